@@ -1,0 +1,186 @@
+//! A checked action, and the values that it takes.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::scale::Scale;
+use crate::{ActionSpec, Datum, Kind, MAX_AXES, SpecError, quoted};
+
+/// Something that a source can do, known to be consistent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "ActionSpec", into = "ActionSpec")]
+pub struct Action {
+    spec: ActionSpec,
+    scale: Option<Scale>,
+    rest: Option<Value>,
+}
+
+/// One value of an action in fixed point: a choice's index, or a point on each axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Value(pub(crate) [u32; MAX_AXES]);
+
+/// Why a value does not fit an action.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("action {action} takes {expected}, not {got}")]
+pub struct ValueError {
+    action: String,
+    expected: String,
+    got: String,
+}
+
+impl Action {
+    /// Checks `spec` and fills in its defaults.
+    pub fn new(mut spec: ActionSpec) -> Result<Self, SpecError> {
+        spec.complete()?;
+        let scale = spec.range.map(|[low, high]| Scale::new(low, high));
+        let mut action = Self { spec, scale, rest: None };
+        let rest = action.spec.rest.clone();
+        if !rest.is_null() {
+            let refuse = || {
+                let cause = format!("{rest} is not a value of action {}", quoted(action.name()));
+                SpecError::new("rest", cause, format!("use {}", action.expected()))
+            };
+            let [low, high] = action.spec.range.unwrap_or_default();
+            let outside = |number: &f64| !(low..=high).contains(number);
+            if rest.as_f64().iter().any(outside) || matches!(&rest, Datum::List(list) if list.iter().any(outside)) {
+                return Err(refuse());
+            }
+            action.rest = Some(action.value(&rest).map_err(|_| refuse())?);
+        }
+        Ok(action)
+    }
+
+    /// The description, with its defaults filled in.
+    pub fn spec(&self) -> &ActionSpec {
+        &self.spec
+    }
+
+    /// What sources and frames call it.
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// How long its values last.
+    pub fn kind(&self) -> Kind {
+        self.spec.kind
+    }
+
+    /// How long a continuous value lasts without renewal; zero for other kinds.
+    pub fn ttl(&self) -> Duration {
+        Duration::from_millis(self.spec.ttl_ms.unwrap_or(0).into())
+    }
+
+    /// Reads what a source sent. `None` is a withdrawal, which a press never is.
+    pub fn read(&self, datum: &Datum) -> Result<Option<Value>, ValueError> {
+        if datum.is_null() && self.kind() != Kind::Discrete { Ok(None) } else { self.value(datum).map(Some) }
+    }
+
+    /// Whether `value`, which came from a peer, is one that [`Action::read`] could have made.
+    pub fn admits(&self, value: Value) -> bool {
+        let top = self.scale.map_or(self.choices().len().saturating_sub(1) as u32, |scale| scale.top());
+        let (used, unused) = value.0.split_at(self.axes());
+        used.iter().all(|&point| point <= top) && unused.iter().all(|&point| point == 0)
+    }
+
+    /// Writes `value` as a source would.
+    pub fn write(&self, value: Value) -> Datum {
+        match self.choices().get(value.0[0] as usize) {
+            Some(choice) => Datum::Text(choice.clone()),
+            None => self.numbers(|axis, scale| scale.number(value.0[axis].into(), 1, 1)),
+        }
+    }
+
+    pub(crate) fn choices(&self) -> &[String] {
+        self.spec.choices.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn axes(&self) -> usize {
+        self.spec.axes.unwrap_or(1) as usize
+    }
+
+    pub(crate) fn rest(&self) -> Option<Value> {
+        self.rest
+    }
+
+    /// The granularity in fixed point; 1 where every change matters.
+    pub(crate) fn step(&self) -> u32 {
+        self.scale.map_or(1, |scale| scale.span(self.spec.granularity.unwrap_or(0.0)))
+    }
+
+    /// The width of a median's bins.
+    pub(crate) fn bin(&self) -> u32 {
+        match self.scale {
+            Some(scale) if self.spec.granularity == Some(0.0) => scale.top() / 256,
+            _ => self.step(),
+        }
+    }
+
+    /// The point of zero on a range, modulo the step: granularity boundaries are counted from it.
+    pub(crate) fn phase(&self) -> u32 {
+        self.scale.map_or(0, |scale| scale.point(0.0) % self.step())
+    }
+
+    /// How many of `population` make the quorum, if there is one.
+    pub(crate) fn quorum_of(&self, population: u32) -> Option<u32> {
+        // In millionths, because 0.07 × 100 is 7.000000000000001 and would round up to 8.
+        let share = (self.spec.quorum? * 1e6).round() as u64;
+        Some(((share * u64::from(population)).div_ceil(1_000_000) as u32).max(1))
+    }
+
+    /// A number for each axis; null if the action is not numeric.
+    pub(crate) fn numbers(&self, number: impl Fn(usize, &Scale) -> f64) -> Datum {
+        match &self.scale {
+            None => Datum::Null,
+            Some(scale) if self.axes() == 1 => Datum::Number(number(0, scale)),
+            Some(scale) => Datum::List((0..self.axes()).map(|axis| number(axis, scale)).collect()),
+        }
+    }
+
+    fn value(&self, datum: &Datum) -> Result<Value, ValueError> {
+        let value = match (&self.spec.choices, self.scale, datum) {
+            (Some(choices), ..) => {
+                let index = choices.iter().position(|choice| Some(choice.as_str()) == datum.as_str());
+                index.map(|index| Value([index as u32, 0, 0]))
+            }
+            (_, Some(scale), Datum::List(list)) if self.axes() > 1 => self.points(scale, list),
+            (_, Some(scale), _) => datum.as_f64().and_then(|number| self.points(scale, &[number])),
+            (None, None, _) => matches!(datum, Datum::Null | Datum::Flag(true)).then(Value::default),
+        };
+        value.ok_or_else(|| ValueError {
+            action: quoted(self.name()),
+            expected: self.expected(),
+            got: datum.to_string(),
+        })
+    }
+
+    fn points(&self, scale: Scale, numbers: &[f64]) -> Option<Value> {
+        let fits = numbers.len() == self.axes() && numbers.iter().all(|number| number.is_finite());
+        fits.then(|| Value(std::array::from_fn(|axis| numbers.get(axis).map_or(0, |&number| scale.point(number)))))
+    }
+
+    fn expected(&self) -> String {
+        match (self.spec.range, self.axes()) {
+            (Some([low, high]), 1) => format!("a number from {low} to {high}"),
+            (Some([low, high]), axes) => format!("a list of {axes} numbers from {low} to {high}"),
+            (None, _) if self.choices().is_empty() => "no value".into(),
+            (None, _) => {
+                let choices: Vec<String> = self.choices().iter().map(|choice| quoted(choice)).collect();
+                format!("one of {}", choices.join(", "))
+            }
+        }
+    }
+}
+
+impl TryFrom<ActionSpec> for Action {
+    type Error = SpecError;
+    fn try_from(spec: ActionSpec) -> Result<Self, SpecError> {
+        Self::new(spec)
+    }
+}
+
+impl From<Action> for ActionSpec {
+    fn from(action: Action) -> Self {
+        action.spec
+    }
+}

@@ -1,0 +1,148 @@
+//! The built-in aggregates.
+//!
+//! Every one keeps its state as integer terms under integer keys. Two terms under one key combine
+//! by a rule that is associative and commutative, which is all that merging needs.
+
+use crate::{Action, AggregateKind, Datum, Summary, Value};
+
+/// One way to turn many values into one.
+pub(crate) trait Aggregate {
+    /// Calls `term` with each (key, term) that one value contributes.
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64));
+
+    /// Combines two terms under `key`.
+    fn combine(&self, _key: u32, a: u64, b: u64) -> u64 {
+        a.saturating_add(b)
+    }
+
+    /// The result for a summary of one or more sources.
+    fn decide(&self, action: &Action, summary: &Summary) -> Datum;
+}
+
+pub(crate) fn of(action: &Action) -> &'static dyn Aggregate {
+    match action.spec().aggregate {
+        AggregateKind::Vote => &Vote,
+        AggregateKind::Mean => &Total { mean: true },
+        AggregateKind::Sum => &Total { mean: false },
+        AggregateKind::Min => &Extreme(u64::min),
+        AggregateKind::Max => &Extreme(u64::max),
+        AggregateKind::Median => &Median,
+        AggregateKind::Count => &Count,
+        AggregateKind::Quorum => &Quorum,
+    }
+}
+
+/// Votes by choice.
+struct Vote;
+
+impl Aggregate for Vote {
+    fn terms(&self, _: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+        term(value.0[0], 1);
+    }
+
+    fn decide(&self, action: &Action, summary: &Summary) -> Datum {
+        let votes = || (0..action.choices().len() as u32).map(|choice| (choice, summary.term(choice)));
+        let most = votes().map(|(_, count)| count).max();
+        let mut leaders = votes().filter(|&(_, count)| Some(count) == most).map(|(choice, _)| Value([choice, 0, 0]));
+        let (first, tied) = (leaders.next(), leaders.next().is_some());
+        action.rest().filter(|_| tied).or(first).map_or(Datum::Null, |winner| action.write(winner))
+    }
+}
+
+/// The sum of the points on each axis.
+struct Total {
+    mean: bool,
+}
+
+impl Aggregate for Total {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+        points(action, value).for_each(|(axis, point)| term(axis, point.into()));
+    }
+
+    fn decide(&self, action: &Action, summary: &Summary) -> Datum {
+        let divisor = if self.mean { summary.weight() } else { 1 };
+        action.numbers(|axis, scale| scale.number(summary.term(axis as u32), summary.weight(), divisor))
+    }
+}
+
+/// The lowest or highest point on each axis.
+struct Extreme(fn(u64, u64) -> u64);
+
+impl Aggregate for Extreme {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+        points(action, value).for_each(|(axis, point)| term(axis, point.into()));
+    }
+
+    fn combine(&self, _: u32, a: u64, b: u64) -> u64 {
+        self.0(a, b)
+    }
+
+    fn decide(&self, action: &Action, summary: &Summary) -> Datum {
+        action.numbers(|axis, scale| scale.number(summary.term(axis as u32), 1, 1))
+    }
+}
+
+/// A histogram per axis. A bin has its count under an even key and its lowest point under the next,
+/// so the result is always a value that somebody sent.
+struct Median;
+
+impl Median {
+    const AXIS_SHIFT: u32 = 24;
+}
+
+impl Aggregate for Median {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+        let bin = action.bin();
+        for (axis, point) in points(action, value) {
+            let key = (axis << Self::AXIS_SHIFT) + 2 * (point / bin);
+            term(key, 1);
+            term(key + 1, point.into());
+        }
+    }
+
+    fn combine(&self, key: u32, a: u64, b: u64) -> u64 {
+        if key.is_multiple_of(2) { a.saturating_add(b) } else { a.min(b) }
+    }
+
+    fn decide(&self, action: &Action, summary: &Summary) -> Datum {
+        let middle = u64::from(summary.weight().div_ceil(2));
+        action.numbers(|axis, scale| {
+            let mut below = 0_u64;
+            let mut bins =
+                summary.terms().filter(|&(key, _)| key >> Self::AXIS_SHIFT == axis as u32 && key.is_multiple_of(2));
+            let bin = bins.find(|&(_, count)| {
+                below = below.saturating_add(count);
+                below >= middle
+            });
+            scale.number(bin.map_or(0, |(key, _)| summary.term(key + 1)), 1, 1)
+        })
+    }
+}
+
+/// Presses by choice, or all under key 0.
+struct Count;
+
+impl Aggregate for Count {
+    fn terms(&self, _: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+        term(value.0[0], 1);
+    }
+
+    fn decide(&self, _: &Action, summary: &Summary) -> Datum {
+        Datum::Count(summary.terms().fold(0, |total, (_, presses)| presses.saturating_add(total)))
+    }
+}
+
+/// Needs only the number of distinct sources, which every summary has.
+struct Quorum;
+
+impl Aggregate for Quorum {
+    fn terms(&self, _: &Action, _: Value, _: &mut dyn FnMut(u32, u64)) {}
+
+    fn decide(&self, _: &Action, _: &Summary) -> Datum {
+        Datum::Flag(true)
+    }
+}
+
+fn points(action: &Action, value: Value) -> impl Iterator<Item = (u32, u32)> {
+    (0..).zip(value.0).take(action.axes())
+}

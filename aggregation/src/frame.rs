@@ -1,0 +1,65 @@
+//! The host's output for one tick.
+
+use std::hash::{BuildHasherDefault, DefaultHasher};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::Datum;
+
+/// Things by name, in the order of the app file.
+pub type Named<T> = IndexMap<String, T, BuildHasherDefault<DefaultHasher>>;
+
+/// What the whole crowd wants at one tick.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The app's name.
+    pub app: String,
+    /// Rises by one per period, and jumps after a stall.
+    pub tick: u64,
+    /// Every group of the app.
+    pub groups: Named<GroupFrame>,
+}
+
+/// One group's part of a [`Frame`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GroupFrame {
+    /// How many sources are present, whether or not they do anything.
+    pub population: u32,
+    /// Every continuous action and ballot, and the discrete actions that happened in this tick.
+    pub actions: Named<Outcome>,
+}
+
+/// The result of one action in one group.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// What the group decided.
+    pub value: Datum,
+    /// How many distinct sources contributed.
+    pub weight: u32,
+    /// Votes or presses for each choice, if the action has choices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tally: Option<Named<u64>>,
+}
+
+impl Frame {
+    /// A frame of `app` with these groups.
+    pub fn new(app: String, tick: u64, groups: Named<GroupFrame>) -> Self {
+        Self { app, tick, groups }
+    }
+
+    /// The result of `action` in `group`, if this frame has one.
+    pub fn outcome(&self, group: &str, action: &str) -> Option<&Outcome> {
+        self.groups.get(group)?.actions.get(action)
+    }
+}
+
+impl GroupFrame {
+    /// A group with these results.
+    pub fn new(population: u32, actions: Named<Outcome>) -> Self {
+        Self { population, actions }
+    }
+}

@@ -1,0 +1,72 @@
+//! Granularity: when a source's value is worth sending.
+
+use std::time::Duration;
+
+use crate::{Action, Time, Value};
+
+/// Paces one continuous action at its source.
+///
+/// A change is sent when it crosses a granularity boundary, at most once a period. Whatever is
+/// held is renewed before its TTL ends, and a renewal carries the latest value, so a change too
+/// small to send by itself still arrives.
+#[derive(Clone, Debug)]
+pub struct Gate {
+    held: Option<Value>,
+    sent: Option<Value>,
+    sent_at: Time,
+    changed_at: Time,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self { held: None, sent: None, sent_at: Time::LONG_AGO, changed_at: Time::LONG_AGO }
+    }
+}
+
+impl Gate {
+    /// Holds `value` from now on; `None` withdraws.
+    pub fn hold(&mut self, value: Option<Value>) {
+        self.held = value;
+    }
+
+    /// What is held.
+    pub fn held(&self) -> Option<Value> {
+        self.held
+    }
+
+    /// Whether what is held is exactly what was last sent.
+    pub fn is_sent(&self) -> bool {
+        self.held == self.sent
+    }
+
+    /// When the held value should next be sent.
+    pub fn due(&self, action: &Action, period: Duration) -> Time {
+        // Three tries within a TTL if the period allows, and never later than two thirds of it.
+        let renewal = (action.ttl() / 3).max(period.min(action.ttl() * 2 / 3));
+        let renew_at = if self.held.is_some() { self.sent_at + renewal } else { Time::NEVER };
+        if self.has_changed(action) { renew_at.min(self.changed_at + period) } else { renew_at }
+    }
+
+    /// Notes that the held value is being sent, and returns it.
+    pub fn send(&mut self, now: Time, action: &Action) -> Option<Value> {
+        // Renewals do not hold back a change: that would cost a period after a quiet moment.
+        if self.has_changed(action) {
+            self.changed_at = now;
+        }
+        (self.sent, self.sent_at) = (self.held, now);
+        self.held
+    }
+
+    fn has_changed(&self, action: &Action) -> bool {
+        let (Some(held), Some(sent)) = (self.held, self.sent) else { return self.held != self.sent };
+        let (step, phase) = (i64::from(action.step()), i64::from(action.phase()));
+        let crossed = |(held, sent): (u32, u32)| {
+            let floor = (i64::from(sent) - phase).div_euclid(step) * step + phase;
+            // A hand that trembles on a boundary must not send on every period.
+            let (held, hysteresis) = (i64::from(held), step / 10);
+            let left_the_step = held < floor || held >= floor + step;
+            left_the_step && (held - i64::from(sent)).abs() > hysteresis
+        };
+        held.0.into_iter().zip(sent.0).any(crossed)
+    }
+}

@@ -1,0 +1,186 @@
+//! The paper's History: each source's latest values, until their TTL.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Summary, Time, Value};
+
+/// A hash of a source's secret id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SourceKey(pub u64);
+
+/// A careful source's number for a message: (a hash of its `run`, its `seq`).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp(pub u32, pub u64);
+
+/// All that is known about when a source said something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// The source's own numbering, if it gave one.
+    pub stamp: Option<Stamp>,
+    /// Names the parent that passed it on.
+    pub via: u32,
+    /// When that parent heard it, as nearly as this device can tell.
+    pub at: Time,
+}
+
+impl Mark {
+    /// Whether what has just arrived with this mark replaces what is `held`.
+    pub fn replaces(&self, held: &Self) -> bool {
+        match (self.stamp, held.stamp) {
+            (Some(Stamp(run, seq)), Some(Stamp(held_run, held_seq))) if run == held_run => seq >= held_seq,
+            // One parent's messages arrive in order, while estimates of time carry the link's jitter.
+            _ => self.via == held.via || self.at >= held.at,
+        }
+    }
+}
+
+/// What an [`Update`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// Being in the population. Any value means present, and none means left.
+    Presence,
+    /// The continuous action with this index in the group.
+    Action(usize),
+}
+
+/// One thing that a source said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Update {
+    /// The value, or `None` for a withdrawal.
+    pub value: Option<Value>,
+    /// When it was said.
+    pub mark: Mark,
+    /// When it stops counting.
+    pub until: Time,
+}
+
+/// The latest that one source said in each slot.
+///
+/// Withdrawn and expired values stay as long as the record, so that an older value which took a
+/// slower path cannot bring them back.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    presence: Option<Update>,
+    actions: Vec<Option<Update>>,
+}
+
+impl Record {
+    /// Applies `update` unless something later is held, and says whether it did.
+    pub fn apply(&mut self, slot: Slot, mut update: Update) -> bool {
+        let held = match slot {
+            Slot::Presence => &mut self.presence,
+            Slot::Action(index) => {
+                self.actions.resize(self.actions.len().max(index + 1), None);
+                &mut self.actions[index]
+            }
+        };
+        if let Some(held) = held {
+            let both_present = slot == Slot::Presence && held.value.and(update.value).is_some();
+            let same_message = held.mark.stamp.is_some() && held.mark.stamp == update.mark.stamp;
+            if both_present || same_message {
+                // An old or repeated message is still a sign of life.
+                update.until = update.until.max(held.until);
+            }
+            if !update.mark.replaces(&held.mark) {
+                if !both_present {
+                    return false;
+                }
+                update.mark = held.mark;
+            }
+        }
+        *held = Some(update);
+        if slot == Slot::Presence && update.value.is_none() {
+            self.actions.iter_mut().flatten().for_each(|action| action.value = None);
+        }
+        true
+    }
+
+    /// Every slot that has been used, presence first.
+    pub fn updates(&self) -> impl Iterator<Item = (Slot, &Update)> {
+        let actions = self.actions.iter().enumerate().map(|(index, update)| (Slot::Action(index), update));
+        std::iter::once((Slot::Presence, &self.presence))
+            .chain(actions)
+            .filter_map(|(slot, update)| Some((slot, update.as_ref()?)))
+    }
+
+    /// Whether the source is in the population at `now`.
+    pub fn is_present(&self, now: Time) -> bool {
+        live(self.presence.as_ref(), now).is_some()
+    }
+
+    /// Whether everything in the record ran out so long ago that no older message can still be on its way.
+    pub fn is_spent(&self, now: Time) -> bool {
+        const GRACE: Duration = Duration::from_secs(2);
+        self.updates().all(|(_, update)| update.until + GRACE <= now)
+    }
+}
+
+fn live(update: Option<&Update>, now: Time) -> Option<Value> {
+    update.filter(|update| update.until > now)?.value
+}
+
+/// The records of some sources of one group.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    records: BTreeMap<SourceKey, Record>,
+}
+
+/// What some sources of one group contribute: (their population, a summary for each action).
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupSummary(pub u32, pub Vec<Summary>);
+
+impl History {
+    /// The record of `source`, which is made if need be.
+    pub fn record(&mut self, source: SourceKey) -> &mut Record {
+        self.records.entry(source).or_default()
+    }
+
+    /// The record of `source`, if there is one.
+    pub fn get(&self, source: SourceKey) -> Option<&Record> {
+        self.records.get(&source)
+    }
+
+    /// The sources that have a record.
+    pub fn sources(&self) -> impl ExactSizeIterator<Item = SourceKey> {
+        self.records.keys().copied()
+    }
+
+    /// Folds all that counts at `now`. `actions` are the group's continuous actions.
+    pub fn fold(&self, now: Time, actions: &[Action]) -> GroupSummary {
+        let mut folded = GroupSummary::default();
+        for record in self.records.values().filter(|record| record.is_present(now)) {
+            folded.0 += 1;
+            folded.1.resize_with(actions.len(), Summary::default);
+            for ((action, summary), update) in actions.iter().zip(&mut folded.1).zip(&record.actions) {
+                if let Some(value) = live(update.as_ref(), now) {
+                    summary.add(action, value);
+                }
+            }
+        }
+        folded
+    }
+
+    /// Forgets the sources that are long gone.
+    pub fn sweep(&mut self, now: Time) {
+        self.records.retain(|_, record| !record.is_spent(now));
+    }
+}
+
+impl GroupSummary {
+    /// Adds a summary of other sources.
+    pub fn merge(&mut self, actions: &[Action], other: &Self) {
+        self.0 = self.0.saturating_add(other.0);
+        self.1.resize_with(actions.len(), Summary::default);
+        for ((action, summary), other) in actions.iter().zip(&mut self.1).zip(&other.1) {
+            summary.merge(action, other);
+        }
+    }
+
+    /// Orders copies of the same summary by how much they have seen.
+    pub fn completeness(&self) -> (u32, u64) {
+        (self.0, self.1.iter().map(|summary| u64::from(summary.weight())).sum())
+    }
+}

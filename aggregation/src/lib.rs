@@ -1,0 +1,32 @@
+//! What a crowd can do, and how many doings become one result.
+//!
+//! An [`Action`] turns what a source says (a [`Datum`]) into a fixed-point [`Value`]. A
+//! [`History`] keeps each source's latest values until their TTL and folds them into one
+//! [`Summary`] per action. Summaries merge in any order with the same result, and only the last
+//! one, which covers a whole group, is turned into the [`Outcome`] that a [`Frame`] shows.
+//!
+//! This crate does no I/O and reads no clock.
+
+mod action;
+mod aggregate;
+mod datum;
+mod frame;
+mod gate;
+mod history;
+mod name;
+mod presses;
+mod scale;
+mod spec;
+mod summary;
+mod time;
+
+pub use action::{Action, Value, ValueError};
+pub use datum::Datum;
+pub use frame::{Frame, GroupFrame, Named, Outcome};
+pub use gate::Gate;
+pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, Update};
+pub use name::{MAX_NAME_BYTES, check_name, quoted};
+pub use presses::PressWindow;
+pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, SpecError};
+pub use summary::Summary;
+pub use time::Time;

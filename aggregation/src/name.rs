@@ -1,0 +1,35 @@
+//! Names that users choose, and how to show them safely.
+
+/// The longest name of an app, group, action or choice.
+pub const MAX_NAME_BYTES: usize = 128;
+
+/// Checks a name, and says what is wrong with it.
+///
+/// Control characters are refused here, once, so a name can be written to any terminal or log.
+pub fn check_name(name: &str) -> Result<(), String> {
+    if name.trim().is_empty() {
+        Err("is empty".into())
+    } else if name.len() > MAX_NAME_BYTES {
+        Err(format!("is {} bytes long; the limit is {MAX_NAME_BYTES}", name.len()))
+    } else if name.chars().any(char::is_control) {
+        Err("contains a control character".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// Unchecked text in quotes, cut to a readable length and with control characters escaped.
+pub fn quoted(text: &str) -> String {
+    let mut shown = String::from('"');
+    for (index, character) in text.chars().enumerate() {
+        if index == MAX_NAME_BYTES {
+            shown.push('…');
+            break;
+        } else if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown + "\""
+}
