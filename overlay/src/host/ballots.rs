@@ -1,0 +1,168 @@
+//! Ballots: held by the host, and confirmed only once they are on its disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sage_aggregation::{Action, Datum, Kind, Mark, SourceKey, Stamp, Summary, Time, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::id::hash;
+use crate::outbox::Outbox;
+use crate::settings::AppTag;
+use crate::wire::{Message, Receipt};
+use crate::{App, LinkId, NodeId, Output, limits, millis};
+
+/// A ballot as it is stored. It uses names, so it outlasts edits to the app file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ballot {
+    /// The action's name.
+    pub action: String,
+    /// Who cast it. A later ballot of the same source and action replaces this one.
+    pub source: SourceKey,
+    /// The group that it counts in.
+    pub group: String,
+    /// Null if it was withdrawn.
+    pub value: Datum,
+    /// The source's number for it.
+    pub stamp: Option<Stamp>,
+}
+
+/// Who waits for a receipt: a link, and its number for the errand.
+type Waiter = (LinkId, u64);
+
+#[derive(Debug, Default)]
+pub(super) struct Ballots {
+    /// By the action's name, so that a source's ballot counts in one group only.
+    boxes: BTreeMap<String, BallotBox>,
+    count: usize,
+    /// Waiting for the next write.
+    waiting: Vec<Waiter>,
+    /// Waiting for the write that is under way, if there is one.
+    writing: Option<Vec<Waiter>>,
+}
+
+#[derive(Debug, Default)]
+struct BallotBox {
+    cast: BTreeMap<SourceKey, Cast>,
+    unwritten: BTreeSet<SourceKey>,
+    /// By group, until a ballot in it is replaced.
+    summaries: BTreeMap<u8, Summary>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Cast {
+    /// Group and action.
+    place: (u8, u8),
+    value: Option<Value>,
+    mark: Mark,
+}
+
+pub(super) fn mark(now: Time, parent: NodeId, stamp: Option<Stamp>, age_ms: u32) -> Mark {
+    Mark { stamp, via: hash(&[parent.bytes()]) as u32, at: now - millis(age_ms) }
+}
+
+impl Ballots {
+    /// Ballots that the app no longer has a place for are not counted; the journal keeps them.
+    pub fn resume(app: &App, stored: Vec<Ballot>) -> Self {
+        let mut ballots = Self::default();
+        for ballot in stored {
+            let cast = app.group_named(&ballot.group).and_then(|group| {
+                let mut actions = (0..).zip(&app.groups()[usize::from(group)].actions);
+                let (slot, action) =
+                    actions.find(|(_, action)| action.name() == ballot.action && action.kind() == Kind::Ballot)?;
+                let mark = Mark { stamp: ballot.stamp, via: 0, at: Time::LONG_AGO };
+                Some(Cast { place: (group, slot), value: action.read(&ballot.value).ok()?, mark })
+            });
+            let held = &mut ballots.boxes.entry(ballot.action).or_default().cast;
+            match cast {
+                Some(cast) => held.insert(ballot.source, cast),
+                None => held.remove(&ballot.source),
+            };
+        }
+        ballots.count = ballots.boxes.values().map(|held| held.cast.len()).sum();
+        ballots
+    }
+
+    /// Counts a ballot from now on. The receipt is returned unless it has to wait for the disk.
+    pub fn cast(
+        &mut self,
+        app: &App,
+        place: (u8, u8),
+        source: SourceKey,
+        mark: Mark,
+        value: Option<Value>,
+        waiter: Waiter,
+    ) -> Option<Receipt> {
+        let action =
+            app.action(place.0, place.1, Kind::Ballot).filter(|action| value.is_none_or(|value| action.admits(value)));
+        let Some(action) = action.filter(|_| self.waiting.len() < limits::ERRANDS) else {
+            return Some(Receipt::Refused);
+        };
+        let ballots = self.boxes.entry(action.name().into()).or_default();
+        match ballots.cast.get(&source) {
+            Some(held) if !mark.replaces(&held.mark) => return Some(Receipt::Superseded),
+            Some(held) => {
+                if (held.place, held.value, held.mark.stamp) != (place, value, mark.stamp) {
+                    ballots.summaries.retain(|&group, _| group != held.place.0 && group != place.0);
+                    ballots.unwritten.insert(source);
+                }
+            }
+            None if self.count >= limits::BALLOTS => return Some(Receipt::Refused),
+            None => {
+                self.count += 1;
+                ballots.unwritten.insert(source);
+                if let Some((summary, value)) = ballots.summaries.get_mut(&place.0).zip(value) {
+                    summary.add(action, value);
+                }
+            }
+        }
+        ballots.cast.insert(source, Cast { place, value, mark });
+        self.waiting.push(waiter);
+        None
+    }
+
+    /// Starts a write unless one is under way, so that a slow disk means larger batches.
+    pub fn store(&mut self, app: &App, tag: AppTag, out: &mut Outbox) {
+        if self.writing.is_some() || self.waiting.is_empty() {
+            return;
+        }
+        let mut batch = Vec::new();
+        for (name, ballots) in &mut self.boxes {
+            for source in std::mem::take(&mut ballots.unwritten) {
+                let Cast { place, value, mark } = ballots.cast[&source];
+                let group = &app.groups()[usize::from(place.0)];
+                let value = value.map(|value| group.actions[usize::from(place.1)].write(value)).unwrap_or_default();
+                batch.push(Ballot {
+                    action: name.clone(),
+                    source,
+                    group: group.name.clone(),
+                    value,
+                    stamp: mark.stamp,
+                });
+            }
+        }
+        self.writing = Some(std::mem::take(&mut self.waiting));
+        match batch.is_empty() {
+            true => self.stored(app, tag, out),
+            false => out.push(Output::Store(app.name().into(), batch)),
+        }
+    }
+
+    pub fn stored(&mut self, app: &App, tag: AppTag, out: &mut Outbox) {
+        let mut receipts = BTreeMap::<LinkId, Vec<_>>::new();
+        for (link, number) in self.writing.take().unwrap_or_default() {
+            receipts.entry(link).or_default().push((number, Receipt::Done));
+        }
+        receipts.into_iter().for_each(|(link, receipts)| out.send(link, Message::Receipts(tag, receipts)));
+        self.store(app, tag, out);
+    }
+
+    pub fn summary(&mut self, action: &Action, group: u8) -> &Summary {
+        let ballots = self.boxes.entry(action.name().into()).or_default();
+        ballots.summaries.entry(group).or_insert_with(|| {
+            let mut summary = Summary::default();
+            let values = ballots.cast.values().filter(|cast| cast.place.0 == group).filter_map(|cast| cast.value);
+            values.for_each(|value| summary.add(action, value));
+            summary
+        })
+    }
+}

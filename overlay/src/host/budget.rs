@@ -1,0 +1,40 @@
+//! The hop budget: how long each level of the tree waits for the one below.
+
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+/// Follows the slowest holder's delay: up at once, down only when that has lasted. It moves in
+/// coarse steps, because every change is a new table.
+#[derive(Debug)]
+pub(super) struct Budget {
+    millis: u32,
+    /// When the current budget was last not too much.
+    needed_at: Time,
+}
+
+impl Budget {
+    pub const MAX: Duration = Duration::from_secs(1);
+    const STEPS: [u32; 13] = [10, 15, 20, 30, 45, 70, 100, 150, 220, 330, 500, 700, 1000];
+    /// For folding, and for timers that fire late.
+    const SLACK: Duration = Duration::from_millis(4);
+    const PATIENCE: Duration = Duration::from_secs(3);
+
+    pub fn millis(&self) -> u32 {
+        self.millis
+    }
+
+    pub fn follow(&mut self, now: Time, delay: Duration) {
+        let wanted = (delay + Self::SLACK).min(Self::MAX);
+        let enough = Self::STEPS.into_iter().find(|&step| crate::millis(step) >= wanted).unwrap_or(self.millis);
+        if enough >= self.millis || now - self.needed_at >= Self::PATIENCE {
+            *self = Self { millis: enough, needed_at: now };
+        }
+    }
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { millis: Self::STEPS[0], needed_at: Time::LONG_AGO }
+    }
+}

@@ -1,0 +1,190 @@
+//! Names for nodes, links and sources, and the keys behind them.
+
+use std::fmt;
+
+use hmac::{Hmac, KeyInit, Mac};
+use libp2p_identity::{Keypair, PeerId, ed25519};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteArray;
+use sha2::{Digest, Sha256};
+
+/// A node's Ed25519 public key. It is shown as the libp2p peer id of that key.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeId([u8; 32]);
+
+impl NodeId {
+    /// An identity multihash of 36 bytes, holding a protobuf of an Ed25519 key of 32.
+    const PEER_ID_PREFIX: [u8; 6] = [0x00, 0x24, 0x08, 0x01, 0x12, 0x20];
+
+    /// The node with this peer id, if it has an Ed25519 key as every Sage node does.
+    pub fn from_peer_id(peer: &PeerId) -> Option<Self> {
+        Some(Self(peer.to_bytes().strip_prefix(&Self::PEER_ID_PREFIX)?.try_into().ok()?))
+    }
+
+    /// What libp2p calls this node.
+    pub fn peer_id(&self) -> PeerId {
+        PeerId::from_bytes(&[&Self::PEER_ID_PREFIX[..], &self.0].concat()).expect("any 32 bytes fit the prefix")
+    }
+
+    /// The last six characters, which is enough for people: every id starts the same.
+    pub fn short(&self) -> String {
+        let whole = self.to_string();
+        whole[whole.len() - 6..].to_owned()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub(crate) fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        ed25519::PublicKey::try_from_bytes(&self.0).is_ok_and(|key| key.verify(message, signature))
+    }
+}
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.peer_id().fmt(f)
+    }
+}
+
+impl fmt::Debug for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.short())
+    }
+}
+
+/// Text in JSON, bytes in CBOR.
+impl Serialize for NodeId {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if to.is_human_readable() { to.collect_str(self) } else { to.serialize_bytes(&self.0) }
+    }
+}
+
+impl<'de> Deserialize<'de> for NodeId {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        if !from.is_human_readable() {
+            return Ok(Self(ByteArray::deserialize(from)?.into_array()));
+        }
+        let peer = String::deserialize(from)?.parse().ok();
+        peer.as_ref().and_then(Self::from_peer_id).ok_or_else(|| serde::de::Error::custom("not a node id"))
+    }
+}
+
+/// A node's secret key.
+#[derive(Clone)]
+pub struct Identity(ed25519::Keypair);
+
+impl Identity {
+    /// The identity that 32 secret random bytes make.
+    pub fn from_secret(secret: [u8; 32]) -> Self {
+        Self(ed25519::SecretKey::try_from_bytes(secret).expect("any 32 bytes are a key").into())
+    }
+
+    /// The public half.
+    pub fn id(&self) -> NodeId {
+        NodeId(self.0.public().to_bytes())
+    }
+
+    /// The same key, for libp2p.
+    pub fn keypair(&self) -> Keypair {
+        self.0.clone().into()
+    }
+
+    pub(crate) fn sign(&self, message: &[u8]) -> Vec<u8> {
+        self.0.sign(message)
+    }
+}
+
+/// One reliable, ordered stream of messages, until it closes. Its id is never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(u64);
+
+impl LinkId {
+    /// From a node to itself, so that a host is its own server by the same code as any other's.
+    pub(crate) const LOCAL: Self = Self(0);
+
+    /// The id for the `count`th link that the driver accepted. Machines name the links that they dial.
+    pub const fn inbound(count: u64) -> Self {
+        Self(2 * count + 1)
+    }
+
+    pub(crate) const fn outbound(count: u64) -> Self {
+        Self(2 * count + 2)
+    }
+}
+
+/// The `--key` that servers and hosts must hold. It has no `Debug`, so it cannot be logged.
+#[derive(Clone)]
+pub struct NetworkKey([u8; 32]);
+
+pub(crate) type Proof = ByteArray<32>;
+
+impl NetworkKey {
+    /// Anyone who connects sees a proof, and can try guesses against it at leisure. This makes each slow.
+    const ROUNDS: u32 = 100_000;
+
+    /// The key for a passphrase.
+    pub fn new(secret: &str) -> Self {
+        Self(pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(secret.as_bytes(), b"sage network key", Self::ROUNDS))
+    }
+
+    /// A public name for the network, which tells nothing about the key that a proof does not.
+    pub fn label(&self) -> u64 {
+        hash(&[&*self.prove(&[b"label"])])
+    }
+
+    pub(crate) fn prove(&self, parts: &[&[u8]]) -> Proof {
+        Proof::new(self.mac(parts).finalize().into_bytes().into())
+    }
+
+    /// Checks the `proof` that came with `parts`. Two nodes agree if they have the same key, or none.
+    pub(crate) fn check(key: Option<&Self>, parts: &[&[u8]], proof: Option<&Proof>) -> Result<(), &'static str> {
+        match (key, proof) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => Err("it requires a --key, and this node has none"),
+            (Some(_), None) => Err("it has no --key, and this node requires one"),
+            (Some(key), Some(proof)) => key.mac(parts).verify_slice(&**proof).map_err(|_| "it has another --key"),
+        }
+    }
+
+    fn mac(&self, parts: &[&[u8]]) -> Hmac<Sha256> {
+        let mut mac = Hmac::new_from_slice(&self.0).expect("HMAC takes a key of any length");
+        mac.update(&digest(parts));
+        mac
+    }
+}
+
+/// The first 64 bits of a SHA-256 of `parts`.
+pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
+    let digest = digest(parts);
+    u64::from_be_bytes(std::array::from_fn(|index| digest[index]))
+}
+
+/// Each part follows its length, so no two lists of parts run together the same way.
+fn digest(parts: &[&[u8]]) -> [u8; 32] {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_be_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_id_is_the_peer_id_of_its_key() {
+        let identity = Identity::from_secret([7; 32]);
+        let peer = identity.keypair().public().to_peer_id();
+        assert_eq!(identity.id().to_string(), peer.to_string());
+        assert_eq!(NodeId::from_peer_id(&peer), Some(identity.id()));
+    }
+
+    /// Journals store source keys, so this hash can never change.
+    #[test]
+    fn the_hash_is_stable() {
+        assert_eq!(hash(&[b"poll", b"ada"]), 0x9021_a64a_11b1_9593);
+    }
+}

@@ -1,0 +1,49 @@
+//! Sage's protocol, as state machines with no I/O.
+//!
+//! There are three [`Machine`]s. A [`Server`] takes sources, folds their values and may host apps. A
+//! [`Source`] is one participant. An [`Observer`] reads frames or a server's status. Each is given
+//! the time and an [`Input`], and answers with [`Output`]s; the real node and the simulator call
+//! nothing else, and both move only bytes.
+//!
+//! One event on its way up meets these modules in order:
+//!
+//! ```text
+//! visitor::controls → server::clients → server::relay → server::holder → host → Frame
+//!                            └─ presses and ballots ─→ server::courier ──┘
+//! ```
+//!
+//! Programs should use the `sage-node` library, which drives these machines.
+
+mod app;
+mod host;
+mod id;
+pub mod limits;
+mod machine;
+mod outbox;
+mod picks;
+mod rate;
+mod server;
+mod settings;
+mod speech;
+mod status;
+mod table;
+mod visitor;
+mod wire;
+
+pub use app::{App, FileError};
+pub use host::{Ballot, Hosting};
+pub use id::{Identity, LinkId, NetworkKey, NodeId};
+pub use machine::{Input, Machine, Notice, Output};
+pub use server::{Server, ServerConfig};
+pub use speech::{ErrorCode, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
+pub use status::{AppStatus, NodeStatus, SeatStatus, Status, TaskStatus};
+pub use visitor::{Interest, Observer, Source, SourceConfig, VisitorConfig};
+pub use wire::VERSION as WIRE_VERSION;
+
+/// Seeded, and the same on every platform.
+type Rng = rand::rngs::Xoshiro256PlusPlus;
+
+/// Messages and app files count in milliseconds.
+const fn millis(count: u32) -> std::time::Duration {
+    std::time::Duration::from_millis(count as u64)
+}

@@ -1,0 +1,58 @@
+//! A limit on everything that a file, a peer or a crowd can make grow.
+
+use sage_qos::Class;
+
+/// Bytes in an app file.
+pub const APP_FILE_BYTES: usize = 256 * 1024;
+/// Groups in an app.
+pub const GROUPS: usize = 32;
+/// Actions in an app.
+pub const ACTIONS: usize = 32;
+/// Bytes in the largest frame that an app could make.
+pub const FRAME_BYTES: usize = 256 * 1024;
+/// Apps that a node knows, and so also that one host runs.
+pub const APPS: usize = 64;
+/// Tasks that one server holds.
+pub const CAPACITY: u32 = 256;
+/// Servers that a node knows.
+pub const MEMBERS: usize = 2048;
+/// Addresses that a node remembers in case a server is there.
+pub const HINTS: usize = 1024;
+/// Addresses that one server may claim.
+pub const ADDRESSES: usize = 8;
+/// Servers named in one offer to a source.
+pub const OFFERS: usize = 8;
+
+/// Bytes in a message between nodes.
+pub const MESSAGE_BYTES: usize = 1024 * 1024;
+/// Bytes in a message from a source.
+pub const SOURCE_MESSAGE_BYTES: usize = 4096;
+/// Messages a second from a source.
+pub const SOURCE_RATE: u32 = 100;
+/// Bytes in a source's `id`, `run` or `code`.
+pub const ID_BYTES: usize = 64;
+/// Messages that a source may send between `join` and `joined`.
+pub const BACKLOG: usize = 128;
+
+/// Links from sources and observers to one server, beyond those that an app admits.
+pub const IDLE_LINKS: usize = 16_384;
+/// Sources in one cell: about a million in a group.
+pub const CELL_SOURCES: usize = 16_384;
+/// Presses, ballots and assignments of one app that wait for its host at one server.
+pub const ERRANDS: usize = 65_536;
+/// Presses of one run that the host can tell from new ones. A source must not send a press again
+/// after this many later ones have been acknowledged.
+pub const PRESS_MEMORY: usize = 1024;
+/// Runs whose presses the host remembers, and sources whose assigned group it remembers.
+pub const REMEMBERED: usize = 500_000;
+/// Ballots of one app.
+pub const BALLOTS: usize = 2_000_000;
+
+/// Source links to one server, unless the app sets `max_clients`.
+pub const fn clients(class: Class) -> u32 {
+    match class {
+        Class::High => 16_000,
+        Class::Medium => 4_000,
+        Class::Low => 1_000,
+    }
+}

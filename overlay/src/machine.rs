@@ -1,0 +1,94 @@
+//! The one way in and the one way out of every state machine.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::{Frame, Time};
+
+use crate::{Ballot, LinkId, NodeId, Reply, Status};
+
+/// A part of the protocol that a driver runs.
+pub trait Machine {
+    /// Applies one input and appends all that it causes to `out`. `now` never goes back.
+    fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>);
+
+    /// When the machine next needs [`Input::Wake`]. Waking early is harmless.
+    fn deadline(&self) -> Time;
+}
+
+/// Something that happened to a [`Machine`]. Each machine ignores what does not concern it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// Time has passed.
+    Wake,
+    /// A server may be listening at this address; this one, if the driver knows.
+    Found(SocketAddr, Option<NodeId>),
+    /// A link to a node at this address is open, whichever side dialled. The transport has
+    /// authenticated the node.
+    Opened(LinkId, NodeId, SocketAddr),
+    /// A source that speaks JSON has connected from this address.
+    Accepted(LinkId, SocketAddr),
+    /// One whole message arrived.
+    Received(LinkId, &'a [u8]),
+    /// The link is gone, or its dial failed.
+    Closed(LinkId),
+    /// The dial reached a libp2p program that is not Sage.
+    Foreign(LinkId),
+    /// This node published these bytes. The transport has checked its signature.
+    Gossip(NodeId, &'a [u8]),
+    /// Where this node can now be reached.
+    Addresses {
+        /// By other nodes.
+        listen: &'a [SocketAddr],
+        /// By browsers and programs.
+        http: &'a [SocketAddr],
+    },
+    /// Whether anybody on this node wants [`Output::Seen`].
+    Reading(bool),
+    /// The last [`Output::Store`] of the app with this name is on disk.
+    Stored(&'a str),
+    /// Say goodbye. [`Output::Done`] follows.
+    Stop,
+}
+
+/// Something that the driver must do for a [`Machine`].
+#[derive(Clone, Debug)]
+pub enum Output {
+    /// Open a link to the first of these addresses that answers, as this node if one is given.
+    /// [`Input::Opened`], [`Input::Closed`] or [`Input::Foreign`] must follow.
+    Dial(LinkId, Option<NodeId>, Vec<SocketAddr>),
+    /// Send one message. A driver that cannot must close the link: it may never skip a message.
+    Send(LinkId, Vec<u8>),
+    /// Close the link once its messages are sent. The machine has already forgotten it.
+    Close(LinkId),
+    /// Publish to all servers, as far as that is possible.
+    Gossip(Vec<u8>),
+    /// Look for servers at this interval, or stop looking.
+    Browse(Option<Duration>),
+    /// A frame of an app that this node hosts.
+    Frame(Arc<Frame>),
+    /// A frame of any app, for this node's readers.
+    Seen(Arc<Frame>),
+    /// Make these ballots of the app with this name durable. [`Input::Stored`] must follow before
+    /// they are confirmed and before the next come.
+    Store(String, Vec<Ballot>),
+    /// What a server told this source, without repeats.
+    Reply(Reply),
+    /// The status that an observer asked for.
+    Status(Box<Status>),
+    /// Something that the user should know.
+    Notice(Notice),
+    /// The machine has finished, or cannot go on for this reason.
+    Done(Result<(), String>),
+}
+
+/// A line for the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// Whether the user may need to act.
+    pub warning: bool,
+    /// Safe to write to a terminal.
+    pub text: String,
+}

@@ -1,0 +1,59 @@
+//! A link's delay, and the clock at its other end.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+use crate::wire::Ping;
+
+/// How far another device's clock is ahead of this one's, in microseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Offset(i64);
+
+impl Offset {
+    pub fn to_local(self, theirs: Time) -> Time {
+        Time::from_micros(theirs.micros().saturating_sub(self.0))
+    }
+
+    pub fn to_theirs(self, local: Time) -> Time {
+        Time::from_micros(local.micros().saturating_add(self.0))
+    }
+}
+
+/// The last few round trips of a link, measured as NTP does.
+#[derive(Debug, Default)]
+pub(super) struct Clock {
+    samples: VecDeque<(Duration, Offset)>,
+    /// The last ping heard, to be echoed.
+    pub echo: Option<(Time, Time)>,
+}
+
+impl Clock {
+    const SAMPLES: usize = 12;
+
+    pub fn hear(&mut self, now: Time, ping: &Ping) {
+        self.echo = Some((ping.sent, now));
+        let Some((asked, arrived)) = ping.echo else { return };
+        let round_trip = (now - asked).saturating_sub(ping.sent - arrived);
+        let offset = (ping.sent + round_trip / 2).micros().saturating_sub(now.micros());
+        if self.samples.len() == Self::SAMPLES {
+            self.samples.pop_front();
+        }
+        self.samples.push_back((round_trip, Offset(offset)));
+    }
+
+    /// From the quickest round trip, which had the least room to be lopsided.
+    pub fn offset(&self) -> Option<Offset> {
+        self.samples.iter().rev().min_by_key(|(round_trip, _)| round_trip).map(|&(_, offset)| offset)
+    }
+
+    /// A one-way delay that most messages beat. The worst round trips are left out: one
+    /// retransmission is covered by a stand-in, and should not slow every later frame.
+    pub fn delay(&self) -> Option<Duration> {
+        let mut round_trips: Vec<Duration> = self.samples.iter().map(|&(round_trip, _)| round_trip).collect();
+        round_trips.sort_unstable();
+        let quickest = *round_trips.first()?;
+        Some(round_trips[(round_trips.len() - 1) * 3 / 4] - quickest / 2)
+    }
+}

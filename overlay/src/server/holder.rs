@@ -1,0 +1,105 @@
+//! The holder's part: folds the cells of one group, and reports them with its children's once a tick.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sage_aggregation::{Action, History, Mark, Slot, Time, Update};
+
+use super::schedule::Schedule;
+use crate::picks::Picks;
+use crate::table::{self, Cells, Seat, cell_of};
+use crate::wire::{Batch, Event, Slice};
+use crate::{limits, millis};
+
+#[derive(Default)]
+pub(super) struct Holder {
+    /// Whatever parents have sent, held or not: they may have a new table before this server does.
+    cells: BTreeMap<usize, History>,
+    seat: Option<Seat>,
+    /// New cells, which are not reported until parents have had time to replay them. Meanwhile the
+    /// host has a stand-in or another copy, either of which is better than half a cell.
+    warming: Vec<(Cells, Time)>,
+    /// The children's summaries since the last report.
+    picks: Picks,
+    /// The last tick closed.
+    tick: u64,
+    /// The sources in its cells at that tick.
+    pub population: u32,
+}
+
+impl Holder {
+    pub fn seat(&self) -> Option<&Seat> {
+        self.seat.as_ref()
+    }
+
+    pub fn reseat(&mut self, now: Time, seat: Option<(&Seat, &Schedule)>) {
+        let Some((seat, schedule)) = seat else {
+            (self.seat, self.picks, self.population) = (None, Picks::default(), 0);
+            return self.warming.clear();
+        };
+        let gained = seat.cells & !self.seat.as_ref().map_or(0, |old| old.cells);
+        if gained != 0 {
+            self.warming.push((gained, now + schedule.budget() * 2));
+        }
+        if self.seat.is_none() {
+            self.tick = schedule.tick_due(now, seat.depth.into());
+        }
+        self.seat = Some(seat.clone());
+    }
+
+    /// `sent` is the batch's time on this server's clock.
+    pub fn absorb(&mut self, sent: Time, batch: Batch, actions: &[Action], presence: Duration) {
+        for Event(source, slot, value, stamp, age_ms, lifetime_ms) in batch.events {
+            let (slot, longest) = match usize::from(slot).checked_sub(1) {
+                None => (Slot::Presence, presence),
+                Some(index) => match actions.get(index) {
+                    Some(action) if value.is_none_or(|value| action.admits(value)) => {
+                        (Slot::Action(index), action.ttl())
+                    }
+                    _ => continue,
+                },
+            };
+            let cell = self.cells.entry(cell_of(source)).or_default();
+            if cell.sources().len() < limits::CELL_SOURCES || cell.get(source).is_some() {
+                let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
+                let until = (mark.at + millis(lifetime_ms)).min(sent + longest);
+                cell.record(source).apply(slot, Update { value, mark, until });
+            }
+        }
+    }
+
+    pub fn absorb_report(&mut self, slices: Vec<Slice>) {
+        self.picks.absorb(slices, u64::MAX);
+    }
+
+    pub fn deadline(&self, schedule: &Schedule) -> Time {
+        self.seat
+            .as_ref()
+            .map_or(Time::NEVER, |seat| schedule.close_time(self.tick.saturating_add(1), seat.depth.into()))
+    }
+
+    /// Closes the tick if it is due, and returns the report.
+    pub fn close(&mut self, now: Time, schedule: &Schedule, actions: &[Action]) -> Option<Vec<Slice>> {
+        let seat = self.seat.as_ref()?;
+        let due = schedule.tick_due(now, seat.depth.into());
+        // If the host's clock has fallen behind, waiting for the next tick by the old count could take hours.
+        self.tick = self.tick.min(due.saturating_add(1));
+        if due <= self.tick {
+            return None;
+        }
+        (self.tick, self.population) = (due, 0);
+        self.warming.retain(|&(_, until)| now < until);
+        let warm = self.warming.iter().fold(seat.cells, |cells, (warming, _)| cells & !warming);
+        for cell in table::each(warm) {
+            let summary =
+                self.cells.get(&cell).map(|history| history.fold(schedule.cutoff(due), actions)).unwrap_or_default();
+            self.population += summary.0;
+            self.picks.offer(cell, due, summary);
+        }
+        Some(self.picks.drain()).filter(|slices| !slices.is_empty())
+    }
+
+    pub fn sweep(&mut self, now: Time) {
+        self.cells.values_mut().for_each(|history| history.sweep(now));
+    }
+}

@@ -1,0 +1,192 @@
+//! The servers that are alive, each with its latest beacon. This one is among them.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+use sage_qos::{Proposal, TaskId};
+
+use crate::outbox::Outbox;
+use crate::wire::{Beacon, Message};
+use crate::{NodeId, limits};
+
+/// How long a suspect has to speak up.
+const SUSPENSE: Duration = Duration::from_millis(1500);
+/// How long a departure is remembered, so that a beacon still on its way cannot undo it.
+const MOURNING: Duration = Duration::from_secs(60);
+
+pub(crate) struct Members {
+    me: NodeId,
+    live: BTreeMap<NodeId, Member>,
+    /// The version of each one's last beacon, and when it went.
+    gone: BTreeMap<NodeId, ((u64, u64), Time)>,
+    /// Whether a proposal has come, gone or changed since this was last taken.
+    pub changed: bool,
+}
+
+struct Member {
+    beacon: Beacon,
+    /// When this server last heard it at first hand.
+    heard: Time,
+    expires: Time,
+    /// Sources sent its way since its last beacon.
+    referred: u32,
+}
+
+impl Beacon {
+    fn version(&self) -> (u64, u64) {
+        (self.incarnation, self.seq)
+    }
+
+    fn is_within_limits(&self) -> bool {
+        let per_task = self.proposal.tasks.len().max(self.folding.len()).max(self.proposal.capacity as usize);
+        self.listen.len().max(self.http.len()) <= limits::ADDRESSES
+            && self.hosting.len().max(self.serving.len()) <= limits::APPS
+            && per_task <= limits::CAPACITY as usize
+    }
+}
+
+impl Members {
+    pub fn new(me: NodeId, beacon: Beacon) -> Self {
+        let own = Member { beacon, heard: Time::NEVER, expires: Time::NEVER, referred: 0 };
+        Self { me, live: BTreeMap::from([(me, own)]), gone: BTreeMap::new(), changed: true }
+    }
+
+    /// It grows with the membership, so that a server hears about 20 beacons a second at most.
+    pub fn beacon_interval(&self) -> Duration {
+        (Duration::from_millis(50) * self.live.len() as u32).max(Duration::from_secs(1))
+    }
+
+    /// Takes in a beacon: from its author, or as `hearsay` that holds for so long.
+    pub fn hear(&mut self, now: Time, node: NodeId, beacon: Beacon, hearsay: Option<Duration>, out: &mut Outbox) {
+        let known = self.live.get(&node);
+        let last = known.map(|member| member.beacon.version()).or(self.gone.get(&node).map(|&(version, _)| version));
+        // Hearsay only introduces. And a member's own word beats hearsay, whatever numbers that claimed.
+        let overrules = hearsay.is_none() && known.is_some_and(|member| member.heard == Time::LONG_AGO);
+        let is_news = (overrules || last < Some(beacon.version())) && (hearsay.is_none() || known.is_none());
+        let has_room = known.is_some() || self.live.len() < limits::MEMBERS;
+        if node == self.me || !is_news || !has_room || !beacon.is_within_limits() {
+            return;
+        }
+        if beacon.leaving {
+            self.remove(now, node, "it has stopped", out);
+            return self.mourn(now, node, beacon.version());
+        }
+        if known.is_none() {
+            let place = beacon.listen.first().map(|address| format!(" at {address}")).unwrap_or_default();
+            out.tell(format!("found server {}{place} ({})", node.short(), beacon.proposal.class));
+        }
+        let (ours, theirs) = (self.own().replication_limit, beacon.replication_limit);
+        if ours != theirs && known.is_none_or(|member| member.beacon.replication_limit != theirs) {
+            out.warn(format!(
+                "server {} has --replication-limit {theirs}, and this one {ours}; use the same on all",
+                node.short()
+            ));
+        }
+        let choice = |proposal: &Proposal| (proposal.class, proposal.capacity, proposal.tasks.clone());
+        self.changed |= known.is_none_or(|member| choice(&member.beacon.proposal) != choice(&beacon.proposal));
+        let expires = now + hearsay.unwrap_or(Duration::MAX).min(self.timeout());
+        let heard = if hearsay.is_some() { Time::LONG_AGO } else { now };
+        self.live.insert(node, Member { beacon, heard, expires, referred: 0 });
+    }
+
+    /// A message on a direct link is as good as a beacon.
+    pub fn vouch(&mut self, node: NodeId, heard: Time) {
+        let timeout = self.timeout();
+        if let Some(member) = self.live.get_mut(&node).filter(|member| heard > member.heard) {
+            (member.heard, member.expires) = (heard, heard + timeout);
+        }
+    }
+
+    /// Shortens the wait for a member's next beacon, which in a large network is long.
+    pub fn suspect(&mut self, now: Time, node: NodeId) {
+        if let Some(member) = self.live.get_mut(&node).filter(|_| node != self.me) {
+            member.expires = member.expires.min(now + SUSPENSE);
+        }
+    }
+
+    /// Drops the silent, and returns where they were.
+    pub fn expire(&mut self, now: Time, out: &mut Outbox) -> Vec<(NodeId, Vec<SocketAddr>)> {
+        self.gone.retain(|_, (_, when)| now - *when < MOURNING);
+        let silent: Vec<NodeId> =
+            self.live.iter().filter(|(_, member)| member.expires <= now).map(|(&node, _)| node).collect();
+        silent
+            .into_iter()
+            .filter_map(|node| Some((node, self.remove(now, node, "it has gone silent", out)?.listen)))
+            .collect()
+    }
+
+    pub fn beacon(&self, node: NodeId) -> Option<&Beacon> {
+        self.live.get(&node).map(|member| &member.beacon)
+    }
+
+    pub fn heard(&self, node: NodeId) -> Time {
+        self.live.get(&node).map_or(Time::LONG_AGO, |member| member.heard)
+    }
+
+    pub fn all(&self) -> impl ExactSizeIterator<Item = (NodeId, &Beacon)> {
+        self.live.iter().map(|(&node, member)| (node, &member.beacon))
+    }
+
+    pub fn holders(&self, task: TaskId) -> impl Iterator<Item = NodeId> {
+        self.all().filter(move |(_, beacon)| beacon.proposal.tasks.contains(&task)).map(|(node, _)| node)
+    }
+
+    pub fn me(&self) -> NodeId {
+        self.me
+    }
+
+    pub fn own(&self) -> &Beacon {
+        &self.live[&self.me].beacon
+    }
+
+    pub fn own_mut(&mut self) -> &mut Beacon {
+        &mut self.live.get_mut(&self.me).expect("this server never expires").beacon
+    }
+
+    /// A member's source links, counting those that are on their way to it. Without them, a crowd
+    /// that joins between two beacons would all be sent to the same server.
+    pub fn occupancy(&self, node: NodeId) -> u32 {
+        self.live.get(&node).map_or(0, |member| member.beacon.clients.saturating_add(member.referred))
+    }
+
+    pub fn referred(&mut self, node: NodeId) -> Option<&mut u32> {
+        self.live.get_mut(&node).map(|member| &mut member.referred)
+    }
+
+    /// The members 1, 3, 9, … places on in the order of ids. Links to them keep gossip connected,
+    /// in a few hops, with a few links each.
+    pub fn neighbours(&self) -> Vec<NodeId> {
+        let onwards = self.live.range(self.me..).chain(self.live.range(..self.me));
+        let is_power_of_three = |place: usize| place > 0 && 3_usize.pow(place.ilog(3)) == place;
+        onwards.enumerate().filter(|&(place, _)| is_power_of_three(place)).map(|(_, (&node, _))| node).collect()
+    }
+
+    /// What a newcomer needs to know of the others.
+    pub fn snapshot(&self, now: Time) -> impl Iterator<Item = Message> {
+        let others = self.live.iter().filter(|&(&node, _)| node != self.me);
+        others
+            .map(move |(&node, member)| Message::Member(node, member.expires.millis_since(now), member.beacon.clone()))
+    }
+
+    fn timeout(&self) -> Duration {
+        self.beacon_interval() * 7 / 2
+    }
+
+    fn remove(&mut self, now: Time, node: NodeId, why: &str, out: &mut Outbox) -> Option<Beacon> {
+        let member = self.live.remove(&node)?;
+        out.tell(format!("lost server {}: {why}", node.short()));
+        if member.heard > Time::LONG_AGO {
+            self.mourn(now, node, member.beacon.version());
+        }
+        self.changed = true;
+        Some(member.beacon)
+    }
+
+    fn mourn(&mut self, now: Time, node: NodeId, version: (u64, u64)) {
+        if self.gone.len() < limits::MEMBERS {
+            self.gone.insert(node, (version, now));
+        }
+    }
+}

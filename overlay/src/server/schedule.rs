@@ -1,0 +1,65 @@
+//! The host's ticks, on this server's clock.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+use super::clock::Offset;
+use crate::millis;
+use crate::table::Table;
+
+/// A table, and when it wants things done.
+///
+/// Each level closes one hop budget before its parent, and parents send their batches one budget
+/// before the deepest, so an event climbs the tree in one pass. Closing all levels together would
+/// cost a period per level.
+#[derive(Clone, Debug)]
+pub(super) struct Schedule {
+    pub table: Arc<Table>,
+    pub offset: Offset,
+    period: Duration,
+    /// The level of the parents: one below the deepest holder.
+    floor: u32,
+}
+
+impl Schedule {
+    /// Below this period, batches are frequent enough without a second one.
+    const TWO_BATCHES_FROM: Duration = Duration::from_millis(50);
+
+    pub fn new(table: Arc<Table>, offset: Offset, period: Duration) -> Self {
+        Self { floor: table.height() + 1, table, offset, period }
+    }
+
+    pub fn budget(&self) -> Duration {
+        millis(self.table.budget_ms)
+    }
+
+    /// When a holder at `depth` closes `tick`.
+    pub fn close_time(&self, tick: u64, depth: u32) -> Time {
+        self.start(depth) + Duration::from_micros(tick.saturating_mul(self.period.as_micros() as u64))
+    }
+
+    /// The last tick that a holder at `depth` should have closed by `now`.
+    pub fn tick_due(&self, now: Time, depth: u32) -> u64 {
+        ((now - self.start(depth)).as_micros() / self.period.as_micros()) as u64
+    }
+
+    /// When parents sent their last batch for `tick`. TTLs are judged at this moment, so the time that
+    /// a renewal spends climbing the tree cannot make a held value flicker.
+    pub fn cutoff(&self, tick: u64) -> Time {
+        self.close_time(tick, self.floor)
+    }
+
+    /// When to send the next batch: at each cutoff, and half way between, so that if one batch is
+    /// late the holder is only half a period behind.
+    pub fn next_batch(&self, now: Time) -> Time {
+        let next = self.cutoff(self.tick_due(now, self.floor) + 1);
+        let between = next - self.period / 2;
+        if self.period >= Self::TWO_BATCHES_FROM && between > now { between } else { next }
+    }
+
+    fn start(&self, depth: u32) -> Time {
+        self.offset.to_local(self.table.origin) - self.budget() * depth
+    }
+}

@@ -1,0 +1,79 @@
+//! A server's view of the network, for people.
+
+use sage_qos::TaskId;
+
+use super::Server;
+use super::service::Service;
+use crate::table::Seat;
+use crate::wire::Beacon;
+use crate::{AppStatus, NodeId, NodeStatus, SeatStatus, Status, TaskStatus};
+
+impl Server {
+    /// What this server is doing, and what it knows of the others.
+    pub fn status(&self) -> Status {
+        let own = self.members.own();
+        Status {
+            id: self.members.me(),
+            class: own.proposal.class,
+            capacity: own.proposal.capacity,
+            clients: own.clients,
+            tasks: self.services.values().flat_map(|service| self.task_statuses(service)).collect(),
+            nodes: self.members.all().map(node_status).collect(),
+            apps: self.services.values().map(app_status).collect(),
+        }
+    }
+
+    fn task_statuses(&self, service: &Service) -> Vec<TaskStatus> {
+        let groups = service.settings.tasks().zip(service.app().groups()).zip(service.folding());
+        (groups.enumerate())
+            .map(|(index, ((task, group), aggregating))| {
+                let seats = service.table().map_or(&[][..], |table| &table.groups[index]);
+                TaskStatus {
+                    app: service.app().name().into(),
+                    group: group.name.clone(),
+                    needed: self.rules.need(task.weights),
+                    holders: self.members.holders(task.id).collect(),
+                    aggregating,
+                    tree: seats.iter().map(|seat| self.seat_status(task.id, seat)).collect(),
+                }
+            })
+            .collect()
+    }
+
+    fn seat_status(&self, task: TaskId, seat: &Seat) -> SeatStatus {
+        let folding =
+            self.members.beacon(seat.node).and_then(|beacon| beacon.folding.iter().find(|(id, _)| *id == task));
+        SeatStatus {
+            id: seat.node,
+            parent: seat.parent,
+            copy: u32::from(seat.lane) + 1,
+            cells: seat.cells.count_ones(),
+            aggregating: folding.map_or(0, |&(_, sources)| sources),
+        }
+    }
+}
+
+fn node_status((id, beacon): (NodeId, &Beacon)) -> NodeStatus {
+    NodeStatus {
+        id,
+        class: beacon.proposal.class,
+        capacity: beacon.proposal.capacity,
+        held: beacon.proposal.tasks.len() as u32,
+        score: beacon.proposal.score,
+        clients: beacon.clients,
+        replication_limit: beacon.replication_limit,
+        listen: beacon.listen.clone(),
+        http: beacon.http.clone(),
+    }
+}
+
+fn app_status(service: &Service) -> AppStatus {
+    AppStatus {
+        name: service.app().name().into(),
+        host: service.settings.host,
+        epoch: service.settings.epoch,
+        period_ms: service.app().spec().period_ms,
+        hop_budget_ms: service.table().map(|table| table.budget_ms),
+        live: service.is_live(),
+    }
+}

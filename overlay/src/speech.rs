@@ -1,0 +1,312 @@
+//! The source protocol. Browsers and programs speak it as JSON, and native sources as CBOR.
+
+use std::net::SocketAddr;
+
+use sage_aggregation::{Action, ActionSpec, Datum, Kind, Value, quoted};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json, json};
+
+use crate::{NodeId, limits};
+
+/// What a source says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Request {
+    /// Joins an app.
+    Join(Box<Join>),
+    /// (action, value, seq): a value, a ballot or a press.
+    Act(String, #[serde(with = "given")] Option<Datum>, Option<u64>),
+    /// Still here.
+    Here,
+    /// Out at once; with its seq.
+    Leave(Option<u64>),
+    /// Asks which apps there are, and which servers have room for one.
+    Look {
+        /// The app; or else the one joined, or the only one.
+        app: Option<String>,
+        /// Whether the source is about to go to the first server named.
+        placing: bool,
+    },
+}
+
+/// A source's first message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Join {
+    /// The app's name.
+    pub app: String,
+    /// The source's secret name for itself.
+    pub id: String,
+    /// The group that it wants.
+    pub group: Option<String>,
+    /// The app's join code.
+    pub code: Option<String>,
+    /// What its `seq` counts within.
+    pub run: String,
+    /// Whether it wants to hear from a silent server.
+    pub heartbeat: bool,
+    /// Whether it has another link, so that a full server may take this one away.
+    pub spare: bool,
+    /// Whether `group` is the one that it was given before, which a restarted host gives it again.
+    pub resume: bool,
+}
+
+/// What a server says to a source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Reply {
+    /// Accepted; sent again when any of it changes.
+    Joined(Box<Joined>),
+    /// The host has the presses with these numbers.
+    Acked(Vec<u64>),
+    /// That ballot is on the host's disk.
+    Confirmed {
+        /// The action's name.
+        action: String,
+        /// The ballot, as it was sent.
+        value: Datum,
+        /// Its number, if it had one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seq: Option<u64>,
+    },
+    /// Still here.
+    Here,
+    /// The answer to a look.
+    Offer(Box<Offer>),
+    /// A message was refused, and changed nothing.
+    Error(Refusal),
+}
+
+/// The terms on which a source takes part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Joined {
+    /// The app's name.
+    pub app: String,
+    /// The host's run. A new one voids unacknowledged presses.
+    pub epoch: u64,
+    /// The source's group.
+    pub group: String,
+    /// The shortest useful time between changes of a value.
+    pub period_ms: u32,
+    /// How long the source may be silent and stay in the population.
+    pub presence_ms: u32,
+    /// What its group can do.
+    pub actions: Vec<ActionSpec>,
+    /// The `--http` addresses of other servers, least occupied first.
+    pub servers: Vec<SocketAddr>,
+    /// How many servers a careful source keeps links to.
+    pub links: u8,
+    /// Whether this server hears the host.
+    pub live: bool,
+}
+
+/// What a server knows that helps a source find its place.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Offer {
+    /// The running apps.
+    pub apps: Vec<String>,
+    /// The app that `servers` is about.
+    pub app: Option<String>,
+    /// Servers that hear its host, least occupied first. The sender is among them if it does.
+    pub servers: Vec<ServerOffer>,
+}
+
+/// One server in an [`Offer`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ServerOffer {
+    /// Its id.
+    pub id: NodeId,
+    /// Whether it is the sender.
+    pub here: bool,
+    /// Its addresses for nodes.
+    pub listen: Vec<SocketAddr>,
+    /// Its address for browsers and programs.
+    pub http: Option<SocketAddr>,
+    /// Its source links.
+    pub clients: u32,
+    /// Its fair share of source links, relative to other servers.
+    pub share: u32,
+    /// Whether it is at its limit.
+    pub full: bool,
+}
+
+/// Why a source's message was refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Refusal {
+    /// For programs.
+    pub code: ErrorCode,
+    /// For people.
+    pub message: String,
+    /// With `full`: the `--http` addresses of other servers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<SocketAddr>,
+}
+
+/// The kinds of [`Refusal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// No such app is running, or it has ended.
+    UnknownApp,
+    /// The app has no such group.
+    UnknownGroup,
+    /// The source's group has no such action.
+    UnknownAction,
+    /// The action does not take that value.
+    BadValue,
+    /// Not a message of this protocol, or one that is out of place.
+    BadMessage,
+    /// The join code is missing or wrong.
+    BadCode,
+    /// The server has no room.
+    Full,
+    /// The source sends too many messages.
+    TooFast,
+    /// Too much is waiting for the host. The message may be sent again later.
+    Busy,
+    /// A code from a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), servers: Vec::new() }
+    }
+}
+
+impl Request {
+    /// Reads one JSON message. Keys that it does not know are ignored.
+    pub fn from_json(text: &[u8]) -> Result<Self, Refusal> {
+        check_size(text)?;
+        let mut fields = match serde_json::from_slice(text) {
+            Ok(Json::Object(fields)) => Fields(fields),
+            Ok(_) => return Err(bad("a message is a JSON object")),
+            Err(error) => return Err(bad(format!("not JSON: {error}"))),
+        };
+        let seq = fields.seq()?;
+        if let Some(app) = fields.text("join")? {
+            return Ok(Self::Join(Box::new(Join {
+                app,
+                id: fields.text("id")?.unwrap_or_default(),
+                group: fields.text("group")?,
+                code: fields.code()?,
+                run: fields.text("run")?.unwrap_or_default(),
+                heartbeat: fields.flag("heartbeat")?,
+                spare: fields.flag("spare")?,
+                resume: fields.flag("resume")?,
+            })));
+        }
+        if fields.flag("leave")? {
+            return Ok(Self::Leave(seq));
+        }
+        match (fields.text("action")?, fields.0.remove("value"), fields.0.remove("look")) {
+            (Some(action), value, _) => Ok(Self::Act(action, value.map(datum).transpose()?, seq)),
+            (None, Some(_), _) => Err(bad("a `value` needs an `action`")),
+            (None, None, Some(app)) => {
+                Ok(Self::Look { app: app.as_str().map(Into::into), placing: fields.flag("placing")? })
+            }
+            (None, None, None) => Ok(Self::Here),
+        }
+    }
+}
+
+impl Reply {
+    /// Writes one JSON message.
+    pub fn to_json(&self) -> String {
+        match self {
+            Self::Here => "{}".into(),
+            // The number is echoed beside the ballot too, where the source put it.
+            Self::Confirmed { action, value, seq: Some(seq) } => {
+                json!({"confirmed": {"action": action, "value": value, "seq": seq}, "seq": seq}).to_string()
+            }
+            _ => serde_json::to_string(self).expect("a reply has only text keys"),
+        }
+    }
+}
+
+/// Reads the `value` of a message about `action`.
+pub(crate) fn read_value(action: &Action, datum: Option<&Datum>) -> Result<Option<Value>, Refusal> {
+    let refuse = |message| Refusal::new(ErrorCode::BadValue, message);
+    if datum.is_none() && action.kind() != Kind::Discrete {
+        return Err(refuse(format!("action {} needs a `value`; null withdraws it", quoted(action.name()))));
+    }
+    action.read(datum.unwrap_or(&Datum::Null)).map_err(|error| refuse(error.to_string()))
+}
+
+pub(crate) fn check_size(message: &[u8]) -> Result<(), Refusal> {
+    match (message.len(), limits::SOURCE_MESSAGE_BYTES) {
+        (size, limit) if size > limit => Err(bad(format!("a message may have up to {limit} bytes"))),
+        _ => Ok(()),
+    }
+}
+
+fn bad(message: impl Into<String>) -> Refusal {
+    Refusal::new(ErrorCode::BadMessage, message)
+}
+
+fn datum(value: Json) -> Result<Datum, Refusal> {
+    let refusal = || Refusal::new(ErrorCode::BadValue, "a value is a string, a number, a list of numbers or null");
+    Datum::deserialize(value).map_err(|_| refusal())
+}
+
+/// A withdrawal is a null value and a plain press has none. CBOR would write both as null, so a value
+/// that is given goes in a list of one.
+mod given {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Datum;
+
+    pub fn serialize<S: Serializer>(value: &Option<Datum>, to: S) -> Result<S::Ok, S::Error> {
+        value.as_ref().map(|datum| [datum]).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Datum>, D::Error> {
+        Ok(Option::<[Datum; 1]>::deserialize(from)?.map(|[datum]| datum))
+    }
+}
+
+/// A message's keys. `null` is as good as absent.
+struct Fields(Map<String, Json>);
+
+impl Fields {
+    fn text(&mut self, key: &str) -> Result<Option<String>, Refusal> {
+        match self.0.remove(key) {
+            None | Some(Json::Null) => Ok(None),
+            Some(Json::String(text)) => Ok(Some(text)),
+            Some(_) => Err(bad(format!("`{key}` must be a string"))),
+        }
+    }
+
+    fn code(&mut self) -> Result<Option<String>, Refusal> {
+        match self.0.get("code") {
+            Some(Json::Number(digits)) => Ok(Some(digits.to_string())),
+            _ => self.text("code"),
+        }
+    }
+
+    fn flag(&self, key: &str) -> Result<bool, Refusal> {
+        match self.0.get(key) {
+            None | Some(Json::Null) => Ok(false),
+            Some(flag) => flag.as_bool().ok_or_else(|| bad(format!("`{key}` must be true or false"))),
+        }
+    }
+
+    /// Some engines write every number as a float, so 3.0 is 3.
+    fn seq(&self) -> Result<Option<u64>, Refusal> {
+        let Some(seq) = self.0.get("seq").filter(|seq| !seq.is_null()) else { return Ok(None) };
+        let whole = seq.as_f64().filter(|seq| seq.fract() == 0.0 && (0.0..9e15).contains(seq));
+        let seq = seq.as_u64().or(whole.map(|seq| seq as u64));
+        seq.map(Some).ok_or_else(|| bad("`seq` must be a whole number, 0 or more"))
+    }
+}

@@ -1,0 +1,195 @@
+//! What a source holds, presses and votes, and when each is sent.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use sage_aggregation::{Action, Datum, Gate, Kind, Time, quoted};
+
+use crate::rate::Rate;
+use crate::{ErrorCode, Joined, Refusal, Request, limits, millis};
+
+/// Presses that may wait to be sent.
+const QUEUE: usize = 256;
+/// A parent sends errands again by itself. This covers one that it refused or voided.
+const RESEND: Duration = Duration::from_secs(3);
+/// A little under the server's limit, which leaves room for joins and for bunching on the way.
+const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
+
+pub(super) struct Controls {
+    period: Duration,
+    controls: Vec<Control>,
+    queued: VecDeque<(String, Option<Datum>)>,
+    /// Presses and ballots that the host has not answered, by number, and when each is due again.
+    unanswered: BTreeMap<u64, Unanswered>,
+    seq: u64,
+    pace: Rate,
+    /// When a held value last changed.
+    changed_at: Time,
+}
+
+struct Control {
+    action: Action,
+    gate: Gate,
+}
+
+struct Unanswered {
+    action: String,
+    value: Option<Datum>,
+    ballot: bool,
+    due: Time,
+}
+
+/// Values go to every parent. Presses and ballots go to one, which answers for them.
+#[derive(PartialEq, Eq)]
+pub(super) enum Audience {
+    All,
+    One,
+}
+
+impl Controls {
+    pub fn new() -> Self {
+        Self {
+            period: Duration::ZERO,
+            controls: Vec::new(),
+            queued: VecDeque::new(),
+            unanswered: BTreeMap::new(),
+            seq: 0,
+            pace: Rate::new(Duration::from_secs(1) / RATE, RATE / 4),
+            changed_at: Time::LONG_AGO,
+        }
+    }
+
+    /// Takes on new terms, and keeps the held values that they still allow.
+    pub fn adopt(&mut self, terms: &Joined) {
+        self.period = millis(terms.period_ms);
+        let old = std::mem::take(&mut self.controls);
+        for action in terms.actions.iter().take(limits::ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok()) {
+            let mut gate = Gate::default();
+            if let Some(old) =
+                old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous)
+            {
+                gate.hold(old.gate.held().and_then(|value| action.read(&old.action.write(value)).ok()?));
+            }
+            self.controls.push(Control { action, gate });
+        }
+        let allowed = |name: &str, value: &Option<Datum>| {
+            let takes =
+                |action: &Action| action.name() == name && action.read(&value.clone().unwrap_or_default()).is_ok();
+            self.controls.iter().any(|control| takes(&control.action))
+        };
+        self.queued.retain(|(name, value)| allowed(name, value));
+        self.unanswered.retain(|_, errand| allowed(&errand.action, &errand.value));
+    }
+
+    pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>) -> Result<(), Refusal> {
+        let Some(Control { action, gate }) = self.controls.iter_mut().find(|control| control.action.name() == name)
+        else {
+            let known: Vec<String> = self.controls.iter().map(|control| quoted(control.action.name())).collect();
+            return Err(Refusal::new(
+                ErrorCode::UnknownAction,
+                format!("there is no action {}; there is: {}", quoted(name), known.join(", ")),
+            ));
+        };
+        let value = crate::speech::read_value(action, datum.as_ref())?;
+        match action.kind() {
+            Kind::Continuous => {
+                gate.hold(value);
+                self.changed_at = now;
+            }
+            _ if self.queued.len() >= QUEUE => {
+                return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
+            }
+            _ => self.queued.push_back((name.into(), datum)),
+        }
+        Ok(())
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.queued.len() < QUEUE
+    }
+
+    /// Says whether the press was still unacknowledged.
+    pub fn acked(&mut self, seq: u64) -> bool {
+        self.unanswered.remove(&seq).is_some()
+    }
+
+    /// The host has restarted, and may have counted these in its last run.
+    pub fn void_presses(&mut self) {
+        self.unanswered.retain(|_, errand| errand.ballot);
+    }
+
+    /// A parent has yet to hear the held values.
+    pub fn repeat_values(&mut self) {
+        for control in &mut self.controls {
+            let held = control.gate.held();
+            if held.is_some() {
+                control.gate = Gate::default();
+                control.gate.hold(held);
+            }
+        }
+    }
+
+    /// The parent that was to answer is gone.
+    pub fn repeat_errands(&mut self) {
+        self.unanswered.values_mut().for_each(|errand| errand.due = Time::LONG_AGO);
+    }
+
+    pub fn deadline(&self) -> Time {
+        let values = self.controls.iter().map(|control| control.gate.due(&control.action, self.period));
+        let errands = self.unanswered.values().map(|errand| errand.due);
+        let queued = (!self.queued.is_empty() && self.unanswered.len() < QUEUE).then_some(Time::LONG_AGO);
+        values.chain(errands).chain(queued).min().unwrap_or(Time::NEVER).max(self.pace.next())
+    }
+
+    /// The next message that is due.
+    pub fn next(&mut self, now: Time) -> Option<(Audience, Request)> {
+        if self.deadline() > now || !self.pace.take(now) {
+            return None;
+        }
+        // When the pace cannot carry everything, values and errands take turns.
+        if self.seq.is_multiple_of(2) {
+            self.next_value(now).or_else(|| self.next_errand(now))
+        } else {
+            self.next_errand(now).or_else(|| self.next_value(now))
+        }
+    }
+
+    pub fn next_seq(&mut self) -> u64 {
+        self.seq += 1;
+        self.seq
+    }
+
+    /// Presses and ballots that the host has yet to answer.
+    pub fn outstanding(&self) -> usize {
+        self.queued.len() + self.unanswered.len()
+    }
+
+    /// When the last change of a value will have been in a frame: one period to be sent, one to be folded.
+    pub fn seen_by(&self) -> Time {
+        self.changed_at + (self.period * 2).min(Duration::from_secs(2)) + Duration::from_millis(100)
+    }
+
+    fn next_value(&mut self, now: Time) -> Option<(Audience, Request)> {
+        let due = |control: &Control| control.gate.due(&control.action, self.period);
+        let Control { action, gate } =
+            self.controls.iter_mut().filter(|control| due(control) <= now).min_by_key(|control| due(control))?;
+        let (name, value) = (action.name().into(), gate.send(now, action).map(|value| action.write(value)));
+        Some((Audience::All, Request::Act(name, Some(value.unwrap_or_default()), Some(self.next_seq()))))
+    }
+
+    fn next_errand(&mut self, now: Time) -> Option<(Audience, Request)> {
+        if self.unanswered.len() < QUEUE && self.unanswered.values().all(|errand| errand.due > now) {
+            let (action, value) = self.queued.pop_front()?;
+            let ballot = self
+                .controls
+                .iter()
+                .any(|control| control.action.name() == action && control.action.kind() == Kind::Ballot);
+            self.unanswered.retain(|_, earlier| !(ballot && earlier.action == action));
+            let seq = self.next_seq();
+            self.unanswered.insert(seq, Unanswered { action, value, ballot, due: now });
+        }
+        let (&seq, errand) = self.unanswered.iter_mut().find(|(_, errand)| errand.due <= now)?;
+        errand.due = now + RESEND;
+        Some((Audience::One, Request::Act(errand.action.clone(), errand.value.clone(), Some(seq))))
+    }
+}

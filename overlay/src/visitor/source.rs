@@ -1,0 +1,246 @@
+//! One participant, as a careful source.
+
+use std::time::Duration;
+
+use sage_aggregation::{Datum, Time, quoted};
+
+use super::VisitorConfig;
+use super::contacts::News;
+use super::controls::{Audience, Controls};
+use super::parents::Parents;
+use crate::outbox::Outbox;
+use crate::wire::Message;
+use crate::{ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, millis};
+
+/// How long a source that is finishing waits for an answer that does not come.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+
+/// How a [`Source`] starts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SourceConfig {
+    /// How it finds its app.
+    pub visitor: VisitorConfig,
+    /// Its secret name for itself.
+    pub id: String,
+    /// The group that it wants.
+    pub group: Option<String>,
+    /// The app's join code.
+    pub code: Option<String>,
+}
+
+impl SourceConfig {
+    /// A source that takes the group that it is given.
+    pub fn new(visitor: VisitorConfig, id: String) -> Self {
+        Self { visitor, id, group: None, code: None }
+    }
+}
+
+/// The state machine of a native source.
+///
+/// It holds and renews values, repeats presses and ballots until they are answered, keeps two links
+/// where the app is replicated, and moves when its server fails or is crowded.
+pub struct Source {
+    parents: Parents,
+    controls: Controls,
+    terms: Option<Joined>,
+    /// The parent that presses and ballots go to.
+    carrier: Option<LinkId>,
+    /// Whether any parent works; unknown before the first does.
+    connected: Option<bool>,
+    /// Set once the source is finishing: when it gives up unless something is answered first.
+    give_up_at: Option<Time>,
+    deadline: Time,
+    out: Outbox,
+}
+
+impl Source {
+    /// A source that has yet to find a server.
+    pub fn new(now: Time, config: SourceConfig) -> Self {
+        let SourceConfig { visitor, id, group, code } = config;
+        let join = Join { id, group, code, run: format!("{:x}", visitor.seed), ..Join::default() };
+        Self {
+            parents: Parents::new(now, visitor, join),
+            controls: Controls::new(),
+            terms: None,
+            carrier: None,
+            connected: None,
+            give_up_at: None,
+            deadline: now,
+            out: Outbox::default(),
+        }
+    }
+
+    /// Whether [`Source::act`] can take something now: the source has joined, and is not behind.
+    pub fn is_ready(&self) -> bool {
+        self.terms.is_some() && self.controls.has_room()
+    }
+
+    /// Holds a value, casts a ballot or presses. [`Datum::Null`] withdraws; a plain press has no value.
+    pub fn act(&mut self, now: Time, action: &str, value: Option<Datum>) -> Result<(), Refusal> {
+        self.deadline = now;
+        self.controls.act(now, action, value)
+    }
+
+    /// Leaves once everything is answered and the last values have been in a frame.
+    /// [`Output::Done`] follows.
+    pub fn finish(&mut self, now: Time) {
+        (self.give_up_at, self.deadline) = (Some(now + LAST_WAIT), now);
+    }
+
+    fn hear(&mut self, now: Time, news: News) -> Result<(), String> {
+        match news {
+            News::Greeted(link) => self.parents.greeted(now, link, &mut self.out),
+            News::Lost(link, contact) => self.parents.dropped(now, link, contact.node),
+            News::Message(link, Message::Reply(reply)) => return self.hear_reply(now, link, reply),
+            News::Message(..) => {}
+        }
+        Ok(())
+    }
+
+    fn hear_reply(&mut self, now: Time, link: LinkId, reply: Reply) -> Result<(), String> {
+        let outstanding = self.controls.outstanding();
+        match reply {
+            Reply::Offer(offer) => self.parents.offered(now, link, *offer)?,
+            Reply::Joined(terms) => self.accept(now, link, *terms),
+            Reply::Acked(mut numbers) => {
+                numbers.retain(|&seq| self.controls.acked(seq));
+                self.out.outputs.extend((!numbers.is_empty()).then_some(Output::Reply(Reply::Acked(numbers))));
+            }
+            Reply::Confirmed { seq: Some(seq), .. } if self.controls.acked(seq) => self.out.push(Output::Reply(reply)),
+            Reply::Error(refusal) => match refusal.code {
+                // The app has been edited since the source was given that group.
+                ErrorCode::UnknownGroup if self.terms.is_some() => {
+                    self.parents.join.group = None;
+                    self.parents.greeted(now, link, &mut self.out);
+                }
+                ErrorCode::UnknownGroup | ErrorCode::BadCode => return Err(plain(&refusal.message)),
+                ErrorCode::Full | ErrorCode::UnknownApp => {
+                    let node = self.parents.contact(link).and_then(|contact| contact.node);
+                    self.parents.dropped(now, link, node);
+                }
+                _ if self.terms.is_none() && refusal.code == ErrorCode::BadMessage => {
+                    return Err(plain(&refusal.message));
+                }
+                // The source sends again by itself, or has sent to a parent that has just dropped it.
+                _ => {}
+            },
+            _ => {}
+        }
+        if self.controls.outstanding() < outstanding && self.give_up_at.is_some() {
+            self.give_up_at = Some(now + LAST_WAIT);
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, now: Time, link: LinkId, terms: Joined) {
+        if self.parents.accepted(now, link, terms.live, terms.servers.len()) {
+            self.controls.repeat_values();
+        }
+        let gist = |terms: &Joined| {
+            (terms.epoch, terms.group.clone(), terms.period_ms, terms.presence_ms, terms.actions.clone())
+        };
+        // A parent that has lost the host may be behind the other.
+        if self.terms.as_ref().is_some_and(|old| gist(old) == gist(&terms) || (terms.epoch < old.epoch && !terms.live))
+        {
+            return;
+        }
+        if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
+            self.controls.void_presses();
+            self.controls.repeat_errands();
+        }
+        if self.terms.as_ref().is_none_or(|old| old.group != terms.group) {
+            self.out.tell(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
+        }
+        self.controls.adopt(&terms);
+        self.parents.join.resume = true;
+        (self.parents.join.group, self.parents.wanted) =
+            (Some(terms.group.clone()), usize::from(terms.links).clamp(1, 2));
+        self.out.push(Output::Reply(Reply::Joined(Box::new(terms.clone()))));
+        self.terms = Some(terms);
+    }
+
+    /// Sends what is due, and returns when more will be.
+    fn speak(&mut self, now: Time) -> Time {
+        let joined = self.parents.joined(now);
+        let Some((terms, &best)) = self.terms.as_ref().zip(joined.first()) else { return Time::NEVER };
+        if self.carrier != Some(best) && !self.carrier.is_some_and(|link| self.parents.is_working(now, link)) {
+            self.carrier = Some(best);
+            self.controls.repeat_errands();
+        }
+        while let Some((audience, request)) = self.controls.next(now) {
+            for &link in joined.iter().filter(|&&link| audience == Audience::All || Some(link) == self.carrier) {
+                self.parents.contacts.send(now, link, Message::Request(request.clone()), &mut self.out);
+            }
+        }
+        let (mut deadline, every) = (self.controls.deadline(), millis(terms.presence_ms.max(10)) / 3);
+        for link in joined {
+            if self.parents.contact(link).is_some_and(|contact| now - contact.spoke >= every) {
+                self.parents.contacts.send(now, link, Message::Request(Request::Here), &mut self.out);
+            }
+            deadline = self.parents.contact(link).map_or(deadline, |contact| deadline.min(contact.spoke + every));
+        }
+        deadline
+    }
+
+    fn report_connection(&mut self, now: Time) {
+        let joined = self.parents.joined(now);
+        let connected = joined.iter().any(|&link| self.parents.is_working(now, link));
+        match (self.connected, connected) {
+            (None, false) => return,
+            (Some(true), false) => self.out.warn("lost the way to the host; looking for another".into()),
+            (Some(false), true) => self.out.tell("connected again".into()),
+            _ => {}
+        }
+        self.connected = Some(connected);
+    }
+
+    /// How the source ends, if it is time.
+    fn verdict(&self, now: Time) -> Option<Result<(), String>> {
+        let give_up_at = self.give_up_at?;
+        match self.controls.outstanding() {
+            0 => (now >= self.controls.seen_by()).then_some(Ok(())),
+            count => (now >= give_up_at)
+                .then(|| Err(format!("gave up: the host has not answered {count} presses or ballots"))),
+        }
+    }
+
+    fn leave(&mut self, verdict: Result<(), String>) {
+        let leave = Message::Request(Request::Leave(Some(self.controls.next_seq())));
+        let greeted = self.parents.contacts.links.iter().filter(|(_, contact)| contact.greeted).map(|(&link, _)| link);
+        self.out.send_all(greeted, &leave);
+        self.out.outputs.extend(self.parents.contacts.links.keys().map(|&link| Output::Close(link)));
+        self.out.push(Output::Done(verdict));
+        self.deadline = Time::NEVER;
+    }
+}
+
+impl Machine for Source {
+    fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
+        let news = self
+            .parents
+            .contacts
+            .handle(now, input, &mut self.out)
+            .or_else(|| self.parents.contacts.tend(now, &mut self.out));
+        let failure = news.and_then(|news| self.hear(now, news).err());
+        match failure.map(Err).or(matches!(input, Input::Stop).then_some(Ok(()))).or_else(|| self.verdict(now)) {
+            Some(verdict) => self.leave(verdict),
+            None => {
+                self.parents.tend(now, &mut self.out);
+                self.report_connection(now);
+                let finishing = self.give_up_at.map(|_| self.controls.seen_by()).filter(|&at| at > now);
+                self.deadline = self.speak(now).min(self.parents.deadline(now)).min(finishing.unwrap_or(Time::NEVER));
+            }
+        }
+        out.append(&mut self.out.outputs);
+    }
+
+    fn deadline(&self) -> Time {
+        self.deadline
+    }
+}
+
+/// A server's words, made safe for a terminal.
+fn plain(text: &str) -> String {
+    text.chars().filter(|character| !character.is_control()).take(2000).collect()
+}

@@ -1,0 +1,140 @@
+//! Reading app files.
+
+use sage_overlay::App;
+use serde_json::json;
+
+const PONG: &str = include_str!("../../apps/pong.toml");
+
+fn refusal(text: impl AsRef<[u8]>) -> String {
+    App::from_toml(text).unwrap_err().to_string()
+}
+
+/// An app whose one action, named "a", has these lines from line 4 on.
+fn action(lines: &str) -> String {
+    format!("name = 'x'\n[[action]]\nname = 'a'\n{lines}")
+}
+
+#[test]
+fn defaults_are_filled_in() {
+    let qos = json!({"efficiency": 0.5, "reliability": 0.2, "availability": 0.3});
+    assert_eq!(
+        json!(App::from_toml(action("range = [0, 512]")).unwrap()),
+        json!({
+            "name": "x", "period_ms": 200, "presence_ms": 5000, "max_clients": null, "max_children": 8,
+            "assign": "choose", "adaptation": "rubic", "join_code": null, "qos": qos,
+            "groups": [{"name": "all", "qos": qos}],
+            "actions": [{
+                "name": "a", "kind": "continuous", "aggregate": "mean", "range": [0.0, 512.0], "axes": 1,
+                "granularity": 2.0, "ttl_ms": 1000, "groups": ["all"],
+            }],
+        })
+    );
+    let slow = json!(App::from_toml(format!("period_ms = 2000\n{}", action("choices = ['y']"))).unwrap());
+    assert_eq!((&slow["actions"][0]["ttl_ms"], &slow["presence_ms"]), (&json!(10_000), &json!(10_000)));
+}
+
+#[test]
+fn a_groups_weights_replace_the_apps() {
+    let text = PONG.replace("name = \"Racket 2\"", "name = 'b'\nqos = { reliability = 7 }")
+        + "[qos]\nefficiency = 60\nreliability = 30\navailability = 10";
+    let groups = &json!(App::from_toml(text).unwrap())["groups"];
+    assert_eq!(groups[0]["qos"], json!({"efficiency": 0.6, "reliability": 0.3, "availability": 0.1}));
+    assert_eq!(groups[1]["qos"], json!({"efficiency": 0.0, "reliability": 1.0, "availability": 0.0}));
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_the_clean_one() {
+    let windows = format!("\u{feff}{}", PONG.replace('\n', "\r\n"));
+    let variants: [Vec<u8>; 7] = [
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        windows.into(),
+        PONG.replace('\n', "\r").into(),
+        PONG.replace("\"vote\"", "\"Vote\"").replace("\"continuous\"", "\"CONTINUOUS\"").into(),
+        PONG.replace("200", "2e2").replace("350", "350.0").into(),
+        format!("version = 1\n{}", PONG.replace("[[action]]", "[action]").trim_end()).into(),
+    ];
+    for (index, variant) in variants.iter().enumerate() {
+        assert_eq!(App::from_toml(variant), App::from_toml(PONG), "variant {index}");
+    }
+    assert_eq!(
+        App::from_toml(action("range = [-1_000, 0x10]\nrest = 1")).unwrap(),
+        App::from_toml(action("range = [-1e3, +16.0]\nrest = 1.0")).unwrap()
+    );
+}
+
+#[test]
+fn an_error_names_the_place_the_cause_and_the_cure() {
+    assert_eq!(
+        refusal(PONG.replace("aggregate = \"vote\"", "aggregate = \"mean\"")),
+        "15:13: `aggregate = \"mean\"` needs numbers, but action \"move\" has `choices`\n  \
+         use `aggregate = \"vote\"`, or replace `choices` with `range = [-1, 1]`"
+    );
+    assert_eq!(
+        refusal(PONG.replace("period_ms", "period")),
+        "3:1: unknown key \"period\"\n  did you mean `period_ms`?"
+    );
+
+    let top = |lines: &str| format!("{lines}\n{}", action(""));
+    let cases = [
+        (String::new(), "1:1: the app has no name"),
+        ("name = 'x'".into(), "1:1: the app has no action"),
+        ("name = “x”".into(), "replace the curly quotes"),
+        (top("version = 2\nnew_key = 1"), "1:11: the file is of format 2"),
+        (top("period_ms = 9"), "1:13: `period_ms = 9` is out of bounds\n  use 10 to 60000"),
+        (top("period_ms = 20.5"), "1:13: `period_ms` must be a whole number"),
+        (top("period_ms = '200'"), "with no quotes or unit"),
+        (top("period_ms = 4294967295"), "out of bounds"),
+        (top("assign = 'balanced'"), "did you mean `balance`?"),
+        (top("qos = { efficiency = 0 }"), "1:7: all three QoS weights are 0"),
+        (top("qos = { efficiency = 1, reliability = -1 }"), "1:39: a QoS weight must be"),
+        (top("group = [{ name = 'g' }, { name = 'g' }]"), "1:35: there are two groups named \"g\""),
+        (top("group = ['g']"), "start it with a line `[[group]]`"),
+        (action("period_ms = 100"), "4:1: unknown key \"period_ms\"\n  move it to the top"),
+        (action("\"\\u001b[2J\" = 1"), "4:1: unknown key \"\\u{1b}[2J\""),
+        (action("groups = ['All']"), "4:10: there is no group \"All\"\n  did you mean `all`?"),
+        (action("[[action]]\nname = 'a'"), "5:8: a group has two actions named \"a\""),
+        (action("choices = ['y', 'y']"), "4:11: choice \"y\" is listed twice"),
+        (action("choices = [\"y\\n\"]"), "choice 1 contains a control character"),
+        (action("choices = ['y']\nrest = 'n'"), "5:8: \"n\" is not a value of action \"a\"\n  use one of \"y\""),
+        (action("choices = ['y']\nttl_ms = 200"), "5:10: a TTL of 200 ms would end between two sends"),
+        (format!("presence_ms = 900\n{}", action("choices = ['y']")), "a silent source is gone after 900"),
+        (action("range = [1, 1]"), "4:9: the range [1, 1] is empty"),
+        (action("range = [0, inf]"), "`range` must be two numbers"),
+        (action("range = [0, 1]\nrest = 2"), "use a number from 0 to 1"),
+        (action("range = [0, 1]\naxes = 4"), "5:8: a value cannot have 4 axes"),
+        (action("range = [0, 1]\naggregate = 'median'\ngranularity = 1e-6"), "at most 10000 steps"),
+        (action("quorum = 50"), "4:10: `quorum` is a share of the population"),
+        (action("ttl_ms = 500"), "4:10: `ttl_ms` has no effect on action \"a\""),
+    ];
+    for (text, expected) in cases {
+        assert!(refusal(&text).contains(expected), "{text:?} gave: {}", refusal(&text));
+    }
+    assert_eq!(refusal(b"name = 'x'\n# caf\xe9"), "2:6: this character is not UTF-8\n  save the file as UTF-8");
+}
+
+#[test]
+fn each_limit_is_allowed_and_one_more_is_refused() {
+    let tables =
+        |key: &str, count: usize| (0..count).map(|index| format!("[[{key}]]\nname = '{index}'\n")).collect::<String>();
+    let choices =
+        |count: usize| format!("choices = {:?}\n", (0..count).map(|index| index.to_string()).collect::<Vec<_>>());
+    let sized: [(&dyn Fn(usize) -> String, usize, &str); 5] = [
+        (&|count| action(&tables("group", count)), 32, "the app has 33 groups\n  the limit is 32"),
+        (&|count| format!("name = 'x'\n{}", tables("action", count)), 32, "the app has 33 actions"),
+        (&|count| action(&choices(count)), 64, "has 65 choices"),
+        (&|count| PONG.replace("pong", &"p".repeat(count)), 128, "is 129 bytes long"),
+        (&|count| format!("{PONG}{}", "#".repeat(count - PONG.len())), 256 * 1024, "larger than the limit"),
+    ];
+    for (file, limit, expected) in sized {
+        App::from_toml(file(limit)).unwrap();
+        assert!(refusal(file(limit + 1)).contains(expected), "{}", refusal(file(limit + 1)));
+    }
+    let everything = format!(
+        "name = 'x'\n{}{}",
+        tables("group", 32),
+        tables("action", 32).replace("'\n", &format!("'\n{}", choices(64)))
+    );
+    assert!(refusal(everything).contains("a frame could pass the limit"));
+    assert!(refusal(format!("name = {}", "[".repeat(100_000))).starts_with("1:"));
+}
