@@ -1,0 +1,123 @@
+//! The JSON source protocol.
+
+use sage_aggregation::Datum;
+use serde_json::json;
+
+use crate::room::*;
+
+#[test]
+fn joined_gives_the_terms() {
+    let mut room = Room::new(0, game(""), 1);
+    let socket = room.socket(room.host, json!({"id": "a", "from a later release": 1}));
+    room.run(secs(3));
+    assert_eq!(
+        room.world.log(socket).messages,
+        [json!({"joined": {
+            "app": "game", "epoch": 0, "group": "all", "period_ms": 200, "presence_ms": 5000,
+            "servers": [room.servers[0].http()], "links": 2, "live": true,
+            "actions": [
+                {"name": "move", "kind": "continuous", "aggregate": "vote", "choices": CHOICES, "rest": "middle", "ttl_ms": 350},
+                {"name": "tilt", "kind": "continuous", "aggregate": "mean", "range": [-45.0, 45.0], "axes": 1, "granularity": 0.3515625, "ttl_ms": 1000},
+                {"name": "fire", "kind": "discrete", "aggregate": "count"},
+                {"name": "poll", "kind": "ballot", "aggregate": "vote", "choices": ["yes", "no"]},
+            ],
+        }})]
+    );
+}
+
+#[test]
+fn a_bad_message_changes_nothing_and_leaves_the_link_open() {
+    let mut room = Room::new(0, game("join_code = 4711"), 0);
+    let socket = room.socket(room.host, json!({"id": "a", "code": "4711"}));
+    room.world.say(socket, json!({"action": "tilt", "value": 99}));
+    let cases = [
+        ("left".into(), "bad_message"),
+        ("[1]".into(), "bad_message"),
+        ("[".repeat(4000), "bad_message"),
+        (json!({"padding": "x".repeat(4096)}).to_string(), "bad_message"),
+        (r#"{"value":1}"#.into(), "bad_message"),
+        (r#"{"action":"fire","seq":-1}"#.into(), "bad_message"),
+        (r#"{"action":"jump"}"#.into(), "unknown_action"),
+        (r#"{"action":"tilt"}"#.into(), "bad_value"),
+        (r#"{"action":"tilt","value":"left"}"#.into(), "bad_value"),
+        (r#"{"action":"tilt","value":{}}"#.into(), "bad_value"),
+        (r#"{"action":"move","value":"up"}"#.into(), "bad_value"),
+        (r#"{"join":"other","id":"a"}"#.into(), "unknown_app"),
+        (r#"{"join":"game","code":"4711"}"#.into(), "bad_message"),
+        (json!({"join": "game", "id": "x".repeat(65), "code": "4711"}).to_string(), "bad_message"),
+        (r#"{"join":"game","id":"a"}"#.into(), "bad_code"),
+        (r#"{"join":"game","id":"a","code":"4712"}"#.into(), "bad_code"),
+        (r#"{"join":"game","id":"a","code":4711,"group":"red"}"#.into(), "unknown_group"),
+    ];
+    cases.iter().for_each(|(message, _)| room.world.say(socket, message));
+    room.run(ms(500));
+    let codes: Vec<_> = room.told(socket, "error").iter().map(|error| error["code"].clone()).collect();
+    assert_eq!(codes, cases.map(|(_, code)| code));
+    assert_eq!((value(&room.frame(), "tilt"), population(&room.frame())), (45.0.into(), 1));
+}
+
+#[test]
+fn past_a_hundred_messages_a_second_a_source_is_too_fast() {
+    let mut room = Room::new(0, game(""), 0);
+    let socket = room.socket(room.host, json!({"id": "a"}));
+    let mut frames = Vec::new();
+    for _ in 0..500 {
+        room.world.say(socket, json!({"action": "fire"}));
+        frames.extend(room.run(ms(10)));
+    }
+    frames.extend(room.run(secs(2)));
+    assert_eq!((presses(&frames), room.told(socket, "error").len()), (500, 0));
+
+    (0..1000).for_each(|_| room.world.say(socket, json!({"action": "fire"})));
+    assert_eq!(presses(&room.run(secs(1))), 101);
+    assert_eq!(room.told(socket, "error").iter().filter(|error| error["code"] == "too_fast").count(), 10);
+}
+
+#[test]
+fn over_two_links_the_highest_seq_wins() {
+    let mut room = Room::new(0, game(""), 2);
+    let [a, b] = [0, 1].map(|index| room.socket(room.servers[index], json!({"id": "a", "run": "r"})));
+    room.world.say(a, json!({"action": "tilt", "value": 2, "seq": 2}));
+    room.run(ms(200));
+    room.world.say(b, json!({"action": "tilt", "value": 1, "seq": 1}));
+    room.run(ms(500));
+    assert_eq!((value(&room.frame(), "tilt"), weight(&room.frame(), "tilt")), (2.0.into(), 1));
+}
+
+#[test]
+fn a_disconnect_changes_nothing_and_a_leave_everything_at_once() {
+    let mut room = Room::new(0, game(""), 2);
+    let [dropped, leaver] = ["a", "b"].map(|id| room.socket(room.servers[0], json!({"id": id})));
+    room.world.say(dropped, json!({"action": "tilt", "value": 10}));
+    room.world.say(leaver, json!({"action": "tilt", "value": 20}));
+    room.run(ms(300));
+    room.world.kill(dropped);
+    room.world.say(leaver, json!({"leave": true}));
+    room.run(ms(300));
+    assert_eq!(
+        (value(&room.frame(), "tilt"), population(&room.frame()), room.clients()),
+        (10.0.into(), 1, vec![0, 0, 0])
+    );
+    room.run(secs(1));
+    assert_eq!((value(&room.frame(), "tilt"), population(&room.frame())), (Datum::Null, 1));
+}
+
+#[test]
+fn a_silent_server_says_still_here_to_those_who_ask() {
+    let mut room = Room::new(0, game(""), 0);
+    let socket = room.socket(room.host, json!({"id": "a", "heartbeat": true}));
+    room.run(ms(3500));
+    assert_eq!(room.world.log(socket).messages[1..], [json!({}), json!({}), json!({})]);
+}
+
+#[test]
+fn after_a_twenty_minute_interval_the_first_input_is_in_the_next_frame() {
+    let mut room = Room::new(0, game(""), 2);
+    let socket = room.socket(room.servers[0], json!({"id": "a"}));
+    room.world.multicast = false;
+    room.run(secs(20 * 60));
+    room.world.say(socket, json!({"action": "move", "value": "left"}));
+    room.run(ms(230));
+    assert_eq!(value(&room.frame(), "move"), "left".into());
+    assert!(!room.has_noticed(room.host, "lost"));
+}
