@@ -1,1 +1,5 @@
-fn main() {}
+//! The `sage-node` command.
+
+fn main() -> std::process::ExitCode {
+    sage_node::cli::main()
+}

@@ -119,7 +119,8 @@ fn each_limit_is_allowed_and_one_more_is_refused() {
         |key: &str, count: usize| (0..count).map(|index| format!("[[{key}]]\nname = '{index}'\n")).collect::<String>();
     let choices =
         |count: usize| format!("choices = {:?}\n", (0..count).map(|index| index.to_string()).collect::<Vec<_>>());
-    let sized: [(&dyn Fn(usize) -> String, usize, &str); 5] = [
+    type Maker<'a> = &'a dyn Fn(usize) -> String;
+    let sized: [(Maker, usize, &str); 5] = [
         (&|count| action(&tables("group", count)), 32, "the app has 33 groups\n  the limit is 32"),
         (&|count| format!("name = 'x'\n{}", tables("action", count)), 32, "the app has 33 actions"),
         (&|count| action(&choices(count)), 64, "has 65 choices"),

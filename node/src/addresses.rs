@@ -1,0 +1,140 @@
+//! Which of this device's addresses others should use.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+/// One IPv4 address of one interface that is up.
+#[derive(Clone, Debug)]
+pub(crate) struct Interface {
+    pub name: String,
+    pub ip: Ipv4Addr,
+    /// It leads to one other end, as a VPN does.
+    pub tunnel: bool,
+}
+
+/// How the names of VPNs and of bridges to containers and virtual machines begin.
+const VIRTUAL: &[&str] = &[
+    "docker",
+    "br-",
+    "virbr",
+    "lxc",
+    "lxd",
+    "podman",
+    "cni",
+    "vmnet",
+    "vboxnet",
+    "vethernet",
+    "virtualbox",
+    "vmware",
+    "tun",
+    "tap",
+    "utun",
+    "wg",
+    "tailscale",
+    "zt",
+    "ppp",
+    "ipsec",
+    "vpn",
+    "nordlynx",
+    "proton",
+    "rmnet",
+    "ccmni",
+];
+const PHYSICAL: &[&str] = &["en", "eth", "wl", "wi-fi", "lan"];
+
+impl Interface {
+    /// The interfaces other than loopback, the likeliest LAN first. Routes are no guide: a venue's
+    /// network often has no default route, and a VPN takes it over.
+    pub fn all() -> Vec<Self> {
+        let usable = |interface: if_addrs::Interface| match &interface.addr {
+            if_addrs::IfAddr::V4(address) if !address.is_loopback() && !is_down(&interface) => Some(Self {
+                ip: address.ip,
+                tunnel: interface.is_p2p() || address.prefixlen == 32,
+                name: interface.name,
+            }),
+            _ => None,
+        };
+        let mut all: Vec<Self> = if_addrs::get_if_addrs().unwrap_or_default().into_iter().filter_map(usable).collect();
+        all.sort_by_key(Self::rank);
+        all
+    }
+
+    fn rank(&self) -> impl Ord + use<> {
+        let name = self.name.to_lowercase();
+        let is_one_of = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        // Routers hand out 192.168 most often, and containers 172.16.
+        let range = [192, 10, 172].iter().position(|&first| self.ip.is_private() && self.ip.octets()[0] == first);
+        (
+            self.tunnel || is_one_of(VIRTUAL),
+            self.ip.is_link_local(),
+            range.is_none(),
+            !is_one_of(PHYSICAL),
+            range,
+            self.ip,
+        )
+    }
+}
+
+fn is_down(interface: &if_addrs::Interface) -> bool {
+    use if_addrs::IfOperStatus::{Down, LowerLayerDown, NotPresent};
+    matches!(interface.oper_status, Down | LowerLayerDown | NotPresent)
+}
+
+/// Where a socket that is `bound` so can be reached, best first. Loopback is named only when there is
+/// nothing else, since on another device it means that device.
+pub(crate) fn reachable(bound: SocketAddr, advertise: Option<IpAddr>, interfaces: &[Interface]) -> Vec<SocketAddr> {
+    let mut ips: Vec<IpAddr> = match bound.ip().is_unspecified() {
+        true => interfaces.iter().map(|interface| interface.ip.into()).collect(),
+        false => vec![bound.ip()],
+    };
+    ips.retain(|&ip| Some(ip) != advertise);
+    ips.splice(..0, advertise);
+    if ips.is_empty() {
+        ips.push(local(bound).ip());
+    }
+    ips.into_iter().map(|ip| SocketAddr::new(ip, bound.port())).collect()
+}
+
+/// Where this machine reaches a socket that is `bound` so.
+pub(crate) fn local(bound: SocketAddr) -> SocketAddr {
+    match bound.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => (Ipv4Addr::LOCALHOST, bound.port()).into(),
+        IpAddr::V6(ip) if ip.is_unspecified() => (std::net::Ipv6Addr::LOCALHOST, bound.port()).into(),
+        _ => bound,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ranked(interfaces: &[(&str, &str)]) -> Vec<Interface> {
+        let interface =
+            |&(name, ip): &(&str, &str)| Interface { name: name.into(), ip: ip.parse().unwrap(), tunnel: false };
+        let mut all: Vec<_> = interfaces.iter().map(interface).collect();
+        all.sort_by_key(Interface::rank);
+        all
+    }
+
+    #[test]
+    fn the_lan_comes_before_vpns_containers_and_self_assigned_addresses() {
+        let all = ranked(&[
+            ("docker0", "172.17.0.1"),
+            ("vboxnet0", "192.168.56.1"),
+            ("tun0", "10.8.0.2"),
+            ("eth1", "169.254.3.4"),
+            ("wlp2s0", "172.20.10.2"),
+        ]);
+        assert_eq!(all[0].name, "wlp2s0");
+    }
+
+    #[test]
+    fn loopback_is_named_only_when_there_is_nothing_else() {
+        let (any, lan) = ("0.0.0.0:80".parse().unwrap(), ranked(&[("eth0", "10.0.0.2")]));
+        let shown = |advertise: Option<&str>, interfaces| {
+            format!("{:?}", reachable(any, advertise.map(|ip| ip.parse().unwrap()), interfaces))
+        };
+        assert_eq!(shown(None, &[]), "[127.0.0.1:80]");
+        assert_eq!(shown(None, &lan), "[10.0.0.2:80]");
+        assert_eq!(shown(Some("10.9.9.9"), &lan), "[10.9.9.9:80, 10.0.0.2:80]");
+    }
+}

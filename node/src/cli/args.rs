@@ -1,0 +1,146 @@
+//! The command line.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{Class, Options, Peer};
+
+/// Lets a crowd steer one thing together, over a network that builds itself.
+///
+/// With no command it serves. No flag is needed on an ordinary LAN.
+#[derive(Parser)]
+#[command(name = "sage-node", version)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub network: NetworkArgs,
+    /// Say only what needs attention
+    #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = "Log")]
+    pub quiet: bool,
+    /// Also say why connections fail
+    #[arg(short, long, global = true, help_heading = "Log")]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Join whatever is on the LAN, and serve it
+    Serve,
+    /// Publish apps, and write their frames to stdout, one JSON line each
+    Host(HostArgs),
+    /// Be a source: send the messages on stdin, one a line
+    Play(PlayArgs),
+    /// Print an app's frames, from any device
+    Watch {
+        /// The app's name [default: the only one running]
+        app: Option<String>,
+        /// Stop after this many frames
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+        ticks: Option<u64>,
+    },
+    /// Show nodes, apps, tasks and their trees
+    Status {
+        /// Print what /status gives
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check an app file, and print it as JSON with its defaults filled in
+    Check {
+        #[arg(value_name = "APP.toml")]
+        file: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct HostArgs {
+    /// The app files
+    #[arg(value_name = "APP.toml", required = true)]
+    pub files: Vec<PathBuf>,
+    /// Stop after this many frames of each app
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub ticks: Option<u64>,
+}
+
+#[derive(Args)]
+pub(super) struct PlayArgs {
+    /// The app's name [default: the only one running]
+    pub app: Option<String>,
+    /// The group to join [default: the smallest]
+    #[arg(long, value_name = "G")]
+    pub group: Option<String>,
+    /// A secret that makes this the same person as before [default: random]
+    #[arg(long)]
+    pub id: Option<String>,
+    /// The app's join code
+    #[arg(long)]
+    pub code: Option<String>,
+    /// Be a server as well
+    #[arg(long)]
+    pub serve: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Network")]
+pub(super) struct NetworkArgs {
+    /// Address for other nodes [default: port 7400 or the next free one]
+    #[arg(long, global = true, value_name = "IP:PORT", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Address for browsers and programs [default: port 8400 or the next free one]
+    #[arg(long, global = true, value_name = "IP:PORT", value_parser = address)]
+    http: Option<SocketAddr>,
+    /// The address that others should use for this device [default: its LAN address]
+    #[arg(long, global = true, value_name = "IP")]
+    advertise: Option<IpAddr>,
+    /// Another node's --listen address, tried until it answers; repeatable
+    #[arg(long, global = true, value_name = "IP:PORT")]
+    peer: Vec<Peer>,
+    /// No multicast and no loopback probe: only --peer, and what peers tell
+    #[arg(long, global = true)]
+    no_mdns: bool,
+    /// How fast this device is [default: by a short benchmark]
+    #[arg(long, global = true, value_name = "high|medium|low")]
+    class: Option<Class>,
+    /// Tasks that this node will hold [default: 5, 2 or 1 by class]
+    #[arg(long, global = true, value_name = "N")]
+    capacity: Option<u32>,
+    /// Copies that a reliability weight of 1 asks for; the same on every node [default: 10]
+    #[arg(long, global = true, value_name = "M")]
+    replication_limit: Option<u32>,
+    /// Only nodes with this key may serve or host
+    #[arg(long, global = true, value_name = "SECRET", env = "SAGE_KEY", hide_env_values = true)]
+    key: Option<String>,
+    /// Where the signing key, certificate and ballots live [default: a folder for each hosted app]
+    #[arg(long, global = true, value_name = "DIR", env = "SAGE_STATE_DIR")]
+    state_dir: Option<std::ffi::OsString>,
+}
+
+impl From<NetworkArgs> for Options {
+    fn from(args: NetworkArgs) -> Self {
+        Self {
+            listen: args.listen,
+            http: args.http,
+            advertise: args.advertise,
+            peers: args.peer,
+            mdns: !args.no_mdns,
+            class: args.class,
+            capacity: args.capacity,
+            replication_limit: args.replication_limit,
+            key: args.key,
+            // An empty variable is how a shell unsets one for a single command.
+            state_dir: args.state_dir.filter(|path| !path.is_empty()).map(Into::into),
+        }
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim();
+    let whole = match text.rsplit_once(':').unwrap_or(("", text)) {
+        ("", port) => format!("0.0.0.0:{port}"),
+        ("localhost", port) => format!("127.0.0.1:{port}"),
+        _ => text.into(),
+    };
+    whole.parse().map_err(|_| "write it like 192.168.1.20:7400, or :7400 for every interface")
+}

@@ -1,0 +1,73 @@
+//! The `sage-node` command. It is here so that tests can build the same binary.
+
+mod app_file;
+mod args;
+mod ending;
+mod host;
+mod log;
+mod play;
+mod print;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing::Level;
+
+use self::args::{Cli, Command};
+use self::ending::Ending;
+use self::log::Log;
+use self::print::Unprinted;
+use crate::{Error, Options};
+
+/// Runs the command on this process's command line.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let log = Log::start(match (cli.quiet, cli.verbose) {
+        (true, _) => Level::WARN,
+        (_, true) => Level::DEBUG,
+        _ => Level::INFO,
+    });
+    // Each source is an open file, and most systems start a process with room for 1,024 or fewer.
+    if let Err(error) = rlimit::increase_nofile_limit(1 << 20) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    let code = match run(cli.command.unwrap_or(Command::Serve), cli.network.into()) {
+        Ok(()) => 0,
+        Err(error) if error.downcast_ref().is_some_and(Unprinted::is_closed_pipe) => 0,
+        Err(error) => {
+            tracing::error!("{error}");
+            if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 }
+        }
+    };
+    log.flush();
+    ExitCode::from(code)
+}
+
+fn run(command: Command, options: Options) -> anyhow::Result<()> {
+    if options.key.as_deref() == Some("") {
+        // Most likely a variable that was never set. Running open instead would be a nasty surprise.
+        return Err(Error::Usage("the key is empty; give --key or SAGE_KEY a secret, or leave them out".into()).into());
+    }
+    match command {
+        Command::Serve => host::serve(&options),
+        Command::Host(args) => host::host(&options, &args),
+        Command::Play(args) => play::play(options, args),
+        Command::Watch { app, ticks } => watch(&options, app.as_deref(), ticks),
+        Command::Status { json: true } => Ok(print::line(&serde_json::to_string(&crate::status(&options)?)?)?),
+        Command::Status { json: false } => {
+            Ok(print::line(status::Report(&crate::status(&options)?).to_string().trim_end())?)
+        }
+        Command::Check { file } => Ok(print::line(&serde_json::to_string_pretty(&app_file::load(&file)?)?)?),
+    }
+}
+
+fn watch(options: &Options, app: Option<&str>, ticks: Option<u64>) -> anyhow::Result<()> {
+    let ending = Ending::new()?;
+    let mut frames = crate::watch(options, app)?;
+    let watcher = frames.watcher.clone().expect("`watch` starts one");
+    ending.with(move || Ok(print::frames(&mut frames, 1, ticks)?));
+    let result = ending.wait();
+    watcher.stop();
+    result.and(Ok(watcher.wait()?))
+}

@@ -1,0 +1,102 @@
+//! `sage-node play`.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::anyhow;
+use sage_overlay::{Request, limits};
+
+use super::args::PlayArgs;
+use super::ending::Ending;
+use super::print;
+use crate::{Error, Node, Options, Player, Reply, Seat};
+
+/// Lines that are read ahead of the player.
+const READ_AHEAD: usize = 1024;
+/// How long a player whose input has ended waits to find its app.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
+    let ending = Ending::new()?;
+    let node = args.serve.then(|| Node::serve(&options)).transpose()?;
+    options.peers.extend(node.as_ref().map(|node| node.listen_address().into()));
+    let player =
+        Arc::new(Player::join(&options, Seat { app: args.app, group: args.group, id: args.id, code: args.code })?);
+
+    let (joined, (lines, queued)) = (Arc::new(AtomicBool::new(false)), mpsc::sync_channel(READ_AHEAD));
+    let (listener, seen) = (player.clone(), joined.clone());
+    ending.with(move || {
+        while let Some(reply) = listener.reply() {
+            seen.fetch_or(matches!(reply, Reply::Joined(_)), Ordering::Relaxed);
+            print::line(&reply.to_json())?;
+        }
+        Ok(listener.driver.wait()?)
+    });
+    let speaker = player.clone();
+    std::thread::spawn(move || speak(&speaker, queued));
+    let end = ending.trigger();
+    std::thread::spawn(move || {
+        read(io::stdin().lock(), lines);
+        std::thread::sleep(PATIENCE);
+        if !joined.load(Ordering::Relaxed) {
+            end(Err(anyhow!("gave up: the input has ended, and there is nothing to join")));
+        }
+    });
+
+    let result = ending.wait();
+    player.driver.stop();
+    result.and(Ok(player.driver.wait()?))
+}
+
+fn read(mut input: impl BufRead, lines: mpsc::SyncSender<Vec<u8>>) {
+    // With the line's end, and one byte to show that it is too long.
+    let longest = limits::SOURCE_MESSAGE_BYTES as u64 + 3;
+    loop {
+        let mut line = Vec::new();
+        match (&mut input).take(longest).read_until(b'\n', &mut line) {
+            Ok(0) => return,
+            Ok(length) if length as u64 == longest && !line.ends_with(b"\n") => drop(input.skip_until(b'\n')),
+            Ok(_) => {}
+            Err(error) => return tracing::warn!("cannot read stdin: {error}"),
+        }
+        if lines.send(line).is_err() {
+            return;
+        }
+    }
+}
+
+/// Acts on each line. A bad one is reported and changes nothing, as on a socket.
+fn speak(player: &Player, lines: mpsc::Receiver<Vec<u8>>) {
+    // The player numbers its messages itself. A line's own `seq` only marks it as a repeat.
+    let mut numbers = BTreeSet::new();
+    for (number, line) in (1_u64..).zip(&lines) {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let result = match Request::from_json(line) {
+            _ if line.is_empty() => Ok(()),
+            Ok(Request::Act(_, _, Some(seq))) if !numbers.insert(seq) => Ok(()),
+            Ok(Request::Act(action, value, _)) => player.act(&action, value),
+            Ok(Request::Leave(_)) => break,
+            Ok(Request::Join(_)) => {
+                tracing::warn!("line {number}: `play` joins by itself; give it APP, --group and --id instead");
+                Ok(())
+            }
+            Ok(_) => Ok(()),
+            Err(refusal) => Err(refusal.into()),
+        };
+        match result {
+            Ok(()) => {}
+            Err(Error::Refused(refusal)) => tracing::warn!("line {number}: {refusal}"),
+            // The listener reports why the player has gone.
+            Err(_) => return,
+        }
+        if numbers.len() > limits::PRESS_MEMORY {
+            numbers.pop_first();
+        }
+    }
+    if player.wait_until_ready().is_ok() {
+        let _ = player.finish();
+    }
+}

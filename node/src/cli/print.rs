@@ -1,0 +1,66 @@
+//! Data, on stdout.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use crate::Frames;
+use crate::frames::to_json;
+
+/// Why stdout took no more.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to stdout: {0}")]
+pub(super) struct Unprinted(io::Error);
+
+impl Unprinted {
+    /// The reader has had enough, as `head` does. That is no failure.
+    pub fn is_closed_pipe(&self) -> bool {
+        self.0.kind() == io::ErrorKind::BrokenPipe
+    }
+}
+
+pub(super) fn line(text: &str) -> Result<(), Unprinted> {
+    io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(Unprinted)
+}
+
+/// Prints frames until they end, or until there have been `ticks` of each of so many `apps`.
+pub(super) fn frames(frames: &mut Frames, apps: usize, ticks: Option<u64>) -> Result<(), Unprinted> {
+    let (mut countdown, mut warned) = (Countdown::new(apps, ticks), false);
+    while let Some(frame) = frames.next() {
+        let dropped = frames.take_dropped();
+        if dropped > 0 && !std::mem::replace(&mut warned, true) {
+            tracing::warn!("stdout is not being read fast enough: dropped the oldest {dropped} frames");
+        }
+        if countdown.admits(&frame.app) {
+            line(&to_json(&frame, dropped))?;
+        }
+        if countdown.is_over() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Counts the frames of `--ticks`.
+pub(super) struct Countdown {
+    ticks: u64,
+    unfinished: usize,
+    counts: BTreeMap<String, u64>,
+}
+
+impl Countdown {
+    pub fn new(apps: usize, ticks: Option<u64>) -> Self {
+        Self { ticks: ticks.unwrap_or(u64::MAX), unfinished: apps, counts: BTreeMap::new() }
+    }
+
+    /// Counts a frame, and says whether it is still wanted.
+    pub fn admits(&mut self, app: &str) -> bool {
+        let count = self.counts.entry(app.into()).or_default();
+        *count += 1;
+        self.unfinished -= usize::from(*count == self.ticks);
+        *count <= self.ticks
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.unfinished == 0
+    }
+}

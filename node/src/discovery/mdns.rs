@@ -1,0 +1,57 @@
+//! Finds servers on the LAN by multicast.
+
+use std::future::poll_fn;
+use std::io;
+
+use libp2p::core::transport::ListenerId;
+use libp2p::mdns;
+use libp2p::swarm::{FromSwarm, NetworkBehaviour, NewListenAddr, ToSwarm};
+use sage_overlay::NodeId;
+use tokio::sync::watch;
+
+use super::Plan;
+use crate::driver::{Event, Inbox};
+use crate::p2p::{multiaddr, socket_address};
+
+/// Follows the plan until its sender is dropped.
+///
+/// libp2p's mDNS can neither change its interval nor stop: its tasks outlive it. So each plan gets a
+/// runtime of its own, and the tasks go with that.
+pub(super) fn browse(me: NodeId, mut plans: watch::Receiver<Plan>, inbox: &Inbox) {
+    loop {
+        let plan = plans.borrow_and_update().clone();
+        let until_changed = async {
+            tokio::select! {
+                failure = follow(me, &plan, inbox) => failure,
+                changed = plans.changed() => Ok(changed.is_ok()),
+            }
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        match runtime.and_then(|runtime| runtime.block_on(until_changed)) {
+            Ok(true) => {}
+            Ok(false) => return,
+            Err(error) => return tracing::warn!("cannot look for nodes by multicast: {error}; use --peer IP:PORT"),
+        }
+    }
+}
+
+/// Returns only if it fails.
+async fn follow(me: NodeId, plan: &Plan, inbox: &Inbox) -> io::Result<bool> {
+    let Some(query_interval) = plan.interval else { return std::future::pending().await };
+    let mut mdns = mdns::tokio::Behaviour::new(mdns::Config { query_interval, ..Default::default() }, me.peer_id())?;
+    // Before the first poll, or the first answers would name no address.
+    for &address in plan.listen.iter().filter(|address| !address.ip().is_loopback()) {
+        let listening = NewListenAddr { listener_id: ListenerId::next(), addr: &multiaddr(address) };
+        mdns.on_swarm_event(FromSwarm::NewListenAddr(listening));
+    }
+    loop {
+        let ToSwarm::GenerateEvent(mdns::Event::Discovered(found)) = poll_fn(|cx| mdns.poll(cx)).await else {
+            continue;
+        };
+        for (peer, address) in found {
+            if let Some((address, node)) = socket_address(&address).zip(NodeId::from_peer_id(&peer)) {
+                inbox.post(Event::Found(address, Some(node)));
+            }
+        }
+    }
+}

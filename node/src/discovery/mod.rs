@@ -1,0 +1,56 @@
+//! Finds addresses where a server may be. They are only hints: the protocol decides who is alive.
+
+mod loopback;
+mod mdns;
+mod peers;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use sage_overlay::NodeId;
+use tokio::sync::watch;
+
+pub use self::peers::Peer;
+use crate::driver::Inbox;
+use crate::runtime::{self, Task};
+use crate::{Error, Options};
+
+/// The searches of one node. They end when it is dropped.
+pub(crate) struct Discovery {
+    plan: watch::Sender<Plan>,
+    _tasks: Vec<Task>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Plan {
+    /// How often to ask, if at all.
+    interval: Option<Duration>,
+    /// This node's own addresses, which are its answer when others ask.
+    listen: Vec<SocketAddr>,
+}
+
+impl Discovery {
+    /// `bound` is where this node listens, if it is a server.
+    pub fn start(options: &Options, me: NodeId, bound: Option<SocketAddr>, inbox: &Inbox) -> Result<Self, Error> {
+        let (plan, follower) = watch::channel(Plan::default());
+        let resolve = |peer: &Peer| runtime::spawn(peer.clone().remind(inbox.clone()));
+        let mut tasks: Vec<Task> = options.peers.iter().map(resolve).collect();
+        if options.mdns {
+            tasks.push(runtime::spawn(loopback::probe(me, bound, follower.clone(), inbox.clone())));
+            // Nobody on the LAN could reach a server that listens on loopback.
+            if bound.is_none_or(|bound| !bound.ip().is_loopback()) {
+                let inbox = inbox.clone();
+                runtime::thread("sage-mdns", move || mdns::browse(me, follower, &inbox))?;
+            }
+        }
+        Ok(Self { plan, _tasks: tasks })
+    }
+
+    pub fn browse(&self, interval: Option<Duration>) {
+        self.plan.send_if_modified(|plan| std::mem::replace(&mut plan.interval, interval) != interval);
+    }
+
+    pub fn announce(&self, listen: &[SocketAddr]) {
+        self.plan.send_if_modified(|plan| std::mem::replace(&mut plan.listen, listen.into()) != listen);
+    }
+}

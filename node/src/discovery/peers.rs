@@ -1,0 +1,118 @@
+//! The nodes that the user named.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+use std::time::Duration;
+
+use libp2p::Multiaddr;
+use libp2p::multiaddr::Protocol;
+use sage_aggregation::quoted;
+
+use crate::Error;
+use crate::driver::{Event, Inbox};
+use crate::p2p::socket_address;
+
+const DEFAULT_PORT: u16 = 7400;
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Another node's address for nodes: `IP:PORT`, `HOST:PORT` or a TCP multiaddr. The port defaults to 7400.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Peer {
+    host: String,
+    port: u16,
+}
+
+impl Peer {
+    /// Keeps telling the machine where the peer is. A name is looked up each time, since it may move.
+    pub(super) async fn remind(self, inbox: Inbox) {
+        let mut reported = false;
+        loop {
+            match tokio::net::lookup_host((self.host.as_str(), self.port)).await {
+                Ok(addresses) => {
+                    // Nodes listen on IPv4 unless they are told otherwise.
+                    let mut addresses: Vec<SocketAddr> = addresses.collect();
+                    addresses.sort_by_key(SocketAddr::is_ipv6);
+                    addresses.into_iter().take(4).for_each(|address| inbox.post(Event::Found(address, None)));
+                }
+                Err(error) if !std::mem::replace(&mut reported, true) => {
+                    tracing::warn!("cannot find --peer {self}: {error}; still trying");
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+}
+
+impl From<SocketAddr> for Peer {
+    fn from(address: SocketAddr) -> Self {
+        let address = crate::addresses::local(address);
+        Self { host: address.ip().to_string(), port: address.port() }
+    }
+}
+
+impl FromStr for Peer {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        let peer = match (text.parse::<SocketAddr>(), text.parse::<IpAddr>(), text.parse::<Multiaddr>()) {
+            (Ok(address), ..) => Some(address.into()),
+            (_, Ok(ip), _) => Some(SocketAddr::new(ip, DEFAULT_PORT).into()),
+            (.., Ok(address)) => match address.iter().collect::<Vec<_>>().as_slice() {
+                [Protocol::Dns(host) | Protocol::Dns4(host) | Protocol::Dns6(host), Protocol::Tcp(port), ..] => {
+                    named(host, *port)
+                }
+                _ => socket_address(&address).map(Self::from),
+            },
+            _ => match text.split_once(':') {
+                Some((host, port)) => port.parse().ok().and_then(|port| named(host, port)),
+                None => named(text, DEFAULT_PORT),
+            },
+        };
+        peer.filter(|peer| peer.port != 0).ok_or_else(|| {
+            Error::Usage(format!("{} is not a node's address; write it like 192.168.1.20:7400", quoted(text)))
+        })
+    }
+}
+
+fn named(host: &str, port: u16) -> Option<Peer> {
+    let allowed = |character: char| character.is_ascii_alphanumeric() || "-._".contains(character);
+    // Digits alone are a mistyped address, which a resolver might turn into some other one.
+    let is_name = host.chars().all(allowed) && host.chars().any(|character| character.is_ascii_alphabetic());
+    is_name.then(|| Peer { host: host.into(), port })
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.contains(':') {
+            true => write!(f, "[{}]:{}", self.host, self.port),
+            false => write!(f, "{}:{}", self.host, self.port),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_names_and_multiaddrs_are_read() {
+        for (text, expected) in [
+            ("10.0.0.2:9", Some("10.0.0.2:9")),
+            ("10.0.0.2", Some("10.0.0.2:7400")),
+            ("[::1]:9", Some("[::1]:9")),
+            ("stage.local:9", Some("stage.local:9")),
+            ("/ip4/10.0.0.2/tcp/9", Some("10.0.0.2:9")),
+            ("/dns4/stage/tcp/9", Some("stage:9")),
+            ("/ip4/10.0.0.2/udp/9/quic-v1", None),
+            ("http://10.0.0.2:8400", None),
+            ("10.0.2:9", None),
+            ("stage:99999", None),
+            ("", None),
+        ] {
+            assert_eq!(text.parse::<Peer>().ok().map(|peer| peer.to_string()).as_deref(), expected, "{text}");
+        }
+    }
+}

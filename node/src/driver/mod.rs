@@ -1,0 +1,209 @@
+//! Runs one protocol machine on a thread of its own.
+//!
+//! That thread makes no call that can block: connections, disks and readers all reach it through the
+//! [`Inbox`], and it reaches them through queues. So none of them can delay a tick.
+
+pub(crate) mod clock;
+mod inbox;
+
+use std::collections::HashMap;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use parking_lot::Mutex;
+use sage_aggregation::Time;
+use sage_overlay::{Input, LinkId, Machine, Notice, Output};
+
+pub(crate) use self::inbox::{Event, Inbox, Mail, Outlet};
+use crate::discovery::Discovery;
+use crate::p2p::Network;
+use crate::{Error, runtime};
+
+/// After a batch of events the thread rests this long, so that the next comes as a batch too.
+const REST: Duration = Duration::from_millis(1);
+/// What arrived before a deadline should count for it, but may not delay it by more than this.
+const GRACE: Duration = Duration::from_millis(2);
+/// Events between two looks at the clock.
+const STRIDE: usize = 64;
+/// The timer stops while the device sleeps, so the clock is checked at least this often.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
+type Call<M> = Box<dyn FnOnce(&mut M, Time) + Send>;
+
+/// A running machine. Dropping it stops the machine, and waits for its goodbyes to be sent.
+pub(crate) struct Driver<M> {
+    pub handle: Handle<M>,
+    thread: Mutex<Option<JoinHandle<Result<(), String>>>>,
+    verdict: Mutex<Result<(), String>>,
+}
+
+/// Reaches a machine from any thread.
+pub(crate) struct Handle<M> {
+    pub inbox: Inbox,
+    calls: mpsc::Sender<Call<M>>,
+}
+
+/// The network, as a machine uses it.
+pub(crate) struct Wiring {
+    pub inbox: Inbox,
+    pub network: Network,
+    pub discovery: Discovery,
+}
+
+struct Core<M, S> {
+    machine: M,
+    wiring: Wiring,
+    /// Takes the outputs that are not for the network. It must not block.
+    sink: S,
+    calls: mpsc::Receiver<Call<M>>,
+    outlets: HashMap<LinkId, Box<dyn Outlet>>,
+    outputs: Vec<Output>,
+    verdict: Option<Result<(), String>>,
+}
+
+impl<M: Machine + Send + 'static> Driver<M> {
+    pub fn start(machine: M, wiring: Wiring, sink: impl FnMut(Output) + Send + 'static) -> Result<Self, Error> {
+        let (sender, calls) = mpsc::channel();
+        let handle = Handle { inbox: wiring.inbox.clone(), calls: sender };
+        let core = Core { machine, wiring, sink, calls, outlets: HashMap::new(), outputs: Vec::new(), verdict: None };
+        let thread = runtime::thread("sage-core", move || core.run())?;
+        Ok(Self { handle, thread: Mutex::new(Some(thread)), verdict: Mutex::new(Ok(())) })
+    }
+}
+
+impl<M> Driver<M> {
+    pub fn stop(&self) {
+        self.handle.inbox.post(Event::Stop);
+    }
+
+    /// Waits until the machine has finished.
+    pub fn wait(&self) -> Result<(), Error> {
+        let mut verdict = self.verdict.lock();
+        if let Some(thread) = self.thread.lock().take() {
+            *verdict = thread.join().unwrap_or_else(|_| Err("the protocol failed; this is a bug in Sage".into()));
+        }
+        verdict.clone().map_err(Error::Network)
+    }
+}
+
+impl<M> Drop for Driver<M> {
+    fn drop(&mut self) {
+        self.stop();
+        let _ = self.wait();
+    }
+}
+
+impl<M> Handle<M> {
+    /// Runs `call` on the machine's thread. The answer is cancelled if the machine has finished.
+    pub fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut M, Time) -> T + Send + 'static,
+    ) -> oneshot::Receiver<T> {
+        let (answer, receiver) = oneshot::channel();
+        let _ = self.calls.send(Box::new(move |machine, now| drop(answer.send(call(machine, now)))));
+        self.inbox.post(Event::Called);
+        receiver
+    }
+
+    /// The same, for a caller that may block.
+    pub fn ask<T: Send + 'static>(&self, call: impl FnOnce(&mut M, Time) -> T + Send + 'static) -> Option<T> {
+        futures::executor::block_on(self.call(call)).ok()
+    }
+}
+
+impl<M> Clone for Handle<M> {
+    fn clone(&self) -> Self {
+        Self { inbox: self.inbox.clone(), calls: self.calls.clone() }
+    }
+}
+
+impl<M: Machine, S: FnMut(Output)> Core<M, S> {
+    fn run(mut self) -> Result<(), String> {
+        let mut mail = Mail::default();
+        let verdict = loop {
+            self.wiring.inbox.take(&mut mail, (self.machine.deadline() - clock::now()).min(LONGEST_WAIT));
+            let (started, busy) = (clock::now(), !mail.events.is_empty());
+            self.read(started, &mut mail);
+            self.wake_if_due(clock::now(), Duration::ZERO);
+            if let Some(verdict) = self.verdict.take() {
+                break verdict;
+            } else if busy {
+                std::thread::sleep(
+                    REST.saturating_sub(clock::now() - started).min(self.machine.deadline() - clock::now()),
+                );
+            }
+        };
+        self.wiring.inbox.close();
+        drop(self.outlets);
+        self.wiring.network.close();
+        verdict
+    }
+
+    fn read(&mut self, mut now: Time, mail: &mut Mail) {
+        for (count, event) in (1..).zip(mail.events.drain(..)) {
+            self.apply(now, event, &mail.bytes);
+            if count % STRIDE == 0 {
+                now = clock::now();
+                self.wake_if_due(now, GRACE);
+            }
+        }
+        mail.bytes.clear();
+    }
+
+    fn wake_if_due(&mut self, now: Time, grace: Duration) {
+        if now >= self.machine.deadline() + grace {
+            self.feed(now, Input::Wake);
+        }
+    }
+
+    fn apply(&mut self, now: Time, event: Event, bytes: &[u8]) {
+        match event {
+            Event::Found(address, node) => self.feed(now, Input::Found(address, node)),
+            Event::Opened(link, node, address, outlet) => {
+                self.outlets.insert(link, outlet);
+                self.feed(now, node.map_or(Input::Accepted(link, address), |node| Input::Opened(link, node, address)));
+            }
+            Event::Received(link, part) => self.feed(now, Input::Received(link, &bytes[part])),
+            Event::Closed(link) => {
+                self.outlets.remove(&link);
+                self.feed(now, Input::Closed(link));
+            }
+            Event::Foreign(link) => self.feed(now, Input::Foreign(link)),
+            Event::Gossip(author, bytes) => self.feed(now, Input::Gossip(author, &bytes)),
+            Event::Addresses { listen, http } => {
+                self.wiring.discovery.announce(&listen);
+                self.feed(now, Input::Addresses { listen: &listen, http: &http });
+            }
+            Event::Reading(reading) => self.feed(now, Input::Reading(reading)),
+            Event::Stored(app) => self.feed(now, Input::Stored(&app)),
+            Event::Called => self.calls.try_recv().into_iter().for_each(|call| call(&mut self.machine, now)),
+            Event::Stop => self.feed(now, Input::Stop),
+        }
+    }
+
+    fn feed(&mut self, now: Time, input: Input<'_>) {
+        if self.verdict.is_some() {
+            return;
+        }
+        self.machine.handle(now, input, &mut self.outputs);
+        for output in self.outputs.drain(..) {
+            match output {
+                Output::Dial(link, node, addresses) => self.wiring.network.dial(link, node, addresses),
+                Output::Send(link, message) => {
+                    if let Some(outlet) = self.outlets.get_mut(&link) {
+                        outlet.send(message);
+                    }
+                }
+                Output::Close(link) => drop(self.outlets.remove(&link)),
+                Output::Gossip(bytes) => self.wiring.network.gossip(bytes),
+                Output::Browse(interval) => self.wiring.discovery.browse(interval),
+                Output::Notice(Notice { warning: true, text }) => tracing::warn!("{text}"),
+                Output::Notice(Notice { text, .. }) => tracing::info!("{text}"),
+                Output::Done(verdict) => self.verdict = Some(verdict),
+                output => (self.sink)(output),
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Why something could not start, or could not go on.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use sage_overlay::Refusal;
+
+/// Why something could not start, or could not go on. The text names the cause and the cure.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An option or argument makes no sense.
+    #[error("{0}")]
+    Usage(String),
+    /// An address cannot be listened on.
+    #[error(
+        "cannot listen on {address}: {cause}\n  give another address with {flag}, or leave it out to take a free port"
+    )]
+    #[non_exhaustive]
+    Listen {
+        /// The address.
+        address: SocketAddr,
+        /// The flag that sets it.
+        flag: &'static str,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// Another node has the state folder.
+    #[error("{} is in use by another node on this machine\n  stop that one, or give this one its own --state-dir", .0.display())]
+    Locked(PathBuf),
+    /// A file cannot be read or written. It is left as it was.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: io::Error,
+    },
+    /// An action or its value was refused. Nothing has changed.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The network cannot give what was asked for.
+    #[error("{0}")]
+    Network(String),
+    /// The system has no thread or socket to spare.
+    #[error("the system refused a thread or a socket: {0}")]
+    System(io::Error),
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { path: path.into(), cause }
+    }
+}

@@ -1,0 +1,97 @@
+//! A stream of frames that can never hold up its host.
+
+use std::sync::Arc;
+
+use sage_aggregation::Frame;
+use sage_overlay::Observer;
+use serde::Serialize;
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use crate::driver::Driver;
+
+/// Frames that may wait for a reader.
+const BACKLOG: usize = 256;
+
+pub(crate) type Feed = broadcast::Sender<Arc<Frame>>;
+
+/// Frames in order, until their node stops. A reader that is 256 frames behind loses the oldest.
+///
+/// As an [`Iterator`] it waits for each frame. Async code calls [`Frames::recv`], and a game loop
+/// [`Frames::ready`].
+pub struct Frames {
+    receiver: broadcast::Receiver<Arc<Frame>>,
+    dropped: u64,
+    /// The watcher that lives as long as this does, if the frames come from one.
+    pub(crate) watcher: Option<Arc<Driver<Observer>>>,
+}
+
+impl Frames {
+    pub(crate) fn channel() -> (Feed, Self) {
+        let (feed, receiver) = broadcast::channel(BACKLOG);
+        (feed, Self { receiver, dropped: 0, watcher: None })
+    }
+
+    /// Another reader, from the next frame on.
+    pub(crate) fn fork(&self) -> Self {
+        Self { receiver: self.receiver.resubscribe(), dropped: 0, watcher: self.watcher.clone() }
+    }
+
+    /// The next frame, or none if the node has stopped. It works on any async runtime.
+    pub async fn recv(&mut self) -> Option<Arc<Frame>> {
+        loop {
+            match self.receiver.recv().await {
+                Ok(frame) => return Some(frame),
+                Err(RecvError::Lagged(count)) => self.dropped += count,
+                Err(RecvError::Closed) => return None,
+            }
+        }
+    }
+
+    /// The next frame if it has come, without waiting.
+    pub fn ready(&mut self) -> Option<Arc<Frame>> {
+        futures::FutureExt::now_or_never(tokio::task::coop::unconstrained(self.recv())).flatten()
+    }
+
+    /// How many frames were lost since this was last asked.
+    pub fn take_dropped(&mut self) -> u64 {
+        std::mem::take(&mut self.dropped)
+    }
+}
+
+impl Iterator for Frames {
+    type Item = Arc<Frame>;
+
+    fn next(&mut self) -> Option<Arc<Frame>> {
+        futures::executor::block_on(tokio::task::coop::unconstrained(self.recv()))
+    }
+}
+
+/// A frame as one line of JSON, which says so if its reader lost some before it.
+pub(crate) fn to_json(frame: &Frame, dropped: u64) -> String {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        #[serde(flatten)]
+        frame: &'a Frame,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        dropped: Option<u64>,
+    }
+    serde_json::to_string(&Line { frame, dropped: (dropped > 0).then_some(dropped) })
+        .expect("a frame has only text keys")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_reader_loses_the_oldest_frames_and_is_told() {
+        let (feed, mut frames) = Frames::channel();
+        for tick in 1..=300 {
+            feed.send(Arc::new(Frame::new("a".into(), tick, Default::default()))).unwrap();
+        }
+        let first = frames.ready().unwrap();
+        assert_eq!(to_json(&first, frames.take_dropped()), r#"{"app":"a","tick":45,"groups":{},"dropped":44}"#);
+        drop(feed);
+        assert_eq!(frames.count(), 255);
+    }
+}

@@ -1,0 +1,66 @@
+//! How a node or a player uses the network.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use sage_overlay::NetworkKey;
+use sage_qos::Class;
+
+use crate::Peer;
+
+/// How to use the network. The defaults need nothing but a LAN. Each field is a flag of `sage-node`.
+///
+/// It has no `Debug`, so the key cannot be logged.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// The address for other nodes; or else port 7400 or the next free one, on every interface.
+    pub listen: Option<SocketAddr>,
+    /// The address for browsers and programs; or else port 8400 or the next free one.
+    pub http: Option<SocketAddr>,
+    /// The address that others should use for this device; or else the one that looks most like a LAN's.
+    pub advertise: Option<IpAddr>,
+    /// Other nodes, which are tried until they answer.
+    pub peers: Vec<Peer>,
+    /// Whether to look for nodes by multicast and on this machine.
+    pub mdns: bool,
+    /// How fast this device is; or else what a short benchmark finds.
+    pub class: Option<Class>,
+    /// The most tasks that this node will hold; or else 5, 2 or 1 by class.
+    pub capacity: Option<u32>,
+    /// The copies that a reliability weight of 1 asks for; or else 10.
+    pub replication_limit: Option<u32>,
+    /// The secret that servers and hosts must share.
+    pub key: Option<String>,
+    /// Where the signing key and the ballots live; or else a folder for each hosted app.
+    pub state_dir: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            listen: None,
+            http: None,
+            advertise: None,
+            peers: Vec::new(),
+            mdns: true,
+            class: None,
+            capacity: None,
+            replication_limit: None,
+            key: None,
+            state_dir: None,
+        }
+    }
+}
+
+impl Options {
+    /// Free ports on 127.0.0.1 and no discovery, as tests want.
+    pub fn loopback() -> Self {
+        let any_port = Some((Ipv4Addr::LOCALHOST, 0).into());
+        Self { listen: any_port, http: any_port, mdns: false, ..Self::default() }
+    }
+
+    pub(crate) fn network_key(&self) -> Option<NetworkKey> {
+        self.key.as_deref().map(NetworkKey::new)
+    }
+}

@@ -1,0 +1,87 @@
+//! Plain TCP for libp2p.
+//!
+//! libp2p's own transport sets `SO_REUSEPORT`, so a second node would share a port without an error
+//! and take some of its calls. It also dials from the listening port, which fails when two nodes dial
+//! each other at once, and it needs netlink, which Android refuses.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures::future::{BoxFuture, Ready};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, stream};
+use libp2p::core::transport::{DialOpts, ListenerId, TransportError, TransportEvent};
+use libp2p::multiaddr::Protocol;
+use libp2p::tcp::tokio::TcpStream;
+use libp2p::{Multiaddr, Transport};
+use tokio::net::TcpListener;
+
+use crate::ports;
+
+/// Takes the connections of one listener that is already bound, or of none.
+pub(super) struct Tcp {
+    id: ListenerId,
+    incoming: BoxStream<'static, (tokio::net::TcpStream, SocketAddr)>,
+}
+
+impl Tcp {
+    pub fn new(listener: Option<TcpListener>) -> Self {
+        let incoming =
+            stream::unfold(listener, async |listener| Some((ports::accept(listener.as_ref()?).await, listener)));
+        Self { id: ListenerId::next(), incoming: incoming.fuse().boxed() }
+    }
+}
+
+impl Transport for Tcp {
+    type Output = TcpStream;
+    type Error = io::Error;
+    type ListenerUpgrade = Ready<io::Result<TcpStream>>;
+    type Dial = BoxFuture<'static, io::Result<TcpStream>>;
+
+    fn listen_on(&mut self, _: ListenerId, address: Multiaddr) -> Result<(), TransportError<io::Error>> {
+        Err(TransportError::MultiaddrNotSupported(address))
+    }
+
+    fn remove_listener(&mut self, _: ListenerId) -> bool {
+        false
+    }
+
+    fn dial(&mut self, address: Multiaddr, _: DialOpts) -> Result<Self::Dial, TransportError<io::Error>> {
+        let address = socket_address(&address).ok_or(TransportError::MultiaddrNotSupported(address))?;
+        let connect = async move {
+            let stream = tokio::net::TcpStream::connect(address).await?;
+            stream.set_nodelay(true)?;
+            Ok(TcpStream(stream))
+        };
+        Ok(connect.boxed())
+    }
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<TransportEvent<Self::ListenerUpgrade, io::Error>> {
+        let Poll::Ready(Some((stream, from))) = self.incoming.poll_next_unpin(cx) else { return Poll::Pending };
+        Poll::Ready(TransportEvent::Incoming {
+            listener_id: self.id,
+            local_addr: stream.local_addr().map_or(Multiaddr::empty(), multiaddr),
+            send_back_addr: multiaddr(from),
+            upgrade: futures::future::ok(TcpStream(stream)),
+        })
+    }
+}
+
+pub(crate) fn multiaddr(address: SocketAddr) -> Multiaddr {
+    Multiaddr::from(address.ip()).with(Protocol::Tcp(address.port()))
+}
+
+pub(crate) fn socket_address(address: &Multiaddr) -> Option<SocketAddr> {
+    let mut parts = address.iter();
+    let ip: IpAddr = match parts.next()? {
+        Protocol::Ip4(ip) => ip.into(),
+        Protocol::Ip6(ip) => ip.into(),
+        _ => return None,
+    };
+    match (parts.next()?, parts.next()) {
+        (Protocol::Tcp(port), None | Some(Protocol::P2p(_))) => Some((ip, port).into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,113 @@
+//! One member of the crowd.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sage_aggregation::{Datum, Time};
+use sage_overlay::{Output, Reply, Source, SourceConfig, limits};
+
+use crate::driver::{Driver, clock};
+use crate::{Error, Options, observer};
+
+/// Replies that may wait for [`Player::reply`]. Later ones are dropped.
+const REPLIES: usize = 4096;
+
+/// Where a [`Player`] wants to be.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Seat {
+    /// The app; or else the only one that is running.
+    pub app: Option<String>,
+    /// The group; or else the smallest.
+    pub group: Option<String>,
+    /// A secret that makes it the same person as before; or else a random one.
+    pub id: Option<String>,
+    /// The app's join code.
+    pub code: Option<String>,
+}
+
+impl From<&str> for Seat {
+    /// Any seat in the app with this name.
+    fn from(app: &str) -> Self {
+        Self { app: Some(app.into()), ..Self::default() }
+    }
+}
+
+/// A source. It renews its values, repeats presses and ballots until the host has them, and moves to
+/// another server when it must. Dropping it leaves at once.
+pub struct Player {
+    pub(crate) driver: Driver<Source>,
+    replies: Mutex<mpsc::Receiver<Reply>>,
+}
+
+impl Player {
+    /// Starts looking for the app, and returns at once.
+    pub fn join(options: &Options, seat: impl Into<Seat>) -> Result<Self, Error> {
+        let Seat { app, group, id, code } = seat.into();
+        let id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        if !(1..=limits::ID_BYTES).contains(&id.len()) {
+            return Err(Error::Usage(format!(
+                "an id has 1 to {} bytes, and this one has {}",
+                limits::ID_BYTES,
+                id.len()
+            )));
+        }
+        let (visitor, wiring) = observer::visit(options, app.as_deref())?;
+        let mut config = SourceConfig::new(visitor, id);
+        (config.group, config.code) = (group, code);
+        let (heard, replies) = mpsc::sync_channel(REPLIES);
+        let driver = Driver::start(Source::new(clock::now(), config), wiring, move |output| {
+            if let Output::Reply(reply) = output {
+                let _ = heard.try_send(reply);
+            }
+        })?;
+        Ok(Self { driver, replies: Mutex::new(replies) })
+    }
+
+    /// Holds a continuous value, casts a ballot, or presses one of an action's choices.
+    /// [`Datum::Null`] withdraws. It waits until the player has joined.
+    pub fn set(&self, action: &str, value: impl Into<Datum>) -> Result<(), Error> {
+        self.act(action, Some(value.into()))
+    }
+
+    /// Presses once. It waits until the player has joined, and while 256 presses are yet to be sent.
+    pub fn press(&self, action: &str) -> Result<(), Error> {
+        self.act(action, None)
+    }
+
+    /// Waits for the next thing that a server says. There is none once the player has left.
+    pub fn reply(&self) -> Option<Reply> {
+        self.replies.lock().recv().ok()
+    }
+
+    /// Leaves once the host has every press and ballot, and the last values have been in a frame.
+    /// It fails if the host is silent for 10 s before then.
+    pub fn finish(&self) -> Result<(), Error> {
+        self.driver.handle.ask(Source::finish);
+        self.driver.wait()
+    }
+
+    pub(crate) fn act(&self, action: &str, value: Option<Datum>) -> Result<(), Error> {
+        let action = action.to_owned();
+        Ok(self.when_ready(move |source, now| source.act(now, &action, value))??)
+    }
+
+    pub(crate) fn wait_until_ready(&self) -> Result<(), Error> {
+        self.when_ready(|_, _| ())
+    }
+
+    fn when_ready<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Source, Time) -> T + Clone + Send + 'static,
+    ) -> Result<T, Error> {
+        loop {
+            let call = call.clone();
+            match self.driver.handle.ask(move |source, now| source.is_ready().then(|| call(source, now))) {
+                Some(Some(result)) => return Ok(result),
+                Some(None) => std::thread::sleep(Duration::from_millis(5)),
+                None => return self.driver.wait().and(Err(Error::Network("the player has left".into()))),
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Listening sockets.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use socket2::{Domain, Socket, Type};
+use tokio::net::TcpListener;
+
+use crate::Error;
+use crate::runtime::runtime;
+
+/// One of the two ports of a node.
+#[derive(Clone, Copy)]
+pub(crate) struct Port {
+    flag: &'static str,
+    default: u16,
+}
+
+impl Port {
+    pub const NODES: Self = Self { flag: "--listen", default: 7400 };
+    pub const HTTP: Self = Self { flag: "--http", default: 8400 };
+    /// Ports tried from the default on, before the system is left to choose.
+    const TRIES: u16 = 500;
+
+    /// Listens on the address that was `asked` for, or else on the first free default.
+    pub fn bind(self, asked: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), Error> {
+        let anywhere = |port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port));
+        let mut defaults = (self.default..self.default + Self::TRIES).map(anywhere).filter(|_| asked.is_none());
+        if let Some(bound) = defaults.find_map(|address| bind(address).ok()) {
+            return Ok(bound);
+        }
+        let address = asked.unwrap_or(anywhere(0));
+        bind(address).map_err(|cause| Error::Listen { address, flag: self.flag, cause })
+    }
+}
+
+fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    /// A whole room may connect in the same instant. The system lowers this to its own limit.
+    const BACKLOG: i32 = 8192;
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    // Lets a restarted node have its port back at once. On Windows it would let a second node share it.
+    socket.set_reuse_address(cfg!(unix))?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    let _context = runtime().enter();
+    let listener = TcpListener::from_std(socket.into())?;
+    let bound = listener.local_addr()?;
+    Ok((listener, bound))
+}
+
+/// The next connection. Running out of files is reported once, and waited out.
+pub(crate) async fn accept(listener: &TcpListener) -> (tokio::net::TcpStream, SocketAddr) {
+    static REPORT: std::sync::Once = std::sync::Once::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, address)) => {
+                // It fails only on a connection that is already gone, which the first read finds out.
+                let _ = stream.set_nodelay(true);
+                return (stream, SocketAddr::new(address.ip().to_canonical(), address.port()));
+            }
+            Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset) => {
+            }
+            Err(error) => {
+                REPORT.call_once(|| {
+                    tracing::warn!("cannot take more connections: {error}; raise `ulimit -n`, or start another node")
+                });
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A state folder: its lock, and the small files in it.
+//!
+//! Every file starts with the line `sage KIND VERSION`.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::Error;
+
+/// The format of every kind of file that this release writes.
+const VERSION: u32 = 1;
+/// A node that was just killed may take a moment to let go.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A folder that this process has to itself.
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    /// Makes the folder if need be. The system frees the lock however the process ends.
+    pub fn lock(path: &Path) -> Result<Self, Error> {
+        create_private(path).map_err(Error::file(path))?;
+        let lock = private().write(true).create(true).open(path.join("lock")).map_err(Error::file(path))?;
+        let start = Instant::now();
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(LOCK_PATIENCE / 50)
+                }
+                Err(TryLockError::WouldBlock) => return Err(Error::Locked(path.into())),
+                Err(TryLockError::Error(cause)) => return Err(Error::file(path)(cause)),
+            }
+        }
+    }
+
+    /// What the file named `kind` holds, if it exists.
+    pub fn read<T>(&self, kind: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, Error> {
+        read(&self.path.join(kind), kind, parse)
+    }
+
+    pub fn write(&self, kind: &str, contents: &str) -> Result<(), Error> {
+        write(&self.path.join(kind), kind, contents)
+    }
+}
+
+pub(crate) fn read<T>(path: &Path, kind: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, Error> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.map_err(Error::file(path))?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
+    check_header(first, kind).and_then(|()| parse(rest.trim()).map(Some).ok_or_else(damaged)).map_err(Error::file(path))
+}
+
+pub(crate) fn write(path: &Path, kind: &str, contents: &str) -> Result<(), Error> {
+    replace(path, |file| writeln!(file, "{}{contents}", header(kind))).map_err(Error::file(path))
+}
+
+pub(super) fn header(kind: &str) -> String {
+    format!("sage {kind} {VERSION}\n")
+}
+
+pub(super) fn check_header(line: &str, kind: &str) -> io::Result<()> {
+    let version = line.trim_start_matches('\u{feff}').trim().strip_prefix(&format!("sage {kind} "));
+    match version.and_then(|version| version.parse::<u32>().ok()) {
+        Some(VERSION) => Ok(()),
+        Some(other) => Err(io::Error::other(format!(
+            "it is of format {other}, and this release reads {VERSION}\n  use a newer release of Sage, or another --state-dir"
+        ))),
+        None => Err(damaged()),
+    }
+}
+
+fn damaged() -> io::Error {
+    io::Error::other("it is damaged, or not a file of Sage's\n  move it away, and a new one will be made")
+}
+
+/// Gives a file new contents. After a crash it has the old or the new, never a mixture.
+pub(super) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_added_extension(format!("{}.new", std::process::id()));
+    let written = private().write(true).create(true).truncate(true).open(&draft).and_then(|file| {
+        let mut writer = io::BufWriter::new(file);
+        fill(&mut writer)?;
+        writer.into_inner()?.sync_all()?;
+        fs::rename(&draft, path)
+    });
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    // The new name is durable only once its folder is. Windows cannot open a folder, and need not.
+    match path.parent().filter(|_| cfg!(unix)) {
+        Some(folder) => File::open(folder)?.sync_all(),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+fn private() -> OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}

@@ -1,0 +1,135 @@
+//! What a node keeps between runs: its signing key, its epoch, and the ballots of its apps.
+
+pub(crate) mod folder;
+pub(crate) mod journal;
+mod scribe;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use data_encoding::HEXLOWER;
+use sage_aggregation::quoted;
+use sage_overlay::{App, Hosting, Identity};
+
+use self::folder::Folder;
+use self::journal::Journal;
+use self::scribe::Scribe;
+use crate::Error;
+use crate::driver::Inbox;
+
+pub(crate) struct State {
+    pub identity: Identity,
+    pub epoch: u64,
+    pub hosting: Vec<Hosting>,
+    pub journals: Scribe,
+}
+
+impl State {
+    /// Opens the folder that was `given`, or else each app's own.
+    ///
+    /// A plain server has none by default, and a new key at each start: nothing depends on its name,
+    /// and devices cloned from one disk image must not share one.
+    pub fn open(given: Option<&Path>, mut apps: Vec<App>, inbox: &Inbox) -> Result<Self, Error> {
+        // The first app's folder has the key, whatever the order of the arguments.
+        apps.sort_by(|a, b| a.name().cmp(b.name()));
+        let mut folders = Vec::from_iter(given.map(Folder::lock).transpose()?);
+        let (mut hosting, mut journals) = (Vec::new(), BTreeMap::new());
+        for app in apps {
+            if given.is_none() {
+                match default_folder(app.name()).and_then(|path| Folder::lock(&path)) {
+                    Ok(folder) => folders.push(folder),
+                    Err(Error::Locked(path)) => {
+                        tracing::warn!("{} is already hosted on this machine", quoted(app.name()));
+                        return Err(Error::Locked(path));
+                    }
+                    Err(error) if app.has_ballots() => return Err(error),
+                    Err(error) => tracing::warn!("running without a state folder: {error}"),
+                }
+            }
+            let mut ballots = Vec::new();
+            if let Some(folder) = folders.last().filter(|_| app.has_ballots()) {
+                let path = journal_path(&folder.path, app.name());
+                let (journal, contents) = Journal::open(&path).map_err(Error::file(&path))?;
+                report(app.name(), &path, &contents);
+                journals.insert(app.name().to_owned(), journal);
+                ballots = contents.ballots;
+            }
+            hosting.push(Hosting::new(app, ballots));
+        }
+        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+        let (secret, epoch) =
+            folders.first().map_or(Ok((rand::random(), since_1970)), |folder| resume(folder, since_1970))?;
+        let journals = Scribe::start(journals, folders, inbox.clone())?;
+        Ok(Self { identity: Identity::from_secret(secret), epoch, hosting, journals })
+    }
+}
+
+/// The key, and an epoch above the last: the wall clock's, unless that has gone back.
+fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
+    let kept: Option<[u8; 32]> = folder.read("key", |hex| HEXLOWER.decode(hex.as_bytes()).ok()?.try_into().ok())?;
+    let secret = kept.unwrap_or_else(rand::random);
+    let last = folder.read("epoch", |digits| digits.parse::<u64>().ok())?;
+    let epoch = last.map_or(since_1970, |last| since_1970.max(last.saturating_add(1)));
+    let saved = if kept.is_none() { folder.write("key", &HEXLOWER.encode(&secret)) } else { Ok(()) };
+    // A full disk must not keep a show from starting.
+    if let Err(error) = saved.and_then(|()| folder.write("epoch", &epoch.to_string())) {
+        tracing::warn!("cannot write {error}");
+    }
+    Ok((secret, epoch))
+}
+
+fn report(app: &str, path: &Path, contents: &journal::Contents) {
+    let (name, path) = (quoted(app), path.display());
+    if contents.damaged > 0 {
+        tracing::warn!("skipped {} damaged lines of {path}; the file as it was is in {path}.damaged", contents.damaged);
+    }
+    match contents.ballots.iter().filter(|ballot| !ballot.value.is_null()).count() {
+        0 => {}
+        1 => tracing::info!("resumed 1 ballot of {name} from {path}"),
+        count => tracing::info!("resumed {count} ballots of {name} from {path}"),
+    }
+}
+
+/// Where this user's programs keep their data, on this platform.
+pub(crate) fn home() -> Result<PathBuf, Error> {
+    let base = dirs::state_dir().or_else(dirs::data_local_dir);
+    base.map(|base| base.join("sage"))
+        .ok_or_else(|| Error::Usage("this user has no home folder; give --state-dir".into()))
+}
+
+pub(crate) fn default_folder(app: &str) -> Result<PathBuf, Error> {
+    Ok(home()?.join("apps").join(file_name(app)))
+}
+
+pub(crate) fn journal_path(folder: &Path, app: &str) -> PathBuf {
+    folder.join(format!("{}.ballots", file_name(app)))
+}
+
+/// Safe on every file system. The checksum tells apart names that differ in what is left out.
+fn file_name(app: &str) -> String {
+    let plain: String = app.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    let plain = if plain.is_empty() { "app".into() } else { plain.to_lowercase() };
+    format!("{plain}-{:08x}", crc32fast::hash(app.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Users' ballots are found by these names, so they can never change.
+    #[test]
+    fn file_names_are_stable_and_stay_in_their_folder() {
+        assert_eq!(file_name("123456789"), "123456789-cbf43926");
+        assert!(file_name("../Poll 🎮").starts_with("poll-"));
+        assert_ne!(file_name("Poll"), file_name("poll"));
+    }
+
+    #[test]
+    fn the_key_lasts_and_the_epoch_rises_though_the_clock_goes_back() {
+        let path = tempfile::tempdir().unwrap();
+        let folder = Folder::lock(path.path()).unwrap();
+        let (secret, epoch) = resume(&folder, 5000).unwrap();
+        assert_eq!((epoch, resume(&folder, 17).unwrap()), (5000, (secret, 5001)));
+    }
+}

@@ -1,0 +1,76 @@
+//! Writes ballots on a thread of its own, so that no disk can delay a tick.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use sage_overlay::Ballot;
+
+use super::folder::Folder;
+use super::journal::Journal;
+use crate::driver::{Event, Inbox};
+use crate::{Error, runtime};
+
+const RETRY: Duration = Duration::from_millis(500);
+
+/// The journals of a host. Dropping it finishes the write that is under way, and frees the folders.
+pub(crate) struct Scribe {
+    /// It holds one batch for each app at most: the host sends the next when the last is stored.
+    batches: Option<mpsc::Sender<(String, Vec<Ballot>)>>,
+    thread: Option<JoinHandle<()>>,
+    _folders: Vec<Folder>,
+}
+
+impl Scribe {
+    pub(super) fn start(
+        journals: BTreeMap<String, Journal>,
+        folders: Vec<Folder>,
+        inbox: Inbox,
+    ) -> Result<Self, Error> {
+        let (batches, receiver) = mpsc::channel();
+        let thread =
+            (!journals.is_empty()).then(|| runtime::thread("sage-disk", move || write(journals, &receiver, &inbox)));
+        Ok(Self { batches: Some(batches), thread: thread.transpose()?, _folders: folders })
+    }
+
+    pub fn store(&self, app: &str, ballots: Vec<Ballot>) {
+        let _ = self.batches.as_ref().map(|batches| batches.send((app.into(), ballots)));
+    }
+}
+
+impl Drop for Scribe {
+    fn drop(&mut self) {
+        self.batches = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn write(mut journals: BTreeMap<String, Journal>, batches: &mpsc::Receiver<(String, Vec<Ballot>)>, inbox: &Inbox) {
+    // Each with whether it has failed before.
+    let mut waiting = Vec::new();
+    loop {
+        match batches.recv_timeout(if waiting.is_empty() { Duration::MAX } else { RETRY }) {
+            Ok((app, ballots)) => waiting.push((app, ballots, false)),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        waiting.retain_mut(|(app, ballots, failed)| {
+            let Some(journal) = journals.get_mut(app) else { return false };
+            let (result, path) = (journal.append(ballots), journal.path.display().to_string());
+            match (&result, *failed) {
+                (Err(error), false) => tracing::warn!(
+                    "cannot write {path}: {error}; ballots are counted, but none is confirmed until there is room"
+                ),
+                (Ok(()), true) => tracing::info!("{path} can be written again; confirming the ballots that waited"),
+                _ => {}
+            }
+            *failed = result.is_err();
+            if !*failed {
+                inbox.post(Event::Stored(app.clone()));
+                let _ = journal.compact_if_due().inspect_err(|error| tracing::warn!("cannot shorten {path}: {error}"));
+            }
+            *failed
+        });
+    }
+}

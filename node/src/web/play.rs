@@ -1,0 +1,33 @@
+//! `/play`: the handshake of a source's WebSocket.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+
+use super::sockets::Upgraded;
+use super::{Caller, Site};
+
+pub(super) async fn upgrade(
+    State(site): State<Arc<Site>>,
+    Extension(Caller(address)): Extension<Caller>,
+    mut request: Request,
+) -> Response {
+    let Ok(accepted) = tungstenite::handshake::server::create_response_with_body(&request, axum::body::Body::empty)
+    else {
+        let hint = "/play is a WebSocket; its first message is {\"join\":\"APP\",\"id\":\"SECRET\"}\n";
+        return (StatusCode::UPGRADE_REQUIRED, [(header::UPGRADE, "websocket")], hint).into_response();
+    };
+    let upgraded = hyper::upgrade::on(&mut request);
+    tokio::spawn(async move {
+        let parts = upgraded.await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
+        let stream = parts.io.into_inner().into_std().ok()?;
+        site.sockets.adopt(Upgraded { stream, address, early: parts.read_buf.to_vec() });
+        Some(())
+    });
+    accepted
+}

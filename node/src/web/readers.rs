@@ -1,0 +1,92 @@
+//! `/frames`: every frame, as a WebSocket text message.
+
+use std::sync::Arc;
+
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use futures::{SinkExt, StreamExt};
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+use super::Site;
+use crate::Frames;
+use crate::driver::{Event, Inbox};
+use crate::frames::to_json;
+
+const MOST_READERS: usize = 1024;
+
+pub(super) struct Readers {
+    /// Never read: each reader is forked from it.
+    frames: Frames,
+    count: Mutex<usize>,
+    inbox: Inbox,
+}
+
+/// Counts as a reader while it lives. A node asks a host for frames only while it has one.
+struct Reader(Arc<Site>);
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    app: Option<String>,
+}
+
+impl Readers {
+    pub fn new(frames: Frames, inbox: Inbox) -> Self {
+        Self { frames, count: Mutex::new(0), inbox }
+    }
+}
+
+impl Reader {
+    fn admit(site: Arc<Site>) -> Option<Self> {
+        let mut count = site.readers.count.lock();
+        *count = Some(*count + 1).filter(|&count| count <= MOST_READERS)?;
+        site.readers.inbox.post(Event::Reading(true));
+        drop(count);
+        Some(Self(site))
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        let mut count = self.0.readers.count.lock();
+        *count -= 1;
+        self.0.readers.inbox.post(Event::Reading(*count > 0));
+    }
+}
+
+pub(super) async fn upgrade(
+    State(site): State<Arc<Site>>,
+    Query(filter): Query<Filter>,
+    socket: WebSocketUpgrade,
+) -> Response {
+    let frames = site.readers.frames.fork();
+    let Some(reader) = Reader::admit(site) else {
+        let cause = format!("this node has {MOST_READERS} readers already; read from another\n");
+        return (StatusCode::SERVICE_UNAVAILABLE, cause).into_response();
+    };
+    socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
+        async |socket| {
+            stream(socket, frames, filter).await;
+            drop(reader);
+        },
+    )
+}
+
+async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter) {
+    let (mut sink, mut incoming) = socket.split();
+    let sending = async {
+        while let Some(frame) = frames.recv().await {
+            if filter.app.as_ref().is_none_or(|app| *app == frame.app) {
+                sink.send(Message::text(to_json(&frame, frames.take_dropped()))).await?;
+            }
+        }
+        sink.close().await
+    };
+    // Reading answers pings, and finds out when the reader has gone.
+    tokio::select! {
+        _ = sending => {}
+        () = async { while let Some(Ok(_)) = incoming.next().await {} } => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! One source's WebSocket.
+
+use std::io::{self, Read, Write};
+
+use mio::net::TcpStream;
+use sage_overlay::LinkId;
+
+use super::codec::{self, Decoder, Item};
+use crate::driver::Mail;
+
+/// Bytes that may wait for a source, beyond the system's buffer and one message.
+const BACKLOG: usize = 64 * 1024;
+
+pub(super) struct Socket {
+    pub link: LinkId,
+    pub stream: TcpStream,
+    decoder: Decoder,
+    unsent: Vec<u8>,
+}
+
+/// The connection is over, or should be.
+pub(super) struct Gone;
+
+/// Whether a socket may have more to read.
+#[derive(PartialEq, Eq)]
+pub(super) enum Supply {
+    Drained,
+    More,
+}
+
+impl Socket {
+    pub fn new(link: LinkId, stream: TcpStream) -> Self {
+        Self { link, stream, decoder: Decoder::default(), unsent: Vec::new() }
+    }
+
+    /// Reads once, so that a flood on one socket cannot starve the others. `closing` says that the
+    /// other side has closed, which only a further read would show.
+    pub fn read(&mut self, buffer: &mut [u8], closing: bool, mail: &mut Mail) -> Result<Supply, Gone> {
+        let length = match self.stream.read(buffer) {
+            Ok(0) => return Err(Gone),
+            Ok(length) => length,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(Supply::Drained),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(Supply::More),
+            Err(_) => return Err(Gone),
+        };
+        // A short read has emptied the socket, which saves half of all system calls. Windows reports
+        // nothing further until a read has failed.
+        let drained = cfg!(unix) && length < buffer.len() && !closing;
+        self.decode(&mut buffer[..length], mail)?;
+        Ok(if drained { Supply::Drained } else { Supply::More })
+    }
+
+    pub fn decode(&mut self, bytes: &mut [u8], mail: &mut Mail) -> Result<(), Gone> {
+        let (mut closed, mut ping) = (false, None);
+        let fed = self.decoder.feed(bytes, |item| match item {
+            Item::Message(message) if !closed => mail.push_message(self.link, message),
+            Item::Ping(payload) => ping = Some(payload.to_vec()),
+            _ => closed = true,
+        });
+        if fed.is_err() || closed {
+            return Err(Gone);
+        }
+        ping.map_or(Ok(()), |payload| self.send(codec::PONG, &payload))
+    }
+
+    pub fn send_text(&mut self, message: &[u8]) -> Result<(), Gone> {
+        self.send(codec::TEXT, message)
+    }
+
+    pub fn is_behind(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
+    pub fn flush(&mut self) -> Result<(), Gone> {
+        while !self.unsent.is_empty() {
+            match self.stream.write(&self.unsent) {
+                Ok(length) if length > 0 => drop(self.unsent.drain(..length)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                _ => return Err(Gone),
+            }
+        }
+        self.unsent = Vec::new();
+        Ok(())
+    }
+
+    /// Says goodbye, if there is room for that.
+    pub fn close(mut self) {
+        const NORMAL: u16 = 1000;
+        let _ = self.send(codec::CLOSE, &NORMAL.to_be_bytes());
+    }
+
+    fn send(&mut self, opcode: tungstenite::protocol::frame::coding::OpCode, payload: &[u8]) -> Result<(), Gone> {
+        if self.unsent.len() > BACKLOG {
+            return Err(Gone);
+        }
+        let was_behind = self.is_behind();
+        codec::encode(opcode, payload, &mut self.unsent);
+        if was_behind { Ok(()) } else { self.flush() }
+    }
+}

@@ -1,0 +1,119 @@
+//! A LAN with no route out: a switch and devices, each in a network namespace of its own.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::net::Ipv4Addr;
+use std::os::fd::AsFd;
+use std::process::{Child, Command, Stdio};
+
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use super::process::BINARY;
+use super::{Process, Stage, eventually};
+
+pub struct Lan {
+    switch: Device,
+    devices: Cell<u8>,
+}
+
+/// A namespace. It lasts as long as a process that waits on a pipe, so it cannot outlive the test.
+pub struct Device {
+    pub ip: Ipv4Addr,
+    keeper: Child,
+}
+
+impl Lan {
+    pub fn new() -> Self {
+        let switch = Device::offline();
+        switch.sh("ip link add switch type bridge mcast_snooping 0 && ip link set switch up");
+        Self { switch, devices: Cell::new(0) }
+    }
+
+    pub fn device(&self) -> Device {
+        let mut device = Device::offline();
+        self.plug_in(&mut device);
+        device
+    }
+
+    /// Gives a device the interface `eth0` and the next address.
+    pub fn plug_in(&self, device: &mut Device) {
+        let number = self.devices.replace(self.devices.get() + 1) + 1;
+        device.ip = Ipv4Addr::new(192, 168, 77, number);
+        let (port, keeper) = (format!("port{number}"), device.keeper.id());
+        self.switch.sh(&format!(
+            "ip link add {port} type veth peer name eth0 netns {keeper} && ip link set {port} master switch up"
+        ));
+        device.sh(&format!("ip address add {}/24 dev eth0 && ip link set eth0 up", device.ip));
+        eventually(|| {
+            Some(()).filter(|()| device.sh("ip link show eth0").contains("state UP")).ok_or("no carrier".into())
+        });
+    }
+
+    /// Replaces the switch's nftables rules for what it forwards.
+    pub fn filter(&self, rules: &str) {
+        let table =
+            format!("table bridge lan {{ chain forward {{ type filter hook forward priority 0; {rules}\n }}\n }}");
+        self.switch.sh(&format!("nft 'flush ruleset; {table}'"));
+    }
+
+    pub fn drop_multicast(&self) {
+        self.filter("ip daddr 224.0.0.0/4 drop");
+    }
+}
+
+impl Device {
+    /// A device with loopback alone.
+    pub fn offline() -> Self {
+        let keeper = Command::new("unshare").args(["--net", "cat"]).stdin(Stdio::piped()).spawn().unwrap();
+        let device = Self { ip: Ipv4Addr::LOCALHOST, keeper };
+        // `cat` runs only once the namespace is made. Before then, commands would reach the real network.
+        let name = format!("/proc/{}/comm", device.keeper.id());
+        eventually(|| {
+            Some(()).filter(|()| std::fs::read(&name).unwrap() == b"cat\n").ok_or("`unshare --net` needs root".into())
+        });
+        device.sh("ip link set lo up");
+        device
+    }
+
+    /// `sage-node` with exactly these words.
+    pub fn start(&self, stage: &Stage, words: &str) -> Process {
+        Process::start(self.command(stage, BINARY).args(words.split_whitespace()))
+    }
+
+    pub fn command(&self, stage: &Stage, program: &str) -> Command {
+        let mut command = stage.command("nsenter");
+        command.arg(format!("--net={}", self.namespace())).arg(program);
+        command
+    }
+
+    pub fn sh(&self, script: &str) -> String {
+        let output = Command::new("nsenter")
+            .arg(format!("--net={}", self.namespace()))
+            .args(["sh", "-c", script])
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{script}: {}", output.stderr.escape_ascii());
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Does `work` on this device. Sockets that it opens stay there.
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let namespace = File::open(self.namespace()).unwrap();
+        let inside = || {
+            move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
+            work()
+        };
+        std::thread::scope(|scope| scope.spawn(inside).join().unwrap())
+    }
+
+    fn namespace(&self) -> String {
+        format!("/proc/{}/ns/net", self.keeper.id())
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        let _ = self.keeper.kill();
+        let _ = self.keeper.wait();
+    }
+}

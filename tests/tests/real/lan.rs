@@ -1,0 +1,65 @@
+//! Nodes find each other with no flags.
+
+use serde_json::{Value as Json, json};
+
+use crate::harness::{Device, Lan, PONG, Process, Stage, list, until};
+
+fn steers_left(frame: &Json) -> bool {
+    frame["groups"].as_object().unwrap().values().any(|group| group["actions"]["move"]["value"] == "left")
+}
+
+fn play_left(device: &Device, stage: &Stage, words: &str) -> Process {
+    let mut player = device.start(stage, words);
+    player.write(json!({"action": "move", "value": "left"}));
+    player
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
+fn a_host_a_server_and_a_player_find_each_other_on_a_lan_with_no_route_out() {
+    let (lan, stage) = (Lan::new(), Stage::new().with("pong.toml", PONG));
+    let devices = [lan.device(), lan.device(), lan.device()];
+    let host = devices[0].start(&stage, "host pong.toml");
+    let server = devices[1].start(&stage, "");
+    let _player = play_left(&devices[2], &stage, "play");
+
+    host.shows(steers_left);
+    let status = until(|| devices[1].run(|| server.status()), |status| list(&status["tasks"][0]["holders"]).len() == 2);
+    assert_eq!(status["apps"][0]["name"], "pong");
+    assert_eq!(host.http().ip(), devices[0].ip);
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
+fn one_peer_joins_the_whole_network_where_multicast_is_dropped() {
+    let (lan, stage) = (Lan::new(), Stage::new().with("pong.toml", PONG));
+    lan.drop_multicast();
+    let devices = [lan.device(), lan.device(), lan.device()];
+    // Each names a node that has yet to start, and the player does not name the host.
+    let _player = play_left(&devices[2], &stage, &format!("play --peer {}:7400", devices[1].ip));
+    let _server = devices[1].start(&stage, &format!("--peer {}:7400", devices[0].ip));
+    let host = devices[0].start(&stage, "host pong.toml");
+    host.shows(steers_left);
+
+    let lost = lan.device();
+    let mut status = lost.start(&stage, "status");
+    assert_eq!(status.finish(), 1);
+    assert!(status.stderr().contains("give --peer"), "{}", status.stderr());
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
+fn nodes_on_one_offline_laptop_find_each_other() {
+    let (laptop, stage) = (Device::offline(), Stage::new().with("pong.toml", PONG));
+    let _player = play_left(&laptop, &stage, "play");
+    // More than there are ports for the loopback probe.
+    let servers: Vec<Process> = (0..18).map(|_| laptop.start(&stage, "")).collect();
+    let host = laptop.start(&stage, "host pong.toml");
+
+    host.shows(steers_left);
+    laptop.start(&stage, "watch").shows(steers_left);
+    until(|| laptop.run(|| host.status()), |status| list(&status["nodes"]).len() == 19);
+    let mut ports: Vec<u16> = servers.iter().chain([&host]).map(|node| node.listen().port()).collect();
+    ports.sort_unstable();
+    assert_eq!(ports, Vec::from_iter(7400..7419));
+}
