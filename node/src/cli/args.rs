@@ -8,10 +8,9 @@ use clap::{Args, Parser, Subcommand};
 use crate::{Class, Options, Peer};
 
 /// Lets a crowd steer one thing together, over a network that builds itself.
-///
-/// With no command it serves. No flag is needed on an ordinary LAN.
 #[derive(Parser)]
-#[command(name = "sage-node", version)]
+#[command(name = "sage-node", bin_name = "sage-node", version)]
+#[command(after_help = "With no command it serves. No flag is needed on an ordinary LAN.")]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
