@@ -7,10 +7,14 @@ pub const MAX_NAME_BYTES: usize = 128;
 ///
 /// Control characters are refused here, once, so a name can be written to any terminal or log.
 pub fn check_name(name: &str) -> Result<(), String> {
+    check_line(name, MAX_NAME_BYTES)
+}
+
+pub(crate) fn check_line(name: &str, longest: usize) -> Result<(), String> {
     if name.trim().is_empty() {
         Err("is empty".into())
-    } else if name.len() > MAX_NAME_BYTES {
-        Err(format!("is {} bytes long; the limit is {MAX_NAME_BYTES}", name.len()))
+    } else if name.len() > longest {
+        Err(format!("is {} bytes long; the limit is {longest}", name.len()))
     } else if name.chars().any(char::is_control) {
         Err("contains a control character".into())
     } else {

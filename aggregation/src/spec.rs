@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::scale::Scale;
-use crate::{Datum, check_name, quoted};
+use crate::{Control, Datum, Tilt, check_name, quoted};
 
 /// The most choices of one action.
 pub const MAX_CHOICES: usize = 64;
@@ -111,6 +111,21 @@ pub struct ActionSpec {
     /// How long a press counts towards a quorum.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window_ms: Option<u32>,
+    /// Shown instead of the name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Shown instead of each choice, or at the ends of a range.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Vec<String>>,
+    /// Of each choice, of a press, or along a range.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub colors: Option<Vec<String>>,
+    /// What a player touches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub control: Option<Control>,
+    /// Which lean of a phone steers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tilt: Option<Tilt>,
 }
 
 /// Why a description was refused.
@@ -145,6 +160,7 @@ impl ActionSpec {
         self.check_choices()?;
         self.complete_range()?;
         self.complete_quorum()?;
+        self.check_look()?;
         if self.kind == Kind::Continuous && self.ttl_ms.is_none() {
             let cause = format!("continuous action {} has no TTL", quoted(&self.name));
             return Err(SpecError::new("ttl_ms", cause, "add `ttl_ms = 1000`"));

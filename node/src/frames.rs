@@ -52,6 +52,11 @@ impl Frames {
         futures::FutureExt::now_or_never(tokio::task::coop::unconstrained(self.recv())).flatten()
     }
 
+    /// Whether the node has stopped. Frames may still be waiting.
+    pub fn has_ended(&self) -> bool {
+        self.receiver.is_closed()
+    }
+
     /// How many frames were lost since this was last asked.
     pub fn take_dropped(&mut self) -> u64 {
         std::mem::take(&mut self.dropped)

@@ -24,6 +24,7 @@
 //! ```
 
 mod addresses;
+mod app_file;
 #[doc(hidden)]
 pub mod cli;
 mod discovery;
@@ -36,6 +37,7 @@ mod options;
 mod p2p;
 mod player;
 mod ports;
+mod qr;
 mod runtime;
 mod speed;
 mod state;
@@ -45,6 +47,7 @@ pub use sage_aggregation::{Datum, Frame, GroupFrame, Outcome};
 pub use sage_overlay::{App, FileError, Refusal, Reply, Status};
 pub use sage_qos::Class;
 
+pub use self::app_file::load;
 pub use self::discovery::Peer;
 pub use self::error::Error;
 pub use self::frames::Frames;

@@ -1,6 +1,8 @@
 //! A server, which may host apps.
 
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,7 +16,7 @@ use crate::p2p::Network;
 use crate::ports::Port;
 use crate::runtime::{self, Task};
 use crate::state::State;
-use crate::web::Web;
+use crate::web::{Pages, Show, Tls, Web};
 use crate::{Error, Frames, Options, speed};
 
 /// Between looks at the device's addresses.
@@ -24,6 +26,7 @@ const ADDRESS_CHECK: Duration = Duration::from_secs(1);
 pub struct Node {
     // Fields are dropped in order: the goodbyes need the sockets.
     pub(crate) driver: Driver<Server>,
+    pub(crate) show: Arc<Show>,
     web: Web,
     _addresses: Task,
     listen: SocketAddr,
@@ -41,9 +44,19 @@ impl Node {
     /// Serves, and publishes these apps.
     pub fn host(options: &Options, apps: impl IntoIterator<Item = App>) -> Result<Self, Error> {
         let apps: Vec<App> = apps.into_iter().collect();
+        Self::start(options, options.state_dir.as_deref(), Pages::on_disk(&apps), apps)
+    }
+
+    pub(crate) fn start(
+        options: &Options,
+        state_dir: Option<&Path>,
+        pages: Pages,
+        apps: Vec<App>,
+    ) -> Result<Self, Error> {
         check(options, &apps)?;
+        let (tls, show) = (Tls::new(options)?, Arc::new(Show::new(options.url.clone(), pages)));
         let inbox = Inbox::default();
-        let State { identity, epoch, hosting, journals } = State::open(options.state_dir.as_deref(), apps, &inbox)?;
+        let State { identity, epoch, hosting, journals } = State::open(state_dir, apps, &inbox)?;
         let (nodes, listen) = Port::NODES.bind(options.listen)?;
         let (browsers, http) = Port::HTTP.bind(options.http)?;
 
@@ -54,7 +67,7 @@ impl Node {
         (config.key, config.hosting) = (options.network_key(), hosting);
         let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
         tracing::info!("this is {}: class {class}, capacity {capacity}", id.short());
-        let addresses = follow_addresses(listen, http, options, inbox.clone());
+        let addresses = follow_addresses(listen, http, options, show.clone(), inbox.clone());
         let wiring = Wiring {
             network: Network::serve(&config.identity, nodes, config.key.as_ref(), inbox.clone()),
             discovery: Discovery::start(options, id, Some(listen), &inbox)?,
@@ -68,8 +81,8 @@ impl Node {
             Output::Store(app, ballots) => journals.store(&app, ballots),
             _ => {}
         })?;
-        let web = Web::start(browsers, driver.handle.clone(), seen_frames)?;
-        Ok(Self { driver, web, _addresses: addresses, listen, http, frames: Mutex::new(frames) })
+        let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, show.clone())?;
+        Ok(Self { driver, show, web, _addresses: addresses, listen, http, frames: Mutex::new(frames) })
     }
 
     /// The frames of the apps that it hosts. The first call gets them from the start.
@@ -92,6 +105,11 @@ impl Node {
         verdict
     }
 
+    /// What a phone should open.
+    pub fn url(&self) -> String {
+        self.show.url()
+    }
+
     /// The address that it listens on for other nodes.
     pub fn listen_address(&self) -> SocketAddr {
         self.listen
@@ -109,6 +127,8 @@ fn check(options: &Options, apps: &[App]) -> Result<(), Error> {
         format!("two apps are named {}; rename one", quoted(apps[twin].name()))
     } else if apps.len() > limits::APPS {
         format!("a node can host up to {} apps", limits::APPS)
+    } else if options.advertise.is_some_and(|ip| ip.is_unspecified() || ip.is_multicast()) {
+        "--advertise needs one of this device's own addresses".into()
     } else if options.capacity > Some(limits::CAPACITY) {
         format!("--capacity can be 0 to {}", limits::CAPACITY)
     } else if options.replication_limit.is_some_and(|limit| !(1..=sage_qos::Rules::MAX_LIMIT).contains(&limit)) {
@@ -120,7 +140,7 @@ fn check(options: &Options, apps: &[App]) -> Result<(), Error> {
 }
 
 /// Tells the machine and the user where the node can be reached, now and whenever that changes.
-fn follow_addresses(listen: SocketAddr, http: SocketAddr, options: &Options, inbox: Inbox) -> Task {
+fn follow_addresses(listen: SocketAddr, http: SocketAddr, options: &Options, show: Arc<Show>, inbox: Inbox) -> Task {
     let (advertise, mut known) = (options.advertise, None);
     let mut check = move || {
         let interfaces = Interface::all();
@@ -132,6 +152,7 @@ fn follow_addresses(listen: SocketAddr, http: SocketAddr, options: &Options, inb
                 let others: Vec<String> = http[1..].iter().map(|address| address.ip().to_string()).collect();
                 tracing::info!("this device is also at {}; --advertise IP picks another", others.join(", "));
             }
+            show.move_to(&http);
             inbox.post(Event::Addresses { listen, http });
         }
     };

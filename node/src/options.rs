@@ -20,6 +20,10 @@ pub struct Options {
     pub http: Option<SocketAddr>,
     /// The address that others should use for this device; or else the one that looks most like a LAN's.
     pub advertise: Option<IpAddr>,
+    /// What the QR code opens; or else this node's own address.
+    pub url: Option<String>,
+    /// PEM files with a certificate chain and its key, for https; or else a self-signed certificate.
+    pub tls: Option<(PathBuf, PathBuf)>,
     /// Other nodes, which are tried until they answer.
     pub peers: Vec<Peer>,
     /// Whether to look for nodes by multicast and on this machine.
@@ -42,6 +46,8 @@ impl Default for Options {
             listen: None,
             http: None,
             advertise: None,
+            url: None,
+            tls: None,
             peers: Vec::new(),
             mdns: true,
             class: None,

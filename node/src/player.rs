@@ -68,12 +68,12 @@ impl Player {
     /// Holds a continuous value, casts a ballot, or presses one of an action's choices.
     /// [`Datum::Null`] withdraws. It waits until the player has joined.
     pub fn set(&self, action: &str, value: impl Into<Datum>) -> Result<(), Error> {
-        self.act(action, Some(value.into()))
+        self.act(action, Some(value.into()), None)
     }
 
     /// Presses once. It waits until the player has joined, and while 256 presses are yet to be sent.
     pub fn press(&self, action: &str) -> Result<(), Error> {
-        self.act(action, None)
+        self.act(action, None, None)
     }
 
     /// Waits for the next thing that a server says. There is none once the player has left.
@@ -88,9 +88,15 @@ impl Player {
         self.driver.wait()
     }
 
-    pub(crate) fn act(&self, action: &str, value: Option<Datum>) -> Result<(), Error> {
+    pub(crate) fn act(&self, action: &str, value: Option<Datum>, number: Option<u64>) -> Result<(), Error> {
         let action = action.to_owned();
-        Ok(self.when_ready(move |source, now| source.act(now, &action, value))??)
+        Ok(self.when_ready(move |source, now| source.act_numbered(now, &action, value, number))??)
+    }
+
+    /// Does not wait to have joined.
+    pub(crate) fn try_act(&self, action: &str, value: Option<Datum>) -> Result<(), Error> {
+        let action = action.to_owned();
+        Ok(self.driver.handle.ask(move |source, now| source.act(now, &action, value)).unwrap_or(Ok(()))?)
     }
 
     pub(crate) fn wait_until_ready(&self) -> Result<(), Error> {

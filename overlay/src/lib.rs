@@ -30,13 +30,13 @@ mod table;
 mod visitor;
 mod wire;
 
-pub use app::{App, FileError};
+pub use app::{App, Beside, FileError, Local};
 pub use host::{Ballot, Hosting};
 pub use id::{Identity, LinkId, NetworkKey, NodeId};
 pub use machine::{Input, Machine, Notice, Output};
 pub use server::{Server, ServerConfig};
-pub use speech::{ErrorCode, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
-pub use status::{AppStatus, NodeStatus, SeatStatus, Status, TaskStatus};
+pub use speech::{ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
+pub use status::{AppStatus, GroupOutline, NodeStatus, Outline, SeatStatus, Status, TaskStatus};
 pub use visitor::{Interest, Observer, Source, SourceConfig, VisitorConfig};
 pub use wire::VERSION as WIRE_VERSION;
 

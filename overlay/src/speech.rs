@@ -1,8 +1,9 @@
 //! The source protocol. Browsers and programs speak it as JSON, and native sources as CBOR.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use sage_aggregation::{Action, ActionSpec, Datum, Kind, Value, quoted};
+use sage_aggregation::{Action, ActionSpec, Datum, GroupFrame, Kind, Value, quoted};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
@@ -50,6 +51,8 @@ pub struct Join {
     pub spare: bool,
     /// Whether `group` is the one that it was given before, which a restarted host gives it again.
     pub resume: bool,
+    /// Whether it wants to hear how its group is doing.
+    pub results: bool,
 }
 
 /// What a server says to a source.
@@ -73,6 +76,8 @@ pub enum Reply {
     },
     /// Still here.
     Here,
+    /// How the source's group is doing, with the presses since the last one.
+    Result(Arc<GroupFrame>),
     /// The answer to a look.
     Offer(Box<Offer>),
     /// A message was refused, and changed nothing.
@@ -102,6 +107,26 @@ pub struct Joined {
     pub links: u8,
     /// Whether this server hears the host.
     pub live: bool,
+    /// Shown instead of the app's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The groups that the source may be in: all of them, or only its own if the host assigns them.
+    pub groups: Vec<GroupLook>,
+}
+
+/// How a group is shown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GroupLook {
+    /// What sources and frames call it.
+    pub name: String,
+    /// Shown instead of the name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// As `#rgb` or `#rrggbb`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
 }
 
 /// What a server knows that helps a source find its place.
@@ -205,6 +230,7 @@ impl Request {
                 heartbeat: fields.flag("heartbeat")?,
                 spare: fields.flag("spare")?,
                 resume: fields.flag("resume")?,
+                results: fields.flag("results")?,
             })));
         }
         if fields.flag("leave")? {

@@ -3,7 +3,7 @@
 use sage_overlay::App;
 use serde_json::json;
 
-const PONG: &str = include_str!("../../apps/pong.toml");
+const PONG: &str = include_str!("../../node/apps/pong.toml");
 
 fn refusal(text: impl AsRef<[u8]>) -> String {
     App::from_toml(text).unwrap_err().to_string()
@@ -67,7 +67,7 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
 fn an_error_names_the_place_the_cause_and_the_cure() {
     assert_eq!(
         refusal(PONG.replace("aggregate = \"vote\"", "aggregate = \"mean\"")),
-        "15:13: `aggregate = \"mean\"` needs numbers, but action \"move\" has `choices`\n  \
+        "21:13: `aggregate = \"mean\"` needs numbers, but action \"move\" has `choices`\n  \
          use `aggregate = \"vote\"`, or replace `choices` with `range = [-1, 1]`"
     );
     assert_eq!(

@@ -2,9 +2,11 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::str::FromStr;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use super::demo::Demo;
 use crate::{Class, Options, Peer};
 
 /// Lets a crowd steer one thing together, over a network that builds itself.
@@ -24,13 +26,40 @@ pub(super) struct Cli {
     pub verbose: bool,
 }
 
+impl Cli {
+    /// `--peer` is added by hand: a global flag after the command would replace those before it.
+    pub fn definition() -> clap::Command {
+        let peer =
+            Arg::new("peer").long("peer").value_name("IP:PORT").action(ArgAction::Append).value_parser(Peer::from_str);
+        let peer =
+            peer.help("Another node's --listen address, tried until it answers; repeatable").help_heading("Network");
+        Self::command().mut_subcommands(|command| command.arg(peer.clone())).arg(peer)
+    }
+
+    pub fn read() -> Self {
+        let matches = Self::definition().get_matches();
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let levels = [&matches].into_iter().chain(matches.subcommand().map(|(_, inner)| inner));
+        cli.network.peer = levels.filter_map(|level| level.get_many("peer")).flatten().cloned().collect();
+        cli
+    }
+}
+
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Join whatever is on the LAN, and serve it
     Serve,
-    /// Publish apps, and write their frames to stdout, one JSON line each
+    /// Publish apps, and write their frames to stdout: JSON lines, or a live view on a terminal
     Host(HostArgs),
-    /// Be a source: send the messages on stdin, one a line
+    /// Host a built-in app, with simulated people until real ones join
+    Demo {
+        #[arg(value_enum, default_value_t, ignore_case = true)]
+        app: Demo,
+        /// Stop after this many frames
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+        ticks: Option<u64>,
+    },
+    /// Be a source: keys on a terminal, else the messages on stdin, one a line
     Play(PlayArgs),
     /// Print an app's frames, from any device
     Watch {
@@ -93,8 +122,16 @@ pub(super) struct NetworkArgs {
     /// The address that others should use for this device [default: its LAN address]
     #[arg(long, global = true, value_name = "IP")]
     advertise: Option<IpAddr>,
-    /// Another node's --listen address, tried until it answers; repeatable
-    #[arg(long, global = true, value_name = "IP:PORT")]
+    /// What the QR code opens [default: this node's address]
+    #[arg(long, global = true, value_parser = url)]
+    url: Option<String>,
+    /// A PEM certificate chain for https [default: a self-signed one]
+    #[arg(long, global = true, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's PEM key
+    #[arg(long, global = true, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[arg(skip)]
     peer: Vec<Peer>,
     /// No multicast and no loopback probe: only --peer, and what peers tell
     #[arg(long, global = true)]
@@ -122,6 +159,8 @@ impl From<NetworkArgs> for Options {
             listen: args.listen,
             http: args.http,
             advertise: args.advertise,
+            url: args.url,
+            tls: args.tls_cert.zip(args.tls_key),
             peers: args.peer,
             mdns: !args.no_mdns,
             class: args.class,
@@ -142,4 +181,10 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         _ => text.into(),
     };
     whole.parse().map_err(|_| "write it like 192.168.1.20:7400, or :7400 for every interface")
+}
+
+fn url(text: &str) -> Result<String, &'static str> {
+    let is_web = |url: axum::http::Uri| matches!(url.scheme_str(), Some("http" | "https"));
+    let fits = text.len() <= 256 && text.parse().is_ok_and(is_web);
+    if fits { Ok(text.into()) } else { Err("write it like https://show.example:8400") }
 }

@@ -13,6 +13,8 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
+use super::terminal;
+
 /// Lines that may wait for stderr. Later ones are counted and dropped.
 const BACKLOG: usize = 1024;
 
@@ -36,6 +38,7 @@ impl Log {
         std::thread::spawn(move || {
             for entry in receiver {
                 match entry {
+                    Entry::Line(line) if terminal::keep_log(&line) => {}
                     Entry::Line(line) => drop(io::stderr().write_all(&line)),
                     Entry::Flush(done) => drop(done.send(())),
                 }

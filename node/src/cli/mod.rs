@@ -1,28 +1,30 @@
 //! The `sage-node` command. It is here so that tests can build the same binary.
 
-mod app_file;
 mod args;
+mod demo;
 mod ending;
 mod host;
+mod keys;
+mod live;
 mod log;
 mod play;
 mod print;
 mod status;
+mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use tracing::Level;
 
 use self::args::{Cli, Command};
 use self::ending::Ending;
 use self::log::Log;
 use self::print::Unprinted;
-use crate::{Error, Options};
+use crate::{App, Error, Options};
 
 /// Runs the command on this process's command line.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::read();
     let log = Log::start(match (cli.quiet, cli.verbose) {
         (true, _) => Level::WARN,
         (_, true) => Level::DEBUG,
@@ -52,13 +54,14 @@ fn run(command: Command, options: Options) -> anyhow::Result<()> {
     match command {
         Command::Serve => host::serve(&options),
         Command::Host(args) => host::host(&options, &args),
+        Command::Demo { app, ticks } => demo::demo(&options, app, ticks),
         Command::Play(args) => play::play(options, args),
         Command::Watch { app, ticks } => watch(&options, app.as_deref(), ticks),
         Command::Status { json: true } => Ok(print::line(&serde_json::to_string(&crate::status(&options)?)?)?),
         Command::Status { json: false } => {
             Ok(print::line(status::Report(&crate::status(&options)?).to_string().trim_end())?)
         }
-        Command::Check { file } => Ok(print::line(&serde_json::to_string_pretty(&app_file::load(&file)?)?)?),
+        Command::Check { file } => check(&crate::load(file)?),
     }
 }
 
@@ -70,4 +73,15 @@ fn watch(options: &Options, app: Option<&str>, ticks: Option<u64>) -> anyhow::Re
     let result = ending.wait();
     watcher.stop();
     result.and(Ok(watcher.wait()?))
+}
+
+fn check(app: &App) -> anyhow::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        app: &'a App,
+        #[serde(flatten)]
+        local: &'a sage_overlay::Local,
+    }
+    Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: app.local() })?)?)
 }

@@ -1,8 +1,8 @@
 //! `sage-node play`.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, Read};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -11,13 +11,15 @@ use sage_overlay::{Request, limits};
 
 use super::args::PlayArgs;
 use super::ending::Ending;
-use super::print;
-use crate::{Error, Node, Options, Player, Reply, Seat};
+use super::terminal::Terminal;
+use super::{keys, print};
+use crate::{Error, Node, Options, Player, Seat};
 
 /// Lines that are read ahead of the player.
-const READ_AHEAD: usize = 1024;
-/// How long a player whose input has ended waits to find its app.
-const PATIENCE: Duration = Duration::from_secs(10);
+const READ_AHEAD: usize = 16_384;
+/// How long a player whose input has ended waits to hear anything. It is a little more than the player's own
+/// wait for its last answers, which has the better message.
+const PATIENCE: Duration = Duration::from_secs(11);
 
 pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     let ending = Ending::new()?;
@@ -26,11 +28,23 @@ pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     let player =
         Arc::new(Player::join(&options, Seat { app: args.app, group: args.group, id: args.id, code: args.code })?);
 
-    let (joined, (lines, queued)) = (Arc::new(AtomicBool::new(false)), mpsc::sync_channel(READ_AHEAD));
-    let (listener, seen) = (player.clone(), joined.clone());
+    let terminal = (io::stdin().is_terminal() && io::stderr().is_terminal()).then(Terminal::with_keys).transpose()?;
+    match &terminal {
+        Some(terminal) => keys::play(&ending, &player, terminal.canvas()),
+        None => follow_stdin(&ending, &player),
+    }
+    let result = ending.wait();
+    drop(terminal);
+    player.driver.stop();
+    result.and(Ok(player.driver.wait()?))
+}
+
+fn follow_stdin(ending: &Ending, player: &Arc<Player>) {
+    let (replies, (lines, queued)) = (Arc::new(AtomicU64::new(0)), mpsc::sync_channel(READ_AHEAD));
+    let (listener, seen) = (player.clone(), replies.clone());
     ending.with(move || {
         while let Some(reply) = listener.reply() {
-            seen.fetch_or(matches!(reply, Reply::Joined(_)), Ordering::Relaxed);
+            seen.fetch_add(1, Ordering::Relaxed);
             print::line(&reply.to_json())?;
         }
         Ok(listener.driver.wait()?)
@@ -40,15 +54,13 @@ pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     let end = ending.trigger();
     std::thread::spawn(move || {
         read(io::stdin().lock(), lines);
-        std::thread::sleep(PATIENCE);
-        if !joined.load(Ordering::Relaxed) {
-            end(Err(anyhow!("gave up: the input has ended, and there is nothing to join")));
+        let mut heard = None;
+        while heard.replace(replies.load(Ordering::Relaxed)) != heard {
+            std::thread::sleep(PATIENCE);
         }
+        let cause = if heard == Some(0) { "there is nothing to join" } else { "the host does not answer" };
+        end(Err(anyhow!("gave up: the input has ended, and {cause}")));
     });
-
-    let result = ending.wait();
-    player.driver.stop();
-    result.and(Ok(player.driver.wait()?))
 }
 
 fn read(mut input: impl BufRead, lines: mpsc::SyncSender<Vec<u8>>) {
@@ -70,14 +82,13 @@ fn read(mut input: impl BufRead, lines: mpsc::SyncSender<Vec<u8>>) {
 
 /// Acts on each line. A bad one is reported and changes nothing, as on a socket.
 fn speak(player: &Player, lines: mpsc::Receiver<Vec<u8>>) {
-    // The player numbers its messages itself. A line's own `seq` only marks it as a repeat.
     let mut numbers = BTreeSet::new();
     for (number, line) in (1_u64..).zip(&lines) {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         let result = match Request::from_json(line) {
             _ if line.is_empty() => Ok(()),
             Ok(Request::Act(_, _, Some(seq))) if !numbers.insert(seq) => Ok(()),
-            Ok(Request::Act(action, value, _)) => player.act(&action, value),
+            Ok(Request::Act(action, value, seq)) => player.act(&action, value, seq),
             Ok(Request::Leave(_)) => break,
             Ok(Request::Join(_)) => {
                 tracing::warn!("line {number}: `play` joins by itself; give it APP, --group and --id instead");

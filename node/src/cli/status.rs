@@ -46,11 +46,11 @@ impl Display for Report<'_> {
 
 impl Report<'_> {
     fn app(&self, f: &mut Formatter<'_>, app: &AppStatus) -> fmt::Result {
-        let silent = if app.live { "" } else { "; its host is not answering" };
+        let silent = if app.live { "" } else { "; its host has stopped or cannot be reached" };
         writeln!(f, "\n{}: a frame every {} ms{silent}", quoted(&app.name), app.period_ms)?;
         for task in self.0.tasks.iter().filter(|task| task.app == app.name) {
             let held = task.holders.len();
-            let short = if held < task.needed as usize { " (short of copies: add servers)" } else { "" };
+            let short = if app.live && held < task.needed as usize { " (short of copies: add servers)" } else { "" };
             writeln!(f, "  {}: held {held}, needed {}{short}", quoted(&task.group), task.needed)?;
             write!(f, "    {} host", app.host.short())?;
             match task.tree.iter().find(|seat| seat.id == app.host) {

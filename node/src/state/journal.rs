@@ -56,6 +56,17 @@ impl Journal {
 
     /// Makes `ballots` durable. After a failure it may be called again.
     pub fn append(&mut self, ballots: &[Ballot]) -> io::Result<()> {
+        let is_cut = |found: io::Result<fs::Metadata>| {
+            found.map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |file| file.len() < self.length)
+        };
+        if self.length > 0 && is_cut(fs::metadata(&self.path)) {
+            let path = self.path.display();
+            tracing::warn!(
+                "something else has removed or shortened {path}; ballots that were in it count only until the host stops"
+            );
+            self.path.parent().map_or(Ok(()), folder::create_private)?;
+            *self = Self::open(&self.path)?.0;
+        }
         if self.length == 0 {
             return self.rewrite(ballots);
         }
@@ -195,6 +206,18 @@ mod tests {
         let (_, contents) = Journal::open(&path).unwrap();
         assert_eq!((contents.ballots, contents.damaged), (vec![ballot(2, "milk")], 1));
         assert_eq!(fs::read_to_string(path.with_added_extension("damaged")).unwrap(), damaged);
+    }
+
+    #[test]
+    fn a_file_that_is_emptied_or_deleted_under_a_host_starts_again() {
+        let (_folder, path) = journal_of(&[]);
+        let (mut journal, _) = Journal::open(&path).unwrap();
+        for spoil in [|path| fs::write(path, ""), fs::remove_file] {
+            journal.append(&[ballot(1, "tea")]).unwrap();
+            spoil(&path).unwrap();
+            journal.append(&[ballot(2, "milk")]).unwrap();
+            assert_eq!(Journal::open(&path).unwrap().1.ballots, [ballot(2, "milk")]);
+        }
     }
 
     #[test]

@@ -51,7 +51,7 @@ impl State {
             if let Some(folder) = folders.last().filter(|_| app.has_ballots()) {
                 let path = journal_path(&folder.path, app.name());
                 let (journal, contents) = Journal::open(&path).map_err(Error::file(&path))?;
-                report(app.name(), &path, &contents);
+                report(&app, &path, &contents);
                 journals.insert(app.name().to_owned(), journal);
                 ballots = contents.ballots;
             }
@@ -79,12 +79,20 @@ fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
     Ok((secret, epoch))
 }
 
-fn report(app: &str, path: &Path, contents: &journal::Contents) {
-    let (name, path) = (quoted(app), path.display());
+fn report(app: &App, path: &Path, contents: &journal::Contents) {
+    let (name, path) = (quoted(app.name()), path.display());
     if contents.damaged > 0 {
         tracing::warn!("skipped {} damaged lines of {path}; the file as it was is in {path}.damaged", contents.damaged);
     }
-    match contents.ballots.iter().filter(|ballot| !ballot.value.is_null()).count() {
+    let (fit, unfit): (Vec<_>, Vec<_>) =
+        contents.ballots.iter().filter(|ballot| !ballot.value.is_null()).partition(|ballot| ballot.fits(app));
+    if let Some(first) = unfit.first() {
+        let (count, action, value) = (unfit.len(), quoted(&first.action), &first.value);
+        tracing::warn!(
+            "{count} stored ballots, such as {value} for {action}, no longer fit {name}; they are kept, but not counted"
+        );
+    }
+    match fit.len() {
         0 => {}
         1 => tracing::info!("resumed 1 ballot of {name} from {path}"),
         count => tracing::info!("resumed {count} ballots of {name} from {path}"),

@@ -60,7 +60,7 @@ fn write(mut journals: BTreeMap<String, Journal>, batches: &mpsc::Receiver<(Stri
             let (result, path) = (journal.append(ballots), journal.path.display().to_string());
             match (&result, *failed) {
                 (Err(error), false) => tracing::warn!(
-                    "cannot write {path}: {error}; ballots are counted, but none is confirmed until there is room"
+                    "cannot write {path}: {error}; ballots are counted, but none is confirmed until it can be written"
                 ),
                 (Ok(()), true) => tracing::info!("{path} can be written again; confirming the ballots that waited"),
                 _ => {}

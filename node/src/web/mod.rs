@@ -1,40 +1,39 @@
 //! The HTTP server, for browsers and programs.
 
+mod assets;
+mod connection;
+mod pages;
 mod play;
+mod polling;
 mod readers;
+mod rehearsal;
+mod show;
 mod sockets;
+mod tls;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use axum::routing::{get, post};
 use sage_overlay::Server;
-use socket2::{SockRef, TcpKeepalive};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::net::TcpListener;
 
+use self::connection::Caller;
+pub(crate) use self::pages::Pages;
+use self::polling::Sessions;
 use self::readers::Readers;
+pub(crate) use self::rehearsal::Rehearsal;
+pub(crate) use self::show::Show;
 use self::sockets::Sockets;
+pub(crate) use self::tls::Tls;
 use crate::driver::Handle;
 use crate::runtime::{self, Task};
-use crate::{Error, Frames, ports};
+use crate::{Error, Frames};
 
-/// Connections that are still speaking HTTP. Past it, new ones wait in the system's queue.
-const CONNECTIONS: usize = 16_384;
-/// How long a connection may take to ask for something.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// Bytes in the head of a request.
-const HEAD_BYTES: usize = 16 * 1024;
-/// What the system may hold for one connection. Its default grows to megabytes for one that is not read.
-const SEND_BUFFER: usize = 64 * 1024;
+const BODY_BYTES: usize = 64 * 1024;
 
 /// The running server. Dropping it closes its port and its sources' sockets.
 pub(crate) struct Web {
@@ -45,25 +44,38 @@ pub(crate) struct Web {
 /// What the routes share.
 struct Site {
     server: Handle<Server>,
+    show: Arc<Show>,
     sockets: Sockets,
+    sessions: Sessions,
     readers: Readers,
 }
 
-/// Where a request came from.
-#[derive(Clone, Copy)]
-struct Caller(SocketAddr);
-
 impl Web {
-    pub fn start(listener: TcpListener, server: Handle<Server>, frames: Frames) -> Result<Self, Error> {
+    pub fn start(
+        listener: TcpListener,
+        tls: Tls,
+        server: Handle<Server>,
+        frames: Frames,
+        show: Arc<Show>,
+    ) -> Result<Self, Error> {
         let (sockets, readers) = (Sockets::start(&server.inbox)?, Readers::new(frames, server.inbox.clone()));
-        let site = Arc::new(Site { server, sockets, readers });
+        let site = Arc::new(Site { server, show, sockets, sessions: Sessions::default(), readers });
         let router = Router::new()
-            .route("/play", get(play::upgrade))
+            .route("/", get(show::controller))
+            .route("/controller", get(async |headers| assets::CONTROLLER.answer(&headers)))
+            .route("/screen", get(async |headers| assets::SCREEN.answer(&headers)))
+            .route("/sage.js", get(async |headers| assets::CLIENT.answer(&headers)))
+            .route("/qr.svg", get(show::qr))
+            .route("/apps", get(show::apps))
+            .route("/apps/{app}/{page}/{*file}", get(pages::file))
+            .route("/play", get(play::upgrade).post(polling::open))
+            .route("/play/{session}", post(polling::send).get(polling::receive).delete(polling::close))
             .route("/frames", get(readers::upgrade))
             .route("/status", get(status))
-            .fallback(async || (StatusCode::NOT_FOUND, "there is no such page\n"))
+            .fallback(async || NOT_FOUND)
+            .layer(DefaultBodyLimit::max(BODY_BYTES))
             .with_state(site.clone());
-        Ok(Self { site, listening: runtime::spawn(listen(listener, router)) })
+        Ok(Self { site, listening: runtime::spawn(connection::listen(listener, tls, router)) })
     }
 
     pub fn stop(&self) {
@@ -78,36 +90,23 @@ impl Drop for Web {
     }
 }
 
-async fn listen(listener: TcpListener, router: Router) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            Some(_) = connections.join_next() => {}
-            (stream, address) = ports::accept(&listener), if connections.len() < CONNECTIONS => {
-                connections.spawn(converse(stream, Caller(address), router.clone()));
-            }
-        }
+/// A status, and its cause in plain words.
+type Failure = (StatusCode, &'static str);
+
+const NOT_FOUND: Failure = (StatusCode::NOT_FOUND, "there is no such page\n");
+
+impl Site {
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Server) -> T + Send + 'static,
+    ) -> Result<T, Failure> {
+        let stopping = (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n");
+        self.server.call(|server, _| question(server)).await.map_err(|_| stopping)
     }
 }
 
-async fn converse(stream: TcpStream, caller: Caller, router: Router) {
-    // A phone that walks out of the building never closes its socket.
-    let probes = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
-    let socket = SockRef::from(&stream);
-    let _ = socket.set_tcp_keepalive(&probes).and(socket.set_send_buffer_size(SEND_BUFFER));
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request: hyper::Request<_>| {
-        request.extensions_mut().insert(caller);
-        router.call(request)
-    });
-    let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_BYTES).title_case_headers(true);
-    let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
-}
-
-async fn status(State(site): State<Arc<Site>>) -> Result<Response, StatusCode> {
-    let status = site.server.call(|server, _| server.status()).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-    Ok(json(&status))
+async fn status(State(site): State<Arc<Site>>) -> Result<Response, Failure> {
+    Ok(json(&site.ask(|server| server.status()).await?))
 }
 
 fn json(body: &impl serde::Serialize) -> Response {

@@ -8,6 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
 
 use super::sockets::Upgraded;
 use super::{Caller, Site};
@@ -24,9 +25,15 @@ pub(super) async fn upgrade(
     };
     let upgraded = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
-        let parts = upgraded.await.ok()?.downcast::<TokioIo<TcpStream>>().ok()?;
-        let stream = parts.io.into_inner().into_std().ok()?;
-        site.sockets.adopt(Upgraded { stream, address, early: parts.read_buf.to_vec() });
+        let (stream, tls, early) = match upgraded.await.ok()?.downcast::<TokioIo<TcpStream>>() {
+            Ok(plain) => (plain.io.into_inner(), None, plain.read_buf),
+            Err(other) => {
+                let secure = other.downcast::<TokioIo<TlsStream<TcpStream>>>().ok()?;
+                let (stream, tls) = secure.io.into_inner().into_inner();
+                (stream, Some(Box::new(tls)), secure.read_buf)
+            }
+        };
+        site.sockets.adopt(Upgraded { stream: stream.into_std().ok()?, tls, address, early: early.to_vec() });
         Some(())
     });
     accepted

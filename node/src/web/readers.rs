@@ -10,7 +10,7 @@ use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::Site;
+use super::{Show, Site};
 use crate::Frames;
 use crate::driver::{Event, Inbox};
 use crate::frames::to_json;
@@ -68,13 +68,13 @@ pub(super) async fn upgrade(
     };
     socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
         async |socket| {
-            stream(socket, frames, filter).await;
+            stream(socket, frames, filter, &reader.0.show).await;
             drop(reader);
         },
     )
 }
 
-async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter) {
+async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, show: &Show) {
     let (mut sink, mut incoming) = socket.split();
     let sending = async {
         while let Some(frame) = frames.recv().await {
@@ -85,8 +85,16 @@ async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter) {
         sink.close().await
     };
     // Reading answers pings, and finds out when the reader has gone.
+    let reading = async {
+        let reader = rand::random();
+        while let Some(Ok(message)) = incoming.next().await {
+            if let Message::Text(text) = message {
+                show.rehearsal.overhear(reader, &text);
+            }
+        }
+    };
     tokio::select! {
         _ = sending => {}
-        () = async { while let Some(Ok(_)) = incoming.next().await {} } => {}
+        () = reading => {}
     }
 }

@@ -1,9 +1,10 @@
 //! The app file: its keys and their defaults.
 
-use sage_aggregation::{Action, ActionSpec, AggregateKind, Kind};
+use sage_aggregation::{Action, ActionSpec, AggregateKind, Control, Kind, Tilt};
 use sage_qos::Weights;
 
 use super::fields::{self, Fields};
+use super::local::{Beside, Local, Nowhere};
 use super::{Adaptation, App, AppAction, AppError, AppSpec, Assign, FileError, GroupSpec, Place, counted, text};
 use crate::limits;
 
@@ -20,6 +21,9 @@ const TOP_KEYS: &[&str] = &[
     "assign",
     "adaptation",
     "join_code",
+    "title",
+    "screen",
+    "controller",
     "qos",
     "group",
     "action",
@@ -37,6 +41,11 @@ const ACTION_KEYS: &[&str] = &[
     "quorum",
     "window_ms",
     "groups",
+    "label",
+    "labels",
+    "colors",
+    "control",
+    "tilt",
 ];
 const QOS_KEYS: [&str; 3] = ["efficiency", "reliability", "availability"];
 const ASSIGNS: &[(&str, Assign)] = &[("choose", Assign::Choose), ("balance", Assign::Balance)];
@@ -51,6 +60,12 @@ const ADAPTATIONS: &[(&str, Adaptation)] = &[
 impl App {
     /// Reads the contents of an app file.
     pub fn from_toml(contents: impl AsRef<[u8]>) -> Result<Self, FileError> {
+        Self::from_toml_beside(contents, &Nowhere)
+    }
+
+    /// The same, and finds the files that it names.
+    #[doc(hidden)]
+    pub fn from_toml_beside(contents: impl AsRef<[u8]>, beside: &dyn Beside) -> Result<Self, FileError> {
         let text = text::decode(contents.as_ref())?;
         let table = fields::parse(&text)?;
         let top = Fields::top(&text, &table);
@@ -60,11 +75,12 @@ impl App {
         }
         top.allow(TOP_KEYS, &[])?;
         let (groups, actions) = (top.tables("group")?, top.tables("action")?);
-        Self::try_from(read_app(top, &groups, &actions)?).map_err(|AppError(place, error)| match place {
+        let app = Self::try_from(read_app(top, &groups, &actions)?).map_err(|AppError(place, error)| match place {
             Place::Top => top.locate(error),
             Place::Group(index) => groups.get(index).unwrap_or(&top).locate(error),
             Place::Action(index) => actions[index].locate(error),
-        })
+        })?;
+        Ok(Self { local: Local::read(top, beside)?, ..app })
     }
 }
 
@@ -82,13 +98,14 @@ fn read_app(top: Fields<'_>, groups: &[Fields<'_>], actions: &[Fields<'_>]) -> R
 
     let mut groups = groups.iter().map(|&group| read_group(group, qos)).collect::<Result<Vec<_>, _>>()?;
     if groups.is_empty() {
-        groups.push(GroupSpec { name: "all".into(), qos });
+        groups.push(GroupSpec { name: "all".into(), qos, label: None, color: None });
     }
     let actions =
         actions.iter().map(|&action| read_action(action, &groups, default_ttl)).collect::<Result<Vec<_>, _>>()?;
     let longest_ttl = actions.iter().filter_map(|entry| entry.action.spec().ttl_ms).max();
     Ok(AppSpec {
         name,
+        title: top.text("title")?,
         period_ms,
         presence_ms: top.whole("presence_ms")?.unwrap_or(longest_ttl.unwrap_or(default_ttl).max(5000)),
         max_clients: top.whole("max_clients")?,
@@ -117,8 +134,13 @@ fn read_weights(owner: Fields<'_>) -> Result<Option<Weights>, FileError> {
 }
 
 fn read_group(group: Fields<'_>, app_qos: Weights) -> Result<GroupSpec, FileError> {
-    group.allow(&["name", "qos"], TOP_KEYS)?;
-    Ok(GroupSpec { name: group.name("group")?, qos: read_weights(group)?.unwrap_or(app_qos) })
+    group.allow(&["name", "qos", "label", "color"], TOP_KEYS)?;
+    Ok(GroupSpec {
+        name: group.name("group")?,
+        qos: read_weights(group)?.unwrap_or(app_qos),
+        label: group.text("label")?,
+        color: group.text("color")?,
+    })
 }
 
 fn read_action(action: Fields<'_>, groups: &[GroupSpec], default_ttl: u32) -> Result<AppAction, FileError> {
@@ -146,6 +168,11 @@ fn read_action(action: Fields<'_>, groups: &[GroupSpec], default_ttl: u32) -> Re
     spec.ttl_ms = action.whole("ttl_ms")?.or((kind == Kind::Continuous).then_some(default_ttl));
     spec.quorum = action.number("quorum")?;
     spec.window_ms = action.whole("window_ms")?;
+    spec.label = action.text("label")?;
+    spec.labels = action.texts("labels")?;
+    spec.colors = action.texts("colors")?;
+    spec.control = action.keyword("control", Control::WORDS)?;
+    spec.tilt = action.keyword("tilt", Tilt::WORDS)?;
 
     let mut own = action.texts("groups")?.unwrap_or_else(|| groups.iter().map(|group| group.name.clone()).collect());
     let mut seen = std::collections::BTreeSet::new();

@@ -2,16 +2,18 @@
 
 mod fields;
 mod file;
+mod local;
 mod text;
 
 use std::time::Duration;
 
-use sage_aggregation::{Action, Kind, SpecError, check_name, quoted};
+use sage_aggregation::{Action, ActionSpec, Kind, SpecError, check_color, check_label, check_name, quoted};
 use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
+pub use self::local::{Beside, Local};
 pub use self::text::FileError;
-use crate::{limits, millis};
+use crate::{GroupLook, GroupOutline, Outline, limits, millis};
 
 /// A checked app, with its defaults filled in. It serializes as `sage-node check` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,11 +21,14 @@ use crate::{limits, millis};
 pub struct App {
     spec: AppSpec,
     groups: Vec<Group>,
+    local: Local,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AppSpec {
     pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     pub period_ms: u32,
     pub presence_ms: u32,
     pub max_clients: Option<u32>,
@@ -57,6 +62,10 @@ pub(crate) enum Adaptation {
 pub(crate) struct GroupSpec {
     pub name: String,
     pub qos: Weights,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +114,38 @@ impl App {
         self.spec.actions.iter().any(|entry| entry.action.kind() == Kind::Ballot)
     }
 
+    /// What its host does besides publishing it.
+    #[doc(hidden)]
+    pub fn local(&self) -> &Local {
+        &self.local
+    }
+
+    /// What sources must present.
+    pub fn join_code(&self) -> Option<&str> {
+        self.spec.join_code.as_deref()
+    }
+
+    /// What anybody may know of it.
+    #[doc(hidden)]
+    pub fn outline(&self) -> Outline {
+        let group = |(look, group): (GroupLook, &Group)| GroupOutline { look, actions: group.specs() };
+        Outline {
+            name: self.spec.name.clone(),
+            title: self.spec.title.clone(),
+            period_ms: self.spec.period_ms,
+            needs_code: self.spec.join_code.is_some(),
+            groups: self.looks().zip(&self.groups).map(group).collect(),
+        }
+    }
+
+    pub(crate) fn looks(&self) -> impl Iterator<Item = GroupLook> {
+        self.spec.groups.iter().map(|group| GroupLook {
+            name: group.name.clone(),
+            label: group.label.clone(),
+            color: group.color.clone(),
+        })
+    }
+
     pub(crate) fn spec(&self) -> &AppSpec {
         &self.spec
     }
@@ -120,6 +161,12 @@ impl App {
     /// The action that a message names by its indexes, if it is of this kind.
     pub(crate) fn action(&self, group: u8, action: u8, kind: Kind) -> Option<&Action> {
         self.groups.get(usize::from(group))?.actions.get(usize::from(action)).filter(|action| action.kind() == kind)
+    }
+}
+
+impl Group {
+    pub fn specs(&self) -> Vec<ActionSpec> {
+        self.actions.iter().map(|action| action.spec().clone()).collect()
     }
 }
 
@@ -142,7 +189,7 @@ impl TryFrom<AppSpec> for App {
             let continuous = actions.iter().filter(|action| action.kind() == Kind::Continuous).cloned().collect();
             Group { name: group.name.clone(), weights: group.qos, actions, continuous }
         };
-        Ok(Self { groups: spec.groups.iter().map(group).collect(), spec })
+        Ok(Self { groups: spec.groups.iter().map(group).collect(), spec, local: Local::default() })
     }
 }
 
@@ -158,6 +205,7 @@ impl AppSpec {
 
     fn check_top(&self) -> Result<(), SpecError> {
         named("app", &self.name)?;
+        self.title.iter().try_for_each(|title| check_label("title", title))?;
         within("period_ms", self.period_ms, 10, Self::MAX_PERIOD_MS)?;
         within("max_clients", self.max_clients.unwrap_or(1), 1, 1_000_000)?;
         within("max_children", self.max_children, 1, 64)?;
@@ -180,8 +228,10 @@ impl AppSpec {
     }
 
     fn check_group(&self, index: usize) -> Result<(), SpecError> {
-        let name = &self.groups[index].name;
+        let GroupSpec { name, label, color, .. } = &self.groups[index];
         named("group", name)?;
+        label.iter().try_for_each(|label| check_label("label", label))?;
+        color.iter().try_for_each(|color| check_color("color", color))?;
         if self.groups[..index].iter().any(|earlier| earlier.name == *name) {
             return Err(SpecError::new("name", format!("there are two groups named {}", quoted(name)), "rename one"));
         }

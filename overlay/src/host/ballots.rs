@@ -26,6 +26,22 @@ pub struct Ballot {
     pub stamp: Option<Stamp>,
 }
 
+impl Ballot {
+    /// Whether the app still has its group, action and value.
+    pub fn fits(&self, app: &App) -> bool {
+        self.cast_in(app).is_some()
+    }
+
+    fn cast_in(&self, app: &App) -> Option<Cast> {
+        let group = app.group_named(&self.group)?;
+        let mut actions = (0..).zip(&app.groups()[usize::from(group)].actions);
+        let (slot, action) =
+            actions.find(|(_, action)| action.name() == self.action && action.kind() == Kind::Ballot)?;
+        let mark = Mark { stamp: self.stamp, via: 0, at: Time::LONG_AGO };
+        Some(Cast { place: (group, slot), value: action.read(&self.value).ok()?, mark })
+    }
+}
+
 /// Who waits for a receipt: a link, and its number for the errand.
 type Waiter = (LinkId, u64);
 
@@ -65,13 +81,7 @@ impl Ballots {
     pub fn resume(app: &App, stored: Vec<Ballot>) -> Self {
         let mut ballots = Self::default();
         for ballot in stored {
-            let cast = app.group_named(&ballot.group).and_then(|group| {
-                let mut actions = (0..).zip(&app.groups()[usize::from(group)].actions);
-                let (slot, action) =
-                    actions.find(|(_, action)| action.name() == ballot.action && action.kind() == Kind::Ballot)?;
-                let mark = Mark { stamp: ballot.stamp, via: 0, at: Time::LONG_AGO };
-                Some(Cast { place: (group, slot), value: action.read(&ballot.value).ok()?, mark })
-            });
+            let cast = ballot.cast_in(app);
             let held = &mut ballots.boxes.entry(ballot.action).or_default().cast;
             match cast {
                 Some(cast) => held.insert(ballot.source, cast),

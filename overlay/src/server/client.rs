@@ -39,6 +39,8 @@ pub(super) struct Place {
     pub group: Option<u8>,
     /// What it has said meanwhile.
     pub backlog: Vec<Request>,
+    /// The group and number of the last result that it was sent.
+    pub result: Option<(u8, u64)>,
 }
 
 impl Client {
@@ -90,7 +92,7 @@ impl Client {
 impl Place {
     pub fn new(join: Join) -> Self {
         let source = SourceKey(hash(&[join.app.as_bytes(), join.id.as_bytes()]));
-        Self { source, run: hash(&[join.run.as_bytes()]) as u32, join, group: None, backlog: Vec::new() }
+        Self { source, run: hash(&[join.run.as_bytes()]) as u32, join, group: None, backlog: Vec::new(), result: None }
     }
 
     pub fn stamp(&self, seq: Option<u64>) -> Option<Stamp> {

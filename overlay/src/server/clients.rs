@@ -47,6 +47,7 @@ impl Clients<'_> {
         let place = self.links.get_mut(&link)?.place.take()?;
         if let Some(service) = self.services.get_mut(&place.join.app) {
             service.clients.remove(&link);
+            service.listeners.remove(&link);
         }
         self.count();
         Some(place)
@@ -134,6 +135,7 @@ impl Clients<'_> {
             return Err(busy());
         }
         service.clients.insert(link);
+        service.listeners.extend(place.join.results.then_some(link));
         client.place = Some(place);
         self.count();
         if let Some(referred) = self.members.referred(self.members.me()) {
@@ -300,10 +302,12 @@ fn welcome(now: Time, client: &mut Client, service: &Service, rules: Rules, rank
         group: group.name.clone(),
         period_ms: spec.period_ms,
         presence_ms: spec.presence_ms,
-        actions: group.actions.iter().map(|action| action.spec().clone()).collect(),
+        actions: group.specs(),
         servers: ranking.others(client.ip),
         links: rules.need(group.weights).min(2) as u8,
         live: service.is_live(),
+        title: spec.title.clone(),
+        groups: service.app().looks().filter(|look| spec.assign == Assign::Choose || look.name == group.name).collect(),
     };
     client.reply(now, Reply::Joined(Box::new(joined)), out);
 }

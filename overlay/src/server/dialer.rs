@@ -17,6 +17,14 @@ const HINT_LIFE: Duration = Duration::from_secs(600);
 const SNUB: Duration = Duration::from_secs(30);
 /// One link brings the whole member list, which makes most other hints moot.
 const HINTS_AT_ONCE: usize = 2;
+/// About 3 s.
+const ATTEMPTS_BEFORE_WARNING: u32 = 4;
+
+pub(crate) fn unreachable(address: SocketAddr) -> String {
+    format!(
+        "{address} is unreachable; check that a node has it as its --listen address, and that no firewall or client isolation is in the way"
+    )
+}
 
 #[derive(Default)]
 pub(super) struct Dialer {
@@ -107,6 +115,9 @@ impl Dialer {
         due.sort_by_key(|(_, hint)| (!hint.pinned, hint.backoff.next));
         for (&address, hint) in due.into_iter().take(HINTS_AT_ONCE) {
             hint.backoff.attempt(now);
+            if hint.pinned && hint.backoff.attempts == ATTEMPTS_BEFORE_WARNING {
+                out.warn(unreachable(address));
+            }
             // Whoever is there now is welcome: a server that restarts has a new id.
             self.exploring.insert(out.dial(None, vec![address]), address);
         }

@@ -16,6 +16,7 @@ mod links;
 mod members;
 mod offers;
 mod relay;
+mod results;
 mod schedule;
 mod service;
 mod view;
@@ -34,6 +35,7 @@ use self::chores::Chores;
 use self::client::Client;
 use self::clients::{Clients, Services};
 use self::dialer::Dialer;
+pub(crate) use self::dialer::unreachable;
 use self::door::{Caller, Door};
 use self::herald::Herald;
 pub(crate) use self::links::Links;
@@ -258,7 +260,14 @@ impl Server {
                     self.clients(now).receipts(settings.app.name(), receipts);
                 }
             }
-            Message::Frame(frame) if services.get(&frame.app).is_some_and(|service| service.is_uplink(link)) => {
+            Message::Frame(frame) => {
+                let Some(service) = services.get_mut(&frame.app).filter(|service| service.is_uplink(link)) else {
+                    return;
+                };
+                let app = &service.settings.app;
+                if !service.listeners.is_empty() && service.results.absorb(now, app, &frame) {
+                    service.results.tell(now, app, service.listeners.iter().copied(), &mut self.clients, out);
+                }
                 let watchers = self.watchers.iter().filter(|(_, app)| **app == frame.app).map(|(&link, _)| link);
                 out.send_all(watchers, &Message::Frame(frame.clone()));
                 out.outputs.extend(self.reading.then_some(Output::Seen(frame)));

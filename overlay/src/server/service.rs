@@ -10,6 +10,7 @@ use super::Links;
 use super::courier::Courier;
 use super::holder::Holder;
 use super::relay::{Relay, Sender};
+use super::results::Results;
 use super::schedule::Schedule;
 use crate::outbox::Outbox;
 use crate::settings::{AppTag, Settings};
@@ -22,6 +23,9 @@ pub(super) struct Service {
     pub tag: AppTag,
     /// The links of this app's sources.
     pub clients: BTreeSet<LinkId>,
+    /// Those of them that want results.
+    pub listeners: BTreeSet<LinkId>,
+    pub results: Results,
     pub courier: Courier,
     /// What those sources were last told: whether the host is heard, and which servers there are.
     pub told: (bool, Vec<NodeId>),
@@ -50,6 +54,8 @@ impl Service {
             tag: settings.tag(),
             settings,
             clients: BTreeSet::new(),
+            listeners: BTreeSet::new(),
+            results: Results::default(),
             courier: Courier::new(nonce),
             told: (false, Vec::new()),
             me,
@@ -65,6 +71,7 @@ impl Service {
 
     /// Goes on under a new run of the same app, with the sources and values that it has.
     pub fn resume(&mut self, now: Time, settings: Arc<Settings>) {
+        self.live = self.live.filter(|_| settings.host == self.settings.host);
         (self.tag, self.settings) = (settings.tag(), settings);
         self.courier.void_presses();
         self.detach(now);
@@ -123,6 +130,7 @@ impl Service {
 
     /// Follows the links: to the host, and to the holders.
     pub fn tend(&mut self, now: Time, links: &Links, wants_frames: bool, out: &mut Outbox) {
+        let wants_frames = wants_frames || !self.listeners.is_empty();
         let timed = links.to(now, self.settings.host).and_then(|link| Some((link, links.offset(link)?)));
         match timed {
             Some((link, _)) if !self.is_uplink(link) => {

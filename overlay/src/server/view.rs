@@ -6,7 +6,7 @@ use super::Server;
 use super::service::Service;
 use crate::table::Seat;
 use crate::wire::Beacon;
-use crate::{AppStatus, NodeId, NodeStatus, SeatStatus, Status, TaskStatus};
+use crate::{AppStatus, NodeId, NodeStatus, Outline, SeatStatus, Status, TaskStatus};
 
 impl Server {
     /// What this server is doing, and what it knows of the others.
@@ -21,6 +21,13 @@ impl Server {
             nodes: self.members.all().map(node_status).collect(),
             apps: self.services.values().map(app_status).collect(),
         }
+    }
+
+    /// The apps that it serves, the one that a screen should show first.
+    pub fn outlines(&self) -> Vec<Outline> {
+        let mut services: Vec<&Service> = self.services.values().collect();
+        services.sort_by_key(|service| (!service.is_live(), service.settings.host != self.members.me()));
+        services.into_iter().map(|service| service.app().outline()).collect()
     }
 
     fn task_statuses(&self, service: &Service) -> Vec<TaskStatus> {

@@ -8,6 +8,7 @@ use sage_aggregation::{Time, quoted};
 
 use super::VisitorConfig;
 use crate::outbox::Outbox;
+use crate::server::unreachable;
 use crate::wire::{self, Hello, Message};
 use crate::{Input, LinkId, NodeId, Offer, Output, Request, ServerOffer, limits};
 
@@ -155,7 +156,7 @@ impl Contacts {
         }
         if !search.complained && now - search.since >= PATIENCE {
             search.complained = true;
-            out.warn(self.complaint());
+            out.warn(self.complaint(now));
         }
         let due = |(&link, contact): (&LinkId, &Contact)| {
             (contact.greeted && idle(link) && now - contact.looked >= RETRY / 2).then_some(link)
@@ -186,15 +187,27 @@ impl Contacts {
     }
 
     /// Why there is nothing to join or watch.
-    pub fn complaint(&self) -> String {
+    fn complaint(&self, now: Time) -> String {
         let wanted = self.config.app.as_ref().map_or("an app".into(), |app| quoted(app));
-        match self.running.as_deref().filter(|_| self.links.values().any(|contact| contact.greeted)) {
-            None => "no server found yet; if this network drops multicast, give --peer IP:PORT".into(),
+        match self
+            .running
+            .as_deref()
+            .filter(|_| self.links.values().any(|contact| contact.greeted && now - contact.heard < QUIET))
+        {
+            None => self.silence(),
             Some([]) => format!("waiting for {wanted}: none is running"),
             Some(apps) if self.config.app.as_ref().is_some_and(|app| apps.contains(app)) => {
                 format!("waiting for a server with room for {wanted}")
             }
             Some(apps) => format!("waiting for {wanted}; running: {}", listed(apps)),
+        }
+    }
+
+    /// Why no server answers: none was found, or those that were cannot be reached.
+    pub fn silence(&self) -> String {
+        match self.hints.keys().next() {
+            None => "no server found; start one, or give --peer IP:PORT if this network drops multicast".into(),
+            Some(&address) => unreachable(address),
         }
     }
 

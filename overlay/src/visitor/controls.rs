@@ -18,24 +18,30 @@ const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
 pub(super) struct Controls {
     period: Duration,
     controls: Vec<Control>,
-    queued: VecDeque<(String, Option<Datum>)>,
+    queued: VecDeque<Unanswered>,
     /// Presses and ballots that the host has not answered, by number, and when each is due again.
     unanswered: BTreeMap<u64, Unanswered>,
     seq: u64,
     pace: Rate,
     /// When a held value last changed.
     changed_at: Time,
+    /// Presses and ballots that were given up on.
+    pub lost: usize,
 }
 
 struct Control {
     action: Action,
     gate: Gate,
+    /// The highest label given to a value. One with a lower label is out of date.
+    highest: Option<u64>,
 }
 
 struct Unanswered {
     action: String,
     value: Option<Datum>,
     ballot: bool,
+    /// The caller's own number for it.
+    label: Option<u64>,
     due: Time,
 }
 
@@ -56,6 +62,7 @@ impl Controls {
             seq: 0,
             pace: Rate::new(Duration::from_secs(1) / RATE, RATE / 4),
             changed_at: Time::LONG_AGO,
+            lost: 0,
         }
     }
 
@@ -70,19 +77,22 @@ impl Controls {
             {
                 gate.hold(old.gate.held().and_then(|value| action.read(&old.action.write(value)).ok()?));
             }
-            self.controls.push(Control { action, gate });
+            self.controls.push(Control { action, gate, highest: None });
         }
         let allowed = |name: &str, value: &Option<Datum>| {
             let takes =
                 |action: &Action| action.name() == name && action.read(&value.clone().unwrap_or_default()).is_ok();
             self.controls.iter().any(|control| takes(&control.action))
         };
-        self.queued.retain(|(name, value)| allowed(name, value));
+        let before = self.outstanding();
+        self.queued.retain(|errand| allowed(&errand.action, &errand.value));
         self.unanswered.retain(|_, errand| allowed(&errand.action, &errand.value));
+        self.lost += before - self.outstanding();
     }
 
-    pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>) -> Result<(), Refusal> {
-        let Some(Control { action, gate }) = self.controls.iter_mut().find(|control| control.action.name() == name)
+    pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, label: Option<u64>) -> Result<(), Refusal> {
+        let Some(Control { action, gate, highest }) =
+            self.controls.iter_mut().find(|control| control.action.name() == name)
         else {
             let known: Vec<String> = self.controls.iter().map(|control| quoted(control.action.name())).collect();
             return Err(Refusal::new(
@@ -91,6 +101,10 @@ impl Controls {
             ));
         };
         let value = crate::speech::read_value(action, datum.as_ref())?;
+        if action.kind() != Kind::Discrete && label.is_some() && label < std::mem::replace(highest, label.max(*highest))
+        {
+            return Ok(());
+        }
         match action.kind() {
             Kind::Continuous => {
                 gate.hold(value);
@@ -99,7 +113,13 @@ impl Controls {
             _ if self.queued.len() >= QUEUE => {
                 return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
             }
-            _ => self.queued.push_back((name.into(), datum)),
+            kind => self.queued.push_back(Unanswered {
+                action: name.into(),
+                value: datum,
+                ballot: kind == Kind::Ballot,
+                label,
+                due: now,
+            }),
         }
         Ok(())
     }
@@ -108,14 +128,14 @@ impl Controls {
         self.queued.len() < QUEUE
     }
 
-    /// Says whether the press was still unacknowledged.
-    pub fn acked(&mut self, seq: u64) -> bool {
-        self.unanswered.remove(&seq).is_some()
+    /// The number to tell the caller, if the press or ballot was still unanswered.
+    pub fn acked(&mut self, seq: u64) -> Option<u64> {
+        self.unanswered.remove(&seq).map(|errand| errand.label.unwrap_or(seq))
     }
 
     /// The host has restarted, and may have counted these in its last run.
     pub fn void_presses(&mut self) {
-        self.unanswered.retain(|_, errand| errand.ballot);
+        self.lost += self.unanswered.extract_if(.., |_, errand| !errand.ballot).count();
     }
 
     /// A parent has yet to hear the held values.
@@ -171,7 +191,7 @@ impl Controls {
 
     fn next_value(&mut self, now: Time) -> Option<(Audience, Request)> {
         let due = |control: &Control| control.gate.due(&control.action, self.period);
-        let Control { action, gate } =
+        let Control { action, gate, .. } =
             self.controls.iter_mut().filter(|control| due(control) <= now).min_by_key(|control| due(control))?;
         let (name, value) = (action.name().into(), gate.send(now, action).map(|value| action.write(value)));
         Some((Audience::All, Request::Act(name, Some(value.unwrap_or_default()), Some(self.next_seq()))))
@@ -179,14 +199,10 @@ impl Controls {
 
     fn next_errand(&mut self, now: Time) -> Option<(Audience, Request)> {
         if self.unanswered.len() < QUEUE && self.unanswered.values().all(|errand| errand.due > now) {
-            let (action, value) = self.queued.pop_front()?;
-            let ballot = self
-                .controls
-                .iter()
-                .any(|control| control.action.name() == action && control.action.kind() == Kind::Ballot);
-            self.unanswered.retain(|_, earlier| !(ballot && earlier.action == action));
+            let errand = self.queued.pop_front()?;
+            self.unanswered.retain(|_, earlier| !(errand.ballot && earlier.action == errand.action));
             let seq = self.next_seq();
-            self.unanswered.insert(seq, Unanswered { action, value, ballot, due: now });
+            self.unanswered.insert(seq, errand);
         }
         let (&seq, errand) = self.unanswered.iter_mut().find(|(_, errand)| errand.due <= now)?;
         errand.due = now + RESEND;

@@ -85,9 +85,7 @@ impl Observer {
     fn tend(&mut self, now: Time) -> Option<Result<(), String>> {
         match self.watching {
             None if self.interest == Interest::Status && now - self.started >= STATUS_WAIT => {
-                return Some(Err(
-                    "no node answered; start one, or give --peer IP:PORT if this network drops multicast".into(),
-                ));
+                return Some(Err(self.contacts.silence()));
             }
             None => self.contacts.seek(now, |_| self.interest == Interest::Frames, &mut self.out),
             Some((link, _)) if self.contacts.links.get(&link).is_none_or(|contact| now - contact.heard >= QUIET) => {

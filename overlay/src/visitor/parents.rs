@@ -137,9 +137,12 @@ impl Parents {
     /// Works towards the wanted number of good parents.
     pub fn tend(&mut self, now: Time, out: &mut Outbox) {
         self.failed.retain(|_, at| now - *at < AVOID[1]);
-        let joined = self.joined(now);
-        for &link in joined.iter().skip(self.wanted) {
-            self.close(now, link, out);
+        let mut joined = Vec::new();
+        for link in self.joined(now) {
+            match joined.len() < self.wanted && joined.iter().all(|&better| self.node(better) != self.node(link)) {
+                true => joined.push(link),
+                false => self.close(now, link, out),
+            }
         }
         if let Some(&best) = joined.first().filter(|&&best| self.bonds[&best].spare && self.is_working(now, best)) {
             self.send_join(now, best, out);
@@ -166,7 +169,8 @@ impl Parents {
         let working: Vec<LinkId> = joined.into_iter().filter(|&link| self.is_working(now, link)).collect();
         if working.is_empty() {
             // A parent that has lost the host says so itself when the host is back.
-            if self.bonds.values().filter(under_way).count() == 0 && patience == STAGGER {
+            let lost = self.bonds.keys().any(|&link| self.is_quiet(now, link));
+            if (lost || self.bonds.values().filter(under_way).count() == 0) && patience == STAGGER {
                 self.contacts.seek(now, |link| !self.bonds.contains_key(&link), out);
             }
             return;
@@ -192,11 +196,16 @@ impl Parents {
     /// The best server to try, if the source wants one more.
     fn candidate(&self, now: Time) -> Option<&ServerOffer> {
         let good = self.good(now);
+        if good >= self.wanted {
+            return None;
+        }
         // A full server may have a spare link to give up, but only for somebody's first.
         let usable = |server: &&ServerOffer| {
             self.is_free(now, server.id) && (!server.full || good == 0) && (server.here || !server.listen.is_empty())
         };
-        self.ranked.iter().find(usable).filter(|_| good < self.wanted)
+        // One that has fallen silent is tried after all the others.
+        let is_bonded = |server: &&ServerOffer| self.bonds.keys().any(|&link| self.node(link) == Some(server.id));
+        self.ranked.iter().filter(usable).min_by_key(is_bonded)
     }
 
     fn attempt(&mut self, now: Time, server: &ServerOffer, out: &mut Outbox) {
@@ -205,7 +214,7 @@ impl Parents {
             .contacts
             .links
             .iter()
-            .find(|(_, contact)| contact.greeted && contact.node == Some(server.id))
+            .find(|(_, contact)| contact.greeted && contact.node == Some(server.id) && now - contact.heard < QUIET)
             .map(|(&link, _)| link);
         match open.or_else(|| self.contacts.dial(now, server, out)) {
             Some(link) => drop(self.bonds.insert(link, Bond { since: now, state: State::Joining, spare: false })),
@@ -232,9 +241,15 @@ impl Parents {
 
     fn is_free(&self, now: Time, node: NodeId) -> bool {
         let avoid = AVOID[usize::from(self.bonds.keys().any(|&link| self.is_working(now, link)))];
+        // A server whose link has gone quiet may have a new address.
+        let needy = !self.bonds.keys().any(|&link| self.is_working(now, link));
         let bonded =
-            self.bonds.keys().any(|&link| self.contact(link).is_some_and(|contact| contact.node == Some(node)));
+            self.bonds.keys().any(|&link| self.node(link) == Some(node) && !(needy && self.is_quiet(now, link)));
         !bonded && self.failed.get(&node).is_none_or(|&at| now - at >= avoid)
+    }
+
+    fn node(&self, link: LinkId) -> Option<NodeId> {
+        self.contact(link)?.node
     }
 
     fn good(&self, now: Time) -> usize {

@@ -78,8 +78,19 @@ impl Source {
 
     /// Holds a value, casts a ballot or presses. [`Datum::Null`] withdraws; a plain press has no value.
     pub fn act(&mut self, now: Time, action: &str, value: Option<Datum>) -> Result<(), Refusal> {
+        self.act_numbered(now, action, value, None)
+    }
+
+    /// The same, with a number of the caller's for replies to echo. The highest value wins.
+    pub fn act_numbered(
+        &mut self,
+        now: Time,
+        action: &str,
+        value: Option<Datum>,
+        number: Option<u64>,
+    ) -> Result<(), Refusal> {
         self.deadline = now;
-        self.controls.act(now, action, value)
+        self.controls.act(now, action, value, number)
     }
 
     /// Leaves once everything is answered and the last values have been in a frame.
@@ -103,11 +114,14 @@ impl Source {
         match reply {
             Reply::Offer(offer) => self.parents.offered(now, link, *offer)?,
             Reply::Joined(terms) => self.accept(now, link, *terms),
-            Reply::Acked(mut numbers) => {
-                numbers.retain(|&seq| self.controls.acked(seq));
+            Reply::Acked(numbers) => {
+                let numbers: Vec<u64> = numbers.into_iter().filter_map(|seq| self.controls.acked(seq)).collect();
                 self.out.outputs.extend((!numbers.is_empty()).then_some(Output::Reply(Reply::Acked(numbers))));
             }
-            Reply::Confirmed { seq: Some(seq), .. } if self.controls.acked(seq) => self.out.push(Output::Reply(reply)),
+            Reply::Confirmed { action, value, seq: Some(seq) } => {
+                let confirmed = |seq| Output::Reply(Reply::Confirmed { action, value, seq: Some(seq) });
+                self.out.outputs.extend(self.controls.acked(seq).map(confirmed));
+            }
             Reply::Error(refusal) => match refusal.code {
                 // The app has been edited since the source was given that group.
                 ErrorCode::UnknownGroup if self.terms.is_some() => {
@@ -145,6 +159,7 @@ impl Source {
         {
             return;
         }
+        let lost = self.controls.lost;
         if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
             self.controls.void_presses();
             self.controls.repeat_errands();
@@ -153,6 +168,11 @@ impl Source {
             self.out.tell(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
         }
         self.controls.adopt(&terms);
+        if let count @ 1.. = self.controls.lost - lost {
+            self.out.warn(format!(
+                "the host has started again; {count} unanswered presses or ballots may not have counted"
+            ));
+        }
         self.parents.join.resume = true;
         (self.parents.join.group, self.parents.wanted) =
             (Some(terms.group.clone()), usize::from(terms.links).clamp(1, 2));
@@ -199,7 +219,10 @@ impl Source {
     fn verdict(&self, now: Time) -> Option<Result<(), String>> {
         let give_up_at = self.give_up_at?;
         match self.controls.outstanding() {
-            0 => (now >= self.controls.seen_by()).then_some(Ok(())),
+            0 => (now >= self.controls.seen_by()).then(|| match self.controls.lost {
+                0 => Ok(()),
+                count => Err(format!("{count} presses or ballots were never acknowledged")),
+            }),
             count => (now >= give_up_at)
                 .then(|| Err(format!("gave up: the host has not answered {count} presses or ballots"))),
         }

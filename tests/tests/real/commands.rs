@@ -32,6 +32,7 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
         ("serve --replication-limit 0", "1 to 100"),
         ("serve --peer http://stage", "not a node's address"),
         ("serve --key=", "the key is empty"),
+        ("serve --advertise 0.0.0.0", "own addresses"),
         ("play", "no --peer"),
     ] {
         let mut process = stage.start(words);
@@ -98,8 +99,9 @@ fn play_sends_its_input_and_leaves_once_it_is_acknowledged() {
     let mut player = stage.join(&host, "play game --id ada");
     player.write("\u{feff}{\"action\":\"move\",\"value\":\"left\"}\r\n\nnonsense");
     (0..40).for_each(|seq| player.write(json!({"action": "fire", "seq": seq / 2})));
-    player.write(json!({"action": "poll", "value": "no"}));
-    assert_eq!(player.finish(), 0);
+    player.write(json!({"action": "poll", "value": "no", "seq": 77}));
+    player.write(json!({"action": "poll", "value": "yes", "seq": 76}));
+    assert_eq!((player.finish(), &player.frame()["seq"]), (0, &json!(77)));
     player.says("line 3: not JSON");
 
     host.shows(|frame| frame["groups"]["all"]["population"] == 0 && outcome(frame, "poll")["value"] == "no");
@@ -165,4 +167,35 @@ fn a_confirmed_ballot_outlasts_a_killed_host() {
     host.says("resumed 1 ballot");
     assert_eq!(outcome(&host.shows(|_| true), "poll")["tally"], json!({"yes": 0, "no": 1}));
     assert_eq!(host.status()["id"], id);
+
+    drop(host);
+    let stage = stage.with("game.toml", GAME.replace(r#""no"]"#, r#""nay"]"#));
+    stage.start("host game.toml").says(r#"1 stored ballots, such as "no" for "poll", no longer fit"#);
+}
+
+#[test]
+fn play_fails_rather_than_hang_or_lose_presses_quietly() {
+    let stage = Stage::new().with("game.toml", GAME);
+    let mut host = stage.start("host game.toml");
+    let server = stage.join(&host, "serve");
+    let mut players = [stage.join(&server, "play"), stage.join(&host, "play --quiet")];
+    until(|| server.status(), |status| status["clients"] == 2);
+    host.kill();
+    (0..600).for_each(|_| players[1].write(json!({"action": "fire"})));
+    players[0].write(json!({"action": "fire"}));
+    assert_eq!(players[1].finish(), 1);
+    players[1].says("the host does not answer");
+
+    let _host = stage.join(&server, "host game.toml");
+    players[0].says("may not have counted");
+    assert_eq!(players[0].finish(), 1);
+}
+
+#[test]
+fn every_peer_is_tried_and_one_that_is_not_a_node_is_reported() {
+    let stage = Stage::new();
+    let first = stage.start("serve");
+    let second = stage.start(&format!("--peer {} serve --peer {}", first.listen(), first.http()));
+    second.says("found server");
+    second.says(&format!("{} is unreachable", first.http()));
 }

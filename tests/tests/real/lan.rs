@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Device, Lan, PONG, Process, Stage, list, until};
+use crate::harness::{Device, Lan, PONG, Process, Stage, get, list, until};
 
 fn steers_left(frame: &Json) -> bool {
     frame["groups"].as_object().unwrap().values().any(|group| group["actions"]["move"]["value"] == "left")
@@ -44,7 +44,8 @@ fn one_peer_joins_the_whole_network_where_multicast_is_dropped() {
     let lost = lan.device();
     let mut status = lost.start(&stage, "status");
     assert_eq!(status.finish(), 1);
-    assert!(status.stderr().contains("give --peer"), "{}", status.stderr());
+    assert!(status.stderr().contains("drops multicast"), "{}", status.stderr());
+    lost.start(&stage, "play --peer 192.168.77.99").says("192.168.77.99:7400 is unreachable");
 }
 
 #[test]
@@ -62,4 +63,31 @@ fn nodes_on_one_offline_laptop_find_each_other() {
     let mut ports: Vec<u16> = servers.iter().chain([&host]).map(|node| node.listen().port()).collect();
     ports.sort_unstable();
     assert_eq!(ports, Vec::from_iter(7400..7419));
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
+fn the_qr_code_has_the_lan_address_beside_a_vpn_and_docker_and_follows_it() {
+    let (lan, stage) = (Lan::new(), Stage::new().with("pong.toml", PONG));
+    let (laptop, phone) = (lan.device(), lan.device());
+    for (name, address) in [("docker0", "172.17.0.1/16"), ("tun0", "10.8.0.2/24")] {
+        laptop.sh(&format!("ip link add {name} type veth peer name {name}p && ip address add {address} dev {name}"));
+        laptop.sh(&format!("ip link set {name} up && ip link set {name}p up"));
+    }
+    let listing = |port: u16| -> Json {
+        serde_json::from_str(&laptop.run(|| get(([127, 0, 0, 1], port).into(), "/apps")).body).unwrap()
+    };
+    let host = laptop.start(&stage, "host pong.toml");
+    host.says("also at 10.8.0.2, 172.17.0.1");
+    assert_eq!(listing(8400)["url"], format!("http://{}:8400", laptop.ip));
+    let overridden = laptop.start(&stage, "--advertise 10.8.0.2 --no-mdns");
+    assert_eq!(listing(overridden.http().port())["url"], "http://10.8.0.2:8401");
+
+    let _player = play_left(&phone, &stage, "play");
+    host.shows(steers_left);
+    laptop.sh("ip address flush dev eth0");
+    host.shows(|frame| !steers_left(frame));
+    laptop.sh("ip address add 192.168.77.50/24 dev eth0");
+    until(|| listing(8400), |listing| listing["url"] == "http://192.168.77.50:8400");
+    host.shows(steers_left);
 }

@@ -1,8 +1,13 @@
 //! Sage as users run it: real processes, on loopback or in network namespaces.
 
+#[cfg(target_os = "linux")]
+mod browser;
 mod commands;
 mod folding;
 mod harness;
 #[cfg(target_os = "linux")]
 mod lan;
+mod pages;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod web;

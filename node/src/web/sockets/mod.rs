@@ -18,6 +18,7 @@ use crate::{Error, runtime};
 /// A connection that has finished its handshake.
 pub(super) struct Upgraded {
     pub stream: std::net::TcpStream,
+    pub tls: Option<Box<rustls::ServerConnection>>,
     pub address: SocketAddr,
     /// What it sent right behind the handshake.
     pub early: Vec<u8>,

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 
 use mio::net::TcpStream;
+use rustls::ServerConnection;
 use sage_overlay::LinkId;
 
 use super::codec::{self, Decoder, Item};
@@ -14,7 +15,9 @@ const BACKLOG: usize = 64 * 1024;
 pub(super) struct Socket {
     pub link: LinkId,
     pub stream: TcpStream,
+    tls: Option<Box<ServerConnection>>,
     decoder: Decoder,
+    /// Ready for the wire.
     unsent: Vec<u8>,
 }
 
@@ -29,8 +32,8 @@ pub(super) enum Supply {
 }
 
 impl Socket {
-    pub fn new(link: LinkId, stream: TcpStream) -> Self {
-        Self { link, stream, decoder: Decoder::default(), unsent: Vec::new() }
+    pub fn new(link: LinkId, stream: TcpStream, tls: Option<Box<ServerConnection>>) -> Self {
+        Self { link, stream, tls, decoder: Decoder::default(), unsent: Vec::new() }
     }
 
     /// Reads once, so that a flood on one socket cannot starve the others. `closing` says that the
@@ -46,11 +49,36 @@ impl Socket {
         // A short read has emptied the socket, which saves half of all system calls. Windows reports
         // nothing further until a read has failed.
         let drained = cfg!(unix) && length < buffer.len() && !closing;
-        self.decode(&mut buffer[..length], mail)?;
+        match self.tls {
+            Some(_) => self.decrypt(&buffer[..length], mail)?,
+            None => self.decode(&mut buffer[..length], mail)?,
+        }
         Ok(if drained { Supply::Drained } else { Supply::More })
     }
 
-    pub fn decode(&mut self, bytes: &mut [u8], mail: &mut Mail) -> Result<(), Gone> {
+    /// Takes in what came right behind the handshake, and what TLS had read beyond that.
+    pub fn catch_up(&mut self, early: &mut [u8], mail: &mut Mail) -> Result<(), Gone> {
+        self.decode(early, mail)?;
+        self.decrypt(&[], mail)
+    }
+
+    fn decrypt(&mut self, mut bytes: &[u8], mail: &mut Mail) -> Result<(), Gone> {
+        let mut plain = [0; 1024];
+        while let Some(tls) = &mut self.tls {
+            match tls.reader().read(&mut plain) {
+                Ok(0) => return Err(Gone),
+                Ok(length) => self.decode(&mut plain[..length], mail)?,
+                Err(_) if bytes.is_empty() => break,
+                Err(_) => {
+                    tls.read_tls(&mut bytes).ok().filter(|&length| length > 0).ok_or(Gone)?;
+                    tls.process_new_packets().map_err(|_| Gone)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn decode(&mut self, bytes: &mut [u8], mail: &mut Mail) -> Result<(), Gone> {
         let (mut closed, mut ping) = (false, None);
         let fed = self.decoder.feed(bytes, |item| match item {
             Item::Message(message) if !closed => mail.push_message(self.link, message),
@@ -67,7 +95,7 @@ impl Socket {
         self.send(codec::TEXT, message)
     }
 
-    pub fn is_behind(&self) -> bool {
+    fn is_behind(&self) -> bool {
         !self.unsent.is_empty()
     }
 
@@ -95,7 +123,15 @@ impl Socket {
             return Err(Gone);
         }
         let was_behind = self.is_behind();
+        let start = self.unsent.len();
         codec::encode(opcode, payload, &mut self.unsent);
+        if let Some(tls) = &mut self.tls {
+            tls.set_buffer_limit(None);
+            tls.writer().write_all(&self.unsent.split_off(start)).map_err(|_| Gone)?;
+            while tls.wants_write() {
+                tls.write_tls(&mut self.unsent).map_err(|_| Gone)?;
+            }
+        }
         if was_behind { Ok(()) } else { self.flush() }
     }
 }

@@ -137,9 +137,9 @@ impl Worker {
         true
     }
 
-    fn adopt(&mut self, Upgraded { stream, address, mut early }: Upgraded) {
+    fn adopt(&mut self, Upgraded { stream, tls, address, mut early }: Upgraded) {
         let (slot, link) = (self.sockets.vacant_key(), self.inbox.next_link());
-        let mut socket = Socket::new(link, mio::net::TcpStream::from_std(stream));
+        let mut socket = Socket::new(link, mio::net::TcpStream::from_std(stream), tls);
         // Both interests are edge-triggered, so a socket that always has room is not reported for it.
         if self
             .poll
@@ -153,7 +153,7 @@ impl Worker {
                 address,
                 Box::new(Line((slot, link), self.orders.clone())),
             ));
-            let decoded = socket.decode(&mut early, &mut self.mail);
+            let decoded = socket.catch_up(&mut early, &mut self.mail);
             self.sockets.insert(socket);
             self.with(slot, |_| decoded);
         }

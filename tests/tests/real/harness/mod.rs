@@ -13,11 +13,16 @@ use serde_json::Value as Json;
 
 #[cfg(target_os = "linux")]
 pub use self::lan::{Device, Lan};
-pub use self::process::{Process, Stage};
-pub use self::socket::{Socket, get};
+pub use self::process::{BINARY, Process, Stage};
+pub use self::socket::{Socket, get, request};
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
-pub const PONG: &str = include_str!("../../../../apps/pong.toml");
+pub const PONG: &str = r#"
+name = "pong"
+period_ms = 200
+group = [{ name = "Racket 1" }, { name = "Racket 2" }]
+action = [{ name = "move", choices = ["left", "middle", "right"], rest = "middle", ttl_ms = 350 }]
+"#;
 
 /// One group with every kind of action. Values last, so a test need not renew them.
 pub const GAME: &str = r#"

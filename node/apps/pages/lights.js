@@ -1,0 +1,69 @@
+// Stage lights. Nothing here flashes: a crowd must not be able to strobe a room.
+
+import { frames } from "/sage.js";
+import { box, DIM, disc, ease, HEIGHT, PANEL, pen, random, run, Sparks, text, WIDTH } from "./stage.js";
+
+const LAMPS = 6;
+const [TRUSS, FLOOR] = [70, 700];
+const sparks = new Sparks();
+const wanted = { x: 0, y: 0, hue: 200, level: 0 };
+const shown = { ...wanted };
+
+frames(
+  (frame) => {
+    const { aim, hue, level, sparkle } = frame.groups.all.actions;
+    const [x, y] = Array.isArray(aim?.value) ? aim.value : [0, 0];
+    Object.assign(wanted, { x, y, hue: Number(hue?.value), level: Number(level?.value) / 100 });
+    for (let press = 0; press < Math.min(20, Number(sparkle?.value ?? 0)); press++) {
+      sparks.burst(random(100, WIDTH - 100), random(150, 550), "#fff3b0", 18);
+    }
+  },
+  { app: "lights" },
+);
+
+/** @param {number} seconds */
+function step(seconds) {
+  for (const key of /** @type {const} */ (["x", "y", "hue", "level"]))
+    shown[key] = ease(shown[key], wanted[key], seconds, 0.25);
+  sparks.step(seconds);
+}
+
+/** @param {number} place From -1 at the left end of the truss to 1 at the right. */
+function drawBeam(place) {
+  const from = WIDTH / 2 + place * 480;
+  // Aiming up fans the beams out, and aiming down brings them together.
+  const to = WIDTH / 2 + shown.x * 380 + place * 230 * (1 + shown.y);
+  const floor = FLOOR + 60 - shown.y * 40;
+  /** @param {number} strength */
+  const light = (strength) => `hsl(${shown.hue + place * 22} 95% 60% / ${strength * shown.level})`;
+  const beam = pen.createLinearGradient(from, TRUSS, to, floor);
+  beam.addColorStop(0, light(0.95));
+  beam.addColorStop(1, light(0.12));
+  pen.fillStyle = beam;
+  pen.fill(new Path2D(`M${from - 13} ${TRUSS + 30}h26L${to + 105} ${floor}h-210z`));
+  pen.fillStyle = light(0.45);
+  pen.beginPath();
+  pen.ellipse(to, floor, 105, 26, 0, 0, 2 * Math.PI);
+  pen.fill();
+  disc(from, TRUSS + 26, 15, light(1));
+}
+
+function draw() {
+  const places = Array.from({ length: LAMPS }, (_, lamp) => (2 * lamp) / (LAMPS - 1) - 1);
+  box(20, FLOOR - 20, WIDTH - 40, 150, PANEL, 18);
+  box(40, TRUSS - 26, WIDTH - 80, 14, "#39425c");
+  for (const place of places) box(WIDTH / 2 + place * 480 - 24, TRUSS - 16, 48, 50, "#39425c", 12);
+  pen.globalCompositeOperation = "lighter";
+  places.forEach(drawBeam);
+  sparks.draw();
+  pen.globalCompositeOperation = "source-over";
+  text(
+    `Colour ${Math.round(shown.hue)}°  ·  Brightness ${Math.round(100 * shown.level)}%`,
+    WIDTH / 2,
+    HEIGHT - 34,
+    28,
+    DIM,
+  );
+}
+
+run(step, draw);

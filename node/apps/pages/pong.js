@@ -1,0 +1,121 @@
+// Cooperative Pong. Each team steers one racket by vote; the first to seven wins.
+
+import { frames } from "/sage.js";
+import { Ball, BALL_RADIUS, Racket, WALL } from "./racket.js";
+import { box, DIM, disc, HEIGHT, PANEL, pen, random, run, Sparks, TEXT, text, WIDTH } from "./stage.js";
+
+const WINNING_SCORE = 7;
+const GIFT_RADIUS = 46;
+const teams = [
+  { group: "Racket 1", name: "Blue", racket: new Racket(HEIGHT - 95, -1, "#4cc9f0"), score: 0, row: HEIGHT - 34 },
+  { group: "Racket 2", name: "Orange", racket: new Racket(95, 1, "#ff9f43"), score: 0, row: 34 },
+];
+/** @typedef {(typeof teams)[number]} Team */
+
+/** @type {{ name: string, color: string, give(team: Team, ball: Ball): void }[]} */
+const GIFTS = [
+  { name: "WIDE", color: "#4ade80", give: (team) => (team.racket.wideFor = 15) },
+  {
+    name: "TWIN",
+    color: "#ff7ab6",
+    give: (_, ball) => balls.push(Object.assign(new Ball(0, 0, 0), ball, { dx: -ball.dx })),
+  },
+  { name: "FAST", color: "#fde047", give: () => (speed += 70) },
+];
+
+const sparks = new Sparks();
+/** @type {Ball[]} */
+let balls = [];
+/** @type {{ x: number, y: number, kind: (typeof GIFTS)[number] }[]} */
+let gifts = [];
+let speed = 0;
+let pause = { seconds: 2, words: "Get ready", color: TEXT };
+let receiver = teams[0];
+let lastFrame = -Infinity;
+
+const feed = frames(
+  (frame) => {
+    lastFrame = performance.now();
+    for (const { group, racket } of teams) racket.group = frame.groups[group];
+  },
+  { app: "pong" },
+);
+setInterval(() => {
+  if (!document.hidden)
+    feed.send({ aim: Object.fromEntries(teams.map(({ group, racket }) => [group, { move: racket.advice(balls) }])) });
+}, 80);
+
+function serve() {
+  if (teams.some(({ score }) => score >= WINNING_SCORE)) teams.forEach((team) => (team.score = 0));
+  speed = 230;
+  balls = [new Ball(WIDTH / 2, HEIGHT / 2, random(-0.6, 0.6) + (receiver === teams[0] ? 0 : Math.PI))];
+}
+
+/** @type {(ball: Ball, seconds: number) => boolean} Whether the ball is still in play. */
+function play(ball, seconds) {
+  ball.fly(speed * seconds);
+  for (const { racket } of teams.filter(({ racket }) => racket.hits(ball))) {
+    ball.color = racket.color;
+    speed += 14;
+    sparks.burst(ball.x, ball.y, racket.color);
+    if (gifts.length < 3 && Math.random() < 0.6)
+      gifts.push({
+        x: random(150, WIDTH - 150),
+        y: random(330, HEIGHT - 330),
+        kind: GIFTS[Math.floor(random(0, GIFTS.length))],
+      });
+  }
+  const hitter = teams.find(({ racket }) => racket.color === ball.color);
+  const gift = gifts.find(({ x, y }) => Math.hypot(x - ball.x, y - ball.y) < GIFT_RADIUS + BALL_RADIUS);
+  if (gift && hitter) {
+    gifts = gifts.filter((other) => other !== gift);
+    gift.kind.give(hitter, ball);
+    sparks.burst(gift.x, gift.y, gift.kind.color, 30);
+  }
+  if (ball.y > 68 && ball.y < HEIGHT - 68) return true;
+  const winner = teams[ball.y < HEIGHT / 2 ? 0 : 1];
+  receiver = teams[ball.y < HEIGHT / 2 ? 1 : 0];
+  winner.score += 1;
+  sparks.burst(ball.x, ball.y, winner.racket.color, 60);
+  const won = winner.score >= WINNING_SCORE;
+  pause = { seconds: won ? 5 : 1.8, words: `${winner.name} ${won ? "wins!" : "scores"}`, color: winner.racket.color };
+  return false;
+}
+
+/** @param {number} seconds */
+function step(seconds) {
+  // Nobody should lose a point while the host is away.
+  if (performance.now() - lastFrame > 1500) return;
+  teams.forEach(({ racket }) => racket.step(seconds));
+  sparks.step(seconds);
+  const out = [...balls].filter((ball) => !play(ball, seconds));
+  balls = teams.some(({ score }) => score >= WINNING_SCORE) ? [] : balls.filter((ball) => !out.includes(ball));
+  if (!balls.length && (pause.seconds -= seconds) <= 0) serve();
+}
+
+function draw() {
+  box(WALL, 68, WIDTH - 2 * WALL, HEIGHT - 136, PANEL, 18);
+  for (let x = WALL + 22; x < WIDTH - WALL - 20; x += 50) box(x, HEIGHT / 2 - 2, 24, 4, "#39425c", 2);
+  for (const { name, racket, score, row } of teams) {
+    pen.globalAlpha = 0.3;
+    text(String(score), WIDTH / 2, HEIGHT / 2 - racket.facing * 165, 220, racket.color);
+    pen.globalAlpha = 1;
+    text(name, WALL + 8, row, 36, racket.color, "left");
+    text(`${racket.group?.population ?? 0} playing`, WIDTH - WALL - 8, row, 26, DIM, "right");
+    racket.drawVotes(row);
+    racket.draw();
+  }
+  for (const { x, y, kind } of gifts) {
+    disc(x, y, GIFT_RADIUS, kind.color);
+    text(kind.name, x, y, 24, "#000");
+  }
+  balls.forEach((ball) => ball.draw());
+  sparks.draw();
+  if (balls.length) return;
+  box(WIDTH / 2 - 300, HEIGHT / 2 - 50, 600, 100, "#0b0e17", 50);
+  text(pause.words, WIDTH / 2, HEIGHT / 2, 60, pause.color);
+}
+
+run(step, draw);
+
+export { teams };

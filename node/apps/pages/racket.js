@@ -1,0 +1,128 @@
+// A racket that a group steers by vote, and a ball. Pong and Arkanoid share them.
+
+import { box, clamp, DIM, disc, ease, PANEL, pen, TEXT, text, WIDTH } from "./stage.js";
+
+/** @import { GroupFrame } from "../../web/client/protocol" */
+
+// A vote takes a few tenths of a second to show, so everything is slower than in a game for one.
+const RACKET_SPEED = 330;
+const THICKNESS = 20;
+export const BALL_RADIUS = 13;
+export const WALL = 20;
+
+export class Ball {
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} angle From straight down, in radians.
+   */
+  constructor(x, y, angle) {
+    this.x = x;
+    this.y = y;
+    this.dx = Math.sin(angle);
+    this.dy = Math.cos(angle);
+    this.color = TEXT;
+  }
+
+  /** @param {number} distance */
+  fly(distance) {
+    this.x += this.dx * distance;
+    this.y += this.dy * distance;
+    if (this.x < WALL + BALL_RADIUS) this.dx = Math.abs(this.dx);
+    if (this.x > WIDTH - WALL - BALL_RADIUS) this.dx = -Math.abs(this.dx);
+  }
+
+  /**
+   * Where it will cross the height `y`, if only the walls get in its way.
+   * @param {number} y
+   */
+  landing(y) {
+    const [edge, span] = [WALL + BALL_RADIUS, WIDTH - 2 * (WALL + BALL_RADIUS)];
+    const unfolded = Math.abs(this.x - edge + (this.dx * (y - this.y)) / this.dy) % (2 * span);
+    return edge + Math.min(unfolded, 2 * span - unfolded);
+  }
+
+  draw() {
+    for (let back = 6; back >= 0; back--) {
+      pen.globalAlpha = back ? 0.16 - back * 0.02 : 1;
+      disc(this.x - this.dx * back * 9, this.y - this.dy * back * 9, BALL_RADIUS - back, this.color);
+    }
+  }
+}
+
+export class Racket {
+  /**
+   * @param {number} y
+   * @param {1 | -1} facing Down or up.
+   * @param {string} color
+   */
+  constructor(y, facing, color) {
+    this.x = WIDTH / 2;
+    this.y = y;
+    this.facing = facing;
+    this.color = color;
+    this.width = 240;
+    this.speed = 0;
+    this.wideFor = 0;
+    /** @type {GroupFrame | undefined} */
+    this.group = undefined;
+    this.shares = [0, 0, 0];
+  }
+
+  /** @param {number} seconds */
+  step(seconds) {
+    const move = this.group?.actions.move;
+    const direction = move?.value === "left" ? -1 : move?.value === "right" ? 1 : 0;
+    this.wideFor -= seconds;
+    this.width = ease(this.width, this.wideFor > 0 ? 380 : 240, seconds, 0.2);
+    this.speed = ease(this.speed, direction * RACKET_SPEED, seconds, 0.07);
+    this.x = clamp(this.x + this.speed * seconds, WALL + this.width / 2, WIDTH - WALL - this.width / 2);
+    const votes = ["left", "middle", "right"].map((choice) => (move?.tally?.[choice] ?? 0) / (move?.weight || 1));
+    this.shares = this.shares.map((share, index) => ease(share, votes[index], seconds, 0.12));
+  }
+
+  /**
+   * Returns the ball if it is here, at an angle that depends on where it hits.
+   * @param {Ball} ball
+   */
+  hits(ball) {
+    const offset = (ball.x - this.x) / (this.width / 2 + BALL_RADIUS);
+    if (ball.dy * this.facing > 0 || Math.abs(offset) > 1 || Math.abs(ball.y - this.y) > THICKNESS / 2 + BALL_RADIUS)
+      return false;
+    ball.dx = Math.sin(offset * 0.9);
+    ball.dy = this.facing * Math.cos(offset * 0.9);
+    return true;
+  }
+
+  /**
+   * What somebody who is watching would vote. A demo's simulated people cannot see, and are told this.
+   * @param {Ball[]} balls
+   */
+  advice(balls) {
+    const coming = balls
+      .filter(({ dy }) => dy * this.facing < 0)
+      .sort((a, b) => Math.abs(a.y - this.y) - Math.abs(b.y - this.y));
+    const gap = (coming[0]?.landing(this.y) ?? WIDTH / 2) - (this.x + this.speed * 0.4);
+    return Math.abs(gap) < 70 ? "middle" : gap < 0 ? "left" : "right";
+  }
+
+  draw() {
+    box(this.x - this.width / 2, this.y - THICKNESS / 2, this.width, THICKNESS, this.color, THICKNESS / 2);
+  }
+
+  /**
+   * The votes for each side, as bars that grow from the middle.
+   * @param {number} y
+   */
+  drawVotes(y) {
+    const [reach, gap, middle] = [200, 14, WIDTH / 2];
+    const [left, stay, right] = this.shares;
+    box(middle - gap - reach, y - 9, 2 * (reach + gap), 18, PANEL);
+    box(middle - gap - reach * left, y - 9, reach * left, 18, this.color);
+    box(middle + gap, y - 9, reach * right, 18, this.color);
+    disc(middle, y, 3 + 7 * stay, TEXT);
+    const tally = this.group?.actions.move?.tally;
+    text(`${tally?.left ?? 0} ◀`, middle - reach - 2 * gap, y, 24, DIM, "right");
+    text(`▶ ${tally?.right ?? 0}`, middle + reach + 2 * gap, y, 24, DIM, "left");
+  }
+}

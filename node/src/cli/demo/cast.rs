@@ -1,0 +1,97 @@
+//! The simulated people of a demo. They make way for real ones.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sage_aggregation::GroupFrame;
+use sage_overlay::Outline;
+
+use super::person::Person;
+use crate::web::Show;
+use crate::{Error, Frames, Node, Options};
+
+/// In all, while nobody real is there.
+const PEOPLE: usize = 12;
+/// Until a change of the cast shows in frames, and they can be trusted to count real people.
+const SETTLING: Duration = Duration::from_millis(700);
+/// Before they come back. A phone that is locked for a moment should not bring them.
+const RETURN_AFTER: Duration = Duration::from_secs(15);
+const STEP: Duration = Duration::from_millis(40);
+
+pub(super) struct Cast {
+    options: Options,
+    app: Outline,
+    show: Arc<Show>,
+    frames: Frames,
+    /// By group.
+    people: Vec<Vec<Person>>,
+}
+
+impl Cast {
+    pub fn new(node: &Node, host: &Options, app: Outline) -> Self {
+        let options =
+            Options { peers: vec![node.listen_address().into()], key: host.key.clone(), ..Options::loopback() };
+        let people = app.groups.iter().map(|_| Vec::new()).collect();
+        Self { options, app, show: node.show.clone(), frames: node.frames(), people }
+    }
+
+    /// Plays until the node stops.
+    pub fn perform(mut self) -> Result<(), Error> {
+        let start = Instant::now();
+        self.resize(&sizes(&vec![false; self.people.len()]))?;
+        tracing::info!("{PEOPLE} simulated people are playing; they make way for real ones");
+        let (mut changed, mut complete) = (Instant::now(), Instant::now());
+        while !self.frames.has_ended() {
+            for (group, people) in self.app.groups.iter().zip(&mut self.people) {
+                people.iter_mut().for_each(|person| person.play(group, &self.show.rehearsal, start.elapsed()));
+            }
+            let latest = std::iter::from_fn(|| self.frames.ready()).last();
+            if let Some(frame) = latest.filter(|_| changed.elapsed() >= SETTLING) {
+                let real: Vec<bool> = frame
+                    .groups
+                    .values()
+                    .zip(&self.people)
+                    .map(|(group, people)| crowd(group) > people.len())
+                    .collect();
+                let (wanted, present) = (sizes(&real), Vec::from_iter(self.people.iter().map(Vec::len)));
+                let fewer: Vec<usize> =
+                    wanted.iter().zip(&present).map(|(&wanted, &present)| wanted.min(present)).collect();
+                if fewer != present || (wanted != present && complete.elapsed() >= RETURN_AFTER) {
+                    self.resize(if fewer != present { &fewer } else { &wanted })?;
+                    changed = Instant::now();
+                } else if wanted == present {
+                    complete = Instant::now();
+                }
+            }
+            std::thread::sleep(STEP);
+        }
+        Ok(())
+    }
+
+    fn resize(&mut self, sizes: &[usize]) -> Result<(), Error> {
+        let mut leaving = Vec::new();
+        for ((group, people), &size) in self.app.groups.iter().zip(&mut self.people).zip(sizes) {
+            leaving.extend(people.drain(size.min(people.len())..).map(|person| (person, group)));
+            while people.len() < size {
+                people.push(Person::join(&self.options, &self.app.name, &group.look.name, people.len())?);
+            }
+        }
+        std::thread::scope(|scope| {
+            leaving.into_iter().for_each(|(person, group)| drop(scope.spawn(|| person.leave(group))))
+        });
+        self.show.rehearsal.set_people(sizes.iter().sum::<usize>() as u32);
+        Ok(())
+    }
+}
+
+/// Those who are present, or have left a ballot.
+fn crowd(group: &GroupFrame) -> usize {
+    group.actions.values().map(|outcome| outcome.weight).fold(group.population, u32::max) as usize
+}
+
+/// How many each group should have, given which have `real` people. Those get their group to themselves,
+/// and one opponent in each empty one: more would send every newcomer to the same, smaller team.
+fn sizes(real: &[bool]) -> Vec<usize> {
+    let size = if real.contains(&true) { 1 } else { PEOPLE / real.len() };
+    real.iter().map(|&real| if real { 0 } else { size }).collect()
+}

@@ -1,0 +1,60 @@
+//! `sage-node demo`: a built-in app, with simulated people.
+
+mod cast;
+mod person;
+
+use std::sync::Arc;
+
+use self::cast::Cast;
+use super::ending::Ending;
+use super::host;
+use crate::web::Pages;
+use crate::{App, Node, Options};
+
+macro_rules! embed {
+    ($($name:literal),+) => { &[$(($name, include_str!(concat!("../../../apps/pages/", $name)))),+] };
+}
+
+const PAGES: &[(&str, &str)] = embed!(
+    "page.css",
+    "stage.js",
+    "racket.js",
+    "pong.html",
+    "pong.js",
+    "arkanoid.html",
+    "arkanoid.js",
+    "poll.html",
+    "poll.js",
+    "lights.html",
+    "lights.js"
+);
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub(super) enum Demo {
+    #[default]
+    Pong,
+    Arkanoid,
+    Poll,
+    Lights,
+}
+
+pub(super) fn demo(options: &Options, demo: Demo, ticks: Option<u64>) -> anyhow::Result<()> {
+    let apps = vec![App::from_toml(match demo {
+        Demo::Pong => include_str!("../../../apps/pong.toml"),
+        Demo::Arkanoid => include_str!("../../../apps/arkanoid.toml"),
+        Demo::Poll => include_str!("../../../apps/poll.toml"),
+        Demo::Lights => include_str!("../../../apps/lights.toml"),
+    })?];
+    let ending = Ending::new()?;
+    // A demo starts afresh, and never mixes its ballots with those of a real app of the same name.
+    let scratch = options.state_dir.is_none().then(tempfile::tempdir).transpose()?;
+    let state_dir = scratch.as_ref().map(|folder| folder.path()).or(options.state_dir.as_deref());
+    let node = Arc::new(Node::start(options, state_dir, Pages::embedded(&apps, PAGES), apps.clone())?);
+
+    let frames = node.frames();
+    let cast = Cast::new(&node, options, apps[0].outline());
+    ending.with(move || Ok(cast.perform()?));
+    let result = host::present(&ending, &node, frames, apps, ticks, true);
+    node.stop()?;
+    result
+}

@@ -1,0 +1,80 @@
+//! One simulated person: a real source, with a reaction time and a mind of its own.
+
+use std::time::Duration;
+
+use rand::{random_bool, random_range};
+use sage_aggregation::{ActionSpec, Datum, Kind};
+use sage_overlay::GroupOutline;
+
+use crate::web::Rehearsal;
+use crate::{Error, Options, Player, Seat};
+
+pub(super) struct Person {
+    player: Player,
+    /// How far its taste is from the crowd's.
+    quirk: f64,
+    next_look: Duration,
+}
+
+impl Person {
+    pub fn join(options: &Options, app: &str, group: &str, number: usize) -> Result<Self, Error> {
+        // The same ids each time, so that ballots left by a demo that was killed are withdrawn by the next.
+        let id = format!("simulated {number} {:08x}", crc32fast::hash(group.as_bytes()));
+        let seat = Seat { group: Some(group.into()), id: Some(id), ..app.into() };
+        Ok(Self { player: Player::join(options, seat)?, quirk: random_range(-1.0..1.0), next_look: Duration::ZERO })
+    }
+
+    pub fn play(&mut self, group: &GroupOutline, rehearsal: &Rehearsal, time: Duration) {
+        if time < self.next_look {
+            return;
+        }
+        self.next_look = time + Duration::from_millis(random_range(60..180));
+        for action in &group.actions {
+            let aim = rehearsal.aim(&group.look.name, &action.name);
+            let acts = match (action.kind, &aim) {
+                (Kind::Continuous, _) => 0.8,
+                (Kind::Discrete, Some(aim)) => f64::from(*aim == Datum::Flag(true)) * 0.5,
+                (Kind::Discrete, None) => 0.008,
+                _ => 0.03,
+            };
+            if random_bool(acts) {
+                let heeded = aim.filter(|_| action.kind != Kind::Discrete && random_bool(0.93));
+                // It is refused only before the player has joined, or if a page's advice is nonsense.
+                let _ = self.player.try_act(&action.name, heeded.or_else(|| self.whim(action, time.as_secs_f64())));
+            }
+        }
+    }
+
+    /// Takes its ballots with it.
+    pub fn leave(self, group: &GroupOutline) {
+        for ballot in group.actions.iter().filter(|action| action.kind == Kind::Ballot) {
+            let _ = self.player.try_act(&ballot.name, Some(Datum::Null));
+        }
+        if group.actions.iter().any(|action| action.kind == Kind::Ballot) {
+            let _ = self.player.finish();
+        }
+    }
+
+    /// With nothing to watch, the crowd sways together, each action at a pace of its own.
+    fn whim(&self, action: &ActionSpec, seconds: f64) -> Option<Datum> {
+        let pace = if action.choices.is_some() && action.kind == Kind::Continuous {
+            1.6
+        } else {
+            0.15 + 0.04 * action.name.len() as f64
+        };
+        let share = |axis: u32| {
+            let sway = (seconds * pace * (1.0 + 0.37 * f64::from(axis)) + f64::from(axis)).sin();
+            let own = if action.kind == Kind::Ballot { 0.45 } else { 0.15 };
+            (0.5 + (0.55 - own) * sway + own * self.quirk).clamp(0.0, 0.999)
+        };
+        match (&action.choices, action.range, action.axes.unwrap_or(1)) {
+            (Some(choices), ..) => Some(choices[(share(0) * choices.len() as f64) as usize].as_str().into()),
+            // The upper part of the range, so that a dimmer does not leave the stage dark.
+            (_, Some([low, high]), 1) => Some((low + share(0).sqrt() * (high - low)).into()),
+            (_, Some([low, high]), axes) => {
+                Some(Datum::List((0..axes).map(|axis| low + share(axis) * (high - low)).collect()))
+            }
+            _ => None,
+        }
+    }
+}

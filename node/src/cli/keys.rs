@@ -1,0 +1,196 @@
+//! `sage-node play` on a terminal.
+//!
+//! Most terminals never say that a key was let go, so a value stays until another key changes it.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
+use sage_aggregation::{ActionSpec, Datum, Kind};
+use sage_overlay::Joined;
+
+use super::ending::Ending;
+use super::live::plain;
+use super::terminal::{Canvas, fit};
+use crate::{Player, Reply};
+
+/// Presses of an arrow from one end of a range to the other.
+const STEPS: f64 = 10.0;
+
+pub(super) fn play(ending: &Ending, player: &Arc<Player>, canvas: Canvas) {
+    let ((heard, replies), listener, player) = (mpsc::channel(), player.clone(), player.clone());
+    ending.with(move || {
+        while listener.reply().is_some_and(|reply| heard.send(reply).is_ok()) {}
+        Ok(listener.driver.wait()?)
+    });
+    ending.with(move || {
+        let mut board = Board::default();
+        loop {
+            replies.try_iter().for_each(|reply| board.hear(reply));
+            canvas.draw(board.lines().iter().map(|line| fit(line, Canvas::size().0.into())).collect())?;
+            let Some(Event::Key(key)) = event::poll(Duration::from_millis(100))?.then(event::read).transpose()? else {
+                continue;
+            };
+            match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+                _ if key.kind == KeyEventKind::Release => {}
+                (KeyCode::Char('c' | 'd'), true) | (KeyCode::Char('q') | KeyCode::Esc, _) => return Ok(()),
+                (code, _) => {
+                    if let Some((action, value)) = board.press(code) {
+                        let _ = player.try_act(&action, value).inspect_err(|error| tracing::warn!("{error}"));
+                    }
+                }
+            }
+        }
+    });
+}
+
+#[derive(Default)]
+struct Board {
+    heading: Option<String>,
+    rows: Vec<Row>,
+    /// The row that the arrows and digits go to, if they suit it. Tab moves it.
+    focus: usize,
+}
+
+struct Row {
+    spec: ActionSpec,
+    held: Datum,
+    confirmed: bool,
+    presses: u64,
+}
+
+impl Board {
+    fn hear(&mut self, reply: Reply) {
+        match reply {
+            Reply::Joined(joined) => self.adopt(*joined),
+            Reply::Confirmed { action, value, .. } => {
+                self.rows
+                    .iter_mut()
+                    .filter(|row| row.spec.name == action)
+                    .for_each(|row| row.confirmed = row.held == value);
+            }
+            _ => {}
+        }
+    }
+
+    fn adopt(&mut self, joined: Joined) {
+        self.heading = Some(format!("{}, in group {}", joined.title.unwrap_or(joined.app), joined.group));
+        if !self.rows.iter().map(|row| &row.spec).eq(&joined.actions) {
+            let row = |spec| Row { spec, held: Datum::Null, confirmed: false, presses: 0 };
+            (self.rows, self.focus) = (joined.actions.into_iter().map(row).collect(), 0);
+        }
+    }
+
+    /// What a key means: it goes to the first row from the focus on that has a use for it.
+    fn press(&mut self, key: KeyCode) -> Option<(String, Option<Datum>)> {
+        let count = self.rows.len();
+        if key == KeyCode::Tab && count > 0 {
+            self.focus = (self.focus + 1) % count;
+        }
+        let (index, value) = (0..count)
+            .map(|step| (self.focus + step) % count)
+            .find_map(|index| Some((index, self.rows[index].take(key)?)))?;
+        let row = &mut self.rows[index];
+        (row.held, row.confirmed, row.presses) = (value.clone().unwrap_or_default(), false, row.presses + 1);
+        Some((row.spec.name.clone(), value))
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let mut lines = vec![self.heading.clone().unwrap_or("Looking for the app…".into()), String::new()];
+        for (index, row) in self.rows.iter().enumerate() {
+            let state = match row.spec.kind {
+                Kind::Discrete => format!("pressed {}", row.presses),
+                Kind::Ballot if row.confirmed => format!("{} ✓", plain(&row.held)),
+                _ => plain(&row.held),
+            };
+            let choices =
+                (1..=9).zip(row.spec.choices.iter().flatten()).map(|(digit, choice)| format!("{digit} {choice}"));
+            let mark = if index == self.focus { '>' } else { ' ' };
+            lines.push(format!(
+                "{mark} {} {} {}",
+                fit(&row.spec.name, 12),
+                fit(&state, 16),
+                choices.collect::<Vec<_>>().join("  ")
+            ));
+        }
+        lines.extend([
+            String::new(),
+            "arrows steer · 0 lets go · 1-9 choose · space presses · tab next · q leaves".into(),
+        ]);
+        lines
+    }
+}
+
+impl Row {
+    /// The value that `key` gives this action, if it gives one. A plain press has none.
+    fn take(&self, key: KeyCode) -> Option<Option<Datum>> {
+        let choices = self.spec.choices.as_deref().unwrap_or_default();
+        let chosen = |index: usize| choices.get(index).map(|choice| Some(choice.as_str().into()));
+        let (word, axis, step): (_, usize, isize) = match (key, self.spec.kind) {
+            (KeyCode::Char(digit @ '1'..='9'), _) => return chosen(digit as usize - '1' as usize),
+            (KeyCode::Char(' '), Kind::Discrete) => return chosen(0).or(Some(None)),
+            (_, Kind::Discrete) => return None,
+            (KeyCode::Char('0') | KeyCode::Backspace, _) => return Some(Some(Datum::Null)),
+            (KeyCode::Left, _) => ("left", 0, -1),
+            (KeyCode::Right, _) => ("right", 0, 1),
+            (KeyCode::Down, _) => ("down", 1, -1),
+            (KeyCode::Up, _) => ("up", 1, 1),
+            _ => return None,
+        };
+        if let Some([low, high]) = self.spec.range {
+            let mut point = match &self.held {
+                Datum::List(point) => point.clone(),
+                held => {
+                    vec![held.as_f64().unwrap_or(low.midpoint(high)); self.spec.axes.unwrap_or(1).clamp(1, 3) as usize]
+                }
+            };
+            let last = point.len() - 1;
+            let number = &mut point[axis.min(last)];
+            *number = (*number + step as f64 * (high - low) / STEPS).max(low).min(high);
+            return Some(Some(if last == 0 { Datum::Number(point[0]) } else { Datum::List(point) }));
+        }
+        let at = |value: &Datum| choices.iter().position(|choice| Some(choice.as_str()) == value.as_str());
+        match (
+            choices.iter().position(|choice| choice.eq_ignore_ascii_case(word)),
+            at(&self.held).or(at(&self.spec.rest)),
+        ) {
+            (Some(named), _) => chosen(named),
+            // Up and down stop a racket that only goes sideways.
+            _ if axis == 1 && self.spec.kind == Kind::Continuous => Some(Some(self.spec.rest.clone())),
+            (_, Some(held)) => {
+                chosen(held.saturating_add_signed(if axis == 1 { -step } else { step }).min(choices.len() - 1))
+            }
+            _ => chosen(0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_key_goes_to_an_action_that_it_suits() {
+        let actions = r#"action = [{ name = "fire" }, { name = "move", choices = ["left", "middle", "right"], rest = "middle" },
+            { name = "aim", range = [-10, 10], axes = 2 }]"#;
+        let mut joined = Joined::default();
+        joined.actions =
+            crate::App::from_toml(format!("name = 'a'\n{actions}")).unwrap().outline().groups.remove(0).actions;
+        let mut board = Board::default();
+        board.adopt(joined);
+        let keys = [
+            KeyCode::Char(' '),
+            KeyCode::Right,
+            KeyCode::Down,
+            KeyCode::Char('1'),
+            KeyCode::Tab,
+            KeyCode::Tab,
+            KeyCode::Up,
+            KeyCode::Left,
+        ];
+        let sent: Vec<String> = (keys.into_iter().filter_map(|key| board.press(key)))
+            .map(|(action, value)| format!("{action} {}", plain(&value.unwrap_or_default())))
+            .collect();
+        assert_eq!(sent, ["fire -", "move right", "move middle", "move left", "aim 0, 2", "aim -2, 2"]);
+    }
+}

@@ -1,0 +1,168 @@
+//! A host on a terminal: the QR code, and what the crowd is doing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossterm::style::{Color, Stylize};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sage_aggregation::{ActionSpec, Datum, Frame, Outcome};
+use sage_overlay::Outline;
+
+use super::print::Countdown;
+use super::terminal::{Canvas, fit};
+use crate::qr::Qr;
+use crate::web::Show;
+use crate::{App, Frames};
+
+const REDRAW: Duration = Duration::from_millis(100);
+/// How long a press stays in view.
+const AFTERGLOW: Duration = Duration::from_secs(1);
+
+/// How people get in.
+pub(super) struct Invitation {
+    show: Arc<Show>,
+    /// The join code, for the links.
+    query: String,
+}
+
+impl Invitation {
+    pub fn new(show: Arc<Show>, apps: &[App]) -> Self {
+        let code = apps.iter().find_map(App::join_code);
+        Self {
+            show,
+            query: code
+                .map(|code| format!("?code={}", utf8_percent_encode(code, NON_ALPHANUMERIC)))
+                .unwrap_or_default(),
+        }
+    }
+
+    /// The QR code, with the links beside it if there is room and above it if not.
+    pub fn lines(&self, columns: usize, colored: bool) -> Vec<String> {
+        let join = format!("{}{}", self.show.url(), self.query);
+        let mut words = vec![
+            String::new(),
+            "Scan to play, or open".into(),
+            format!("  {join}"),
+            String::new(),
+            "For the projector, open".into(),
+            format!("  {}/screen{}", self.show.own_url(), self.query),
+            String::new(),
+        ];
+        if self.show.is_offline() {
+            words.extend(
+                ["No phone can reach this address: join", "a Wi-Fi network, or start a hotspot."].map(String::from),
+            );
+        }
+        let qr = Qr::new(&join).map(|qr| qr.lines()).unwrap_or_default();
+        let width = qr.first().map_or(0, |line| line.chars().count());
+        // Scanners want dark on light, whatever the terminal's own colours are.
+        let paint = |line: String| {
+            if colored { line.with(Color::AnsiValue(231)).on(Color::AnsiValue(16)).to_string() } else { line }
+        };
+        let qr = qr.into_iter().map(paint);
+        if words.iter().any(|line| width + 2 + line.len() > columns) {
+            return words.into_iter().chain(qr).collect();
+        }
+        qr.zip(words.into_iter().chain(std::iter::repeat(String::new())))
+            .map(|(qr, words)| format!("{qr}  {words}"))
+            .collect()
+    }
+}
+
+/// The latest of one app.
+struct Watched {
+    outline: Outline,
+    frame: Option<Arc<Frame>>,
+    /// By group and action, with when each was last in a frame.
+    outcomes: BTreeMap<(String, String), (Outcome, Instant)>,
+}
+
+/// Draws until the frames end, or `--ticks` is reached.
+pub(super) fn show(
+    canvas: &Canvas,
+    invitation: &Invitation,
+    apps: &[App],
+    mut frames: Frames,
+    ticks: Option<u64>,
+) -> std::io::Result<()> {
+    let mut countdown = Countdown::new(apps.len(), ticks);
+    let mut apps: Vec<_> =
+        apps.iter().map(|app| Watched { outline: app.outline(), frame: None, outcomes: BTreeMap::new() }).collect();
+    while !countdown.is_over() {
+        while let Some(frame) = frames.ready() {
+            countdown.admits(&frame.app);
+            apps.iter_mut().filter(|app| app.outline.name == frame.app).for_each(|app| app.absorb(&frame));
+        }
+        let columns = usize::from(Canvas::size().0);
+        let mut lines = invitation.lines(columns, true);
+        apps.iter().for_each(|app| app.describe(invitation.show.rehearsal.people(), columns, &mut lines));
+        canvas.draw(lines)?;
+        std::thread::sleep(REDRAW);
+    }
+    Ok(())
+}
+
+impl Watched {
+    fn absorb(&mut self, frame: &Arc<Frame>) {
+        let lasting = self.outline.period_ms.into();
+        self.outcomes.retain(|_, (_, at)| at.elapsed() < AFTERGLOW.min(Duration::from_millis(lasting) * 5));
+        for (name, group) in &frame.groups {
+            let seen = |(action, outcome): (&String, &Outcome)| {
+                ((name.clone(), action.clone()), (outcome.clone(), Instant::now()))
+            };
+            self.outcomes.extend(group.actions.iter().map(seen));
+        }
+        self.frame = Some(frame.clone());
+    }
+
+    fn describe(&self, simulated: u32, columns: usize, lines: &mut Vec<String>) {
+        let Some(frame) = &self.frame else { return };
+        let people: u64 = frame.groups.values().map(|group| u64::from(group.population)).sum();
+        let simulated = if simulated > 0 { format!(", {simulated} of them simulated") } else { String::new() };
+        let title = self.outline.title.as_ref().unwrap_or(&self.outline.name);
+        lines.push(fit(&format!("{title}: {people} playing{simulated}"), columns).bold().to_string());
+        for group in &self.outline.groups {
+            let name = &group.look.name;
+            if self.outline.groups.len() > 1 {
+                lines.push(fit(
+                    &format!(" {name}: {}", frame.groups.get(name).map_or(0, |group| group.population)),
+                    columns,
+                ));
+            }
+            for action in &group.actions {
+                let outcome = self.outcomes.get(&(name.clone(), action.name.clone()));
+                let shown = outcome.map(|(outcome, _)| gauge(action, outcome)).unwrap_or_default();
+                lines.push(fit(&format!("   {} {shown}", fit(&action.name, 12)), columns));
+            }
+        }
+    }
+}
+
+fn gauge(action: &ActionSpec, outcome: &Outcome) -> String {
+    const WIDTH: usize = 24;
+    let detail = match (&outcome.tally, action.range.zip(outcome.value.as_f64())) {
+        (Some(tally), _) => {
+            tally.iter().map(|(choice, count)| format!("{choice} {count}")).collect::<Vec<_>>().join(" · ")
+        }
+        (_, Some(([low, high], number))) => {
+            let at = (((number - low) / (high - low)).clamp(0.0, 1.0) * WIDTH as f64).round() as usize;
+            format!("{}●{} from {}", "─".repeat(at), "─".repeat(WIDTH - at), outcome.weight)
+        }
+        _ => format!("from {}", outcome.weight),
+    };
+    format!("{} {detail}", fit(&plain(&outcome.value), 14))
+}
+
+/// A value as a person would say it.
+pub(super) fn plain(value: &Datum) -> String {
+    let short = |number: &f64| ((number * 100.0).round() / 100.0).to_string();
+    match value {
+        Datum::Null => "-".into(),
+        Datum::Flag(_) => "fired".into(),
+        Datum::Text(text) => text.clone(),
+        Datum::Number(number) => short(number),
+        Datum::List(numbers) => numbers.iter().map(short).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,40 @@
+//! QR codes, for a page and for a terminal.
+
+use std::fmt::Write;
+
+use qrcodegen::{QrCode, QrCodeEcc};
+
+pub(crate) struct Qr(QrCode);
+
+impl Qr {
+    /// None if the text is too long. The least error correction makes the largest squares, which is
+    /// what counts from the back of a hall.
+    pub fn new(text: &str) -> Option<Self> {
+        QrCode::encode_text(text, QrCodeEcc::Low).ok().map(Self)
+    }
+
+    pub fn svg(&self) -> String {
+        const MARGIN: i32 = 4;
+        let (size, mut path) = (self.0.size(), String::new());
+        for (x, y) in (0..size * size).map(|at| (at % size, at / size)).filter(|&(x, y)| self.0.get_module(x, y)) {
+            let _ = write!(path, "M{} {}h1v1h-1z", x + MARGIN, y + MARGIN);
+        }
+        let side = size + 2 * MARGIN;
+        format!(
+            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {side} {side}" shape-rendering="crispEdges"><rect width="{side}" height="{side}" fill="#fff"/><path d="{path}"/></svg>"##
+        )
+    }
+
+    /// Two rows to a line. The light squares are the ones drawn, as on a dark terminal.
+    pub fn lines(&self) -> Vec<String> {
+        const MARGIN: i32 = 2;
+        let across = || -MARGIN..self.0.size() + MARGIN;
+        let cell = |x, y| match (self.0.get_module(x, y), self.0.get_module(x, y + 1)) {
+            (false, false) => '█',
+            (false, true) => '▀',
+            (true, false) => '▄',
+            (true, true) => ' ',
+        };
+        across().step_by(2).map(|y| across().map(|x| cell(x, y)).collect()).collect()
+    }
+}

@@ -1,0 +1,116 @@
+//! The built-in pages. Each is one response, so a phone on bad Wi-Fi needs one request.
+//!
+//! Their sources are ordinary modules, which the linter and the type checker read as they are. Joining
+//! them needs no tool: an import is one line, no two modules of a page use the same name, and they are
+//! listed in order.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use flate2::write::GzEncoder;
+
+macro_rules! sources {
+    ($($name:literal),+) => { concat!($(include_str!(concat!("../../web/", $name))),+) };
+}
+
+const SOURCE: &str =
+    sources!("client/link.js", "client/parents.js", "client/inputs.js", "client/memory.js", "client/source.js");
+const FRAMES: &str = sources!("client/frames.js");
+const COMMON: &str = sources!("common/dom.js");
+
+pub(super) static CLIENT: LazyLock<Asset> = LazyLock::new(|| {
+    Asset::new("text/javascript; charset=utf-8", join(&[SOURCE, FRAMES]) + "export { Source, frames };\n")
+});
+
+pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
+    let script = sources!(
+        "controller/choices.js",
+        "controller/ranges.js",
+        "controller/tilt.js",
+        "controller/steering.js",
+        "controller/main.js"
+    );
+    page(
+        sources!("controller/index.html"),
+        sources!("common/base.css", "controller/style.css"),
+        &[SOURCE, COMMON, script],
+    )
+});
+
+pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
+    let style = sources!("common/base.css", "common/gauges.css", "screen/style.css");
+    page(sources!("screen/index.html"), style, &[FRAMES, COMMON, sources!("common/gauges.js", "screen/main.js")])
+});
+
+pub(super) struct Asset {
+    kind: &'static str,
+    plain: String,
+    gzipped: Vec<u8>,
+    tag: String,
+}
+
+impl Asset {
+    fn new(kind: &'static str, plain: String) -> Self {
+        let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::best());
+        let gzipped = encoder
+            .write_all(plain.as_bytes())
+            .and_then(|()| encoder.finish())
+            .expect("a Vec takes any number of bytes");
+        Self { kind, tag: format!("W/\"{:08x}\"", crc32fast::hash(plain.as_bytes())), plain, gzipped }
+    }
+
+    pub fn answer(&'static self, request: &HeaderMap) -> Response {
+        let has = |name, word: &str| {
+            request.get(name).and_then(|value| value.to_str().ok()).is_some_and(|value| value.contains(word))
+        };
+        let headers = [
+            (header::CONTENT_TYPE, self.kind),
+            (header::CACHE_CONTROL, "no-cache"),
+            (header::ETAG, self.tag.as_str()),
+            (header::VARY, "Accept-Encoding"),
+            // A page from anywhere may import the client.
+            (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+        ];
+        if has(header::IF_NONE_MATCH, &self.tag) {
+            (StatusCode::NOT_MODIFIED, headers).into_response()
+        } else if has(header::ACCEPT_ENCODING, "gzip") {
+            (headers, [(header::CONTENT_ENCODING, "gzip")], self.gzipped.as_slice()).into_response()
+        } else {
+            (headers, self.plain.as_str()).into_response()
+        }
+    }
+}
+
+fn page(html: &str, style: &str, modules: &[&str]) -> Asset {
+    let html = html.replace("<!-- style -->", &format!("<style>\n{style}</style>"));
+    Asset::new(
+        "text/html; charset=utf-8",
+        html.replace("<!-- script -->", &format!("<script type=\"module\">\n{}</script>", join(modules))),
+    )
+}
+
+/// One module out of many, without comments or indentation.
+fn join(modules: &[&str]) -> String {
+    let lines = modules.iter().flat_map(|module| module.lines()).map(str::trim);
+    let code = lines.filter(|line| {
+        !line.is_empty()
+            && !["import ", "//", "/**", "* ", "*/"].iter().any(|start| line.starts_with(start))
+            && *line != "*"
+    });
+    code.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_controller_is_one_small_page() {
+        assert!(CONTROLLER.gzipped.len() <= 40_000, "{} bytes", CONTROLLER.gzipped.len());
+        for outside in ["src=", "@import", "url(", "<link rel=\"stylesheet\"", "import "] {
+            assert!(!CONTROLLER.plain.contains(outside), "{outside}");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! An app's own pages, and the files beside them, under `/apps/APP/screen/` and `/apps/APP/controller/`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{self, State};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use tokio_util::io::ReaderStream;
+
+use super::{Failure, NOT_FOUND, Site};
+use crate::App;
+
+/// What a page can use, game engines' exports included. The folder is open to the room and may also hold
+/// the app file, keys or notes, so nothing else is served.
+const SERVED: &str = "html htm css js mjs json wasm png jpg jpeg gif webp avif svg ico woff woff2 ttf otf mp3 ogg wav m4a \
+                      mp4 webm glb gltf pck data";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Page {
+    Screen,
+    Controller,
+}
+
+pub(crate) struct Pages {
+    files: BTreeMap<(String, Page), PathBuf>,
+    /// Files by name, if they are in the binary rather than on disk.
+    embedded: Option<&'static [(&'static str, &'static str)]>,
+}
+
+impl Pages {
+    pub fn on_disk(apps: &[App]) -> Self {
+        let own = |app: &App| {
+            let pages =
+                [(Page::Screen, app.local().screen.clone()), (Page::Controller, app.local().controller.clone())];
+            pages.map(|(page, file)| Some(((app.name().to_owned(), page), file?)))
+        };
+        Self { files: apps.iter().flat_map(own).flatten().collect(), embedded: None }
+    }
+
+    pub fn embedded(apps: &[App], files: &'static [(&'static str, &'static str)]) -> Self {
+        Self { embedded: Some(files), ..Self::on_disk(apps) }
+    }
+
+    pub(super) fn has(&self, wanted: Page) -> bool {
+        self.files.keys().any(|&(_, page)| page == wanted)
+    }
+
+    /// Where a browser finds the page.
+    pub(super) fn path(&self, app: &str, page: Page) -> Option<String> {
+        const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+        let file = self
+            .files
+            .get(&(app.into(), page))
+            .filter(|file| self.embedded.is_some() || file.is_file())?
+            .file_name()?
+            .to_str()?;
+        let page = if page == Page::Screen { "screen" } else { "controller" };
+        Some(format!("/apps/{}/{page}/{}", utf8_percent_encode(app, ESCAPED), utf8_percent_encode(file, ESCAPED)))
+    }
+}
+
+pub(super) async fn file(
+    State(site): State<Arc<Site>>,
+    extract::Path((app, page, name)): extract::Path<(String, Page, String)>,
+) -> Result<Response, Failure> {
+    let pages = &site.show.pages;
+    let page = pages.files.get(&(app, page)).filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
+    let body = match pages.embedded {
+        Some(files) => files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text)),
+        None => open(page, &name).await.map(|file| Body::from_stream(ReaderStream::with_capacity(file, 32 * 1024))),
+    };
+    let kind = mime_guess::from_path(&name).first_or_octet_stream();
+    let charset = if kind.type_() == "text" { "; charset=utf-8" } else { "" };
+    let headers = [(header::CONTENT_TYPE, format!("{kind}{charset}")), (header::CACHE_CONTROL, "no-cache".into())];
+    Ok((headers, body.ok_or(NOT_FOUND)?).into_response())
+}
+
+fn is_served(name: &str) -> bool {
+    let is_plain = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.contains(['\\', ':']);
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    name.split('/').all(is_plain) && SERVED.split(' ').any(|served| served.eq_ignore_ascii_case(extension))
+}
+
+/// The file `name` in the folder of `page`, unless a symbolic link leads out of that.
+async fn open(page: &Path, name: &str) -> Option<tokio::fs::File> {
+    let folder = tokio::fs::canonicalize(page.with_file_name(".")).await.ok()?;
+    let path = tokio::fs::canonicalize(folder.join(name)).await.ok().filter(|path| path.starts_with(&folder))?;
+    tokio::fs::metadata(&path).await.ok().filter(std::fs::Metadata::is_file)?;
+    tokio::fs::File::open(path).await.ok()
+}

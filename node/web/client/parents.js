@@ -1,0 +1,231 @@
+// Which servers a source has links to: the page's own at first, two if it can, and others when one
+// fails or is crowded.
+
+import { openPolling, openSocket } from "./link.js";
+
+/** @import { Link } from "./link.js" */
+/** @import { Reply, Server } from "./protocol" */
+
+/**
+ * One way to reach one server.
+ * @typedef {{ url: string, node?: string, home?: boolean }} Route
+ */
+
+/**
+ * @typedef {object} Parent
+ * @property {Route} route
+ * @property {Link} link
+ * @property {"dialling" | "greeted" | "joining" | "hostless" | "crowded" | "good"} state
+ * @property {boolean} spare Whether the server was told that it may take this link away.
+ * @property {number} since
+ * @property {number} heard
+ * @property {number} spoke
+ * @property {string} [others] The other servers that it last named.
+ */
+
+// A server speaks every second. After this much silence another is sought.
+const QUIET_MS = 1500;
+const DEAD_MS = 10_000;
+// How long one attempt has before another starts beside it.
+const STAGGER_MS = 500;
+
+/** @type {(least: number, most: number) => number} */
+const between = (least, most) => least + Math.random() * (most - least);
+
+export class Parents {
+  /**
+   * @param {string} home The origin of the first server.
+   * @param {(parent: Parent, reply: Reply) => void} hear
+   * @param {(parent: Parent) => void} look Asks a server for an offer.
+   */
+  constructor(home, hear, look) {
+    this.home = home;
+    this.hear = hear;
+    this.look = look;
+    /** @type {Parent[]} */
+    this.all = [];
+    /** @type {Server[]} */
+    this.offered = [];
+    /** @type {string | undefined} */
+    this.homeNode = undefined;
+    /** @type {Map<string, { at: number, count: number }>} */
+    this.failures = new Map();
+    this.wanted = 1;
+    this.lastAttempt = -Infinity;
+    this.nextLook = performance.now() + between(5000, 15_000);
+    /** @type {{ parent: Parent, better: string } | undefined} */
+    this.considering = undefined;
+  }
+
+  /** Those that have accepted the source, best first. */
+  joined() {
+    /** @type {(parent: Parent) => number} */
+    const rank = (parent) =>
+      (this.works(parent) ? 0 : 4) + (parent.state === "good" ? 0 : 2) + (parent.route.url.startsWith("ws") ? 0 : 1);
+    const joined = this.all.filter((parent) => ["good", "crowded", "hostless"].includes(parent.state));
+    return joined.sort((a, b) => rank(a) - rank(b));
+  }
+
+  /**
+   * Whether it answers, and hears the host.
+   * @param {Parent} parent
+   */
+  works(parent) {
+    return ["good", "crowded"].includes(parent.state) && this.answers(parent);
+  }
+
+  /** @param {Parent} parent */
+  answers(parent) {
+    // Until it has accepted the source, a server speaks only when it is asked.
+    const patience = ["greeted", "joining"].includes(parent.state) ? 2 * QUIET_MS : QUIET_MS;
+    return parent.state !== "dialling" && performance.now() - parent.heard < patience;
+  }
+
+  /**
+   * @param {Parent} parent
+   * @param {object} message
+   */
+  send(parent, message) {
+    parent.spoke = performance.now();
+    parent.link.send(message);
+  }
+
+  /**
+   * Takes in an offer. A source moves only if a second look, a random while later, shows the same better
+   * server: by then those who moved first are in the figures, so a new server causes no stampede.
+   * @param {Parent} parent
+   * @param {Server[]} servers
+   */
+  consider(parent, servers) {
+    const here = servers.find((server) => server.here);
+    if (servers.length) this.offered = servers;
+    if (!here) return;
+    parent.route.node = here.id;
+    if (parent.route.home) this.homeNode = here.id;
+    const first = this.considering;
+    this.considering = undefined;
+    if (parent.state !== "good" || this.good() < this.wanted) return;
+    const free = this.routes().map((route) => route.node);
+    const better = servers.filter(
+      (server) => free.includes(server.id) && (1.15 * (server.clients + 1)) / server.share < here.clients / here.share,
+    );
+    if (first?.parent === parent && better.some((server) => server.id === first.better)) {
+      parent.state = "crowded";
+    } else if (better.length) {
+      this.considering = { parent, better: better[0].id };
+      this.nextLook = performance.now() + between(0, 5000);
+    }
+  }
+
+  /**
+   * A server has accepted the source.
+   * @param {Parent} parent
+   * @param {boolean} live
+   * @param {string[]} others
+   */
+  accept(parent, live, others) {
+    if (!live || parent.state !== "crowded") parent.state = live ? "good" : "hostless";
+    this.failures.delete(parent.route.url);
+    const unknown = others.some((address) => this.offered.every((server) => server.http !== address));
+    const named = [...others].sort().join();
+    if (unknown && parent.others !== named)
+      this.nextLook = Math.min(this.nextLook, performance.now() + between(0, 700));
+    parent.others = named;
+  }
+
+  /** Works towards the wanted number of good parents. */
+  tend() {
+    const now = performance.now();
+    for (const parent of this.all) if (now - parent.heard > DEAD_MS) this.drop(parent);
+    const joined = this.joined();
+    joined.forEach((parent, place) => {
+      const twin = joined.slice(0, place).some((other) => other.route.node === parent.route.node);
+      if (twin || place >= this.wanted) this.drop(parent);
+    });
+
+    const short = this.good() < this.wanted;
+    const waiting = this.all.some((parent) => parent.state === "greeted" && this.answers(parent));
+    // A host that one server has lost is probably gone for all of them.
+    const stagger = joined.some((parent) => parent.state === "hostless") ? 4 * STAGGER_MS : STAGGER_MS;
+    const underWay = this.all.some((parent) => !joined.includes(parent)) || stagger > STAGGER_MS;
+    const route = short && !waiting ? this.routes()[0] : undefined;
+    if (route && (!underWay || now - this.lastAttempt >= stagger)) this.dial(route);
+
+    for (const parent of this.all) {
+      // Nothing better is to be had.
+      if (parent.state === "crowded" && !route && now - this.lastAttempt > 4 * STAGGER_MS) parent.state = "good";
+      if (parent.state === "greeted" && !short) this.drop(parent);
+      else if (["greeted", "hostless"].includes(parent.state) && now - parent.spoke >= 1000) this.look(parent);
+    }
+    if (now >= this.nextLook && joined.length) {
+      this.nextLook = now + between(5000, 15_000);
+      const again = joined.find((parent) => parent === this.considering?.parent);
+      this.look(again ?? joined[Math.floor(between(0, joined.length))]);
+    }
+  }
+
+  /** @param {Parent} parent */
+  drop(parent) {
+    if (!this.all.includes(parent)) return;
+    this.all = this.all.filter((other) => other !== parent);
+    const count = (this.failures.get(parent.route.url)?.count ?? 0) + 1;
+    this.failures.set(parent.route.url, { at: performance.now() + between(0, 300), count });
+    parent.link.close();
+  }
+
+  dropAll() {
+    this.all.forEach((parent) => this.drop(parent));
+    this.failures.clear();
+  }
+
+  good() {
+    return this.all.filter((parent) => parent.state === "good" && this.answers(parent)).length;
+  }
+
+  /** What could be tried now, best first. Plain requests cost most, and are only for a first link. */
+  routes() {
+    const connected = this.all.some((parent) => this.works(parent));
+    /** @type {Route} */
+    const home = { url: `${this.home.replace(/^http/, "ws")}/play`, node: this.homeNode, home: true };
+    const schemes = this.home.startsWith("https") ? ["ws", "wss"] : ["ws"];
+    /** @type {Route[]} */
+    const routes = this.offered
+      .filter((server) => !(server.full && connected))
+      .flatMap(({ id, http }) => {
+        if (id === this.homeNode) return [home];
+        return http ? schemes.map((scheme) => ({ url: `${scheme}://${http}/play`, node: id })) : [];
+      });
+    if (!connected) routes.push(home, { ...home, url: `${this.home}/play` });
+    const free = routes.filter((route) => {
+      const { at, count } = this.failures.get(route.url) ?? { at: -Infinity, count: 0 };
+      const avoid = connected ? Math.min(10_000 * count, 60_000) : 700;
+      /** @type {(parent: Parent) => boolean} */
+      const taken = (parent) =>
+        (parent.route.url === route.url && (connected || performance.now() - parent.heard < 2 * QUIET_MS)) ||
+        (parent.route.node === route.node && this.answers(parent));
+      return performance.now() - at >= avoid && !this.all.some(taken);
+    });
+    /** @type {(route: Route) => number} */
+    const tries = (route) =>
+      (this.failures.get(route.url)?.count ?? 0) + this.all.filter((parent) => parent.route.url === route.url).length;
+    return free.sort((a, b) => tries(a) - tries(b));
+  }
+
+  /** @param {Route} route */
+  dial(route) {
+    const now = (this.lastAttempt = performance.now());
+    const link = (route.url.startsWith("ws") ? openSocket : openPolling)(route.url, {
+      heard: (reply) => {
+        if (!this.all.includes(parent)) return;
+        parent.heard = performance.now();
+        if (parent.state === "dialling") parent.state = "greeted";
+        this.hear(parent, reply);
+      },
+      closed: () => this.drop(parent),
+    });
+    /** @type {Parent} */
+    const parent = { route, link, state: "dialling", spare: false, since: now, heard: now, spoke: now };
+    this.all.push(parent);
+    this.look(parent);
+  }
+}

@@ -1,0 +1,108 @@
+// The messages of docs/protocol.md.
+
+export type Value = string | number | number[] | null;
+
+export interface Action {
+  name: string;
+  kind: "continuous" | "discrete" | "ballot";
+  aggregate: string;
+  choices?: string[];
+  range?: [number, number];
+  axes?: number;
+  granularity?: number;
+  rest?: Value;
+  ttl_ms?: number;
+  quorum?: number;
+  label?: string;
+  labels?: string[];
+  colors?: string[];
+  control?: "pad" | "buttons" | "slider" | "joystick";
+  tilt?: "x" | "y" | "none";
+}
+
+export interface Look {
+  name: string;
+  label?: string;
+  color?: string;
+}
+
+export interface Joined {
+  app: string;
+  title?: string;
+  epoch: number;
+  group: string;
+  groups: Look[];
+  period_ms: number;
+  presence_ms: number;
+  actions: Action[];
+  servers: string[];
+  links: number;
+  live: boolean;
+  rounds?: Record<string, number>;
+  closed?: string[];
+}
+
+export interface Server {
+  id: string;
+  here: boolean;
+  http: string | null;
+  clients: number;
+  share: number;
+  full: boolean;
+}
+
+export interface Offer {
+  apps: string[];
+  app: string | null;
+  featured?: string;
+  servers: Server[];
+}
+
+export interface Outcome {
+  value: Value | boolean;
+  weight: number;
+  tally?: Record<string, number>;
+  hidden?: boolean;
+}
+
+export interface GroupFrame {
+  population: number;
+  actions: Record<string, Outcome | undefined>;
+}
+
+export interface Frame {
+  app: string;
+  tick: number;
+  groups: Record<string, GroupFrame>;
+}
+
+export interface Refusal {
+  code: string;
+  message: string;
+}
+
+export interface Reply {
+  joined?: Joined;
+  offer?: Offer;
+  result?: GroupFrame;
+  acked?: number[];
+  confirmed?: { action: string; value: Value; seq: number };
+  error?: Refusal;
+}
+
+export interface Outline {
+  name: string;
+  title: string | null;
+  period_ms: number;
+  needs_code: boolean;
+  groups: (Look & { actions: Action[] })[];
+  screen: string | null;
+}
+
+export interface Listing {
+  url: string;
+  offline: boolean;
+  addresses: string[];
+  simulated: number;
+  apps: Outline[];
+}

@@ -1,0 +1,3 @@
+// What a node serves as /sage.js.
+export { frames } from "./frames.js";
+export { Source } from "./source.js";

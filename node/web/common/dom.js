@@ -1,0 +1,88 @@
+// Builds pages. Text only ever becomes text nodes, never markup.
+
+/** @import { Action, GroupFrame, Outcome } from "../client/protocol" */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/**
+ * Sets text only if it differs, so that a screen reader does not repeat it.
+ * @param {Element} target
+ * @param {string} text
+ */
+export function write(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+export const PALETTE = ["#4cc9f0", "#ff9f43", "#9d8cff", "#4ade80", "#ff7ab6", "#fde047"];
+
+/**
+ * Gives an element its `--color`, and the `--ink` that reads best on it.
+ * @template {HTMLElement} Target
+ * @param {Target} target
+ * @param {string | undefined} color As #rgb or #rrggbb.
+ */
+export function tint(target, color) {
+  if (!color) return target;
+  const digits = color.length === 4 ? color.replace(/\w/g, "$&$&") : color;
+  const [red, green, blue] = [1, 3, 5].map((at) => (parseInt(digits.slice(at, at + 2), 16) / 255) ** 2.2);
+  target.style.setProperty("--color", color);
+  target.style.setProperty("--ink", 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 ? "#000" : "#fff");
+  return target;
+}
+
+/**
+ * An action's outcome, even if its name is one that every object has, such as "constructor".
+ * @param {GroupFrame | undefined} group
+ * @param {Action} action
+ */
+export function outcomeOf(group, action) {
+  return Object.entries(group?.actions ?? {}).find(([name]) => name === action.name)?.[1];
+}
+
+/**
+ * A value as a person would say it.
+ * @param {Action} action
+ * @param {Outcome["value"]} value
+ * @returns {string}
+ */
+export function spoken(action, value) {
+  if (Array.isArray(value)) return value.map((number) => spoken(action, number)).join(", ");
+  if (typeof value === "string") return action.labels?.[action.choices?.indexOf(value) ?? -1] ?? value;
+  if (typeof value !== "number") return value === null ? "–" : String(value);
+  const width = action.range ? action.range[1] - action.range[0] : 100;
+  return String(Number(value.toFixed(Math.min(8, Math.max(0, Math.ceil(1.6 - Math.log10(width)))))));
+}
+
+/**
+ * How far along an action's range a number is, from 0 to 1.
+ * @param {Action} action
+ * @param {number} number
+ */
+export function along(action, number) {
+  const [low, high] = action.range ?? [0, 1];
+  return Math.min(1, Math.max(0, (number - low) / (high - low)));
+}
+
+/** @param {Action} action */
+export function gradient(action) {
+  const colors = action.colors ?? [];
+  return colors.length > 1 ? `linear-gradient(to right, ${colors.join()})` : "";
+}

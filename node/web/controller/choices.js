@@ -1,0 +1,194 @@
+// Controls made of buttons: pads, lists of choices, ballots and presses.
+
+import { element, spoken, tint } from "../common/dom.js";
+
+/** @import { Action, Outcome, Value } from "../client/protocol" */
+/** @import { Source } from "../client/source.js" */
+
+/**
+ * Right and forwards, each from -1 to 1.
+ * @typedef {{ x: number, y: number }} Lean
+ */
+
+/**
+ * @typedef {object} Control
+ * @property {string} style
+ * @property {HTMLElement[]} parts
+ * @property {(value: Value) => void} mark Shows the player's own value.
+ * @property {(outcome: Outcome | undefined) => void} show Shows the group's result.
+ * @property {(lean: Lean | null) => void} [steer] Takes tilt or a stick; `null` lets go.
+ * @property {(lean: Lean | null) => void} [nudge] Takes the arrow keys, if not as `steer` does.
+ * @property {(index: number, down: boolean) => void} [choose] Takes a key or a gamepad's button.
+ */
+
+const DIRECTIONS = new Map([
+  ["up", 0],
+  ["right", 90],
+  ["down", 180],
+  ["left", 270],
+]);
+// A lean chooses a direction past the first, and keeps it down to the second.
+const [LEAN_ON, LEAN_OFF] = [0.27, 0.18];
+
+/** @param {Action} action */
+export function hasDirections(action) {
+  return (action.choices ?? []).some((choice) => DIRECTIONS.has(choice.toLowerCase()));
+}
+
+/**
+ * A button for each choice, with a bar for its share of the group's votes.
+ * @param {Action} action
+ */
+function keysOf(action) {
+  const choices = action.choices ?? [];
+  const bars = choices.map(() => element("i"));
+  const keys = choices.map((choice, index) =>
+    tint(element("button", { class: "key" }, spoken(action, choice), bars[index]), action.colors?.[index]),
+  );
+  return {
+    choices,
+    keys,
+    grid: element("div", { class: choices.length > 6 ? "keys many" : "keys" }, ...keys),
+    /** @param {Value} value */
+    mark: (value) => keys.forEach((key, index) => key.setAttribute("aria-pressed", String(choices[index] === value))),
+    /** @param {Outcome | undefined} outcome */
+    show(outcome) {
+      const votes = choices.map((choice) => outcome?.tally?.[choice] ?? 0);
+      const total = votes.reduce((sum, count) => sum + count, 0);
+      bars.forEach((bar, index) => (bar.style.width = `${total && (100 * votes[index]) / total}%`));
+    },
+  };
+}
+
+/**
+ * Choices that count while they are held. A thumb may slide from one to the next.
+ * @param {Action} action
+ * @param {Source} source
+ * @returns {Control}
+ */
+export function pad(action, source) {
+  const { choices, keys, grid, mark, show } = keysOf(action);
+  const words = choices.map((choice) => choice.toLowerCase());
+  const others = words.filter((word) => !DIRECTIONS.has(word));
+  const vertical = words.includes("up") || words.includes("down");
+  const cross = vertical && (words.includes("left") || words.includes("right")) && others.length < 2;
+  if (cross || (!vertical && choices.length <= 4)) grid.classList.add(cross ? "cross" : "row");
+  keys.forEach((key, index) => {
+    const angle = DIRECTIONS.get(words[index]);
+    if (cross) key.style.gridArea = angle === undefined ? "rest" : words[index];
+    if (angle !== undefined) key.prepend(element("span", { class: "arrow", style: `transform: rotate(${angle}deg)` }));
+  });
+
+  /** @type {Map<number | string, string | undefined>} By finger or key. The latest wins. */
+  const holders = new Map();
+  /** @type {Value} */
+  let steered = null;
+  /** @type {(holder: number | string, choice: string | undefined) => void} */
+  const hold = (holder, choice) => {
+    holders.delete(holder);
+    if (choice !== undefined) holders.set(holder, choice);
+    const value = [...holders.values()].pop() ?? steered;
+    mark(value);
+    source.set(action.name, value);
+  };
+  /** @type {(event: PointerEvent) => string | undefined} */
+  const under = (event) =>
+    choices[keys.findIndex((key) => key.contains(document.elementFromPoint(event.clientX, event.clientY)))];
+  grid.onpointerdown = (event) => {
+    grid.setPointerCapture(event.pointerId);
+    hold(event.pointerId, under(event));
+  };
+  grid.onpointermove = (event) => {
+    if (holders.has(event.pointerId)) hold(event.pointerId, under(event) ?? holders.get(event.pointerId));
+  };
+  grid.onpointerup = grid.onpointercancel = (event) => hold(event.pointerId, undefined);
+  keys.forEach((key, index) => {
+    // A screen reader or the Enter key can only click, so for them a choice stays until the next click.
+    key.onclick = (event) => {
+      if (event.detail === 0) hold("click", holders.get("click") === choices[index] ? undefined : choices[index]);
+    };
+  });
+
+  /** @type {(lean: Lean) => Value} */
+  const leaning = ({ x, y }) => {
+    const [first, last] = [choices[0], choices[choices.length - 1]];
+    const named = (/** @type {string} */ word) => choices[words.indexOf(word)];
+    const ways = hasDirections(action) ? [named("left"), named("right"), named("down"), named("up")] : [first, last];
+    const pulls = ways.map((choice, way) =>
+      choice === undefined ? 0 : [-x, x, -y, y][way] - (choice === steered ? LEAN_OFF : LEAN_ON),
+    );
+    const strongest = Math.max(...pulls);
+    return strongest > 0 ? ways[pulls.indexOf(strongest)] : (action.rest ?? null);
+  };
+  return {
+    style: "pad",
+    parts: [grid],
+    mark(value) {
+      if (value === null) holders.clear();
+      mark(value);
+    },
+    show,
+    steer(lean) {
+      steered = lean && leaning(lean);
+      hold("", undefined);
+    },
+    choose: (index, down) => hold(`key ${index}`, down ? choices[index] : undefined),
+  };
+}
+
+/**
+ * Choices that stay chosen. A second tap takes back a continuous one, but never a ballot: that would
+ * undo the vote of everyone who taps twice.
+ * @param {Action} action
+ * @param {Source} source
+ * @returns {Control}
+ */
+export function list(action, source) {
+  const { choices, keys, grid, mark, show } = keysOf(action);
+  /** @param {number} index */
+  const pick = (index) => {
+    const again = action.kind !== "ballot" && keys[index].getAttribute("aria-pressed") === "true";
+    const value = again ? null : choices[index];
+    mark(value);
+    source.set(action.name, value);
+  };
+  keys.forEach((key, index) => (key.onclick = () => pick(index)));
+  return {
+    style: action.kind,
+    parts: [grid],
+    mark,
+    show,
+    choose: (index, down) => down && index < keys.length && pick(index),
+  };
+}
+
+/**
+ * @param {Action} action
+ * @param {Source} source
+ * @returns {Control}
+ */
+export function presses(action, source) {
+  const only = () => [tint(element("button", { class: "key" }, action.label ?? action.name), action.colors?.[0])];
+  const keys = action.choices ? keysOf(action).keys : only();
+  /** @type {(key: HTMLElement, style: string, duration: number) => void} */
+  const flash = (key, style, duration) => {
+    key.classList.add(style);
+    setTimeout(() => key.classList.remove(style), duration);
+  };
+  /** @param {number} index */
+  const press = (index) => {
+    source.press(action.name, action.choices?.[index]);
+    flash(keys[index], "hit", 120);
+  };
+  keys.forEach((key, index) => {
+    key.onpointerdown = () => press(index);
+    key.onclick = (event) => event.detail === 0 && press(index);
+  });
+  return {
+    style: "press",
+    parts: [element("div", { class: keys.length > 3 ? "keys many" : "keys row" }, ...keys)],
+    mark() {},
+    show: (outcome) => outcome && action.aggregate === "quorum" && flash(keys[0], "fired", 700),
+    choose: (index, down) => down && index < keys.length && press(index),
+  };
+}

@@ -1,0 +1,143 @@
+// Controls for numbers: sliders and joysticks.
+
+import { along, element, gradient, spoken } from "../common/dom.js";
+
+/** @import { Action, Outcome, Value } from "../client/protocol" */
+/** @import { Source } from "../client/source.js" */
+/** @import { Control } from "./choices.js" */
+
+/**
+ * The value that is so far along the range on each axis, from 0 to 1.
+ * @param {Action} action
+ * @param {number[]} shares
+ */
+function valueAt(action, shares) {
+  const [low, high] = action.range ?? [0, 1];
+  const point = shares
+    .slice(0, action.axes ?? 1)
+    .map((share) => Number((low + Math.min(1, Math.max(0, share)) * (high - low)).toPrecision(7)));
+  return point.length > 1 ? point : point[0];
+}
+
+/** @type {(action: Action, value: Outcome["value"] | undefined) => number[]} */
+const sharesOf = (action, value) => [value ?? []].flat().map((number) => along(action, Number(number)));
+
+/**
+ * A slider for each axis. It counts from when it is first moved.
+ * @param {Action} action
+ * @param {Source} source
+ * @returns {Control}
+ */
+export function sliders(action, source) {
+  const STEPS = 1000;
+  const axes = action.axes ?? 1;
+  const rails = Array.from({ length: axes }, (_, axis) => {
+    const label = `${action.label ?? action.name}${axes > 1 ? ` ${"xyz"[axis]}` : ""}`;
+    const input = element("input", { type: "range", min: "0", max: String(STEPS), "aria-label": label });
+    const crowd = element("i", { hidden: "" });
+    const rail = element("div", { class: "rail" }, crowd, input);
+    rail.style.setProperty("--track", gradient(action));
+    return { input, crowd, rail };
+  });
+  const read = () => rails.map(({ input }) => input.valueAsNumber / STEPS);
+  /** @param {Value} value */
+  const mark = (value) => {
+    const shares = sharesOf(action, value ?? action.rest);
+    rails.forEach(({ input, rail }, axis) => {
+      input.valueAsNumber = Math.round((shares[axis] ?? 0.5) * STEPS);
+      input.setAttribute("aria-valuetext", value === null ? "not set" : spoken(action, [value].flat()[axis]));
+      rail.classList.toggle("held", value !== null);
+    });
+  };
+  /** @param {number[]} shares */
+  const slide = (shares) => {
+    mark(valueAt(action, shares));
+    source.set(action.name, valueAt(action, shares));
+  };
+  for (const { input } of rails) {
+    // A ballot goes to the host's disk, so it is cast when the thumb lets go.
+    input.addEventListener(action.kind === "ballot" ? "change" : "input", () => slide(read()));
+    // Tapping the thumb where it stands is a choice too.
+    input.addEventListener("click", () => slide(read()));
+  }
+  const ends = (action.labels ?? action.range ?? []).map((end) => element("span", {}, String(end)));
+  return {
+    style: "slider",
+    parts: [...rails.map(({ rail }) => rail), element("div", { class: "ends dim", "aria-hidden": "true" }, ...ends)],
+    mark,
+    show(outcome) {
+      const shares = sharesOf(action, outcome?.value);
+      rails.forEach(({ crowd }, axis) => {
+        crowd.hidden = !shares.length;
+        crowd.style.left = `calc(22px + (100% - 44px) * ${shares[axis]})`;
+      });
+    },
+    steer: (lean) => lean && slide([(lean.x + 1) / 2, (lean.y + 1) / 2, ...read().slice(2)]),
+    nudge: (lean) =>
+      lean && slide(read().map((share, axis) => share + (axes > 1 ? [lean.x, lean.y, 0][axis] : lean.x + lean.y) / 20)),
+  };
+}
+
+/**
+ * One or two axes that count while they are held. Up is the high end.
+ * @param {Action} action
+ * @param {Source} source
+ * @returns {Control}
+ */
+export function joystick(action, source) {
+  const [knob, crowd] = [element("b"), element("i", { hidden: "" })];
+  const label = `${action.label ?? action.name}: drag, or use the arrow keys`;
+  const stick = element(
+    "div",
+    { class: "stick", role: "application", tabindex: "0", "aria-label": label },
+    crowd,
+    knob,
+  );
+  // The knob's radius: a thumb cannot reach the very edge.
+  const INSET = 32;
+  /** @type {(dot: HTMLElement, shares: number[]) => void} */
+  const place = (dot, [x = 0.5, y = 0.5]) => {
+    const at = (/** @type {number} */ share) => `calc(${INSET}px + (100% - ${2 * INSET}px) * ${share})`;
+    Object.assign(dot.style, { left: at(x), top: at(1 - y) });
+  };
+  /** @param {Value} value */
+  const mark = (value) => {
+    place(knob, sharesOf(action, value ?? action.rest));
+    stick.classList.toggle("held", value !== null);
+  };
+  /** @param {number[] | null} shares */
+  const push = (shares) => {
+    const value = shares && valueAt(action, shares);
+    mark(value);
+    source.set(action.name, value);
+  };
+  let touched = false;
+  /** @param {PointerEvent} event */
+  const follow = (event) => {
+    const { left, bottom, width, height } = stick.getBoundingClientRect();
+    push([
+      (event.clientX - left - INSET) / (width - 2 * INSET),
+      (bottom - event.clientY - INSET) / (height - 2 * INSET),
+    ]);
+  };
+  stick.onpointerdown = (event) => {
+    touched = true;
+    stick.setPointerCapture(event.pointerId);
+    follow(event);
+  };
+  stick.onpointermove = (event) => touched && follow(event);
+  stick.onpointerup = stick.onpointercancel = () => {
+    touched = false;
+    push(null);
+  };
+  return {
+    style: "joystick",
+    parts: [stick],
+    mark,
+    show(outcome) {
+      crowd.hidden = (outcome?.value ?? null) === null;
+      place(crowd, sharesOf(action, outcome?.value));
+    },
+    steer: (lean) => touched || push(lean && [(lean.x + 1) / 2, (lean.y + 1) / 2]),
+  };
+}

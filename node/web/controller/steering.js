@@ -1,0 +1,115 @@
+// Sends the keyboard, a gamepad and tilt to the controls that suit them.
+
+/** @import { Action } from "../client/protocol" */
+/** @import { Control, Lean } from "./choices.js" */
+/** @typedef {{ action: Action, control: Control }} Mounted */
+
+const ARROWS = new Map([
+  ["ArrowLeft", [-1, 0]],
+  ["ArrowRight", [1, 0]],
+  ["ArrowUp", [0, 1]],
+  ["ArrowDown", [0, -1]],
+  ["KeyA", [-1, 0]],
+  ["KeyD", [1, 0]],
+  ["KeyW", [0, 1]],
+  ["KeyS", [0, -1]],
+]);
+const STICK_DEAD_ZONE = 0.15;
+
+export class Steering {
+  constructor() {
+    /** @type {Mounted[]} */
+    this.mounted = [];
+    /** @type {Set<string>} */
+    this.arrows = new Set();
+    this.gamepad = { lean: "", buttons: /** @type {boolean[]} */ ([]), polling: false };
+    addEventListener("keydown", (event) => this.key(event, true));
+    addEventListener("keyup", (event) => this.key(event, false));
+    // The key may be let go in another window.
+    addEventListener("blur", () => {
+      if (this.arrows.size) this.steerable()[0]?.control.steer?.(null);
+      this.arrows.clear();
+    });
+    addEventListener("gamepadconnected", () => this.gamepad.polling || this.pollGamepad());
+  }
+
+  /** Those that the app names for tilt; or else its first pad and its first range. */
+  tilted() {
+    const all = this.steerable().filter(({ action }) => action.tilt !== "none");
+    const named = all.filter(({ action }) => action.tilt);
+    const firsts = [all.find(({ action }) => action.choices), all.find(({ action }) => action.range)];
+    return named.length ? named : all.filter((mounted) => firsts.includes(mounted));
+  }
+
+  /** @param {Lean | null} lean */
+  tilt(lean) {
+    for (const { action, control } of this.tilted())
+      control.steer?.(lean && action.tilt === "y" ? { x: lean.y, y: lean.y } : lean);
+  }
+
+  /** Pads and joysticks first: a slider can be given the focus, and takes arrow keys by itself. */
+  steerable() {
+    const all = this.mounted.filter(({ action, control }) => action.kind === "continuous" && control.steer);
+    return all.sort((a, b) => Number(Boolean(a.control.nudge)) - Number(Boolean(b.control.nudge)));
+  }
+
+  /** Every press, in order, as what a key or button does. */
+  pressers() {
+    const pressed = this.mounted.filter(({ action }) => action.kind === "discrete");
+    return pressed.flatMap(({ action, control }) =>
+      (action.choices ?? [""]).map((_, index) => () => control.choose?.(index, true)),
+    );
+  }
+
+  /** The control that digits, and spare buttons of a gamepad, choose in. */
+  chooser() {
+    const listed = this.mounted.filter(({ action }) => action.choices);
+    return (listed.find(({ control }) => control.style !== "pad") ?? listed[0])?.control;
+  }
+
+  /**
+   * @param {KeyboardEvent} event
+   * @param {boolean} down
+   */
+  key(event, down) {
+    const { code, target } = event;
+    if (down && (event.ctrlKey || event.metaKey || event.altKey)) return;
+    if (target instanceof HTMLInputElement && (target.type !== "range" || code.startsWith("Arrow"))) return;
+    const steered = this.steerable()[0]?.control;
+    const digit = /^(?:Digit|Numpad)([1-9])$/.exec(code);
+    if (ARROWS.has(code) && steered) {
+      this.arrows[down ? "add" : "delete"](code);
+      const [x, y] = [0, 1].map((axis) =>
+        Math.sign([...this.arrows].reduce((sum, held) => sum + (ARROWS.get(held)?.[axis] ?? 0), 0)),
+      );
+      (steered.nudge ?? steered.steer)?.(this.arrows.size ? { x, y } : null);
+    } else if (digit) {
+      if (!event.repeat) this.chooser()?.choose?.(Number(digit[1]) - 1, down);
+    } else if (code === "Space" && this.pressers().length) {
+      if (down && !event.repeat) this.pressers()[0]();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  // Gamepads have no events for their sticks and buttons. The numbers are those of the standard mapping.
+  pollGamepad() {
+    const gamepad = [...navigator.getGamepads()].find(Boolean);
+    const buttons = gamepad?.buttons.map(({ pressed }) => pressed) ?? [];
+    const [stickX = 0, stickY = 0] = gamepad?.axes ?? [];
+    const x = buttons[14] ? -1 : buttons[15] ? 1 : stickX;
+    const y = buttons[13] ? -1 : buttons[12] ? 1 : -stickY;
+    const lean = Math.hypot(x, y) > STICK_DEAD_ZONE ? { x, y } : null;
+    const moved = lean ? `${x} ${y}` : "";
+    if (moved !== this.gamepad.lean) this.steerable()[0]?.control.steer?.(lean);
+    const pressers = this.pressers();
+    buttons.slice(0, 4).forEach((down, index) => {
+      if (down === Boolean(this.gamepad.buttons[index])) return;
+      if (!pressers.length) this.chooser()?.choose?.(index, down);
+      else if (down) pressers[index % pressers.length]();
+    });
+    this.gamepad = { lean: moved, buttons, polling: Boolean(gamepad) };
+    if (gamepad) requestAnimationFrame(() => this.pollGamepad());
+  }
+}

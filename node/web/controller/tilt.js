@@ -1,0 +1,94 @@
+// Reads how a phone leans.
+
+/** @import { Lean } from "./choices.js" */
+
+const FULL_LEAN_DEGREES = 45;
+const RADIANS = Math.PI / 180;
+// A device with a sensor reports within a few milliseconds.
+const SENSOR_PATIENCE_MS = 1500;
+
+/**
+ * Degrees to the right and forwards, as the screen is turned now. They come from the direction of gravity,
+ * because the browser's own angles jump when the phone is upright.
+ * @param {number} beta
+ * @param {number} gamma
+ * @returns {Lean}
+ */
+function degrees(beta, gamma) {
+  const [x, y] = [Math.cos(beta * RADIANS) * Math.sin(gamma * RADIANS), -Math.sin(beta * RADIANS)];
+  const down = Math.cos(beta * RADIANS) * Math.cos(gamma * RADIANS);
+  // Safari has had `screen.orientation` only since 16.4.
+  const turn = (screen.orientation?.angle ?? window.orientation ?? 0) * RADIANS;
+  const [right, forwards] = [x * Math.cos(turn) - y * Math.sin(turn), x * Math.sin(turn) + y * Math.cos(turn)];
+  return { x: Math.asin(Math.max(-1, Math.min(1, right))) / RADIANS, y: Math.atan2(forwards, down) / RADIANS };
+}
+
+export class Tilt {
+  /** @param {(lean: Lean | null) => void} onLean */
+  constructor(onLean) {
+    this.onLean = onLean;
+    this.active = false;
+    /** @type {Lean | undefined} */
+    this.latest = undefined;
+    /** @type {Lean} */
+    this.zero = { x: 0, y: 0 };
+    /** @type {WakeLockSentinel | undefined} */
+    this.wakeLock = undefined;
+    /** @param {DeviceOrientationEvent} event */
+    this.listener = ({ beta, gamma }) => {
+      if (beta === null || gamma === null) return;
+      const first = !this.latest;
+      this.latest = degrees(beta, gamma);
+      // People hold a phone towards their face, but straight.
+      if (first) this.zero = { x: 0, y: this.latest.y };
+      this.report();
+    };
+    // A wake lock ends when the page is hidden.
+    document.addEventListener("visibilitychange", () => this.active && !document.hidden && this.stayAwake());
+  }
+
+  /**
+   * Must be called from a tap.
+   * @returns {Promise<string>} Why there is no tilt, or "" if there is.
+   */
+  async start() {
+    const sensor = /** @type {{ requestPermission?: () => Promise<string> } | undefined} */ (
+      window.DeviceOrientationEvent
+    );
+    const asked = sensor?.requestPermission?.().catch(() => "denied");
+    this.stayAwake();
+    if ((await asked) === "denied") return this.stop("Tilt is off, because this page may not use the motion sensor.");
+    this.active = true;
+    addEventListener("deviceorientation", this.listener);
+    for (let waited = 0; !this.latest && waited < SENSOR_PATIENCE_MS; waited += 50)
+      await new Promise((done) => setTimeout(done, 50));
+    return this.latest ? "" : this.stop("Tilt is off, because this device has no motion sensor or does not share it.");
+  }
+
+  /** @param {string} [reason] */
+  stop(reason = "") {
+    removeEventListener("deviceorientation", this.listener);
+    this.wakeLock?.release();
+    Object.assign(this, { active: false, latest: undefined, wakeLock: undefined });
+    this.onLean(null);
+    return reason;
+  }
+
+  /** Takes the way that the phone is held now as level. */
+  level() {
+    this.zero = this.latest ?? this.zero;
+    this.report();
+  }
+
+  report() {
+    if (!this.latest) return;
+    /** @param {number} angle */
+    const share = (angle) => Math.max(-1, Math.min(1, (((angle + 540) % 360) - 180) / FULL_LEAN_DEGREES));
+    this.onLean({ x: share(this.latest.x - this.zero.x), y: share(this.latest.y - this.zero.y) });
+  }
+
+  /** Nobody touches a screen that they steer by tilt, so it would lock. */
+  async stayAwake() {
+    this.wakeLock = await navigator.wakeLock?.request("screen").catch(() => undefined);
+  }
+}

@@ -1,0 +1,118 @@
+// The page for the projector.
+
+import { frames } from "../client/frames.js";
+import { byId, element, write } from "../common/dom.js";
+import { gauges } from "../common/gauges.js";
+
+/** @import { Listing, Outline } from "../client/protocol" */
+
+const settings = new URLSearchParams(location.search);
+const form = /** @type {HTMLFormElement} */ (byId("settings"));
+
+/** @type {Listing | undefined} */
+let listing;
+/** @type {{ app: Outline, board: ReturnType<typeof gauges> } | undefined} */
+let showing;
+let lastFrame = performance.now();
+
+/** @type {(id: string, source: string) => void} */
+function setSource(id, source) {
+  if (byId(id).getAttribute("src") !== source) byId(id).setAttribute("src", source);
+}
+
+/** @type {(id: string, text: string) => void} */
+const setQr = (id, text) => setSource(id, `/qr.svg?text=${encodeURIComponent(text)}`);
+
+function invite() {
+  if (!listing) return;
+  const chosen = listing.addresses.find((address) => address === settings.get("address"));
+  const url = new URL(chosen ? `http://${chosen}` : listing.url);
+  const [code, wifi, password] = ["code", "wifi", "password"].map((key) => settings.get(key) ?? "");
+  write(byId("address"), url.href.replace(/^http:\/\/|\/$/g, ""));
+  for (const key of ["app", "code"]) if (settings.get(key)) url.searchParams.set(key, settings.get(key) ?? "");
+  setQr("qr", url.href);
+  write(byId("code"), code && `Code: ${code}`);
+  const offline = listing.offline && !chosen;
+  const hint = "Be on this room’s Wi-Fi. If the page does not load, turn off mobile data.";
+  write(byId("hint"), offline ? "No phone can reach this address: this computer is on no network." : hint);
+  byId("hint").classList.toggle("urgent", offline);
+
+  byId("wifi").hidden = !wifi;
+  byId("wifi").parentElement?.classList.toggle("two", Boolean(wifi));
+  write(byId("scan"), wifi ? "2. Scan to play" : "Scan to play");
+  write(byId("wifi-name"), wifi);
+  const [name, secret] = [wifi, password].map((text) => text.replace(/[\\;,:"]/g, "\\$&"));
+  if (wifi) setQr("wifi-qr", password ? `WIFI:T:WPA;S:${name};P:${secret};;` : `WIFI:T:nopass;S:${name};;`);
+}
+
+/** @param {Outline | undefined} app */
+function present(app) {
+  if (!app || JSON.stringify(app) === JSON.stringify(showing?.app)) return;
+  showing = { app, board: gauges(app) };
+  const own = settings.has("gauges") ? null : app.screen;
+  document.title = app.title ?? app.name;
+  write(byId("title"), document.title);
+  byId("gauges").replaceChildren(...showing.board.cards);
+  byId("own").hidden = !own;
+  setSource("own", own ?? "about:blank");
+  fitGauges();
+}
+
+// Nobody scrolls a projector, so the gauges take the largest size at which they all fit.
+function fitGauges() {
+  const board = byId("gauges");
+  for (let size = 1.5; size > 0.3; size *= 0.9) {
+    board.style.fontSize = `${size}rem`;
+    if (board.scrollHeight <= board.clientHeight && board.clientHeight < innerHeight) break;
+  }
+}
+
+async function refresh() {
+  /** @type {Listing} */
+  const news = await (await fetch("/apps")).json();
+  if (String(news.addresses) !== String(listing?.addresses)) {
+    const options = news.addresses.map((address) => element("option", {}, address));
+    byId("addresses").replaceChildren(element("option", { value: "" }, "Automatic"), ...options);
+  }
+  listing = news;
+  invite();
+  present(news.apps.find(({ name }) => name === (settings.get("app") ?? name)));
+}
+
+function poll() {
+  byId("paused").hidden = !showing || performance.now() - lastFrame < 2000 + showing.app.period_ms;
+  refresh()
+    .catch(() => undefined)
+    .then(() => setTimeout(poll, 1000));
+}
+
+frames((frame) => {
+  if (frame.app !== showing?.app.name) return;
+  lastFrame = performance.now();
+  showing.board.show(frame);
+  const count = Object.values(frame.groups).reduce((sum, { population }) => sum + population, 0);
+  const simulated = Math.min(listing?.simulated ?? 0, count);
+  write(byId("count"), String(count));
+  byId("simulated").hidden = !simulated;
+  write(byId("simulated"), `${simulated} simulated, until real people join`);
+});
+
+for (const input of form.querySelectorAll("input")) input.value = settings.get(input.name) ?? "";
+form.oninput = () => {
+  for (const [key, value] of new FormData(form)) {
+    if (value) settings.set(key, String(value));
+    else settings.delete(key);
+  }
+  history.replaceState(null, "", `?${settings}`);
+  invite();
+};
+byId("fullscreen").onclick = () => document.documentElement.requestFullscreen();
+
+let pointing = 0;
+addEventListener("pointermove", () => {
+  document.body.classList.add("pointing");
+  clearTimeout(pointing);
+  pointing = setTimeout(() => document.body.classList.remove("pointing"), 3000);
+});
+addEventListener("resize", fitGauges);
+poll();

@@ -1,0 +1,44 @@
+//! The keys of an app file that are the host's own business, and are never published.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::FileError;
+use super::fields::Fields;
+
+/// What a host does with an app besides publishing it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Local {
+    /// The app's own page for the projector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<PathBuf>,
+    /// The app's own page for phones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub controller: Option<PathBuf>,
+}
+
+/// What lies beside an app file. This crate does no I/O, so the caller supplies it.
+pub trait Beside {
+    /// Where the file with this relative name is.
+    fn locate(&self, name: &Path) -> PathBuf;
+}
+
+/// For text that came from no file. Names are left as they are.
+pub(super) struct Nowhere;
+
+impl Beside for Nowhere {
+    fn locate(&self, name: &Path) -> PathBuf {
+        name.into()
+    }
+}
+
+impl Local {
+    pub(super) fn read(top: Fields<'_>, beside: &dyn Beside) -> Result<Self, FileError> {
+        // The file may have been written on Windows.
+        let page =
+            |key| Ok::<_, FileError>(top.text(key)?.map(|name| beside.locate(Path::new(&name.replace('\\', "/")))));
+        Ok(Self { screen: page("screen")?, controller: page("controller")? })
+    }
+}

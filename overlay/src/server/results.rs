@@ -1,0 +1,86 @@
+//! Tells sources how their group is doing, at a rate that a full room can afford.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::{Frame, GroupFrame, Kind, Time};
+
+use super::client::Client;
+use crate::outbox::Outbox;
+use crate::{App, LinkId, Reply, millis};
+
+/// The room shares one radio channel, so the pause between results grows with the whole crowd: about
+/// 500 messages a second in all.
+const PAUSE_PER_SOURCE: Duration = Duration::from_millis(2);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
+
+/// The results of one app at one server.
+#[derive(Default)]
+pub(super) struct Results {
+    next: Option<Time>,
+    groups: BTreeMap<u8, Group>,
+}
+
+#[derive(Default)]
+struct Group {
+    latest: GroupFrame,
+    /// What was last sent, and a number that rises when that changes.
+    sent: (Arc<GroupFrame>, u64),
+}
+
+impl Results {
+    /// Takes in a frame, and says whether it is time to [`Results::tell`].
+    pub fn absorb(&mut self, now: Time, app: &App, frame: &Frame) -> bool {
+        for (index, group) in (0..).zip(app.groups()) {
+            let Some(mut new) = frame.groups.get(&group.name).cloned() else { continue };
+            let latest = &mut self.groups.entry(index).or_default().latest;
+            // A press is in one frame only, and must not fall between two results.
+            for press in group.actions.iter().filter(|action| action.kind() == Kind::Discrete) {
+                if let Some((name, outcome)) = latest.actions.swap_remove_entry(press.name()) {
+                    new.actions.entry(name).or_insert(outcome);
+                }
+            }
+            *latest = new;
+        }
+        if self.next.is_some_and(|next| now < next) {
+            return false;
+        }
+        let crowd = frame.groups.values().fold(0_u32, |crowd, group| crowd.saturating_add(group.population));
+        self.next = Some(now + (PAUSE_PER_SOURCE * crowd).max(SHORTEST_PAUSE));
+        for (&index, Group { latest, sent }) in &mut self.groups {
+            let is_press = |name: &String| {
+                app.groups()[usize::from(index)]
+                    .actions
+                    .iter()
+                    .any(|action| action.name() == name && action.kind() == Kind::Discrete)
+            };
+            if *latest != *sent.0 || sent.1 == 0 || latest.actions.keys().any(is_press) {
+                *sent = (Arc::new(std::mem::take(latest)), sent.1 + 1);
+            }
+        }
+        true
+    }
+
+    /// Sends each of `links` its group's result, unless it has that one or is not there to see it.
+    pub fn tell(
+        &self,
+        now: Time,
+        app: &App,
+        links: impl Iterator<Item = LinkId>,
+        clients: &mut BTreeMap<LinkId, Client>,
+        out: &mut Outbox,
+    ) {
+        let presence = millis(app.spec().presence_ms);
+        for link in links {
+            let Some(client) = clients.get_mut(&link).filter(|client| now - client.heard < presence) else { continue };
+            let Some(place) = client.place.as_mut() else { continue };
+            let Some((index, group)) = place.group.and_then(|index| Some((index, self.groups.get(&index)?))) else {
+                continue;
+            };
+            if place.result.replace((index, group.sent.1)) != place.result {
+                client.reply(now, Reply::Result(group.sent.0.clone()), out);
+            }
+        }
+    }
+}

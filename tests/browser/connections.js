@@ -1,0 +1,182 @@
+// A phone stays in the game, whatever happens to its page, its socket or its server.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { eventually, EVERYTHING, phone, population, red, sage, secure, setHidden, weight } from "./harness.js";
+
+const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + EVERYTHING });
+// Three seconds, by the host's own count of frames.
+const THREE_SECONDS = 30;
+
+async function holdLeft(host, page) {
+  await page.says("Connected");
+  await page.touch(page.button("left"));
+  await host.shows((frame) => red(frame, "move") === "left");
+}
+
+/** The most frames in a row without the phone's vote, from now until it has counted for longer than a TTL. */
+async function longestGap(host) {
+  const from = host.frames.length;
+  const votes = () =>
+    host.frames
+      .slice(from)
+      .map((frame) => weight(frame, "move"))
+      .join("");
+  await eventually(() => votes().length > 2 * THREE_SECONDS && votes().endsWith("1".repeat(15)));
+  assert.match(votes(), /^[01]+$/);
+  return Math.max(
+    ...votes()
+      .split("1")
+      .map((gap) => gap.length),
+  );
+}
+
+for (const signal of ["SIGKILL", "SIGSTOP"]) {
+  test(`a phone with one link counts again within 3 s of its server's ${signal}`, async (t) => {
+    const host = await game(t, "qos = { availability = 1 }");
+    const server = await sage(t, `serve --capacity 0 --peer ${host.listen}`);
+    await server.says(/serving/);
+    await host.says(/found server/);
+    const page = await phone(t, server.url);
+    await holdLeft(host, page);
+    assert.equal((await server.status()).clients, 1);
+    server.signal(signal);
+    assert.ok((await longestGap(host)) <= THREE_SECONDS);
+    assert.equal((await host.status()).clients, 1);
+  });
+}
+
+test("a replicated app gets a second link, and a death costs no frame", async (t) => {
+  const host = await game(t);
+  const server = await sage(t, `serve --peer ${host.listen}`);
+  await holdLeft(host, await phone(t, server.url));
+  await eventually(async () => (await host.status()).clients === 1);
+  await server.kill();
+  assert.equal(await longestGap(host), 0);
+});
+
+test("a full server sends a phone to another", async (t) => {
+  const host = await game(t, "max_clients = 1\nqos = { availability = 1 }");
+  const server = await sage(t, `serve --peer ${host.listen}`);
+  await server.says(/serving/);
+  await (await phone(t, host.url)).says("Connected");
+  await (await phone(t, host.url)).says("Connected");
+  assert.equal((await server.status()).clients, 1);
+});
+
+test("a phone moves off a crowded server", async (t) => {
+  const host = await game(t, "qos = { availability = 1 }");
+  const page = await phone(t, host.url, { before: (page) => page.addInitScript(() => (Math.random = () => 0.01)) });
+  await holdLeft(host, page);
+  const crowd = () => {
+    for (const id of "abcdef") {
+      const socket = new WebSocket(`ws://${location.host}/play`);
+      socket.onopen = () => socket.send(JSON.stringify({ join: "game", id }));
+    }
+  };
+  await page.evaluate(crowd);
+  const server = await sage(t, `serve --capacity 0 --peer ${host.listen}`);
+  await eventually(async () => (await server.status()).clients === 1 && (await host.status()).clients === 6);
+  await host.shows((frame) => red(frame, "move") === "left");
+});
+
+for (const [fault, script] of [
+  [
+    "hangs",
+    () =>
+      (window.WebSocket = class {
+        static OPEN = 1;
+        close() {}
+      }),
+  ],
+  [
+    "is refused",
+    () =>
+      (window.WebSocket = class {
+        static OPEN = 1;
+        constructor() {
+          setTimeout(() => this.onclose());
+        }
+        close() {}
+      }),
+  ],
+]) {
+  test(`if the secure WebSocket ${fault}, the page plays over requests within 3 s`, async (t) => {
+    const host = await game(t);
+    const page = await phone(t, secure(host), {
+      ignoreHTTPSErrors: true,
+      before: (page) => page.addInitScript(script),
+    });
+    const loaded = host.frames.at(-1)?.tick ?? 0;
+    assert.ok((await host.shows((frame) => population(frame) === 1)).tick - loaded <= THREE_SECONDS);
+    await holdLeft(host, page);
+    await page.lift();
+    await page.button("yes").tap();
+    await page.says("Your vote is counted");
+  });
+}
+
+test("a reload keeps the group, the ballot and the population, though the old socket is open", async (t) => {
+  const host = await game(t, "assign = 'balance'");
+  await (await phone(t, host.url)).says("Connected");
+  const page = await phone(t, host.url);
+  await page.button("no").tap();
+  await page.says("Your vote is counted");
+  await host.shows((frame) => population(frame) === 2 && weight(frame, "poll") === 1);
+  const from = host.frames.length;
+
+  // A second tab is a reload whose old socket lingers.
+  const again = await page.context().newPage();
+  await again.goto(host.url);
+  await again.getByText("Your vote is counted").waitFor();
+  await page.close();
+  await again.reload();
+  await again.getByRole("button", { name: "no", pressed: true }).waitFor();
+  await eventually(() => host.frames.length > from + THREE_SECONDS);
+  for (const { groups } of host.frames.slice(from)) {
+    assert.deepEqual([groups.red.population, groups.blue.population, groups.blue.actions.poll.value], [1, 1, "no"]);
+  }
+});
+
+test("a hidden page withdraws its input, and comes back as the same person", async (t) => {
+  const host = await game(t, "");
+  const page = await phone(t, host.url);
+  await page.button("yes").tap();
+  await holdLeft(host, page);
+  await setHidden(page, true);
+  await host.shows((frame) => weight(frame, "move") === 0 && population(frame) === 1);
+  await host.shows((frame) => population(frame) === 0 && red(frame, "poll") === "yes");
+  await page.lift();
+  await setHidden(page, false);
+  await page.button("no").tap();
+  await host.shows((frame) => population(frame) === 1 && red(frame, "poll") === "no" && weight(frame, "poll") === 1);
+});
+
+test("a phone that locks with its socket open stops counting, and its ballot stays", async (t) => {
+  const host = await game(t);
+  const page = await phone(t, host.url);
+  await page.button("yes").tap();
+  await holdLeft(host, page);
+  await page.cdp.send("Debugger.enable");
+  await page.cdp.send("Debugger.pause");
+  await host.shows((frame) => weight(frame, "move") === 0 && population(frame) === 0 && red(frame, "poll") === "yes");
+  assert.equal((await host.status()).clients, 1);
+  await page.cdp.send("Debugger.resume");
+  await host.shows((frame) => population(frame) === 1 && weight(frame, "poll") === 1);
+});
+
+test("when the host restarts during a poll, the phone says so, comes back, and the tally is whole", async (t) => {
+  const host = await game(t);
+  const [early, late] = [await phone(t, host.url), await phone(t, host.url)];
+  await early.button("yes").tap();
+  await early.says("Your vote is counted");
+  await late.says("Connected");
+  await host.kill();
+  await late.says("Reconnecting");
+  await late.button("no").tap();
+  await late.says("Sending your vote");
+  await late.picture("reconnecting");
+  await host.start();
+  await late.says("Your vote is counted");
+  await host.shows((frame) => weight(frame, "poll") === 2 && population(frame) === 2);
+});

@@ -1,0 +1,94 @@
+//! What a node serves to browsers, and the demo, without a browser.
+
+use serde_json::{Value as Json, json};
+
+use crate::harness::{GAME, Process, Socket, Stage, eventually, get, outcome, request, until};
+
+#[test]
+fn a_host_serves_its_own_pages_and_nothing_else_from_their_folder() {
+    let app = format!("screen = 'show/big screen.html'\ncontroller = 'show/pad.html'\njoin_code = 'sesame'\n{GAME}");
+    let stage = [
+        "show/big screen.html",
+        "show/pad.html",
+        "show/art/logo.svg",
+        "show/.hidden.js",
+        "show/notes.txt",
+        "outside.js",
+    ]
+    .into_iter()
+    .fold(Stage::new().with("game.toml", app), |stage, file| stage.with(file, file));
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("../outside.js", stage.path("show/link.js")).unwrap();
+    let host = stage.start("host game.toml");
+    let listing = until(
+        || serde_json::from_str(&get(host.http(), "/apps").body).unwrap(),
+        |listing| listing["apps"][0].is_object(),
+    );
+    assert!(!listing.to_string().contains("sesame"));
+    assert_eq!(get(host.http(), listing["apps"][0]["screen"].as_str().unwrap()).body, "show/big screen.html");
+    assert_eq!(get(host.http(), "/apps/game/screen/art/logo.svg").body, "show/art/logo.svg");
+    assert_eq!(get(host.http(), "/").status, 307);
+    for file in [".hidden.js", "notes.txt", "../outside.js", "%2e%2e%2foutside.js", "../game.toml", "link.js", "art"] {
+        assert_eq!(get(host.http(), &format!("/apps/game/screen/{file}")).status, 404, "{file}");
+    }
+}
+
+#[test]
+fn a_source_can_play_over_plain_requests() {
+    let stage = Stage::new().with("game.toml", GAME);
+    let host = stage.start("host game.toml");
+    host.shows(|_| true);
+    let link = request(host.http(), "POST /play", "", "").body;
+    let messages = "{\"join\":\"game\",\"id\":\"ada\"}\r\n{\"action\":\"fire\",\"seq\":1}\n";
+    assert_eq!(request(host.http(), &format!("POST {link}"), "", messages).status, 204);
+    eventually(|| {
+        Some(get(host.http(), &link).body).filter(|lines| lines.contains("{\"acked\":[1]}\n")).ok_or("no ack".into())
+    });
+    request(host.http(), &format!("DELETE {link}"), "", "");
+    until(|| host.status(), |status| status["clients"] == 0);
+    assert_eq!(get(host.http(), &link).status, 410);
+}
+
+#[test]
+fn a_certificate_that_cannot_be_used_is_refused_at_the_start() {
+    let stage = Stage::new().with("cert.pem", "not a certificate");
+    let mut server = stage.start("serve --tls-cert cert.pem --tls-key cert.pem");
+    assert_eq!(server.finish(), 1);
+    server.says("cert.pem: the key cannot be read");
+}
+
+#[test]
+fn simulated_people_play_until_real_ones_join() {
+    let stage = Stage::new();
+    let demo = stage.start("demo");
+    demo.says("/screen");
+    demo.says("█▀");
+    let sizes = |frame: &Json| json!(["Racket 1", "Racket 2"].map(|group| &frame["groups"][group]["population"]));
+    demo.shows(|frame| {
+        sizes(frame) == json!([6, 6]) && frame["groups"]["Racket 1"]["actions"]["move"]["value"] != "middle"
+    });
+    let simulated = || serde_json::from_str::<Json>(&get(demo.http(), "/apps").body).unwrap()["simulated"].take();
+    until(simulated, |count| count == 12);
+
+    // One stays as an opponent, until that team has somebody too.
+    let mut people = Vec::new();
+    for (group, staying) in [("Racket 1", 1), ("Racket 2", 0)] {
+        people.push(Process::start(stage.local(&format!("play --peer {}", demo.listen())).args(["--group", group])));
+        until(simulated, |count| count == staying);
+        demo.shows(|frame| sizes(frame) == json!([1, 1]));
+    }
+}
+
+#[test]
+fn simulated_voters_take_their_ballots_with_them() {
+    let stage = Stage::new();
+    let demo = stage.start("demo poll");
+    demo.shows(|frame| outcome(frame, "encore")["weight"].as_u64() >= Some(3));
+    let mut voter = Socket::join_with(demo.http(), json!({"join": "poll", "id": "ada"}));
+    voter.send(json!({"action": "encore", "value": "A cover"}));
+    let frame = demo.shows(|frame| frame["groups"]["all"]["population"].as_u64() <= Some(1));
+    assert_eq!(
+        (&outcome(&frame, "encore")["weight"], &outcome(&frame, "encore")["value"]),
+        (&json!(1), &json!("A cover"))
+    );
+}
