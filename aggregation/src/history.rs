@@ -98,6 +98,16 @@ impl Record {
         true
     }
 
+    /// Gives what still counts at `now` the `lifetime` of its slot, from when it was said.
+    pub fn prolong(&mut self, now: Time, lifetime: impl Fn(Slot) -> Duration) {
+        let actions = self.actions.iter_mut().enumerate().map(|(index, update)| (Slot::Action(index), update));
+        for (slot, update) in std::iter::once((Slot::Presence, &mut self.presence)).chain(actions) {
+            if let Some(update) = update.as_mut().filter(|update| update.until > now) {
+                update.until = update.until.max(update.mark.at + lifetime(slot));
+            }
+        }
+    }
+
     /// Every slot that has been used, presence first.
     pub fn updates(&self) -> impl Iterator<Item = (Slot, &Update)> {
         let actions = self.actions.iter().enumerate().map(|(index, update)| (Slot::Action(index), update));

@@ -27,6 +27,7 @@ mod addresses;
 mod app_file;
 #[doc(hidden)]
 pub mod cli;
+mod crowd;
 mod discovery;
 mod driver;
 mod error;
@@ -48,6 +49,8 @@ pub use sage_overlay::{App, FileError, Refusal, Reply, Status};
 pub use sage_qos::Class;
 
 pub use self::app_file::load;
+#[doc(hidden)]
+pub use self::crowd::NativeCrowd;
 pub use self::discovery::Peer;
 pub use self::error::Error;
 pub use self::frames::Frames;

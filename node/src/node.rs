@@ -15,7 +15,7 @@ use crate::driver::{Driver, Event, Inbox, Wiring, clock};
 use crate::p2p::Network;
 use crate::ports::Port;
 use crate::runtime::{self, Task};
-use crate::state::State;
+use crate::state::{Note, State};
 use crate::web::{Pages, Show, Tls, Web};
 use crate::{Error, Frames, Options, speed};
 
@@ -28,7 +28,7 @@ pub struct Node {
     pub(crate) driver: Driver<Server>,
     pub(crate) show: Arc<Show>,
     web: Web,
-    _addresses: Task,
+    _tasks: [Task; 2],
     listen: SocketAddr,
     http: SocketAddr,
     /// Holds the frames from the start on, for the first reader.
@@ -68,21 +68,24 @@ impl Node {
         let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
         tracing::info!("this is {}: class {class}, capacity {capacity}", id.short());
         let addresses = follow_addresses(listen, http, options, show.clone(), inbox.clone());
+        let lag = runtime::spawn(watch_lag(inbox.clone()));
         let wiring = Wiring {
             network: Network::serve(&config.identity, nodes, config.key.as_ref(), inbox.clone()),
             discovery: Discovery::start(options, id, Some(listen), &inbox)?,
             inbox,
+            quiet: options.quiet,
         };
 
+        journals.leave_note(&Note { http: addresses::local(http), token: show.token.clone() });
         let ((hosted, frames), (seen, seen_frames)) = (Frames::channel(), Frames::channel());
         let driver = Driver::start(Server::new(clock::now(), config), wiring, move |output| match output {
             Output::Frame(frame) => drop(hosted.send(frame)),
             Output::Seen(frame) => drop(seen.send(frame)),
-            Output::Store(app, ballots) => journals.store(&app, ballots),
+            Output::Store(app, records) => journals.store(&app, records),
             _ => {}
         })?;
         let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, show.clone())?;
-        Ok(Self { driver, show, web, _addresses: addresses, listen, http, frames: Mutex::new(frames) })
+        Ok(Self { driver, show, web, _tasks: [addresses, lag], listen, http, frames: Mutex::new(frames) })
     }
 
     /// The frames of the apps that it hosts. The first call gets them from the start.
@@ -122,11 +125,12 @@ impl Node {
 }
 
 fn check(options: &Options, apps: &[App]) -> Result<(), Error> {
-    let twin = (1..apps.len().min(limits::APPS)).find(|&at| apps[..at].iter().any(|app| app.name() == apps[at].name()));
+    let twin =
+        (1..apps.len().min(limits::HOSTED)).find(|&at| apps[..at].iter().any(|app| app.name() == apps[at].name()));
     let fault = if let Some(twin) = twin {
         format!("two apps are named {}; rename one", quoted(apps[twin].name()))
-    } else if apps.len() > limits::APPS {
-        format!("a node can host up to {} apps", limits::APPS)
+    } else if apps.len() > limits::HOSTED {
+        format!("a node can host up to {} apps", limits::HOSTED)
     } else if options.advertise.is_some_and(|ip| ip.is_unspecified() || ip.is_multicast()) {
         "--advertise needs one of this device's own addresses".into()
     } else if options.capacity > Some(limits::CAPACITY) {
@@ -163,4 +167,14 @@ fn follow_addresses(listen: SocketAddr, http: SocketAddr, options: &Options, sho
             check();
         }
     })
+}
+
+/// Native sources wait for the threads that carry connections. How late a task runs there shows how long.
+async fn watch_lag(inbox: Inbox) {
+    const EVERY: Duration = Duration::from_millis(100);
+    loop {
+        let start = std::time::Instant::now();
+        tokio::time::sleep(EVERY).await;
+        inbox.behind(start.elapsed().saturating_sub(EVERY));
+    }
 }

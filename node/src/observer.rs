@@ -43,5 +43,5 @@ pub(crate) fn visit(options: &Options, app: Option<&str>) -> Result<(VisitorConf
     let mut config = VisitorConfig::new(identity.id(), rand::random());
     (config.key, config.app) = (options.network_key(), app.map(Into::into));
     let discovery = Discovery::start(options, identity.id(), None, &inbox)?;
-    Ok((config, Wiring { network: Network::visit(&identity, inbox.clone()), discovery, inbox }))
+    Ok((config, Wiring { network: Network::visit(&identity, inbox.clone()), discovery, inbox, quiet: options.quiet }))
 }

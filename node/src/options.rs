@@ -38,6 +38,8 @@ pub struct Options {
     pub key: Option<String>,
     /// Where the signing key and the ballots live; or else a folder for each hosted app.
     pub state_dir: Option<PathBuf>,
+    /// For simulated people, whose comings and goings are no news.
+    pub(crate) quiet: bool,
 }
 
 impl Default for Options {
@@ -55,6 +57,7 @@ impl Default for Options {
             replication_limit: None,
             key: None,
             state_dir: None,
+            quiet: false,
         }
     }
 }

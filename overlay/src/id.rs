@@ -16,6 +16,8 @@ impl NodeId {
     /// An identity multihash of 36 bytes, holding a protobuf of an Ed25519 key of 32.
     const PEER_ID_PREFIX: [u8; 6] = [0x00, 0x24, 0x08, 0x01, 0x12, 0x20];
 
+    pub(crate) const NOBODY: Self = Self([0; 32]);
+
     /// The node with this peer id, if it has an Ed25519 key as every Sage node does.
     pub fn from_peer_id(peer: &PeerId) -> Option<Self> {
         Some(Self(peer.to_bytes().strip_prefix(&Self::PEER_ID_PREFIX)?.try_into().ok()?))

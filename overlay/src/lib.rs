@@ -14,6 +14,7 @@
 //!
 //! Programs should use the `sage-node` library, which drives these machines.
 
+mod adapt;
 mod app;
 mod host;
 mod id;
@@ -27,18 +28,26 @@ mod settings;
 mod speech;
 mod status;
 mod table;
+mod tickets;
 mod visitor;
 mod wire;
 
 pub use app::{App, Beside, FileError, Local};
-pub use host::{Ballot, Hosting};
+pub use host::{Ballot, Hosting, Ledger, Record};
 pub use id::{Identity, LinkId, NetworkKey, NodeId};
 pub use machine::{Input, Machine, Notice, Output};
-pub use server::{Server, ServerConfig};
+pub use server::{Server, ServerConfig, Work};
 pub use speech::{ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
-pub use status::{AppStatus, GroupOutline, NodeStatus, Outline, SeatStatus, Status, TaskStatus};
-pub use visitor::{Interest, Observer, Source, SourceConfig, VisitorConfig};
+pub use status::{AppStatus, GroupOutline, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus};
+pub use tickets::tickets;
+pub use visitor::{Crowd, Interest, Observer, Source, SourceConfig, VisitorConfig};
 pub use wire::VERSION as WIRE_VERSION;
+
+/// Whether `bytes` are a message or a rumour of this release. Fuzzers use it to reach further.
+#[doc(hidden)]
+pub fn is_readable(bytes: &[u8]) -> bool {
+    wire::decode::<wire::Message>(bytes).is_ok() || wire::Rumour::open(bytes, None, NodeId::NOBODY).is_some()
+}
 
 /// Seeded, and the same on every platform.
 type Rng = rand::rngs::Xoshiro256PlusPlus;

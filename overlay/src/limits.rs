@@ -10,8 +10,12 @@ pub const GROUPS: usize = 32;
 pub const ACTIONS: usize = 32;
 /// Bytes in the largest frame that an app could make.
 pub const FRAME_BYTES: usize = 256 * 1024;
-/// Apps that a node knows, and so also that one host runs.
+/// Apps that a node knows.
 pub const APPS: usize = 64;
+/// Apps of one host.
+pub const HOSTED: usize = 16;
+/// Tickets of one app.
+pub const TICKETS: u32 = 50_000;
 /// Tasks that one server holds.
 pub const CAPACITY: u32 = 256;
 /// Servers that a node knows.
@@ -25,17 +29,31 @@ pub const OFFERS: usize = 8;
 
 /// Bytes in a message between nodes.
 pub const MESSAGE_BYTES: usize = 1024 * 1024;
+/// Messages a second from another server. One that floods has its link closed.
+pub const SERVER_RATE: u32 = 20_000;
+/// Links to one other server. A further one replaces the oldest.
+pub const SERVER_LINKS: usize = 4;
+/// Links that have yet to say hello.
+pub const STRANGERS: usize = 16_384;
 /// Bytes in a message from a source.
 pub const SOURCE_MESSAGE_BYTES: usize = 4096;
 /// Messages a second from a source.
 pub const SOURCE_RATE: u32 = 100;
 /// Bytes in a source's `id`, `run` or `code`.
 pub const ID_BYTES: usize = 64;
+/// Joins a second on one link, after the first 20.
+pub const JOIN_RATE: u32 = 2;
+/// Joins from one address that wait because wrong codes came from it.
+pub const GUESSES: usize = 1024;
+/// Addresses whose wrong codes are counted apart.
+pub const GUESSERS: usize = 256;
 /// Messages that a source may send between `join` and `joined`.
 pub const BACKLOG: usize = 128;
 
 /// Links from sources and observers to one server, beyond those that an app admits.
 pub const IDLE_LINKS: usize = 16_384;
+/// Sources of one app that a parent has records of, counting those that have just gone.
+pub const RELAYED: usize = 1_100_000;
 /// Sources in one cell: about a million in a group.
 pub const CELL_SOURCES: usize = 16_384;
 /// Presses, ballots and assignments of one app that wait for its host at one server.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Frame, Time};
 
-use crate::{Ballot, LinkId, NodeId, Reply, Status};
+use crate::{LinkId, NodeId, Record, Reply, Status};
 
 /// A part of the protocol that a driver runs.
 pub trait Machine {
@@ -45,6 +45,8 @@ pub enum Input<'a> {
         /// By browsers and programs.
         http: &'a [SocketAddr],
     },
+    /// An input has waited this long to be handled.
+    Behind(Duration),
     /// Whether anybody on this node wants [`Output::Seen`].
     Reading(bool),
     /// The last [`Output::Store`] of the app with this name is on disk.
@@ -71,9 +73,9 @@ pub enum Output {
     Frame(Arc<Frame>),
     /// A frame of any app, for this node's readers.
     Seen(Arc<Frame>),
-    /// Make these ballots of the app with this name durable. [`Input::Stored`] must follow before
+    /// Make these records of the app with this name durable. [`Input::Stored`] must follow before
     /// they are confirmed and before the next come.
-    Store(String, Vec<Ballot>),
+    Store(String, Vec<Record>),
     /// What a server told this source, without repeats.
     Reply(Reply),
     /// The status that an observer asked for.

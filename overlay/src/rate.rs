@@ -23,6 +23,11 @@ impl Rate {
         self.full_at - self.burst
     }
 
+    /// Whether it is as if none had been taken.
+    pub fn is_full(&self, now: Time) -> bool {
+        self.full_at <= now
+    }
+
     /// Takes one, if it is allowed.
     pub fn take(&mut self, now: Time) -> bool {
         let allowed = self.next() <= now;

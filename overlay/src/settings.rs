@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::id::hash;
+use crate::tickets::Stubs;
 use crate::{App, Identity, NodeId, wire};
 
 /// Names one version of one app's settings. Messages that refer to groups and actions by their index
@@ -23,6 +24,7 @@ pub(crate) struct Settings {
     /// Higher at each change within an epoch.
     pub counter: u32,
     pub app: App,
+    pub stubs: Stubs,
 }
 
 /// Encoded [`Settings`] and their host's signature. Anyone can pass them on; nobody can alter them.
@@ -77,7 +79,7 @@ mod tests {
     fn only_the_named_host_can_sign_settings() {
         let [host, stranger] = [[1; 32], [2; 32]].map(Identity::from_secret);
         let app = App::from_toml("name = 'a'\n[[action]]\nname = 'tilt'\nrange = [0, 1.5]\nrest = 1").unwrap();
-        let settings = Settings { host: host.id(), epoch: 1, counter: 0, app };
+        let settings = Settings { host: host.id(), epoch: 1, counter: 0, app, stubs: Stubs::default() };
         assert_eq!(settings.sign(&host).open().unwrap().app, settings.app);
         assert_eq!(settings.sign(&stranger).open().unwrap_err(), "their host has not signed them");
 

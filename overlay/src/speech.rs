@@ -1,5 +1,6 @@
 //! The source protocol. Browsers and programs speak it as JSON, and native sources as CBOR.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -112,6 +113,9 @@ pub struct Joined {
     pub title: Option<String>,
     /// The groups that the source may be in: all of them, or only its own if the host assigns them.
     pub groups: Vec<GroupLook>,
+    /// The round of each ballot. Ballots of an earlier round have been reset.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rounds: BTreeMap<String, u64>,
 }
 
 /// How a group is shown.

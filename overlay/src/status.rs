@@ -26,6 +26,20 @@ pub struct Status {
     pub nodes: Vec<NodeStatus>,
     /// Every app that it knows.
     pub apps: Vec<AppStatus>,
+    /// How full its tables are.
+    pub tables: Vec<TableStatus>,
+}
+
+/// One of a server's tables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TableStatus {
+    /// What it holds.
+    pub name: String,
+    /// How many.
+    pub used: usize,
+    /// The most that it will.
+    pub limit: usize,
 }
 
 /// Aggregating one group of one app.
@@ -98,6 +112,8 @@ pub struct AppStatus {
     pub epoch: u64,
     /// The time between frames.
     pub period_ms: u32,
+    /// The period that this node asks of its sources.
+    pub period_in_force_ms: u32,
     /// The time that each level of the tree is given.
     pub hop_budget_ms: Option<u32>,
     /// Whether this node hears the host.

@@ -5,6 +5,7 @@
 //! servers and reach the host by separate paths, with nothing to check.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use sage_aggregation::{SourceKey, Time};
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,8 @@ pub(crate) struct Table {
     pub budget_ms: u32,
     /// The seats of each group, parents before their children.
     pub groups: Vec<Vec<Seat>>,
+    /// The round of each ballot.
+    pub rounds: BTreeMap<String, u64>,
 }
 
 /// One holder's place in one group's tree.
@@ -57,6 +60,14 @@ pub(crate) struct Candidate {
 }
 
 impl Table {
+    /// The holders that `node` reports through, in any group.
+    pub fn ancestors(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.groups.iter().flat_map(move |seats| {
+            let parent = move |child: &NodeId| seats.iter().find(|seat| seat.node == *child)?.parent;
+            std::iter::successors(parent(&node), parent).take(CELLS)
+        })
+    }
+
     /// The depth of the deepest seat.
     pub fn height(&self) -> u32 {
         self.groups.iter().flatten().map(|seat| seat.depth.into()).max().unwrap_or(0)

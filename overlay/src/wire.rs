@@ -47,6 +47,8 @@ pub(crate) enum Message {
     // Between a server and a source or observer.
     Request(Request),
     Reply(Reply),
+    /// A heartbeat, with how many messages the server has had since the hello. A link can fail in one direction.
+    Heard(u64),
     /// Asks for the frames of the app with this name.
     Watch(String),
     AskStatus,
@@ -92,11 +94,15 @@ pub(crate) struct Beacon {
     pub proposal: Proposal,
     pub replication_limit: u32,
     pub clients: u32,
+    /// The most source links that it takes, unless an app says otherwise.
+    pub room: u32,
     pub hosting: Vec<AppTag>,
     /// The apps whose host it hears, and for which it is therefore of use to a source.
     pub serving: Vec<AppTag>,
     /// How many sources it folds for each task.
     pub folding: Vec<(TaskId, u32)>,
+    /// The period that it asks of those below it, for each app where that is not the app's own.
+    pub periods: Vec<(AppTag, u32)>,
 }
 
 /// Settings, and what the sender knows of their host.
@@ -137,9 +143,13 @@ pub(crate) struct Report {
     pub slices: Vec<Slice>,
 }
 
-/// (tick, the cells that this speaks for, a summary of each of them that is not empty).
+/// (tick, its terms, the cells that this speaks for, a summary of each of them that is not empty).
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Slice(pub u64, pub Cells, pub Vec<(u8, GroupSummary)>);
+pub(crate) struct Slice(pub u64, pub Terms, pub Cells, pub Vec<(u8, GroupSummary)>);
+
+/// (the ticks until the holder's next report, whether the holder has only just been given these cells).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Terms(pub u8, pub bool);
 
 /// Something that only the host can do for a source. Sending one again is harmless.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,7 +158,7 @@ pub(crate) enum Errand {
         source: SourceKey,
         group: u8,
         action: u8,
-        stamp: Stamp,
+        number: PressNumber,
         value: Value,
     },
     Ballot {
@@ -164,6 +174,14 @@ pub(crate) enum Errand {
         source: SourceKey,
         had: Option<u8>,
     },
+}
+
+/// What makes a press safe to send again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum PressNumber {
+    Source(Stamp),
+    /// The source gave none. A parent's arrive in order, so the host need only remember the last.
+    Parent(Stamp),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,7 +20,9 @@ fn defaults_are_filled_in() {
     assert_eq!(
         json!(App::from_toml(action("range = [0, 512]")).unwrap()),
         json!({
-            "name": "x", "period_ms": 200, "presence_ms": 5000, "max_clients": null, "max_children": 8,
+            "name": "x", "period_ms": 200, "presence_ms": 5000, "max_clients": null, "max_clients_per_address": null, "tickets": null,
+            "adapt": {"decide_ms": 3000, "good_ticks": 5, "alpha": 0.7, "beta": 0.1, "step": 0.5, "min": 0.75, "max": 10.0},
+            "max_children": 8,
             "assign": "choose", "adaptation": "rubic", "join_code": null, "qos": qos,
             "groups": [{"name": "all", "qos": qos}],
             "actions": [{

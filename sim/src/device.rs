@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{Ballot, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
+use sage_overlay::{Ledger, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
 
 use crate::network::End;
+use crate::processor::Processor;
 
 /// Names a device in a [`crate::World`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +50,22 @@ pub struct Log {
     pub verdict: Option<Result<(), String>>,
     /// The bytes that it has sent on links.
     pub bytes_sent: u64,
+    /// The bytes that it has received on links.
+    pub bytes_received: u64,
+    /// The messages that it has sent on links.
+    pub messages_sent: u64,
+    /// The messages that it has received on links.
+    pub messages_received: u64,
+    /// The rumours that it has published.
+    pub rumours: u64,
+    /// The bytes of rumours that it has received.
+    pub gossip_bytes: u64,
+    /// When a message of its last arrived anywhere.
+    pub last_delivered: Time,
+    /// How often its timer has gone off.
+    pub wakes: u64,
+    /// How long its processor has been busy.
+    pub busy: Duration,
 }
 
 pub(crate) enum Role {
@@ -60,38 +77,84 @@ pub(crate) enum Role {
     Socket,
 }
 
+/// No two devices agree on the time, or quite on its speed.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    /// A moment by the world's time, and by this clock.
+    anchor: (Time, Time),
+    /// Parts in a million that it runs fast.
+    drift: i64,
+}
+
+impl Clock {
+    const MILLION: i128 = 1_000_000;
+
+    pub fn new(offset: Duration) -> Self {
+        Self { anchor: (Time::ZERO, Time::ZERO + offset), drift: 0 }
+    }
+
+    pub fn set_drift(&mut self, now: Time, drift: i64) {
+        *self = Self { anchor: (now, self.local(now)), drift };
+    }
+
+    pub fn local(&self, time: Time) -> Time {
+        let passed = time - self.anchor.0;
+        if self.drift == 0 {
+            return self.anchor.1 + passed;
+        }
+        self.anchor.1
+            + Duration::from_micros(
+                (passed.as_micros() as i128 * (Self::MILLION + i128::from(self.drift)) / Self::MILLION) as u64,
+            )
+    }
+
+    /// The first moment at which this clock shows `local`.
+    pub fn global(&self, local: Time) -> Time {
+        let passed = local - self.anchor.1;
+        if self.drift == 0 {
+            return self.anchor.0 + passed;
+        }
+        let speed = (Self::MILLION + i128::from(self.drift)) as u128;
+        self.anchor.0 + Duration::from_micros((passed.as_micros() * Self::MILLION as u128).div_ceil(speed) as u64)
+    }
+}
+
 pub(crate) struct Device {
     pub node: NodeId,
     pub role: Role,
     pub running: bool,
     /// Counts its starts, so that what was meant for an earlier one is dropped.
     pub life: u32,
-    /// No two devices agree on the time.
-    pub clock_offset: Duration,
+    pub clock: Clock,
+    pub processor: Processor,
     /// When its next wake is queued for.
     pub alarm: Time,
     /// When it last woke, and how often at that instant.
     woke: (Time, u32),
     pub links: BTreeMap<LinkId, End>,
+    /// Those that lead from a server to a server.
+    pub server_links: Vec<End>,
     pub accepted: u64,
     pub browsing: Option<Duration>,
     pub peers: Vec<DeviceId>,
     /// Stored ballots, by app.
-    pub disk: BTreeMap<String, Vec<Ballot>>,
+    pub disk: BTreeMap<String, Ledger>,
     pub log: Log,
 }
 
 impl Device {
-    pub fn new(node: NodeId, role: Role, clock_offset: Duration) -> Self {
+    pub fn new(node: NodeId, role: Role, clock: Clock) -> Self {
         Self {
             node,
             role,
             running: true,
             life: 0,
-            clock_offset,
+            clock,
+            processor: Processor::default(),
             alarm: Time::NEVER,
             woke: (Time::LONG_AGO, 0),
             links: BTreeMap::new(),
+            server_links: Vec::new(),
             accepted: 0,
             browsing: None,
             peers: Vec::new(),
@@ -113,6 +176,7 @@ impl Device {
     /// Its alarm goes off. A deadline that waking does not move would burn a real device's CPU.
     pub fn ring(&mut self, now: Time) {
         self.alarm = Time::NEVER;
+        self.log.wakes += 1;
         self.woke = (now, if self.woke.0 == now { self.woke.1 + 1 } else { 0 });
         assert!(self.woke.1 < 10_000, "{:?} spins at {now:?}", self.node);
     }
@@ -122,10 +186,10 @@ impl Device {
     }
 
     pub fn local(&self, time: Time) -> Time {
-        time + self.clock_offset
+        self.clock.local(time)
     }
 
     pub fn global(&self, local: Time) -> Time {
-        local - self.clock_offset
+        self.clock.global(local)
     }
 }

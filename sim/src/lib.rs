@@ -1,12 +1,26 @@
-//! Runs Sage's real state machines, through the real codec, on a virtual clock and network.
+//! Runs Sage's own protocol machines, through their own codec, on a virtual clock and network.
 //!
-//! A [`World`] stands in for the driver in `sage-node` and for nothing else. Its seed decides every
-//! delay, key and random choice, so a seed replays a run.
+//! A [`World`] depends on its seed and on what is done to it, and on nothing else.
+//!
+//! The `sim` command is the stable way to use this crate. Its Rust items are for Sage's own tests.
 
+#![doc(hidden)]
+
+#[cfg(feature = "cli")]
+pub mod cli;
 mod device;
+pub mod faults;
+#[cfg(feature = "cli")]
+mod live;
 mod network;
+pub mod parallel;
+mod processor;
+pub mod stats;
+#[cfg(feature = "cli")]
+mod whim;
 mod world;
 
 pub use device::{DeviceId, Log};
-pub use network::Delay;
+pub use network::{Airtime, Delay, Loss};
+pub use processor::Costs;
 pub use world::World;

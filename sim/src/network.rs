@@ -27,6 +27,51 @@ impl Delay {
     }
 }
 
+/// Lost packets, as a program on TCP sees them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Loss {
+    /// The chance that a message must be sent again. Loss comes in bursts, so each further try fails
+    /// half the time, and doubles the wait. Everything behind the message waits too.
+    pub stalls: f64,
+    /// The chance that a message breaks its link.
+    pub resets: f64,
+}
+
+impl Loss {
+    /// A wire.
+    pub const NONE: Self = Self { stalls: 0.0, resets: 0.0 };
+    /// Linux's shortest.
+    const RETRY: Duration = Duration::from_millis(200);
+
+    pub(crate) fn stall(self, rng: &mut impl RngExt) -> Duration {
+        if self.stalls == 0.0 || !rng.random_bool(self.stalls) {
+            return Duration::ZERO;
+        }
+        let tries = 1 + rng.random::<u32>().trailing_ones().min(3);
+        Self::RETRY * (2_u32.pow(tries) - 1)
+    }
+}
+
+/// One radio channel. Every message crosses it twice: to the access point, and from there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Airtime {
+    /// For each packet, whatever its size: contention, preamble, and the acknowledgements of Wi-Fi and TCP.
+    pub per_packet: Duration,
+    /// The speed of the rest.
+    pub megabits: f64,
+}
+
+impl Airtime {
+    const PACKET_BYTES: usize = 1448;
+    const HEADER_BYTES: usize = 100;
+
+    pub(crate) fn of(self, bytes: usize) -> Duration {
+        let packets = bytes.div_ceil(Self::PACKET_BYTES).max(1);
+        let bits = 8 * (bytes + packets * Self::HEADER_BYTES);
+        2 * (self.per_packet * packets as u32 + Duration::from_secs_f64(bits as f64 / self.megabits / 1e6))
+    }
+}
+
 /// One side of a link: the link's index, and 0 for the side that dialled or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct End(pub usize, pub usize);
@@ -47,6 +92,10 @@ pub(crate) struct Side {
     pub device: DeviceId,
     /// None before the side has accepted the link, and after it has forgotten it.
     pub link: Option<LinkId>,
+    /// Which start of the device was dialled.
+    pub life: u32,
+    /// Whether the dial has been answered.
+    pub opened: bool,
     /// What is on its way to this side, and the earliest that it can arrive.
     pub inbox: VecDeque<(Time, Packet)>,
 }
@@ -61,7 +110,7 @@ pub(crate) struct Network {
 impl Network {
     /// Returns the dialling end.
     pub fn add(&mut self, from: DeviceId, link: LinkId, to: DeviceId) -> End {
-        let side = |device, link| Side { device, link, inbox: VecDeque::new() };
+        let side = |device, link| Side { device, link, life: 0, opened: false, inbox: VecDeque::new() };
         self.links.push([side(from, Some(link)), side(to, None)]);
         End(self.links.len() - 1, 0)
     }
@@ -94,6 +143,10 @@ impl Network {
 
     pub fn cut(&mut self, from: DeviceId, to: DeviceId) {
         self.cuts.insert((from, to));
+    }
+
+    pub fn plug_in(&mut self, device: DeviceId) {
+        self.unplugged.remove(&device);
     }
 
     pub fn heal(&mut self) {

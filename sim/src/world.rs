@@ -1,23 +1,27 @@
 //! The devices, and what can be done to them.
 
 mod driver;
+mod faults;
+mod links;
+mod queue;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use sage_aggregation::{Datum, Time};
+use sage_aggregation::{Datum, Frame, Time};
 use sage_overlay::{
-    Identity, Input, Interest, LinkId, NodeId, Observer, Refusal, Server, ServerConfig, Source, SourceConfig, Status,
-    VisitorConfig,
+    Identity, Input, Interest, LinkId, NodeId, Observer, Output, Refusal, Reply, Server, ServerConfig, Source,
+    SourceConfig, Status, VisitorConfig,
 };
 use sage_qos::Class;
 
-use self::driver::Event;
-use crate::device::{Device, Role};
+use self::driver::{Event, Happening};
+use self::queue::Queue;
+use crate::device::{Clock, Device, Role};
 use crate::network::{Network, Packet};
-use crate::{Delay, DeviceId, Log};
+use crate::{Airtime, Costs, Delay, DeviceId, Log, Loss};
 
 /// A simulated room.
 ///
@@ -25,16 +29,24 @@ use crate::{Delay, DeviceId, Log};
 pub struct World {
     /// Applies to messages sent from now on.
     pub delay: Delay,
+    /// Applies to messages sent from now on.
+    pub loss: Loss,
+    /// The radio channel that all devices share, if they do.
+    pub airtime: Option<Airtime>,
     /// Whether devices can discover each other.
     pub multicast: bool,
+    /// If it is not none, every message sent is added to it.
+    pub taps: Option<Vec<Vec<u8>>>,
     now: Time,
     rng: Xoshiro256PlusPlus,
     devices: Vec<Device>,
     servers: Vec<DeviceId>,
     network: Network,
-    /// By time, then in the order that they were queued.
-    events: BTreeMap<(Time, u64), Event>,
-    queued: u64,
+    /// When the channel is next free, and for how long it has been in use.
+    air: (Time, Duration),
+    events: Queue<Event>,
+    /// Kept for its allocation.
+    outputs: Vec<Output>,
 }
 
 impl World {
@@ -43,13 +55,17 @@ impl World {
         Self {
             delay: Delay::LAN,
             multicast: true,
+            taps: None,
             now: Time::ZERO,
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
             devices: Vec::new(),
             servers: Vec::new(),
             network: Network::default(),
-            events: BTreeMap::new(),
-            queued: 0,
+            loss: Loss::NONE,
+            airtime: None,
+            air: (Time::ZERO, Duration::ZERO),
+            events: Queue::default(),
+            outputs: Vec::new(),
         }
     }
 
@@ -61,9 +77,8 @@ impl World {
     /// Lets time pass.
     pub fn run_for(&mut self, duration: Duration) {
         let end = self.now + duration;
-        while let Some(entry) = self.events.first_entry().filter(|entry| entry.key().0 <= end) {
-            self.now = entry.key().0;
-            let event = entry.remove();
+        while let Some((at, event)) = self.events.pop(end) {
+            self.now = at;
             self.happen(event);
         }
         self.now = end;
@@ -101,15 +116,17 @@ impl World {
         let node = self.visitor().id;
         let (socket, link) = (self.add(node, |_| Role::Socket), LinkId::inbound(0));
         let end = self.network.add(socket, link, server);
+        self.network.side(end.other()).life = self.devices[server.0].life;
         self.devices[socket.0].links.insert(link, end);
         self.post(end.other(), Packet::Open, 1);
+        self.network.side(end).opened = true;
         socket
     }
 
     /// Gives `device` the address of `server`, as `--peer` does.
     pub fn give_peer(&mut self, device: DeviceId, server: DeviceId) {
         self.devices[device.0].peers.push(server);
-        self.queue(self.now, device, Event::Peers);
+        self.queue(self.now, device, Happening::Peers);
     }
 
     /// Sends one message on a socket.
@@ -122,6 +139,17 @@ impl World {
         self.with_source(source, |source, now| source.act(now, action, value))
     }
 
+    /// The same, with a number for replies to echo.
+    pub fn act_numbered(
+        &mut self,
+        source: DeviceId,
+        action: &str,
+        value: Option<Datum>,
+        number: u64,
+    ) -> Result<(), Refusal> {
+        self.with_source(source, |source, now| source.act_numbered(now, action, value, Some(number)))
+    }
+
     /// Has a native source leave once it has its answers.
     pub fn finish(&mut self, source: DeviceId) {
         self.with_source(source, Source::finish);
@@ -132,51 +160,38 @@ impl World {
         self.feed(device, Input::Stop);
     }
 
-    /// Kills a device's process. Its system resets its links, unless it is also unplugged.
-    pub fn kill(&mut self, device: DeviceId) {
-        for link in self.devices[device.0].links.keys().copied().collect::<Vec<_>>() {
-            self.close(device, link);
-        }
-        let device = &mut self.devices[device.0];
-        (device.running, device.browsing, device.alarm) = (false, None, Time::NEVER);
-        device.life += 1;
+    /// Has a server's work take time.
+    pub fn set_costs(&mut self, server: DeviceId, costs: Costs) {
+        self.devices[server.0].processor.costs = Some(costs);
     }
 
-    /// Starts a server again with the same state folder, after `configure` has had its say.
-    pub fn restart(&mut self, server: DeviceId, configure: impl FnOnce(&mut ServerConfig)) {
-        self.kill(server);
-        let (incarnation, seed, now) = (self.incarnation(), self.rng.random(), self.devices[server.0].local(self.now));
-        let Device { role: Role::Server(machine, config), disk, running, node, .. } = &mut self.devices[server.0]
-        else {
-            panic!("{server:?} is not a server");
-        };
-        (config.incarnation, config.seed) = (incarnation.max(config.incarnation + 1), seed);
-        configure(config);
-        for hosting in &mut config.hosting {
-            hosting.ballots = disk.get(hosting.app.name()).cloned().unwrap_or_default();
-        }
-        (**machine, *running, *node) = (Server::new(now, (**config).clone()), true, config.identity.id());
-        self.boot(server);
+    /// Voids the ballots of an app, as `sage-node reset` does.
+    pub fn reset(&mut self, host: DeviceId, app: &str) -> Result<usize, String> {
+        let (now, round) = (self.devices[host.0].local(self.now), self.incarnation());
+        let Role::Server(server, _) = &mut self.devices[host.0].role else { panic!("{host:?} is not a server") };
+        let result = server.reset(now, app, None, round);
+        self.feed(host, Input::Wake);
+        result
     }
 
-    /// Cuts a device off from all others, silently.
-    pub fn unplug(&mut self, device: DeviceId) {
-        self.network.unplug(device);
+    /// For how long the radio channel has been in use.
+    pub fn airtime_used(&self) -> Duration {
+        self.air.1
     }
 
-    /// Cuts two devices off from each other, silently.
-    pub fn cut(&mut self, a: DeviceId, b: DeviceId) {
-        self.network.cut(a, b);
-        self.network.cut(b, a);
+    /// Whether a device's process is there.
+    pub fn is_running(&self, device: DeviceId) -> bool {
+        self.devices[device.0].running
     }
 
-    /// Ends every cut. What was held up is delivered, on links that both sides still have.
-    pub fn heal(&mut self) {
-        self.network.heal();
-        for end in self.network.stalled() {
-            let at = self.now + self.delay.draw(&mut self.rng);
-            self.queue_arrival(at, end);
-        }
+    /// Takes the frames that a device has put out so far.
+    pub fn take_frames(&mut self, device: DeviceId) -> Vec<(Time, Arc<Frame>)> {
+        std::mem::take(&mut self.devices[device.0].log.frames)
+    }
+
+    /// Takes what a native source has been told so far.
+    pub fn take_replies(&mut self, source: DeviceId) -> Vec<Reply> {
+        std::mem::take(&mut self.devices[source.0].log.replies)
     }
 
     /// What a device has put out.
@@ -204,8 +219,8 @@ impl World {
     }
 
     fn add(&mut self, node: NodeId, role: impl FnOnce(Time) -> Role) -> DeviceId {
-        let clock_offset = Duration::from_micros(self.rng.random_range(0..1_000_000_000_000));
-        self.devices.push(Device::new(node, role(self.now + clock_offset), clock_offset));
+        let clock = Clock::new(Duration::from_micros(self.rng.random_range(0..1_000_000_000_000)));
+        self.devices.push(Device::new(node, role(clock.local(self.now)), clock));
         let id = DeviceId(self.devices.len() - 1);
         self.set_alarm(id);
         id
@@ -214,7 +229,7 @@ impl World {
     fn boot(&mut self, server: DeviceId) {
         self.feed(server, Input::Addresses { listen: &[server.address()], http: &[server.http()] });
         if !self.devices[server.0].peers.is_empty() {
-            self.queue(self.now, server, Event::Peers);
+            self.queue(self.now, server, Happening::Peers);
         }
     }
 

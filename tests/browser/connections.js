@@ -180,3 +180,62 @@ test("when the host restarts during a poll, the phone says so, comes back, and t
   await late.says("Your vote is counted");
   await host.shows((frame) => weight(frame, "poll") === 2 && population(frame) === 2);
 });
+
+test("a phone never shows a ballot that the host does not have", async (t) => {
+  const host = await game(t);
+  const page = await phone(t, `${host.url}/?group=red`);
+  await page.button("blue").tap();
+  await page.button("no").tap();
+  await page.says("Your vote is counted");
+  await page.reload();
+  await page.says("Your vote is counted");
+  await host.shows(({ groups }) => groups.blue.actions.poll.value === "no" && groups.blue.population === 1);
+
+  host.run("reset game");
+  await page.getByText("Your vote is counted").waitFor({ state: "detached" });
+  await page.reload();
+  await page.says("0 voted");
+  assert.equal(await page.locator(".ballot [aria-pressed=true]").count(), 0);
+
+  await host.kill();
+  await page.button("yes").tap();
+  host.write("game.toml", EVERYTHING.replace('"yes"', '"aye"'));
+  await host.start();
+  await page.button("aye").waitFor();
+  assert.equal(await page.locator(".receipt").textContent(), "");
+});
+
+test("a phone follows the show to the next app, even one that it chose or was refused by", async (t) => {
+  const named = (name) => EVERYTHING.replace('"game"', `"${name}"`);
+  const host = await sage(t, "host a.toml b.toml", { "a.toml": `join_code = "1"${named("a")}`, "b.toml": named("b") });
+  await eventually(async () => (await host.status()).apps.filter(({ live }) => live).length === 2);
+  const page = await phone(t, host.url);
+  await page.button("a").tap();
+  await page.says("Enter the join code");
+  await host.kill();
+  host.write("a.toml", named("a"));
+  await host.start();
+  await page.says("Connected");
+
+  await host.kill();
+  host.write("a.toml", named("c"));
+  await host.start();
+  await page.button("c").tap();
+  await host.shows((frame) => frame.app === "c" && population(frame) === 1);
+});
+
+test("a ticket lets one person in, on however many phones", async (t) => {
+  const host = await game(t, "tickets = 3");
+  const [, ticket, link] = host.run(`tickets game.toml --http ${host.http}`).split("\n")[2].split(",");
+  await (await phone(t, link)).says("Connected");
+  const page = await phone(t, host.url);
+  await page.getByLabel("Join code").fill(ticket.toLowerCase().replaceAll("-", " "));
+  await page.button("Join").tap();
+  await holdLeft(host, page);
+  assert.equal(population(host.frames.at(-1)), 1);
+
+  const sheet = await phone(t, "about:blank", { viewport: { width: 800, height: 300 } });
+  await sheet.setContent(host.run("tickets game.toml --html"));
+  await sheet.says(ticket);
+  await sheet.picture("tickets");
+});

@@ -59,6 +59,8 @@ export async function sage(t, words, files = {}) {
     [, node.listen, node.http] = await node.says(/listening on (\S+) .* http:\/\/(\S+)/);
     node.url = `http://${node.http}`;
   };
+  node.run = (words) =>
+    execFileSync(SAGE_NODE, words.split(" "), { cwd: folder, env: { HOME: folder }, stdio: "pipe" }).toString();
   node.says = (pattern) => eventually(() => pattern.exec(node.log), `${pattern} in the log`);
   node.signal = (signal) => child.kill(signal);
   node.kill = async () => {

@@ -75,6 +75,21 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Clear an app's ballots, on its host's machine, whether or not the host is running
+    Reset {
+        /// The app's name, or its file
+        app: String,
+        /// Only this action's ballots
+        action: Option<String>,
+    },
+    /// Print an app's tickets as CSV, on its host's machine
+    Tickets {
+        #[arg(value_name = "APP.toml")]
+        file: PathBuf,
+        /// Print a page of QR codes to cut out instead
+        #[arg(long)]
+        html: bool,
+    },
     /// Check an app file, and print it as JSON with its defaults filled in
     Check {
         #[arg(value_name = "APP.toml")]
@@ -102,7 +117,7 @@ pub(super) struct PlayArgs {
     /// A secret that makes this the same person as before [default: random]
     #[arg(long)]
     pub id: Option<String>,
-    /// The app's join code
+    /// The app's join code, or a ticket
     #[arg(long)]
     pub code: Option<String>,
     /// Be a server as well
@@ -166,6 +181,7 @@ impl From<NetworkArgs> for Options {
             class: args.class,
             capacity: args.capacity,
             replication_limit: args.replication_limit,
+            quiet: false,
             key: args.key,
             // An empty variable is how a shell unsets one for a single command.
             state_dir: args.state_dir.filter(|path| !path.is_empty()).map(Into::into),

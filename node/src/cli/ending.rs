@@ -34,6 +34,10 @@ impl Ending {
         move |result| drop(sender.send(result))
     }
 
+    pub fn has_come(&self) -> bool {
+        self.receiver.try_recv().is_ok()
+    }
+
     pub fn wait(&self) -> anyhow::Result<()> {
         self.receiver.recv()?
     }

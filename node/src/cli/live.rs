@@ -133,7 +133,15 @@ impl Watched {
             for action in &group.actions {
                 let outcome = self.outcomes.get(&(name.clone(), action.name.clone()));
                 let shown = outcome.map(|(outcome, _)| gauge(action, outcome)).unwrap_or_default();
-                lines.push(fit(&format!("   {} {shown}", fit(&action.name, 12)), columns));
+                let line = format!("   {} {shown}", fit(&action.name, 12));
+                match outcome.and_then(|(outcome, _)| outcome.tally.as_ref()).filter(|_| line.chars().count() > columns)
+                {
+                    None => lines.push(fit(&line, columns)),
+                    // Too long for a line, so each choice gets its own.
+                    Some(tally) => lines.extend(tally.iter().map(|(choice, count)| {
+                        fit(&format!("   {} {count:>6}  {choice}", fit(&action.name, 12)), columns)
+                    })),
+                }
             }
         }
     }

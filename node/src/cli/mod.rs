@@ -9,8 +9,10 @@ mod live;
 mod log;
 mod play;
 mod print;
+mod reset;
 mod status;
 mod terminal;
+mod tickets;
 
 use std::process::ExitCode;
 
@@ -61,6 +63,8 @@ fn run(command: Command, options: Options) -> anyhow::Result<()> {
         Command::Status { json: false } => {
             Ok(print::line(status::Report(&crate::status(&options)?).to_string().trim_end())?)
         }
+        Command::Reset { app, action } => reset::reset(&options, &app, action.as_deref()),
+        Command::Tickets { file, html } => tickets::print(&options, &crate::load(file)?, html),
         Command::Check { file } => check(&crate::load(file)?),
     }
 }
@@ -84,4 +88,10 @@ fn check(app: &App) -> anyhow::Result<()> {
         local: &'a sage_overlay::Local,
     }
     Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: app.local() })?)?)
+}
+
+/// From now on Ctrl-C does not end the process. What is returned says whether it has come.
+pub fn interruption() -> anyhow::Result<impl Fn() -> bool> {
+    let ending = Ending::new()?;
+    Ok(move || ending.has_come())
 }

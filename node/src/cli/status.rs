@@ -47,7 +47,12 @@ impl Display for Report<'_> {
 impl Report<'_> {
     fn app(&self, f: &mut Formatter<'_>, app: &AppStatus) -> fmt::Result {
         let silent = if app.live { "" } else { "; its host has stopped or cannot be reached" };
-        writeln!(f, "\n{}: a frame every {} ms{silent}", quoted(&app.name), app.period_ms)?;
+        let slowed = if app.period_in_force_ms > app.period_ms {
+            format!("; under overload, sources send every {} ms", app.period_in_force_ms)
+        } else {
+            String::new()
+        };
+        writeln!(f, "\n{}: a frame every {} ms{silent}{slowed}", quoted(&app.name), app.period_ms)?;
         for task in self.0.tasks.iter().filter(|task| task.app == app.name) {
             let held = task.holders.len();
             let short = if app.live && held < task.needed as usize { " (short of copies: add servers)" } else { "" };

@@ -7,11 +7,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
+use sage_aggregation::Time;
 use sage_overlay::{LinkId, NodeId};
 
 /// Past either limit, connections are not read until the machine has caught up.
 const MOST_EVENTS: usize = 32_768;
 const MOST_BYTES: usize = 4 << 20;
+
+pub(super) const NOTABLE_LAG: Duration = Duration::from_millis(20);
 
 /// The sending half of a link. Dropping it closes the link, once its messages are sent.
 pub(crate) trait Outlet: Send {
@@ -33,6 +36,7 @@ pub(crate) enum Event {
         listen: Vec<SocketAddr>,
         http: Vec<SocketAddr>,
     },
+    Behind(Duration),
     Reading(bool),
     Stored(String),
     /// A call is waiting.
@@ -45,6 +49,8 @@ pub(crate) enum Event {
 pub(crate) struct Mail {
     pub events: Vec<Event>,
     pub bytes: Vec<u8>,
+    /// When the first event came.
+    pub since: Option<Time>,
 }
 
 impl Mail {
@@ -77,7 +83,10 @@ impl Inbox {
     pub fn write(&self, add: impl FnOnce(&mut Mail)) {
         let mut guard = self.0.mail.lock();
         match &mut *guard {
-            (mail, false) => add(mail),
+            (mail, false) => {
+                mail.since.get_or_insert_with(super::clock::now);
+                add(mail);
+            }
             (_, true) => add(&mut Mail::default()),
         }
         drop(guard);
@@ -95,6 +104,13 @@ impl Inbox {
             }
         });
         batch.bytes.clear();
+    }
+
+    /// Tells the machine how long input has waited for some thread, unless that is next to nothing.
+    pub fn behind(&self, lag: Duration) {
+        if lag > NOTABLE_LAG {
+            self.post(Event::Behind(lag));
+        }
     }
 
     pub fn is_full(&self) -> bool {

@@ -50,6 +50,8 @@ pub(crate) struct Wiring {
     pub inbox: Inbox,
     pub network: Network,
     pub discovery: Discovery,
+    /// Whether the machine's notices are kept out of the log.
+    pub quiet: bool,
 }
 
 struct Core<M, S> {
@@ -150,6 +152,9 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
             }
         }
         mail.bytes.clear();
+        if let Some(lag) = mail.since.take().map(|since| now - since).filter(|&lag| lag > inbox::NOTABLE_LAG) {
+            self.feed(now, Input::Behind(lag));
+        }
     }
 
     fn wake_if_due(&mut self, now: Time, grace: Duration) {
@@ -176,6 +181,7 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
                 self.wiring.discovery.announce(&listen);
                 self.feed(now, Input::Addresses { listen: &listen, http: &http });
             }
+            Event::Behind(lag) => self.feed(now, Input::Behind(lag)),
             Event::Reading(reading) => self.feed(now, Input::Reading(reading)),
             Event::Stored(app) => self.feed(now, Input::Stored(&app)),
             Event::Called => self.calls.try_recv().into_iter().for_each(|call| call(&mut self.machine, now)),
@@ -199,6 +205,7 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
                 Output::Close(link) => drop(self.outlets.remove(&link)),
                 Output::Gossip(bytes) => self.wiring.network.gossip(bytes),
                 Output::Browse(interval) => self.wiring.discovery.browse(interval),
+                Output::Notice(_) if self.wiring.quiet => {}
                 Output::Notice(Notice { warning: true, text }) => tracing::warn!("{text}"),
                 Output::Notice(Notice { text, .. }) => tracing::info!("{text}"),
                 Output::Done(verdict) => self.verdict = Some(verdict),

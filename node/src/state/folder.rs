@@ -1,16 +1,13 @@
 //! A state folder: its lock, and the small files in it.
-//!
-//! Every file starts with the line `sage KIND VERSION`.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::lines::{check_header, damaged, header};
 use crate::Error;
 
-/// The format of every kind of file that this release writes.
-const VERSION: u32 = 1;
 /// A node that was just killed may take a moment to let go.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -60,25 +57,6 @@ pub(crate) fn read<T>(path: &Path, kind: &str, parse: impl FnOnce(&str) -> Optio
 
 pub(crate) fn write(path: &Path, kind: &str, contents: &str) -> Result<(), Error> {
     replace(path, |file| writeln!(file, "{}{contents}", header(kind))).map_err(Error::file(path))
-}
-
-pub(super) fn header(kind: &str) -> String {
-    format!("sage {kind} {VERSION}\n")
-}
-
-pub(super) fn check_header(line: &str, kind: &str) -> io::Result<()> {
-    let version = line.trim_start_matches('\u{feff}').trim().strip_prefix(&format!("sage {kind} "));
-    match version.and_then(|version| version.parse::<u32>().ok()) {
-        Some(VERSION) => Ok(()),
-        Some(other) => Err(io::Error::other(format!(
-            "it is of format {other}, and this release reads {VERSION}\n  use a newer release of Sage, or another --state-dir"
-        ))),
-        None => Err(damaged()),
-    }
-}
-
-fn damaged() -> io::Error {
-    io::Error::other("it is damaged, or not a file of Sage's\n  move it away, and a new one will be made")
 }
 
 /// Gives a file new contents. After a crash it has the old or the new, never a mixture.

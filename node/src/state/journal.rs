@@ -1,20 +1,14 @@
 //! One app's ballots on disk.
-//!
-//! After its header the file has a line for each ballot: a CRC-32 of the rest in eight hex digits, a
-//! space, and the ballot as JSON. A later line for the same source and action replaces an earlier one.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use sage_overlay::Ballot;
+use sage_overlay::Record;
 
 use super::folder;
+use super::lines::{self, Contents};
 
-const KIND: &str = "ballots";
-/// No ballot's line is this long.
-const LINE_BYTES: u64 = 8192;
 /// The file is rewritten when it has this many lines more than twice those that it last needed.
 const SLACK: usize = 4096;
 
@@ -24,38 +18,39 @@ pub(crate) struct Journal {
     length: u64,
     lines: usize,
     compact_at: usize,
-}
-
-/// What a journal holds.
-#[derive(Debug, Default)]
-pub(crate) struct Contents {
-    /// The last ballot of each source and action.
-    pub ballots: Vec<Ballot>,
-    /// Lines before the last that fail their checksum.
-    pub damaged: usize,
-    lines: usize,
-    length: u64,
+    /// Goes before the next records.
+    deferred: Vec<Record>,
 }
 
 impl Journal {
-    /// Opens or makes the file. A damaged one is first copied to `PATH.damaged`.
+    /// Reads the file, if there is one. A damaged one is copied to `PATH.damaged`, and mended.
     pub fn open(path: &Path) -> io::Result<(Self, Contents)> {
-        let mut journal = Self { path: path.into(), length: 0, lines: 0, compact_at: 0 };
         let contents = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Contents::default(),
             file => Contents::read(BufReader::new(file?))?,
         };
-        (journal.length, journal.lines) = (contents.length, contents.lines);
-        journal.compact_at = 2 * contents.ballots.len() + SLACK;
+        let compact_at = 2 * contents.ledger.ballots().count() + SLACK;
+        let mut journal = Self {
+            path: path.into(),
+            length: contents.length,
+            lines: contents.lines,
+            compact_at,
+            deferred: Vec::new(),
+        };
         if contents.damaged > 0 {
-            fs::copy(path, path.with_added_extension("damaged"))?;
-            journal.rewrite(&contents.ballots)?;
+            // If the disk is full, the file serves as it is.
+            let _ = journal.compact(&contents);
         }
         Ok((journal, contents))
     }
 
-    /// Makes `ballots` durable. After a failure it may be called again.
-    pub fn append(&mut self, ballots: &[Ballot]) -> io::Result<()> {
+    /// Writes these with the next records. They matter only once there is a ballot.
+    pub fn defer(&mut self, records: impl Iterator<Item = Record>) {
+        self.deferred.extend(records);
+    }
+
+    /// Makes `records` durable. After a failure it may be called again.
+    pub fn append(&mut self, records: &[Record]) -> io::Result<()> {
         let is_cut = |found: io::Result<fs::Metadata>| {
             found.map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |file| file.len() < self.length)
         };
@@ -67,21 +62,21 @@ impl Journal {
             self.path.parent().map_or(Ok(()), folder::create_private)?;
             *self = Self::open(&self.path)?.0;
         }
+        let (bytes, count) = lines::encode(self.deferred.iter().chain(records));
         if self.length == 0 {
-            return self.rewrite(ballots);
+            self.rewrite(&bytes, count)?;
+        } else {
+            // After a failed sync the system may have dropped the data, so all of it is written again.
+            let mut file = OpenOptions::new().write(true).open(&self.path)?;
+            if file.seek(SeekFrom::End(0))? != self.length {
+                file.set_len(self.length)?;
+                file.seek(SeekFrom::Start(self.length))?;
+            }
+            file.write_all(&bytes)?;
+            file.sync_data()?;
+            (self.length, self.lines) = (self.length + bytes.len() as u64, self.lines + count);
         }
-        let mut bytes = Vec::new();
-        ballots.iter().try_for_each(|ballot| write_line(&mut bytes, ballot))?;
-        // Opened anew each time, so that a file which has been deleted is noticed. And after a failed sync
-        // the system may have dropped the data, so all of it is written again.
-        let mut file = OpenOptions::new().write(true).open(&self.path)?;
-        if file.seek(SeekFrom::End(0))? != self.length {
-            file.set_len(self.length)?;
-            file.seek(SeekFrom::Start(self.length))?;
-        }
-        file.write_all(&bytes)?;
-        file.sync_data()?;
-        (self.length, self.lines) = (self.length + bytes.len() as u64, self.lines + ballots.len());
+        self.deferred.clear();
         Ok(())
     }
 
@@ -91,85 +86,48 @@ impl Journal {
             return Ok(());
         }
         self.compact_at = self.lines + SLACK;
-        self.retain(|_| true).map(drop)
+        self.compact(&Contents::read(BufReader::new(File::open(&self.path)?.take(self.length)))?)
     }
 
-    /// Rewrites the file with the ballots that `keep` wants, and returns the others.
-    pub fn retain(&mut self, keep: impl Fn(&Ballot) -> bool) -> io::Result<Vec<Ballot>> {
-        if self.length == 0 {
-            return Ok(Vec::new());
-        }
-        let contents = Contents::read(BufReader::new(File::open(&self.path)?.take(self.length)))?;
+    fn compact(&mut self, contents: &Contents) -> io::Result<()> {
         if contents.damaged > 0 {
             fs::copy(&self.path, self.path.with_added_extension("damaged"))?;
         }
-        let (kept, dropped): (Vec<_>, Vec<_>) = contents.ballots.into_iter().partition(keep);
-        self.rewrite(&kept)?;
-        Ok(dropped)
+        let (bytes, count) = lines::encode(contents.ledger.records());
+        self.rewrite(&bytes, count)
     }
 
-    fn rewrite(&mut self, ballots: &[Ballot]) -> io::Result<()> {
-        let mut bytes = folder::header(KIND).into_bytes();
-        ballots.iter().try_for_each(|ballot| write_line(&mut bytes, ballot))?;
+    fn rewrite(&mut self, body: &[u8], lines: usize) -> io::Result<()> {
+        let bytes = [lines::header(lines::BALLOTS).as_bytes(), body].concat();
         let result = folder::replace(&self.path, |file| file.write_all(&bytes));
         // Only the last step, the sync of the folder, can fail with the new file in place.
         if result.is_ok() || fs::read(&self.path).is_ok_and(|found| found == bytes) {
-            (self.length, self.lines, self.compact_at) = (bytes.len() as u64, ballots.len(), 2 * ballots.len() + SLACK);
+            (self.length, self.lines, self.compact_at) = (bytes.len() as u64, lines, 2 * lines + SLACK);
         }
         result
     }
-}
-
-impl Contents {
-    /// Reads a journal. An unfinished last line is a write that a crash cut short, and was never confirmed.
-    pub fn read(mut file: impl BufRead) -> io::Result<Self> {
-        let (mut contents, mut latest, mut line) = (Self::default(), BTreeMap::new(), Vec::new());
-        loop {
-            line.clear();
-            let mut length = (&mut file).take(LINE_BYTES).read_until(b'\n', &mut line)?;
-            if length as u64 == LINE_BYTES && !line.ends_with(b"\n") {
-                length += file.skip_until(b'\n')?;
-                line = b"\n".into();
-            }
-            if contents.length == 0 && length > 0 {
-                folder::check_header(&String::from_utf8_lossy(&line), KIND)?;
-            }
-            if !line.ends_with(b"\n") {
-                break;
-            }
-            match read_line(&line) {
-                Some(ballot) => drop(latest.insert((ballot.action.clone(), ballot.source), ballot)),
-                None => contents.damaged += usize::from(contents.length > 0),
-            }
-            (contents.length, contents.lines) = (contents.length + length as u64, contents.lines + 1);
-        }
-        Ok(Self { ballots: latest.into_values().collect(), ..contents })
-    }
-}
-
-fn write_line(to: &mut Vec<u8>, ballot: &Ballot) -> io::Result<()> {
-    let json = serde_json::to_string(ballot)?;
-    writeln!(to, "{:08x} {json}", crc32fast::hash(json.as_bytes()))
-}
-
-fn read_line(line: &[u8]) -> Option<Ballot> {
-    let (checksum, json) = std::str::from_utf8(line).ok()?.trim_end().split_once(' ')?;
-    let intact = u32::from_str_radix(checksum, 16) == Ok(crc32fast::hash(json.as_bytes()));
-    intact.then(|| serde_json::from_str(json).ok())?
 }
 
 #[cfg(test)]
 mod tests {
     use sage_aggregation::{SourceKey, Stamp};
 
+    use sage_overlay::Ballot;
+
     use super::*;
 
-    fn ballot(source: u64, value: &str) -> Ballot {
-        let (action, group) = ("best".into(), "all".into());
-        Ballot { action, source: SourceKey(source), group, value: value.into(), stamp: Some(Stamp(7, 1)) }
+    impl Contents {
+        fn records(&self) -> Vec<Record> {
+            self.ledger.records().collect()
+        }
     }
 
-    fn journal_of(ballots: &[Ballot]) -> (tempfile::TempDir, PathBuf) {
+    fn ballot(source: u64, value: &str) -> Record {
+        let (action, group) = ("best".into(), "all".into());
+        Record::Cast(Ballot { action, source: SourceKey(source), group, value: value.into(), stamp: Some(Stamp(7, 1)) })
+    }
+
+    fn journal_of(ballots: &[Record]) -> (tempfile::TempDir, PathBuf) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("poll");
         let (mut journal, _) = Journal::open(&path).unwrap();
@@ -181,8 +139,8 @@ mod tests {
     fn format_1_stays_readable() {
         let json = r#"{"action":"best","source":3,"group":"all","value":"tea","stamp":[7,1]}"#;
         let file = format!("sage ballots 1\n{:08x} {json}\n", crc32fast::hash(json.as_bytes()));
-        assert_eq!(Contents::read(file.as_bytes()).unwrap().ballots, [ballot(3, "tea")]);
-        assert_eq!(Contents::read(file.replace('\n', "\r\n").as_bytes()).unwrap().ballots, [ballot(3, "tea")]);
+        assert_eq!(Contents::read(file.as_bytes()).unwrap().records(), [ballot(3, "tea")]);
+        assert_eq!(Contents::read(file.replace('\n', "\r\n").as_bytes()).unwrap().records(), [ballot(3, "tea")]);
     }
 
     #[test]
@@ -194,7 +152,7 @@ mod tests {
             fs::write(&path, &whole[..length]).unwrap();
             Journal::open(&path).unwrap().0.append(&[ballot(3, "milk")]).unwrap();
             let (_, contents) = Journal::open(&path).unwrap();
-            assert_eq!((contents.ballots, contents.damaged), (vec![ballot(1, "tea"), ballot(3, "milk")], 0));
+            assert_eq!((contents.records(), contents.damaged), (vec![ballot(1, "tea"), ballot(3, "milk")], 0));
         }
     }
 
@@ -204,7 +162,7 @@ mod tests {
         let damaged = fs::read_to_string(&path).unwrap().replace("tea", "tee");
         fs::write(&path, &damaged).unwrap();
         let (_, contents) = Journal::open(&path).unwrap();
-        assert_eq!((contents.ballots, contents.damaged), (vec![ballot(2, "milk")], 1));
+        assert_eq!((contents.records(), contents.damaged), (vec![ballot(2, "milk")], 1));
         assert_eq!(fs::read_to_string(path.with_added_extension("damaged")).unwrap(), damaged);
     }
 
@@ -216,8 +174,16 @@ mod tests {
             journal.append(&[ballot(1, "tea")]).unwrap();
             spoil(&path).unwrap();
             journal.append(&[ballot(2, "milk")]).unwrap();
-            assert_eq!(Journal::open(&path).unwrap().1.ballots, [ballot(2, "milk")]);
+            assert_eq!(Journal::open(&path).unwrap().1.records(), [ballot(2, "milk")]);
         }
+    }
+
+    #[test]
+    fn a_reset_voids_what_came_before_it() {
+        let reset = Record::Reset { reset: "best".into(), round: 9 };
+        let (_folder, path) = journal_of(&[ballot(1, "tea"), reset.clone(), ballot(2, "milk")]);
+        assert!(fs::read_to_string(&path).unwrap().contains(r#" {"reset":"best","round":9}"#));
+        assert_eq!(Journal::open(&path).unwrap().1.records(), [reset, ballot(2, "milk")]);
     }
 
     #[test]
@@ -238,7 +204,7 @@ mod tests {
             assert!(fs::read_to_string(&path).unwrap().lines().count() <= 1001 + SLACK);
         }
         assert_eq!(
-            Journal::open(&path).unwrap().1.ballots,
+            Journal::open(&path).unwrap().1.records(),
             (0..500).map(|source| ballot(source, "29")).collect::<Vec<_>>()
         );
     }

@@ -2,15 +2,18 @@
 
 pub(crate) mod folder;
 pub(crate) mod journal;
+mod lines;
 mod scribe;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use data_encoding::HEXLOWER;
 use sage_aggregation::quoted;
 use sage_overlay::{App, Hosting, Identity};
+use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
 use self::journal::Journal;
@@ -23,6 +26,17 @@ pub(crate) struct State {
     pub epoch: u64,
     pub hosting: Vec<Hosting>,
     pub journals: Scribe,
+}
+
+/// How to reach the node that has a state folder, for whoever may read that.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub http: SocketAddr,
+    pub token: String,
+}
+
+impl Note {
+    pub const KIND: &str = "desk";
 }
 
 impl State {
@@ -47,17 +61,21 @@ impl State {
                     Err(error) => tracing::warn!("running without a state folder: {error}"),
                 }
             }
-            let mut ballots = Vec::new();
-            if let Some(folder) = folders.last().filter(|_| app.has_ballots()) {
-                let path = journal_path(&folder.path, app.name());
-                let (journal, contents) = Journal::open(&path).map_err(Error::file(&path))?;
-                report(&app, &path, &contents);
-                journals.insert(app.name().to_owned(), journal);
-                ballots = contents.ballots;
+            let mut hosted = Hosting::new(app);
+            if hosted.app.tickets().is_some() {
+                hosted.ticket_secret = ticket_secret(given)?;
             }
-            hosting.push(Hosting::new(app, ballots));
+            if let Some(folder) = folders.last().filter(|_| hosted.app.has_ballots()) {
+                let path = journal_path(&folder.path, hosted.app.name());
+                let (mut journal, mut contents) = Journal::open(&path).map_err(Error::file(&path))?;
+                report(&hosted.app, &path, &contents, given);
+                journal.defer(hosted.app.ballots().filter_map(|action| contents.ledger.begin(action, since_1970())));
+                journals.insert(hosted.app.name().to_owned(), journal);
+                hosted.ledger = contents.ledger;
+            }
+            hosting.push(hosted);
         }
-        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64);
+        let since_1970 = since_1970();
         let (secret, epoch) =
             folders.first().map_or(Ok((rand::random(), since_1970)), |folder| resume(folder, since_1970))?;
         let journals = Scribe::start(journals, folders, inbox.clone())?;
@@ -67,7 +85,7 @@ impl State {
 
 /// The key, and an epoch above the last: the wall clock's, unless that has gone back.
 fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
-    let kept: Option<[u8; 32]> = folder.read("key", |hex| HEXLOWER.decode(hex.as_bytes()).ok()?.try_into().ok())?;
+    let kept = folder.read("key", secret)?;
     let secret = kept.unwrap_or_else(rand::random);
     let last = folder.read("epoch", |digits| digits.parse::<u64>().ok())?;
     let epoch = last.map_or(since_1970, |last| since_1970.max(last.saturating_add(1)));
@@ -79,24 +97,49 @@ fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
     Ok((secret, epoch))
 }
 
-fn report(app: &App, path: &Path, contents: &journal::Contents) {
+fn report(app: &App, path: &Path, contents: &lines::Contents, given: Option<&Path>) {
     let (name, path) = (quoted(app.name()), path.display());
     if contents.damaged > 0 {
         tracing::warn!("skipped {} damaged lines of {path}; the file as it was is in {path}.damaged", contents.damaged);
     }
     let (fit, unfit): (Vec<_>, Vec<_>) =
-        contents.ballots.iter().filter(|ballot| !ballot.value.is_null()).partition(|ballot| ballot.fits(app));
+        contents.ledger.ballots().filter(|ballot| !ballot.value.is_null()).partition(|ballot| ballot.fits(app));
     if let Some(first) = unfit.first() {
         let (count, action, value) = (unfit.len(), quoted(&first.action), &first.value);
         tracing::warn!(
             "{count} stored ballots, such as {value} for {action}, no longer fit {name}; they are kept, but not counted"
         );
     }
-    match fit.len() {
-        0 => {}
-        1 => tracing::info!("resumed 1 ballot of {name} from {path}"),
-        count => tracing::info!("resumed {count} ballots of {name} from {path}"),
+    let folder = given.map(|folder| format!(" --state-dir {folder:?}")).unwrap_or_default();
+    if let count @ 1.. = fit.len() {
+        let ballots = if count == 1 { "ballot" } else { "ballots" };
+        tracing::info!(
+            "resumed {count} {ballots} of {name} from {path}; to start afresh, run: sage-node reset {name}{folder}"
+        );
     }
+}
+
+/// What tickets are made from. It is shared by the apps of a folder, so that one ticket serves all evening.
+pub(crate) fn ticket_secret(given: Option<&Path>) -> Result<[u8; 32], Error> {
+    const KIND: &str = "tickets";
+    let folder = given.map_or_else(home, |given| Ok(given.into()))?;
+    let read = || folder::read(&folder.join(KIND), KIND, secret);
+    if let Some(secret) = read()? {
+        return Ok(secret);
+    }
+    // Two processes must not each make their own.
+    let _making = Folder::lock(&folder.join("tickets.lock"))?;
+    let secret = read()?.unwrap_or_else(rand::random);
+    folder::write(&folder.join(KIND), KIND, &HEXLOWER.encode(&secret)).map(|()| secret)
+}
+
+fn secret(hex: &str) -> Option<[u8; 32]> {
+    HEXLOWER.decode(hex.as_bytes()).ok()?.try_into().ok()
+}
+
+/// Milliseconds by the wall clock. It names epochs and rounds, and times nothing.
+pub(crate) fn since_1970() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
 }
 
 /// Where this user's programs keep their data, on this platform.

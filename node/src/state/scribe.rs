@@ -5,8 +5,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use sage_overlay::Ballot;
+use sage_overlay::Record;
 
+use super::Note;
 use super::folder::Folder;
 use super::journal::Journal;
 use crate::driver::{Event, Inbox};
@@ -17,9 +18,9 @@ const RETRY: Duration = Duration::from_millis(500);
 /// The journals of a host. Dropping it finishes the write that is under way, and frees the folders.
 pub(crate) struct Scribe {
     /// It holds one batch for each app at most: the host sends the next when the last is stored.
-    batches: Option<mpsc::Sender<(String, Vec<Ballot>)>>,
+    batches: Option<mpsc::Sender<(String, Vec<Record>)>>,
     thread: Option<JoinHandle<()>>,
-    _folders: Vec<Folder>,
+    folders: Vec<Folder>,
 }
 
 impl Scribe {
@@ -31,11 +32,18 @@ impl Scribe {
         let (batches, receiver) = mpsc::channel();
         let thread =
             (!journals.is_empty()).then(|| runtime::thread("sage-disk", move || write(journals, &receiver, &inbox)));
-        Ok(Self { batches: Some(batches), thread: thread.transpose()?, _folders: folders })
+        Ok(Self { batches: Some(batches), thread: thread.transpose()?, folders })
     }
 
-    pub fn store(&self, app: &str, ballots: Vec<Ballot>) {
-        let _ = self.batches.as_ref().map(|batches| batches.send((app.into(), ballots)));
+    /// Tells commands on this machine how to reach the node that has these folders.
+    pub fn leave_note(&self, note: &Note) {
+        let text = serde_json::to_string(note).expect("a note has only text keys");
+        // A full disk has been reported already.
+        self.folders.iter().for_each(|folder| drop(folder.write(Note::KIND, &text)));
+    }
+
+    pub fn store(&self, app: &str, records: Vec<Record>) {
+        let _ = self.batches.as_ref().map(|batches| batches.send((app.into(), records)));
     }
 }
 
@@ -46,7 +54,7 @@ impl Drop for Scribe {
     }
 }
 
-fn write(mut journals: BTreeMap<String, Journal>, batches: &mpsc::Receiver<(String, Vec<Ballot>)>, inbox: &Inbox) {
+fn write(mut journals: BTreeMap<String, Journal>, batches: &mpsc::Receiver<(String, Vec<Record>)>, inbox: &Inbox) {
     // Each with whether it has failed before.
     let mut waiting = Vec::new();
     loop {

@@ -2,6 +2,7 @@
 
 mod assets;
 mod connection;
+mod desk;
 mod pages;
 mod play;
 mod polling;
@@ -71,6 +72,7 @@ impl Web {
             .route("/play", get(play::upgrade).post(polling::open))
             .route("/play/{session}", post(polling::send).get(polling::receive).delete(polling::close))
             .route("/frames", get(readers::upgrade))
+            .route("/desk/reset", post(desk::reset))
             .route("/status", get(status))
             .fallback(async || NOT_FOUND)
             .layer(DefaultBodyLimit::max(BODY_BYTES))

@@ -22,11 +22,19 @@ pub(crate) struct Show {
     addresses: Mutex<Vec<SocketAddr>>,
     pub(super) pages: Pages,
     pub rehearsal: Rehearsal,
+    /// What the operator presents. It is new at each start.
+    pub token: String,
 }
 
 impl Show {
     pub fn new(url: Option<String>, pages: Pages) -> Self {
-        Self { url, addresses: Mutex::default(), pages, rehearsal: Rehearsal::default() }
+        Self {
+            url,
+            addresses: Mutex::default(),
+            pages,
+            rehearsal: Rehearsal::default(),
+            token: uuid::Uuid::new_v4().simple().to_string(),
+        }
     }
 
     pub fn move_to(&self, addresses: &[SocketAddr]) {

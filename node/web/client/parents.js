@@ -4,7 +4,7 @@
 import { openPolling, openSocket } from "./link.js";
 
 /** @import { Link } from "./link.js" */
-/** @import { Reply, Server } from "./protocol" */
+/** @import { Joined, Reply, Server } from "./protocol" */
 
 /**
  * One way to reach one server.
@@ -20,6 +20,8 @@ import { openPolling, openSocket } from "./link.js";
  * @property {number} since
  * @property {number} heard
  * @property {number} spoke
+ * @property {Map<string, number>} valued When it was last sent each action's value.
+ * @property {Joined} [terms] What it last said.
  * @property {string} [others] The other servers that it last named.
  */
 
@@ -224,7 +226,16 @@ export class Parents {
       closed: () => this.drop(parent),
     });
     /** @type {Parent} */
-    const parent = { route, link, state: "dialling", spare: false, since: now, heard: now, spoke: now };
+    const parent = {
+      route,
+      link,
+      state: "dialling",
+      spare: false,
+      since: now,
+      heard: now,
+      spoke: now,
+      valued: new Map(),
+    };
     this.all.push(parent);
     this.look(parent);
   }

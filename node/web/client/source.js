@@ -34,6 +34,13 @@ const LOYALTY_MS = 3000;
 // Before a join that was refused for now is tried again.
 const KNOCK_MS = 5000;
 
+/** @type {(ballot: Ballot, terms: Joined) => boolean} */
+function fits({ action, value }, terms) {
+  const { kind, choices, axes } = terms.actions.find(({ name }) => name === action) ?? {};
+  const suits = choices ? choices.includes(String(value)) : typeof value !== "string" && [value].flat().length === axes;
+  return kind === "ballot" && (value === null || suits);
+}
+
 export class Source {
   /** @param {Options} [options] */
   constructor(options = {}) {
@@ -44,7 +51,11 @@ export class Source {
     this.parents = new Parents(
       options.server ?? location.origin,
       (parent, reply) => this.hear(parent, reply),
-      (parent) => this.parents.send(parent, { look: this.seat?.app ?? this.options.app ?? true }),
+      (parent) => {
+        // A new link may lead to a host that has changed its mind.
+        if (parent.state === "dialling" && !this.seat?.code) this.refusedUntil = 0;
+        this.parents.send(parent, { look: this.seat?.app ?? this.options.app ?? true });
+      },
     );
     /** @type {Seat | undefined} */
     this.seat = undefined;
@@ -54,7 +65,10 @@ export class Source {
     this.carrier = undefined;
     /** @type {string[]} */
     this.apps = [];
+    /** @type {Joined | undefined} The message that the terms were last compared with. */
+    this.followed = undefined;
     this.refusedUntil = 0;
+    this.wrongCode = false;
     this.connectedAt = -Infinity;
     this.reported = "";
     this.timer = 0;
@@ -97,7 +111,8 @@ export class Source {
    * @param {{ app?: string, group?: string, code?: string }} change
    */
   join(change) {
-    Object.assign(this.options, change);
+    // A chosen app is not a pinned one: when it ends, the source follows the show.
+    Object.assign(this.options, { ...change, app: this.options.app && (change.app ?? this.options.app) });
     this.refusedUntil = 0;
     const app = change.app ?? this.seat?.app;
     if (app !== undefined) this.sit(app);
@@ -230,9 +245,22 @@ export class Source {
     if (parent.state === "greeted") return;
     if (parent.state === "joining") this.inputs.repeatValues();
     this.parents.accept(parent, terms.live, terms.servers);
-    const old = this.terms;
-    // The main parent's terms are the ones in force: servers may stretch the period differently.
-    if (old && parent !== this.parents.joined()[0]) return;
+    parent.terms = terms;
+    this.followTerms(seat);
+  }
+
+  /**
+   * Follows the parent with the shortest period. An overloaded one is sent only some of the values.
+   * @private
+   * @param {Seat} seat
+   */
+  followTerms(seat) {
+    const joined = this.parents.joined();
+    const working = joined.filter((parent) => this.parents.works(parent));
+    const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []);
+    const [terms, old] = [offered.sort((a, b) => b.epoch - a.epoch || a.period_ms - b.period_ms)[0], this.terms];
+    if (!terms || (terms === this.followed && old)) return;
+    this.followed = terms;
     /** @type {(terms?: Joined) => string} */
     const gist = (terms) => JSON.stringify({ ...terms, servers: 0, live: 0 });
     if (gist(old) === gist(terms)) return;
@@ -241,16 +269,20 @@ export class Source {
     // A restarted host may have counted these in its last run.
     if (old?.epoch !== terms.epoch) this.inputs.forget((_, ballot) => !ballot);
     this.inputs.adopt(terms);
+    // What was sent under a longer TTL may not have been given it.
+    if (old && terms.period_ms !== old.period_ms) this.inputs.repeatValues();
     this.parents.wanted = terms.links;
-    // A ballot counts in one group, so it moves with its voter.
-    const moved = old !== undefined && old.group !== terms.group;
+    // A ballot counts in one group, so it moves with its voter. And a page that has just loaded casts its
+    // ballots again, since its owner may have voted on another origin: what it shows is then what counts.
+    const recast = old?.group !== terms.group;
     seat.group = terms.group;
-    seat.ballots = seat.ballots.filter(
-      ({ action, round }) => round === this.round(action) && terms.actions.some(({ name }) => name === action),
-    );
+    seat.ballots = seat.ballots.filter((ballot) => ballot.round === this.round(ballot.action) && fits(ballot, terms));
+    // They only choose the first seat. After that, the player's own choices stand.
+    this.options.group = undefined;
+    this.options.code = seat.code;
     this.inputs.forget((_, ballot) => ballot);
     for (const ballot of seat.ballots.filter(({ action }) => !terms.closed?.includes(action))) {
-      if (moved) ballot.confirmed = false;
+      if (recast) ballot.confirmed = false;
       if (!ballot.confirmed) this.inputs.queue(ballot.action, ballot.value, true);
     }
     this.memory.save();
@@ -274,6 +306,9 @@ export class Source {
       this.knock(parent);
     } else if (error.code === "bad_code") {
       this.refusedUntil = Infinity;
+      // A wrong code is not tried again: guesses slow down everybody at this address.
+      this.wrongCode = Boolean(this.seat?.code) || this.wrongCode;
+      if (this.seat) this.seat.code = this.options.code = undefined;
     } else if (joining && error.code !== "unknown_app") {
       this.refusedUntil = performance.now() + KNOCK_MS;
     }
@@ -293,6 +328,7 @@ export class Source {
     const { parents, inputs } = this;
     const now = performance.now();
     parents.tend();
+    if (this.seat) this.followTerms(this.seat);
     const joined = parents.joined();
     if (joined[0] !== this.carrier) {
       this.carrier = joined[0];
@@ -313,7 +349,14 @@ export class Source {
   speak(now) {
     if (!this.carrier) return;
     const joined = this.parents.joined();
-    for (const value of this.inputs.values(now)) joined.forEach((parent) => this.parents.send(parent, value));
+    for (const message of this.inputs.values(now)) {
+      for (const parent of joined) {
+        const slower = (parent.terms?.period_ms ?? 0) - (this.terms?.period_ms ?? 0);
+        if (message.value !== null && now - (parent.valued.get(message.action) ?? -Infinity) < slower) continue;
+        parent.valued.set(message.action, now);
+        this.parents.send(parent, message);
+      }
+    }
     const errand = this.inputs.errand(now);
     if (errand) this.parents.send(this.carrier, errand);
   }

@@ -86,6 +86,7 @@ export function pad(action, source) {
   /** @type {(holder: number | string, choice: string | undefined) => void} */
   const hold = (holder, choice) => {
     holders.delete(holder);
+    if (holder !== "click") holders.delete("click");
     if (choice !== undefined) holders.set(holder, choice);
     const value = [...holders.values()].pop() ?? steered;
     mark(value);

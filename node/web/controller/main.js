@@ -12,6 +12,8 @@ import { Tilt } from "./tilt.js";
 /** @import { State } from "../client/source.js" */
 /** @import { Control } from "./choices.js" */
 
+document.body.dataset.started = "";
+
 const STATES = {
   connecting: "Connecting…",
   waiting: "Waiting",
@@ -78,6 +80,10 @@ function mount(action) {
 /** @param {Joined} terms */
 function onJoined(terms) {
   document.title = terms.title ?? terms.app;
+  // They are remembered now, and on a reload they would undo later choices.
+  const address = new URL(location.href);
+  for (const key of ["group", "code"]) address.searchParams.delete(key);
+  history.replaceState(history.state, "", address);
   write(byId("title"), document.title);
   const teams = terms.groups.map(({ name, label, color }, index) => {
     const own = name === terms.group;
@@ -184,7 +190,7 @@ function onError({ code, message }) {
   if (code === "bad_code") {
     byId("code-form").hidden = false;
     write(byId("headline"), "Enter the join code");
-    write(byId("refusal"), source.seat?.code ? "That code was not accepted." : "");
+    write(byId("refusal"), source.wrongCode ? "That code was not accepted." : "");
   } else if (code === "full") {
     write(byId("refusal"), "It is full just now. This page keeps trying.");
   } else if (!source.terms && code !== "unknown_app" && code !== "unknown_group") {

@@ -29,7 +29,7 @@ const sharesOf = (action, value) => [value ?? []].flat().map((number) => along(a
  * @returns {Control}
  */
 export function sliders(action, source) {
-  const STEPS = 1000;
+  const [STEPS, THUMB] = [1000, 44];
   const axes = action.axes ?? 1;
   const rails = Array.from({ length: axes }, (_, axis) => {
     const label = `${action.label ?? action.name}${axes > 1 ? ` ${"xyz"[axis]}` : ""}`;
@@ -49,17 +49,32 @@ export function sliders(action, source) {
       rail.classList.toggle("held", value !== null);
     });
   };
-  /** @param {number[]} shares */
-  const slide = (shares) => {
-    mark(valueAt(action, shares));
-    source.set(action.name, valueAt(action, shares));
+  /** @param {Value} value */
+  const cast = (value) => {
+    mark(value);
+    source.set(action.name, value);
   };
-  for (const { input } of rails) {
-    // A ballot goes to the host's disk, so it is cast when the thumb lets go.
-    input.addEventListener(action.kind === "ballot" ? "change" : "input", () => slide(read()));
-    // Tapping the thumb where it stands is a choice too.
-    input.addEventListener("click", () => slide(read()));
-  }
+  /** @param {number[]} shares */
+  const slide = (shares) => cast(valueAt(action, shares));
+  let steered = false;
+  // Safari moves a slider only by its thumb, so the pointer is followed here. The input is for keys and screen readers.
+  rails.forEach(({ input, rail }, axis) => {
+    /** @param {PointerEvent} event */
+    const follow = (event) => {
+      const { left, width } = rail.getBoundingClientRect();
+      const shares = Object.assign(read(), { [axis]: (event.clientX - left - THUMB / 2) / (width - THUMB) });
+      // A ballot goes to the host's disk, so it is cast when the thumb lets go.
+      if (action.kind === "ballot" && event.type !== "pointerup") mark(valueAt(action, shares));
+      else slide(shares);
+    };
+    rail.onpointerdown = (event) => {
+      if (input.disabled) return;
+      rail.setPointerCapture(event.pointerId);
+      follow(event);
+    };
+    rail.onpointermove = rail.onpointerup = (event) => rail.hasPointerCapture(event.pointerId) && follow(event);
+    input.oninput = () => slide(read());
+  });
   const ends = (action.labels ?? action.range ?? []).map((end) => element("span", {}, String(end)));
   return {
     style: "slider",
@@ -69,10 +84,14 @@ export function sliders(action, source) {
       const shares = sharesOf(action, outcome?.value);
       rails.forEach(({ crowd }, axis) => {
         crowd.hidden = !shares.length;
-        crowd.style.left = `calc(22px + (100% - 44px) * ${shares[axis]})`;
+        crowd.style.left = `calc(${THUMB / 2}px + (100% - ${THUMB}px) * ${shares[axis]})`;
       });
     },
-    steer: (lean) => lean && slide([(lean.x + 1) / 2, (lean.y + 1) / 2, ...read().slice(2)]),
+    steer(lean) {
+      if (lean) slide([(lean.x + 1) / 2, (lean.y + 1) / 2, ...read().slice(2)]);
+      else if (steered) cast(null);
+      steered = Boolean(lean);
+    },
     nudge: (lean) =>
       lean && slide(read().map((share, axis) => share + (axes > 1 ? [lean.x, lean.y, 0][axis] : lean.x + lean.y) / 20)),
   };

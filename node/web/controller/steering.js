@@ -29,6 +29,7 @@ export class Steering {
     addEventListener("blur", () => {
       if (this.arrows.size) this.steerable()[0]?.control.steer?.(null);
       this.arrows.clear();
+      for (let index = 0; index < 9; index++) this.chooser()?.choose?.(index, false);
     });
     addEventListener("gamepadconnected", () => this.gamepad.polling || this.pollGamepad());
   }
@@ -74,7 +75,8 @@ export class Steering {
   key(event, down) {
     const { code, target } = event;
     if (down && (event.ctrlKey || event.metaKey || event.altKey)) return;
-    if (target instanceof HTMLInputElement && (target.type !== "range" || code.startsWith("Arrow"))) return;
+    const typing = target instanceof HTMLInputElement && (target.type !== "range" || code.startsWith("Arrow"));
+    if (typing && !this.arrows.has(code)) return;
     const steered = this.steerable()[0]?.control;
     const digit = /^(?:Digit|Numpad)([1-9])$/.exec(code);
     if (ARROWS.has(code) && steered) {

@@ -5,7 +5,8 @@ use sage_qos::Weights;
 
 use super::fields::{self, Fields};
 use super::local::{Beside, Local, Nowhere};
-use super::{Adaptation, App, AppAction, AppError, AppSpec, Assign, FileError, GroupSpec, Place, counted, text};
+use super::{App, AppAction, AppError, AppSpec, Assign, FileError, GroupSpec, Place, counted, text};
+use crate::adapt::{Adaptation, Tuning};
 use crate::limits;
 
 /// The format that this release reads. A file without `version` is of format 1.
@@ -17,7 +18,10 @@ const TOP_KEYS: &[&str] = &[
     "period_ms",
     "presence_ms",
     "max_clients",
+    "max_clients_per_address",
     "max_children",
+    "adapt",
+    "tickets",
     "assign",
     "adaptation",
     "join_code",
@@ -109,6 +113,9 @@ fn read_app(top: Fields<'_>, groups: &[Fields<'_>], actions: &[Fields<'_>]) -> R
         period_ms,
         presence_ms: top.whole("presence_ms")?.unwrap_or(longest_ttl.unwrap_or(default_ttl).max(5000)),
         max_clients: top.whole("max_clients")?,
+        max_clients_per_address: top.whole("max_clients_per_address")?,
+        adapt: read_tuning(top)?,
+        tickets: top.whole("tickets")?,
         max_children: top.whole("max_children")?.unwrap_or(8),
         assign: top.keyword("assign", ASSIGNS)?.unwrap_or(Assign::Choose),
         adaptation: top.keyword("adaptation", ADAPTATIONS)?.unwrap_or(Adaptation::Rubic),
@@ -117,6 +124,21 @@ fn read_app(top: Fields<'_>, groups: &[Fields<'_>], actions: &[Fields<'_>]) -> R
         groups,
         actions,
     })
+}
+
+fn read_tuning(top: Fields<'_>) -> Result<Tuning, FileError> {
+    let (Some(adapt), usual) = (top.table("adapt")?, Tuning::DEFAULT) else { return Ok(Tuning::DEFAULT) };
+    adapt.allow(&["decide_ms", "good_ticks", "alpha", "beta", "step", "min", "max"], TOP_KEYS)?;
+    let tuning = Tuning {
+        decide_ms: adapt.whole("decide_ms")?.unwrap_or(usual.decide_ms),
+        good_ticks: adapt.whole("good_ticks")?.unwrap_or(usual.good_ticks),
+        alpha: adapt.number("alpha")?.unwrap_or(usual.alpha),
+        beta: adapt.number("beta")?.unwrap_or(usual.beta),
+        step: adapt.number("step")?.unwrap_or(usual.step),
+        min: adapt.number("min")?.unwrap_or(usual.min),
+        max: adapt.number("max")?.unwrap_or(usual.max),
+    };
+    tuning.check().map(|()| tuning).map_err(|error| adapt.locate(error))
 }
 
 fn read_weights(owner: Fields<'_>) -> Result<Option<Weights>, FileError> {

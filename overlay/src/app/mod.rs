@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::local::{Beside, Local};
 pub use self::text::FileError;
+use crate::adapt::{Adaptation, Tuning};
 use crate::{GroupLook, GroupOutline, Outline, limits, millis};
 
 /// A checked app, with its defaults filled in. It serializes as `sage-node check` prints it.
@@ -32,10 +33,13 @@ pub(crate) struct AppSpec {
     pub period_ms: u32,
     pub presence_ms: u32,
     pub max_clients: Option<u32>,
+    pub max_clients_per_address: Option<u32>,
     pub max_children: u32,
     pub assign: Assign,
     pub adaptation: Adaptation,
+    pub adapt: Tuning,
     pub join_code: Option<String>,
+    pub tickets: Option<u32>,
     pub qos: Weights,
     pub groups: Vec<GroupSpec>,
     pub actions: Vec<AppAction>,
@@ -46,16 +50,6 @@ pub(crate) struct AppSpec {
 pub(crate) enum Assign {
     Choose,
     Balance,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Adaptation {
-    Rubic,
-    Aiad,
-    Aimd,
-    Cimd,
-    None,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,7 +105,7 @@ impl App {
 
     /// Whether any action is a ballot, which a host must store.
     pub fn has_ballots(&self) -> bool {
-        self.spec.actions.iter().any(|entry| entry.action.kind() == Kind::Ballot)
+        self.ballots().next().is_some()
     }
 
     /// What its host does besides publishing it.
@@ -125,6 +119,16 @@ impl App {
         self.spec.join_code.as_deref()
     }
 
+    /// How many tickets it admits, if it asks for them.
+    pub fn tickets(&self) -> Option<u32> {
+        self.spec.tickets
+    }
+
+    /// The names of its ballots. One that several groups have may come more than once.
+    pub fn ballots(&self) -> impl Iterator<Item = &str> {
+        self.spec.actions.iter().filter(|entry| entry.action.kind() == Kind::Ballot).map(|entry| entry.action.name())
+    }
+
     /// What anybody may know of it.
     #[doc(hidden)]
     pub fn outline(&self) -> Outline {
@@ -133,9 +137,13 @@ impl App {
             name: self.spec.name.clone(),
             title: self.spec.title.clone(),
             period_ms: self.spec.period_ms,
-            needs_code: self.spec.join_code.is_some(),
+            needs_code: self.needs_code(),
             groups: self.looks().zip(&self.groups).map(group).collect(),
         }
+    }
+
+    pub(crate) fn needs_code(&self) -> bool {
+        self.spec.join_code.is_some() || self.spec.tickets.is_some()
     }
 
     pub(crate) fn looks(&self) -> impl Iterator<Item = GroupLook> {
@@ -208,6 +216,9 @@ impl AppSpec {
         self.title.iter().try_for_each(|title| check_label("title", title))?;
         within("period_ms", self.period_ms, 10, Self::MAX_PERIOD_MS)?;
         within("max_clients", self.max_clients.unwrap_or(1), 1, 1_000_000)?;
+        within("max_clients_per_address", self.max_clients_per_address.unwrap_or(1), 1, 1_000_000)?;
+        within("tickets", self.tickets.unwrap_or(1), 1, limits::TICKETS)?;
+        self.adapt.check()?;
         within("max_children", self.max_children, 1, 64)?;
         for (key, count, limit) in
             [("group", self.groups.len(), limits::GROUPS), ("action", self.actions.len(), limits::ACTIONS)]
@@ -219,6 +230,11 @@ impl AppSpec {
             within("presence_ms", self.presence_ms, self.period_ms + 1, Self::MAX_PRESENCE_MS)?;
         }
         match &self.join_code {
+            Some(_) if self.tickets.is_some() => Err(SpecError::new(
+                "join_code",
+                "the app has both `join_code` and `tickets`",
+                "keep one: a ticket is its holder's code",
+            )),
             Some(code) if !(1..=limits::ID_BYTES).contains(&code.len()) => {
                 let cure = format!("use 1 to {} bytes, or remove it", limits::ID_BYTES);
                 Err(SpecError::new("join_code", format!("the join code is {} bytes long", code.len()), cure))

@@ -2,29 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sage_aggregation::{Action, Datum, Kind, Mark, SourceKey, Stamp, Summary, Time, Value};
-use serde::{Deserialize, Serialize};
+use sage_aggregation::{Action, Kind, Mark, SourceKey, Stamp, Summary, Time, Value};
 
+use super::{Ballot, Ledger, Record};
 use crate::id::hash;
 use crate::outbox::Outbox;
 use crate::settings::AppTag;
 use crate::wire::{Message, Receipt};
 use crate::{App, LinkId, NodeId, Output, limits, millis};
-
-/// A ballot as it is stored. It uses names, so it outlasts edits to the app file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ballot {
-    /// The action's name.
-    pub action: String,
-    /// Who cast it. A later ballot of the same source and action replaces this one.
-    pub source: SourceKey,
-    /// The group that it counts in.
-    pub group: String,
-    /// Null if it was withdrawn.
-    pub value: Datum,
-    /// The source's number for it.
-    pub stamp: Option<Stamp>,
-}
 
 impl Ballot {
     /// Whether the app still has its group, action and value.
@@ -46,14 +31,18 @@ impl Ballot {
 type Waiter = (LinkId, u64);
 
 #[derive(Debug, Default)]
-pub(super) struct Ballots {
+pub(crate) struct Ballots {
     /// By the action's name, so that a source's ballot counts in one group only.
     boxes: BTreeMap<String, BallotBox>,
-    count: usize,
+    pub count: usize,
+    pub rounds: BTreeMap<String, u64>,
+    /// Resets for the next write. They go before its ballots, all of which came after them.
+    resets: Vec<Record>,
     /// Waiting for the next write.
     waiting: Vec<Waiter>,
     /// Waiting for the write that is under way, if there is one.
     writing: Option<Vec<Waiter>>,
+    writing_reset: bool,
 }
 
 #[derive(Debug, Default)]
@@ -78,18 +67,29 @@ pub(super) fn mark(now: Time, parent: NodeId, stamp: Option<Stamp>, age_ms: u32)
 
 impl Ballots {
     /// Ballots that the app no longer has a place for are not counted; the journal keeps them.
-    pub fn resume(app: &App, stored: Vec<Ballot>) -> Self {
-        let mut ballots = Self::default();
-        for ballot in stored {
-            let cast = ballot.cast_in(app);
-            let held = &mut ballots.boxes.entry(ballot.action).or_default().cast;
-            match cast {
-                Some(cast) => held.insert(ballot.source, cast),
-                None => held.remove(&ballot.source),
-            };
-        }
-        ballots.count = ballots.boxes.values().map(|held| held.cast.len()).sum();
-        ballots
+    pub fn resume(app: &App, ledger: Ledger) -> Self {
+        let fitting = |(action, stored): (String, BTreeMap<SourceKey, Ballot>)| {
+            let cast = stored.into_iter().filter_map(|(source, ballot)| Some((source, ballot.cast_in(app)?))).collect();
+            (action, BallotBox { cast, ..BallotBox::default() })
+        };
+        let boxes: BTreeMap<_, _> = ledger.ballots.into_iter().map(fitting).collect();
+        let rounds = ledger.rounds.into_iter().filter(|(action, _)| app.ballots().any(|name| name == action)).collect();
+        Self { count: boxes.values().map(|held| held.cast.len()).sum(), boxes, rounds, ..Self::default() }
+    }
+
+    pub fn reset(&mut self, action: &str, round: u64) -> usize {
+        let voided = self.boxes.remove(action).unwrap_or_default().cast;
+        let known = self.rounds.entry(action.into()).or_default();
+        *known = if *known == round { round + 1 } else { round };
+        self.resets.retain(|record| !matches!(record, Record::Reset { reset, .. } if reset == action));
+        self.resets.push(Record::Reset { reset: action.into(), round: *known });
+        self.count -= voided.len();
+        voided.values().filter(|cast| cast.value.is_some()).count()
+    }
+
+    /// Whether a reset has yet to reach the disk.
+    pub fn is_resetting(&self) -> bool {
+        !self.resets.is_empty() || self.writing_reset
     }
 
     /// Counts a ballot from now on. The receipt is returned unless it has to wait for the disk.
@@ -132,22 +132,23 @@ impl Ballots {
 
     /// Starts a write unless one is under way, so that a slow disk means larger batches.
     pub fn store(&mut self, app: &App, tag: AppTag, out: &mut Outbox) {
-        if self.writing.is_some() || self.waiting.is_empty() {
+        if self.writing.is_some() || (self.waiting.is_empty() && self.resets.is_empty()) {
             return;
         }
-        let mut batch = Vec::new();
+        let mut batch = std::mem::take(&mut self.resets);
+        self.writing_reset = !batch.is_empty();
         for (name, ballots) in &mut self.boxes {
             for source in std::mem::take(&mut ballots.unwritten) {
                 let Cast { place, value, mark } = ballots.cast[&source];
                 let group = &app.groups()[usize::from(place.0)];
                 let value = value.map(|value| group.actions[usize::from(place.1)].write(value)).unwrap_or_default();
-                batch.push(Ballot {
+                batch.push(Record::Cast(Ballot {
                     action: name.clone(),
                     source,
                     group: group.name.clone(),
                     value,
                     stamp: mark.stamp,
-                });
+                }));
             }
         }
         self.writing = Some(std::mem::take(&mut self.waiting));
@@ -159,6 +160,7 @@ impl Ballots {
 
     pub fn stored(&mut self, app: &App, tag: AppTag, out: &mut Outbox) {
         let mut receipts = BTreeMap::<LinkId, Vec<_>>::new();
+        self.writing_reset = false;
         for (link, number) in self.writing.take().unwrap_or_default() {
             receipts.entry(link).or_default().push((number, Receipt::Done));
         }

@@ -27,7 +27,9 @@ impl Budget {
     pub fn follow(&mut self, now: Time, delay: Duration) {
         let wanted = (delay + Self::SLACK).min(Self::MAX);
         let enough = Self::STEPS.into_iter().find(|&step| crate::millis(step) >= wanted).unwrap_or(self.millis);
-        if enough >= self.millis || now - self.needed_at >= Self::PATIENCE {
+        // A small change may be noise. After a large one, waiting would only keep frames stale.
+        let patience = if enough * 4 <= self.millis { Self::PATIENCE / 6 } else { Self::PATIENCE };
+        if enough >= self.millis || now - self.needed_at >= patience {
             *self = Self { millis: enough, needed_at: now };
         }
     }

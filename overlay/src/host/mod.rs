@@ -5,6 +5,7 @@ mod ballots;
 mod budget;
 mod presses;
 mod recent;
+mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,10 +14,10 @@ use sage_aggregation::{Frame, GroupFrame, Kind, Named, Time};
 use sage_qos::Rules;
 
 use self::balance::Balance;
-pub use self::ballots::Ballot;
 use self::ballots::Ballots;
 use self::budget::Budget;
 use self::presses::Presses;
+pub use self::record::{Ballot, Ledger, Record};
 use crate::outbox::Outbox;
 use crate::picks::Picks;
 use crate::server::{Links, Members};
@@ -31,19 +32,18 @@ use crate::{App, LinkId, NodeId, Output};
 pub struct Hosting {
     /// The app.
     pub app: App,
-    /// The ballots that earlier runs stored, oldest first.
-    pub ballots: Vec<Ballot>,
+    /// What earlier runs stored.
+    pub ledger: Ledger,
+    /// What its tickets are made from, if it asks for them.
+    pub ticket_secret: [u8; 32],
 }
 
 impl Hosting {
-    /// Hosts `app`, resuming `ballots`.
-    pub fn new(app: App, ballots: Vec<Ballot>) -> Self {
-        Self { app, ballots }
+    /// Hosts `app` with no ballots yet.
+    pub fn new(app: App) -> Self {
+        Self { app, ledger: Ledger::default(), ticket_secret: [0; 32] }
     }
 }
-
-/// A summary serves its own tick and stands in for a missing one until it has served this many.
-const STAND_IN_TICKS: u64 = 3;
 
 pub(crate) struct Host {
     pub settings: Arc<Settings>,
@@ -62,20 +62,26 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(now: Time, settings: Arc<Settings>, stored: Vec<Ballot>) -> Self {
+    pub fn new(now: Time, settings: Arc<Settings>, ledger: Ledger) -> Self {
         let (app, budget) = (&settings.app, Budget::default());
         let groups = app.groups().len();
+        let ballots = Ballots::resume(app, ledger);
         let alone = table::spread(&[], &[], 1, 1, settings.host);
         Self {
             tag: settings.tag(),
-            table: Arc::new(Table { origin: now, budget_ms: budget.millis(), groups: vec![alone; groups] }),
+            table: Arc::new(Table {
+                origin: now,
+                budget_ms: budget.millis(),
+                groups: vec![alone; groups],
+                rounds: ballots.rounds.clone(),
+            }),
             budget,
             tick: 0,
             ready: BTreeMap::new(),
             subscribers: BTreeSet::new(),
             picks: (0..groups).map(|_| Picks::default()).collect(),
             presses: Presses::default(),
-            ballots: Ballots::resume(app, stored),
+            ballots,
             balance: Balance::new(now, app),
             settings,
         }
@@ -126,8 +132,8 @@ impl Host {
         let mut receipts = Vec::new();
         for (number, errand) in errands {
             let receipt = match errand {
-                Errand::Press { source, group, action, stamp, value } => {
-                    Some(self.presses.press(now, app, (group, action), source, stamp, value))
+                Errand::Press { source, group, action, number, value } => {
+                    Some(self.presses.press(now, app, (group, action), source, number, value))
                 }
                 Errand::Ballot { source, group, action, stamp, age_ms, value } => {
                     let mark = ballots::mark(now, from, stamp, age_ms);
@@ -141,6 +147,17 @@ impl Host {
             out.send(link, Message::Receipts(self.tag, receipts));
         }
         self.ballots.store(app, self.tag, out);
+    }
+
+    /// Voids the ballots of `action`, and says how many there were.
+    pub fn reset(&mut self, action: &str, round: u64, out: &mut Outbox) -> usize {
+        let count = self.ballots.reset(action, round);
+        self.ballots.store(&self.settings.app, self.tag, out);
+        count
+    }
+
+    pub fn ballots(&self) -> &Ballots {
+        &self.ballots
     }
 
     pub fn stored(&mut self, out: &mut Outbox) {
@@ -166,7 +183,12 @@ impl Host {
         let delays = groups.iter().flatten().filter_map(|seat| links.delay(*audible.get(&seat.node)?));
         self.budget.follow(now, delays.max().unwrap_or_default());
 
-        let table = Table { origin: self.table.origin, budget_ms: self.budget.millis(), groups };
+        let table = Table {
+            origin: self.table.origin,
+            budget_ms: self.budget.millis(),
+            groups,
+            rounds: self.ballots.rounds.clone(),
+        };
         if table != *self.table {
             self.table = Arc::new(table);
             out.send_all(self.ready.keys().copied(), &Message::Table(self.tag, self.table.clone()));
@@ -177,7 +199,7 @@ impl Host {
         let app = &self.settings.app;
         let mut groups = Named::default();
         for ((index, group), picks) in (0..).zip(app.groups()).zip(&mut self.picks) {
-            let merged = picks.merge_since((self.tick + 1).saturating_sub(STAND_IN_TICKS), &group.continuous);
+            let merged = picks.merge(self.tick, &group.continuous);
             let (population, mut summaries) = (merged.0, merged.1.iter());
             self.balance.observe(index, population);
             let outcomes = (0..).zip(&group.actions).filter_map(|(slot, action)| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use sage_aggregation::{Action, Kind, Outcome, PressWindow, SourceKey, Stamp, Time, Value};
 
 use super::recent::Recent;
-use crate::wire::Receipt;
+use crate::wire::{PressNumber, Receipt};
 use crate::{App, limits};
 
 #[derive(Debug, Default)]
@@ -13,6 +13,8 @@ pub(super) struct Presses {
     /// The highest numbers counted in each run, in order. They have gaps, since a source numbers its
     /// other messages too, and over two links they arrive in any order.
     counted: Recent<(SourceKey, u32), VecDeque<u64>>,
+    /// The last number from each parent.
+    relayed: Recent<u32, Option<u64>>,
     /// By group and action.
     windows: BTreeMap<(u8, u8), PressWindow>,
 }
@@ -24,25 +26,39 @@ impl Presses {
         app: &App,
         place: (u8, u8),
         source: SourceKey,
-        stamp: Stamp,
+        number: PressNumber,
         value: Value,
     ) -> Receipt {
         let Some(action) = app.action(place.0, place.1, Kind::Discrete).filter(|action| action.admits(value)) else {
             return Receipt::Refused;
         };
-        let Stamp(run, seq) = stamp;
+        if let Some(receipt) = self.note(source, number) {
+            return receipt;
+        }
+        self.windows.entry(place).or_default().press(now, action, source, value);
+        Receipt::Done
+    }
+
+    /// Remembers a press. If it is not new, this is its receipt.
+    fn note(&mut self, source: SourceKey, number: PressNumber) -> Option<Receipt> {
+        let Stamp(run, seq) = match number {
+            PressNumber::Source(stamp) => stamp,
+            PressNumber::Parent(Stamp(run, seq)) => {
+                let last = self.relayed.get_or_insert_with(run, || None);
+                return (std::mem::replace(last, (*last).max(Some(seq))) >= Some(seq)).then_some(Receipt::Done);
+            }
+        };
         let counted = self.counted.get_or_insert_with((source, run), VecDeque::new);
         match counted.binary_search(&seq) {
-            Ok(_) => return Receipt::Done,
+            Ok(_) => return Some(Receipt::Done),
             // Too old to tell from a repeat.
-            Err(0) if counted.len() == limits::PRESS_MEMORY => return Receipt::Refused,
+            Err(0) if counted.len() == limits::PRESS_MEMORY => return Some(Receipt::Refused),
             Err(index) => counted.insert(index, seq),
         }
         if counted.len() > limits::PRESS_MEMORY {
             counted.pop_front();
         }
-        self.windows.entry(place).or_default().press(now, action, source, value);
-        Receipt::Done
+        None
     }
 
     pub fn close(&mut self, now: Time, action: &Action, place: (u8, u8), population: u32) -> Option<Outcome> {

@@ -56,6 +56,7 @@ impl Catalog {
         }
         let settings = signed.open()?;
         let full = self.entries().count() >= limits::APPS;
+        let greedy = self.entries().filter(|entry| entry.settings.host == settings.host).count() >= limits::HOSTED;
         let known = self.names.get_mut(settings.app.name()).and_then(|claims| claims.entries.get_mut(&settings.host));
         match known {
             Some(entry) if settings.host == me || entry.settings.version() >= settings.version() => {
@@ -63,6 +64,7 @@ impl Catalog {
             }
             Some(entry) => *entry = Entry::new(Arc::new(settings), signed, entry.since.min(since), heard),
             None if settings.host == me => {}
+            None if greedy => return Err(format!("the limit is {} apps of one host", limits::HOSTED)),
             None if full => return Err(format!("the limit is {} apps", limits::APPS)),
             None => self.insert(now, Entry::new(Arc::new(settings), signed, since, heard)),
         }
@@ -112,6 +114,10 @@ impl Catalog {
             age_ms: now.millis_since(entry.since),
             silent_ms: now.millis_since(entry.heard),
         })
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries().count()
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {

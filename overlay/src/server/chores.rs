@@ -12,7 +12,7 @@ use sage_aggregation::{Time, quoted};
 use super::Server;
 use super::service::Service;
 use crate::wire::Rumour;
-use crate::{NodeId, Output};
+use crate::{Machine, NodeId, Output};
 
 const EVERY: Duration = Duration::from_millis(100);
 /// After news, so that a burst of it is dealt with at once.
@@ -47,6 +47,7 @@ impl Chores {
 impl Server {
     /// From the leaves to the root, so that a lone host's own events make this tick's frame.
     pub(super) fn wake(&mut self, now: Time) {
+        self.note_lag(now - self.deadline());
         self.services.values_mut().for_each(|service| service.flush(now, &mut self.out));
         self.deliver(now);
         self.services.values_mut().for_each(|service| service.report(now, &self.links, &mut self.out));
@@ -56,6 +57,7 @@ impl Server {
             self.chores.next = now + EVERY;
             self.tend_members(now);
             self.tend_apps(now);
+            self.tend_load(now);
             self.tend_work(now);
             self.tend_links(now);
             self.tend_clients(now);
@@ -97,11 +99,14 @@ impl Server {
             self.catalog.current().filter(|&(tag, _)| !is_served(tag)).map(|(_, settings)| settings.clone()).collect();
         for settings in new {
             let name = settings.app.name().to_owned();
-            match self.services.get_mut(&name).filter(|service| service.settings.app == settings.app) {
+            match self
+                .services
+                .get_mut(&name)
+                .filter(|service| (&service.settings.app, &service.settings.stubs) == (&settings.app, &settings.stubs))
+            {
                 Some(service) => {
                     service.resume(now, settings);
                     self.clients(now).remind_host(&name);
-                    self.clients(now).announce(&name);
                 }
                 None => {
                     let service = Service::new(self.members.me(), settings, self.rng.random());
@@ -119,6 +124,23 @@ impl Server {
             let own: Vec<_> = self.catalog.announcements(now, Some(self.members.me())).collect();
             own.into_iter().for_each(|settings| self.gossip(&Rumour::Settings(settings)));
         }
+    }
+
+    pub(super) fn note_lag(&mut self, lag: Duration) {
+        self.services.values_mut().for_each(|service| service.governor.waited(lag));
+    }
+
+    /// Stretches periods under overload, and sheds work if that lasts.
+    fn tend_load(&mut self, now: Time) {
+        let overloaded =
+            self.services.values_mut().filter_map(|service| service.governor.tend(now).then_some(())).count() > 0;
+        let others = self.members.all().len() > 1;
+        let own = self.members.own_mut();
+        let stretched =
+            self.services.values().filter(|service| service.governor.period_ms() > service.app().spec().period_ms);
+        own.periods = stretched.map(|service| (service.tag, service.governor.period_ms())).collect();
+        self.members.changed |= self.fitness.tend(now, overloaded, others, &mut own.proposal, &mut self.out);
+        self.services.values_mut().for_each(|service| service.follow_period(now, &self.members, &mut self.out));
     }
 
     /// Selects tasks, seats holders, and tells the others.
@@ -145,6 +167,7 @@ impl Server {
         if now >= self.chores.next_sweep {
             self.chores.next_sweep = now + SWEEP_EVERY;
             self.services.values_mut().for_each(|service| service.sweep(now));
+            self.guesses.sweep(now, |link| self.clients.contains_key(&link));
         }
     }
 
@@ -169,19 +192,14 @@ impl Server {
         }
     }
 
-    /// Tells sources when the host or another server has come or gone.
+    /// Tells sources what has changed, and answers the joins that have waited.
     fn tend_clients(&mut self, now: Time) {
-        let mut changed = Vec::new();
-        for (name, service) in &mut self.services {
-            let serving = self
-                .members
-                .all()
-                .filter(|(node, beacon)| *node != self.members.me() && beacon.serving.contains(&service.tag));
-            let news = (service.is_live(), serving.map(|(node, _)| node).collect());
-            if std::mem::replace(&mut service.told, news) != service.told {
-                changed.push(name.clone());
-            }
+        self.services.values_mut().for_each(|service| service.gather_news(&self.members));
+        if self.clients(now).announce() {
+            self.chores.hurry(now);
         }
-        changed.iter().for_each(|name| self.clients(now).announce(name));
+        while let Some((link, join)) = self.guesses.next(now) {
+            self.clients(now).answer_join(link, join);
+        }
     }
 }

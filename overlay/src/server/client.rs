@@ -10,7 +10,7 @@ use super::service::Service;
 use crate::id::hash;
 use crate::outbox::Outbox;
 use crate::rate::Rate;
-use crate::wire::{Errand, Message};
+use crate::wire::{Errand, Message, PressNumber};
 use crate::{ErrorCode, Join, LinkId, Output, Refusal, Reply, Request, limits, speech};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -24,7 +24,9 @@ pub(super) struct Client {
     pub native: bool,
     pub heard: Time,
     pub place: Option<Place>,
+    pub joins: Rate,
     spoke: Time,
+    received: u64,
     allowance: Rate,
     /// Errors about the rate are limited too, or a flood would be answered by one.
     scolding: Rate,
@@ -53,7 +55,9 @@ impl Client {
             native,
             heard: now,
             place: None,
+            joins: Rate::new(Duration::from_secs(1) / limits::JOIN_RATE, 20),
             spoke: now,
+            received: 0,
             allowance,
             scolding: Rate::new(HEARTBEAT / 10, 10),
         }
@@ -61,7 +65,7 @@ impl Client {
 
     /// Notes that a message arrived, and says whether it is within the rate.
     pub fn admit(&mut self, now: Time, out: &mut Outbox) -> bool {
-        self.heard = now;
+        (self.heard, self.received) = (now, self.received + 1);
         let within = self.allowance.take(now);
         if !within && self.scolding.take(now) {
             let message = format!("a source may send {} messages a second", limits::SOURCE_RATE);
@@ -73,6 +77,7 @@ impl Client {
     pub fn reply(&mut self, now: Time, reply: Reply, out: &mut Outbox) {
         self.spoke = now;
         match self.native {
+            true if reply == Reply::Here => out.send(self.link, Message::Heard(self.received)),
             true => out.send(self.link, Message::Reply(reply)),
             false => out.push(Output::Send(self.link, reply.to_json().into_bytes())),
         }
@@ -90,8 +95,7 @@ impl Client {
 }
 
 impl Place {
-    pub fn new(join: Join) -> Self {
-        let source = SourceKey(hash(&[join.app.as_bytes(), join.id.as_bytes()]));
+    pub fn new(source: SourceKey, join: Join) -> Self {
         Self { source, run: hash(&[join.run.as_bytes()]) as u32, join, group: None, backlog: Vec::new(), result: None }
     }
 
@@ -126,8 +130,8 @@ impl Place {
                 return Ok(());
             }
             Kind::Discrete => {
-                let stamp = stamp.unwrap_or(service.courier.stamp());
-                (Errand::Press { source, group, action: index, stamp, value: value.unwrap_or_default() }, None)
+                let number = stamp.map_or(PressNumber::Parent(service.courier.stamp()), PressNumber::Source);
+                (Errand::Press { source, group, action: index, number, value: value.unwrap_or_default() }, None)
             }
             _ => (
                 Errand::Ballot { source, group, action: index, stamp, age_ms: 0, value },

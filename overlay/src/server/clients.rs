@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use sage_aggregation::{Time, quoted};
+use sage_aggregation::{ActionSpec, Time};
 use sage_qos::Rules;
 
-use super::Members;
 use super::client::{Client, Place, busy};
 use super::courier::Pending;
+use super::guesses::{Guesses, Turn};
 use super::offers::Ranking;
 use super::service::Service;
+use super::{Members, admission};
 use crate::app::Assign;
 use crate::outbox::Outbox;
 use crate::wire::{Errand, Receipt};
@@ -25,6 +26,7 @@ pub(super) struct Clients<'a> {
     pub links: &'a mut BTreeMap<LinkId, Client>,
     pub services: &'a mut Services,
     pub members: &'a mut Members,
+    pub guesses: &'a mut Guesses,
     pub out: &'a mut Outbox,
 }
 
@@ -32,7 +34,7 @@ impl Clients<'_> {
     /// Does what a client asks, or tells it why not.
     pub fn request(&mut self, link: LinkId, request: Result<Request, Refusal>) {
         let result = request.and_then(|request| match request {
-            Request::Join(join) => self.join(link, *join),
+            Request::Join(join) => self.ask_to_join(link, *join),
             Request::Look { app, placing } => self.look(link, app, placing),
             request => self.take_part(link, request),
         });
@@ -81,15 +83,20 @@ impl Clients<'_> {
         acked.into_iter().for_each(|(link, numbers)| self.reply(link, Reply::Acked(numbers)));
     }
 
-    /// Tells every source of an app the terms now in force.
-    pub fn announce(&mut self, app: &str) {
-        let Some(service) = self.services.get(app) else { return };
-        let ranking = Ranking::new(self.members, service);
-        for link in &service.clients {
-            if let Some(client) = self.links.get_mut(link) {
-                welcome(self.now, client, service, self.rules, &ranking, self.out);
+    /// Tells some of the sources whose terms have changed, and says whether any are left. Telling thousands
+    /// at once would hold up a tick.
+    pub fn announce(&mut self) -> bool {
+        const AT_ONCE: usize = 128;
+        for service in self.services.values_mut().filter(|service| !service.untold.is_empty()) {
+            let links = service.untold.split_off(service.untold.len().saturating_sub(AT_ONCE));
+            let ranking = Ranking::new(self.members, service);
+            for link in links.into_iter().filter(|link| service.clients.contains(link)) {
+                if let Some(client) = self.links.get_mut(&link) {
+                    welcome(self.now, client, service, self.rules, &ranking, self.out);
+                }
             }
         }
+        self.services.values().any(|service| !service.untold.is_empty())
     }
 
     /// The host has restarted with the same app: reminds it who was given which group.
@@ -113,13 +120,43 @@ impl Clients<'_> {
             let still_exists =
                 |name: &&String| self.services.get(&join.app).is_some_and(|new| new.app().group_named(name).is_some());
             (join.group, join.resume) = (had.filter(still_exists).cloned(), true);
-            self.request(link, Ok(Request::Join(Box::new(join))));
+            self.answer_join(link, join);
+        }
+    }
+
+    pub fn answer_join(&mut self, link: LinkId, join: Join) {
+        if let Err(refusal) = self.join(link, join) {
+            self.reply(link, Reply::Error(refusal));
+        }
+    }
+
+    fn ask_to_join(&mut self, link: LinkId, join: Join) -> Result<(), Refusal> {
+        let too_fast = |message: &str| Err(Refusal::new(ErrorCode::TooFast, message));
+        // Asking for an app that has yet to start costs nothing, and programs do it in a loop.
+        if !self.services.contains_key(&join.app) {
+            return self.join(link, join);
+        } else if !self.links.get_mut(&link).is_some_and(|client| client.joins.take(self.now)) {
+            return too_fast("this link has joined too often; wait a second");
+        } else if join.code.is_none() || !self.services[&join.app].app().needs_code() {
+            return self.join(link, join);
+        }
+        match self.guesses.take_turn(self.now, self.ip(link), link, join) {
+            Turn::Now(join) => self.join(link, join),
+            Turn::Later => Ok(()),
+            Turn::Never => {
+                too_fast("too many wrong codes have come from this address; wait for the answer to the last")
+            }
         }
     }
 
     fn join(&mut self, link: LinkId, join: Join) -> Result<(), Refusal> {
-        let wanted = self.check(&join)?;
-        let (now, place) = (self.now, Place::new(join));
+        let (source, wanted) = admission::check(self.services, &join).inspect_err(|refusal| {
+            if refusal.code == ErrorCode::BadCode && join.code.is_some() {
+                self.guesses.wrong(self.now, self.ip(link));
+            }
+        })?;
+        let (now, place) = (self.now, Place::new(source, join));
+        self.check_address(link, &place.join.app)?;
         self.make_room(link, &place)?;
         if let Some(old) = self.unplace(link).filter(|old| old.source != place.source) {
             self.depart(&old, None);
@@ -127,6 +164,9 @@ impl Clients<'_> {
         let Some((client, service)) = self.links.get_mut(&link).zip(self.services.get_mut(&place.join.app)) else {
             return Ok(());
         };
+        if service.relayed() >= limits::RELAYED {
+            return Err(busy());
+        }
         let only = (service.app().groups().len() == 1).then_some(0);
         let chosen = wanted.filter(|_| service.app().spec().assign == Assign::Choose);
         let group = chosen.or(only).or_else(|| service.group_of(now, place.source));
@@ -147,31 +187,15 @@ impl Clients<'_> {
         Ok(())
     }
 
-    /// The group that a valid join names, if it does.
-    fn check(&self, join: &Join) -> Result<Option<u8>, Refusal> {
-        if join.id.is_empty() || join.id.len().max(join.run.len()) > limits::ID_BYTES {
-            let message = format!("`id` is required, and it and `run` may have up to {} bytes", limits::ID_BYTES);
-            return Err(Refusal::new(ErrorCode::BadMessage, message));
+    fn check_address(&self, link: LinkId, app: &str) -> Result<(), Refusal> {
+        let (service, ip) = (&self.services[app], self.ip(link));
+        let Some(limit) = service.app().spec().max_clients_per_address else { return Ok(()) };
+        match service.clients.iter().filter(|&&other| other != link && self.ip(other) == ip).count() < limit as usize {
+            true => Ok(()),
+            false => {
+                Err(Refusal::new(ErrorCode::Full, format!("this address has {limit} links to this server already")))
+            }
         }
-        let Some(app) = self.services.get(&join.app).map(Service::app) else {
-            let running = if self.services.is_empty() { "none yet".into() } else { listed(self.services.keys()) };
-            return Err(Refusal::new(
-                ErrorCode::UnknownApp,
-                format!("no app {} is running; running: {running}", quoted(&join.app)),
-            ));
-        };
-        if app.spec().join_code.as_deref().is_some_and(|code| Some(code) != join.code.as_deref().map(str::trim)) {
-            let fault = if join.code.is_some() { "that is not the join code of" } else { "a join code is needed for" };
-            return Err(Refusal::new(ErrorCode::BadCode, format!("{fault} {}", quoted(app.name()))));
-        }
-        let Some(name) = &join.group else { return Ok(None) };
-        app.group_named(name).map(Some).ok_or_else(|| {
-            let known = listed(app.groups().iter().map(|group| &group.name));
-            Refusal::new(
-                ErrorCode::UnknownGroup,
-                format!("{} has no group {}; it has: {known}", quoted(app.name()), quoted(name)),
-            )
-        })
     }
 
     /// A full server gives up a link that somebody can do without, rather than turn a person away.
@@ -179,12 +203,12 @@ impl Clients<'_> {
         let (service, own) = (&self.services[&new.join.app], self.members.own());
         let (used, limit) = match service.app().spec().max_clients {
             Some(limit) => (service.clients.len() as u32, limit),
-            None => (own.clients, limits::clients(own.proposal.class)),
+            None => (own.clients, own.room),
         };
         if used < limit || service.clients.contains(&link) {
             return Ok(());
         }
-        let presence = millis(service.app().spec().presence_ms);
+        let presence = service.stretched(millis(service.app().spec().presence_ms));
         let dispensable = |link: &LinkId| {
             let client = self.links.get(link)?;
             let place = client.place.as_ref()?;
@@ -296,13 +320,19 @@ impl Clients<'_> {
 fn welcome(now: Time, client: &mut Client, service: &Service, rules: Rules, ranking: &Ranking<'_>, out: &mut Outbox) {
     let Some(group) = client.place.as_ref().and_then(|place| place.group) else { return };
     let (spec, group) = (service.app().spec(), &service.app().groups()[usize::from(group)]);
+    let in_force = |lifetime_ms| u32::try_from(service.stretched(millis(lifetime_ms)).as_millis()).unwrap_or(u32::MAX);
+    let stretched = |mut action: ActionSpec| {
+        action.ttl_ms = action.ttl_ms.map(in_force);
+        action
+    };
     let joined = Joined {
         app: spec.name.clone(),
         epoch: service.settings.epoch,
         group: group.name.clone(),
-        period_ms: spec.period_ms,
-        presence_ms: spec.presence_ms,
-        actions: group.specs(),
+        period_ms: service.period_ms,
+        presence_ms: in_force(spec.presence_ms),
+        actions: group.specs().into_iter().map(stretched).collect(),
+        rounds: service.told.rounds.clone(),
         servers: ranking.others(client.ip),
         links: rules.need(group.weights).min(2) as u8,
         live: service.is_live(),
@@ -314,8 +344,4 @@ fn welcome(now: Time, client: &mut Client, service: &Service, rules: Rules, rank
 
 fn assignment(now: Time, client: LinkId, place: &Place, had: Option<u8>) -> Pending {
     Pending { errand: Errand::Assign { source: place.source, had }, client, stamp: None, echo: None, at: now }
-}
-
-fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    names.map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
 }

@@ -27,20 +27,26 @@ pub(super) struct Clock {
     samples: VecDeque<(Duration, Offset)>,
     /// The last ping heard, to be echoed.
     pub echo: Option<(Time, Time)>,
+    /// The last of our own that was echoed.
+    answered: Option<Time>,
 }
 
 impl Clock {
     const SAMPLES: usize = 12;
 
-    pub fn hear(&mut self, now: Time, ping: &Ping) {
+    /// Says whether the ping answers one that none has answered before. Only those are measured: after a
+    /// stall, many arrive at once with the same stale echo.
+    pub fn hear(&mut self, now: Time, ping: &Ping) -> bool {
         self.echo = Some((ping.sent, now));
-        let Some((asked, arrived)) = ping.echo else { return };
+        let Some((asked, arrived)) = ping.echo.filter(|&(asked, _)| Some(asked) > self.answered) else { return false };
+        self.answered = Some(asked);
         let round_trip = (now - asked).saturating_sub(ping.sent - arrived);
         let offset = (ping.sent + round_trip / 2).micros().saturating_sub(now.micros());
         if self.samples.len() == Self::SAMPLES {
             self.samples.pop_front();
         }
         self.samples.push_back((round_trip, Offset(offset)));
+        true
     }
 
     /// From the quickest round trip, which had the least room to be lopsided.
@@ -49,11 +55,13 @@ impl Clock {
     }
 
     /// A one-way delay that most messages beat. The worst round trips are left out: one
-    /// retransmission is covered by a stand-in, and should not slow every later frame.
+    /// retransmission is covered by a stand-in, and should not slow every later frame. Nor should a
+    /// bad spell that the last few show to be over.
     pub fn delay(&self) -> Option<Duration> {
         let mut round_trips: Vec<Duration> = self.samples.iter().map(|&(round_trip, _)| round_trip).collect();
         round_trips.sort_unstable();
         let quickest = *round_trips.first()?;
-        Some(round_trips[(round_trips.len() - 1) * 3 / 4] - quickest / 2)
+        let lately = self.samples.iter().rev().take(3).map(|&(round_trip, _)| round_trip).max()?;
+        Some(round_trips[(round_trips.len() - 1) * 3 / 4].min(lately) - quickest / 2)
     }
 }

@@ -49,6 +49,10 @@ impl Courier {
         Self { run, next: 0, pending: BTreeMap::new(), numbered: BTreeSet::new(), unsent: 0, deadline: Time::NEVER }
     }
 
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
     /// A number for a press that has none, so that sending it again to the host is safe too.
     pub fn stamp(&self) -> Stamp {
         Stamp(self.run, self.next)

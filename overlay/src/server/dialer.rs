@@ -91,6 +91,10 @@ impl Dialer {
         self.exploring.remove(&link);
     }
 
+    pub fn len(&self) -> usize {
+        self.hints.len()
+    }
+
     pub fn pinned(&self) -> impl Iterator<Item = NodeId> {
         self.hints.values().filter(|hint| hint.pinned).filter_map(|hint| hint.node)
     }

@@ -32,6 +32,9 @@ impl Door {
     }
 
     pub fn open(&mut self, now: Time, link: LinkId, node: NodeId, address: SocketAddr, out: &mut Outbox) {
+        if self.waiting.len() >= limits::STRANGERS {
+            return out.push(Output::Close(link));
+        }
         out.send(link, Message::Hello(Hello::new(true, self.key.as_ref(), self.me, node)));
         self.waiting.insert(link, (node, address, now));
     }
@@ -58,6 +61,10 @@ impl Door {
         if self.reported.len() < limits::MEMBERS && self.reported.insert(node) {
             out.warn(text);
         }
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiting.len()
     }
 
     pub fn closed(&mut self, link: LinkId) {

@@ -41,8 +41,8 @@ impl Herald {
     pub fn is_due(&self, now: Time, members: &Members) -> bool {
         let Some((said, at)) = &self.said else { return true };
         let own = members.own();
-        let matters = (&own.proposal.tasks, &own.listen, &own.http, &own.serving)
-            != (&said.proposal.tasks, &said.listen, &said.http, &said.serving);
+        let matters = (&own.proposal.tasks, own.proposal.class, &own.listen, &own.http, &own.serving, &own.periods)
+            != (&said.proposal.tasks, said.proposal.class, &said.listen, &said.http, &said.serving, &said.periods);
         let load_moved = own.clients.abs_diff(said.clients) > said.clients / 10;
         let interval = members.beacon_interval();
         now - *at

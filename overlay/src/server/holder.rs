@@ -5,19 +5,22 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, History, Mark, Slot, Time, Update};
 
+use super::Work;
 use super::schedule::Schedule;
-use crate::picks::Picks;
+use crate::picks::{Pick, Picks};
 use crate::table::{self, Cells, Seat, cell_of};
-use crate::wire::{Batch, Event, Slice};
+use crate::wire::{Batch, Event, Slice, Terms};
 use crate::{limits, millis};
+
+/// Long enough for a replay to reach a holder that is busy with the crowd of a server that has just died.
+const WARMING: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Holder {
     /// Whatever parents have sent, held or not: they may have a new table before this server does.
     cells: BTreeMap<usize, History>,
     seat: Option<Seat>,
-    /// New cells, which are not reported until parents have had time to replay them. Meanwhile the
-    /// host has a stand-in or another copy, either of which is better than half a cell.
+    /// New cells, and until when parents may still be replaying them.
     warming: Vec<(Cells, Time)>,
     /// The children's summaries since the last report.
     picks: Picks,
@@ -25,6 +28,9 @@ pub(super) struct Holder {
     tick: u64,
     /// The sources in its cells at that tick.
     pub population: u32,
+    /// The first tick for which it must fold again.
+    next_fold: u64,
+    pub work: Work,
 }
 
 impl Holder {
@@ -39,7 +45,8 @@ impl Holder {
         };
         let gained = seat.cells & !self.seat.as_ref().map_or(0, |old| old.cells);
         if gained != 0 {
-            self.warming.push((gained, now + schedule.budget() * 2));
+            self.next_fold = 0;
+            self.warming.push((gained, now + WARMING + schedule.budget() * 2));
         }
         if self.seat.is_none() {
             self.tick = schedule.tick_due(now, seat.depth.into());
@@ -48,7 +55,8 @@ impl Holder {
     }
 
     /// `sent` is the batch's time on this server's clock.
-    pub fn absorb(&mut self, sent: Time, batch: Batch, actions: &[Action], presence: Duration) {
+    pub fn absorb(&mut self, sent: Time, batch: Batch, actions: &[Action], presence: Duration, most_stretch: f64) {
+        self.work.events += batch.events.len() as u64;
         for Event(source, slot, value, stamp, age_ms, lifetime_ms) in batch.events {
             let (slot, longest) = match usize::from(slot).checked_sub(1) {
                 None => (Slot::Presence, presence),
@@ -62,7 +70,7 @@ impl Holder {
             let cell = self.cells.entry(cell_of(source)).or_default();
             if cell.sources().len() < limits::CELL_SOURCES || cell.get(source).is_some() {
                 let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
-                let until = (mark.at + millis(lifetime_ms)).min(sent + longest);
+                let until = (mark.at + millis(lifetime_ms)).min(sent + longest.mul_f64(most_stretch));
                 cell.record(source).apply(slot, Update { value, mark, until });
             }
         }
@@ -78,8 +86,8 @@ impl Holder {
             .map_or(Time::NEVER, |seat| schedule.close_time(self.tick.saturating_add(1), seat.depth.into()))
     }
 
-    /// Closes the tick if it is due, and returns the report.
-    pub fn close(&mut self, now: Time, schedule: &Schedule, actions: &[Action]) -> Option<Vec<Slice>> {
+    /// Closes the tick if it is due, and returns the report. Its own cells are folded once in `span` ticks.
+    pub fn close(&mut self, now: Time, schedule: &Schedule, span: u8, actions: &[Action]) -> Option<Vec<Slice>> {
         let seat = self.seat.as_ref()?;
         let due = schedule.tick_due(now, seat.depth.into());
         // If the host's clock has fallen behind, waiting for the next tick by the old count could take hours.
@@ -87,16 +95,29 @@ impl Holder {
         if due <= self.tick {
             return None;
         }
-        (self.tick, self.population) = (due, 0);
-        self.warming.retain(|&(_, until)| now < until);
-        let warm = self.warming.iter().fold(seat.cells, |cells, (warming, _)| cells & !warming);
-        for cell in table::each(warm) {
-            let summary =
-                self.cells.get(&cell).map(|history| history.fold(schedule.cutoff(due), actions)).unwrap_or_default();
-            self.population += summary.0;
-            self.picks.offer(cell, due, summary);
+        self.tick = due;
+        let warmed = self.warming.extract_if(.., |&mut (_, until)| now >= until).count() > 0;
+        if warmed || !(due + 1..=due + u64::from(span)).contains(&self.next_fold) {
+            let new = self.warming.iter().fold(0, |cells, (warming, _)| cells | warming);
+            (self.next_fold, self.population) = (due + u64::from(span), 0);
+            for cell in table::each(seat.cells) {
+                let summary = self
+                    .cells
+                    .get(&cell)
+                    .map(|history| history.fold(schedule.cutoff(due), actions))
+                    .unwrap_or_default();
+                self.population += summary.0;
+                self.picks.offer(cell, Pick { tick: due, terms: Terms(span, new >> cell & 1 == 1), summary });
+            }
+            self.work.folds += 1;
+            self.work.folded += u64::from(self.population);
         }
         Some(self.picks.drain()).filter(|slices| !slices.is_empty())
+    }
+
+    /// The sources in its fullest cell.
+    pub fn fullest(&self) -> usize {
+        self.cells.values().map(|history| history.sources().len()).max().unwrap_or(0)
     }
 
     pub fn sweep(&mut self, now: Time) {

@@ -7,8 +7,9 @@ use sage_aggregation::Time;
 
 use super::clock::{Clock, Offset};
 use crate::outbox::Outbox;
+use crate::rate::Rate;
 use crate::wire::{Message, Ping};
-use crate::{LinkId, NodeId};
+use crate::{LinkId, NodeId, limits};
 
 const PING_EVERY: Duration = Duration::from_millis(400);
 /// After this much silence, work is routed around a link. It stays open, because on bad Wi-Fi it
@@ -28,9 +29,15 @@ pub(crate) struct Links {
 struct Link {
     node: NodeId,
     heard: Time,
+    /// When it last showed that it hears this side.
+    answered: Time,
+    /// Since when it has been audible without a break.
+    steady: Time,
     pinged: Time,
     needed: Time,
     clock: Clock,
+    allowance: Rate,
+    flooded: bool,
 }
 
 impl Links {
@@ -39,7 +46,18 @@ impl Links {
     }
 
     pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, out: &mut Outbox) {
-        let mut link = Link { node, heard: now, pinged: now, needed: now, clock: Clock::default() };
+        let allowance = Rate::new(Duration::from_secs(1) / limits::SERVER_RATE, limits::SERVER_RATE);
+        let mut link = Link {
+            node,
+            heard: now,
+            steady: now,
+            answered: now,
+            pinged: now,
+            needed: now,
+            clock: Clock::default(),
+            allowance,
+            flooded: false,
+        };
         link.ping(now, id, false, out);
         self.links.insert(id, link);
         self.by_node.entry(node).or_default().push(id);
@@ -53,17 +71,23 @@ impl Links {
         Some(node)
     }
 
-    /// Notes that a message arrived, and says from whom.
+    /// Notes that a message arrived, and says from whom, unless the link has flooded.
     pub fn hear(&mut self, now: Time, id: LinkId) -> Option<NodeId> {
         let link = self.links.get_mut(&id)?;
+        if !link.is_audible(now) {
+            link.steady = now;
+        }
         link.heard = now;
-        Some(link.node)
+        link.flooded |= !link.allowance.take(now);
+        (!link.flooded).then_some(link.node)
     }
 
     pub fn pinged(&mut self, now: Time, id: LinkId, ping: &Ping, out: &mut Outbox) {
         let Some(link) = self.links.get_mut(&id) else { return };
         let first = link.clock.echo.is_none();
-        link.clock.hear(now, ping);
+        if link.clock.hear(now, ping) {
+            link.answered = now;
+        }
         if ping.need {
             link.needed = now;
         }
@@ -82,7 +106,8 @@ impl Links {
             if need {
                 link.needed = now;
             }
-            if now - link.heard >= DEAD || now - link.needed >= UNNEEDED {
+            let replaced = self.by_node[&link.node].iter().rev().skip(limits::SERVER_LINKS).any(|&old| old == id);
+            if link.flooded || replaced || now - link.answered >= DEAD || now - link.needed >= UNNEEDED {
                 spent.push(id);
             } else if now - link.pinged >= PING_EVERY {
                 link.ping(now, id, need, out);
@@ -91,7 +116,7 @@ impl Links {
         spent
     }
 
-    /// The newest link to `node`, an audible one if there is any.
+    /// The steadiest audible link to `node`, or else the newest.
     pub fn to(&self, now: Time, node: NodeId) -> Option<LinkId> {
         self.audible_to(now, node).or_else(|| self.by_node.get(&node)?.last().copied())
     }
@@ -100,11 +125,17 @@ impl Links {
         if node == self.me {
             return Some(LinkId::LOCAL);
         }
-        self.by_node.get(&node)?.iter().rev().copied().find(|&link| self.is_audible(now, link))
+        // One that has just come out of a stall has a backlog, and a poor idea of the other side's clock.
+        self.by_node
+            .get(&node)?
+            .iter()
+            .copied()
+            .filter(|&link| self.is_audible(now, link))
+            .min_by_key(|link| self.links[link].steady)
     }
 
     pub fn is_audible(&self, now: Time, id: LinkId) -> bool {
-        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| now - link.heard < QUIET)
+        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_audible(now))
     }
 
     pub fn offset(&self, id: LinkId) -> Option<Offset> {
@@ -122,6 +153,10 @@ impl Links {
 }
 
 impl Link {
+    fn is_audible(&self, now: Time) -> bool {
+        now - self.heard < QUIET && now - self.answered < QUIET + 2 * PING_EVERY
+    }
+
     fn ping(&mut self, now: Time, id: LinkId, need: bool, out: &mut Outbox) {
         self.pinged = now;
         out.send(id, Message::Ping(Ping { sent: now, echo: self.clock.echo, need }));

@@ -42,7 +42,8 @@ impl Beacon {
     fn is_within_limits(&self) -> bool {
         let per_task = self.proposal.tasks.len().max(self.folding.len()).max(self.proposal.capacity as usize);
         self.listen.len().max(self.http.len()) <= limits::ADDRESSES
-            && self.hosting.len().max(self.serving.len()) <= limits::APPS
+            && self.hosting.len() <= limits::HOSTED
+            && self.serving.len().max(self.periods.len()) <= limits::APPS
             && per_task <= limits::CAPACITY as usize
     }
 }
@@ -64,7 +65,8 @@ impl Members {
         let last = known.map(|member| member.beacon.version()).or(self.gone.get(&node).map(|&(version, _)| version));
         // Hearsay only introduces. And a member's own word beats hearsay, whatever numbers that claimed.
         let overrules = hearsay.is_none() && known.is_some_and(|member| member.heard == Time::LONG_AGO);
-        let is_news = (overrules || last < Some(beacon.version())) && (hearsay.is_none() || known.is_none());
+        let is_news =
+            (overrules || last < Some(beacon.version())) && (hearsay.is_none() || (known.is_none() && !beacon.leaving));
         let has_room = known.is_some() || self.live.len() < limits::MEMBERS;
         if node == self.me || !is_news || !has_room || !beacon.is_within_limits() {
             return;

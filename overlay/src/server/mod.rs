@@ -2,6 +2,7 @@
 //!
 //! This file routes inputs to the parts. What is done by the clock is in `chores`.
 
+mod admission;
 mod catalog;
 mod chores;
 mod client;
@@ -10,6 +11,8 @@ mod clock;
 mod courier;
 mod dialer;
 mod door;
+mod fitness;
+mod guesses;
 mod herald;
 mod holder;
 mod links;
@@ -27,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
-use sage_aggregation::Time;
+use sage_aggregation::{Time, quoted};
 use sage_qos::{Class, Proposal, Rules};
 
 use self::catalog::Catalog;
@@ -37,13 +40,17 @@ use self::clients::{Clients, Services};
 use self::dialer::Dialer;
 pub(crate) use self::dialer::unreachable;
 use self::door::{Caller, Door};
+use self::fitness::Fitness;
+use self::guesses::Guesses;
 use self::herald::Herald;
 pub(crate) use self::links::Links;
 pub(crate) use self::members::Members;
 use self::service::Service;
+pub use self::view::Work;
 use crate::host::Host;
 use crate::outbox::Outbox;
 use crate::settings::{AppTag, Settings};
+use crate::tickets::{Stubs, tickets};
 use crate::wire::{self, Announcement, Batch, Beacon, Message, Rumour};
 use crate::{
     ErrorCode, Hosting, Identity, Input, LinkId, Machine, NetworkKey, NodeId, Output, Refusal, Request, Rng, limits,
@@ -89,6 +96,8 @@ pub struct Server {
     dialer: Dialer,
     members: Members,
     herald: Herald,
+    fitness: Fitness,
+    guesses: Guesses,
     catalog: Catalog,
     services: Services,
     hosts: Vec<Host>,
@@ -106,9 +115,11 @@ impl Server {
         let (me, rules) = (config.identity.id(), Rules::new(config.replication_limit));
         let mut catalog = Catalog::default();
         let host = |hosting: Hosting| {
-            let settings = Arc::new(Settings { host: me, epoch: config.incarnation, counter: 0, app: hosting.app });
+            let stubs = Stubs::new(tickets(&hosting.ticket_secret).take(hosting.app.tickets().unwrap_or(0) as usize));
+            let settings =
+                Arc::new(Settings { host: me, epoch: config.incarnation, counter: 0, app: hosting.app, stubs });
             catalog.publish(now, settings.clone(), settings.sign(&config.identity));
-            Host::new(now, settings, hosting.ballots)
+            Host::new(now, settings, hosting.ledger)
         };
         let hosts: Vec<Host> = config.hosting.into_iter().map(host).collect();
         let beacon = Beacon {
@@ -120,6 +131,8 @@ impl Server {
             proposal: Proposal::empty(config.class, config.capacity.min(limits::CAPACITY)),
             replication_limit: rules.limit(),
             clients: 0,
+            room: limits::clients(config.class),
+            periods: Vec::new(),
             hosting: hosts.iter().map(|host| host.tag).collect(),
             serving: Vec::new(),
             folding: Vec::new(),
@@ -130,6 +143,8 @@ impl Server {
             door: Door::new(me, config.key),
             links: Links::new(me),
             dialer: Dialer::default(),
+            fitness: Fitness::new(now, &beacon.proposal),
+            guesses: Guesses::default(),
             members: Members::new(me, beacon),
             herald: Herald::new(now),
             catalog,
@@ -141,6 +156,26 @@ impl Server {
             chores: Chores::new(now),
             out: Outbox::default(),
         }
+    }
+
+    /// Voids the ballots of `action`, or of every action, in an app that this server hosts. `round` names
+    /// the round that begins. It says how many ballots there were.
+    pub fn reset(&mut self, now: Time, app: &str, action: Option<&str>, round: u64) -> Result<usize, String> {
+        let host = self.hosts.iter_mut().find(|host| host.settings.app.name() == app);
+        let host = host.ok_or_else(|| format!("this node does not host {}", quoted(app)))?;
+        let settings = host.settings.clone();
+        let names: BTreeSet<&str> =
+            settings.app.ballots().filter(|&name| action.is_none_or(|action| action == name)).collect();
+        if let Some(action) = action.filter(|_| names.is_empty()) {
+            return Err(format!("{} has no ballot named {}", quoted(app), quoted(action)));
+        }
+        self.chores.hurry(now);
+        Ok(names.into_iter().map(|name| host.reset(name, round, &mut self.out)).sum())
+    }
+
+    /// Whether a reset has yet to reach the disk.
+    pub fn is_resetting(&self) -> bool {
+        self.hosts.iter().any(|host| host.ballots().is_resetting())
     }
 
     fn apply(&mut self, now: Time, input: Input<'_>) {
@@ -167,6 +202,7 @@ impl Server {
                 let own = self.members.own_mut();
                 (own.listen, own.http) = (few(listen), few(http));
             }
+            Input::Behind(lag) => self.note_lag(lag),
             Input::Reading(reading) => {
                 self.reading = reading;
                 self.chores.hurry(now);
@@ -347,8 +383,8 @@ impl Server {
     }
 
     fn clients(&mut self, now: Time) -> Clients<'_> {
-        let Self { rules, clients, services, members, out, .. } = self;
-        Clients { now, rules: *rules, links: clients, services, members, out }
+        let Self { rules, clients, services, members, guesses, out, .. } = self;
+        Clients { now, rules: *rules, links: clients, services, members, guesses, out }
     }
 }
 

@@ -23,8 +23,7 @@ impl<'a> Ranking<'a> {
                 http: None,
                 clients: members.occupancy(id),
                 share: beacon.proposal.class.capacity(),
-                full: beacon.clients
-                    >= service.app().spec().max_clients.unwrap_or(limits::clients(beacon.proposal.class)),
+                full: beacon.clients >= service.app().spec().max_clients.unwrap_or(beacon.room),
             })
             .collect();
         servers.sort_by_key(|server| {

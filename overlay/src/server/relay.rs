@@ -70,6 +70,21 @@ impl Relay {
         }
     }
 
+    /// Sources are about to be told to send less often, so what they have sent must last longer.
+    pub fn prolong(&mut self, now: Time, lifetime: impl Fn(usize, Slot) -> Duration) {
+        for (group, feed) in self.groups.iter_mut().enumerate() {
+            for source in feed.history.sources().collect::<Vec<_>>() {
+                feed.history.record(source).prolong(now, |slot| lifetime(group, slot));
+                feed.changed.insert(source, u64::MAX);
+            }
+        }
+    }
+
+    /// The sources that it has records of.
+    pub fn len(&self) -> usize {
+        self.groups.iter().map(|feed| feed.history.sources().len()).sum()
+    }
+
     /// The group in which this parent has `source` present.
     pub fn group_of(&self, now: Time, source: SourceKey) -> Option<u8> {
         let has = |feed: &Feed| feed.history.get(source).is_some_and(|record| record.is_present(now));

@@ -1,22 +1,26 @@
 //! All that a server does for one app, and its link to that app's host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value, quoted};
 
-use super::Links;
 use super::courier::Courier;
 use super::holder::Holder;
 use super::relay::{Relay, Sender};
 use super::results::Results;
 use super::schedule::Schedule;
+use super::{Links, Members, Work};
+use crate::adapt::Governor;
 use crate::outbox::Outbox;
 use crate::settings::{AppTag, Settings};
 use crate::table::Table;
 use crate::wire::{Batch, Message, Report};
 use crate::{App, LinkId, NodeId, millis};
+
+/// How long a source may take to hear that the period is shorter again.
+const GRACE: Duration = Duration::from_secs(6);
 
 pub(super) struct Service {
     pub settings: Arc<Settings>,
@@ -27,8 +31,15 @@ pub(super) struct Service {
     pub listeners: BTreeSet<LinkId>,
     pub results: Results,
     pub courier: Courier,
-    /// What those sources were last told: whether the host is heard, and which servers there are.
-    pub told: (bool, Vec<NodeId>),
+    /// What those sources were last told.
+    pub told: Told,
+    /// Those that have yet to be.
+    pub untold: Vec<LinkId>,
+    pub governor: Governor,
+    /// The period in force: this server's own, or a longer one that a server above it asks for.
+    pub period_ms: u32,
+    /// A longer period that was lately in force, and until when it still sets lifetimes.
+    grace: (u32, Time),
     me: NodeId,
     /// Names this parent in batches.
     via: u32,
@@ -39,6 +50,16 @@ pub(super) struct Service {
     relay: Relay,
     next_batch: Time,
     holders: Vec<Holder>,
+}
+
+/// What can change in the terms of a running app.
+#[derive(Default, PartialEq)]
+pub(super) struct Told {
+    epoch: u64,
+    live: bool,
+    servers: Vec<NodeId>,
+    period_ms: u32,
+    pub rounds: BTreeMap<String, u64>,
 }
 
 struct Uplink {
@@ -52,12 +73,16 @@ impl Service {
         let groups = settings.app.groups().len();
         Self {
             tag: settings.tag(),
+            governor: Governor::new(settings.app.period(), settings.app.spec().adaptation, settings.app.spec().adapt),
+            period_ms: settings.app.spec().period_ms,
             settings,
             clients: BTreeSet::new(),
             listeners: BTreeSet::new(),
             results: Results::default(),
             courier: Courier::new(nonce),
-            told: (false, Vec::new()),
+            grace: (0, Time::LONG_AGO),
+            told: Told::default(),
+            untold: Vec::new(),
             me,
             via: nonce,
             uplink: None,
@@ -122,10 +147,76 @@ impl Service {
         value: Option<Value>,
         lifetime: Duration,
     ) {
-        self.relay.record(now, who, stamp, slot, value, lifetime);
+        let lenient = if now < self.grace.1 { lifetime * self.grace.0 / self.app().spec().period_ms } else { lifetime };
+        self.relay.record(now, who, stamp, slot, value, self.stretched(lifetime).max(lenient));
+        self.plan_batch(now);
+    }
+
+    fn plan_batch(&mut self, now: Time) {
         if let Some(schedule) = self.schedule.as_ref().filter(|_| self.next_batch == Time::NEVER) {
             self.next_batch = schedule.next_batch(now);
         }
+    }
+
+    /// A TTL or a presence grows with the period, or slowed sources would expire between sends.
+    pub fn stretched(&self, lifetime: Duration) -> Duration {
+        let base = self.app().spec().period_ms;
+        if self.period_ms <= base { lifetime } else { lifetime * self.period_ms / base }
+    }
+
+    /// Takes on the longest period that this server or one above it asks for.
+    pub fn follow_period(&mut self, now: Time, members: &Members, out: &mut Outbox) {
+        let spec = self.settings.app.spec();
+        let above = self.table().into_iter().flat_map(|table| table.ancestors(self.me)).chain([self.settings.host]);
+        let asked = above.filter_map(|node| members.beacon(node)?.periods.iter().find(|(tag, _)| *tag == self.tag));
+        let longest = (f64::from(spec.period_ms) * spec.adapt.max) as u32;
+        let period_ms = asked.map(|&(_, period_ms)| period_ms.min(longest)).fold(self.governor.period_ms(), u32::max);
+        let (before, base, name) =
+            (std::mem::replace(&mut self.period_ms, period_ms), spec.period_ms, quoted(&spec.name));
+        if before <= base && period_ms > base {
+            let who = if self.governor.period_ms() == period_ms { "this device" } else { "a server above this one" };
+            out.warn(format!("{who} is overloaded, so sources of {name} send less often for now"));
+        } else if before > base && period_ms <= base {
+            out.tell(format!("{name} is back at its own period"));
+        }
+        if before > period_ms.max(base) {
+            self.grace = (if now < self.grace.1 { before.max(self.grace.0) } else { before }, now + GRACE);
+        } else if period_ms > before.max(base) {
+            let groups = self.settings.app.groups();
+            self.relay.prolong(now, |group, slot| match slot {
+                Slot::Presence => millis(spec.presence_ms) * period_ms / base,
+                Slot::Action(index) => groups[group].continuous[index].ttl() * period_ms / base,
+            });
+            self.plan_batch(now);
+        }
+    }
+
+    /// Notes what sources should now be told. If that is news, none of them has been.
+    pub fn gather_news(&mut self, members: &Members) {
+        let serving = members.all().filter(|(node, beacon)| *node != self.me && beacon.serving.contains(&self.tag));
+        let told = Told {
+            epoch: self.settings.epoch,
+            live: self.is_live(),
+            servers: serving.map(|(node, _)| node).collect(),
+            period_ms: self.period_ms,
+            rounds: self.table().map_or(&self.told.rounds, |table| &table.rounds).clone(),
+        };
+        if std::mem::replace(&mut self.told, told) != self.told {
+            self.untold = self.clients.iter().copied().collect();
+        }
+    }
+
+    pub fn work(&self) -> impl Iterator<Item = Work> {
+        self.holders.iter().map(|holder| holder.work)
+    }
+
+    /// The sources that it has records of, as their parent.
+    pub fn relayed(&self) -> usize {
+        self.relay.len()
+    }
+
+    pub fn fullest_cell(&self) -> usize {
+        self.holders.iter().map(Holder::fullest).max().unwrap_or(0)
     }
 
     /// Follows the links: to the host, and to the holders.
@@ -183,7 +274,7 @@ impl Service {
         // By the host's clock, a batch that was held up on its way is known to be old.
         let sent = self.schedule.as_ref().map_or(now, |schedule| schedule.offset.to_local(batch.sent).min(now));
         if let Some((holder, group)) = self.holders.get_mut(group).zip(self.settings.app.groups().get(group)) {
-            holder.absorb(sent, batch, &group.continuous, presence);
+            holder.absorb(sent, batch, &group.continuous, presence, self.settings.app.spec().adapt.max);
         }
     }
 
@@ -221,8 +312,10 @@ impl Service {
     /// Closes the ticks that are due.
     pub fn report(&mut self, now: Time, links: &Links, out: &mut Outbox) {
         let Some((schedule, uplink)) = self.schedule.as_ref().zip(self.uplink()) else { return };
+        // Only its own overload makes a holder fold less often. Those above have their own spans.
+        let span = self.governor.period_ms().div_ceil(self.app().spec().period_ms) as u8;
         for ((index, holder), group) in (0..).zip(&mut self.holders).zip(self.settings.app.groups()) {
-            let Some(slices) = holder.close(now, schedule, &group.continuous) else { continue };
+            let Some(slices) = holder.close(now, schedule, span, &group.continuous) else { continue };
             // A holder that cannot hear its parent goes straight to the host.
             let parent = holder.seat().and_then(|seat| links.audible_to(now, seat.parent?));
             out.send(parent.unwrap_or(uplink), Message::Report(Report { tag: self.tag, group: index, slices }));

@@ -6,9 +6,50 @@ use super::Server;
 use super::service::Service;
 use crate::table::Seat;
 use crate::wire::Beacon;
-use crate::{AppStatus, NodeId, NodeStatus, Outline, SeatStatus, Status, TaskStatus};
+use crate::{AppStatus, NodeId, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus, limits};
+
+/// What a server has done since it started, for the apps that it still serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Work {
+    /// Events that reached it in batches, as a holder.
+    pub events: u64,
+    /// Times that it folded its cells of a task.
+    pub folds: u64,
+    /// Sources in those folds.
+    pub folded: u64,
+}
 
 impl Server {
+    /// What it has done.
+    pub fn work(&self) -> Work {
+        let add = |sum: Work, work: Work| Work {
+            events: sum.events + work.events,
+            folds: sum.folds + work.folds,
+            folded: sum.folded + work.folded,
+        };
+        self.services.values().flat_map(Service::work).fold(Work::default(), add)
+    }
+
+    /// How full its tables are. For those that each app has, it is the fullest.
+    pub fn tables(&self) -> Vec<TableStatus> {
+        let most = |size: fn(&Service) -> usize| self.services.values().map(size).max().unwrap_or(0);
+        let own = self.members.own();
+        let tables = [
+            ("members", self.members.all().len(), limits::MEMBERS),
+            ("apps", self.catalog.len(), limits::APPS),
+            ("hints", self.dialer.len(), limits::HINTS),
+            ("strangers", self.door.len(), limits::STRANGERS),
+            ("server links", self.links.all().count(), 2 * limits::SERVER_LINKS * limits::MEMBERS),
+            ("idle links", self.clients.len().saturating_sub(own.clients as usize), limits::IDLE_LINKS),
+            ("errands", most(|service| service.courier.len()), limits::ERRANDS),
+            ("sources", most(Service::relayed), limits::RELAYED),
+            ("sources in a cell", most(Service::fullest_cell), limits::CELL_SOURCES),
+            ("ballots", self.hosts.iter().map(|host| host.ballots().count).max().unwrap_or(0), limits::BALLOTS),
+        ];
+        tables.into_iter().map(|(name, used, limit)| TableStatus { name: name.into(), used, limit }).collect()
+    }
+
     /// What this server is doing, and what it knows of the others.
     pub fn status(&self) -> Status {
         let own = self.members.own();
@@ -19,6 +60,7 @@ impl Server {
             clients: own.clients,
             tasks: self.services.values().flat_map(|service| self.task_statuses(service)).collect(),
             nodes: self.members.all().map(node_status).collect(),
+            tables: self.tables(),
             apps: self.services.values().map(app_status).collect(),
         }
     }
@@ -80,6 +122,7 @@ fn app_status(service: &Service) -> AppStatus {
         host: service.settings.host,
         epoch: service.settings.epoch,
         period_ms: service.app().spec().period_ms,
+        period_in_force_ms: service.period_ms,
         hop_budget_ms: service.table().map(|table| table.budget_ms),
         live: service.is_live(),
     }

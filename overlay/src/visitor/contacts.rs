@@ -45,7 +45,10 @@ pub(super) struct Contact {
     pub greeted: bool,
     pub heard: Time,
     pub spoke: Time,
-    looked: Time,
+    pub looked: Time,
+    sent: u64,
+    /// How many messages the server should have had by its next heartbeat.
+    owed: u64,
 }
 
 struct Search {
@@ -92,7 +95,7 @@ impl Contacts {
 
     pub fn send(&mut self, now: Time, link: LinkId, message: Message, out: &mut Outbox) {
         if let Some(contact) = self.links.get_mut(&link) {
-            contact.spoke = now;
+            (contact.spoke, contact.sent) = (now, contact.sent + 1);
             out.send(link, message);
         }
     }
@@ -139,7 +142,7 @@ impl Contacts {
         for (&link, contact) in
             self.links.iter_mut().filter(|(_, contact)| contact.greeted && now - contact.spoke >= KEEPALIVE)
         {
-            contact.spoke = now;
+            (contact.spoke, contact.sent) = (now, contact.sent + 1);
             out.send(link, Message::Request(Request::Here));
         }
         let (&link, _) = self.links.iter().find(|(_, contact)| now - contact.heard >= DEAD)?;
@@ -213,8 +216,16 @@ impl Contacts {
 
     fn receive(&mut self, now: Time, link: LinkId, bytes: &[u8], out: &mut Outbox) -> Option<News> {
         let contact = self.links.get_mut(&link)?;
+        let message = wire::decode(bytes);
+        match message {
+            // A server that does not hear this side is as good as silent.
+            // One that is merely behind must not be stormed with new links.
+            Ok(Message::Heard(count)) if count < contact.owed => return None,
+            Ok(Message::Heard(count)) => contact.owed = contact.sent.min(count.saturating_add(1)),
+            _ => {}
+        }
         contact.heard = now;
-        let fault = match (wire::decode(bytes), contact.greeted, &self.config.key) {
+        let fault = match (message, contact.greeted, &self.config.key) {
             (message, true, _) => return Some(News::Message(link, message.ok()?)),
             (Ok(Message::Hello(hello)), false, key) => match hello.check(key.as_ref(), contact.node?, self.config.id) {
                 Err(fault) if key.is_some() => fault.into(),
@@ -247,7 +258,7 @@ impl Contacts {
 
 impl Contact {
     fn new(now: Time, node: Option<NodeId>, address: SocketAddr) -> Self {
-        Self { node, address, greeted: false, heard: now, spoke: now, looked: now }
+        Self { node, address, greeted: false, heard: now, spoke: now, looked: now, sent: 0, owed: 0 }
     }
 }
 

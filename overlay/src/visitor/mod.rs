@@ -3,11 +3,13 @@
 
 mod contacts;
 mod controls;
+mod crowd;
 mod observer;
 mod parents;
 mod rebalance;
 mod source;
 
+pub use self::crowd::Crowd;
 pub use self::observer::{Interest, Observer};
 pub use self::source::{Source, SourceConfig};
 use crate::{NetworkKey, NodeId};

@@ -92,6 +92,10 @@ impl Parents {
         let good = self.good(now);
         let Some(bond) = self.bonds.get_mut(&link) else { return false };
         let news = bond.state == State::Joining;
+        if news {
+            // An answer that was held up must not oust a parent that has been working meanwhile.
+            bond.since = now;
+        }
         if !live {
             bond.state = State::Hostless;
         } else if bond.state != State::Crowded {
@@ -105,7 +109,11 @@ impl Parents {
 
     /// The server on `link` will not have the source, or has gone.
     pub fn dropped(&mut self, now: Time, link: LinkId, node: Option<NodeId>) {
-        self.failed.extend(self.bonds.remove(&link).and(node).map(|node| (node, now)));
+        // A dial that at last times out says how things were when it began.
+        let when = |bond: Bond| if bond.state == State::Joining { now.min(bond.since + QUIET) } else { now };
+        if let Some((node, at)) = node.zip(self.bonds.remove(&link).map(when)) {
+            self.failed.entry(node).and_modify(|last| *last = at.max(*last)).or_insert(at);
+        }
     }
 
     pub fn offered(&mut self, now: Time, link: LinkId, offer: Offer) -> Result<(), String> {
@@ -149,8 +157,10 @@ impl Parents {
         }
 
         let good = self.good(now);
-        let patience =
-            if self.bonds.values().any(|bond| bond.state == State::Hostless) { HOSTLESS_STAGGER } else { STAGGER };
+        let hostless =
+            self.bonds.iter().find(|&(&link, bond)| bond.state == State::Hostless && !self.is_quiet(now, link));
+        let hostless = hostless.map(|(&link, _)| link);
+        let patience = if hostless.is_some() { HOSTLESS_STAGGER } else { STAGGER };
         let under_way = |bond: &&Bond| bond.state == State::Joining && now - bond.since < STAGGER;
         let may_try = good + self.bonds.values().filter(under_way).count() < self.wanted
             && (patience == STAGGER || now - self.last_attempt >= patience);
@@ -172,6 +182,12 @@ impl Parents {
             let lost = self.bonds.keys().any(|&link| self.is_quiet(now, link));
             if (lost || self.bonds.values().filter(under_way).count() == 0) && patience == STAGGER {
                 self.contacts.seek(now, |link| !self.bonds.contains_key(&link), out);
+            }
+            // It may also know of a server that has not lost it.
+            if let Some(link) =
+                hostless.filter(|&link| self.contact(link).is_some_and(|contact| now - contact.looked >= patience))
+            {
+                self.contacts.look(now, link, false, out);
             }
             return;
         }

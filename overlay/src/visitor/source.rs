@@ -1,5 +1,7 @@
 //! One participant, as a careful source.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sage_aggregation::{Datum, Time, quoted};
@@ -44,6 +46,10 @@ pub struct Source {
     parents: Parents,
     controls: Controls,
     terms: Option<Joined>,
+    /// What each parent last said.
+    offered: BTreeMap<LinkId, Joined>,
+    /// When each overloaded parent was last sent each action's value.
+    thinned: BTreeMap<(LinkId, String), Time>,
     /// The parent that presses and ballots go to.
     carrier: Option<LinkId>,
     /// Whether any parent works; unknown before the first does.
@@ -63,6 +69,8 @@ impl Source {
             parents: Parents::new(now, visitor, join),
             controls: Controls::new(),
             terms: None,
+            offered: BTreeMap::new(),
+            thinned: BTreeMap::new(),
             carrier: None,
             connected: None,
             give_up_at: None,
@@ -151,14 +159,26 @@ impl Source {
         if self.parents.accepted(now, link, terms.live, terms.servers.len()) {
             self.controls.repeat_values();
         }
-        let gist = |terms: &Joined| {
-            (terms.epoch, terms.group.clone(), terms.period_ms, terms.presence_ms, terms.actions.clone())
-        };
+        self.offered.insert(link, terms);
+    }
+
+    /// Follows the parent with the shortest period. An overloaded one is sent only some of the values.
+    fn follow_terms(&mut self, now: Time) {
+        self.offered.retain(|&link, _| self.parents.contact(link).is_some());
+        self.thinned.retain(|(link, _), _| self.offered.contains_key(link));
         // A parent that has lost the host may be behind the other.
-        if self.terms.as_ref().is_some_and(|old| gist(old) == gist(&terms) || (terms.epoch < old.epoch && !terms.live))
-        {
+        let rank = |(link, terms): &(&LinkId, &Joined)| {
+            (self.parents.is_working(now, **link), terms.epoch, Reverse(terms.period_ms))
+        };
+        let Some((_, terms)) = self.offered.iter().max_by_key(rank) else { return };
+        let is_same = |old: &Joined| {
+            (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds)
+                == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds)
+        };
+        if self.terms.as_ref().is_some_and(|old| is_same(old) || (terms.epoch < old.epoch && !terms.live)) {
             return;
         }
+        let terms = terms.clone();
         let lost = self.controls.lost;
         if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
             self.controls.void_presses();
@@ -190,6 +210,18 @@ impl Source {
         }
         while let Some((audience, request)) = self.controls.next(now) {
             for &link in joined.iter().filter(|&&link| audience == Audience::All || Some(link) == self.carrier) {
+                let slower =
+                    millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(terms.period_ms)));
+                if let (Audience::All, Request::Act(action, Some(value), _)) = (&audience, &request)
+                    && !slower.is_zero()
+                    && !value.is_null()
+                {
+                    let last = self.thinned.entry((link, action.clone())).or_insert(Time::LONG_AGO);
+                    if now - *last < slower {
+                        continue;
+                    }
+                    *last = now;
+                }
                 self.parents.contacts.send(now, link, Message::Request(request.clone()), &mut self.out);
             }
         }
@@ -249,6 +281,7 @@ impl Machine for Source {
         match failure.map(Err).or(matches!(input, Input::Stop).then_some(Ok(()))).or_else(|| self.verdict(now)) {
             Some(verdict) => self.leave(verdict),
             None => {
+                self.follow_terms(now);
                 self.parents.tend(now, &mut self.out);
                 self.report_connection(now);
                 let finishing = self.give_up_at.map(|_| self.controls.seen_by()).filter(|&at| at > now);

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::room::*;
 
 fn host(room: &mut Room, app: App) -> DeviceId {
-    room.world.add_server(Medium, |config| config.hosting = vec![Hosting::new(app, Vec::new())])
+    room.world.add_server(Medium, |config| config.hosting = vec![Hosting::new(app)])
 }
 
 #[test]

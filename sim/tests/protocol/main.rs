@@ -3,7 +3,11 @@
 mod apps;
 mod attachment;
 mod errands;
+mod faults;
+mod field;
+mod overload;
 mod promises;
 mod room;
 mod selection;
 mod sources;
+mod trust;

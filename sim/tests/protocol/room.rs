@@ -57,7 +57,7 @@ impl Room {
     pub fn with(mut world: World, app: App, servers: &[Class]) -> Self {
         let host = world.add_server(Class::Medium, |config| {
             config.capacity = 0;
-            config.hosting = vec![Hosting::new(app, Vec::new())];
+            config.hosting = vec![Hosting::new(app)];
         });
         let servers = servers.iter().map(|&class| world.add_server(class, |_| {})).collect();
         world.run_for(secs(2) + world.delay.base * 40);

@@ -43,7 +43,7 @@ fn the_papers_seventeen_servers_settle_as_published_in_any_order_of_arrival() {
         let mut world = World::new(seed);
         let mut last = None;
         for index in 0..17 {
-            let hosting = if index == seed { vec![Hosting::new(app.clone(), Vec::new())] } else { Vec::new() };
+            let hosting = if index == seed { vec![Hosting::new(app.clone())] } else { Vec::new() };
             last = Some(
                 world.add_server(classes[(index * (seed + 1) + seed) as usize % 17], |config| config.hosting = hosting),
             );

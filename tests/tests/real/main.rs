@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod browser;
 mod commands;
+#[cfg(target_os = "linux")]
+mod faults;
 mod folding;
 mod harness;
 #[cfg(target_os = "linux")]

@@ -29,8 +29,12 @@ pub(super) struct Cast {
 
 impl Cast {
     pub fn new(node: &Node, host: &Options, app: Outline) -> Self {
-        let options =
-            Options { peers: vec![node.listen_address().into()], key: host.key.clone(), ..Options::loopback() };
+        let options = Options {
+            peers: vec![node.listen_address().into()],
+            key: host.key.clone(),
+            quiet: true,
+            ..Options::loopback()
+        };
         let people = app.groups.iter().map(|_| Vec::new()).collect();
         Self { options, app, show: node.show.clone(), frames: node.frames(), people }
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mio::{Events, Interest, Poll, Token, Waker};
 use parking_lot::Mutex;
@@ -16,6 +16,8 @@ use crate::driver::{Event, Inbox, Mail, Outlet};
 /// A broker must forward at once, but Sage needs its input only by the end of the tick. Resting between
 /// rounds turns a wake-up for each message into one for dozens.
 const REST: Duration = Duration::from_millis(2);
+/// A backlog that never ends is reported at this interval.
+const LONGEST_BACKLOG: Duration = Duration::from_secs(1);
 const WAKER: Token = Token(usize::MAX);
 const EVENTS: usize = 1024;
 const READ_BYTES: usize = 8192;
@@ -77,10 +79,12 @@ impl Worker {
 
     pub fn run(mut self) {
         let (mut events, mut buffer) = (Events::with_capacity(EVENTS), vec![0; READ_BYTES]);
+        // Since when sockets have been waiting for their first read.
+        let mut backlog = None;
         loop {
             // It fails only when a signal interrupts it.
             let _ = self.poll.poll(&mut events, (!self.readable.is_empty()).then_some(Duration::ZERO));
-            let mut count = 0;
+            let (mut count, since) = (0, *backlog.get_or_insert_with(Instant::now));
             for event in events.iter().filter(|event| event.token() != WAKER) {
                 count += 1;
                 if event.is_readable() || event.is_read_closed() || event.is_error() {
@@ -99,6 +103,11 @@ impl Worker {
             }
             while self.inbox.is_full() {
                 std::thread::sleep(Inbox::PAUSE);
+            }
+            // A round that was not full has seen every socket that was ready.
+            if count < EVENTS - 1 || since.elapsed() > LONGEST_BACKLOG {
+                self.inbox.behind(since.elapsed());
+                backlog = None;
             }
             if count > 0 && count < EVENTS / 2 && self.readable.is_empty() {
                 std::thread::sleep(REST);

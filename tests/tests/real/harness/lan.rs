@@ -1,10 +1,10 @@
 //! A LAN with no route out: a switch and devices, each in a network namespace of its own.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
@@ -13,7 +13,7 @@ use super::{Process, Stage, eventually};
 
 pub struct Lan {
     switch: Device,
-    devices: Cell<u8>,
+    devices: AtomicU8,
 }
 
 /// A namespace. It lasts as long as a process that waits on a pipe, so it cannot outlive the test.
@@ -26,7 +26,7 @@ impl Lan {
     pub fn new() -> Self {
         let switch = Device::offline();
         switch.sh("ip link add switch type bridge mcast_snooping 0 && ip link set switch up");
-        Self { switch, devices: Cell::new(0) }
+        Self { switch, devices: AtomicU8::new(0) }
     }
 
     pub fn device(&self) -> Device {
@@ -37,7 +37,7 @@ impl Lan {
 
     /// Gives a device the interface `eth0` and the next address.
     pub fn plug_in(&self, device: &mut Device) {
-        let number = self.devices.replace(self.devices.get() + 1) + 1;
+        let number = self.devices.fetch_add(1, Ordering::Relaxed) + 1;
         device.ip = Ipv4Addr::new(192, 168, 77, number);
         let (port, keeper) = (format!("port{number}"), device.keeper.id());
         self.switch.sh(&format!(
@@ -54,6 +54,23 @@ impl Lan {
         let table =
             format!("table bridge lan {{ chain forward {{ type filter hook forward priority 0; {rules}\n }}\n }}");
         self.switch.sh(&format!("nft 'flush ruleset; {table}'"));
+    }
+
+    /// Puts `wirefilter`, with these options, between a device and the switch. Kernels often lack netem.
+    pub fn slow_cable(&self, device: &Device, stage: &Stage, options: &str) -> [Process; 2] {
+        self.switch
+            .sh("ip tuntap add near mode tap && ip tuntap add far mode tap && ip link set near master switch up");
+        self.switch.sh(
+            "ip link add spur type bridge mcast_snooping 0 && ip link set spur up && ip link set far master spur up",
+        );
+        let hub =
+            Process::start(self.switch.command(stage, "vde_switch").args(["--hub", "--tap", "far", "--sock", "hub"]));
+        eventually(|| stage.path("hub/ctl").exists().then_some(()).ok_or(hub.stderr()));
+        let ends = format!("{}:tap://near", stage.path("hub").display());
+        let filter =
+            Process::start(self.switch.command(stage, "wirefilter").args(["-v", &ends]).args(options.split(' ')));
+        self.switch.sh(&format!("ip link set port{} master spur", device.ip.octets()[3]));
+        [hub, filter]
     }
 
     pub fn drop_multicast(&self) {

@@ -1,0 +1,52 @@
+//! `sage-node tickets`.
+
+use std::fmt::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use sage_aggregation::quoted;
+
+use super::print;
+use crate::addresses::{self, Interface};
+use crate::qr::Qr;
+use crate::{App, Error, Options, state};
+
+const STYLE: &str = "body{margin:0;font:11pt system-ui,sans-serif}\
+    div{display:inline-block;box-sizing:border-box;width:47mm;padding:3mm;border:1px dashed #999;text-align:center;break-inside:avoid}\
+    p{margin:0;overflow-wrap:anywhere}code{font-size:12pt;font-weight:700}small{display:block}";
+
+pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<()> {
+    let none = || {
+        Error::Usage(format!(
+            "{} asks for no tickets\n  add `tickets = 400` at the top of its file",
+            quoted(app.name())
+        ))
+    };
+    let count = app.tickets().ok_or_else(none)? as usize;
+    let secret = state::ticket_secret(options.state_dir.as_deref())?;
+    let http = options.http.filter(|http| http.port() != 0).unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 8400)));
+    let own = format!("http://{}", addresses::reachable(http, options.advertise, &Interface::all())[0]);
+    let url = options.url.clone().unwrap_or(own);
+    tracing::info!(
+        "the links lead to {url}; give --url if the host will be elsewhere. The tickets hold at any address"
+    );
+
+    let title = escape(&app.outline().title.unwrap_or(app.name().into()));
+    let mut text = match html {
+        true => format!("<!doctype html>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n<style>{STYLE}</style>"),
+        false => "number,ticket,link".into(),
+    };
+    for (number, ticket) in (1..).zip(sage_overlay::tickets(&secret).take(count)) {
+        let link = format!("{url}{}code={ticket}", if url.contains('?') { '&' } else { '?' });
+        match Qr::new(&link).filter(|_| html) {
+            Some(qr) => {
+                write!(text, "\n<div><p>{title}</p>{}<code>{ticket}</code><small>No. {number}</small></div>", qr.svg())?
+            }
+            None => write!(text, "\n{number},{ticket},{}", link.replace(',', "%2C").replace('"', "%22"))?,
+        }
+    }
+    Ok(print::line(&text)?)
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

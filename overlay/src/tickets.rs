@@ -1,0 +1,70 @@
+//! One-per-person tickets. A ticket is its holder's identity, so it weighs 1 however often it is used.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::id::hash;
+
+/// Crockford's: none of its letters looks like another.
+const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+/// 60 bits. Any server can see the hashes, and try guesses against them at leisure.
+const LENGTH: usize = 12;
+
+/// The tickets that a secret makes, as they are printed. The first ones stay the same however many are taken.
+pub fn tickets(secret: &[u8; 32]) -> impl Iterator<Item = String> {
+    (0_u64..).map(|number| {
+        let bits = hash(&[b"ticket", secret, &number.to_be_bytes()]);
+        let letters = (0..LENGTH).map(|place| (place, char::from(ALPHABET[(bits >> (5 * place)) as usize % 32])));
+        letters
+            .flat_map(|(place, letter)| (place > 0 && place % 4 == 0).then_some('-').into_iter().chain([letter]))
+            .collect()
+    })
+}
+
+/// A ticket as somebody typed it, in its one true spelling.
+pub(crate) fn spell(typed: &str) -> String {
+    let letter = |typed: char| match typed.to_ascii_uppercase() {
+        'O' => '0',
+        'I' | 'L' => '1',
+        letter => letter,
+    };
+    typed.chars().filter(char::is_ascii_alphanumeric).take(LENGTH + 1).map(letter).collect()
+}
+
+/// What servers know tickets by: their hashes, in order, eight bytes each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stubs(ByteBuf);
+
+impl Stubs {
+    pub fn new(tickets: impl Iterator<Item = String>) -> Self {
+        let mut stubs: Vec<[u8; 8]> = tickets.map(|ticket| stub(&spell(&ticket))).collect();
+        stubs.sort_unstable();
+        Self(stubs.concat().into())
+    }
+
+    pub fn admit(&self, spelled: &str) -> bool {
+        self.0.as_chunks().0.binary_search(&stub(spelled)).is_ok()
+    }
+}
+
+fn stub(spelled: &str) -> [u8; 8] {
+    hash(&[b"stub", spelled.as_bytes()]).to_be_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_is_known_however_it_is_typed() {
+        let stubs = Stubs::new(["10AB-CDEF-GH23".to_owned()].into_iter());
+        assert!(stubs.admit(&spell(" lOab cdef–gh23\n")));
+        assert!(!stubs.admit(&spell("10AB-CDEF-GH24")) && !stubs.admit(&spell("10AB-CDEF-GH23-4")));
+    }
+
+    /// They are on paper, so they can never change.
+    #[test]
+    fn tickets_are_stable() {
+        assert_eq!(tickets(&[7; 32]).take(2).collect::<Vec<_>>(), ["ZGV2-GKSQ-RN55", "MXW3-GZM9-TX4M"]);
+    }
+}

@@ -1,0 +1,47 @@
+//! `sim faults`.
+
+use clap::{Args, value_parser};
+
+use super::print;
+use super::progress::Progress;
+use crate::{faults, parallel};
+
+#[derive(Args)]
+pub(super) struct Faults {
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u32,
+    /// How many seeds
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=10_000_000))]
+    seeds: u32,
+    /// Print the first seed's faults, and what each device logged
+    #[arg(long)]
+    trace: bool,
+}
+
+impl Faults {
+    pub fn run(self) -> anyhow::Result<()> {
+        if self.trace {
+            faults::perform(self.seed.into())
+                .trace
+                .iter()
+                .try_for_each(|(at, line)| print(&format!("{} {line}", faults::seconds(*at))))?;
+        }
+        let (seeds, mut progress) =
+            (Vec::from_iter((0..self.seeds).map(|count| u64::from(self.seed) + u64::from(count))), Progress::new());
+        let run = |&seed: &u64| {
+            let history = faults::perform(seed);
+            (history.frames.len(), faults::judge(&history).err())
+        };
+        let (frames, verdicts): (Vec<_>, Vec<_>) =
+            parallel::map(&seeds, run, move |done| progress.show(done)).into_iter().unzip();
+        let broken: Vec<_> = verdicts.into_iter().flatten().collect();
+        broken.iter().try_for_each(|violation| print(&violation.to_string()))?;
+        anyhow::ensure!(broken.is_empty(), "{} of {} seeds broke a promise", broken.len(), seeds.len());
+        print(&format!(
+            "{} seeds kept all nine promises, over {} simulated frames",
+            seeds.len(),
+            frames.iter().sum::<usize>()
+        ))
+    }
+}

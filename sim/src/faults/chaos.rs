@@ -1,0 +1,115 @@
+//! The faults.
+
+use std::time::Duration;
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use sage_aggregation::Time;
+use sage_overlay::Identity;
+
+use super::show::Show;
+use crate::{Delay, DeviceId, Loss};
+
+impl Show {
+    /// Faults pile up for a while, and then all end at once.
+    pub fn chaos(&mut self) {
+        // Now and then it outlasts the 30 s after which servers forget an app.
+        let (length, pause) =
+            if self.rng.random_bool(0.04) { (45_000, 12_000) } else { (self.rng.random_range(1000..10_000), 1500) };
+        let end = self.world.now() + Duration::from_millis(length);
+        while self.world.now() < end {
+            self.fault();
+            let pause = Duration::from_millis(self.rng.random_range(50..pause));
+            self.pass(pause, true);
+        }
+        self.note("all faults end".into());
+        self.mend();
+        for server in self.servers.clone() {
+            if !self.world.is_running(server) && (server == self.servers[0] || self.rng.random_bool(0.5)) {
+                self.restart(server);
+            }
+        }
+    }
+
+    fn fault(&mut self) {
+        let server = *self.servers.choose(&mut self.rng).expect("there is a host");
+        let everybody: Vec<DeviceId> = self.servers.iter().chain(self.devices.iter().flatten()).copied().collect();
+        let what = match self.rng.random_range(0..13) {
+            0 => {
+                self.world.kill(server);
+                format!("{server:?} crashes")
+            }
+            1 | 2 => return self.restart(server),
+            3 => {
+                self.stall(server);
+                self.world.freeze(server);
+                format!("{server:?} freezes")
+            }
+            4 => {
+                let factor = self.rng.random_range(10.0..300.0);
+                self.stall(server);
+                self.world.slow_down(server, factor);
+                format!("{server:?} is {factor:.0} times slower")
+            }
+            5 => {
+                self.world.unplug(server);
+                format!("{server:?} is unplugged")
+            }
+            kind @ (6 | 7) => {
+                let (here, there): (Vec<_>, Vec<_>) = everybody.iter().partition(|_| self.rng.random_bool(0.5));
+                for (from, to) in here.iter().flat_map(|from| there.iter().map(move |to| (*from, *to))) {
+                    if kind == 6 { self.world.cut(from, to) } else { self.world.cut_one_way(from, to) }
+                }
+                format!("a {} partition cuts off {here:?}", if kind == 6 { "two-way" } else { "one-way" })
+            }
+            8 => {
+                self.world.loss =
+                    Loss { stalls: self.rng.random_range(0.01..0.2), resets: self.rng.random_range(0.0..0.02) };
+                format!("{:?}", self.world.loss)
+            }
+            9 => {
+                let [base, jitter] = [400, 100].map(|most| Duration::from_millis(self.rng.random_range(1..=most)));
+                self.world.delay = Delay { base, jitter };
+                format!("{:?}", self.world.delay)
+            }
+            10 => return self.admit(16),
+            11 => return self.dismiss(self.devices.len() / 2),
+            _ => {
+                self.mend();
+                "the network and the processors recover".into()
+            }
+        };
+        self.note(what);
+    }
+
+    fn restart(&mut self, server: DeviceId) {
+        self.record();
+        let (is_host, secret) = (server == self.servers[0], self.rng.random());
+        // A plain server has a new key at each start.
+        self.world.restart(server, |config| {
+            config.identity = if is_host { config.identity.clone() } else { Identity::from_secret(secret) }
+        });
+        if is_host {
+            self.run = self.world.now();
+        }
+        self.note(format!("{server:?} restarts"));
+    }
+
+    fn stall(&mut self, server: DeviceId) {
+        if server == self.servers[0] {
+            self.history.host_stalls.push(self.world.now()..Time::NEVER);
+        }
+    }
+
+    fn mend(&mut self) {
+        (self.world.delay, self.world.loss) = (Delay::LAN, Loss::NONE);
+        self.world.heal();
+        for server in self.servers.clone() {
+            self.world.slow_down(server, 1.0);
+            self.world.thaw(server);
+        }
+        // It has a backlog to work off, and may be in the middle of something slow.
+        let recovered = self.world.now() + Duration::from_secs(2);
+        self.history.host_stalls.iter_mut().for_each(|stall| stall.end = stall.end.min(recovered));
+    }
+}

@@ -1,0 +1,265 @@
+//! One checker for each promise. They know nothing of the protocol: only what people did, and the frames.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sage_aggregation::{Action, Summary, Time};
+
+use super::history::seconds;
+use super::{History, Person, Shown};
+
+/// Says how a run broke a promise.
+pub type Check = fn(&History) -> Result<(), String>;
+
+/// In the order of `docs/guarantees.md`.
+pub const ALL: [(&str, Check); 9] = [
+    ("cadence", cadence),
+    ("exact", exact),
+    ("never twice", never_twice),
+    ("presses count once", presses_count_once),
+    ("ballots last", ballots_last),
+    ("fresh", fresh),
+    ("replicas hide a death", replicas_hide_a_death),
+    ("settles", settles),
+    ("bounded", bounded),
+];
+
+macro_rules! ensure {
+    ($holds:expr, $at:expr, $($words:tt)+) => {
+        if !$holds {
+            return Err(format!("at {}, {}", seconds($at), format!($($words)+)));
+        }
+    };
+}
+
+fn cadence(history: &History) -> Result<(), String> {
+    // The host's own work, and its clock's drift against the world's.
+    let slack = |shown: &Shown| Duration::from_millis(20) + (shown.at - shown.run) / 2000;
+    let mut last = BTreeMap::new();
+    for shown in &history.frames {
+        let (tick, period) = (shown.frame.tick, history.app.period());
+        let (before, then) = last.insert(shown.run, (tick, shown.at)).unwrap_or((0, shown.run));
+        ensure!(tick > before, shown.at, "tick {tick} follows tick {before}");
+        if !history.host_stalls.iter().any(|stall| stall.start <= shown.at && then <= stall.end) {
+            let due = shown.run + period * tick as u32;
+            ensure!(tick == before + 1, shown.at, "tick {tick} follows tick {before}");
+            ensure!(
+                (shown.at - due).max(due - shown.at) <= slack(shown),
+                shown.at,
+                "tick {tick} was due at {}",
+                seconds(due)
+            );
+        }
+    }
+    let (end, latest) = (history.calm.last().map_or(Time::ZERO, |calm| calm.end), history.frames.last());
+    ensure!(
+        latest.is_some_and(|shown| end - shown.at <= history.app.period() + slack(shown)),
+        end,
+        "frames have stopped"
+    );
+    Ok(())
+}
+
+fn exact(history: &History) -> Result<(), String> {
+    let (outline, mut compared) = (history.app.outline(), 0);
+    for shown in calm(history) {
+        let unsettled = |person: &Person| {
+            let recent = |time: Time, lasts: Duration| {
+                time <= shown.at && shown.at - time <= lasts + 2 * period(history, shown) + shown.budgets
+            };
+            person.held.iter().any(|held| recent(held.0, Duration::ZERO))
+                || person.gone_since(shown.at).is_some_and(|left| recent(left, history.ttl * shown.stretch))
+        };
+        if history.people.iter().any(unsettled) {
+            continue;
+        }
+        compared += 1;
+        for group in &outline.groups {
+            let members = history.people.iter().enumerate().filter(|(_, person)| {
+                person.group_at(shown.at) == Some(&group.look.name) && person.holds_throughout(shown.at..shown.at)
+            });
+            let last = |(index, person): (usize, &Person)| {
+                person.held.iter().rfind(|held| held.0 <= shown.at).map(|&(_, side, tilt)| (index, side, tilt))
+            };
+            let held: Vec<_> = members.filter_map(last).collect();
+            for spec in group.actions.iter().filter(|spec| spec.ttl_ms.is_some()) {
+                let (action, mut flat) =
+                    (Action::new(spec.clone()).map_err(|error| error.to_string())?, Summary::default());
+                for &(index, side, tilt) in &held {
+                    let datum = spec
+                        .choices
+                        .as_ref()
+                        .map_or(tilt.into(), |choices| choices[2 * index + usize::from(side)].as_str().into());
+                    flat.add(&action, action.read(&datum).ok().flatten().ok_or("the crowd held a bad value")?);
+                }
+                let (got, wanted) = (shown.frame.outcome(&group.look.name, &spec.name), flat.outcome(&action, 0));
+                ensure!(got == wanted.as_ref(), shown.at, "{} is {got:?}, and a flat fold gives {wanted:?}", spec.name);
+            }
+            // Once more by plain arithmetic, in case the summaries themselves are wrong.
+            let mean = held.iter().map(|held| held.2).sum::<f64>() / held.len() as f64;
+            let got = shown.frame.outcome(&group.look.name, "tilt").and_then(|outcome| outcome.value.as_f64());
+            let close = got.is_none_or(|got| (got - mean).abs() < 1e-4);
+            ensure!(close, shown.at, "the mean is {got:?}, and should be {mean}");
+        }
+    }
+    ensure!(compared > 0, history.settled, "the input was never steady");
+    Ok(())
+}
+
+fn never_twice(history: &History) -> Result<(), String> {
+    for shown in &history.frames {
+        let arrived = history.people.iter().filter(|person| person.arrived.is_some_and(|at| at <= shown.at)).count();
+        for (name, group) in &shown.frame.groups {
+            let heaviest = group.actions.values().map(|outcome| outcome.weight).fold(group.population, u32::max);
+            ensure!(heaviest as usize <= arrived, shown.at, "group {name} counts {heaviest} of {arrived} people");
+        }
+        for person in 0..history.people.len() {
+            ensure!(
+                shown.counts("pick", person).all(|[a, b]| a + b <= 1),
+                shown.at,
+                "person {person} holds two values"
+            );
+            ensure!(
+                shown.counts("poll", person).flatten().sum::<u64>() <= 1,
+                shown.at,
+                "person {person} has two ballots"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn presses_count_once(history: &History) -> Result<(), String> {
+    let one_run = history.frames.iter().all(|shown| shown.run == history.frames[0].run);
+    for (index, person) in history.people.iter().enumerate() {
+        let (mut by_run, mut since_settled) = (BTreeMap::<Time, usize>::new(), 0);
+        for shown in &history.frames {
+            let count = shown.counts("press", index).flatten().sum::<u64>() as usize;
+            let (counted, made) =
+                (by_run.entry(shown.run).or_default(), person.pressed.partition_point(|&at| at <= shown.at));
+            *counted += count;
+            since_settled += if shown.at >= history.settled { count } else { 0 };
+            ensure!(*counted <= made, shown.at, "person {index} has pressed {made} times, and {counted} are counted");
+        }
+        // A crash voids what is unacknowledged, and may take an acknowledged press before its frame.
+        let (counted, owed) = match (one_run, person.left) {
+            (true, None) => (by_run.values().sum(), person.pressed.len()),
+            (true, Some(_)) => (by_run.values().sum(), person.acked),
+            (false, None) => (since_settled, person.pressed.iter().filter(|&&at| at >= history.settled).count()),
+            (false, Some(_)) => (0, 0),
+        };
+        ensure!(counted >= owed, history.settled, "person {index} is owed {owed} presses, and {counted} are counted");
+    }
+    Ok(())
+}
+
+fn ballots_last(history: &History) -> Result<(), String> {
+    for (index, person) in history.people.iter().enumerate() {
+        for shown in &history.frames {
+            let known = person.confirmed.iter().filter(|(at, _)| *at < shown.at);
+            let Some(confirmed) = known.map(|&(_, ballot)| ballot).max() else { continue };
+            let values = shown.values("poll", index);
+            let stands = person.cast[confirmed..].iter().any(|&(at, side)| at <= shown.at && values == [side]);
+            ensure!(stands, shown.at, "person {index}'s ballot {confirmed} is confirmed, and the frame has {values:?}");
+        }
+        let all_confirmed = person.left.is_some()
+            || person.confirmed.iter().map(|&(_, ballot)| ballot).max() == person.cast.len().checked_sub(1);
+        ensure!(all_confirmed, history.settled, "person {index}'s last ballot was never confirmed");
+    }
+    Ok(())
+}
+
+fn fresh(history: &History) -> Result<(), String> {
+    for shown in calm(history) {
+        let period = period(history, shown);
+        for (index, person) in history.people.iter().enumerate() {
+            let values = shown.values("pick", index);
+            if let Some(left) = person.gone_since(shown.at) {
+                let overdue = shown.at - left > history.ttl * shown.stretch + period + shown.budgets;
+                ensure!(
+                    values.is_empty() || !overdue,
+                    shown.at,
+                    "person {index} went at {}, and still counts",
+                    seconds(left)
+                );
+                continue;
+            }
+            let is_due = |change: usize| {
+                let after_quiet = change > 0 && person.held[change].0 - person.held[change - 1].0 >= 2 * period;
+                person.held[change].0 + period * if after_quiet { 1 } else { 2 } + shown.budgets <= shown.at
+            };
+            let Some(due) = (0..person.held.len()).rfind(|&change| is_due(change)) else { continue };
+            let is_current = person.held[due..].iter().any(|&(at, side, _)| at <= shown.at && values.contains(&side));
+            ensure!(
+                is_current,
+                shown.at,
+                "person {index}'s change at {} is not in {values:?}",
+                seconds(person.held[due].0)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn replicas_hide_a_death(history: &History) -> Result<(), String> {
+    let Some(death) = &history.death else { return Ok(()) };
+    for shown in history.frames.iter().filter(|shown| death.during.contains(&shown.at)) {
+        let overdue = shown.at - death.during.start > Duration::from_secs(3);
+        for (index, person) in
+            history.people.iter().enumerate().filter(|&(index, _)| overdue || death.hidden.get(index) == Some(&true))
+        {
+            let counts = !shown.values("pick", index).is_empty();
+            ensure!(counts || !person.holds_throughout(death.during.clone()), shown.at, "person {index} is missing");
+        }
+    }
+    Ok(())
+}
+
+fn settles(history: &History) -> Result<(), String> {
+    for shown in history.frames.iter().filter(|shown| shown.at >= history.settled) {
+        for (index, person) in
+            history.people.iter().enumerate().filter(|(_, person)| person.arrived.is_some() && person.left.is_none())
+        {
+            let had_time =
+                person.held.first().is_none_or(|first| shown.at - first.0 > 2 * period(history, shown) + shown.budgets);
+            let is_told = person.held.first().is_some_and(|first| first.0 <= history.settled);
+            ensure!(
+                is_told && (!had_time || !shown.values("pick", index).is_empty()),
+                shown.at,
+                "person {index} does not count"
+            );
+        }
+    }
+    let mut views = history.placements.iter().filter(|(at, _)| *at >= history.settled);
+    let first = views.next().ok_or("placement was never looked at")?;
+    match views.find(|view| view.1 != first.1) {
+        Some((at, other)) => {
+            Err(format!("at {}, tasks are held by {other:?}, and were by {:?}", seconds(*at), first.1))
+        }
+        None => Ok(()),
+    }
+}
+
+fn bounded(history: &History) -> Result<(), String> {
+    let end = history.tables.last().map_or(Time::ZERO, |(at, _)| *at);
+    for (at, table) in &history.tables {
+        // Limits are far off in so small a show, so a leak shows as what is left at the end.
+        let most = match table.name.as_str() {
+            // A press that TCP has only now delivered may be on its way.
+            "errands" if *at == end => history.people.len(),
+            "sources" | "sources in a cell" | "ballots" => history.people.len() * history.app.outline().groups.len(),
+            _ => table.limit,
+        };
+        ensure!(table.used <= most, *at, "a server has {} {}", table.used, table.name);
+    }
+    Ok(())
+}
+
+fn calm(history: &History) -> impl Iterator<Item = &Shown> {
+    history.frames.iter().filter(|shown| history.calm.iter().any(|calm| calm.contains(&shown.at)))
+}
+
+/// The period in force.
+fn period(history: &History, shown: &Shown) -> Duration {
+    history.app.period() * shown.stretch
+}

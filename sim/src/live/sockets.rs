@@ -1,0 +1,160 @@
+//! Sources that speak JSON over WebSocket, as phones do. Each has one link.
+
+use std::io::ErrorKind::{NotConnected, WouldBlock};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use mio::net::TcpStream;
+use mio::{Events, Interest, Poll, Token};
+use sage_aggregation::Datum;
+use sage_overlay::Reply;
+use serde_json::json;
+use tungstenite::handshake::{HandshakeError, MidHandshake};
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::{ClientHandshake, Message, WebSocket};
+
+use super::{News, Plan, Sources};
+
+pub(super) struct Sockets {
+    poll: Poll,
+    events: Events,
+    servers: Vec<SocketAddr>,
+    joins: usize,
+    join: serde_json::Value,
+    slots: Vec<State>,
+    news: Vec<(usize, News)>,
+}
+
+/// Until it is open, it keeps the join that it will send.
+#[derive(Default)]
+enum State {
+    #[default]
+    Closed,
+    Connecting(TcpStream, SocketAddr, String),
+    Greeting(Box<MidHandshake<ClientHandshake<TcpStream>>>, String),
+    Open(Box<WebSocket<TcpStream>>),
+}
+
+impl Sockets {
+    pub fn new(plan: &Plan) -> std::io::Result<Self> {
+        Ok(Self {
+            poll: Poll::new()?,
+            events: Events::with_capacity(256),
+            servers: plan.servers.clone(),
+            joins: 0,
+            join: json!({"join": plan.app, "code": plan.code}),
+            slots: (0..=plan.sources).map(|_| State::Closed).collect(),
+            news: Vec::new(),
+        })
+    }
+
+    fn send(&mut self, slot: usize, text: String) {
+        if let State::Open(socket) = &mut self.slots[slot]
+            && socket.send(Message::text(text)).is_err_and(|error| !would_block(&error))
+        {
+            self.lose(slot);
+        }
+    }
+
+    fn lose(&mut self, slot: usize) {
+        self.slots[slot] = State::Closed;
+        self.news.push((slot, News::Lost));
+    }
+
+    /// Takes a socket as far as it can go now.
+    fn advance(&mut self, slot: usize) {
+        let (greeted, join) = match std::mem::take(&mut self.slots[slot]) {
+            State::Closed => return,
+            State::Open(socket) => return self.read(slot, socket),
+            State::Connecting(stream, server, join) => match (stream.take_error(), stream.peer_addr()) {
+                (Ok(None), Err(error)) if error.kind() == NotConnected => {
+                    return self.slots[slot] = State::Connecting(stream, server, join);
+                }
+                (Ok(None), Ok(_)) => {
+                    let _ = stream.set_nodelay(true);
+                    let config = WebSocketConfig::default()
+                        .read_buffer_size(512)
+                        .write_buffer_size(0)
+                        .max_write_buffer_size(64 * 1024);
+                    (tungstenite::client::client_with_config(format!("ws://{server}/play"), stream, Some(config)), join)
+                }
+                _ => return self.lose(slot),
+            },
+            State::Greeting(handshake, join) => (handshake.handshake(), join),
+        };
+        match greeted {
+            Ok((socket, _)) => {
+                self.slots[slot] = State::Open(Box::new(socket));
+                self.send(slot, join);
+            }
+            Err(HandshakeError::Interrupted(handshake)) => {
+                self.slots[slot] = State::Greeting(Box::new(handshake), join)
+            }
+            Err(HandshakeError::Failure(_)) => self.lose(slot),
+        }
+    }
+
+    fn read(&mut self, slot: usize, mut socket: Box<WebSocket<TcpStream>>) {
+        loop {
+            match socket.read().map(|message| serde_json::from_slice(&message.into_data())) {
+                Ok(Ok(Reply::Joined(terms))) => self.news.push((slot, News::Joined(terms))),
+                Ok(Ok(Reply::Error(refusal))) => self.news.push((slot, News::Refused(refusal.message))),
+                Ok(_) => {}
+                Err(error) if would_block(&error) => return self.slots[slot] = State::Open(socket),
+                Err(_) => return self.lose(slot),
+            }
+        }
+    }
+}
+
+fn would_block(error: &tungstenite::Error) -> bool {
+    matches!(error, tungstenite::Error::Io(error) if error.kind() == WouldBlock)
+}
+
+impl Sources for Sockets {
+    fn join(&mut self, slot: usize, id: String) {
+        self.send(slot, r#"{"leave":true}"#.into());
+        self.news.retain(|(other, _)| *other != slot);
+        let server = self.servers[self.joins % self.servers.len()];
+        (self.joins, self.join["id"]) = (self.joins + 1, id.into());
+        let connected = TcpStream::connect(server).and_then(|mut stream| {
+            self.poll
+                .registry()
+                .register(&mut stream, Token(slot), Interest::READABLE | Interest::WRITABLE)
+                .map(|()| stream)
+        });
+        match connected {
+            Ok(stream) => self.slots[slot] = State::Connecting(stream, server, self.join.to_string()),
+            Err(error) => {
+                self.news.push((slot, News::Refused(format!("this machine cannot open another socket: {error}"))))
+            }
+        }
+    }
+
+    fn act(&mut self, slot: usize, action: &str, value: Option<Datum>) {
+        #[derive(serde::Serialize)]
+        struct Act<'a> {
+            action: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            value: Option<Datum>,
+        }
+        self.send(slot, serde_json::to_string(&Act { action, value }).expect("its keys are text"));
+    }
+
+    fn stay(&mut self, slot: usize) {
+        self.send(slot, "{}".into());
+    }
+
+    fn poll(&mut self) -> Vec<(usize, News)> {
+        let _ = self.poll.poll(&mut self.events, Some(Duration::from_millis(1)));
+        let ready: Vec<usize> = self.events.iter().map(|event| event.token().0).collect();
+        ready.into_iter().for_each(|slot| self.advance(slot));
+        std::mem::take(&mut self.news)
+    }
+}
+
+impl Drop for Sockets {
+    fn drop(&mut self) {
+        (0..self.slots.len()).for_each(|slot| self.send(slot, r#"{"leave":true}"#.into()));
+    }
+}

@@ -1,0 +1,155 @@
+//! Reads an app's frames, and times them.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use rand::RngExt;
+use sage_aggregation::{ActionSpec, Frame, Kind};
+use sage_overlay::Status;
+
+use super::{Report, round_ms};
+use crate::stats::Percentiles;
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub(super) fn status(server: SocketAddr) -> anyhow::Result<Status> {
+    let ask = || {
+        let (mut stream, mut answer) = (TcpStream::connect_timeout(&server, PATIENCE)?, String::new());
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(b"GET /status HTTP/1.0\r\n\r\n")?;
+        stream.take(16 << 20).read_to_string(&mut answer)?;
+        anyhow::Ok(serde_json::from_str(answer.split_once("\r\n\r\n").map_or("", |(_, body)| body))?)
+    };
+    ask().with_context(|| format!("{server} is not the --http address of a running node"))
+}
+
+pub(super) struct Watch {
+    /// A thread of its own notes when each came, so a busy crowd does not make them look late.
+    frames: mpsc::Receiver<(Instant, Frame)>,
+    period: Duration,
+    arrivals: Vec<(Instant, u64)>,
+    counted: u32,
+    least_counted: Option<Option<u32>>,
+    probe: Probe,
+    latencies: Vec<f64>,
+}
+
+struct Probe {
+    holds: bool,
+    /// How many of its group hold a value, against how many should.
+    level: Option<i64>,
+    /// When it last changed, and the level that will show that.
+    waiting: Option<(Instant, i64)>,
+    next_change: Instant,
+    next_renewal: Instant,
+}
+
+impl Watch {
+    pub fn start(server: SocketAddr, app: &str, period: Duration) -> anyhow::Result<Self> {
+        let stream = TcpStream::connect_timeout(&server, PATIENCE)
+            .with_context(|| format!("cannot read frames from {server}"))?;
+        let (mut socket, _) = tungstenite::client(format!("ws://{server}/frames"), stream)?;
+        let ((sender, frames), app, now) = (mpsc::channel(), app.to_owned(), Instant::now());
+        std::thread::spawn(move || {
+            while let Ok(message) = socket.read() {
+                let (at, frame) = (Instant::now(), serde_json::from_slice::<Frame>(&message.into_data()).ok());
+                if frame.filter(|frame| frame.app == app).is_some_and(|frame| sender.send((at, frame)).is_err()) {
+                    return;
+                }
+            }
+        });
+        let probe = Probe { holds: false, level: None, waiting: None, next_change: now, next_renewal: now };
+        Ok(Self { frames, period, arrivals: Vec::new(), counted: 0, least_counted: None, probe, latencies: Vec::new() })
+    }
+
+    /// How many of the crowd the last frame counted.
+    pub fn counted(&self) -> u32 {
+        self.counted
+    }
+
+    pub fn begin(&mut self) {
+        self.least_counted = Some(None);
+    }
+
+    /// Takes in the frames that have come. `probed` is the probe's group and action, once it has joined.
+    pub fn read(&mut self, probed: Option<(&str, &ActionSpec)>) {
+        for (at, frame) in self.frames.try_iter() {
+            self.arrivals.push((at, frame.tick));
+            let continuous = probed.map(|(_, action)| action).filter(|action| action.kind == Kind::Continuous);
+            let counted = frame.groups.values().map(|group| {
+                continuous
+                    .and_then(|action| group.actions.get(&action.name))
+                    .map_or(group.population, |outcome| outcome.weight)
+            });
+            // The probe may be among them.
+            self.counted = counted.sum::<u32>().saturating_sub(u32::from(continuous.is_none()));
+            if let Some(least) = &mut self.least_counted {
+                *least = Some(least.map_or(self.counted, |least| least.min(self.counted)));
+            }
+            self.probe.level = probed.and_then(|(group, action)| {
+                let present = continuous.and(frame.groups.get(group)).map_or(0, |group| group.population);
+                Some(i64::from(frame.outcome(group, &action.name)?.weight) - i64::from(present))
+            });
+            if let Some((since, _)) =
+                self.probe.waiting.take_if(|&mut (since, level)| at > since && self.probe.level == Some(level))
+            {
+                self.latencies.push(round_ms(at - since));
+                self.probe.next_change = at;
+            }
+        }
+    }
+
+    /// Whether the probe should now say that it holds a value, or that it does not.
+    pub fn next_move(&mut self, rng: &mut impl RngExt, measuring: bool) -> Option<bool> {
+        let (probe, now) = (&mut self.probe, Instant::now());
+        // A change that never shows counts as what it has taken so far.
+        if let Some((since, _)) = probe.waiting.take_if(|(since, _)| now - *since > PATIENCE + 10 * self.period) {
+            self.latencies.push(round_ms(now - since));
+        }
+        // After a quiet period, at a random moment within the next.
+        let changes =
+            now > probe.next_change + self.period && rng.random_bool((0.001 / self.period.as_secs_f64()).min(1.0));
+        if let Some(level) = probe.level.filter(|_| measuring && changes && probe.waiting.is_none()) {
+            probe.holds = !probe.holds;
+            probe.waiting = Some((now, level + if probe.holds { 1 } else { -1 }));
+        } else if now < probe.next_renewal {
+            return None;
+        }
+        probe.next_renewal = now + self.period;
+        Some(probe.holds)
+    }
+
+    pub fn finish(self, report: Report) -> Report {
+        let (mut missed, mut lateness) = (0, Vec::new());
+        // The host's ticks start again when it does. Its clock is not ours, so the schedule is taken from the
+        // earliest frame of each minute.
+        let minute = (Duration::from_secs(60).div_duration_f64(self.period) as usize).max(2);
+        for run in self.arrivals.chunk_by(|a, b| a.1 < b.1) {
+            missed += run[run.len() - 1].1 - run[0].1 + 1 - run.len() as u64;
+            for part in run.chunks(minute) {
+                let behind = |&(at, tick): &(Instant, u64)| {
+                    round_ms(at - part[0].0) - round_ms(self.period) * (tick - part[0].1) as f64
+                };
+                let earliest = part.iter().map(behind).fold(0.0, f64::min);
+                lateness.extend(part.iter().map(|arrival| behind(arrival) - earliest));
+            }
+        }
+        missed += lateness.iter().filter(|&&late| late > round_ms(self.period)).count() as u64;
+        // And those that never came at the end.
+        missed += self
+            .arrivals
+            .last()
+            .map_or(0, |last| (last.0.elapsed().div_duration_f64(self.period) as u64).saturating_sub(1));
+        Report {
+            least_counted: self.least_counted.flatten().map(|least| least.min(report.sources as u32)),
+            latency_ms: Percentiles::of(self.latencies),
+            frames: self.arrivals.len() as u64,
+            missed_frames: missed,
+            jitter_ms: Percentiles::of(lateness),
+            ..report
+        }
+    }
+}

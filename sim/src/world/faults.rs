@@ -1,0 +1,111 @@
+//! What can go wrong in a [`World`].
+
+use std::time::Duration;
+
+use rand::RngExt;
+use sage_aggregation::Time;
+use sage_overlay::{Server, ServerConfig};
+
+use super::World;
+use super::driver::Event;
+use crate::DeviceId;
+use crate::device::{Device, Role};
+
+impl World {
+    /// Kills a device's process. Its system resets its links, unless it is also unplugged.
+    pub fn kill(&mut self, device: DeviceId) {
+        let in_flight = self.now..=self.now + self.delay.base + self.delay.jitter;
+        for (link, end) in self.devices[device.0].links.clone() {
+            // What has yet to leave the device goes with the process.
+            let inbox = &mut self.network.side(end.other()).inbox;
+            inbox.truncate(inbox.iter().take_while(|(at, _)| in_flight.contains(at)).count());
+            self.close(device, link);
+        }
+        let device = &mut self.devices[device.0];
+        (device.running, device.browsing, device.alarm) = (false, None, Time::NEVER);
+        device.life += 1;
+        device.processor.clear();
+    }
+
+    /// Starts a server again with the same state folder, after `configure` has had its say.
+    pub fn restart(&mut self, server: DeviceId, configure: impl FnOnce(&mut ServerConfig)) {
+        self.kill(server);
+        let (incarnation, seed, now) = (self.incarnation(), self.rng.random(), self.devices[server.0].local(self.now));
+        let Device { role: Role::Server(machine, config), disk, running, node, .. } = &mut self.devices[server.0]
+        else {
+            panic!("{server:?} is not a server");
+        };
+        (config.incarnation, config.seed) = (incarnation.max(config.incarnation + 1), seed);
+        configure(config);
+        for hosting in &mut config.hosting {
+            hosting.ledger = disk.get(hosting.app.name()).cloned().unwrap_or_default();
+        }
+        (**machine, *running, *node) = (Server::new(now, (**config).clone()), true, config.identity.id());
+        self.boot(server);
+    }
+
+    /// Stops a device's process, as sleep or SIGSTOP does. Its clock runs on, and its links stay open.
+    pub fn freeze(&mut self, device: DeviceId) {
+        self.devices[device.0].processor.frozen = true;
+    }
+
+    /// Lets a frozen device go on.
+    pub fn thaw(&mut self, device: DeviceId) {
+        self.devices[device.0].processor.frozen = false;
+        self.resume(device);
+        for end in self.network.stalled().into_iter().filter(|&end| self.network.device(end) == device) {
+            self.events.push(self.now, Event::Arrival(end));
+        }
+    }
+
+    /// Makes all of a server's work take so many times as long as its costs say.
+    pub fn slow_down(&mut self, server: DeviceId, factor: f64) {
+        self.devices[server.0].processor.slowness = factor;
+    }
+
+    /// Makes a device's clock run fast by so many parts in a million.
+    pub fn drift(&mut self, device: DeviceId, parts: i64) {
+        self.devices[device.0].clock.set_drift(self.now, parts);
+        self.set_alarm(device);
+    }
+
+    /// Cuts a device off from all others, silently.
+    pub fn unplug(&mut self, device: DeviceId) {
+        self.network.unplug(device);
+    }
+
+    /// Ends [`World::unplug`].
+    pub fn plug_in(&mut self, device: DeviceId) {
+        self.network.plug_in(device);
+        self.retransmit();
+    }
+
+    /// Cuts two devices off from each other, silently.
+    pub fn cut(&mut self, a: DeviceId, b: DeviceId) {
+        self.cut_one_way(a, b);
+        self.cut_one_way(b, a);
+    }
+
+    /// Lets nothing pass from one device to another.
+    pub fn cut_one_way(&mut self, from: DeviceId, to: DeviceId) {
+        self.network.cut(from, to);
+    }
+
+    /// Ends every cut.
+    pub fn heal(&mut self) {
+        self.network.heal();
+        self.retransmit();
+    }
+
+    /// TCP doubles its wait after each try, so what was held up for some time may take as long again.
+    fn retransmit(&mut self) {
+        for end in self.network.stalled() {
+            let Some((at, _)) = self.network.side(end).inbox.front_mut().filter(|(at, _)| *at < self.now) else {
+                continue;
+            };
+            let backoff = Duration::from_micros(self.rng.random_range(0..=(self.now - *at).as_micros() as u64));
+            *at = self.now + self.delay.draw(&mut self.rng) + backoff;
+            self.events.push(*at, Event::Arrival(end));
+        }
+    }
+}

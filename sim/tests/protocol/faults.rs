@@ -1,0 +1,81 @@
+//! All nine promises under seeded faults; and that each checker can fail.
+
+use std::sync::Arc;
+
+use sage_aggregation::{Frame, Outcome, Time};
+use sage_sim::faults::{History, checks, judge, perform};
+
+use crate::room::{ms, secs};
+
+/// Each of these once broke a promise.
+const FINDINGS: [u64; 14] = [1, 34, 44, 59, 64, 100, 219, 281, 380, 397, 444, 755, 996, 132];
+
+#[test]
+fn every_promise_holds_under_seeded_faults() {
+    let seeds: Vec<u64> = (2000..2060).chain(FINDINGS).collect();
+    let broken =
+        sage_sim::parallel::map(&seeds, |&seed| judge(&perform(seed)).err().map(|broken| broken.to_string()), drop);
+    assert_eq!(broken.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_seed_replays_its_run() {
+    let [first, second] = [7, 7].map(|seed| format!("{:?}", perform(seed)));
+    assert!(first == second);
+}
+
+/// Changes person 0's tally of `action` in the first frame from `time` on.
+fn tamper(history: &mut History, time: Time, action: &str, change: impl Fn(&mut [u64; 2])) {
+    let shown = history.frames.iter_mut().find(|shown| shown.at >= time).unwrap();
+    let frame: &mut Frame = Arc::make_mut(&mut shown.frame);
+    for group in frame.groups.values_mut() {
+        let blank =
+            group.actions["pick"].tally.clone().map(|tally| tally.into_keys().map(|choice| (choice, 0)).collect());
+        let outcome = group.actions.entry(action.into()).or_insert_with(Outcome::default);
+        let tally = outcome.tally.get_or_insert(blank.unwrap());
+        let mut counts = [tally[0], tally[1]];
+        change(&mut counts);
+        (tally[0], tally[1]) = counts.into();
+    }
+}
+
+#[test]
+fn each_checker_fails_a_run_that_breaks_its_promise() {
+    let suits = |history: &History| {
+        let one_run = history.frames.iter().all(|shown| shown.run == Time::ZERO);
+        one_run
+            && history.host_stalls.is_empty()
+            && history.death.as_ref().is_some_and(|death| death.hidden[0])
+            && !history.people[0].confirmed.is_empty()
+    };
+    let good = (0..).map(perform).find(suits).unwrap();
+    judge(&good).unwrap();
+    let (settled, death, end) =
+        (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
+
+    type Break<'a> = &'a dyn Fn(&mut History);
+    let breaks: [(&str, Break); 15] = [
+        ("cadence", &|run| drop(run.frames.remove(20))),
+        ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
+        ("cadence", &|run| run.frames.truncate(run.frames.len() - 3)),
+        ("exact", &|run| run.people[0].held.last_mut().unwrap().2 += 0.01),
+        ("never twice", &|run| tamper(run, death, "pick", |counts| *counts = [1, 1])),
+        ("never twice", &|run| tamper(run, death, "poll", |counts| counts[0] = 2)),
+        ("presses count once", &|run| tamper(run, end, "press", |counts| counts[0] += 1)),
+        ("presses count once", &|run| run.people[0].pressed.push(end)),
+        ("ballots last", &|run| tamper(run, end, "poll", |counts| *counts = [0, 0])),
+        ("fresh", &|run| tamper(run, end, "pick", |counts| counts.reverse())),
+        ("fresh", &|run| run.people[0].left = Some(settled - secs(30))),
+        ("replicas hide a death", &|run| tamper(run, death, "pick", |counts| *counts = [0, 0])),
+        ("settles", &|run| tamper(run, settled, "pick", |counts| *counts = [0, 0])),
+        ("settles", &|run| run.placements.last_mut().unwrap().1[0].clear()),
+        ("bounded", &|run| run.tables[0].1.used = usize::MAX),
+    ];
+    for (index, (promise, spoil)) in breaks.into_iter().enumerate() {
+        let (mut broken, (_, check)) =
+            (good.clone(), checks::ALL.into_iter().find(|&(name, _)| name == promise).unwrap());
+        spoil(&mut broken);
+        assert!(check(&broken).is_err(), "break {index} passes for {promise}");
+        assert!(judge(&broken).unwrap_err().to_string().contains(&format!("--seed {}", good.seed)));
+    }
+}

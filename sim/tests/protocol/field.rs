@@ -1,0 +1,91 @@
+//! What happens at real shows.
+
+use sage_sim::World;
+use serde_json::json;
+
+use crate::room::{Room, game, ms, population, secs, value, weight};
+
+#[test]
+fn a_restarted_host_has_its_tally_at_once_and_its_crowd_within_three_seconds() {
+    for (seed, silent) in [(0, false), (1, true), (2, true)] {
+        let mut room = Room::new(seed, game(""), 2);
+        room.admit(30);
+        room.crowd.clone().into_iter().for_each(|source| room.world.act(source, "poll", Some("no".into())).unwrap());
+        room.all_hold_left();
+        if silent {
+            room.world.unplug(room.host);
+        }
+        room.world.kill(room.host);
+        room.run(secs(10 * seed + 1));
+        room.world.heal();
+        room.world.restart(room.host, |_| {});
+        assert!(room.run(secs(3)).iter().all(|(_, frame)| weight(frame, "poll") == 30), "seed {seed}");
+        assert_eq!(weight(&room.frame(), "move"), 30, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_reset_clears_the_ballots_for_good_and_tells_the_phones() {
+    let mut room = Room::new(0, game(""), 1);
+    let voter = room.socket(room.servers[0], json!({"id": "ada"}));
+    room.world.say(voter, json!({"action": "poll", "value": "yes"}));
+    room.run(secs(1));
+    assert_eq!(room.world.reset(room.host, "game"), Ok(1));
+    room.run(secs(1));
+    let rounds = room.told(voter, "joined").pop().unwrap()["rounds"].clone();
+    assert!(rounds["poll"].is_u64());
+    room.world.restart(room.host, |_| {});
+    assert!(room.run(secs(3)).iter().all(|(_, frame)| weight(frame, "poll") == 0));
+    assert_eq!(room.told(voter, "joined").pop().unwrap()["rounds"], rounds);
+}
+
+#[test]
+fn a_hundred_of_four_hundred_phones_lock_while_holding_left() {
+    let mut room = Room::new(0, game(""), 1);
+    let phones: Vec<_> = (0..400).map(|id| room.socket(room.servers[0], json!({"id": id.to_string()}))).collect();
+    phones.iter().for_each(|&phone| room.world.say(phone, json!({"action": "poll", "value": "yes"})));
+    let mut hold = |awake: usize, periods: u32| {
+        for _ in 0..periods {
+            phones[..awake].iter().for_each(|&phone| room.world.say(phone, json!({"action": "move", "value": "left"})));
+            room.run(ms(200));
+        }
+        (weight(&room.frame(), "move"), population(&room.frame()), weight(&room.frame(), "poll"))
+    };
+    assert_eq!([hold(400, 5), hold(300, 3), hold(300, 25)], [(400, 400, 400), (300, 400, 400), (300, 300, 400)]);
+    assert_eq!(room.clients()[1], 400);
+}
+
+#[test]
+fn after_a_twenty_minute_interval_the_first_input_is_in_the_next_frame() {
+    let mut room = Room::with(World::new(0), game(""), &[sage_qos::Class::Low; 2]);
+    let phone = room.socket(room.servers[0], json!({"id": "ada"}));
+    room.admit(1);
+    room.world.multicast = false;
+    room.run(secs(20 * 60));
+    room.world.say(phone, json!({"action": "move", "value": "left"}));
+    room.world.act(room.crowd[0], "tilt", Some(5.0.into())).unwrap();
+    room.run(ms(200 + 40));
+    assert_eq!((value(&room.frame(), "move"), value(&room.frame(), "tilt")), ("left".into(), 5.0.into()));
+    assert!(
+        ![room.host, room.servers[0], room.servers[1], room.crowd[0]]
+            .iter()
+            .any(|&device| room.has_noticed(device, "lost"))
+    );
+}
+
+#[test]
+fn phones_are_told_their_result_at_a_rate_that_the_room_can_afford() {
+    let mut room = Room::new(0, game(""), 1);
+    let phones: Vec<_> =
+        (0..500).map(|id| room.socket(room.servers[0], json!({"id": id.to_string(), "results": true}))).collect();
+    room.run(secs(1));
+    let before = room.told(phones[0], "result").len();
+    room.world.say(phones[1], json!({"action": "fire"}));
+    for step in 0..20 {
+        room.world.say(phones[1], json!({"action": "tilt", "value": step}));
+        room.run(ms(200));
+    }
+    let results = room.told(phones[0], "result").split_off(before);
+    assert!((3..=4).contains(&results.len()), "{} results in 4 s", results.len());
+    assert_eq!(results.iter().filter(|result| result["actions"]["fire"]["value"] == 1).count(), 1);
+}
