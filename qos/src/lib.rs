@@ -8,6 +8,7 @@
 //! Selection is a pure function of integers. This crate does no I/O and reads no clock.
 
 mod class;
+mod duty;
 mod plan;
 mod utility;
 mod view;

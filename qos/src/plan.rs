@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use crate::duty::duties;
 use crate::{Class, Proposal, Rules, Task, TaskId};
 
 /// One server gives up a task, takes one, or both.
@@ -31,6 +32,8 @@ pub(crate) struct Board {
     rules: Rules,
     tasks: Vec<Task>,
     servers: Vec<Server>,
+    /// By class and task.
+    duties: [Vec<u32>; 3],
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +57,7 @@ impl Board {
         let mut tasks = tasks.to_vec();
         tasks.sort_by_key(|task| task.id);
         tasks.dedup_by_key(|task| task.id);
-        Self { rules, tasks, servers: Vec::new() }
+        Self { rules, tasks, servers: Vec::new(), duties: Default::default() }
     }
 
     /// Adds a server, ranked below those before it.
@@ -64,6 +67,12 @@ impl Board {
         held.dedup();
         held.truncate(proposal.capacity as usize);
         self.servers.push(Server { class: proposal.class, capacity: proposal.capacity, held });
+    }
+
+    /// To be called once everybody is seated.
+    pub(crate) fn share_duties(&mut self) {
+        self.duties =
+            duties(self.rules, &self.tasks, self.servers.iter().map(|server| (server.class, server.capacity)));
     }
 
     pub(crate) fn rules(&self) -> Rules {
@@ -136,7 +145,8 @@ impl Board {
         let mut wanted: Vec<_> =
             (0..self.tasks.len()).map(|task| (Reverse(self.value(task, class, in_all[task])), task)).collect();
         wanted.sort_unstable();
-        wanted.into_iter().find_map(|(Reverse(want), task)| {
+        let least = slots.iter().map(|slot| slot.worth).min()?;
+        wanted.into_iter().take_while(|&(Reverse(want), _)| want > least).find_map(|(Reverse(want), task)| {
             let open = |slot: &&Slot| slot.worth < want && !self.servers[slot.server.0].held.contains(&task);
             slots.iter().filter(open).min().map(|&slot| (slot, Some(task)))
         })
@@ -158,6 +168,6 @@ impl Board {
     }
 
     fn value(&self, task: usize, class: Class, holders: u32) -> i64 {
-        self.rules.value(self.tasks[task].weights, class, holders)
+        self.rules.value(self.tasks[task].weights, class, holders, self.duties[class as usize][task])
     }
 }

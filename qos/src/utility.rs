@@ -79,13 +79,17 @@ impl Rules {
             + 10 * r * i64::from(self.limit.saturating_sub(holders))
     }
 
-    /// What one more copy is worth on a server of `class`. A free slot is worth 0, a useless copy −1.
-    pub(crate) fn value(self, weights: Weights, class: Class, holders: u32) -> i64 {
+    /// What one more copy is worth on a server of `class`, which with those above it must hold `duty` copies.
+    /// A free slot is worth 0, a useless copy −1.
+    pub(crate) fn value(self, weights: Weights, class: Class, holders: u32, duty: u32) -> i64 {
         let utility = self.utility(weights, class, holders);
-        match self.pool(weights, holders) {
+        match if holders < duty { self.pool(weights, holders) } else { Pool::Base } {
             Pool::Base if utility == 0 => -1,
-            // Diminishing returns share the base pool out in proportion to u.
-            Pool::Base => Self::TIER + utility / (i64::from(holders) + 1),
+            // Diminishing returns share the base pool out, in proportion to u⁴. By u alone, too many copies
+            // would go where they are of little use.
+            Pool::Base => {
+                Self::TIER + (utility / i64::from(10 * self.limit)).pow(4) / 4_000_000 / (i64::from(holders) + 1)
+            }
             required => required as i64 * Self::TIER + utility,
         }
     }

@@ -62,6 +62,7 @@ impl<Id: Copy + Ord> View<Id> {
             (proposal.class, Reverse(board.opening_score(proposal.class, proposal.capacity)), id)
         });
         ranked.iter().for_each(|(_, proposal)| board.seat(proposal));
+        board.share_duties();
         Self { ids: ranked.into_iter().map(|(id, _)| id).collect(), board }
     }
 
