@@ -43,6 +43,13 @@ pub use tickets::tickets;
 pub use visitor::{Crowd, Interest, Observer, Source, SourceConfig, VisitorConfig};
 pub use wire::VERSION as WIRE_VERSION;
 
+/// Reading TOML with the same care as app files, for scenario files.
+#[doc(hidden)]
+pub mod toml_file {
+    pub use crate::app::fields::{Fields, parse};
+    pub use crate::app::text::decode;
+}
+
 /// Whether `bytes` are a message or a rumour of this release. Fuzzers use it to reach further.
 #[doc(hidden)]
 pub fn is_readable(bytes: &[u8]) -> bool {

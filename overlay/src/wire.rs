@@ -167,6 +167,8 @@ pub(crate) enum Errand {
         action: u8,
         stamp: Option<Stamp>,
         age_ms: u32,
+        /// As the parent knew it then.
+        round: u64,
         value: Option<Value>,
     },
     /// Asks for a group; or reminds a restarted host of the one that the source `had`.

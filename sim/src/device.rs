@@ -48,6 +48,8 @@ pub struct Log {
     pub messages: Vec<serde_json::Value>,
     /// How it ended, if it has.
     pub verdict: Option<Result<(), String>>,
+    /// When it ended by itself.
+    pub ended: Option<Time>,
     /// The bytes that it has sent on links.
     pub bytes_sent: u64,
     /// The bytes that it has received on links.

@@ -14,8 +14,13 @@ pub mod faults;
 mod live;
 mod network;
 pub mod parallel;
+pub mod placement;
 mod processor;
+#[cfg(feature = "cli")]
+pub mod run;
 pub mod stats;
+#[cfg(feature = "cli")]
+mod table;
 #[cfg(feature = "cli")]
 mod whim;
 mod world;

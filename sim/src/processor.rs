@@ -26,8 +26,8 @@ pub struct Costs {
 }
 
 impl Costs {
-    /// From the benchmarks for a high device. The other classes are slower in proportion to their capacity.
-    pub fn measured(class: Class) -> Self {
+    /// Estimates for a high device, of the size that loopback shows. The other classes are slower in proportion to their capacity.
+    pub fn estimated(class: Class) -> Self {
         let nanos =
             |high: u64| Duration::from_nanos(high * u64::from(Class::High.capacity()) / u64::from(class.capacity()));
         Self {
@@ -42,7 +42,7 @@ impl Costs {
 
     /// The same, with the QoS paper's 20, 50 or 100 ms to process a task's sample.
     pub fn paper(class: Class) -> Self {
-        Self { fold: Duration::from_millis(100) / class.capacity(), ..Self::measured(class) }
+        Self { fold: Duration::from_millis(100) / class.capacity(), ..Self::estimated(class) }
     }
 }
 

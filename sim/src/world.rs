@@ -129,6 +129,17 @@ impl World {
         self.queue(self.now, device, Happening::Peers);
     }
 
+    /// Gives `device` the address of `server` once, as a QR code does.
+    pub fn show_code(&mut self, device: DeviceId, server: DeviceId) {
+        self.feed(device, Input::Found(server.address(), None));
+    }
+
+    /// Counts work and traffic from now on.
+    pub fn clear_counters(&mut self) {
+        self.air.1 = Duration::ZERO;
+        self.devices.iter_mut().for_each(|device| device.log = Log::default());
+    }
+
     /// Sends one message on a socket.
     pub fn say(&mut self, socket: DeviceId, message: impl ToString) {
         self.send(socket, LinkId::inbound(0), message.to_string().into_bytes());

@@ -82,7 +82,7 @@ pub(super) enum Command {
         /// Only this action's ballots
         action: Option<String>,
     },
-    /// Print an app's tickets as CSV, on its host's machine
+    /// Print an app's tickets as CSV, on its host's machine and with its --state-dir
     Tickets {
         #[arg(value_name = "APP.toml")]
         file: PathBuf,

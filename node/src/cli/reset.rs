@@ -30,7 +30,10 @@ pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyho
     let cleared = match Folder::lock(&path) {
         Err(Error::Locked(_)) => ask_host(&path, &app, action)?,
         Ok(_) if options.state_dir.is_some() && !state::journal_path(&path, &app).exists() => bail!(never_hosted()),
-        Ok(_lock) => edit_journal(&state::journal_path(&path, &app), action)?,
+        Ok(_lock) => {
+            tracing::info!("no host is running from {}, so only what is stored there is cleared", path.display());
+            edit_journal(&state::journal_path(&path, &app), action)?
+        }
         Err(error) => return Err(error.into()),
     };
     tracing::info!("cleared {cleared} {} of {}", if cleared == 1 { "ballot" } else { "ballots" }, quoted(&app));

@@ -44,7 +44,7 @@ impl Journal {
         Ok((journal, contents))
     }
 
-    /// Writes these with the next records. They matter only once there is a ballot.
+    /// Writes these with the next records, however often that fails.
     pub fn defer(&mut self, records: impl Iterator<Item = Record>) {
         self.deferred.extend(records);
     }
@@ -124,7 +124,14 @@ mod tests {
 
     fn ballot(source: u64, value: &str) -> Record {
         let (action, group) = ("best".into(), "all".into());
-        Record::Cast(Ballot { action, source: SourceKey(source), group, value: value.into(), stamp: Some(Stamp(7, 1)) })
+        Record::Cast(Ballot {
+            action,
+            source: SourceKey(source),
+            group,
+            value: value.into(),
+            stamp: Some(Stamp(7, 1)),
+            at: 5,
+        })
     }
 
     fn journal_of(ballots: &[Record]) -> (tempfile::TempDir, PathBuf) {
@@ -137,7 +144,7 @@ mod tests {
 
     #[test]
     fn format_1_stays_readable() {
-        let json = r#"{"action":"best","source":3,"group":"all","value":"tea","stamp":[7,1]}"#;
+        let json = r#"{"action":"best","source":3,"group":"all","value":"tea","stamp":[7,1],"at":5}"#;
         let file = format!("sage ballots 1\n{:08x} {json}\n", crc32fast::hash(json.as_bytes()));
         assert_eq!(Contents::read(file.as_bytes()).unwrap().records(), [ballot(3, "tea")]);
         assert_eq!(Contents::read(file.replace('\n', "\r\n").as_bytes()).unwrap().records(), [ballot(3, "tea")]);

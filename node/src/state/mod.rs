@@ -70,6 +70,8 @@ impl State {
                 let (mut journal, mut contents) = Journal::open(&path).map_err(Error::file(&path))?;
                 report(&hosted.app, &path, &contents, given);
                 journal.defer(hosted.app.ballots().filter_map(|action| contents.ledger.begin(action, since_1970())));
+                // If the disk is full, this is written with the first ballot.
+                let _ = journal.append(&[]);
                 journals.insert(hosted.app.name().to_owned(), journal);
                 hosted.ledger = contents.ledger;
             }
@@ -130,6 +132,10 @@ pub(crate) fn ticket_secret(given: Option<&Path>) -> Result<[u8; 32], Error> {
     // Two processes must not each make their own.
     let _making = Folder::lock(&folder.join("tickets.lock"))?;
     let secret = read()?.unwrap_or_else(rand::random);
+    tracing::warn!(
+        "made a new set of tickets in {}; a host admits them only if its --state-dir is the same",
+        folder.display()
+    );
     folder::write(&folder.join(KIND), KIND, &HEXLOWER.encode(&secret)).map(|()| secret)
 }
 

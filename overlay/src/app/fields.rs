@@ -1,5 +1,7 @@
 //! Typed access to a TOML table, with errors that point at the line.
 
+#![expect(missing_docs, reason = "it is public only for the simulator's scenario files")]
+
 use sage_aggregation::{Datum, SpecError, quoted};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -10,7 +12,7 @@ type Item<'a> = Spanned<DeValue<'a>>;
 
 /// One table of a file.
 #[derive(Clone, Copy)]
-pub(super) struct Fields<'a> {
+pub struct Fields<'a> {
     text: &'a str,
     table: &'a DeTable<'a>,
     /// Where the table starts.
@@ -18,7 +20,7 @@ pub(super) struct Fields<'a> {
 }
 
 /// Parses a whole file.
-pub(super) fn parse(text: &str) -> Result<DeTable<'_>, FileError> {
+pub fn parse(text: &str) -> Result<DeTable<'_>, FileError> {
     DeTable::parse(text).map(Spanned::into_inner).map_err(|error| {
         let mut fault = FileError::at(text, error.span().map_or(0, |span| span.start), error.message(), "");
         let line = text.lines().nth(fault.line - 1).unwrap_or_default();
@@ -27,7 +29,7 @@ pub(super) fn parse(text: &str) -> Result<DeTable<'_>, FileError> {
         } else if line.contains('\u{a0}') {
             "replace the no-break spaces on this line with plain ones"
         } else if fault.cause.contains("duplicate") {
-            "give each key once; to add another group or action, start it with `[[group]]` or `[[action]]`"
+            "give each key once; start each further table of a kind with its name in double brackets, like `[[action]]`"
         } else {
             "write one `key = value` a line: text in \"quotes\", numbers like 0.5, lists in [brackets]"
         }

@@ -1,9 +1,9 @@
 //! An app: its groups, actions, period and QoS weights.
 
-mod fields;
+pub(crate) mod fields;
 mod file;
 mod local;
-mod text;
+pub(crate) mod text;
 
 use std::time::Duration;
 

@@ -38,10 +38,10 @@ impl fmt::Display for FileError {
 impl std::error::Error for FileError {}
 
 /// Reads UTF-8, or the UTF-16 that Windows PowerShell writes, with any line ends.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, FileError> {
+pub fn decode(bytes: &[u8]) -> Result<String, FileError> {
     if bytes.len() > limits::APP_FILE_BYTES {
         let cause = format!("the file is larger than the limit of {} bytes", limits::APP_FILE_BYTES);
-        return Err(FileError::at("", 0, cause, "check that it is an app file"));
+        return Err(FileError::at("", 0, cause, "check that it is the right file"));
     }
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,

@@ -1,6 +1,7 @@
 //! Ballots: held by the host, and confirmed only once they are on its disk.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use sage_aggregation::{Action, Kind, Mark, SourceKey, Stamp, Summary, Time, Value};
 
@@ -35,6 +36,8 @@ pub(crate) struct Ballots {
     /// By the action's name, so that a source's ballot counts in one group only.
     boxes: BTreeMap<String, BallotBox>,
     pub count: usize,
+    /// When the host started, and its epoch.
+    start: (Time, u64),
     pub rounds: BTreeMap<String, u64>,
     /// Resets for the next write. They go before its ballots, all of which came after them.
     resets: Vec<Record>,
@@ -67,24 +70,50 @@ pub(super) fn mark(now: Time, parent: NodeId, stamp: Option<Stamp>, age_ms: u32)
 
 impl Ballots {
     /// Ballots that the app no longer has a place for are not counted; the journal keeps them.
-    pub fn resume(app: &App, ledger: Ledger) -> Self {
+    pub fn resume(now: Time, epoch: u64, app: &App, ledger: Ledger) -> Self {
+        // An older ballot may still be on its way from a server, and must not replace a stored one.
+        let restore = |(source, ballot): (SourceKey, Ballot)| {
+            let mut cast = ballot.cast_in(app)?;
+            cast.mark.at = now - Duration::from_millis(epoch.saturating_sub(ballot.at));
+            Some((source, cast))
+        };
         let fitting = |(action, stored): (String, BTreeMap<SourceKey, Ballot>)| {
-            let cast = stored.into_iter().filter_map(|(source, ballot)| Some((source, ballot.cast_in(app)?))).collect();
+            let cast = stored.into_iter().filter_map(restore).collect();
             (action, BallotBox { cast, ..BallotBox::default() })
         };
         let boxes: BTreeMap<_, _> = ledger.ballots.into_iter().map(fitting).collect();
         let rounds = ledger.rounds.into_iter().filter(|(action, _)| app.ballots().any(|name| name == action)).collect();
-        Self { count: boxes.values().map(|held| held.cast.len()).sum(), boxes, rounds, ..Self::default() }
+        Self {
+            count: boxes.values().map(|held| held.cast.len()).sum(),
+            boxes,
+            rounds,
+            start: (now, epoch),
+            ..Self::default()
+        }
     }
 
     pub fn reset(&mut self, action: &str, round: u64) -> usize {
-        let voided = self.boxes.remove(action).unwrap_or_default().cast;
+        let held = self.boxes.entry(action.into()).or_default();
+        // Their numbers are kept, so that a repeat on a slow link cannot bring one back.
+        let voided = held.cast.values_mut().filter_map(|cast| cast.value.take()).count();
+        held.unwritten.clear();
+        held.summaries.clear();
         let known = self.rounds.entry(action.into()).or_default();
         *known = if *known == round { round + 1 } else { round };
         self.resets.retain(|record| !matches!(record, Record::Reset { reset, .. } if reset == action));
         self.resets.push(Record::Reset { reset: action.into(), round: *known });
-        self.count -= voided.len();
-        voided.values().filter(|cast| cast.value.is_some()).count()
+        voided
+    }
+
+    /// The actions that have ballots stored, even if the app no longer has them.
+    pub fn actions(&self) -> impl Iterator<Item = &str> {
+        self.boxes.keys().map(String::as_str)
+    }
+
+    /// Whether a ballot was cast in a round that is over. Round 0 is one that the parent did not know.
+    pub fn is_late(&self, app: &App, place: (u8, u8), round: u64) -> bool {
+        let current = app.action(place.0, place.1, Kind::Ballot).and_then(|action| self.rounds.get(action.name()));
+        round != 0 && current.is_some_and(|&current| current != round)
     }
 
     /// Whether a reset has yet to reach the disk.
@@ -110,6 +139,11 @@ impl Ballots {
         let ballots = self.boxes.entry(action.name().into()).or_default();
         match ballots.cast.get(&source) {
             Some(held) if !mark.replaces(&held.mark) => return Some(Receipt::Superseded),
+            Some(held)
+                if mark.stamp.is_some() && (held.mark.stamp, held.value) == (mark.stamp, None) && value.is_some() =>
+            {
+                return Some(Receipt::Superseded);
+            }
             Some(held) => {
                 if (held.place, held.value, held.mark.stamp) != (place, value, mark.stamp) {
                     ballots.summaries.retain(|&group, _| group != held.place.0 && group != place.0);
@@ -148,6 +182,10 @@ impl Ballots {
                     group: group.name.clone(),
                     value,
                     stamp: mark.stamp,
+                    at: self
+                        .start
+                        .1
+                        .saturating_add_signed(mark.at.micros().saturating_sub(self.start.0.micros()) / 1000),
                 }));
             }
         }

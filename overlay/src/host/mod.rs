@@ -65,7 +65,7 @@ impl Host {
     pub fn new(now: Time, settings: Arc<Settings>, ledger: Ledger) -> Self {
         let (app, budget) = (&settings.app, Budget::default());
         let groups = app.groups().len();
-        let ballots = Ballots::resume(app, ledger);
+        let ballots = Ballots::resume(now, settings.epoch, app, ledger);
         let alone = table::spread(&[], &[], 1, 1, settings.host);
         Self {
             tag: settings.tag(),
@@ -135,7 +135,10 @@ impl Host {
                 Errand::Press { source, group, action, number, value } => {
                     Some(self.presses.press(now, app, (group, action), source, number, value))
                 }
-                Errand::Ballot { source, group, action, stamp, age_ms, value } => {
+                Errand::Ballot { group, action, round, .. } if self.ballots.is_late(app, (group, action), round) => {
+                    Some(Receipt::Superseded)
+                }
+                Errand::Ballot { source, group, action, stamp, age_ms, value, .. } => {
                     let mark = ballots::mark(now, from, stamp, age_ms);
                     self.ballots.cast(app, (group, action), source, mark, value, (link, number))
                 }

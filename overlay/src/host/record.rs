@@ -33,6 +33,9 @@ pub struct Ballot {
     pub value: Datum,
     /// The source's number for it.
     pub stamp: Option<Stamp>,
+    /// When it was cast: the host's epoch, which is its start in milliseconds, plus the time since.
+    #[serde(default)]
+    pub at: u64,
 }
 
 /// What some records add up to.

@@ -134,7 +134,15 @@ impl Place {
                 (Errand::Press { source, group, action: index, number, value: value.unwrap_or_default() }, None)
             }
             _ => (
-                Errand::Ballot { source, group, action: index, stamp, age_ms: 0, value },
+                Errand::Ballot {
+                    source,
+                    group,
+                    action: index,
+                    stamp,
+                    age_ms: 0,
+                    round: service.told.rounds.get(&name).copied().unwrap_or(0),
+                    value,
+                },
                 Some((name, datum.unwrap_or_default())),
             ),
         };

@@ -143,9 +143,7 @@ impl Clients<'_> {
         match self.guesses.take_turn(self.now, self.ip(link), link, join) {
             Turn::Now(join) => self.join(link, join),
             Turn::Later => Ok(()),
-            Turn::Never => {
-                too_fast("too many wrong codes have come from this address; wait for the answer to the last")
-            }
+            Turn::Never => too_fast("too many wrong codes have come from this address; try again in a while"),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Slows the guessing of join codes and tickets.
 //!
-//! A whole venue may be behind one address, so a guesser's neighbours are never refused. Their joins wait
+//! A whole venue may be behind one address, so a guesser's neighbours are not locked out. Their joins wait
 //! their turn, and only wrong codes make the queue slow.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -31,15 +31,16 @@ pub(super) enum Turn {
 }
 
 impl Guesses {
-    /// A link has one place in the queue, whatever it sends.
+    /// A link has one place in the queue, and a later join takes that over.
     pub fn take_turn(&mut self, now: Time, ip: IpAddr, link: LinkId, join: Join) -> Turn {
         let key = self.key(ip);
         let slowed = |queue: &&mut Queue| queue.mistakes.next() > now || !queue.waiting.is_empty();
         let Some(Queue { waiting, .. }) = self.addresses.get_mut(&key).filter(slowed) else { return Turn::Now(join) };
-        if waiting.len() >= limits::GUESSES || waiting.iter().any(|&(other, _)| other == link) {
-            return Turn::Never;
+        match waiting.iter().position(|&(other, _)| other == link) {
+            Some(place) => waiting[place].1 = join,
+            None if waiting.len() >= limits::GUESSES => return Turn::Never,
+            None => waiting.push_back((link, join)),
         }
-        waiting.push_back((link, join));
         Turn::Later
     }
 

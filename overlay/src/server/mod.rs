@@ -163,14 +163,14 @@ impl Server {
     pub fn reset(&mut self, now: Time, app: &str, action: Option<&str>, round: u64) -> Result<usize, String> {
         let host = self.hosts.iter_mut().find(|host| host.settings.app.name() == app);
         let host = host.ok_or_else(|| format!("this node does not host {}", quoted(app)))?;
-        let settings = host.settings.clone();
-        let names: BTreeSet<&str> =
-            settings.app.ballots().filter(|&name| action.is_none_or(|action| action == name)).collect();
+        let known = host.settings.app.ballots().chain(host.ballots().actions());
+        let names: BTreeSet<String> =
+            known.filter(|&name| action.is_none_or(|action| action == name)).map(Into::into).collect();
         if let Some(action) = action.filter(|_| names.is_empty()) {
             return Err(format!("{} has no ballot named {}", quoted(app), quoted(action)));
         }
         self.chores.hurry(now);
-        Ok(names.into_iter().map(|name| host.reset(name, round, &mut self.out)).sum())
+        Ok(names.into_iter().map(|name| host.reset(&name, round, &mut self.out)).sum())
     }
 
     /// Whether a reset has yet to reach the disk.

@@ -138,6 +138,11 @@ impl Controls {
         self.lost += self.unanswered.extract_if(.., |_, errand| !errand.ballot).count();
     }
 
+    /// The operator has reset these ballots, so those from before must not be sent again.
+    pub fn void_ballots(&mut self, is_reset: impl Fn(&str) -> bool) {
+        self.lost += self.unanswered.extract_if(.., |_, errand| errand.ballot && is_reset(&errand.action)).count();
+    }
+
     /// A parent has yet to hear the held values.
     pub fn repeat_values(&mut self) {
         for control in &mut self.controls {

@@ -187,10 +187,16 @@ impl Source {
         if self.terms.as_ref().is_none_or(|old| old.group != terms.group) {
             self.out.tell(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
         }
+        let round = |terms: &Joined, action: &str| terms.rounds.get(action).copied();
+        if let Some(old) = &self.terms {
+            self.controls.void_ballots(|action| {
+                round(old, action).zip(round(&terms, action)).is_some_and(|(old, new)| old != new)
+            });
+        }
         self.controls.adopt(&terms);
         if let count @ 1.. = self.controls.lost - lost {
             self.out.warn(format!(
-                "the host has started again; {count} unanswered presses or ballots may not have counted"
+                "the host has started afresh; {count} unanswered presses or ballots may not have counted"
             ));
         }
         self.parents.join.resume = true;

@@ -3,6 +3,8 @@
 mod crowd;
 mod faults;
 mod progress;
+mod qos;
+mod run;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -14,11 +16,15 @@ use clap::{Parser, Subcommand};
 #[command(name = "sim", bin_name = "sim", version)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Simulate a deployment: will these devices carry this crowd?
+    Run(Box<run::Run>),
+    /// Compare ways of placing tasks, as the QoS paper does
+    Qos(qos::Qos),
     /// Rehearse with a live crowd, against real nodes
     Crowd(Box<crowd::Crowd>),
     /// Check Sage's nine promises under seeded faults
@@ -27,7 +33,9 @@ enum Command {
 
 /// Runs the command on this process's command line.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::parse().command.unwrap_or_else(|| Command::Run(Box::default())) {
+        Command::Run(run) => run.run(),
+        Command::Qos(qos) => qos.run(),
         Command::Crowd(crowd) => crowd.run(),
         Command::Faults(faults) => faults.run(),
     };

@@ -166,7 +166,7 @@ impl World {
             Output::Notice(notice) => device.log.notices.push(notice.text),
             Output::Status(_) => {}
             Output::Done(verdict) => {
-                device.log.verdict = Some(verdict);
+                (device.log.verdict, device.log.ended) = (Some(verdict), Some(self.now));
                 self.kill(id);
             }
         }

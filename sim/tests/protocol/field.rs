@@ -89,3 +89,45 @@ fn phones_are_told_their_result_at_a_rate_that_the_room_can_afford() {
     assert!((3..=4).contains(&results.len()), "{} results in 4 s", results.len());
     assert_eq!(results.iter().filter(|result| result["actions"]["fire"]["value"] == 1).count(), 1);
 }
+
+#[test]
+fn a_ballot_from_before_a_reset_does_not_come_back() {
+    let mut room = Room::new(0, game(""), 1);
+    room.world.reset(room.host, "game").unwrap();
+    let [repeater, stranded] =
+        [(room.host, "ada"), (room.servers[0], "bob")].map(|(server, id)| room.socket(server, json!({"id": id})));
+    let vote = json!({"action": "poll", "value": "yes", "seq": 1});
+    room.world.say(repeater, &vote);
+    room.run(secs(1));
+    room.world.cut(room.host, room.servers[0]);
+    room.world.say(stranded, &vote);
+    room.run(secs(1));
+    assert_eq!(room.world.reset(room.host, "game"), Ok(1));
+    room.world.heal();
+    room.run(secs(1));
+    room.world.say(repeater, &vote);
+    assert!(room.run(secs(4)).iter().all(|(_, frame)| weight(frame, "poll") == 0));
+    room.world.say(repeater, json!({"action": "poll", "value": "no", "seq": 2}));
+    room.run(secs(1));
+    assert_eq!(value(&room.frame(), "poll"), "no".into());
+}
+
+#[test]
+fn an_older_ballot_that_was_held_up_does_not_replace_a_stored_one() {
+    let mut room = Room::new(0, game(""), 1);
+    let old_tab = room.socket(room.servers[0], json!({"id": "ada", "run": "old"}));
+    room.run(secs(1));
+    room.world.kill(room.host);
+    room.world.say(old_tab, json!({"action": "poll", "value": "yes", "seq": 1}));
+    room.run(secs(1));
+    room.world.freeze(room.servers[0]);
+    room.world.restart(room.host, |_| {});
+    room.run(secs(1));
+    let new_tab = room.socket(room.host, json!({"id": "ada", "run": "new"}));
+    room.world.say(new_tab, json!({"action": "poll", "value": "no", "seq": 1}));
+    room.run(secs(1));
+    room.world.restart(room.host, |_| {});
+    room.world.thaw(room.servers[0]);
+    assert!(room.run(secs(8)).iter().all(|(_, frame)| value(frame, "poll") == "no".into()));
+    assert!(room.has_noticed(room.servers[0], "is back"));
+}

@@ -10,6 +10,7 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod lan;
 mod pages;
+mod sim;
 #[cfg(target_os = "linux")]
 mod terminal;
 mod web;

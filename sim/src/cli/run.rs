@@ -1,0 +1,117 @@
+//! `sim run`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::{Args, value_parser};
+use sage_node::Error;
+
+use super::progress::Progress;
+use super::{print, print_json};
+use crate::run::{self, Event, MOST_AGENTS, MOST_SECONDS, MOST_SOURCES, Network, Scenario};
+
+#[derive(Args, Default)]
+pub(super) struct Run {
+    /// Flags override it [default: Pong for 400 people on five devices]
+    #[arg(value_name = "SCENARIO.toml")]
+    scenario: Option<PathBuf>,
+    /// The app file, in place of the first crowd's
+    #[arg(long, value_name = "APP.toml")]
+    app: Option<PathBuf>,
+    /// High agents
+    #[arg(long, value_name = "N")]
+    high: Option<u32>,
+    /// Medium agents
+    #[arg(long, value_name = "N")]
+    medium: Option<u32>,
+    /// Low agents
+    #[arg(long, value_name = "N")]
+    low: Option<u32>,
+    /// People, shared evenly among the apps
+    #[arg(long, value_name = "N")]
+    sources: Option<u32>,
+    /// Simulated time
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MOST_SECONDS)))]
+    seconds: Option<u32>,
+    /// The same seed gives the same report
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// What lies between the devices [default: good-wifi]
+    #[arg(long, ignore_case = true)]
+    network: Option<Network>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write tasks.csv and agents.csv in this folder
+    #[arg(long, value_name = "DIR")]
+    csv: Option<PathBuf>,
+    /// Also write a page with plots
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn run(self) -> anyhow::Result<()> {
+        let (scenario, mut progress) = (self.scenario()?, Progress::new());
+        let report = run::play(&scenario, move |done| progress.show(done));
+        // First, so that a file that cannot be written does not cost a long run.
+        let printed = match self.json {
+            true => print_json(&report),
+            false => print(
+                &[
+                    report.heading(),
+                    report.task_table().text(),
+                    report.agent_table().text(),
+                    report.remarks().join("\n"),
+                ]
+                .join("\n\n"),
+            ),
+        };
+        let write = |path: &Path, text: String| {
+            let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+            folder.and_then(|()| std::fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
+        };
+        if let Some(folder) = &self.csv {
+            write(&folder.join("tasks.csv"), report.task_table().csv())?;
+            write(&folder.join("agents.csv"), report.agent_table().csv())?;
+        }
+        self.html.iter().try_for_each(|path| write(path, report.html())).and(printed)
+    }
+
+    fn scenario(&self) -> Result<Scenario, Error> {
+        let mut scenario = self.scenario.as_deref().map_or_else(|| Ok(Scenario::default()), run::load)?;
+        for (given, count) in [self.high, self.medium, self.low].into_iter().zip(&mut scenario.agents) {
+            *count = given.unwrap_or(*count);
+        }
+        if let Some(path) = &self.app {
+            scenario.crowds[0].app = sage_node::load(path)?;
+        }
+        let apps = scenario.crowds.len() as u32;
+        for (index, crowd) in (0..).zip(&mut scenario.crowds) {
+            crowd.sources = self.sources.map_or(crowd.sources, |all| all / apps + u32::from(index < all % apps));
+        }
+        (scenario.seconds, scenario.seed) =
+            (self.seconds.unwrap_or(scenario.seconds), self.seed.unwrap_or(scenario.seed));
+        scenario.network = self.network.unwrap_or(scenario.network);
+
+        let first = (
+            scenario.agents.iter().map(|&count| u64::from(count)).sum::<u64>(),
+            scenario.crowds.iter().map(|crowd| u64::from(crowd.sources)).sum(),
+        );
+        let (agents, sources): (u64, u64) =
+            scenario.events.iter().fold(first, |(agents, sources), (_, event)| match *event {
+                Event::Add(_) => (agents + 1, sources),
+                Event::Join(_, count) => (agents, sources + u64::from(count)),
+                _ => (agents, sources),
+            });
+        let twin = scenario.crowds[1..].iter().any(|other| other.app.name() == scenario.crowds[0].app.name());
+        let fault = match () {
+            () if first.0 == 0 => "there is no agent; give --high 1".into(),
+            () if agents > MOST_AGENTS.into() => format!("there are {agents} agents; the limit is {MOST_AGENTS}"),
+            () if sources > MOST_SOURCES.into() => format!("there are {sources} sources; the limit is {MOST_SOURCES}"),
+            () if twin => "the scenario has another app with the name of --app".into(),
+            () => return Ok(scenario),
+        };
+        Err(Error::Usage(fault))
+    }
+}

@@ -1,0 +1,88 @@
+//! The best placement: most tasks covered, then most needed copies, then the highest Σu.
+//!
+//! It is a cheapest flow from three classes to the tasks. Each further copy of a task is worth no more than
+//! the last, so adding one copy at a time, along the best chain of exchanges between classes, is exact.
+
+use sage_qos::{Class, Pool, Rules, Weights};
+
+use super::Agent;
+
+/// A chain of exchanges: its gain, and each class's (task given up, task taken).
+type Chain = (f64, Vec<(usize, Option<usize>, Option<usize>)>);
+
+pub(super) fn place(tasks: &[Weights], agents: &mut [Agent]) {
+    let rules = Rules::default();
+    let counts = Class::ALL.map(|class| agents.iter().filter(|agent| agent.class == class).count());
+    let mut free = [0, 1, 2].map(|class| counts[class] * Class::ALL[class].capacity() as usize);
+    let mut held = vec![[0; 3]; tasks.len()];
+    let u = |task: usize, class: usize, holders: usize| rules.u(tasks[task], Class::ALL[class], holders as u32);
+    loop {
+        let open =
+            |class: usize| (0..tasks.len()).filter(|&task| held[task][class] < counts[class]).collect::<Vec<_>>();
+        let best = |gains: &mut dyn Iterator<Item = (f64, usize)>| gains.max_by(|a, b| a.0.total_cmp(&b.0));
+        let tier = |task: usize, holders: usize| match rules.pool(tasks[task], holders as u32) {
+            Pool::FirstCopy => 1e6,
+            Pool::Replica => 1e3,
+            Pool::Base => 0.0,
+        };
+        // What a class gains with a free slot: by a new copy, or by taking one over from another class.
+        let adding = [0, 1, 2].map(|class| {
+            best(
+                &mut open(class)
+                    .into_iter()
+                    .map(|task| (tier(task, held[task].iter().sum()) + u(task, class, held[task].iter().sum()), task)),
+            )
+        });
+        let taking = [0, 1, 2].map(|to| {
+            [0, 1, 2].map(|from| {
+                best(
+                    &mut open(to)
+                        .into_iter()
+                        .filter(|&task| held[task][from] > 0)
+                        .map(|task| (u(task, to, 0) - u(task, from, 0), task)),
+                )
+            })
+        });
+
+        let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+        let paths =
+            orders.iter().flat_map(|order| (1..=3).map(|length| &order[..length])).filter(|path| free[path[0]] > 0);
+        let chain = |path: &[usize], ends_with_a_copy: bool| {
+            let mut chain: Chain = (0.0, Vec::new());
+            for pair in path.windows(2) {
+                let (gain, task) = taking[pair[0]][pair[1]]?;
+                chain.0 += gain;
+                chain.1.extend([(pair[0], None, Some(task)), (pair[1], Some(task), None)]);
+            }
+            if ends_with_a_copy {
+                let (gain, task) = adding[path[path.len() - 1]]?;
+                chain.0 += gain;
+                chain.1.push((path[path.len() - 1], None, Some(task)));
+            }
+            Some(chain)
+        };
+        let chains = paths.flat_map(|path| [chain(path, true), chain(path, false)]).flatten();
+        // Of equal chains the shortest, which passes no task twice.
+        let worth = |chain: &Chain| chain.0 - 1e-7 * chain.1.len() as f64;
+        let Some((_, steps)) = chains.filter(|chain| chain.0 > 1e-6).max_by(|a, b| worth(a).total_cmp(&worth(b)))
+        else {
+            break;
+        };
+        for (class, dropped, taken) in steps {
+            dropped
+                .into_iter()
+                .for_each(|task| (held[task][class], free[class]) = (held[task][class] - 1, free[class] + 1));
+            taken
+                .into_iter()
+                .for_each(|task| (held[task][class], free[class]) = (held[task][class] + 1, free[class] - 1));
+        }
+    }
+
+    // Dealt in turn, no agent gets a task twice or more than its share.
+    for (index, class) in Class::ALL.into_iter().enumerate() {
+        let mut hands: Vec<&mut Agent> = agents.iter_mut().filter(|agent| agent.class == class).collect();
+        hands.iter_mut().for_each(|agent| agent.held.clear());
+        let cards = held.iter().enumerate().flat_map(|(task, held)| std::iter::repeat_n(task, held[index]));
+        cards.enumerate().for_each(|(turn, task)| hands[turn % counts[index]].held.push(task));
+    }
+}

@@ -1,0 +1,196 @@
+//! The people of one app, and what its frames show of them.
+
+use std::time::Duration;
+
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus as Rng;
+use sage_aggregation::{Frame, Kind, Time};
+use sage_overlay::{App, Outline, Reply};
+use serde_json::json;
+
+use super::Crowd;
+use crate::whim::whim;
+use crate::{DeviceId, World};
+
+/// The first few people of each group also hold a value of one extra action, with choices of their own. So a
+/// frame shows exactly when each of their changes has arrived, whatever the app's own actions are.
+const PROBE: &str = "(probe)";
+const PROBES: usize = 8;
+const PHASES: usize = 8;
+/// Somebody who has been trying to join for this long counts as missing.
+const JOIN_GRACE: Duration = Duration::from_secs(3);
+
+pub(super) struct Audience {
+    crowd: Crowd,
+    pub outline: Outline,
+    /// With when each came.
+    joining: Vec<(DeviceId, Time)>,
+    /// With their groups.
+    playing: Vec<(DeviceId, usize)>,
+    pub everybody: Vec<(DeviceId, Time)>,
+    pub groups: Vec<Group>,
+}
+
+#[derive(Default)]
+pub(super) struct Group {
+    members: usize,
+    probes: Vec<Probe>,
+    /// When a change showed, and how many milliseconds that took.
+    pub latencies: Vec<(Time, f64)>,
+    /// For each frame: when, how many it counted, and how many it should have.
+    pub counts: Vec<(Time, u32, u32)>,
+}
+
+struct Probe {
+    device: DeviceId,
+    phase: usize,
+    changed: Option<Time>,
+    next: Time,
+}
+
+/// The app as it is hosted: with the probes' action if there is room for it, and open to all.
+pub(super) fn instrument(app: &App) -> App {
+    let (mut settings, outline) = (json!(app), app.outline());
+    (settings["join_code"], settings["tickets"]) = (json!(null), json!(null));
+    let open = serde_json::from_value(settings.clone()).unwrap_or_else(|_| app.clone());
+    let ttl = settings["presence_ms"].clone();
+    let (choices, groups) = (
+        Vec::from_iter((0..PROBES * PHASES).map(|choice| choice.to_string())),
+        Vec::from_iter(outline.groups.iter().map(|group| &group.look.name)),
+    );
+    settings["actions"]
+        .as_array_mut()
+        .into_iter()
+        .for_each(|actions| actions.push(json!({"name": PROBE, "choices": choices, "ttl_ms": ttl, "groups": groups})));
+    serde_json::from_value(settings).unwrap_or(open)
+}
+
+impl Audience {
+    pub fn new(crowd: Crowd) -> Self {
+        let outline = crowd.app.outline();
+        let groups = outline.groups.iter().map(|_| Group::default()).collect();
+        Self { crowd, outline, joining: Vec::new(), playing: Vec::new(), everybody: Vec::new(), groups }
+    }
+
+    /// How many of the first crowd should have come `elapsed` after the doors opened.
+    pub fn due(&self, elapsed: Duration) -> u32 {
+        (f64::from(self.crowd.sources) * ((elapsed.as_secs_f64() + 1e-9) / self.crowd.join_seconds).min(1.0)) as u32
+    }
+
+    /// Somebody comes, and scans the code of `server`.
+    pub fn admit(&mut self, world: &mut World, server: DeviceId) {
+        let (number, app) = (self.everybody.len(), &self.outline);
+        let device = world.add_source(&number.to_string(), |config| {
+            (config.visitor.app, config.group) =
+                (Some(app.name.clone()), Some(app.groups[number % app.groups.len()].look.name.clone()));
+        });
+        world.show_code(device, server);
+        self.joining.push((device, world.now()));
+        self.everybody.push((device, world.now()));
+    }
+
+    /// The probes go last.
+    pub fn dismiss(&mut self, world: &mut World, rng: &mut Rng) {
+        let is_probe =
+            |&(device, group): &(DeviceId, usize)| self.groups[group].probes.iter().any(|probe| probe.device == device);
+        let start = rng.random_range(0..self.playing.len().max(1));
+        let other = (start..self.playing.len()).chain(0..start).find(|&at| !is_probe(&self.playing[at]));
+        match other.or(self.playing.len().checked_sub(1)).map(|at| self.playing.swap_remove(at)) {
+            Some((device, group)) => {
+                self.groups[group].members -= 1;
+                self.groups[group]
+                    .probes
+                    .iter_mut()
+                    .filter(|probe| probe.device == device)
+                    .for_each(|probe| (probe.changed, probe.next) = (None, Time::NEVER));
+                world.stop(device);
+            }
+            None => self.joining.pop().into_iter().for_each(|(device, _)| world.stop(device)),
+        }
+    }
+
+    /// Those who have joined since last time begin to play.
+    pub fn seat(&mut self, world: &mut World, rng: &mut Rng) {
+        self.joining.retain(|&(device, _)| {
+            let Some(Reply::Joined(terms)) = world.take_replies(device).pop() else { return true };
+            let index = self.outline.groups.iter().position(|group| group.look.name == terms.group).unwrap_or(0);
+            for action in self.outline.groups[index].actions.iter().filter(|action| action.kind != Kind::Discrete) {
+                let _ = world.act(device, &action.name, whim(action, rng));
+            }
+            let group = &mut self.groups[index];
+            group.members += 1;
+            group.probes.extend((group.probes.len() < PROBES).then_some(Probe {
+                device,
+                phase: 0,
+                changed: None,
+                next: world.now() + JOIN_GRACE,
+            }));
+            self.playing.push((device, index));
+            false
+        });
+    }
+
+    /// What people do in one `step`.
+    pub fn act(&mut self, world: &mut World, step: Duration, rng: &mut Rng) {
+        for (rate, presses) in [(self.crowd.changes_per_second, false), (self.crowd.presses_per_minute / 60.0, true)] {
+            let expected = rate * step.as_secs_f64() * self.playing.len() as f64;
+            for _ in 0..(expected + rng.random::<f64>()) as usize {
+                let (device, group) = self.playing[rng.random_range(0..self.playing.len())];
+                let actions = || {
+                    self.outline.groups[group]
+                        .actions
+                        .iter()
+                        .filter(|action| (action.kind == Kind::Discrete) == presses)
+                };
+                if let Some(action) = actions().nth(rng.random_range(0..actions().count().max(1))) {
+                    // It is refused only when too many presses wait, which is the player's loss.
+                    let _ = world.act(device, &action.name, whim(action, rng));
+                    world.take_replies(device);
+                }
+            }
+        }
+        for (number, probe) in self.groups.iter_mut().flat_map(|group| group.probes.iter_mut().enumerate()) {
+            if probe.changed.is_none() && probe.next <= world.now() {
+                probe.phase = (probe.phase + 1) % PHASES;
+                let acted =
+                    world.act(probe.device, PROBE, Some((number * PHASES + probe.phase).to_string().as_str().into()));
+                (probe.changed, probe.next) = (acted.ok().map(|()| world.now()), Time::NEVER);
+            }
+        }
+    }
+
+    pub fn watch(&mut self, at: Time, frame: &Frame, rng: &mut Rng) {
+        let overdue = self.joining.partition_point(|&(_, since)| at - since > JOIN_GRACE) / self.groups.len();
+        for ((group, shown), outline) in self.groups.iter_mut().zip(frame.groups.values()).zip(&self.outline.groups) {
+            let held = outline
+                .actions
+                .iter()
+                .find(|action| action.kind == Kind::Continuous)
+                .and_then(|action| shown.actions.get(&action.name));
+            group.counts.push((
+                at,
+                held.map_or(shown.population, |outcome| outcome.weight),
+                (group.members + overdue) as u32,
+            ));
+            let Some(tally) = shown.actions.get(PROBE).and_then(|outcome| outcome.tally.as_ref()) else { continue };
+            for (number, probe) in group.probes.iter_mut().enumerate() {
+                if let Some(changed) = probe.changed.take_if(|_| tally[number * PHASES + probe.phase] > 0) {
+                    group.latencies.push((at, (at - changed).as_secs_f64() * 1000.0));
+                    probe.next = at + self.crowd.app.period().mul_f64(rng.random_range(1.0..3.0));
+                }
+            }
+        }
+    }
+
+    /// Changes that have yet to show count as what they have taken so far, if that is already long.
+    pub fn close(&mut self, now: Time) {
+        for group in &mut self.groups {
+            let waits = group
+                .probes
+                .iter()
+                .filter_map(|probe| Some(now - probe.changed?))
+                .filter(|&wait| wait > 3 * self.crowd.app.period());
+            group.latencies.extend(waits.map(|wait| (now, wait.as_secs_f64() * 1000.0)));
+        }
+    }
+}

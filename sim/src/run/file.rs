@@ -1,0 +1,191 @@
+//! The scenario file.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use sage_aggregation::quoted;
+use sage_node::Error;
+use sage_overlay::toml_file::{self, Fields};
+use sage_overlay::{FileError, limits};
+use sage_qos::Class;
+
+use super::{Crowd, Event, MOST_AGENTS, MOST_SECONDS, MOST_SOURCES, Network, Scenario};
+use crate::Costs;
+
+const VERSION: u32 = 1;
+const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "agents", "crowd", "event"];
+const CLASSES: &[(&str, Class)] = &[("high", Class::High), ("medium", Class::Medium), ("low", Class::Low)];
+type CostModel = fn(Class) -> Costs;
+const COSTS: &[(&str, CostModel)] = &[("estimated", Costs::estimated), ("paper", Costs::paper)];
+/// Each kind of event, and the keys that it takes.
+const EVENTS: &[(&str, &[&str])] = &[
+    ("join", &["sources", "app"]),
+    ("leave", &["sources", "app"]),
+    ("add", &["class"]),
+    ("crash", &["agent"]),
+    ("restart", &["agent"]),
+    ("unplug", &["agent"]),
+    ("plug", &["agent"]),
+    ("slow", &["agent", "factor"]),
+];
+
+/// Reads a scenario file, and the app files that it names.
+pub fn load(path: &Path) -> Result<Scenario, Error> {
+    let (name, mut bytes) = (path.display().to_string().replace(char::is_control, "?"), Vec::new());
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(limits::APP_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| Error::Usage(format!("{name}: {error}\n  give the path of a scenario file")))?;
+    parse(&bytes, path.parent().unwrap_or(path)).map_err(|error| Error::Usage(format!("{name}:{error}")))
+}
+
+fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
+    let text = toml_file::decode(bytes)?;
+    let table = toml_file::parse(&text)?;
+    let (top, mut scenario) = (Fields::top(&text, &table), Scenario::default());
+    if let Some(version) = top.whole("version")?.filter(|&version| version != VERSION) {
+        return Err(top.error(
+            "version",
+            format!("the file is of format {version}, and this release reads {VERSION}"),
+            "use a newer release of Sage",
+        ));
+    } else if top.has("action") {
+        return Err(top.error(
+            "action",
+            "this is an app file, not a scenario",
+            "give it with --app, or name it in a scenario's `[[crowd]]`",
+        ));
+    }
+    top.allow(TOP_KEYS, &[])?;
+    scenario.seed = top.whole("seed")?.map_or(scenario.seed, u64::from);
+    scenario.seconds = count(top, "seconds", 1, MOST_SECONDS)?.unwrap_or(scenario.seconds);
+    scenario.network = top.keyword("network", Network::WORDS)?.unwrap_or(scenario.network);
+    if let Some(agents) = top.table("agents")? {
+        agents.allow(&["high", "medium", "low", "costs"], TOP_KEYS)?;
+        scenario.costs = agents.keyword("costs", COSTS)?.unwrap_or(scenario.costs);
+        if CLASSES.iter().any(|(key, _)| agents.has(key)) {
+            for (&(key, _), number) in CLASSES.iter().zip(&mut scenario.agents) {
+                *number = count(agents, key, 0, MOST_AGENTS)?.unwrap_or(0);
+            }
+        }
+        if scenario.agents == [0; 3] {
+            return Err(agents.error("", "there is no agent", "add `high = 1`"));
+        }
+    }
+    let tables = top.tables("crowd")?;
+    if !tables.is_empty() {
+        scenario.crowds.clear();
+    }
+    for table in tables {
+        let crowd = read_crowd(table, folder, &scenario.crowds)?;
+        scenario.crowds.push(crowd);
+    }
+    let mut events = Vec::new();
+    for table in top.tables("event")? {
+        let at = amount(table, "at", 0.0, MOST_SECONDS.into())?
+            .ok_or_else(|| table.error("at", "the event has no time", "add `at = 10`, in seconds"))?;
+        events.push((Duration::from_secs_f64(at), table));
+    }
+    events.sort_by_key(|&(at, _)| at);
+    for (at, table) in events {
+        let event = read_event(table, &scenario)?;
+        scenario.events.push((at, event));
+    }
+    Ok(scenario)
+}
+
+fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Crowd, FileError> {
+    table.allow(&["app", "sources", "join_seconds", "changes_per_second", "presses_per_minute"], TOP_KEYS)?;
+    let unusable = |error: Error| table.error("app", "that app file cannot be used", error.to_string());
+    let mut crowd = match table.text("app")? {
+        Some(file) => Crowd::new(sage_node::load(folder.join(file.replace('\\', "/"))).map_err(unusable)?),
+        None => Scenario::default().crowds.remove(0),
+    };
+    if earlier.iter().any(|other| other.app.name() == crowd.app.name()) {
+        return Err(table.error(
+            "app",
+            format!("{} has a crowd already", quoted(crowd.app.name())),
+            "give each app one `[[crowd]]`",
+        ));
+    } else if earlier.len() == limits::HOSTED {
+        return Err(table.error("app", "there are too many apps", format!("the limit is {}", limits::HOSTED)));
+    }
+    crowd.sources = count(table, "sources", 0, MOST_SOURCES)?.unwrap_or(crowd.sources);
+    crowd.join_seconds = amount(table, "join_seconds", 0.0, MOST_SECONDS.into())?.unwrap_or(crowd.join_seconds);
+    crowd.changes_per_second = amount(table, "changes_per_second", 0.0, 100.0)?.unwrap_or(crowd.changes_per_second);
+    crowd.presses_per_minute = amount(table, "presses_per_minute", 0.0, 3000.0)?.unwrap_or(crowd.presses_per_minute);
+    Ok(crowd)
+}
+
+fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError> {
+    let missing = |key: &str, example: &str| {
+        table.error(key, format!("the event has no `{key}`"), format!("add `{key} = {example}`"))
+    };
+    let kinds: Vec<_> = EVENTS.iter().map(|&(word, keys)| (word, (word, keys))).collect();
+    let (kind, keys) = table.keyword("do", &kinds)?.ok_or_else(|| missing("do", "\"crash\""))?;
+    table.allow(&[&["at", "do"], keys].concat(), TOP_KEYS)?;
+    let agent = || {
+        let added = scenario.events.iter().filter(|(_, event)| matches!(event, Event::Add(_))).count() as u32;
+        Ok(count(table, "agent", 1, scenario.agents.iter().sum::<u32>() + added)?
+            .ok_or_else(|| missing("agent", "2"))? as usize
+            - 1)
+    };
+    let people = |event: fn(usize, u32) -> Event| {
+        let names: Vec<_> =
+            scenario.crowds.iter().enumerate().map(|(index, crowd)| (crowd.app.name(), index)).collect();
+        Ok(event(
+            table.keyword("app", &names)?.unwrap_or(0),
+            count(table, "sources", 1, MOST_SOURCES)?.ok_or_else(|| missing("sources", "100"))?,
+        ))
+    };
+    match kind {
+        "join" => people(Event::Join),
+        "leave" => people(Event::Leave),
+        "add" => Ok(Event::Add(table.keyword("class", CLASSES)?.ok_or_else(|| missing("class", "\"high\""))?)),
+        "crash" => agent().map(Event::Crash),
+        "restart" => agent().map(Event::Restart),
+        "unplug" => agent().map(Event::Unplug),
+        "plug" => agent().map(Event::Plug),
+        _ => {
+            Ok(Event::Slow(agent()?, amount(table, "factor", 0.01, 10_000.0)?.ok_or_else(|| missing("factor", "10"))?))
+        }
+    }
+}
+
+fn count(table: Fields<'_>, key: &str, low: u32, high: u32) -> Result<Option<u32>, FileError> {
+    amount(table, key, low.into(), high.into()).and_then(|_| table.whole(key))
+}
+
+fn amount(table: Fields<'_>, key: &str, low: f64, high: f64) -> Result<Option<f64>, FileError> {
+    match table.number(key)? {
+        Some(number) if !(low..=high).contains(&number) => {
+            Err(table.error(key, format!("`{key} = {number}` is out of bounds"), format!("use {low} to {high}")))
+        }
+        number => Ok(number),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_names_the_place_the_cause_and_the_cure() {
+        for (file, error) in [
+            ("secnds = 3", "1:1: unknown key \"secnds\"\n  did you mean `seconds`?"),
+            ("network = 'good wifi'", "1:11: `network` cannot be \"good wifi\"\n  did you mean `good-wifi`?"),
+            ("[agents]\nhigh = 0", "1:1: there is no agent\n  add `high = 1`"),
+            ("[[event]]\nat = 1\ndo = 'crash'\nagent = 6", "4:9: `agent = 6` is out of bounds\n  use 1 to 5"),
+            ("[[event]]\nat = 1\ndo = 'join'", "1:1: the event has no `sources`\n  add `sources = 100`"),
+        ] {
+            assert_eq!(parse(file.as_bytes(), Path::new("")).unwrap_err().to_string(), error);
+        }
+    }
+
+    #[test]
+    fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
+        let [clean, saved] = ["seconds = 9\nnetwork = 'wired'\n", "\u{feff}seconds = 9.0\r\nnetwork = 'Wired'\r\n"]
+            .map(|file| parse(file.as_bytes(), Path::new("")).unwrap());
+        assert_eq!((saved.seconds, saved.network), (clean.seconds, Network::Wired));
+    }
+}

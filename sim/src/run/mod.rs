@@ -1,0 +1,129 @@
+//! Simulates a deployment: will these devices carry this crowd?
+
+mod audience;
+mod file;
+mod html;
+mod play;
+mod report;
+
+use std::time::Duration;
+
+use sage_overlay::App;
+use sage_qos::Class;
+
+pub use self::file::load;
+pub use self::play::play;
+pub use self::report::Report;
+use crate::{Airtime, Costs, Delay, Loss};
+
+/// Agents in a scenario, counting those that are added later.
+pub const MOST_AGENTS: u32 = 2000;
+/// Sources in a scenario, counting those that join later.
+pub const MOST_SOURCES: u32 = 1_000_000;
+/// The length of a scenario.
+pub const MOST_SECONDS: u32 = 86_400;
+
+/// All that a run depends on.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// For every random choice.
+    pub seed: u64,
+    /// Of simulated time.
+    pub seconds: u32,
+    /// High, medium and low. The first hosts every app.
+    pub agents: [u32; 3],
+    /// What their work costs.
+    pub costs: fn(Class) -> Costs,
+    /// What lies between them.
+    pub network: Network,
+    /// One for each app.
+    pub crowds: Vec<Crowd>,
+    /// In order of time.
+    pub events: Vec<(Duration, Event)>,
+}
+
+/// The people of one app.
+#[derive(Clone, Debug)]
+pub struct Crowd {
+    /// What they play.
+    pub app: App,
+    /// How many come at the start.
+    pub sources: u32,
+    /// Over how long they come.
+    pub join_seconds: f64,
+    /// How often each changes a value or a ballot.
+    pub changes_per_second: f64,
+    /// How often each presses.
+    pub presses_per_minute: f64,
+}
+
+/// Something that happens during a run. Crowds and agents are given by index.
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    /// So many more people come to a crowd, at once.
+    Join(usize, u32),
+    /// So many go.
+    Leave(usize, u32),
+    /// Another agent starts.
+    Add(Class),
+    /// An agent's process dies.
+    Crash(usize),
+    /// It starts again.
+    Restart(usize),
+    /// It is cut off, silently.
+    Unplug(usize),
+    /// It is back on the network.
+    Plug(usize),
+    /// Its work takes so many times as long from now on.
+    Slow(usize, f64),
+}
+
+/// The figures for Wi-Fi are estimates. They have not been checked against a real access point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Network {
+    /// A switch
+    Wired,
+    /// A few access points with room to spare
+    GoodWifi,
+    /// One busy channel that everybody shares
+    CrowdedWifi,
+}
+
+impl Network {
+    const WORDS: &[(&str, Self)] =
+        &[("wired", Self::Wired), ("good-wifi", Self::GoodWifi), ("crowded-wifi", Self::CrowdedWifi)];
+
+    fn conditions(self) -> (Delay, Loss, Option<Airtime>) {
+        let delay = |base, jitter| Delay { base: Duration::from_micros(base), jitter: Duration::from_micros(jitter) };
+        let channel = Airtime { per_packet: Duration::from_micros(100), megabits: 60.0 };
+        match self {
+            Self::Wired => (delay(200, 300), Loss::NONE, None),
+            Self::GoodWifi => (delay(2000, 6000), Loss { stalls: 0.001, resets: 0.0 }, None),
+            Self::CrowdedWifi => (delay(5000, 30_000), Loss { stalls: 0.01, resets: 0.000_01 }, Some(channel)),
+        }
+    }
+}
+
+impl Crowd {
+    fn new(app: App) -> Self {
+        Self { app, sources: 400, join_seconds: 5.0, changes_per_second: 0.5, presses_per_minute: 2.0 }
+    }
+}
+
+impl Default for Scenario {
+    /// Pong for 400 people, on three laptops and two small boards.
+    fn default() -> Self {
+        let pong = "name = 'pong'\ngroup = [{ name = 'Racket 1' }, { name = 'Racket 2' }]
+            action = [{ name = 'move', choices = ['left', 'middle', 'right'], rest = 'middle', ttl_ms = 350 }]";
+        let crowds = vec![Crowd::new(App::from_toml(pong).expect("the file is valid"))];
+        Self {
+            seed: 0,
+            seconds: 30,
+            agents: [1, 2, 2],
+            costs: Costs::estimated,
+            network: Network::GoodWifi,
+            crowds,
+            events: Vec::new(),
+        }
+    }
+}

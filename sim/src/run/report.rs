@@ -1,0 +1,195 @@
+//! What a run found. `docs/simulator.md` says what each figure means.
+
+#![expect(missing_docs, reason = "the fields are the JSON report's, which the manual defines")]
+
+use sage_qos::Class;
+use serde::Serialize;
+
+use crate::stats::Percentiles;
+use crate::table::Table;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub version: u32,
+    pub simulated: bool,
+    pub seed: u64,
+    pub seconds: u32,
+    pub network: &'static str,
+    pub measured_from: f64,
+    pub tasks: Vec<TaskReport>,
+    pub agents: Vec<AgentReport>,
+    pub source: SourceReport,
+    pub airtime: Option<f64>,
+    pub timeline: Vec<Second>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskReport {
+    pub app: String,
+    pub group: String,
+    pub needed: u32,
+    pub held: usize,
+    pub holders: ByClass,
+    pub sources: u32,
+    pub counted: Option<f64>,
+    pub latency_ms: Option<Percentiles>,
+    pub frames: usize,
+    pub frames_missed: usize,
+    pub tree: Vec<Seat>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ByClass {
+    pub high: usize,
+    pub medium: usize,
+    pub low: usize,
+}
+
+/// Agents are numbered from 1, which is the host.
+#[derive(Debug, Serialize)]
+pub struct Seat {
+    pub agent: usize,
+    pub parent: usize,
+    pub copy: u32,
+    pub cells: u32,
+    pub sources: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AgentReport {
+    pub agent: usize,
+    pub class: Class,
+    pub running: bool,
+    pub tasks: usize,
+    pub clients: u32,
+    pub load: f64,
+    pub peak_load: f64,
+    pub messages_per_second: f64,
+    pub bytes_in_per_second: f64,
+    pub bytes_out_per_second: f64,
+    pub gossip_bytes_per_second: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SourceReport {
+    pub messages_sent_per_second: f64,
+    pub messages_received_per_second: f64,
+    pub bytes_per_second: f64,
+    pub wakes_per_second: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Second {
+    pub second: u32,
+    pub tasks: Vec<TaskSecond>,
+    pub load: Vec<f64>,
+    pub airtime: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskSecond {
+    pub counted: Option<f64>,
+    pub latency_p50_ms: Option<f64>,
+}
+
+impl From<[usize; 3]> for ByClass {
+    fn from([high, medium, low]: [usize; 3]) -> Self {
+        Self { high, medium, low }
+    }
+}
+
+impl Report {
+    pub(crate) fn task_table(&self) -> Table {
+        let row = |task: &TaskReport| {
+            let counts = [
+                task.sources as usize,
+                task.held,
+                task.needed as usize,
+                task.holders.high,
+                task.holders.medium,
+                task.holders.low,
+            ];
+            let times = [|times: Percentiles| times.p50, |times: Percentiles| times.p99]
+                .map(|of| task.latency_ms.map(|times| format!("{:.0}", of(times))));
+            let measured = [task.counted.map(|share| format!("{:.2}", 100.0 * share))]
+                .into_iter()
+                .chain(times)
+                .map(Option::unwrap_or_default);
+            [task.app.clone(), task.group.clone()]
+                .into_iter()
+                .chain(counts.map(|count| count.to_string()))
+                .chain(measured)
+                .chain([task.frames_missed.to_string()])
+                .collect()
+        };
+        Table::new(
+            "app|group|sources|held|needed|high|medium|low|counted %|p50 ms|p99 ms|frames missed",
+            self.tasks.iter().map(row),
+        )
+    }
+
+    pub(crate) fn agent_table(&self) -> Table {
+        let row = |agent: &AgentReport| {
+            let role = if !agent.running {
+                "down"
+            } else if agent.agent == 1 {
+                "host"
+            } else {
+                "server"
+            };
+            let rates = [
+                100.0 * agent.load,
+                100.0 * agent.peak_load,
+                agent.bytes_in_per_second / 1e3,
+                agent.bytes_out_per_second / 1e3,
+                agent.gossip_bytes_per_second / 1e3,
+            ];
+            let facts = [
+                agent.agent.to_string(),
+                role.into(),
+                agent.class.to_string(),
+                agent.tasks.to_string(),
+                agent.clients.to_string(),
+            ];
+            facts.into_iter().chain(rates.map(|rate| format!("{rate:.1}"))).collect()
+        };
+        Table::new(
+            "agent|role|class|tasks|links|load %|peak %|in kB/s|out kB/s|gossip kB/s",
+            self.agents.iter().map(row),
+        )
+    }
+
+    pub(crate) fn heading(&self) -> String {
+        format!(
+            "Simulated: {} s on {}, seed {}. Task figures are from {} s on.",
+            self.seconds, self.network, self.seed, self.measured_from
+        )
+    }
+
+    /// What the tables leave out, and what to do about the worst of it.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let source = &self.source;
+        let (sent, received) = (source.messages_sent_per_second, source.messages_received_per_second);
+        let mut remarks = vec![format!(
+            "Each second a source sends {sent:.1} messages and receives {received:.1}, {:.0} bytes in all.",
+            source.bytes_per_second
+        )];
+        remarks.extend(self.airtime.map(|share| {
+            let advice = if share > 0.7 {
+                " That is too much: lengthen `period_ms` and `ttl_ms`, lower `reliability`, or add access points."
+            } else {
+                ""
+            };
+            format!("It takes {:.0} % of the channel's airtime.{advice}", 100.0 * share)
+        }));
+        let hottest = self.agents.iter().filter(|agent| agent.load > 0.7).max_by(|a, b| a.load.total_cmp(&b.load));
+        remarks.extend(
+            hottest.map(|agent| format!("Agent {} is close to its limit: add agents, or faster ones.", agent.agent)),
+        );
+        let short = self.tasks.iter().filter(|task| task.held < task.needed as usize).count();
+        remarks.extend((short > 0).then(|| {
+            format!("{short} of the tasks have fewer copies than they need: add agents, or lower `reliability`.")
+        }));
+        remarks
+    }
+}

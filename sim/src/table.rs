@@ -1,0 +1,72 @@
+//! Rows of text, for a terminal, a spreadsheet or a page.
+
+use unicode_width::UnicodeWidthStr;
+
+/// The first row is the heading.
+pub(crate) struct Table(pub Vec<Vec<String>>);
+
+impl Table {
+    /// `heading` has a `|` between its columns.
+    pub fn new(heading: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        Self(std::iter::once(heading.split('|').map(Into::into).collect()).chain(rows).collect())
+    }
+
+    pub fn text(&self) -> String {
+        let width = |column: usize| self.0.iter().map(|row| row[column].width()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.0[0].len()).map(width).collect();
+        let line = |row: &Vec<String>| {
+            let cells =
+                row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+            cells.collect::<String>().trim_end().to_owned()
+        };
+        self.0.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn csv(&self) -> String {
+        let field = |cell: &String| {
+            // A spreadsheet would run a name that looks like a formula.
+            let guard = if cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err() {
+                "'"
+            } else {
+                ""
+            };
+            if cell.contains([',', '"', ';']) {
+                format!("\"{guard}{}\"", cell.replace('"', "\"\""))
+            } else {
+                format!("{guard}{cell}")
+            }
+        };
+        self.0.iter().map(|row| row.iter().map(field).collect::<Vec<_>>().join(",") + "\r\n").collect()
+    }
+
+    pub fn html(&self) -> String {
+        let row = |(index, row): (usize, &Vec<String>)| {
+            let tag = if index == 0 { "th" } else { "td" };
+            format!(
+                "<tr>{}</tr>\n",
+                row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))).collect::<String>()
+            )
+        };
+        format!(
+            "<div class=\"scroll\"><table>\n{}</table></div>\n",
+            self.0.iter().enumerate().map(row).collect::<String>()
+        )
+    }
+}
+
+pub(crate) fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text() {
+        let table = Table::new("name|n", [vec!["=1+1".into(), "-2".into()], vec!["<b>\"Zoë\" 🎮".into(), "3".into()]]);
+        assert_eq!(table.csv(), "name,n\r\n'=1+1,-2\r\n\"<b>\"\"Zoë\"\" 🎮\",3\r\n");
+        assert_eq!(table.text(), "name         n\n=1+1         -2\n<b>\"Zoë\" 🎮  3");
+        assert!(table.html().contains("<td>&lt;b&gt;&quot;Zoë&quot; 🎮</td>"));
+    }
+}

@@ -1,0 +1,97 @@
+//! The `sim` command.
+
+use serde_json::{Value as Json, json};
+
+use crate::harness::{PONG, Process, Stage, list, until};
+
+fn sim(stage: &Stage, words: &str) -> Process {
+    Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(words.split_whitespace()))
+}
+
+fn report(stage: &Stage, words: &str) -> Json {
+    let mut sim = sim(stage, &format!("{words} --json"));
+    assert_eq!(sim.finish(), 0);
+    sim.frame()
+}
+
+#[test]
+fn a_run_depends_on_its_arguments_alone() {
+    let stage = Stage::new();
+    let [first, again, other] =
+        [1, 1, 2].map(|seed| report(&stage, &format!("run --sources 40 --seconds 12 --network wired --seed {seed}")));
+    assert!(first == again && first["tasks"] != other["tasks"]);
+    for task in list(&first["tasks"]) {
+        assert_eq!([&task["sources"], &task["counted"], &task["frames_missed"]], [&json!(20), &json!(1.0), &json!(0)]);
+        // A change waits for the next tick, wherever in the period it falls.
+        assert!((60.0..180.0).contains(&task["latency_ms"]["p50"].as_f64().unwrap()), "{task}");
+        assert!(task["latency_ms"]["max"].as_f64() <= Some(240.0), "{task}");
+    }
+}
+
+#[test]
+fn a_scenario_shows_what_its_faults_cost_and_writes_its_files() {
+    let app = PONG.replace("Racket 1", r#"=<b>\"Zoë\""#);
+    let scenario = "seconds = 20\ncrowd = [{ app = 'pong.toml', sources = 20, join_seconds = 0 }]
+        event = [{ at = 12, do = 'restart', agent = 1 }, { at = 10, do = 'crash', agent = 1 }, { at = 16, do = 'leave', sources = 6 }]";
+    let stage = Stage::new().with("show/pong.toml", app).with("show/night.toml", scenario);
+    let report = report(&stage, "run show/night.toml --csv out --html out/report.html");
+    assert!((9..=11).contains(&report["tasks"][0]["frames_missed"].as_u64().unwrap()), "two seconds of them");
+    assert_eq!(list(&report["tasks"]).iter().map(|task| task["sources"].as_u64().unwrap()).sum::<u64>(), 14);
+    let [csv, html] =
+        ["out/tasks.csv", "out/report.html"].map(|file| std::fs::read_to_string(stage.path(file)).unwrap());
+    assert!(csv.contains(r#"pong,"'=<b>""Zoë""","#), "{csv}");
+    assert!(html.contains("&lt;b&gt;&quot;Zoë") && !html.contains("<b>\"Zoë") && !html.contains("http"));
+}
+
+#[test]
+fn every_example_scenario_and_app_loads() {
+    let (stage, root) = (Stage::new(), format!("{}/..", env!("CARGO_MANIFEST_DIR")));
+    for (folder, words) in [
+        ("sim/scenarios", "run --seconds 1 --sources 2 --high 1 --medium 1 --low 1"),
+        ("node/apps", "run --seconds 1 --sources 2 --app"),
+    ] {
+        let files = std::fs::read_dir(format!("{root}/{folder}")).unwrap().map(|entry| entry.unwrap().path());
+        for file in files.filter(|file| file.is_file()) {
+            let mut run =
+                Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(words.split(' ')).arg(&file));
+            assert_eq!((run.finish(), run.stderr().as_str()), (0, ""), "{file:?}");
+        }
+    }
+}
+
+#[test]
+fn bad_usage_of_sim_exits_with_2() {
+    let stage = Stage::new().with("pong.toml", PONG);
+    for (words, cause) in [
+        ("run pong.toml", "this is an app file"),
+        ("run --high 0 --medium 0 --low 0", "there is no agent"),
+        ("run --sources 4000000000", "the limit is 1000000"),
+        ("qos --high 0 --medium 0 --low 0", "at least one agent"),
+    ] {
+        let mut sim = sim(&stage, words);
+        assert_eq!(sim.finish(), 2, "{words}");
+        sim.says(cause);
+    }
+}
+
+#[test]
+fn a_live_crowd_is_counted_over_both_transports_and_refusals_are_reported() {
+    let stage = Stage::new()
+        .with("pong.toml", PONG.replace("350", "5000"))
+        .with("small.toml", format!("max_clients = 5\n{PONG}"));
+    let host = stage.start("host pong.toml");
+    for flags in ["", "--native"] {
+        until(|| host.status(), |status| status["apps"][0]["live"] == true && status["clients"] == 0);
+        host.shows(|frame| {
+            frame["groups"]["Racket 1"]["population"] == 0 && frame["groups"]["Racket 2"]["population"] == 0
+        });
+        let crowd =
+            report(&stage, &format!("crowd pong --sources 30 --seconds 3 --no-mdns --peer {} {flags}", host.listen()));
+        assert_eq!([&crowd["joined"], &crowd["least_counted"], &crowd["refused"]], [30, 30, 0], "{crowd}");
+        assert!(crowd["latency_ms"]["samples"].as_u64() >= Some(1), "{crowd}");
+    }
+    let small = stage.start("host small.toml --state-dir small");
+    small.shows(|_| true);
+    let crowd = report(&stage, &format!("crowd pong --sources 8 --seconds 1 --server {}", small.http()));
+    assert!(crowd["joined"].as_u64() <= Some(5) && crowd["refusal"].as_str().unwrap().contains("full"), "{crowd}");
+}
