@@ -8,7 +8,9 @@ use std::time::Duration;
 
 fn main() -> std::io::Result<()> {
     let mut room = sage_fuzz::Room::usual(true);
-    for (action, value) in [("v", Some("y".into())), ("m", Some([0.5, -1.0].into())), ("p", None), ("b", Some("x".into()))] {
+    for (action, value) in
+        [("v", Some("y".into())), ("m", Some([0.5, -1.0].into())), ("p", None), ("b", Some("x".into()))]
+    {
         room.world.act(room.source, action, value).expect("the source has joined");
     }
     room.world.add_watcher("a");
@@ -20,12 +22,19 @@ fn main() -> std::io::Result<()> {
         "{\"action\":\"m\",\"value\":[0.5,1],\"seq\":1}\n{\"action\":\"s\",\"value\":1e9}\n{\"action\":\"p\",\"seq\":2}",
         "{\"action\":\"b\",\"value\":\"x\",\"seq\":3}\n{\"action\":\"v\",\"value\":null}\n{\"look\":\"a\"}\n{\"leave\":true}",
     ];
-    let journal = [r#"{"action":"b","source":3,"group":"g","value":"x","stamp":[7,1]}"#, r#"{"reset":"b","round":9}"#, "sage ballots 1\n"];
+    let journal = [
+        r#"{"action":"b","source":3,"group":"g","value":"x","stamp":[7,1]}"#,
+        r#"{"reset":"b","round":9}"#,
+        "sage ballots 1\n",
+    ];
     let tuned = "name = 'a'\ntickets = 3\n[qos]\nefficiency = 1\n[adapt]\nalpha = 0.5\nmax = 3\n[[action]]\nname = 'p'";
-    let apps = [sage_fuzz::APP, tuned, include_str!("../../node/apps/pong.toml"), include_str!("../../node/apps/lights.toml")];
+    let apps =
+        [sage_fuzz::APP, tuned, include_str!("../../node/apps/pong.toml"), include_str!("../../node/apps/lights.toml")];
     let texts = |texts: &[&str]| texts.iter().map(|text| text.as_bytes().to_vec()).collect::<Vec<_>>();
     let wire = room.world.taps.take().unwrap_or_default();
-    for (target, inputs) in [("wire", wire), ("source", texts(&source)), ("journal", texts(&journal)), ("app_file", texts(&apps))] {
+    for (target, inputs) in
+        [("wire", wire), ("source", texts(&source)), ("journal", texts(&journal)), ("app_file", texts(&apps))]
+    {
         let folder = format!("{}/corpus/{target}", env!("CARGO_MANIFEST_DIR"));
         fs::create_dir_all(&folder)?;
         inputs.iter().try_for_each(|input| fs::write(format!("{folder}/{:08x}", crc32fast::hash(input)), input))?;

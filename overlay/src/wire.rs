@@ -88,6 +88,8 @@ pub(crate) struct Beacon {
     /// Higher at each start.
     pub incarnation: u64,
     pub seq: u64,
+    /// By its own clock.
+    pub sent: Time,
     pub leaving: bool,
     pub listen: Vec<SocketAddr>,
     pub http: Vec<SocketAddr>,

@@ -62,7 +62,7 @@ impl Herald {
 
     /// The next beacon, to be gossiped.
     pub fn proclaim(&mut self, now: Time, members: &mut Members) -> Beacon {
-        members.own_mut().seq += 1;
+        members.renew(now);
         members.referred(members.me()).map(std::mem::take);
         self.said = Some((members.own().clone(), now));
         members.own().clone()

@@ -19,13 +19,20 @@ const MOURNING: Duration = Duration::from_secs(60);
 pub(crate) struct Members {
     me: NodeId,
     live: BTreeMap<NodeId, Member>,
-    /// The version of each one's last beacon, and when it went.
-    gone: BTreeMap<NodeId, ((u64, u64), Time)>,
+    gone: BTreeMap<NodeId, Departed>,
     /// Whether a proposal has come, gone or changed since this was last taken.
     pub changed: bool,
 }
 
+struct Departed {
+    version: (u64, u64),
+    offset: Option<i64>,
+    when: Time,
+}
+
 struct Member {
+    /// How far this clock is ahead of the member's, by its quickest beacon, in microseconds.
+    offset: Option<i64>,
     beacon: Beacon,
     /// When this server last heard it at first hand.
     heard: Time,
@@ -50,7 +57,7 @@ impl Beacon {
 
 impl Members {
     pub fn new(me: NodeId, beacon: Beacon) -> Self {
-        let own = Member { beacon, heard: Time::NEVER, expires: Time::NEVER, referred: 0 };
+        let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, referred: 0 };
         Self { me, live: BTreeMap::from([(me, own)]), gone: BTreeMap::new(), changed: true }
     }
 
@@ -62,7 +69,7 @@ impl Members {
     /// Takes in a beacon: from its author, or as `hearsay` that holds for so long.
     pub fn hear(&mut self, now: Time, node: NodeId, beacon: Beacon, hearsay: Option<Duration>, out: &mut Outbox) {
         let known = self.live.get(&node);
-        let last = known.map(|member| member.beacon.version()).or(self.gone.get(&node).map(|&(version, _)| version));
+        let last = known.map(|member| member.beacon.version()).or(self.gone.get(&node).map(|gone| gone.version));
         // Hearsay only introduces. And a member's own word beats hearsay, whatever numbers that claimed.
         let overrules = hearsay.is_none() && known.is_some_and(|member| member.heard == Time::LONG_AGO);
         let is_news =
@@ -73,7 +80,16 @@ impl Members {
         }
         if beacon.leaving {
             self.remove(now, node, "it has stopped", out);
-            return self.mourn(now, node, beacon.version());
+            return self.mourn(now, node, beacon.version(), None);
+        }
+        let offset = known.map_or_else(|| self.gone.get(&node).and_then(|gone| gone.offset), |member| member.offset);
+        let offset = offset.filter(|_| last.is_some_and(|(incarnation, _)| incarnation == beacon.incarnation));
+        let (offset, life) = match hearsay {
+            Some(life) => (None, life.min(self.timeout())),
+            None => self.credit(now, &beacon, offset),
+        };
+        if known.is_none() && life.is_zero() {
+            return;
         }
         if known.is_none() {
             let place = beacon.listen.first().map(|address| format!(" at {address}")).unwrap_or_default();
@@ -88,9 +104,27 @@ impl Members {
         }
         let choice = |proposal: &Proposal| (proposal.class, proposal.capacity, proposal.tasks.clone());
         self.changed |= known.is_none_or(|member| choice(&member.beacon.proposal) != choice(&beacon.proposal));
-        let expires = now + hearsay.unwrap_or(Duration::MAX).min(self.timeout());
+        let expires = known.map_or(now + life, |member| member.expires.max(now + life));
         let heard = if hearsay.is_some() { Time::LONG_AGO } else { now };
-        self.live.insert(node, Member { beacon, heard, expires, referred: 0 });
+        self.live.insert(node, Member { offset, beacon, heard, expires, referred: 0 });
+    }
+
+    /// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. One that
+    /// was held up on its way is worth that much less: its author may have died since.
+    fn credit(&self, now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
+        /// Lets the offset follow drifting clocks, and a network that has become slower for good.
+        const CREEP_MICROS: i64 = 20_000;
+        let apparent = now.micros().saturating_sub(beacon.sent.micros());
+        let Some(offset) = offset.map(|offset| offset.saturating_add(CREEP_MICROS).min(apparent)) else {
+            return (Some(apparent), self.beacon_interval() * 2);
+        };
+        (Some(offset), self.timeout().saturating_sub(Duration::from_micros(apparent.abs_diff(offset))))
+    }
+
+    /// Makes this server's beacon a new one.
+    pub fn renew(&mut self, now: Time) {
+        let own = self.own_mut();
+        (own.seq, own.sent) = (own.seq + 1, now);
     }
 
     /// A message on a direct link is as good as a beacon.
@@ -110,7 +144,7 @@ impl Members {
 
     /// Drops the silent, and returns where they were.
     pub fn expire(&mut self, now: Time, out: &mut Outbox) -> Vec<(NodeId, Vec<SocketAddr>)> {
-        self.gone.retain(|_, (_, when)| now - *when < MOURNING);
+        self.gone.retain(|_, gone| now - gone.when < MOURNING);
         let silent: Vec<NodeId> =
             self.live.iter().filter(|(_, member)| member.expires <= now).map(|(&node, _)| node).collect();
         silent
@@ -180,15 +214,15 @@ impl Members {
         let member = self.live.remove(&node)?;
         out.tell(format!("lost server {}: {why}", node.short()));
         if member.heard > Time::LONG_AGO {
-            self.mourn(now, node, member.beacon.version());
+            self.mourn(now, node, member.beacon.version(), member.offset);
         }
         self.changed = true;
         Some(member.beacon)
     }
 
-    fn mourn(&mut self, now: Time, node: NodeId, version: (u64, u64)) {
+    fn mourn(&mut self, now: Time, node: NodeId, version: (u64, u64), offset: Option<i64>) {
         if self.gone.len() < limits::MEMBERS {
-            self.gone.insert(node, (version, now));
+            self.gone.insert(node, Departed { version, offset, when: now });
         }
     }
 }

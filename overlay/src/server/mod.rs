@@ -125,6 +125,7 @@ impl Server {
         let beacon = Beacon {
             incarnation: config.incarnation,
             seq: 0,
+            sent: now,
             leaving: false,
             listen: Vec::new(),
             http: Vec::new(),
@@ -330,7 +331,7 @@ impl Server {
     /// that it never chooses tasks without knowing who holds them.
     fn welcome(&mut self, now: Time, link: LinkId, node: NodeId) {
         self.dialer.answered(now, link, Some(node));
-        self.members.own_mut().seq += 1;
+        self.members.renew(now);
         self.out.send(link, Message::Member(self.members.me(), 0, self.members.own().clone()));
         if self.members.beacon(node).is_none() {
             self.members.snapshot(now).for_each(|member| self.out.send(link, member));

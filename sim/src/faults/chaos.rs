@@ -108,6 +108,9 @@ impl Show {
             self.world.slow_down(server, 1.0);
             self.world.thaw(server);
         }
+        // A server that was frozen or slow only now reads what they sent before they left.
+        let gone = self.history.people.iter_mut().filter(|person| person.left.is_some());
+        gone.for_each(|person| person.echoes.push(self.world.now()));
         // It has a backlog to work off, and may be in the middle of something slow.
         let recovered = self.world.now() + Duration::from_secs(2);
         self.history.host_stalls.iter_mut().for_each(|stall| stall.end = stall.end.min(recovered));

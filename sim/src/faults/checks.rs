@@ -242,12 +242,13 @@ fn settles(history: &History) -> Result<(), String> {
 
 fn bounded(history: &History) -> Result<(), String> {
     let end = history.tables.last().map_or(Time::ZERO, |(at, _)| *at);
+    let groups = history.app.outline().groups.len();
     for (at, table) in &history.tables {
         // Limits are far off in so small a show, so a leak shows as what is left at the end.
         let most = match table.name.as_str() {
             // A press that TCP has only now delivered may be on its way.
             "errands" if *at == end => history.people.len(),
-            "sources" | "sources in a cell" | "ballots" => history.people.len() * history.app.outline().groups.len(),
+            "sources" | "sources in a cell" | "ballots" => history.people.len() * groups,
             _ => table.limit,
         };
         ensure!(table.used <= most, *at, "a server has {} {}", table.used, table.name);

@@ -53,8 +53,16 @@ pub fn perform(seed: u64) -> History {
 
     show.history.settled = show.world.now() + SETTLING;
     show.pass(SETTLING + Duration::from_secs(1), true);
-    let stretch = show.lately.iter().map(|lately| lately.2).max().unwrap_or(1);
-    show.pass(Duration::from_secs(1) + (show.history.ttl + 3 * show.history.app.period()) * stretch, false);
+    // Until input has been steady for a while, however the period is stretched and whatever TCP still delivers.
+    for _ in 0..10 {
+        let (start, stretch) = (show.world.now(), show.stretch());
+        show.pass(Duration::from_secs(1) + (show.history.ttl + 3 * show.history.app.period()) * stretch, false);
+        let is_quiet = |person: &Person| person.echoes.last().is_none_or(|&echo| echo < start);
+        let budgets = show.history.frames.last().map_or(Duration::ZERO, |shown| shown.budgets);
+        if show.stretch() <= stretch && budgets < Duration::from_secs(1) && show.history.people.iter().all(is_quiet) {
+            break;
+        }
+    }
     show.look();
     show.history.calm.push(show.history.settled..show.world.now());
     show.history
@@ -271,11 +279,15 @@ impl Show {
         }
     }
 
+    fn stretch(&self) -> u32 {
+        self.lately.iter().map(|lately| lately.2).max().unwrap_or(1)
+    }
+
     pub fn record(&mut self) {
         let now = self.world.now();
         let recent = self.lately.iter().filter(|&&(at, budgets, _)| now - at < Duration::from_secs(1) + budgets);
         let budgets = recent.map(|lately| lately.1).max().unwrap_or_default();
-        let stretch = self.lately.iter().map(|lately| lately.2).max().unwrap_or(1);
+        let stretch = self.stretch();
         let shown = |(at, frame)| Shown { at, run: self.run, frame, budgets, stretch };
         self.history.frames.extend(self.world.take_frames(self.servers[0]).into_iter().map(shown));
 

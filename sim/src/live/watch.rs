@@ -41,6 +41,8 @@ struct Probe {
     holds: bool,
     /// How many of its group hold a value, against how many should.
     level: Option<i64>,
+    /// For how many frames that has stayed the same. Somebody who has just joined lowers it for one.
+    steady: u32,
     /// When it last changed, and the level that will show that.
     waiting: Option<(Instant, i64)>,
     next_change: Instant,
@@ -61,7 +63,7 @@ impl Watch {
                 }
             }
         });
-        let probe = Probe { holds: false, level: None, waiting: None, next_change: now, next_renewal: now };
+        let probe = Probe { holds: false, level: None, steady: 0, waiting: None, next_change: now, next_renewal: now };
         Ok(Self { frames, period, arrivals: Vec::new(), counted: 0, least_counted: None, probe, latencies: Vec::new() })
     }
 
@@ -89,10 +91,12 @@ impl Watch {
             if let Some(least) = &mut self.least_counted {
                 *least = Some(least.map_or(self.counted, |least| least.min(self.counted)));
             }
+            let before = self.probe.level;
             self.probe.level = probed.and_then(|(group, action)| {
                 let present = continuous.and(frame.groups.get(group)).map_or(0, |group| group.population);
                 Some(i64::from(frame.outcome(group, &action.name)?.weight) - i64::from(present))
             });
+            self.probe.steady = if self.probe.level == before { self.probe.steady + 1 } else { 0 };
             if let Some((since, _)) =
                 self.probe.waiting.take_if(|&mut (since, level)| at > since && self.probe.level == Some(level))
             {
@@ -112,7 +116,9 @@ impl Watch {
         // After a quiet period, at a random moment within the next.
         let changes =
             now > probe.next_change + self.period && rng.random_bool((0.001 / self.period.as_secs_f64()).min(1.0));
-        if let Some(level) = probe.level.filter(|_| measuring && changes && probe.waiting.is_none()) {
+        if let Some(level) =
+            probe.level.filter(|_| measuring && changes && probe.steady >= 2 && probe.waiting.is_none())
+        {
             probe.holds = !probe.holds;
             probe.waiting = Some((now, level + if probe.holds { 1 } else { -1 }));
         } else if now < probe.next_renewal {
