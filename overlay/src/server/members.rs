@@ -85,7 +85,8 @@ impl Members {
         let offset = known.map_or_else(|| self.gone.get(&node).and_then(|gone| gone.offset), |member| member.offset);
         let offset = offset.filter(|_| last.is_some_and(|(incarnation, _)| incarnation == beacon.incarnation));
         let (offset, life) = match hearsay {
-            Some(life) => (None, life.min(self.timeout())),
+            // It too may have been held up. Of a live member, this much lasts until its next beacon.
+            Some(life) => (None, (life * 4 / 7).min(self.timeout())),
             None => self.credit(now, &beacon, offset),
         };
         if known.is_none() && life.is_zero() {
@@ -127,11 +128,11 @@ impl Members {
         (own.seq, own.sent) = (own.seq + 1, now);
     }
 
-    /// A message on a direct link is as good as a beacon.
+    /// A message on a direct link shows life too, though not how long it was held up.
     pub fn vouch(&mut self, node: NodeId, heard: Time) {
-        let timeout = self.timeout();
+        let life = self.beacon_interval() * 2;
         if let Some(member) = self.live.get_mut(&node).filter(|member| heard > member.heard) {
-            (member.heard, member.expires) = (heard, heard + timeout);
+            (member.heard, member.expires) = (heard, member.expires.max(heard + life));
         }
     }
 
