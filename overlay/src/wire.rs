@@ -90,6 +90,8 @@ pub(crate) struct Beacon {
     pub seq: u64,
     /// By its own clock.
     pub sent: Time,
+    /// The next will come within this.
+    pub interval_ms: u32,
     pub leaving: bool,
     pub listen: Vec<SocketAddr>,
     pub http: Vec<SocketAddr>,

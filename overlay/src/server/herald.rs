@@ -44,7 +44,7 @@ impl Herald {
         let matters = (&own.proposal.tasks, own.proposal.class, &own.listen, &own.http, &own.serving, &own.periods)
             != (&said.proposal.tasks, said.proposal.class, &said.listen, &said.http, &said.serving, &said.periods);
         let load_moved = own.clients.abs_diff(said.clients) > said.clients / 10;
-        let interval = members.beacon_interval();
+        let interval = said.interval();
         now - *at
             >= if matters {
                 PAUSE

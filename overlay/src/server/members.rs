@@ -42,6 +42,11 @@ struct Member {
 }
 
 impl Beacon {
+    /// As its author promised. Nodes that know different numbers of members would disagree about it.
+    pub fn interval(&self) -> Duration {
+        crate::millis(self.interval_ms).clamp(interval_for(0), interval_for(limits::MEMBERS))
+    }
+
     fn version(&self) -> (u64, u64) {
         (self.incarnation, self.seq)
     }
@@ -59,11 +64,6 @@ impl Members {
     pub fn new(me: NodeId, beacon: Beacon) -> Self {
         let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, referred: 0 };
         Self { me, live: BTreeMap::from([(me, own)]), gone: BTreeMap::new(), changed: true }
-    }
-
-    /// It grows with the membership, so that a server hears about 20 beacons a second at most.
-    pub fn beacon_interval(&self) -> Duration {
-        (Duration::from_millis(50) * self.live.len() as u32).max(Duration::from_secs(1))
     }
 
     /// Takes in a beacon: from its author, or as `hearsay` that holds for so long.
@@ -85,9 +85,9 @@ impl Members {
         let offset = known.map_or_else(|| self.gone.get(&node).and_then(|gone| gone.offset), |member| member.offset);
         let offset = offset.filter(|_| last.is_some_and(|(incarnation, _)| incarnation == beacon.incarnation));
         let (offset, life) = match hearsay {
-            // It too may have been held up. Of a live member, this much lasts until its next beacon.
-            Some(life) => (None, (life * 4 / 7).min(self.timeout())),
-            None => self.credit(now, &beacon, offset),
+            // It too may have been held up.
+            Some(life) => (None, life.min(beacon.interval() * 2)),
+            None => Self::credit(now, &beacon, offset),
         };
         if known.is_none() && life.is_zero() {
             return;
@@ -112,27 +112,27 @@ impl Members {
 
     /// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. One that
     /// was held up on its way is worth that much less: its author may have died since.
-    fn credit(&self, now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
+    fn credit(now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
         /// Lets the offset follow drifting clocks, and a network that has become slower for good.
         const CREEP_MICROS: i64 = 20_000;
         let apparent = now.micros().saturating_sub(beacon.sent.micros());
         let Some(offset) = offset.map(|offset| offset.saturating_add(CREEP_MICROS).min(apparent)) else {
-            return (Some(apparent), self.beacon_interval() * 2);
+            return (Some(apparent), beacon.interval() * 2);
         };
-        (Some(offset), self.timeout().saturating_sub(Duration::from_micros(apparent.abs_diff(offset))))
+        (Some(offset), (beacon.interval() * 7 / 2).saturating_sub(Duration::from_micros(apparent.abs_diff(offset))))
     }
 
     /// Makes this server's beacon a new one.
     pub fn renew(&mut self, now: Time) {
+        let interval_ms = interval_for(self.live.len()).as_millis() as u32;
         let own = self.own_mut();
-        (own.seq, own.sent) = (own.seq + 1, now);
+        (own.seq, own.sent, own.interval_ms) = (own.seq + 1, now, interval_ms);
     }
 
     /// A message on a direct link shows life too, though not how long it was held up.
     pub fn vouch(&mut self, node: NodeId, heard: Time) {
-        let life = self.beacon_interval() * 2;
         if let Some(member) = self.live.get_mut(&node).filter(|member| heard > member.heard) {
-            (member.heard, member.expires) = (heard, member.expires.max(heard + life));
+            (member.heard, member.expires) = (heard, member.expires.max(heard + member.beacon.interval() * 2));
         }
     }
 
@@ -207,10 +207,6 @@ impl Members {
             .map(move |(&node, member)| Message::Member(node, member.expires.millis_since(now), member.beacon.clone()))
     }
 
-    fn timeout(&self) -> Duration {
-        self.beacon_interval() * 7 / 2
-    }
-
     fn remove(&mut self, now: Time, node: NodeId, why: &str, out: &mut Outbox) -> Option<Beacon> {
         let member = self.live.remove(&node)?;
         out.tell(format!("lost server {}: {why}", node.short()));
@@ -226,4 +222,9 @@ impl Members {
             self.gone.insert(node, Departed { version, offset, when: now });
         }
     }
+}
+
+/// It grows with the membership, so that a server hears about 20 beacons a second at most.
+fn interval_for(members: usize) -> Duration {
+    (Duration::from_millis(50) * members as u32).max(Duration::from_secs(1))
 }

@@ -126,6 +126,7 @@ impl Server {
             incarnation: config.incarnation,
             seq: 0,
             sent: now,
+            interval_ms: 0,
             leaving: false,
             listen: Vec::new(),
             http: Vec::new(),
