@@ -199,13 +199,19 @@ fn a_full_disk_confirms_nothing_says_so_and_catches_up() {
     std::fs::write(&filler, vec![0; 1 << 20]).unwrap_err();
 
     let mut voter = laptop.run(|| Socket::join(host.http(), "ada"));
-    voter.send(json!({"action": "poll", "value": "no"}));
-    host.says("No space left on device");
-    voter.send(json!({"action": "fire", "seq": 1}));
-    assert_eq!(voter.next(), json!({"acked": [1]}));
+    // The journal's last block still has room for a few.
+    let mut seq = 0;
+    eventually(|| {
+        seq += 1;
+        voter.send(json!({"action": "poll", "value": "yes", "seq": seq}));
+        Some(()).filter(|()| host.stderr().contains("No space left on device")).ok_or("there is still room".into())
+    });
+    voter.send(json!({"action": "poll", "value": "no", "seq": 9000}));
     host.shows(|frame| outcome(frame, "poll")["value"] == "no");
+    voter.send(json!({"action": "fire", "seq": 9001}));
+    assert_eq!(voter.until(|reply| reply["seq"] == 9000 || reply.get("acked").is_some()), json!({"acked": [9001]}));
     std::fs::remove_file(&filler).unwrap();
-    voter.expect("confirmed");
+    voter.until(|reply| reply["confirmed"]["seq"] == 9000);
 }
 
 #[test]
