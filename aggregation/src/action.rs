@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::scale::Scale;
-use crate::{ActionSpec, Datum, Kind, MAX_AXES, SpecError, quoted};
+use crate::{ActionSpec, AggregateKind, Datum, Kind, MAX_AXES, SpecError, Values, quoted};
 
 /// Something that a source can do, known to be consistent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +64,16 @@ impl Action {
     /// How long its values last.
     pub fn kind(&self) -> Kind {
         self.spec.kind
+    }
+
+    /// Whether a script or a registered algorithm gives its result.
+    pub fn is_scripted(&self) -> bool {
+        self.spec.aggregate == AggregateKind::Script
+    }
+
+    /// Whether that sees all of a source's values in a tick, rather than the last.
+    pub fn takes_all(&self) -> bool {
+        self.spec.values.map_or(self.kind() == Kind::Discrete, |values| values == Values::All)
     }
 
     /// How long a continuous value lasts without renewal; zero for other kinds.

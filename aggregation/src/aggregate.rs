@@ -29,6 +29,7 @@ pub(crate) fn of(action: &Action) -> &'static dyn Aggregate {
         AggregateKind::Median => &Median,
         AggregateKind::Count => &Count,
         AggregateKind::Quorum => &Quorum,
+        AggregateKind::Script => &Scripted,
     }
 }
 
@@ -140,6 +141,21 @@ impl Aggregate for Quorum {
 
     fn decide(&self, _: &Action, _: &Summary) -> Datum {
         Datum::Flag(true)
+    }
+}
+
+/// Keeps the tally, if there are choices. The result is a [`crate::Decider`]'s to give.
+struct Scripted;
+
+impl Aggregate for Scripted {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+        if !action.choices().is_empty() {
+            term(value.0[0], 1);
+        }
+    }
+
+    fn decide(&self, action: &Action, _: &Summary) -> Datum {
+        action.spec().rest.clone()
     }
 }
 

@@ -34,11 +34,6 @@ impl Gate {
         self.held
     }
 
-    /// Whether what is held is exactly what was last sent.
-    pub fn is_sent(&self) -> bool {
-        self.held == self.sent
-    }
-
     /// When the held value should next be sent.
     pub fn due(&self, action: &Action, period: Duration) -> Time {
         // Three tries within a TTL if the period allows, and never later than two thirds of it.

@@ -108,6 +108,11 @@ impl Record {
         }
     }
 
+    /// The last thing said about the continuous action with this index.
+    pub fn action(&self, index: usize) -> Option<&Update> {
+        self.actions.get(index)?.as_ref()
+    }
+
     /// Every slot that has been used, presence first.
     pub fn updates(&self) -> impl Iterator<Item = (Slot, &Update)> {
         let actions = self.actions.iter().enumerate().map(|(index, update)| (Slot::Action(index), update));
@@ -139,7 +144,7 @@ pub struct History {
 }
 
 /// What some sources of one group contribute: (their population, a summary for each action).
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GroupSummary(pub u32, pub Vec<Summary>);
 
 impl History {
@@ -158,19 +163,27 @@ impl History {
         self.records.keys().copied()
     }
 
-    /// Folds all that counts at `now`. `actions` are the group's continuous actions.
+    /// Folds all that counts at `now`. `actions` are the group's continuous actions; scripted ones are left empty.
     pub fn fold(&self, now: Time, actions: &[Action]) -> GroupSummary {
         let mut folded = GroupSummary::default();
         for record in self.records.values().filter(|record| record.is_present(now)) {
             folded.0 += 1;
             folded.1.resize_with(actions.len(), Summary::default);
             for ((action, summary), update) in actions.iter().zip(&mut folded.1).zip(&record.actions) {
-                if let Some(value) = live(update.as_ref(), now) {
+                if let Some(value) = live(update.as_ref(), now).filter(|_| !action.is_scripted()) {
                     summary.add(action, value);
                 }
             }
         }
         folded
+    }
+
+    /// Folds the continuous action with this index alone.
+    pub fn fold_action(&self, now: Time, index: usize, action: &Action) -> Summary {
+        let (present, mut summary) =
+            (self.records.values().filter(|record| record.is_present(now)), Summary::default());
+        present.filter_map(|record| live(record.action(index), now)).for_each(|value| summary.add(action, value));
+        summary
     }
 
     /// Forgets the sources that are long gone.

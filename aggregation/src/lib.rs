@@ -5,30 +5,37 @@
 //! [`Summary`] per action. Summaries merge in any order with the same result, and only the last
 //! one, which covers a whole group, is turned into the [`Outcome`] that a [`Frame`] shows.
 //!
+//! A [`Script`] or an [`Algorithm`] can take the place of the built-in aggregates.
+//!
 //! This crate does no I/O and reads no clock.
 
 mod action;
 mod aggregate;
+mod algorithm;
 mod datum;
 mod frame;
 mod gate;
 mod history;
 mod look;
 mod name;
+mod part;
 mod presses;
 mod scale;
+mod script;
 mod spec;
 mod summary;
 mod time;
 
 pub use action::{Action, Value, ValueError};
+pub use algorithm::{Algorithm, Decider, Decision, Situation, Tick};
 pub use datum::Datum;
 pub use frame::{Frame, GroupFrame, Named, Outcome};
 pub use gate::Gate;
 pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, Update};
 pub use look::{Control, Tilt, check_color, check_label};
-pub use name::{MAX_NAME_BYTES, check_name, quoted};
+pub use name::{MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
 pub use presses::PressWindow;
-pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, SpecError};
+pub use script::{Script, ScriptSpec};
+pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, SpecError, Values};
 pub use summary::Summary;
 pub use time::Time;

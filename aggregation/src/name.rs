@@ -37,3 +37,15 @@ pub fn quoted(text: &str) -> String {
     }
     shown + "\""
 }
+
+/// Some names, each [`quoted`], with commas between. A long list is cut short.
+pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const MOST: usize = 64;
+    names.into_iter().take(MOST).map(|name| quoted(name.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
+/// Somebody else's sentence, as one line of bounded length that is safe for a terminal.
+pub fn plain_line(text: &str) -> String {
+    const LONGEST: usize = 2000;
+    text.chars().take(LONGEST).map(|character| if character.is_control() { ' ' } else { character }).collect()
+}

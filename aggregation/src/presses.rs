@@ -8,15 +8,15 @@ use crate::{Action, Outcome, SourceKey, Summary, Time, Value};
 /// Collects presses between ticks, and across them for a quorum.
 #[derive(Debug, Default)]
 pub struct PressWindow {
-    /// When each source last pressed.
-    pressed: BTreeMap<SourceKey, Time>,
+    /// Each source's last press.
+    pressed: BTreeMap<SourceKey, (Time, Value)>,
     summary: Summary,
 }
 
 impl PressWindow {
     /// Adds a press. The caller has already dropped repeats of the same press.
     pub fn press(&mut self, now: Time, action: &Action, source: SourceKey, value: Value) {
-        match self.pressed.insert(source, now) {
+        match self.pressed.insert(source, (now, value)) {
             None => self.summary.add(action, value),
             Some(_) => self.summary.add_again(action, value),
         }
@@ -30,17 +30,27 @@ impl PressWindow {
             Some(window) => self.fullest(action, window).outcome(action, population),
         };
         match window {
-            Some(window) if outcome.is_none() => self.pressed.retain(|_, &mut at| now - at < window),
+            Some(window) if outcome.is_none() => self.pressed.retain(|_, &mut (at, _)| now - at < window),
             _ => self.pressed.clear(),
         }
         self.summary = Summary::default();
         outcome
     }
 
+    /// Takes the presses so far, for a script.
+    pub fn take(&mut self, action: &Action) -> Summary {
+        let Self { pressed, mut summary } = std::mem::take(self);
+        if !action.takes_all() {
+            summary = Summary::default();
+            pressed.into_values().for_each(|(_, value)| summary.add(action, value));
+        }
+        summary
+    }
+
     /// The most sources that pressed within one window of each other. Looking only at the window
     /// that ends now would miss a quorum that was met between two ticks.
     fn fullest(&self, action: &Action, window: Duration) -> Summary {
-        let mut times: Vec<Time> = self.pressed.values().copied().collect();
+        let mut times: Vec<Time> = self.pressed.values().map(|&(at, _)| at).collect();
         times.sort_unstable();
         let within = |(first, &start): (usize, &Time)| times.partition_point(|&at| at - start <= window) - first;
         let most = times.iter().enumerate().map(within).max().unwrap_or(0);

@@ -50,6 +50,24 @@ pub enum AggregateKind {
     Count,
     /// Fires once when enough distinct sources have pressed within a window.
     Quorum,
+    /// A script, or an algorithm that the hosting program has registered.
+    Script,
+}
+
+/// Which of a source's values a script sees in one tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Values {
+    /// The last.
+    Latest,
+    /// All that it sent in the tick, or else the one that it holds.
+    All,
+}
+
+impl Values {
+    /// Each, by its word in the app file.
+    pub const WORDS: &[(&str, Self)] = &[("latest", Self::Latest), ("all", Self::All)];
 }
 
 impl Kind {
@@ -69,6 +87,7 @@ impl AggregateKind {
         ("max", Self::Max),
         ("count", Self::Count),
         ("quorum", Self::Quorum),
+        ("script", Self::Script),
     ];
 
     fn word(self) -> &'static str {
@@ -111,6 +130,9 @@ pub struct ActionSpec {
     /// How long a press counts towards a quorum.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window_ms: Option<u32>,
+    /// What a script sees of each source: every press and the latest of anything else, unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Values>,
     /// Shown instead of the name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
@@ -169,7 +191,7 @@ impl ActionSpec {
     }
 
     fn check_aggregate(&self) -> Result<(), SpecError> {
-        use AggregateKind::{Count, Quorum, Vote};
+        use AggregateKind::{Count, Quorum, Script, Vote};
         let (name, word) = (quoted(&self.name), self.aggregate.word());
         let refuse = |needs: &str, but: &str, cure: &str| {
             let cause = format!("`aggregate = \"{word}\"` needs {needs}, but action {name} {but}");
@@ -181,7 +203,11 @@ impl ActionSpec {
                 let cause = format!("action {name} has both `choices` and `range`");
                 Err(SpecError::new("range", cause, "keep one of them"))
             }
-            (Count | Quorum, ..) if discrete => Ok(()),
+            (Count | Quorum | Script, ..) if discrete => Ok(()),
+            (Script, false, false) => {
+                refuse("values", "has none", "add `choices = [\"left\", \"right\"]` or `range = [-1, 1]`")
+            }
+            (Script, ..) => Ok(()),
             (Count | Quorum, ..) => refuse("presses", "is not discrete", "use `kind = \"discrete\"`"),
             _ if discrete => refuse(
                 "values that last",
@@ -209,6 +235,7 @@ impl ActionSpec {
     fn check_unused_keys(&self) -> Result<(), SpecError> {
         let (lasts, numeric) = (self.kind != Kind::Discrete, self.range.is_some());
         let (windowed, counted) = (self.aggregate == AggregateKind::Quorum, self.aggregate == AggregateKind::Count);
+        let scripted = self.aggregate == AggregateKind::Script;
         let keys = [
             ("range", numeric, lasts, "continuous actions and ballots"),
             ("rest", !self.rest.is_null(), lasts, "continuous actions and ballots"),
@@ -216,7 +243,13 @@ impl ActionSpec {
             ("granularity", self.granularity.is_some(), numeric, "actions with a `range`"),
             ("ttl_ms", self.ttl_ms.is_some(), self.kind == Kind::Continuous, "continuous actions"),
             ("window_ms", self.window_ms.is_some(), windowed, "`aggregate = \"quorum\"`"),
-            ("quorum", self.quorum.is_some(), !counted, "aggregates other than \"count\""),
+            ("quorum", self.quorum.is_some(), !counted && !scripted, "aggregates other than \"count\" and \"script\""),
+            (
+                "values",
+                self.values.is_some(),
+                scripted && self.kind != Kind::Ballot,
+                "scripts of presses and continuous actions",
+            ),
             ("choices", self.choices.is_some(), !windowed, "aggregates \"vote\" and \"count\""),
         ];
         match keys.into_iter().find(|&(_, given, used, _)| given && !used) {

@@ -4,19 +4,35 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Kind, Outcome, Value, aggregate};
+use crate::part::Part;
+use crate::{Action, Datum, Kind, Outcome, Value, aggregate};
 
 /// What some sources contribute to one action.
 ///
 /// Summaries over disjoint sets of sources merge in any order and grouping with the same result,
 /// bit for bit. No content, however it was made, can cause a panic.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Parts", into = "Parts")]
 pub struct Summary {
     weight: u32,
     /// Sources that hold something other than the action's `rest`.
     active: u32,
     terms: BTreeMap<u32, u64>,
+    pub(crate) scripted: Option<Box<Scripted>>,
+}
+
+/// What only a script can add up. Merging two of these just puts them together, so it runs no script.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Scripted {
+    /// Not yet folded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Value>,
+    /// Folded, and not yet merged.
+    pub parts: Vec<Part>,
+    /// Why a fold failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
 }
 
 impl Summary {
@@ -27,9 +43,12 @@ impl Summary {
         self.add_again(action, value);
     }
 
-    /// Adds a further press by a source that is already counted.
+    /// Adds a further press or value by a source that is already counted.
     pub fn add_again(&mut self, action: &Action, value: Value) {
         aggregate::of(action).terms(action, value, &mut |key, term| self.combine(action, key, term));
+        if action.is_scripted() {
+            self.scripted.get_or_insert_default().values.push(value);
+        }
     }
 
     /// Adds a summary of other sources.
@@ -37,6 +56,17 @@ impl Summary {
         self.weight = self.weight.saturating_add(other.weight);
         self.active = self.active.saturating_add(other.active);
         other.terms().for_each(|(key, term)| self.combine(action, key, term));
+        if let Some(other) = other.scripted.as_ref().filter(|_| action.is_scripted()) {
+            let own = self.scripted.get_or_insert_default();
+            own.values.extend(other.values.iter().filter(|&&value| action.admits(value)));
+            own.parts.extend_from_slice(&other.parts);
+            own.fault = own.fault.take().or_else(|| other.fault.clone());
+        }
+    }
+
+    /// Keeps only the weight and the tally, for a script that folds nothing.
+    pub fn forget_values(&mut self) {
+        self.scripted = None;
     }
 
     /// The number of distinct sources.
@@ -52,12 +82,17 @@ impl Summary {
             Kind::Discrete => return None,
             _ => action.rest().map(|rest| action.write(rest)).unwrap_or_default(),
         };
+        Some(self.outcome_of(action, value))
+    }
+
+    /// An outcome with this summary's weight and tally.
+    pub(crate) fn outcome_of(&self, action: &Action, value: Datum) -> Outcome {
         let tally = action
             .spec()
             .choices
             .as_ref()
             .map(|choices| (0..).zip(choices).map(|(index, choice)| (choice.clone(), self.term(index))).collect());
-        Some(Outcome { value, weight: self.weight, tally })
+        Outcome { value, weight: self.weight, tally, hidden: false }
     }
 
     pub(crate) fn term(&self, key: u32) -> u64 {
@@ -75,16 +110,22 @@ impl Summary {
 }
 
 /// On the wire a summary is a list, which spares the field names.
-type Parts = (u32, u32, BTreeMap<u32, u64>);
+#[derive(Serialize, Deserialize)]
+struct Parts(
+    u32,
+    u32,
+    BTreeMap<u32, u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Scripted>>,
+);
 
 impl From<Parts> for Summary {
-    fn from((weight, active, terms): Parts) -> Self {
-        Self { weight, active, terms }
+    fn from(Parts(weight, active, terms, scripted): Parts) -> Self {
+        Self { weight, active, terms, scripted }
     }
 }
 
 impl From<Summary> for Parts {
     fn from(summary: Summary) -> Self {
-        (summary.weight, summary.active, summary.terms)
+        Self(summary.weight, summary.active, summary.terms, summary.scripted)
     }
 }

@@ -11,13 +11,9 @@ use crate::{App, Error};
 /// Reads an app file. An error gives the file, the line, the cause and the cure.
 pub fn load(path: impl AsRef<Path>) -> Result<App, Error> {
     let path = path.as_ref();
-    let name = path.display().to_string().replace(char::is_control, "?");
-    let mut bytes = Vec::new();
-    // One byte more than the limit is enough to refuse a file, however large or endless.
-    let read = File::open(path).and_then(|file| file.take(limits::APP_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| Error::Usage(format!("{name}: {error}\n  give the path of an app file")))?;
-    let app = App::from_toml_beside(bytes, &Folder(path.parent().unwrap_or(path)))
-        .map_err(|error| Error::Usage(format!("{name}:{error}")))?;
+    let (name, bytes) = read(path, "an app file")?;
+    let app =
+        App::from_toml_beside(bytes, &Neighbours(path)).map_err(|error| Error::Usage(format!("{name}:{error}")))?;
     // The show can go on without it.
     for page in [&app.local().screen, &app.local().controller].into_iter().flatten().filter(|page| !page.is_file()) {
         tracing::warn!("{name}: there is no page {page:?}; the built-in one stands in for it");
@@ -25,10 +21,34 @@ pub fn load(path: impl AsRef<Path>) -> Result<App, Error> {
     Ok(app)
 }
 
-struct Folder<'a>(&'a Path);
+/// The name of a small file as messages show it, and its contents. `kind` is what it should be.
+#[doc(hidden)]
+pub fn read(path: &Path, kind: &str) -> Result<(String, Vec<u8>), Error> {
+    let name = path.display().to_string().replace(char::is_control, "?");
+    let bytes =
+        read_capped(path).map_err(|error| Error::Usage(format!("{name}: {error}\n  give the path of {kind}")))?;
+    Ok((name, bytes))
+}
 
-impl Beside for Folder<'_> {
+/// One byte more than the limit is enough to refuse a file, however large or endless.
+pub(crate) fn read_capped(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limits::APP_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// The files beside this one.
+struct Neighbours<'a>(&'a Path);
+
+impl Beside for Neighbours<'_> {
     fn locate(&self, name: &Path) -> PathBuf {
-        self.0.join(name)
+        self.0.parent().unwrap_or(self.0).join(name)
+    }
+
+    fn read(&self, name: &Path) -> Result<Vec<u8>, String> {
+        read_capped(&self.locate(name)).map_err(|error| error.to_string())
+    }
+
+    fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into()
     }
 }

@@ -50,6 +50,8 @@ pub use sage_qos::Class;
 
 pub use self::app_file::load;
 #[doc(hidden)]
+pub use self::app_file::read as read_file;
+#[doc(hidden)]
 pub use self::crowd::NativeCrowd;
 pub use self::discovery::Peer;
 pub use self::error::Error;

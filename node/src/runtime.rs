@@ -32,6 +32,11 @@ pub(crate) fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 's
     Task::new(runtime().spawn(task))
 }
 
+/// Runs `work` on a thread that it has to itself for as long as it takes.
+pub(crate) fn compute(work: impl FnOnce() + Send + 'static) {
+    drop(runtime().spawn_blocking(work));
+}
+
 pub(crate) fn thread<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,

@@ -8,6 +8,8 @@ pub const APP_FILE_BYTES: usize = 256 * 1024;
 pub const GROUPS: usize = 32;
 /// Actions in an app.
 pub const ACTIONS: usize = 32;
+/// Scripted actions of one group. Their summaries must fit in one report.
+pub const SCRIPTS: usize = 6;
 /// Bytes in the largest frame that an app could make.
 pub const FRAME_BYTES: usize = 256 * 1024;
 /// Apps that a node knows.
@@ -63,6 +65,8 @@ pub const ERRANDS: usize = 65_536;
 pub const PRESS_MEMORY: usize = 1024;
 /// Runs whose presses the host remembers, and sources whose assigned group it remembers.
 pub const REMEMBERED: usize = 500_000;
+/// Sources that a parent remembers having met, for when joins are locked.
+pub const MET: usize = 16_384;
 /// Ballots of one app.
 pub const BALLOTS: usize = 2_000_000;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Frame, Time};
 
-use crate::{LinkId, NodeId, Record, Reply, Status};
+use crate::{Finished, Job, LinkId, NodeId, Record, Reply, Status};
 
 /// A part of the protocol that a driver runs.
 pub trait Machine {
@@ -51,6 +51,8 @@ pub enum Input<'a> {
     Reading(bool),
     /// The last [`Output::Store`] of the app with this name is on disk.
     Stored(&'a str),
+    /// An [`Output::Compute`] is done.
+    Computed(&'a Finished),
     /// Say goodbye. [`Output::Done`] follows.
     Stop,
 }
@@ -76,6 +78,8 @@ pub enum Output {
     /// Make these records of the app with this name durable. [`Input::Stored`] must follow before
     /// they are confirmed and before the next come.
     Store(String, Vec<Record>),
+    /// Run this without holding up the machine. [`Input::Computed`] must follow.
+    Compute(Box<Job>),
     /// What a server told this source, without repeats.
     Reply(Reply),
     /// The status that an observer asked for.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sage_aggregation::{Action, GroupSummary};
 
+use crate::Coverage;
 use crate::table::{self, CELLS};
 use crate::wire::{Slice, Terms};
 
@@ -33,16 +34,20 @@ impl Picks {
         }
     }
 
-    /// Offers all of a report that is not from after `latest`: a wrong tick must not pin a cell.
+    /// Offers all of a report. No tick is taken to be after `latest`: one that is too high would pin its cells.
     pub fn absorb(&mut self, slices: Vec<Slice>, latest: u64) {
-        for Slice(tick, terms, covered, summaries) in
-            slices.into_iter().filter(|slice| slice.0 <= latest).take(2 * CELLS)
-        {
+        for Slice(tick, terms, covered, summaries) in slices.into_iter().take(2 * CELLS) {
+            let tick = tick.min(latest);
             let mut summaries: BTreeMap<u8, GroupSummary> = summaries.into_iter().collect();
             for cell in table::each(covered) {
                 self.offer(cell, Pick { tick, terms, summary: summaries.remove(&(cell as u8)).unwrap_or_default() });
             }
         }
+    }
+
+    /// Under a longer budget, holders closed ticks further ahead. Those must not outrank what they close now.
+    pub fn pull_back(&mut self, latest: u64) {
+        self.0.values_mut().for_each(|pick| pick.tick = pick.tick.min(latest));
     }
 
     /// Empties the picks into a report.
@@ -55,6 +60,28 @@ impl Picks {
             summaries.extend((summary.0 > 0).then_some((cell as u8, summary)));
         }
         slices.into_values().collect()
+    }
+
+    /// The app has been edited. `origins` says where each action's summaries were, if they still serve.
+    pub fn rearrange(&mut self, origins: &[Option<usize>]) {
+        for Pick { summary, .. } in self.0.values_mut() {
+            summary.1 = origins
+                .iter()
+                .map(|origin| origin.and_then(|at| summary.1.get(at).cloned()).unwrap_or_default())
+                .collect();
+        }
+    }
+
+    /// How well the summaries that the last merge left cover `tick`.
+    pub fn coverage(&self, tick: u64) -> Coverage {
+        let share = |counts: &dyn Fn(&Pick) -> bool| {
+            let has = |cell: &usize| self.0.range((*cell, false)..=(*cell, true)).any(|(_, pick)| counts(pick));
+            (0..CELLS).filter(has).count() as f64 / CELLS as f64
+        };
+        Coverage {
+            covered: share(&|_| true),
+            fresh: share(&|pick| tick.saturating_sub(pick.tick) < pick.terms.0.into()),
+        }
     }
 
     /// Forgets summaries that are too old for `tick`, and merges the rest. Only the host does this.

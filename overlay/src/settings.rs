@@ -10,8 +10,8 @@ use crate::id::hash;
 use crate::tickets::Stubs;
 use crate::{App, Identity, NodeId, wire};
 
-/// Names one version of one app's settings. Messages that refer to groups and actions by their index
-/// carry it, so they can never be read against other settings.
+/// Names one layout of one run of an app. Messages that refer to groups and actions by their index
+/// carry it, so they can never be read against another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct AppTag(u64);
 
@@ -23,6 +23,9 @@ pub(crate) struct Settings {
     pub epoch: u64,
     /// Higher at each change within an epoch.
     pub counter: u32,
+    /// Higher at each of those that changes the period, the groups or the actions.
+    #[serde(default)]
+    pub layout: u32,
     pub app: App,
     pub stubs: Stubs,
 }
@@ -40,8 +43,8 @@ impl Settings {
     }
 
     pub fn tag(&self) -> AppTag {
-        let (epoch, counter) = (self.epoch.to_be_bytes(), self.counter.to_be_bytes());
-        AppTag(hash(&[self.host.bytes(), self.app.name().as_bytes(), &epoch, &counter]))
+        let (epoch, layout) = (self.epoch.to_be_bytes(), self.layout.to_be_bytes());
+        AppTag(hash(&[self.host.bytes(), self.app.name().as_bytes(), &epoch, &layout]))
     }
 
     /// A task for each group. The ids outlast the epoch, so a restart of the host moves nothing.
@@ -79,7 +82,7 @@ mod tests {
     fn only_the_named_host_can_sign_settings() {
         let [host, stranger] = [[1; 32], [2; 32]].map(Identity::from_secret);
         let app = App::from_toml("name = 'a'\n[[action]]\nname = 'tilt'\nrange = [0, 1.5]\nrest = 1").unwrap();
-        let settings = Settings { host: host.id(), epoch: 1, counter: 0, app, stubs: Stubs::default() };
+        let settings = Settings { host: host.id(), epoch: 1, counter: 0, layout: 0, app, stubs: Stubs::default() };
         assert_eq!(settings.sign(&host).open().unwrap().app, settings.app);
         assert_eq!(settings.sign(&stranger).open().unwrap_err(), "their host has not signed them");
 

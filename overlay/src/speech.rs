@@ -116,6 +116,12 @@ pub struct Joined {
     /// The round of each ballot. Ballots of an earlier round have been reset.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rounds: BTreeMap<String, u64>,
+    /// The ballots that take no votes at the moment.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closed: Vec<String>,
+    /// The app that the operator wants phones to show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub featured: Option<String>,
 }
 
 /// How a group is shown.
@@ -142,6 +148,9 @@ pub struct Offer {
     pub apps: Vec<String>,
     /// The app that `servers` is about.
     pub app: Option<String>,
+    /// The app that the operator wants phones to show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub featured: Option<String>,
     /// Servers that hear its host, least occupied first. The sender is among them if it does.
     pub servers: Vec<ServerOffer>,
 }
@@ -203,6 +212,10 @@ pub enum ErrorCode {
     TooFast,
     /// Too much is waiting for the host. The message may be sent again later.
     Busy,
+    /// The operator has closed that ballot.
+    Closed,
+    /// The operator lets nobody new in.
+    Locked,
     /// A code from a later release.
     #[serde(other)]
     Other,
@@ -211,6 +224,10 @@ pub enum ErrorCode {
 impl Refusal {
     pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), servers: Vec::new() }
+    }
+
+    pub(crate) fn closed(action: &str) -> Self {
+        Self::new(ErrorCode::Closed, format!("voting on {} is closed", quoted(action)))
     }
 }
 

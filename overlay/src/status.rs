@@ -98,6 +98,9 @@ pub struct NodeStatus {
     pub listen: Vec<SocketAddr>,
     /// Its addresses for browsers and programs.
     pub http: Vec<SocketAddr>,
+    /// The longest period that it asks for, while it is overloaded.
+    #[serde(default)]
+    pub longest_period_ms: Option<u32>,
 }
 
 /// One app.
@@ -116,6 +119,9 @@ pub struct AppStatus {
     pub period_in_force_ms: u32,
     /// The time that each level of the tree is given.
     pub hop_budget_ms: Option<u32>,
+    /// The time that its scripts are given, to fold and to decide.
+    #[serde(default)]
+    pub script_budget_ms: u32,
     /// Whether this node hears the host.
     pub live: bool,
 }

@@ -27,7 +27,7 @@ pub(crate) fn each(cells: Cells) -> impl Iterator<Item = usize> {
 }
 
 /// The host's plan for one app.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Table {
     /// When tick 0 was, by the host's clock.
     pub origin: Time,
@@ -37,6 +37,23 @@ pub(crate) struct Table {
     pub groups: Vec<Vec<Seat>>,
     /// The round of each ballot.
     pub rounds: BTreeMap<String, u64>,
+    /// The time that scripts are given to fold, before holders close a tick.
+    #[serde(default)]
+    pub fold_ms: u32,
+    /// The time that they are given to decide, before the frame.
+    #[serde(default)]
+    pub decide_ms: u32,
+    #[serde(default)]
+    pub doors: Doors,
+}
+
+/// The part of the operator's controls that servers need.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Doors {
+    pub featured: u64,
+    pub locked: bool,
+    pub closed: Vec<String>,
 }
 
 /// One holder's place in one group's tree.

@@ -36,7 +36,11 @@ pub(crate) fn spell(typed: &str) -> String {
 pub(crate) struct Stubs(ByteBuf);
 
 impl Stubs {
-    pub fn new(tickets: impl Iterator<Item = String>) -> Self {
+    pub fn of(app: &crate::App, secret: &[u8; 32]) -> Self {
+        Self::new(tickets(secret).take(app.tickets().unwrap_or(0) as usize))
+    }
+
+    fn new(tickets: impl Iterator<Item = String>) -> Self {
         let mut stubs: Vec<[u8; 8]> = tickets.map(|ticket| stub(&spell(&ticket))).collect();
         stubs.sort_unstable();
         Self(stubs.concat().into())

@@ -113,6 +113,8 @@ pub(crate) struct Beacon {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Announcement {
     pub tag: AppTag,
+    #[serde(default)]
+    pub counter: u32,
     pub signed: Signed,
     /// How long the app has been running.
     pub age_ms: u32,
@@ -145,6 +147,9 @@ pub(crate) struct Report {
     pub tag: AppTag,
     pub group: u8,
     pub slices: Vec<Slice>,
+    /// The longest that a script has lately taken to fold, here or below.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fold_ms: Option<u32>,
 }
 
 /// (tick, its terms, the cells that this speaks for, a summary of each of them that is not empty).
@@ -179,7 +184,12 @@ pub(crate) enum Errand {
     Assign {
         source: SourceKey,
         had: Option<u8>,
+        /// It has its group, and asks only to be let in although joins are locked.
+        #[serde(default)]
+        chosen: Option<u8>,
     },
+    /// Joins have been locked, and this source was in before.
+    Vouch(SourceKey),
 }
 
 /// What makes a press safe to send again.
@@ -199,6 +209,10 @@ pub(crate) enum Receipt {
     /// The errand is past a limit, or does not fit the app.
     Refused,
     Group(u8),
+    /// The operator has closed that ballot.
+    Closed,
+    /// The operator has locked joins.
+    Locked,
 }
 
 /// Everything that travels by gossip.

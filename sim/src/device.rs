@@ -68,6 +68,8 @@ pub struct Log {
     pub wakes: u64,
     /// How long its processor has been busy.
     pub busy: Duration,
+    /// How long its scripts have run, beside that.
+    pub scripting: Duration,
 }
 
 pub(crate) enum Role {

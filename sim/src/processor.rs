@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use sage_aggregation::Time;
-use sage_overlay::{Input, LinkId, NodeId, Output, Server, Work};
+use sage_overlay::{Finished, Input, Job, LinkId, NodeId, Output, Server, Work};
 use sage_qos::Class;
 
 /// What each thing costs one server.
@@ -23,6 +23,10 @@ pub struct Costs {
     pub fold: Duration,
     /// Each source in that.
     pub source: Duration,
+    /// One run of a script's fold. Scripts take turns on a core of their own.
+    pub script: Duration,
+    /// Each source in that.
+    pub scripted_source: Duration,
 }
 
 impl Costs {
@@ -37,12 +41,14 @@ impl Costs {
             event: nanos(400),
             fold: nanos(20_000),
             source: nanos(40),
+            script: nanos(30_000),
+            scripted_source: nanos(1000),
         }
     }
 
     /// The same, with the QoS paper's 20, 50 or 100 ms to process a task's sample.
     pub fn paper(class: Class) -> Self {
-        Self { fold: Duration::from_millis(100) / class.capacity(), ..Self::estimated(class) }
+        Self { script: Duration::from_millis(100) / class.capacity(), ..Self::estimated(class) }
     }
 }
 
@@ -58,6 +64,8 @@ pub(crate) struct Processor {
     /// When the work so far is done.
     done_at: Time,
     last_wake: Time,
+    /// When the scripts so far are done.
+    scripts_done_at: Time,
 }
 
 impl Processor {
@@ -84,6 +92,17 @@ impl Processor {
         if self.busy { self.done_at - now } else { Duration::ZERO }
     }
 
+    /// Queues a job, and returns when it is done and how long it takes.
+    pub fn compute(&mut self, now: Time, job: &Job) -> (Time, Duration) {
+        let costs = self.costs.unwrap_or_default();
+        let cost = job
+            .folds()
+            .map_or(costs.fold, |sources| costs.script + costs.scripted_source * sources)
+            .mul_f64(self.slowness);
+        self.scripts_done_at = self.scripts_done_at.max(now) + cost;
+        (self.scripts_done_at, cost)
+    }
+
     pub fn clear(&mut self) {
         *self = Self { costs: self.costs, slowness: self.slowness, ..Self::default() };
     }
@@ -92,7 +111,16 @@ impl Processor {
 impl Default for Processor {
     fn default() -> Self {
         let (done_at, last_wake) = (Time::LONG_AGO, Time::LONG_AGO);
-        Self { costs: None, slowness: 1.0, frozen: false, busy: false, waiting: VecDeque::new(), done_at, last_wake }
+        Self {
+            costs: None,
+            slowness: 1.0,
+            frozen: false,
+            busy: false,
+            waiting: VecDeque::new(),
+            done_at,
+            last_wake,
+            scripts_done_at: done_at,
+        }
     }
 }
 
@@ -136,6 +164,7 @@ pub(crate) enum Held {
     Closed(LinkId),
     Gossip(NodeId, Vec<u8>),
     Stored(String),
+    Computed(Box<Finished>),
     Stop,
 }
 
@@ -150,6 +179,7 @@ impl Held {
             Input::Closed(link) => Self::Closed(link),
             Input::Gossip(author, bytes) => Self::Gossip(author, bytes.into()),
             Input::Stored(app) => Self::Stored(app.into()),
+            Input::Computed(finished) => Self::Computed(Box::new(finished.clone())),
             Input::Stop => Self::Stop,
             _ => return None,
         })
@@ -164,6 +194,7 @@ impl Held {
             Self::Closed(link) => Input::Closed(link),
             Self::Gossip(author, ref bytes) => Input::Gossip(author, bytes),
             Self::Stored(ref app) => Input::Stored(app),
+            Self::Computed(ref finished) => Input::Computed(finished),
             Self::Stop => Input::Stop,
         }
     }

@@ -178,10 +178,16 @@ impl World {
 
     /// Voids the ballots of an app, as `sage-node reset` does.
     pub fn reset(&mut self, host: DeviceId, app: &str) -> Result<usize, String> {
-        let (now, round) = (self.devices[host.0].local(self.now), self.incarnation());
-        let Role::Server(server, _) = &mut self.devices[host.0].role else { panic!("{host:?} is not a server") };
-        let result = server.reset(now, app, None, round);
-        self.feed(host, Input::Wake);
+        let round = self.incarnation();
+        self.with_server(host, |server, now| server.reset(now, app, None, round))
+    }
+
+    /// Has a server do what its own program could ask of it.
+    pub fn with_server<T>(&mut self, id: DeviceId, apply: impl FnOnce(&mut Server, Time) -> T) -> T {
+        let now = self.devices[id.0].local(self.now);
+        let Role::Server(server, _) = &mut self.devices[id.0].role else { panic!("{id:?} is not a server") };
+        let result = apply(server, now);
+        self.feed(id, Input::Wake);
         result
     }
 

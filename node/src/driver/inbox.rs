@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use sage_aggregation::Time;
-use sage_overlay::{LinkId, NodeId};
+use sage_overlay::{Finished, LinkId, NodeId};
 
 /// Past either limit, connections are not read until the machine has caught up.
 const MOST_EVENTS: usize = 32_768;
@@ -39,6 +39,7 @@ pub(crate) enum Event {
     Behind(Duration),
     Reading(bool),
     Stored(String),
+    Computed(Box<Finished>),
     /// A call is waiting.
     Called,
     Stop,

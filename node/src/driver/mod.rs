@@ -184,7 +184,12 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
             Event::Behind(lag) => self.feed(now, Input::Behind(lag)),
             Event::Reading(reading) => self.feed(now, Input::Reading(reading)),
             Event::Stored(app) => self.feed(now, Input::Stored(&app)),
-            Event::Called => self.calls.try_recv().into_iter().for_each(|call| call(&mut self.machine, now)),
+            Event::Computed(finished) => self.feed(now, Input::Computed(&finished)),
+            Event::Called => {
+                self.calls.try_recv().into_iter().for_each(|call| call(&mut self.machine, now));
+                // What the call has caused comes out with the next input.
+                self.feed(now, Input::Behind(Duration::ZERO));
+            }
             Event::Stop => self.feed(now, Input::Stop),
         }
     }
@@ -204,6 +209,10 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
                 }
                 Output::Close(link) => drop(self.outlets.remove(&link)),
                 Output::Gossip(bytes) => self.wiring.network.gossip(bytes),
+                Output::Compute(job) => {
+                    let inbox = self.wiring.inbox.clone();
+                    runtime::compute(move || inbox.post(Event::Computed(Box::new(job.run()))));
+                }
                 Output::Browse(interval) => self.wiring.discovery.browse(interval),
                 Output::Notice(_) if self.wiring.quiet => {}
                 Output::Notice(Notice { warning: true, text }) => tracing::warn!("{text}"),

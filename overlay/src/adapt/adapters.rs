@@ -3,13 +3,19 @@
 
 use super::{Adaptation, Tuning};
 
-/// Moves a period, which is given as a multiple of the app's. The caller keeps the result within bounds.
-pub(super) trait PeriodAdapter: Send {
+/// The paper's `PeriodAdapter`: moves the period that an overloaded server asks of its sources.
+///
+/// Periods are multiples of the app's. The results are kept within the `min` and `max` of its `[adapt]`. It is
+/// called on the thread that runs the protocol, so it must not block.
+pub trait PeriodAdapter: Send {
     /// The server is overloaded.
     fn increase(&mut self, period: f64) -> f64;
     /// It has kept up for a while.
     fn decrease(&mut self, period: f64) -> f64;
 }
+
+/// Makes a server's adapter for one app.
+pub type AdapterMaker = std::sync::Arc<dyn Fn() -> Box<dyn PeriodAdapter> + Send + Sync>;
 
 pub(super) fn new(adaptation: Adaptation, tuning: Tuning) -> Option<Box<dyn PeriodAdapter>> {
     let cimd = Cimd { tuning, failed_rate: 1.0, steps: 0, plateau: 0.0 };

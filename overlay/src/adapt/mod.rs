@@ -8,7 +8,7 @@ use std::time::Duration;
 use sage_aggregation::{SpecError, Time};
 use serde::{Deserialize, Serialize};
 
-use self::adapters::PeriodAdapter;
+pub use self::adapters::{AdapterMaker, PeriodAdapter};
 use crate::millis;
 
 /// Which rule moves the period.
@@ -85,9 +85,10 @@ impl Governor {
     /// After a gap this long, what has piled up says nothing about load.
     const SLEEP: Duration = Duration::from_secs(5);
 
-    pub fn new(base: Duration, adaptation: Adaptation, tuning: Tuning) -> Self {
+    /// The server's `own` adapter takes the place of the app's, unless the app wants none.
+    pub fn new(base: Duration, adaptation: Adaptation, tuning: Tuning, own: Option<&AdapterMaker>) -> Self {
         Self {
-            adapter: adapters::new(adaptation, tuning),
+            adapter: adapters::new(adaptation, tuning).map(|named| own.map_or(named, |make| make())),
             tuning,
             base,
             stretch: 1.0,
@@ -136,7 +137,7 @@ impl Governor {
             stretch if recovered && stretch > 1.0 => adapter.decrease(stretch),
             _ => return false,
         };
-        self.stretch = stretch.clamp(self.tuning.min, self.tuning.max);
+        self.stretch = stretch.max(self.tuning.min).min(self.tuning.max);
         (self.next_decision, self.good) = (now + millis(self.tuning.decide_ms), 0);
         overloaded
     }
@@ -148,7 +149,7 @@ mod tests {
 
     /// The periods that a 200 ms app goes through if its ticks fail for so many seconds.
     fn periods(adaptation: Adaptation, overloaded_for: u32) -> Vec<u32> {
-        let mut governor = Governor::new(millis(200), adaptation, Tuning::DEFAULT);
+        let mut governor = Governor::new(millis(200), adaptation, Tuning::DEFAULT, None);
         let mut periods: Vec<u32> = (0..3000)
             .map(|step| {
                 governor.waited(millis(if step < 10 * overloaded_for { 5000 } else { 0 }));

@@ -74,6 +74,13 @@ impl<'a> Fields<'a> {
         Err(FileError::at(self.text, key.span().start, format!("unknown key {}", quoted(name)), cure))
     }
 
+    /// The line on which the text under `key` starts. A line break after its opening quotes is not part of it.
+    pub fn first_line(&self, key: &str) -> usize {
+        let opening = self.get(key).and_then(|item| self.text.get(item.span().start..)).unwrap_or_default();
+        self.error(key, "", "").line
+            + usize::from(["'''\n", "\"\"\"\n"].iter().any(|quotes| opening.starts_with(quotes)))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }

@@ -1,11 +1,12 @@
 //! The app file: its keys and their defaults.
 
-use sage_aggregation::{Action, ActionSpec, AggregateKind, Control, Kind, Tilt};
+use sage_aggregation::{Action, ActionSpec, AggregateKind, Control, Kind, Script, ScriptSpec, Tilt, Values, quoted};
 use sage_qos::Weights;
 
+use super::check::counted;
 use super::fields::{self, Fields};
-use super::local::{Beside, Local, Nowhere};
-use super::{App, AppAction, AppError, AppSpec, Assign, FileError, GroupSpec, Place, counted, text};
+use super::local::{Beside, Local, Nowhere, relative};
+use super::{App, AppAction, AppError, AppSpec, Assign, FileError, GroupSpec, Place, text};
 use crate::adapt::{Adaptation, Tuning};
 use crate::limits;
 
@@ -44,6 +45,10 @@ const ACTION_KEYS: &[&str] = &[
     "ttl_ms",
     "quorum",
     "window_ms",
+    "script",
+    "operations",
+    "algorithm",
+    "values",
     "groups",
     "label",
     "labels",
@@ -79,16 +84,24 @@ impl App {
         }
         top.allow(TOP_KEYS, &[])?;
         let (groups, actions) = (top.tables("group")?, top.tables("action")?);
-        let app = Self::try_from(read_app(top, &groups, &actions)?).map_err(|AppError(place, error)| match place {
-            Place::Top => top.locate(error),
-            Place::Group(index) => groups.get(index).unwrap_or(&top).locate(error),
-            Place::Action(index) => actions[index].locate(error),
-        })?;
+        let app =
+            Self::try_from(read_app(top, &groups, &actions, beside)?).map_err(
+                |AppError(place, error)| match place {
+                    Place::Top => top.locate(error),
+                    Place::Group(index) => groups.get(index).unwrap_or(&top).locate(error),
+                    Place::Action(index) => actions[index].locate(error),
+                },
+            )?;
         Ok(Self { local: Local::read(top, beside)?, ..app })
     }
 }
 
-fn read_app(top: Fields<'_>, groups: &[Fields<'_>], actions: &[Fields<'_>]) -> Result<AppSpec, FileError> {
+fn read_app(
+    top: Fields<'_>,
+    groups: &[Fields<'_>],
+    actions: &[Fields<'_>],
+    beside: &dyn Beside,
+) -> Result<AppSpec, FileError> {
     let name = top.name("app")?;
     // Before anything is built for each pair of them.
     for (key, tables, limit) in [("group", groups, limits::GROUPS), ("action", actions, limits::ACTIONS)] {
@@ -104,8 +117,10 @@ fn read_app(top: Fields<'_>, groups: &[Fields<'_>], actions: &[Fields<'_>]) -> R
     if groups.is_empty() {
         groups.push(GroupSpec { name: "all".into(), qos, label: None, color: None });
     }
-    let actions =
-        actions.iter().map(|&action| read_action(action, &groups, default_ttl)).collect::<Result<Vec<_>, _>>()?;
+    let actions = actions
+        .iter()
+        .map(|&action| read_action(action, &groups, default_ttl, beside))
+        .collect::<Result<Vec<_>, _>>()?;
     let longest_ttl = actions.iter().filter_map(|entry| entry.action.spec().ttl_ms).max();
     Ok(AppSpec {
         name,
@@ -165,12 +180,18 @@ fn read_group(group: Fields<'_>, app_qos: Weights) -> Result<GroupSpec, FileErro
     })
 }
 
-fn read_action(action: Fields<'_>, groups: &[GroupSpec], default_ttl: u32) -> Result<AppAction, FileError> {
+fn read_action(
+    action: Fields<'_>,
+    groups: &[GroupSpec],
+    default_ttl: u32,
+    beside: &dyn Beside,
+) -> Result<AppAction, FileError> {
     action.allow(ACTION_KEYS, TOP_KEYS)?;
-    let aggregate = action.keyword("aggregate", AggregateKind::WORDS)?;
+    let scripted = (action.has("script") || action.has("algorithm")).then_some(AggregateKind::Script);
+    let aggregate = action.keyword("aggregate", AggregateKind::WORDS)?.or(scripted);
     let kind = action.keyword("kind", Kind::WORDS)?.unwrap_or(match aggregate {
         Some(AggregateKind::Count | AggregateKind::Quorum) => Kind::Discrete,
-        None if !action.has("choices") && !action.has("range") => Kind::Discrete,
+        None | Some(AggregateKind::Script) if !action.has("choices") && !action.has("range") => Kind::Discrete,
         _ => Kind::Continuous,
     });
     let mut spec = ActionSpec::default();
@@ -190,6 +211,7 @@ fn read_action(action: Fields<'_>, groups: &[GroupSpec], default_ttl: u32) -> Re
     spec.ttl_ms = action.whole("ttl_ms")?.or((kind == Kind::Continuous).then_some(default_ttl));
     spec.quorum = action.number("quorum")?;
     spec.window_ms = action.whole("window_ms")?;
+    spec.values = action.keyword("values", Values::WORDS)?;
     spec.label = action.text("label")?;
     spec.labels = action.texts("labels")?;
     spec.colors = action.texts("colors")?;
@@ -199,5 +221,39 @@ fn read_action(action: Fields<'_>, groups: &[GroupSpec], default_ttl: u32) -> Re
     let mut own = action.texts("groups")?.unwrap_or_else(|| groups.iter().map(|group| group.name.clone()).collect());
     let mut seen = std::collections::BTreeSet::new();
     own.retain(|group| seen.insert(group.clone()));
-    Ok(AppAction { action: Action::new(spec).map_err(|error| action.locate(error))?, groups: own })
+    Ok(AppAction {
+        action: Action::new(spec).map_err(|error| action.locate(error))?,
+        groups: own,
+        script: read_script(action, beside)?,
+        algorithm: action.text("algorithm")?,
+    })
+}
+
+/// `script` is the name of a file, or else the script itself.
+fn read_script(action: Fields<'_>, beside: &dyn Beside) -> Result<Option<Script>, FileError> {
+    let operations = action.whole("operations")?;
+    let Some(given) = action.text("script")? else {
+        let unused =
+            |_| Err(action.error("operations", "`operations` has no effect", "remove it: it is only for a `script`"));
+        return operations.map_or(Ok(None), unused);
+    };
+    let (file, line, source) = if given.contains('{') {
+        (beside.name(), action.first_line("script") as u32, given)
+    } else {
+        let refuse = |cause| {
+            action.error(
+                "script",
+                cause,
+                "give a file beside the app file, or the script itself in '''triple quotes'''",
+            )
+        };
+        let bytes = beside
+            .read(&relative(&given))
+            .map_err(|cause| refuse(format!("cannot read {}: {cause}", quoted(&given))))?;
+        let source = text::decode(&bytes)
+            .map_err(|error| refuse(format!("{}, line {}: {}", quoted(&given), error.line, error.cause)))?;
+        (given, 1, source)
+    };
+    let operations = operations.unwrap_or(ScriptSpec::DEFAULT_OPERATIONS);
+    Script::new(ScriptSpec { file, line, operations, source }).map(Some).map_err(|error| action.locate(error))
 }

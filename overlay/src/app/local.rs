@@ -23,6 +23,12 @@ pub struct Local {
 pub trait Beside {
     /// Where the file with this relative name is.
     fn locate(&self, name: &Path) -> PathBuf;
+
+    /// What it holds. One byte past [`crate::limits::APP_FILE_BYTES`] is enough.
+    fn read(&self, name: &Path) -> Result<Vec<u8>, String>;
+
+    /// The app file's own name, without its folder.
+    fn name(&self) -> String;
 }
 
 /// For text that came from no file. Names are left as they are.
@@ -32,13 +38,24 @@ impl Beside for Nowhere {
     fn locate(&self, name: &Path) -> PathBuf {
         name.into()
     }
+
+    fn read(&self, _: &Path) -> Result<Vec<u8>, String> {
+        Err("the app did not come from a file".into())
+    }
+
+    fn name(&self) -> String {
+        "app".into()
+    }
+}
+
+/// The app file may have been written on Windows.
+pub(super) fn relative(name: &str) -> PathBuf {
+    name.replace('\\', "/").into()
 }
 
 impl Local {
     pub(super) fn read(top: Fields<'_>, beside: &dyn Beside) -> Result<Self, FileError> {
-        // The file may have been written on Windows.
-        let page =
-            |key| Ok::<_, FileError>(top.text(key)?.map(|name| beside.locate(Path::new(&name.replace('\\', "/")))));
+        let page = |key| Ok::<_, FileError>(top.text(key)?.map(|name| beside.locate(&relative(&name))));
         Ok(Self { screen: page("screen")?, controller: page("controller")? })
     }
 }

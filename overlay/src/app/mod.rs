@@ -1,5 +1,6 @@
 //! An app: its groups, actions, period and QoS weights.
 
+mod check;
 pub(crate) mod fields;
 mod file;
 mod local;
@@ -7,14 +8,14 @@ pub(crate) mod text;
 
 use std::time::Duration;
 
-use sage_aggregation::{Action, ActionSpec, Kind, SpecError, check_color, check_label, check_name, quoted};
+use sage_aggregation::{Action, ActionSpec, Kind, Script, SpecError, Value};
 use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
 pub use self::local::{Beside, Local};
 pub use self::text::FileError;
 use crate::adapt::{Adaptation, Tuning};
-use crate::{GroupLook, GroupOutline, Outline, limits, millis};
+use crate::{GroupLook, GroupOutline, Outline, millis};
 
 /// A checked app, with its defaults filled in. It serializes as `sage-node check` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +68,11 @@ pub(crate) struct AppAction {
     #[serde(flatten)]
     pub action: Action,
     pub groups: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<Script>,
+    /// The name under which the hosting program has registered it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<String>,
 }
 
 /// A group with its own actions at hand. Messages name an action by its index in one of these lists.
@@ -78,6 +84,8 @@ pub(crate) struct Group {
     pub actions: Vec<Action>,
     /// Those that holders fold.
     pub continuous: Vec<Action>,
+    /// The script of each of those, if it has one.
+    pub scripts: Vec<Option<Script>>,
 }
 
 /// The table of the app file that an error is in.
@@ -142,6 +150,40 @@ impl App {
         }
     }
 
+    /// Tries each script on sample values, and says what looks wrong.
+    #[doc(hidden)]
+    pub fn try_scripts(&self) -> Vec<String> {
+        let tried = |entry: &AppAction| entry.script.as_ref()?.try_orders(&entry.action).unwrap_or_else(Some);
+        self.spec.actions.iter().filter_map(tried).collect()
+    }
+
+    /// The names of the algorithms that its host must have registered.
+    #[doc(hidden)]
+    pub fn algorithms(&self) -> impl Iterator<Item = &str> {
+        self.spec.actions.iter().filter_map(|entry| entry.algorithm.as_deref())
+    }
+
+    /// Whether batches, reports and errands mean the same in both.
+    pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
+        let alike = |(a, b): (&Group, &Group)| (&a.name, &a.actions) == (&b.name, &b.actions);
+        (self.spec.period_ms, self.groups.len()) == (other.spec.period_ms, other.groups.len())
+            && self.groups.iter().zip(&other.groups).all(alike)
+    }
+
+    /// What the group, action and value of an `older` version of the app are in this one, by their names.
+    pub(crate) fn translate(
+        &self,
+        older: &Self,
+        (group, action): (u8, u8),
+        value: Option<Value>,
+    ) -> Option<((u8, u8), Option<Value>)> {
+        let was = older.groups.get(usize::from(group))?;
+        let (group, was) = (self.group_named(&was.name)?, was.actions.get(usize::from(action))?);
+        let mut actions = (0..).zip(&self.groups[usize::from(group)].actions);
+        let (slot, action) = actions.find(|(_, action)| (action.name(), action.kind()) == (was.name(), was.kind()))?;
+        Some(((group, slot), value.map(|value| action.read(&was.write(value))).transpose().ok()?.flatten()))
+    }
+
     pub(crate) fn needs_code(&self) -> bool {
         self.spec.join_code.is_some() || self.spec.tickets.is_some()
     }
@@ -173,6 +215,11 @@ impl App {
 }
 
 impl Group {
+    /// The index among the continuous actions of the one with this index among all.
+    pub fn continuous_index(&self, action: u8) -> usize {
+        self.actions[..usize::from(action)].iter().filter(|earlier| earlier.kind() == Kind::Continuous).count()
+    }
+
     pub fn specs(&self) -> Vec<ActionSpec> {
         self.actions.iter().map(|action| action.spec().clone()).collect()
     }
@@ -193,9 +240,10 @@ impl TryFrom<AppSpec> for App {
         }
         let group = |group: &GroupSpec| {
             let own = spec.actions.iter().filter(|entry| entry.groups.contains(&group.name));
-            let actions: Vec<Action> = own.map(|entry| entry.action.clone()).collect();
-            let continuous = actions.iter().filter(|action| action.kind() == Kind::Continuous).cloned().collect();
-            Group { name: group.name.clone(), weights: group.qos, actions, continuous }
+            let actions: Vec<Action> = own.clone().map(|entry| entry.action.clone()).collect();
+            let held = own.filter(|entry| entry.action.kind() == Kind::Continuous);
+            let (continuous, scripts) = held.map(|entry| (entry.action.clone(), entry.script.clone())).unzip();
+            Group { name: group.name.clone(), weights: group.qos, actions, continuous, scripts }
         };
         Ok(Self { groups: spec.groups.iter().map(group).collect(), spec, local: Local::default() })
     }
@@ -204,127 +252,5 @@ impl TryFrom<AppSpec> for App {
 impl From<App> for AppSpec {
     fn from(app: App) -> Self {
         app.spec
-    }
-}
-
-impl AppSpec {
-    const MAX_PERIOD_MS: u32 = 60_000;
-    const MAX_PRESENCE_MS: u32 = 3_600_000;
-
-    fn check_top(&self) -> Result<(), SpecError> {
-        named("app", &self.name)?;
-        self.title.iter().try_for_each(|title| check_label("title", title))?;
-        within("period_ms", self.period_ms, 10, Self::MAX_PERIOD_MS)?;
-        within("max_clients", self.max_clients.unwrap_or(1), 1, 1_000_000)?;
-        within("max_clients_per_address", self.max_clients_per_address.unwrap_or(1), 1, 1_000_000)?;
-        within("tickets", self.tickets.unwrap_or(1), 1, limits::TICKETS)?;
-        self.adapt.check()?;
-        within("max_children", self.max_children, 1, 64)?;
-        for (key, count, limit) in
-            [("group", self.groups.len(), limits::GROUPS), ("action", self.actions.len(), limits::ACTIONS)]
-        {
-            counted(key, count, limit)?;
-        }
-        // A default presence follows the TTLs, so a TTL that is too long is reported as such below.
-        if self.actions.iter().all(|entry| entry.action.ttl() <= millis(Self::MAX_PRESENCE_MS)) {
-            within("presence_ms", self.presence_ms, self.period_ms + 1, Self::MAX_PRESENCE_MS)?;
-        }
-        match &self.join_code {
-            Some(_) if self.tickets.is_some() => Err(SpecError::new(
-                "join_code",
-                "the app has both `join_code` and `tickets`",
-                "keep one: a ticket is its holder's code",
-            )),
-            Some(code) if !(1..=limits::ID_BYTES).contains(&code.len()) => {
-                let cure = format!("use 1 to {} bytes, or remove it", limits::ID_BYTES);
-                Err(SpecError::new("join_code", format!("the join code is {} bytes long", code.len()), cure))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn check_group(&self, index: usize) -> Result<(), SpecError> {
-        let GroupSpec { name, label, color, .. } = &self.groups[index];
-        named("group", name)?;
-        label.iter().try_for_each(|label| check_label("label", label))?;
-        color.iter().try_for_each(|color| check_color("color", color))?;
-        if self.groups[..index].iter().any(|earlier| earlier.name == *name) {
-            return Err(SpecError::new("name", format!("there are two groups named {}", quoted(name)), "rename one"));
-        }
-        Ok(())
-    }
-
-    fn check_action(&self, index: usize, frame_bytes: &mut usize) -> Result<(), SpecError> {
-        let AppAction { action, groups } = &self.actions[index];
-        let name = quoted(action.name());
-        let names = || self.groups.iter().map(|group| group.name.as_str());
-        if let Some(unknown) = groups.iter().find(|group| names().all(|name| name != *group)) {
-            return Err(SpecError::new(
-                "groups",
-                format!("there is no group {}", quoted(unknown)),
-                fields::suggest(unknown, names()),
-            ));
-        } else if groups.is_empty() {
-            return Err(SpecError::new(
-                "groups",
-                format!("action {name} is in no group"),
-                "remove `groups` to mean all of them",
-            ));
-        }
-        let clashes = |earlier: &AppAction| {
-            earlier.action.name() == action.name() && earlier.groups.iter().any(|group| groups.contains(group))
-        };
-        if self.actions[..index].iter().any(clashes) {
-            return Err(SpecError::new("name", format!("a group has two actions named {name}"), "rename one"));
-        }
-        if let Some(ttl) = action.spec().ttl_ms {
-            let (period, presence) = (self.period_ms, self.presence_ms.min(Self::MAX_PRESENCE_MS));
-            if ttl <= period {
-                let cause = format!("a TTL of {ttl} ms would end between two sends, since `period_ms` is {period}");
-                return Err(SpecError::new("ttl_ms", cause, format!("use more than {period}, such as {}", 5 * period)));
-            } else if ttl > presence {
-                let cause =
-                    format!("action {name} has a TTL of {ttl} ms, but a silent source is gone after {presence}");
-                return Err(SpecError::new(
-                    "ttl_ms",
-                    cause,
-                    format!("set `ttl_ms` to {presence} or less, or raise `presence_ms`"),
-                ));
-            }
-        }
-        // Names, with room for quotes and numbers.
-        let tally: usize = action.spec().choices.iter().flatten().map(|choice| choice.len() + 12).sum();
-        *frame_bytes += groups.len() * (tally + action.name().len() + 64);
-        if *frame_bytes > limits::FRAME_BYTES {
-            let cause = format!("with action {name} a frame could pass the limit of {} bytes", limits::FRAME_BYTES);
-            return Err(SpecError::new("name", cause, "use fewer groups, actions or choices, or shorter names"));
-        }
-        Ok(())
-    }
-}
-
-fn named(what: &str, name: &str) -> Result<(), SpecError> {
-    check_name(name)
-        .map_err(|fault| SpecError::new("name", format!("the {what}'s name {fault}"), "use a short name on one line"))
-}
-
-fn within(key: &'static str, value: u32, low: u32, high: u32) -> Result<(), SpecError> {
-    match (low..=high).contains(&value) {
-        true => Ok(()),
-        false => {
-            Err(SpecError::new(key, format!("`{key} = {value}` is out of bounds"), format!("use {low} to {high}")))
-        }
-    }
-}
-
-fn counted(key: &'static str, count: usize, limit: usize) -> Result<(), SpecError> {
-    match count {
-        0 => {
-            Err(SpecError::new(key, format!("the app has no {key}"), format!("add `[[{key}]]`, and a `name` below it")))
-        }
-        _ if count > limit => {
-            Err(SpecError::new(key, format!("the app has {count} {key}s"), format!("the limit is {limit}")))
-        }
-        _ => Ok(()),
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use sage_aggregation::{SourceKey, Time};
 
-use super::recent::Recent;
 use crate::App;
+use crate::recent::Recent;
 
 #[derive(Debug)]
 pub(super) struct Balance {

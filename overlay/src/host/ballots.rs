@@ -39,7 +39,9 @@ pub(crate) struct Ballots {
     /// When the host started, and its epoch.
     start: (Time, u64),
     pub rounds: BTreeMap<String, u64>,
-    /// Resets for the next write. They go before its ballots, all of which came after them.
+    /// Those that the app has no place for. An edit may give them one again.
+    unfit: Vec<Ballot>,
+    /// Resets for the next write, and ballots from before an edit. They go before its own ballots.
     resets: Vec<Record>,
     /// Waiting for the next write.
     waiting: Vec<Waiter>,
@@ -64,6 +66,21 @@ struct Cast {
     mark: Mark,
 }
 
+impl Cast {
+    /// `start` is when the host started, and its epoch.
+    fn as_stored(&self, app: &App, action: &str, source: SourceKey, start: (Time, u64)) -> Ballot {
+        let group = &app.groups()[usize::from(self.place.0)];
+        Ballot {
+            action: action.into(),
+            source,
+            group: group.name.clone(),
+            value: self.value.map(|value| group.actions[usize::from(self.place.1)].write(value)).unwrap_or_default(),
+            stamp: self.mark.stamp,
+            at: start.1.saturating_add_signed(self.mark.at.micros().saturating_sub(start.0.micros()) / 1000),
+        }
+    }
+}
+
 pub(super) fn mark(now: Time, parent: NodeId, stamp: Option<Stamp>, age_ms: u32) -> Mark {
     Mark { stamp, via: hash(&[parent.bytes()]) as u32, at: now - millis(age_ms) }
 }
@@ -71,25 +88,54 @@ pub(super) fn mark(now: Time, parent: NodeId, stamp: Option<Stamp>, age_ms: u32)
 impl Ballots {
     /// Ballots that the app no longer has a place for are not counted; the journal keeps them.
     pub fn resume(now: Time, epoch: u64, app: &App, ledger: Ledger) -> Self {
-        // An older ballot may still be on its way from a server, and must not replace a stored one.
-        let restore = |(source, ballot): (SourceKey, Ballot)| {
-            let mut cast = ballot.cast_in(app)?;
-            cast.mark.at = now - Duration::from_millis(epoch.saturating_sub(ballot.at));
-            Some((source, cast))
-        };
-        let fitting = |(action, stored): (String, BTreeMap<SourceKey, Ballot>)| {
-            let cast = stored.into_iter().filter_map(restore).collect();
-            (action, BallotBox { cast, ..BallotBox::default() })
-        };
-        let boxes: BTreeMap<_, _> = ledger.ballots.into_iter().map(fitting).collect();
         let rounds = ledger.rounds.into_iter().filter(|(action, _)| app.ballots().any(|name| name == action)).collect();
-        Self {
-            count: boxes.values().map(|held| held.cast.len()).sum(),
-            boxes,
-            rounds,
-            start: (now, epoch),
-            ..Self::default()
+        let mut ballots = Self { rounds, start: (now, epoch), ..Self::default() };
+        ballots.restore(app, ledger.ballots.into_values().flat_map(BTreeMap::into_values));
+        ballots
+    }
+
+    /// The app has been edited.
+    pub fn rearrange(&mut self, older: &App, app: &App) {
+        let mut all = std::mem::take(&mut self.unfit);
+        for (name, held) in std::mem::take(&mut self.boxes) {
+            for (source, cast) in held.cast {
+                let ballot = cast.as_stored(older, &name, source, self.start);
+                self.resets.extend(held.unwritten.contains(&source).then(|| Record::Cast(ballot.clone())));
+                all.push(ballot);
+            }
         }
+        self.restore(app, all.into_iter());
+    }
+
+    /// Of two ballots of one source and action, the later in `stored` stands.
+    fn restore(&mut self, app: &App, stored: impl Iterator<Item = Ballot>) {
+        let (started, epoch) = self.start;
+        for ballot in stored {
+            let held = self.boxes.entry(ballot.action.clone()).or_default();
+            let Some(mut cast) = ballot.cast_in(app) else {
+                held.cast.remove(&ballot.source);
+                self.unfit.push(ballot);
+                continue;
+            };
+            // An older ballot may still be on its way from a server, and must not replace a stored one.
+            cast.mark.at = started + Duration::from_millis(ballot.at.saturating_sub(epoch))
+                - Duration::from_millis(epoch.saturating_sub(ballot.at));
+            held.cast.insert(ballot.source, cast);
+        }
+        self.count = self.boxes.values().map(|held| held.cast.len()).sum();
+    }
+
+    /// Whether `source` has voted.
+    pub fn knows(&self, source: SourceKey) -> bool {
+        self.boxes.values().any(|held| held.cast.contains_key(&source))
+    }
+
+    /// Whether this is the ballot that `source` has already.
+    pub fn holds(&self, app: &App, place: (u8, u8), source: SourceKey, value: Option<Value>) -> bool {
+        let held = app
+            .action(place.0, place.1, Kind::Ballot)
+            .and_then(|action| self.boxes.get(action.name())?.cast.get(&source));
+        held.is_some_and(|held| (held.place, held.value) == (place, value))
     }
 
     pub fn reset(&mut self, action: &str, round: u64) -> usize {
@@ -98,6 +144,7 @@ impl Ballots {
         let voided = held.cast.values_mut().filter_map(|cast| cast.value.take()).count();
         held.unwritten.clear();
         held.summaries.clear();
+        self.unfit.retain(|ballot| ballot.action != action);
         let known = self.rounds.entry(action.into()).or_default();
         *known = if *known == round { round + 1 } else { round };
         self.resets.retain(|record| !matches!(record, Record::Reset { reset, .. } if reset == action));
@@ -173,20 +220,7 @@ impl Ballots {
         self.writing_reset = !batch.is_empty();
         for (name, ballots) in &mut self.boxes {
             for source in std::mem::take(&mut ballots.unwritten) {
-                let Cast { place, value, mark } = ballots.cast[&source];
-                let group = &app.groups()[usize::from(place.0)];
-                let value = value.map(|value| group.actions[usize::from(place.1)].write(value)).unwrap_or_default();
-                batch.push(Record::Cast(Ballot {
-                    action: name.clone(),
-                    source,
-                    group: group.name.clone(),
-                    value,
-                    stamp: mark.stamp,
-                    at: self
-                        .start
-                        .1
-                        .saturating_add_signed(mark.at.micros().saturating_sub(self.start.0.micros()) / 1000),
-                }));
+                batch.push(Record::Cast(ballots.cast[&source].as_stored(app, name, source, self.start)));
             }
         }
         self.writing = Some(std::mem::take(&mut self.waiting));

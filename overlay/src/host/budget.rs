@@ -14,7 +14,7 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub const MAX: Duration = Duration::from_secs(1);
+    const MAX: Duration = Duration::from_secs(1);
     const STEPS: [u32; 13] = [10, 15, 20, 30, 45, 70, 100, 150, 220, 330, 500, 700, 1000];
     /// For folding, and for timers that fire late.
     const SLACK: Duration = Duration::from_millis(4);

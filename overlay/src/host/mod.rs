@@ -3,31 +3,38 @@
 mod balance;
 mod ballots;
 mod budget;
+mod controls;
+mod decisions;
+mod edits;
 mod presses;
-mod recent;
 mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use sage_aggregation::{Frame, GroupFrame, Kind, Named, Time};
+use sage_aggregation::{Frame, GroupFrame, Kind, Named, Situation, SourceKey, Time};
 use sage_qos::Rules;
 
 use self::balance::Balance;
 use self::ballots::Ballots;
 use self::budget::Budget;
+pub use self::controls::{Controls, Coverage, Forced, HostView};
+pub use self::decisions::AlgorithmMaker;
+use self::decisions::Decisions;
 use self::presses::Presses;
 pub use self::record::{Ballot, Ledger, Record};
 use crate::outbox::Outbox;
 use crate::picks::Picks;
+use crate::recent::Recent;
 use crate::server::{Links, Members};
 use crate::settings::{AppTag, Settings};
 use crate::table::{self, Candidate, Table};
 use crate::wire::{Errand, Message, Receipt, Report};
-use crate::{App, LinkId, NodeId, Output};
+use crate::{App, Finished, LinkId, NodeId, Output, millis};
 
 /// An app for a server to host.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Hosting {
     /// The app.
@@ -36,12 +43,19 @@ pub struct Hosting {
     pub ledger: Ledger,
     /// What its tickets are made from, if it asks for them.
     pub ticket_secret: [u8; 32],
+    /// How the operator left it.
+    pub controls: Controls,
+    /// The algorithms that its actions may name.
+    pub algorithms: BTreeMap<String, AlgorithmMaker>,
+    /// Its frames come from a recording, through [`crate::Server::replay`].
+    pub replayed: bool,
 }
 
 impl Hosting {
     /// Hosts `app` with no ballots yet.
     pub fn new(app: App) -> Self {
-        Self { app, ledger: Ledger::default(), ticket_secret: [0; 32] }
+        let (ledger, ticket_secret, controls, algorithms) = Default::default();
+        Self { app, ledger, ticket_secret, controls, algorithms, replayed: false }
     }
 }
 
@@ -50,8 +64,15 @@ pub(crate) struct Host {
     pub tag: AppTag,
     table: Arc<Table>,
     budget: Budget,
+    /// For scripts to fold in, and the longest that a report has named since it was last set.
+    fold_budget: (Budget, Option<u32>),
+    decide_budget: Budget,
     /// The last tick emitted.
     tick: u64,
+    /// The last tick for which scripts were asked to decide.
+    prepared: u64,
+    /// The last frame, before the controls were applied to it, and how late it was.
+    last: (Arc<Frame>, Duration),
     /// Servers that have the settings and get the table.
     ready: BTreeMap<LinkId, NodeId>,
     subscribers: BTreeSet<LinkId>,
@@ -59,13 +80,19 @@ pub(crate) struct Host {
     presses: Presses,
     ballots: Ballots,
     balance: Balance,
+    decisions: Decisions,
+    pub controls: Controls,
+    /// Those who may come back although joins are locked.
+    vouched: Recent<SourceKey, ()>,
+    pub ticket_secret: [u8; 32],
+    replayed: bool,
 }
 
 impl Host {
-    pub fn new(now: Time, settings: Arc<Settings>, ledger: Ledger) -> Self {
+    pub fn new(now: Time, settings: Arc<Settings>, hosting: Hosting) -> Self {
         let (app, budget) = (&settings.app, Budget::default());
         let groups = app.groups().len();
-        let ballots = Ballots::resume(now, settings.epoch, app, ledger);
+        let ballots = Ballots::resume(now, settings.epoch, app, hosting.ledger);
         let alone = table::spread(&[], &[], 1, 1, settings.host);
         Self {
             tag: settings.tag(),
@@ -74,32 +101,73 @@ impl Host {
                 budget_ms: budget.millis(),
                 groups: vec![alone; groups],
                 rounds: ballots.rounds.clone(),
+                doors: hosting.controls.doors(),
+                ..Table::default()
             }),
             budget,
+            fold_budget: Default::default(),
+            decide_budget: Budget::default(),
             tick: 0,
+            prepared: 0,
+            last: Default::default(),
             ready: BTreeMap::new(),
             subscribers: BTreeSet::new(),
             picks: (0..groups).map(|_| Picks::default()).collect(),
             presses: Presses::default(),
             ballots,
             balance: Balance::new(now, app),
+            decisions: Decisions::new(&settings, hosting.algorithms),
+            controls: hosting.controls,
+            vouched: Recent::default(),
+            ticket_secret: hosting.ticket_secret,
+            replayed: hosting.replayed,
             settings,
         }
     }
 
-    /// Ticks are counted from one origin, so the schedule cannot drift.
     pub fn deadline(&self) -> Time {
-        Time::from_micros(self.table.origin.micros() + (self.tick as i64 + 1) * self.period_micros())
+        self.frame_time().min(self.decide_time())
     }
 
     pub fn wake(&mut self, now: Time, out: &mut Outbox) {
-        if now < self.deadline() {
-            return;
+        if now >= self.frame_time() {
+            let late = now - self.frame_time();
+            self.tick = self.tick_at(now);
+            if !self.replayed {
+                let frame = Arc::new(self.frame(now));
+                self.emit(frame, late, out);
+            }
         }
-        self.tick = self.tick_at(now);
-        let frame = Arc::new(self.frame(now));
-        out.push(Output::Frame(frame.clone()));
-        out.send_all(self.subscribers.iter().copied(), &Message::Frame(frame));
+        if now >= self.decide_time() {
+            self.prepared = self.tick + 1;
+            self.decisions.want_all();
+            self.decide(now, out);
+        }
+    }
+
+    /// Sends a frame out, as the operator wants it seen.
+    pub fn emit(&mut self, frame: Arc<Frame>, late: Duration, out: &mut Outbox) {
+        let shown = self.controls.apply(&self.settings.app, frame.clone());
+        self.last = (frame, late);
+        out.push(Output::Frame(shown.clone()));
+        out.send_all(self.subscribers.iter().copied(), &Message::Frame(shown));
+    }
+
+    pub fn computed(&mut self, now: Time, finished: &Finished, out: &mut Outbox) {
+        self.decisions.finish(now, &self.settings.app, finished, out);
+        self.decide(now, out);
+    }
+
+    pub fn view(&self) -> HostView {
+        let coverage = self.settings.app.groups().iter().zip(&self.picks);
+        HostView {
+            app: self.settings.app.name().into(),
+            controls: self.controls.clone(),
+            frame: self.last.0.clone(),
+            late_ms: self.last.1.as_secs_f64() * 1000.0,
+            coverage: coverage.map(|(group, picks)| (group.name.clone(), picks.coverage(self.tick))).collect(),
+            faults: self.decisions.faults(&self.settings.app).collect(),
+        }
     }
 
     pub fn ready(&mut self, link: LinkId, node: NodeId, out: &mut Outbox) {
@@ -120,8 +188,8 @@ impl Host {
     }
 
     pub fn report(&mut self, now: Time, report: Report) {
-        // Deep holders close a tick before it is due here, and by more if the budget has just shrunk.
-        let latest = self.tick_at(now + Budget::MAX * self.table.height()) + 2;
+        let latest = self.latest_tick(now);
+        self.fold_budget.1 = self.fold_budget.1.max(report.fold_ms);
         if let Some(picks) = self.picks.get_mut(usize::from(report.group)) {
             picks.absorb(report.slices, latest);
         }
@@ -138,11 +206,28 @@ impl Host {
                 Errand::Ballot { group, action, round, .. } if self.ballots.is_late(app, (group, action), round) => {
                     Some(Receipt::Superseded)
                 }
+                Errand::Ballot { source, group, action, value, .. }
+                    if self.controls.is_closed(app, (group, action))
+                        && !self.ballots.holds(app, (group, action), source, value) =>
+                {
+                    Some(Receipt::Closed)
+                }
                 Errand::Ballot { source, group, action, stamp, age_ms, value, .. } => {
                     let mark = ballots::mark(now, from, stamp, age_ms);
                     self.ballots.cast(app, (group, action), source, mark, value, (link, number))
                 }
-                Errand::Assign { source, had } => Some(Receipt::Group(self.balance.assign(now, source, had))),
+                Errand::Assign { source, .. }
+                    if self.controls.locked && !self.vouched.contains(&source) && !self.ballots.knows(source) =>
+                {
+                    Some(Receipt::Locked)
+                }
+                Errand::Assign { source, had, chosen } => {
+                    Some(Receipt::Group(chosen.unwrap_or_else(|| self.balance.assign(now, source, had))))
+                }
+                Errand::Vouch(source) => {
+                    self.vouched.get_or_insert_with(source, || ());
+                    Some(Receipt::Done)
+                }
             };
             receipts.extend(receipt.map(|receipt| (number, receipt)));
         }
@@ -186,14 +271,26 @@ impl Host {
         let delays = groups.iter().flatten().filter_map(|seat| links.delay(*audible.get(&seat.node)?));
         self.budget.follow(now, delays.max().unwrap_or_default());
 
+        if let Some(took) = self.fold_budget.1.take() {
+            self.fold_budget.0.follow(now, millis(took));
+        }
+        self.decide_budget.follow(now, self.decisions.slowest());
+        // A script that takes longer than a period serves a later frame, however early it starts.
+        let (app, period_ms) = (&self.settings.app, self.settings.app.spec().period_ms);
+        let folds = app.groups().iter().flat_map(|group| &group.scripts).flatten().any(|script| script.folds());
         let table = Table {
             origin: self.table.origin,
             budget_ms: self.budget.millis(),
             groups,
             rounds: self.ballots.rounds.clone(),
+            fold_ms: if folds { self.fold_budget.0.millis().min(period_ms) } else { 0 },
+            decide_ms: if self.decisions.is_empty() { 0 } else { self.decide_budget.millis().min(period_ms) },
+            doors: self.controls.doors(),
         };
         if table != *self.table {
             self.table = Arc::new(table);
+            let latest = self.latest_tick(now);
+            self.picks.iter_mut().for_each(|picks| picks.pull_back(latest));
             out.send_all(self.ready.keys().copied(), &Message::Table(self.tag, self.table.clone()));
         }
     }
@@ -203,19 +300,55 @@ impl Host {
         let mut groups = Named::default();
         for ((index, group), picks) in (0..).zip(app.groups()).zip(&mut self.picks) {
             let merged = picks.merge(self.tick, &group.continuous);
-            let (population, mut summaries) = (merged.0, merged.1.iter());
+            let population = merged.0;
             self.balance.observe(index, population);
             let outcomes = (0..).zip(&group.actions).filter_map(|(slot, action)| {
                 let outcome = match action.kind() {
-                    Kind::Continuous => summaries.next()?.outcome(action, population),
+                    _ if action.is_scripted() => self.decisions.outcome(action, (index, slot)),
+                    Kind::Continuous => merged.1[group.continuous_index(slot)].outcome(action, population),
                     Kind::Discrete => self.presses.close(now, action, (index, slot), population),
                     _ => self.ballots.summary(action, index).outcome(action, population),
                 };
                 Some((action.name().to_owned(), outcome?))
             });
-            groups.insert(group.name.clone(), GroupFrame::new(population, outcomes.collect()));
+            let mut outcomes: Named<_> = outcomes.collect();
+            outcomes.extend(self.decisions.events(index, group));
+            groups.insert(group.name.clone(), GroupFrame::new(population, outcomes));
         }
         Frame::new(app.name().into(), self.tick, groups)
+    }
+
+    /// Starts each script that has a tick to decide, and is not still busy with the last.
+    fn decide(&mut self, now: Time, out: &mut Outbox) {
+        let app = &self.settings.app;
+        for (index, slot) in self.decisions.starting(now) {
+            let group = &app.groups()[usize::from(index)];
+            let action = &group.actions[usize::from(slot)];
+            let mut merged = self.picks[usize::from(index)].merge(self.tick + 1, &group.continuous);
+            let summary = match action.kind() {
+                Kind::Continuous => merged.1.swap_remove(group.continuous_index(slot)),
+                Kind::Discrete => self.presses.take(action, (index, slot)),
+                _ => self.ballots.summary(action, index).clone(),
+            };
+            let results = self.last.0.groups.get(&group.name).cloned().unwrap_or_default();
+            let situation = Situation { tick: self.tick + 1, population: merged.0, results };
+            out.outputs.extend(self.decisions.job((index, slot), action, summary, situation));
+        }
+    }
+
+    /// Ticks are counted from one origin, so the schedule cannot drift.
+    fn frame_time(&self) -> Time {
+        Time::from_micros(self.table.origin.micros() + (self.tick as i64 + 1) * self.period_micros())
+    }
+
+    fn decide_time(&self) -> Time {
+        let is_done = self.decisions.is_empty() || self.prepared > self.tick || self.replayed;
+        if is_done { Time::NEVER } else { self.frame_time() - millis(self.table.decide_ms) }
+    }
+
+    /// The highest that a holder may have closed. Deep ones do that well before it is due here.
+    fn latest_tick(&self, now: Time) -> u64 {
+        self.tick_at(now + millis(self.table.budget_ms) * self.table.height() + millis(self.table.decide_ms)) + 1
     }
 
     fn tick_at(&self, time: Time) -> u64 {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use sage_aggregation::{Action, Kind, Outcome, PressWindow, SourceKey, Stamp, Time, Value};
+use sage_aggregation::{Action, Kind, Outcome, PressWindow, SourceKey, Stamp, Summary, Time, Value};
 
-use super::recent::Recent;
+use crate::recent::Recent;
 use crate::wire::{PressNumber, Receipt};
 use crate::{App, limits};
 
@@ -59,6 +59,21 @@ impl Presses {
             counted.pop_front();
         }
         None
+    }
+
+    /// The presses that a script has yet to see.
+    pub fn take(&mut self, action: &Action, place: (u8, u8)) -> Summary {
+        self.windows.entry(place).or_default().take(action)
+    }
+
+    /// The app has been edited. Presses that wait are kept for actions that are as they were.
+    pub fn rearrange(&mut self, older: &App, app: &App) {
+        let moved = |(place, window): ((u8, u8), PressWindow)| {
+            let ((group, slot), _) = app.translate(older, place, None)?;
+            let is_same = app.action(group, slot, Kind::Discrete) == older.action(place.0, place.1, Kind::Discrete);
+            is_same.then_some(((group, slot), window))
+        };
+        self.windows = std::mem::take(&mut self.windows).into_iter().filter_map(moved).collect();
     }
 
     pub fn close(&mut self, now: Time, action: &Action, place: (u8, u8), population: u32) -> Option<Outcome> {

@@ -1,6 +1,6 @@
 //! Who may join an app.
 
-use sage_aggregation::{SourceKey, quoted};
+use sage_aggregation::{SourceKey, listed, quoted};
 
 use super::clients::Services;
 use crate::id::hash;
@@ -49,8 +49,4 @@ fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {
         true => Ok(SourceKey(hash(&[spec.name.as_bytes(), join.id.as_bytes()]))),
         false => refuse("that is not the join code of", "a join code is needed for"),
     }
-}
-
-fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    names.map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
 }

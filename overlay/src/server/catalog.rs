@@ -49,9 +49,9 @@ struct Entry {
 
 impl Catalog {
     pub fn learn(&mut self, now: Time, me: NodeId, announcement: Announcement) -> Result<(), String> {
-        let Announcement { tag, signed, age_ms, silent_ms } = announcement;
+        let Announcement { tag, counter, signed, age_ms, silent_ms } = announcement;
         let (since, heard) = (now - millis(age_ms), now - millis(silent_ms));
-        if self.knows(tag) || now - heard >= LAPSE {
+        if self.entries().any(|entry| entry.tag == tag && entry.settings.counter >= counter) || now - heard >= LAPSE {
             return Ok(());
         }
         let settings = signed.open()?;
@@ -71,9 +71,10 @@ impl Catalog {
         Ok(())
     }
 
-    /// Adds an app that this server hosts.
+    /// Adds an app that this server hosts, or a new version of one.
     pub fn publish(&mut self, now: Time, settings: Arc<Settings>, signed: Signed) {
-        self.insert(now, Entry::new(settings, signed, now, Time::NEVER));
+        let known = self.names.get(settings.app.name()).and_then(|claims| claims.entries.get(&settings.host));
+        self.insert(now, Entry::new(settings, signed, known.map_or(now, |entry| entry.since), Time::NEVER));
     }
 
     pub fn knows(&self, tag: AppTag) -> bool {
@@ -100,9 +101,9 @@ impl Catalog {
     }
 
     /// The settings that each name means.
-    pub fn current(&self) -> impl Iterator<Item = (AppTag, &Arc<Settings>)> {
+    pub fn current(&self) -> impl Iterator<Item = &Arc<Settings>> {
         let meant = self.names.values().filter_map(|claims| claims.entries.get(&claims.meant.0));
-        meant.map(|entry| (entry.tag, &entry.settings))
+        meant.map(|entry| &entry.settings)
     }
 
     /// Every running app; or only those of one host.
@@ -110,6 +111,7 @@ impl Catalog {
         let wanted = move |entry: &&Entry| !entry.left && host.is_none_or(|host| host == entry.settings.host);
         self.entries().filter(wanted).map(move |entry| Announcement {
             tag: entry.tag,
+            counter: entry.settings.counter,
             signed: entry.signed.clone(),
             age_ms: now.millis_since(entry.since),
             silent_ms: now.millis_since(entry.heard),

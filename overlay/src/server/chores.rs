@@ -4,12 +4,14 @@
 //! order of events that it can miss.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
 use sage_aggregation::{Time, quoted};
 
 use super::Server;
+use super::clients::featured;
 use super::service::Service;
 use crate::wire::Rumour;
 use crate::{Machine, NodeId, Output};
@@ -94,22 +96,24 @@ impl Server {
     /// Keeps one service for each app that a name means.
     fn tend_apps(&mut self, now: Time) {
         self.catalog.tend(now, &self.members, &mut self.out);
-        let is_served = |tag| self.services.values().any(|service| service.tag == tag);
-        let new: Vec<_> =
-            self.catalog.current().filter(|&(tag, _)| !is_served(tag)).map(|(_, settings)| settings.clone()).collect();
+        let is_served = |settings| self.services.values().any(|service| Arc::ptr_eq(&service.settings, settings));
+        let new: Vec<_> = self.catalog.current().filter(|settings| !is_served(settings)).cloned().collect();
         for settings in new {
             let name = settings.app.name().to_owned();
-            match self
-                .services
-                .get_mut(&name)
-                .filter(|service| (&service.settings.app, &service.settings.stubs) == (&settings.app, &settings.stubs))
-            {
-                Some(service) => {
+            match self.services.get_mut(&name) {
+                Some(service) if service.tag == settings.tag() && service.app().has_layout_of(&settings.app) => {
+                    service.amend(settings, self.adapter.as_ref());
+                }
+                Some(service)
+                    if (&service.settings.app, &service.settings.stubs) == (&settings.app, &settings.stubs) =>
+                {
                     service.resume(now, settings);
                     self.clients(now).remind_host(&name);
                 }
-                None => {
-                    let service = Service::new(self.members.me(), settings, self.rng.random());
+                old => {
+                    let mut service =
+                        Service::new(self.members.me(), settings, self.rng.random(), self.adapter.as_ref());
+                    old.into_iter().for_each(|old| service.inherit(now, old));
                     self.services.insert(name, service).into_iter().for_each(|old| self.clients(now).rejoin(&old));
                 }
             }
@@ -194,7 +198,8 @@ impl Server {
 
     /// Tells sources what has changed, and answers the joins that have waited.
     fn tend_clients(&mut self, now: Time) {
-        self.services.values_mut().for_each(|service| service.gather_news(&self.members));
+        let featured = featured(&self.services);
+        self.services.values_mut().for_each(|service| service.gather_news(now, &self.members, featured.clone()));
         if self.clients(now).announce() {
             self.chores.hurry(now);
         }

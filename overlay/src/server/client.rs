@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use sage_aggregation::{Datum, Kind, Slot, SourceKey, Stamp, Time, quoted};
+use sage_aggregation::{Datum, Kind, Slot, SourceKey, Stamp, Time, listed, quoted};
 
 use super::courier::Pending;
 use super::service::Service;
@@ -114,23 +114,24 @@ impl Place {
     ) -> Result<(), Refusal> {
         let (source, stamp, own) = (self.source, self.stamp(seq), &service.app().groups()[usize::from(group)]);
         let Some((index, action)) = (0..).zip(&own.actions).find(|(_, action)| action.name() == name) else {
-            let known: Vec<String> = own.actions.iter().map(|action| quoted(action.name())).collect();
-            let message =
-                format!("group {} has no action {}; it has: {}", quoted(&own.name), quoted(&name), known.join(", "));
+            let known = listed(own.actions.iter().map(|action| action.name()));
+            let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&name));
             return Err(Refusal::new(ErrorCode::UnknownAction, message));
         };
         let value = speech::read_value(action, datum.as_ref())?;
         let (errand, echo) = match action.kind() {
             Kind::Continuous => {
-                let slot = own.actions[..usize::from(index)]
-                    .iter()
-                    .filter(|earlier| earlier.kind() == Kind::Continuous)
-                    .count();
-                service.record(now, (group, source), stamp, Slot::Action(slot), value, action.ttl());
+                let (slot, ttl, mut stamp) = (own.continuous_index(index), action.ttl(), stamp);
+                if action.takes_all() {
+                    // A number tells a holder a further value from a replay of the last.
+                    stamp = stamp.or_else(|| Some(service.courier.take_stamp()));
+                    service.pass((group, source), slot);
+                }
+                service.record(now, (group, source), stamp, Slot::Action(slot), value, ttl);
                 return Ok(());
             }
             Kind::Discrete => {
-                let number = stamp.map_or(PressNumber::Parent(service.courier.stamp()), PressNumber::Source);
+                let number = stamp.map_or(PressNumber::Parent(service.courier.take_stamp()), PressNumber::Source);
                 (Errand::Press { source, group, action: index, number, value: value.unwrap_or_default() }, None)
             }
             _ => (

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use sage_aggregation::{ActionSpec, Time};
+use sage_aggregation::Time;
 use sage_qos::Rules;
 
 use super::client::{Client, Place, busy};
@@ -11,13 +11,20 @@ use super::courier::Pending;
 use super::guesses::{Guesses, Turn};
 use super::offers::Ranking;
 use super::service::Service;
+use super::welcome::welcome;
 use super::{Members, admission};
 use crate::app::Assign;
 use crate::outbox::Outbox;
 use crate::wire::{Errand, Receipt};
-use crate::{ErrorCode, Join, Joined, LinkId, Offer, Refusal, Reply, Request, limits, millis};
+use crate::{ErrorCode, Join, LinkId, Offer, Refusal, Reply, Request, limits, millis};
 
 pub(super) type Services = BTreeMap<String, Service>;
+
+/// The running app that the operator last chose for phones to show.
+pub(super) fn featured(services: &Services) -> Option<String> {
+    let chosen = services.iter().filter(|(_, service)| service.is_live() && service.doors().featured > 0);
+    chosen.max_by_key(|(_, service)| service.doors().featured).map(|(name, _)| name.clone())
+}
 
 /// The clients, with the parts of the server that answering them involves.
 pub(super) struct Clients<'a> {
@@ -70,6 +77,14 @@ impl Clients<'_> {
                 }
                 (Receipt::Done, ..) if seq.is_some() => acked.entry(client).or_default().extend(seq),
                 (Receipt::Refused, ..) => self.reply(client, Reply::Error(busy())),
+                (Receipt::Closed, _, Some((action, _))) => self.reply(client, Reply::Error(Refusal::closed(&action))),
+                (Receipt::Locked, ..) if self.is_waiting(client) => {
+                    self.unplace(client);
+                    self.reply(
+                        client,
+                        Reply::Error(Refusal::new(ErrorCode::Locked, "nobody new can join at the moment")),
+                    );
+                }
                 (Receipt::Group(group), Errand::Assign { source, .. }, _) => {
                     let place = self.links.get(&client).and_then(|client| client.place.as_ref());
                     let exists = usize::from(group) < self.services[app].app().groups().len();
@@ -107,7 +122,8 @@ impl Clients<'_> {
         };
         for &link in &service.clients {
             if let Some(place) = self.links.get(&link).and_then(|client| client.place.as_ref()) {
-                service.courier.carry(assignment(self.now, link, place, place.group));
+                let errand = Errand::Assign { source: place.source, had: place.group, chosen: None };
+                service.courier.carry(Pending::plain(self.now, link, errand));
             }
         }
     }
@@ -167,9 +183,10 @@ impl Clients<'_> {
         }
         let only = (service.app().groups().len() == 1).then_some(0);
         let chosen = wanted.filter(|_| service.app().spec().assign == Assign::Choose);
-        let group = chosen.or(only).or_else(|| service.group_of(now, place.source));
-        let had = wanted.filter(|_| place.join.resume);
-        if group.is_none() && !service.courier.carry(assignment(now, link, &place, had)) {
+        let chosen = chosen.or(only).or_else(|| service.group_of(now, place.source));
+        let group = chosen.filter(|_| !service.doors().locked || service.met.contains(&place.source));
+        let errand = Errand::Assign { source: place.source, had: wanted.filter(|_| place.join.resume), chosen };
+        if group.is_none() && !service.courier.carry(Pending::plain(now, link, errand)) {
             return Err(busy());
         }
         service.clients.insert(link);
@@ -240,7 +257,7 @@ impl Clients<'_> {
             moved.extend(service.clients.iter().copied().filter(is_twin));
         }
         service.attend(now, (group, source), None, true);
-
+        service.met.get_or_insert_with(source, || ());
         let ranking = Ranking::new(self.members, service);
         let mut backlog = Vec::new();
         for link in moved {
@@ -284,13 +301,14 @@ impl Clients<'_> {
             self.services.iter().filter(|(_, service)| service.is_live()).map(|(name, _)| name.clone()).collect();
         let joined = self.links.get(&link).and_then(|client| Some(client.place.as_ref()?.join.app.clone()));
         let only = apps.first().filter(|_| apps.len() == 1).cloned();
-        let app = app.or(joined).or(only).filter(|app| self.services.contains_key(app));
+        let featured = featured(self.services);
+        let app = app.or(joined).or(featured.clone()).or(only).filter(|app| self.services.contains_key(app));
         let ranking = app.as_ref().map(|app| Ranking::new(self.members, &self.services[app]));
         let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
         if let Some(referred) = servers.first().filter(|_| placing).and_then(|best| self.members.referred(best.id)) {
             *referred += 1;
         }
-        self.reply(link, Reply::Offer(Box::new(Offer { apps, app, servers })));
+        self.reply(link, Reply::Offer(Box::new(Offer { apps, app, featured, servers })));
         self.take_part(link, Request::Here)
     }
 
@@ -298,6 +316,11 @@ impl Clients<'_> {
         if let Some((service, group)) = self.services.get_mut(&place.join.app).zip(place.group) {
             service.attend(self.now, (group, place.source), place.stamp(seq), false);
         }
+    }
+
+    /// Whether it has asked to join, and the host has yet to answer.
+    fn is_waiting(&self, link: LinkId) -> bool {
+        self.links.get(&link).and_then(|client| client.place.as_ref()).is_some_and(|place| place.group.is_none())
     }
 
     fn count(&mut self) {
@@ -313,33 +336,4 @@ impl Clients<'_> {
             client.reply(self.now, reply, self.out);
         }
     }
-}
-
-fn welcome(now: Time, client: &mut Client, service: &Service, rules: Rules, ranking: &Ranking<'_>, out: &mut Outbox) {
-    let Some(group) = client.place.as_ref().and_then(|place| place.group) else { return };
-    let (spec, group) = (service.app().spec(), &service.app().groups()[usize::from(group)]);
-    let in_force = |lifetime_ms| u32::try_from(service.stretched(millis(lifetime_ms)).as_millis()).unwrap_or(u32::MAX);
-    let stretched = |mut action: ActionSpec| {
-        action.ttl_ms = action.ttl_ms.map(in_force);
-        action
-    };
-    let joined = Joined {
-        app: spec.name.clone(),
-        epoch: service.settings.epoch,
-        group: group.name.clone(),
-        period_ms: service.period_ms,
-        presence_ms: in_force(spec.presence_ms),
-        actions: group.specs().into_iter().map(stretched).collect(),
-        rounds: service.told.rounds.clone(),
-        servers: ranking.others(client.ip),
-        links: rules.need(group.weights).min(2) as u8,
-        live: service.is_live(),
-        title: spec.title.clone(),
-        groups: service.app().looks().filter(|look| spec.assign == Assign::Choose || look.name == group.name).collect(),
-    };
-    client.reply(now, Reply::Joined(Box::new(joined)), out);
-}
-
-fn assignment(now: Time, client: LinkId, place: &Place, had: Option<u8>) -> Pending {
-    Pending { errand: Errand::Assign { source: place.source, had }, client, stamp: None, echo: None, at: now }
 }

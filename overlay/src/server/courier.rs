@@ -8,7 +8,7 @@ use sage_aggregation::{Datum, Stamp, Time};
 use crate::outbox::Outbox;
 use crate::settings::AppTag;
 use crate::wire::{Errand, Message};
-use crate::{LinkId, limits};
+use crate::{App, LinkId, limits};
 
 /// How long an errand waits for others to travel with.
 const GATHER: Duration = Duration::from_millis(8);
@@ -39,6 +39,11 @@ pub(super) struct Pending {
 }
 
 impl Pending {
+    /// One that the source did not number.
+    pub fn plain(now: Time, client: LinkId, errand: Errand) -> Self {
+        Self { errand, client, stamp: None, echo: None, at: now }
+    }
+
     fn number(&self) -> Option<(LinkId, u32, u64)> {
         self.stamp.map(|Stamp(run, seq)| (self.client, run, seq))
     }
@@ -53,9 +58,29 @@ impl Courier {
         self.pending.len()
     }
 
-    /// A number for a press that has none, so that sending it again to the host is safe too.
-    pub fn stamp(&self) -> Stamp {
+    /// A number for a message that has none, so that sending it on again is safe too.
+    pub fn take_stamp(&mut self) -> Stamp {
+        self.next += 1;
         Stamp(self.run, self.next)
+    }
+
+    /// The app has been edited. Errands that it no longer has a place for are dropped.
+    pub fn rearrange(&mut self, older: &App, app: &App) {
+        self.pending.retain(|_, pending| {
+            let (group, action, value) = match &mut pending.errand {
+                Errand::Press { group, action, value, .. } => (group, action, Some(value)),
+                Errand::Ballot { group, action, value, .. } => (group, action, value.as_mut()),
+                // Their sources join again.
+                Errand::Assign { .. } | Errand::Vouch(_) => return false,
+            };
+            let Some((place, moved)) = app.translate(older, (*group, *action), value.as_deref().copied()) else {
+                return false;
+            };
+            (*group, *action) = place;
+            value.zip(moved).into_iter().for_each(|(value, moved)| *value = moved);
+            true
+        });
+        self.numbered = self.pending.values().filter_map(Pending::number).collect();
     }
 
     /// Says whether there was room.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sage_aggregation::Time;
-use sage_qos::{Rules, Task, View};
+use sage_qos::{Rules, Task, TaskId, View};
 
 use super::Members;
 use crate::wire::Beacon;
@@ -19,16 +19,20 @@ pub(super) struct Herald {
     next_choice: Time,
     tasks: Vec<Task>,
     said: Option<(Beacon, Time)>,
+    /// What it must hold, in place of its own choice.
+    pub pinned: Option<Vec<TaskId>>,
 }
 
 impl Herald {
     pub fn new(now: Time) -> Self {
-        Self { next_choice: now + LISTEN, tasks: Vec::new(), said: None }
+        Self { next_choice: now + LISTEN, tasks: Vec::new(), said: None, pinned: None }
     }
 
     /// Chooses again if the tasks or anybody's proposal have changed.
     pub fn select(&mut self, now: Time, rules: Rules, tasks: Vec<Task>, members: &mut Members) {
-        if now < self.next_choice || (!members.changed && tasks == self.tasks) {
+        if let Some(pinned) = &self.pinned {
+            return members.own_mut().proposal.tasks.clone_from(pinned);
+        } else if now < self.next_choice || (!members.changed && tasks == self.tasks) {
             return;
         }
         let proposals = members.all().map(|(node, beacon)| (node, &beacon.proposal));

@@ -6,10 +6,13 @@ use std::time::Duration;
 use sage_aggregation::{Action, History, Mark, Slot, Time, Update};
 
 use super::Work;
+use super::folds::Folds;
 use super::schedule::Schedule;
+use crate::app::Group;
+use crate::outbox::Outbox;
 use crate::picks::{Pick, Picks};
 use crate::table::{self, Cells, Seat, cell_of};
-use crate::wire::{Batch, Event, Slice, Terms};
+use crate::wire::{Batch, Event, Report, Slice, Terms};
 use crate::{limits, millis};
 
 /// Long enough for a replay to reach a holder that is busy with the crowd of a server that has just died.
@@ -18,7 +21,7 @@ const WARMING: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub(super) struct Holder {
     /// Whatever parents have sent, held or not: they may have a new table before this server does.
-    cells: BTreeMap<usize, History>,
+    pub cells: BTreeMap<usize, History>,
     seat: Option<Seat>,
     /// New cells, and until when parents may still be replaying them.
     warming: Vec<(Cells, Time)>,
@@ -30,10 +33,19 @@ pub(super) struct Holder {
     pub population: u32,
     /// The first tick for which it must fold again.
     next_fold: u64,
+    pub folds: Folds,
+    /// The cutoff of the last of those.
+    folded_to: Time,
+    /// The longest that a child's scripts have taken, by its reports since the last of this holder.
+    below_ms: Option<u32>,
     pub work: Work,
 }
 
 impl Holder {
+    pub fn new(group: &Group) -> Self {
+        Self { folds: Folds::new(group), ..Self::default() }
+    }
+
     pub fn seat(&self) -> Option<&Seat> {
         self.seat.as_ref()
     }
@@ -41,6 +53,7 @@ impl Holder {
     pub fn reseat(&mut self, now: Time, seat: Option<(&Seat, &Schedule)>) {
         let Some((seat, schedule)) = seat else {
             (self.seat, self.picks, self.population) = (None, Picks::default(), 0);
+            self.folds.forget();
             return self.warming.clear();
         };
         let gained = seat.cells & !self.seat.as_ref().map_or(0, |old| old.cells);
@@ -71,19 +84,52 @@ impl Holder {
             if cell.sources().len() < limits::CELL_SOURCES || cell.get(source).is_some() {
                 let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
                 let until = (mark.at + millis(lifetime_ms)).min(sent + longest.mul_f64(most_stretch));
-                cell.record(source).apply(slot, Update { value, mark, until });
+                let record = cell.record(source);
+                let before = match slot {
+                    Slot::Action(index) if actions[index].takes_all() => {
+                        record.action(index).map(|&held| (index, held))
+                    }
+                    _ => None,
+                };
+                if record.apply(slot, Update { value, mark, until })
+                    && let Some((index, Update { value: Some(passed), mark: said, .. })) = before
+                    && said.stamp != stamp
+                    && said.at > self.folded_to
+                {
+                    self.folds.pass(index, cell_of(source), passed);
+                }
             }
         }
     }
 
-    pub fn absorb_report(&mut self, slices: Vec<Slice>) {
-        self.picks.absorb(slices, u64::MAX);
+    pub fn absorb_report(&mut self, report: Report) {
+        self.picks.absorb(report.slices, u64::MAX);
+        self.below_ms = self.below_ms.max(report.fold_ms);
     }
 
     pub fn deadline(&self, schedule: &Schedule) -> Time {
-        self.seat
-            .as_ref()
-            .map_or(Time::NEVER, |seat| schedule.close_time(self.tick.saturating_add(1), seat.depth.into()))
+        let Some(seat) = &self.seat else { return Time::NEVER };
+        let close = schedule.close_time(self.tick.saturating_add(1), seat.depth.into());
+        if self.folds.is_empty() { close } else { close.min(schedule.fold_time(self.folds.tick.saturating_add(1))) }
+    }
+
+    /// Starts the scripts that are due.
+    pub fn prepare(&mut self, now: Time, schedule: &Schedule, owner: (u32, u8, &Group), out: &mut Outbox) {
+        let Some(seat) = self.seat.as_ref().filter(|_| !self.folds.is_empty()) else { return };
+        let tick = schedule.fold_due(now);
+        self.folded_to = schedule.cutoff(tick);
+        let held = |index: usize| {
+            let histories = table::each(seat.cells).filter_map(|cell| Some((cell, self.cells.get(&cell)?)));
+            histories
+                .map(|(cell, history)| (cell, history.fold_action(self.folded_to, index, &owner.2.continuous[index])))
+                .collect()
+        };
+        self.folds.start(now, tick, owner, held, out);
+    }
+
+    /// For a report: the longest that a script has taken here or below.
+    pub fn take_fold_ms(&mut self) -> Option<u32> {
+        self.folds.slowest().map(|took| took.as_millis() as u32).max(self.below_ms.take())
     }
 
     /// Closes the tick if it is due, and returns the report. Its own cells are folded once in `span` ticks.
@@ -101,11 +147,12 @@ impl Holder {
             let new = self.warming.iter().fold(0, |cells, (warming, _)| cells | warming);
             (self.next_fold, self.population) = (due + u64::from(span), 0);
             for cell in table::each(seat.cells) {
-                let summary = self
+                let mut summary = self
                     .cells
                     .get(&cell)
                     .map(|history| history.fold(schedule.cutoff(due), actions))
                     .unwrap_or_default();
+                self.folds.fill(cell, &mut summary);
                 self.population += summary.0;
                 self.picks.offer(cell, Pick { tick: due, terms: Terms(span, new >> cell & 1 == 1), summary });
             }

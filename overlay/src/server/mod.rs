@@ -8,21 +8,25 @@ mod chores;
 mod client;
 mod clients;
 mod clock;
+mod config;
 mod courier;
 mod dialer;
 mod door;
 mod fitness;
+mod folds;
 mod guesses;
 mod herald;
 mod holder;
 mod links;
 mod members;
 mod offers;
+mod operator;
 mod relay;
 mod results;
 mod schedule;
 mod service;
 mod view;
+mod welcome;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
@@ -30,13 +34,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
-use sage_aggregation::{Time, quoted};
-use sage_qos::{Class, Proposal, Rules};
+use sage_aggregation::Time;
+use sage_qos::{Proposal, Rules};
 
 use self::catalog::Catalog;
 use self::chores::Chores;
 use self::client::Client;
 use self::clients::{Clients, Services};
+pub use self::config::ServerConfig;
 use self::dialer::Dialer;
 pub(crate) use self::dialer::unreachable;
 use self::door::{Caller, Door};
@@ -50,45 +55,17 @@ pub use self::view::Work;
 use crate::host::Host;
 use crate::outbox::Outbox;
 use crate::settings::{AppTag, Settings};
-use crate::tickets::{Stubs, tickets};
+use crate::tickets::Stubs;
 use crate::wire::{self, Announcement, Batch, Beacon, Message, Rumour};
 use crate::{
-    ErrorCode, Hosting, Identity, Input, LinkId, Machine, NetworkKey, NodeId, Output, Refusal, Request, Rng, limits,
+    AdapterMaker, ErrorCode, Hosting, Identity, Input, LinkId, Machine, NodeId, Output, Refusal, Request, Rng, limits,
     millis, speech,
 };
 
-/// How a [`Server`] starts.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct ServerConfig {
-    /// Who it is.
-    pub identity: Identity,
-    /// Higher than at any earlier start with this identity. It is the epoch of the apps hosted.
-    pub incarnation: u64,
-    /// For all its random choices.
-    pub seed: u64,
-    /// How fast the device is.
-    pub class: Class,
-    /// The most tasks that it will hold.
-    pub capacity: u32,
-    /// The paper's M.
-    pub replication_limit: u32,
-    /// The key that other servers must hold.
-    pub key: Option<NetworkKey>,
-    /// The apps that it hosts, with distinct names.
-    pub hosting: Vec<Hosting>,
-}
-
-impl ServerConfig {
-    /// A server with the defaults of its class, which hosts nothing.
-    pub fn new(identity: Identity, incarnation: u64, seed: u64, class: Class) -> Self {
-        let (capacity, replication_limit) = (class.capacity(), Rules::default().limit());
-        Self { identity, incarnation, seed, class, capacity, replication_limit, key: None, hosting: Vec::new() }
-    }
-}
-
 /// The state machine of a server.
 pub struct Server {
+    identity: Identity,
+    adapter: Option<AdapterMaker>,
     rules: Rules,
     rng: Rng,
     door: Door,
@@ -115,11 +92,11 @@ impl Server {
         let (me, rules) = (config.identity.id(), Rules::new(config.replication_limit));
         let mut catalog = Catalog::default();
         let host = |hosting: Hosting| {
-            let stubs = Stubs::new(tickets(&hosting.ticket_secret).take(hosting.app.tickets().unwrap_or(0) as usize));
+            let (app, stubs) = (hosting.app.clone(), Stubs::of(&hosting.app, &hosting.ticket_secret));
             let settings =
-                Arc::new(Settings { host: me, epoch: config.incarnation, counter: 0, app: hosting.app, stubs });
+                Arc::new(Settings { host: me, epoch: config.incarnation, counter: 0, layout: 0, app, stubs });
             catalog.publish(now, settings.clone(), settings.sign(&config.identity));
-            Host::new(now, settings, hosting.ledger)
+            Host::new(now, settings, hosting)
         };
         let hosts: Vec<Host> = config.hosting.into_iter().map(host).collect();
         let beacon = Beacon {
@@ -140,6 +117,8 @@ impl Server {
             folding: Vec::new(),
         };
         Self {
+            identity: config.identity,
+            adapter: config.adapter,
             rules,
             rng: Rng::seed_from_u64(config.seed),
             door: Door::new(me, config.key),
@@ -158,26 +137,6 @@ impl Server {
             chores: Chores::new(now),
             out: Outbox::default(),
         }
-    }
-
-    /// Voids the ballots of `action`, or of every action, in an app that this server hosts. `round` names
-    /// the round that begins. It says how many ballots there were.
-    pub fn reset(&mut self, now: Time, app: &str, action: Option<&str>, round: u64) -> Result<usize, String> {
-        let host = self.hosts.iter_mut().find(|host| host.settings.app.name() == app);
-        let host = host.ok_or_else(|| format!("this node does not host {}", quoted(app)))?;
-        let known = host.settings.app.ballots().chain(host.ballots().actions());
-        let names: BTreeSet<String> =
-            known.filter(|&name| action.is_none_or(|action| action == name)).map(Into::into).collect();
-        if let Some(action) = action.filter(|_| names.is_empty()) {
-            return Err(format!("{} has no ballot named {}", quoted(app), quoted(action)));
-        }
-        self.chores.hurry(now);
-        Ok(names.into_iter().map(|name| host.reset(&name, round, &mut self.out)).sum())
-    }
-
-    /// Whether a reset has yet to reach the disk.
-    pub fn is_resetting(&self) -> bool {
-        self.hosts.iter().any(|host| host.ballots().is_resetting())
     }
 
     fn apply(&mut self, now: Time, input: Input<'_>) {
@@ -214,6 +173,10 @@ impl Server {
                     .iter_mut()
                     .filter(|host| host.settings.app.name() == app)
                     .for_each(|host| host.stored(&mut self.out));
+            }
+            Input::Computed(finished) => {
+                self.services.values_mut().for_each(|service| service.computed(now, finished, &mut self.out));
+                self.hosts.iter_mut().for_each(|host| host.computed(now, finished, &mut self.out));
             }
             Input::Stop => self.stop(now),
         }

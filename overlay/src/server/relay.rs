@@ -11,7 +11,7 @@ use crate::outbox::Outbox;
 use crate::settings::AppTag;
 use crate::table::{Cells, cell_of};
 use crate::wire::{Batch, Event, Message};
-use crate::{LinkId, NodeId};
+use crate::{LinkId, NodeId, limits};
 
 /// Keeps a batch well under the size of a message.
 const BATCH_EVENTS: usize = 8192;
@@ -26,6 +26,8 @@ struct Feed {
     history: History,
     /// The slots of each source that have changed since the last batch, one bit each.
     changed: BTreeMap<SourceKey, u64>,
+    /// Values of actions that take all, which were replaced before they were in a batch.
+    passed: Vec<(SourceKey, Slot, Update)>,
     /// Holders that are up to date but for `changed`.
     routes: BTreeMap<NodeId, Route>,
 }
@@ -68,6 +70,19 @@ impl Relay {
             let left = slot == Slot::Presence && value.is_none();
             *feed.changed.entry(source).or_default() |= if left { u64::MAX } else { 1 << number(slot) };
         }
+    }
+
+    /// What `source` last said in `slot` is about to be replaced, and must reach the holders all the same.
+    pub fn pass(&mut self, (group, source): (u8, SourceKey), index: usize) {
+        let (feed, slot) = (&mut self.groups[usize::from(group)], Slot::Action(index));
+        let is_unsent = feed.changed.get(&source).is_some_and(|slots| slots >> number(slot) & 1 == 1);
+        let held = feed.history.get(source).and_then(|record| record.action(index));
+        let has_room = !feed.routes.is_empty() && feed.passed.len() < limits::ERRANDS;
+        feed.passed.extend(held.filter(|_| is_unsent && has_room).map(|&update| (source, slot, update)));
+    }
+
+    pub fn history(&mut self, group: usize) -> &mut History {
+        &mut self.groups[group].history
     }
 
     /// Sources are about to be told to send less often, so what they have sent must last longer.
@@ -130,6 +145,7 @@ impl Relay {
             for (&holder, &route) in &feed.routes {
                 feed.send(sender, group, holder, route, changed.iter().map(|(&source, &slots)| (source, slots)), out);
             }
+            feed.passed.clear();
         }
     }
 
@@ -154,7 +170,10 @@ impl Feed {
         let &Sender { now, tag, via, schedule } = sender;
         let in_cells = sources.filter(|&(source, _)| route.cells >> cell_of(source) & 1 == 1);
         let records = in_cells.filter_map(|(source, slots)| Some((source, slots, self.history.get(source)?)));
-        let mut events = records.flat_map(|(source, slots, record)| events(now, source, slots, record)).peekable();
+        let passed = self.passed.iter().filter(|&&(source, ..)| route.cells >> cell_of(source) & 1 == 1);
+        let passed = passed.map(|(source, slot, update)| event(now, *source, *slot, update));
+        let mut events =
+            passed.chain(records.flat_map(|(source, slots, record)| events(now, source, slots, record))).peekable();
         while events.peek().is_some() {
             let (to, sent) = (route.indirect.then_some(holder), schedule.offset.to_theirs(now));
             let events = events.by_ref().take(BATCH_EVENTS).collect();
@@ -164,10 +183,12 @@ impl Feed {
 }
 
 fn events(now: Time, source: SourceKey, slots: u64, record: &Record) -> impl Iterator<Item = Event> {
-    record.updates().filter(move |&(slot, _)| slots >> number(slot) & 1 == 1).map(move |(slot, update)| {
-        let Update { value, mark, until } = *update;
-        Event(source, number(slot), value, mark.stamp, now.millis_since(mark.at), until.millis_since(mark.at))
-    })
+    let changed = record.updates().filter(move |&(slot, _)| slots >> number(slot) & 1 == 1);
+    changed.map(move |(slot, update)| event(now, source, slot, update))
+}
+
+fn event(now: Time, source: SourceKey, slot: Slot, &Update { value, mark, until }: &Update) -> Event {
+    Event(source, number(slot), value, mark.stamp, now.millis_since(mark.at), until.millis_since(mark.at))
 }
 
 fn number(slot: Slot) -> u8 {

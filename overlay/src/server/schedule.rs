@@ -13,7 +13,8 @@ use crate::table::Table;
 ///
 /// Each level closes one hop budget before its parent, and parents send their batches one budget
 /// before the deepest, so an event climbs the tree in one pass. Closing all levels together would
-/// cost a period per level.
+/// cost a period per level. Scripts are given time of their own: to fold after the batches, and to decide before
+/// the frame.
 #[derive(Clone, Debug)]
 pub(super) struct Schedule {
     pub table: Arc<Table>,
@@ -51,6 +52,16 @@ impl Schedule {
         self.close_time(tick, self.floor)
     }
 
+    /// When the batches for `tick` have come, and scripts can start to fold it.
+    pub fn fold_time(&self, tick: u64) -> Time {
+        self.cutoff(tick) + self.budget()
+    }
+
+    /// The last tick whose [`Schedule::fold_time`] has come.
+    pub fn fold_due(&self, now: Time) -> u64 {
+        self.tick_due(now - self.budget(), self.floor)
+    }
+
     /// When to send the next batch: at each cutoff, and half way between, so that if one batch is
     /// late the holder is only half a period behind.
     pub fn next_batch(&self, now: Time) -> Time {
@@ -60,6 +71,7 @@ impl Schedule {
     }
 
     fn start(&self, depth: u32) -> Time {
-        self.offset.to_local(self.table.origin) - self.budget() * depth
+        let scripts = millis(self.table.decide_ms) + millis(if depth == self.floor { self.table.fold_ms } else { 0 });
+        self.offset.to_local(self.table.origin) - self.budget() * depth - scripts
     }
 }

@@ -68,7 +68,13 @@ impl Server {
     /// The apps that it serves, the one that a screen should show first.
     pub fn outlines(&self) -> Vec<Outline> {
         let mut services: Vec<&Service> = self.services.values().collect();
-        services.sort_by_key(|service| (!service.is_live(), service.settings.host != self.members.me()));
+        services.sort_by_key(|service| {
+            (
+                !service.is_live(),
+                std::cmp::Reverse(service.doors().featured),
+                service.settings.host != self.members.me(),
+            )
+        });
         services.into_iter().map(|service| service.app().outline()).collect()
     }
 
@@ -113,6 +119,7 @@ fn node_status((id, beacon): (NodeId, &Beacon)) -> NodeStatus {
         replication_limit: beacon.replication_limit,
         listen: beacon.listen.clone(),
         http: beacon.http.clone(),
+        longest_period_ms: beacon.periods.iter().map(|&(_, period_ms)| period_ms).max(),
     }
 }
 
@@ -124,6 +131,7 @@ fn app_status(service: &Service) -> AppStatus {
         period_ms: service.app().spec().period_ms,
         period_in_force_ms: service.period_ms,
         hop_budget_ms: service.table().map(|table| table.budget_ms),
+        script_budget_ms: service.table().map_or(0, |table| table.fold_ms.saturating_add(table.decide_ms)),
         live: service.is_live(),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use sage_aggregation::{Time, quoted};
+use sage_aggregation::{Time, listed, quoted};
 
 use super::VisitorConfig;
 use crate::outbox::Outbox;
@@ -114,7 +114,7 @@ impl Contacts {
             .filter_map(|server| server.listen.first())
             .for_each(|&address| self.hint(address));
         self.running = Some(offer.apps.clone());
-        if self.config.app.is_none() && offer.apps.len() > 1 {
+        if self.config.app.is_none() && offer.apps.len() > 1 && offer.featured.is_none() {
             return Err(format!("several apps are running; name one of {}", listed(&offer.apps)));
         }
         let runs = offer.app.as_ref().is_some_and(|app| offer.apps.contains(app));
@@ -260,8 +260,4 @@ impl Contact {
     fn new(now: Time, node: Option<NodeId>, address: SocketAddr) -> Self {
         Self { node, address, greeted: false, heard: now, spoke: now, looked: now, sent: 0, owed: 0 }
     }
-}
-
-fn listed(apps: &[String]) -> String {
-    apps.iter().take(limits::APPS).map(|app| quoted(app)).collect::<Vec<_>>().join(", ")
 }

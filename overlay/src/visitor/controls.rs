@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use sage_aggregation::{Action, Datum, Gate, Kind, Time, quoted};
+use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted};
 
 use crate::rate::Rate;
 use crate::{ErrorCode, Joined, Refusal, Request, limits, millis};
@@ -18,6 +18,8 @@ const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
 pub(super) struct Controls {
     period: Duration,
     controls: Vec<Control>,
+    /// The ballots that take no votes.
+    closed: Vec<String>,
     queued: VecDeque<Unanswered>,
     /// Presses and ballots that the host has not answered, by number, and when each is due again.
     unanswered: BTreeMap<u64, Unanswered>,
@@ -57,6 +59,7 @@ impl Controls {
         Self {
             period: Duration::ZERO,
             controls: Vec::new(),
+            closed: Vec::new(),
             queued: VecDeque::new(),
             unanswered: BTreeMap::new(),
             seq: 0,
@@ -68,7 +71,7 @@ impl Controls {
 
     /// Takes on new terms, and keeps the held values that they still allow.
     pub fn adopt(&mut self, terms: &Joined) {
-        self.period = millis(terms.period_ms);
+        (self.period, self.closed) = (millis(terms.period_ms), terms.closed.clone());
         let old = std::mem::take(&mut self.controls);
         for action in terms.actions.iter().take(limits::ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok()) {
             let mut gate = Gate::default();
@@ -83,6 +86,7 @@ impl Controls {
             let takes =
                 |action: &Action| action.name() == name && action.read(&value.clone().unwrap_or_default()).is_ok();
             self.controls.iter().any(|control| takes(&control.action))
+                && self.closed.iter().all(|closed| closed != name)
         };
         let before = self.outstanding();
         self.queued.retain(|errand| allowed(&errand.action, &errand.value));
@@ -94,10 +98,10 @@ impl Controls {
         let Some(Control { action, gate, highest }) =
             self.controls.iter_mut().find(|control| control.action.name() == name)
         else {
-            let known: Vec<String> = self.controls.iter().map(|control| quoted(control.action.name())).collect();
+            let known = listed(self.controls.iter().map(|control| control.action.name()));
             return Err(Refusal::new(
                 ErrorCode::UnknownAction,
-                format!("there is no action {}; there is: {}", quoted(name), known.join(", ")),
+                format!("there is no action {}; there is: {known}", quoted(name)),
             ));
         };
         let value = crate::speech::read_value(action, datum.as_ref())?;
@@ -110,6 +114,7 @@ impl Controls {
                 gate.hold(value);
                 self.changed_at = now;
             }
+            _ if self.closed.iter().any(|closed| closed == name) => return Err(Refusal::closed(name)),
             _ if self.queued.len() >= QUEUE => {
                 return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
             }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sage_aggregation::{Datum, Time, quoted};
+use sage_aggregation::{Datum, Time, plain_line, quoted};
 
 use super::VisitorConfig;
 use super::contacts::News;
@@ -136,13 +136,14 @@ impl Source {
                     self.parents.join.group = None;
                     self.parents.greeted(now, link, &mut self.out);
                 }
-                ErrorCode::UnknownGroup | ErrorCode::BadCode => return Err(plain(&refusal.message)),
-                ErrorCode::Full | ErrorCode::UnknownApp => {
+                ErrorCode::UnknownGroup | ErrorCode::BadCode => return Err(plain_line(&refusal.message)),
+                ErrorCode::Locked if self.terms.is_none() => return Err(plain_line(&refusal.message)),
+                ErrorCode::Full | ErrorCode::UnknownApp | ErrorCode::Locked => {
                     let node = self.parents.contact(link).and_then(|contact| contact.node);
                     self.parents.dropped(now, link, node);
                 }
                 _ if self.terms.is_none() && refusal.code == ErrorCode::BadMessage => {
-                    return Err(plain(&refusal.message));
+                    return Err(plain_line(&refusal.message));
                 }
                 // The source sends again by itself, or has sent to a parent that has just dropped it.
                 _ => {}
@@ -172,8 +173,8 @@ impl Source {
         };
         let Some((_, terms)) = self.offered.iter().max_by_key(rank) else { return };
         let is_same = |old: &Joined| {
-            (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds)
-                == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds)
+            (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds, &old.closed)
+                == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds, &terms.closed)
         };
         if self.terms.as_ref().is_some_and(|old| is_same(old) || (terms.epoch < old.epoch && !terms.live)) {
             return;
@@ -196,7 +197,7 @@ impl Source {
         self.controls.adopt(&terms);
         if let count @ 1.. = self.controls.lost - lost {
             self.out.warn(format!(
-                "the host has started afresh; {count} unanswered presses or ballots may not have counted"
+                "the host has started afresh, or changed its terms; {count} unanswered presses or ballots may not have counted"
             ));
         }
         self.parents.join.resume = true;
@@ -300,9 +301,4 @@ impl Machine for Source {
     fn deadline(&self) -> Time {
         self.deadline
     }
-}
-
-/// A server's words, made safe for a terminal.
-fn plain(text: &str) -> String {
-    text.chars().filter(|character| !character.is_control()).take(2000).collect()
 }

@@ -1,6 +1,5 @@
 //! The scenario file.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -32,10 +31,7 @@ const EVENTS: &[(&str, &[&str])] = &[
 
 /// Reads a scenario file, and the app files that it names.
 pub fn load(path: &Path) -> Result<Scenario, Error> {
-    let (name, mut bytes) = (path.display().to_string().replace(char::is_control, "?"), Vec::new());
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(limits::APP_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| Error::Usage(format!("{name}: {error}\n  give the path of a scenario file")))?;
+    let (name, bytes) = sage_node::read_file(path, "a scenario file")?;
     parse(&bytes, path.parent().unwrap_or(path)).map_err(|error| Error::Usage(format!("{name}:{error}")))
 }
 

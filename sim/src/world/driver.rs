@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::Time;
-use sage_overlay::{Input, LinkId, Machine, NodeId, Output, Record};
+use sage_overlay::{Finished, Input, LinkId, Machine, NodeId, Output, Record};
 
 use super::World;
 use crate::DeviceId;
@@ -32,6 +32,7 @@ pub(super) enum Happening {
     DialTimeout(LinkId),
     Gossip(NodeId, Arc<[u8]>),
     Synced(String, Vec<Record>),
+    Computed(Finished),
     /// Its processor has finished the work that causes these.
     Finished(Vec<Output>),
 }
@@ -74,6 +75,7 @@ impl World {
                 records.into_iter().for_each(|record| ledger.apply(record));
                 self.feed(id, Input::Stored(&app));
             }
+            Happening::Computed(finished) => self.feed(id, Input::Computed(&finished)),
             Happening::Finished(outputs) => {
                 self.devices[id.0].processor.busy = false;
                 outputs.into_iter().for_each(|output| self.perform(id, output));
@@ -162,6 +164,11 @@ impl World {
             }
             Output::Frame(frame) | Output::Seen(frame) => device.log.frames.push((self.now, frame)),
             Output::Store(app, records) => self.queue(self.now + DISK_SYNC, id, Happening::Synced(app, records)),
+            Output::Compute(job) => {
+                let (done, cost) = device.processor.compute(self.now, &job);
+                device.log.scripting += cost;
+                self.queue(done, id, Happening::Computed(job.run()));
+            }
             Output::Reply(reply) => device.log.replies.push(reply),
             Output::Notice(notice) => device.log.notices.push(notice.text),
             Output::Status(_) => {}

@@ -1,26 +1,29 @@
 //! All that a server does for one app, and its link to that app's host.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod terms;
+mod versions;
+
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value, quoted};
 
+use self::terms::Told;
 use super::courier::Courier;
 use super::holder::Holder;
 use super::relay::{Relay, Sender};
 use super::results::Results;
 use super::schedule::Schedule;
-use super::{Links, Members, Work};
+use super::{Links, Work};
 use crate::adapt::Governor;
+use crate::job::{JobKey, Product};
 use crate::outbox::Outbox;
+use crate::recent::Recent;
 use crate::settings::{AppTag, Settings};
 use crate::table::Table;
 use crate::wire::{Batch, Message, Report};
-use crate::{App, LinkId, NodeId, millis};
-
-/// How long a source may take to hear that the period is shorter again.
-const GRACE: Duration = Duration::from_secs(6);
+use crate::{AdapterMaker, App, Finished, LinkId, NodeId, limits, millis};
 
 pub(super) struct Service {
     pub settings: Arc<Settings>,
@@ -35,6 +38,8 @@ pub(super) struct Service {
     pub told: Told,
     /// Those that have yet to be.
     pub untold: Vec<LinkId>,
+    /// Sources that have been here, for whom it vouches when joins are locked.
+    pub met: Recent<SourceKey, (), { limits::MET }>,
     pub governor: Governor,
     /// The period in force: this server's own, or a longer one that a server above it asks for.
     pub period_ms: u32,
@@ -47,19 +52,11 @@ pub(super) struct Service {
     schedule: Option<Schedule>,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
+    /// Until then the lack of a table is put down to an edit of the app.
+    changing_until: Option<Time>,
     relay: Relay,
     next_batch: Time,
     holders: Vec<Holder>,
-}
-
-/// What can change in the terms of a running app.
-#[derive(Default, PartialEq)]
-pub(super) struct Told {
-    epoch: u64,
-    live: bool,
-    servers: Vec<NodeId>,
-    period_ms: u32,
-    pub rounds: BTreeMap<String, u64>,
 }
 
 struct Uplink {
@@ -69,12 +66,18 @@ struct Uplink {
 
 impl Service {
     /// `nonce` must differ for each service of each server.
-    pub fn new(me: NodeId, settings: Arc<Settings>, nonce: u32) -> Self {
+    pub fn new(me: NodeId, settings: Arc<Settings>, nonce: u32, adapter: Option<&AdapterMaker>) -> Self {
         let groups = settings.app.groups().len();
         Self {
             tag: settings.tag(),
-            governor: Governor::new(settings.app.period(), settings.app.spec().adaptation, settings.app.spec().adapt),
+            governor: Governor::new(
+                settings.app.period(),
+                settings.app.spec().adaptation,
+                settings.app.spec().adapt,
+                adapter,
+            ),
             period_ms: settings.app.spec().period_ms,
+            holders: settings.app.groups().iter().map(Holder::new).collect(),
             settings,
             clients: BTreeSet::new(),
             listeners: BTreeSet::new(),
@@ -83,6 +86,8 @@ impl Service {
             grace: (0, Time::LONG_AGO),
             told: Told::default(),
             untold: Vec::new(),
+            met: Recent::default(),
+            changing_until: None,
             me,
             via: nonce,
             uplink: None,
@@ -90,16 +95,7 @@ impl Service {
             live: None,
             relay: Relay::new(groups),
             next_batch: Time::NEVER,
-            holders: (0..groups).map(|_| Holder::default()).collect(),
         }
-    }
-
-    /// Goes on under a new run of the same app, with the sources and values that it has.
-    pub fn resume(&mut self, now: Time, settings: Arc<Settings>) {
-        self.live = self.live.filter(|_| settings.host == self.settings.host);
-        (self.tag, self.settings) = (settings.tag(), settings);
-        self.courier.void_presses();
-        self.detach(now);
     }
 
     pub fn app(&self) -> &App {
@@ -158,52 +154,9 @@ impl Service {
         }
     }
 
-    /// A TTL or a presence grows with the period, or slowed sources would expire between sends.
-    pub fn stretched(&self, lifetime: Duration) -> Duration {
-        let base = self.app().spec().period_ms;
-        if self.period_ms <= base { lifetime } else { lifetime * self.period_ms / base }
-    }
-
-    /// Takes on the longest period that this server or one above it asks for.
-    pub fn follow_period(&mut self, now: Time, members: &Members, out: &mut Outbox) {
-        let spec = self.settings.app.spec();
-        let above = self.table().into_iter().flat_map(|table| table.ancestors(self.me)).chain([self.settings.host]);
-        let asked = above.filter_map(|node| members.beacon(node)?.periods.iter().find(|(tag, _)| *tag == self.tag));
-        let longest = (f64::from(spec.period_ms) * spec.adapt.max) as u32;
-        let period_ms = asked.map(|&(_, period_ms)| period_ms.min(longest)).fold(self.governor.period_ms(), u32::max);
-        let (before, base, name) =
-            (std::mem::replace(&mut self.period_ms, period_ms), spec.period_ms, quoted(&spec.name));
-        if before <= base && period_ms > base {
-            let who = if self.governor.period_ms() == period_ms { "this device" } else { "a server above this one" };
-            out.warn(format!("{who} is overloaded, so sources of {name} send less often for now"));
-        } else if before > base && period_ms <= base {
-            out.tell(format!("{name} is back at its own period"));
-        }
-        if before > period_ms.max(base) {
-            self.grace = (if now < self.grace.1 { before.max(self.grace.0) } else { before }, now + GRACE);
-        } else if period_ms > before.max(base) {
-            let groups = self.settings.app.groups();
-            self.relay.prolong(now, |group, slot| match slot {
-                Slot::Presence => millis(spec.presence_ms) * period_ms / base,
-                Slot::Action(index) => groups[group].continuous[index].ttl() * period_ms / base,
-            });
-            self.plan_batch(now);
-        }
-    }
-
-    /// Notes what sources should now be told. If that is news, none of them has been.
-    pub fn gather_news(&mut self, members: &Members) {
-        let serving = members.all().filter(|(node, beacon)| *node != self.me && beacon.serving.contains(&self.tag));
-        let told = Told {
-            epoch: self.settings.epoch,
-            live: self.is_live(),
-            servers: serving.map(|(node, _)| node).collect(),
-            period_ms: self.period_ms,
-            rounds: self.table().map_or(&self.told.rounds, |table| &table.rounds).clone(),
-        };
-        if std::mem::replace(&mut self.told, told) != self.told {
-            self.untold = self.clients.iter().copied().collect();
-        }
+    /// See [`Relay::pass`].
+    pub fn pass(&mut self, who: (u8, SourceKey), index: usize) {
+        self.relay.pass(who, index);
     }
 
     pub fn work(&self) -> impl Iterator<Item = Work> {
@@ -239,9 +192,13 @@ impl Service {
         if let Some((schedule, (_, offset))) = self.schedule.as_mut().zip(timed) {
             schedule.offset = offset;
         }
-        self.route(now, links, out);
-
-        let live = self.schedule.is_some() && self.uplink().is_some_and(|link| links.is_audible(now, link));
+        // Holders that had yet to hear of the edit could not read the batches since.
+if self.changing_until.take_if(|until| now >= *until).is_some() {
+self.relay.unroute();
+}
+self.route(now, links, out);
+let live = (self.schedule.is_some() || self.changing_until.is_some())
+            && self.uplink().is_some_and(|link| links.is_audible(now, link));
         let (name, host) = (quoted(self.app().name()), self.settings.host);
         match (self.live, live) {
             (None, false) => return,
@@ -280,7 +237,7 @@ impl Service {
 
     pub fn absorb_report(&mut self, report: Report, out: &mut Outbox) {
         match self.holders.get_mut(usize::from(report.group)).filter(|holder| holder.seat().is_some()) {
-            Some(holder) => holder.absorb_report(report.slices),
+            Some(holder) => holder.absorb_report(report),
             // The child has another table. Its report is good all the same.
             None => out.send_all(self.uplink(), &Message::Report(report)),
         }
@@ -315,10 +272,22 @@ impl Service {
         // Only its own overload makes a holder fold less often. Those above have their own spans.
         let span = self.governor.period_ms().div_ceil(self.app().spec().period_ms) as u8;
         for ((index, holder), group) in (0..).zip(&mut self.holders).zip(self.settings.app.groups()) {
+            holder.prepare(now, schedule, (self.via, index, group), out);
             let Some(slices) = holder.close(now, schedule, span, &group.continuous) else { continue };
             // A holder that cannot hear its parent goes straight to the host.
             let parent = holder.seat().and_then(|seat| links.audible_to(now, seat.parent?));
-            out.send(parent.unwrap_or(uplink), Message::Report(Report { tag: self.tag, group: index, slices }));
+            let report = Report { tag: self.tag, group: index, slices, fold_ms: holder.take_fold_ms() };
+            out.send(parent.unwrap_or(uplink), Message::Report(report));
+        }
+    }
+
+    pub fn computed(&mut self, now: Time, finished: &Finished, out: &mut Outbox) {
+        let JobKey(owner, index, slot) = finished.key;
+        let holder = self.holders.get_mut(usize::from(index)).filter(|_| owner == self.via);
+        if let (Some(holder), Product::Folded(cells, went_well)) = (holder, &finished.product) {
+            holder.folds.finish(now, slot, cells, *went_well);
+            let group = &self.settings.app.groups()[usize::from(index)];
+            self.schedule.iter().for_each(|schedule| holder.prepare(now, schedule, (owner, index, group), out));
         }
     }
 

@@ -2,19 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use crate::limits;
-
 /// Two generations: when the young one is full, the old one goes. At least the last
-/// [`limits::REMEMBERED`] keys used are always there.
+/// `KEPT` keys used are always there.
 #[derive(Debug)]
-pub(super) struct Recent<K, V> {
+pub(crate) struct Recent<K, V, const KEPT: usize = { crate::limits::REMEMBERED }> {
     young: BTreeMap<K, V>,
     old: BTreeMap<K, V>,
 }
 
-impl<K: Ord, V> Recent<K, V> {
+impl<K: Ord, V, const KEPT: usize> Recent<K, V, KEPT> {
+    pub fn contains(&self, key: &K) -> bool {
+        self.young.contains_key(key) || self.old.contains_key(key)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.young.keys().chain(self.old.keys())
+    }
+
     pub fn get_or_insert_with(&mut self, key: K, make: impl FnOnce() -> V) -> &mut V {
-        if self.young.len() >= limits::REMEMBERED && !self.young.contains_key(&key) {
+        if self.young.len() >= KEPT && !self.young.contains_key(&key) {
             self.old = std::mem::take(&mut self.young);
         }
         let old = self.old.remove(&key);
@@ -22,7 +28,7 @@ impl<K: Ord, V> Recent<K, V> {
     }
 }
 
-impl<K, V> Default for Recent<K, V> {
+impl<K, V, const KEPT: usize> Default for Recent<K, V, KEPT> {
     fn default() -> Self {
         Self { young: BTreeMap::new(), old: BTreeMap::new() }
     }

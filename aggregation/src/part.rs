@@ -1,0 +1,76 @@
+//! A script's data, in a form that can travel.
+
+use std::collections::BTreeMap;
+
+use rhai::{Array, Dynamic, Map};
+use serde::{Deserialize, Serialize};
+
+/// About the most bytes in one. A report carries one for each cell and scripted action.
+const BYTES: usize = 2000;
+const DEPTH: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Part {
+    Nothing,
+    Flag(bool),
+    Whole(i64),
+    Number(f64),
+    Text(String),
+    List(Vec<Part>),
+    Map(BTreeMap<String, Part>),
+}
+
+impl Part {
+    /// Or else what is wrong with `data`.
+    pub fn new(data: &Dynamic) -> Result<Self, String> {
+        Self::read(data, DEPTH, &mut { BYTES })
+    }
+
+    pub fn to_dynamic(&self) -> Dynamic {
+        match self {
+            Self::Nothing => Dynamic::UNIT,
+            Self::Flag(flag) => (*flag).into(),
+            Self::Whole(whole) => (*whole).into(),
+            Self::Number(number) => (*number).into(),
+            Self::Text(text) => text.into(),
+            Self::List(list) => Dynamic::from_array(list.iter().map(Self::to_dynamic).collect()),
+            Self::Map(map) => {
+                Dynamic::from_map(map.iter().map(|(key, part)| (key.into(), part.to_dynamic())).collect())
+            }
+        }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        match *self {
+            Self::Whole(whole) => Some(whole as f64),
+            Self::Number(number) => Some(number).filter(|number| number.is_finite()),
+            _ => None,
+        }
+    }
+
+    fn read(data: &Dynamic, depth: usize, room: &mut usize) -> Result<Self, String> {
+        let depth = depth.checked_sub(1).ok_or_else(|| format!("is nested more than {DEPTH} deep"))?;
+        spend(room, 9)?;
+        if let Some(list) = data.read_lock::<Array>() {
+            return list.iter().map(|item| Self::read(item, depth, room)).collect::<Result<_, _>>().map(Self::List);
+        } else if let Some(map) = data.read_lock::<Map>() {
+            let entry = |(key, item): (_, _)| {
+                let key = format!("{key}");
+                spend(room, key.len() + 2).and_then(|()| Ok((key, Self::read(item, depth, room)?)))
+            };
+            return map.iter().map(entry).collect::<Result<_, _>>().map(Self::Map);
+        } else if data.is_string() || data.is_char() {
+            let text = data.to_string();
+            return spend(room, text.len()).map(|()| Self::Text(text));
+        }
+        let plain = data.as_int().map(Self::Whole).or(data.as_float().map(Self::Number));
+        let plain = plain.or(data.as_bool().map(Self::Flag)).or(data.as_unit().map(|()| Self::Nothing));
+        plain.map_err(|_| "holds something other than numbers, texts, true, false, arrays and maps".into())
+    }
+}
+
+fn spend(room: &mut usize, bytes: usize) -> Result<(), String> {
+    *room = room.checked_sub(bytes).ok_or_else(|| format!("is larger than the limit of {BYTES} bytes"))?;
+    Ok(())
+}

@@ -1,0 +1,255 @@
+//! Algorithms in Rhai, which travel with an app's settings.
+
+mod sandbox;
+
+use std::sync::Arc;
+
+use rhai::{AST, Dynamic, Map};
+use serde::{Deserialize, Serialize};
+
+use self::sandbox::Sandbox;
+use crate::part::Part;
+use crate::summary::Scripted;
+use crate::{Action, Datum, SpecError, Summary, Tick, Value, plain_line};
+
+/// A script as it is written down.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScriptSpec {
+    /// The file that it is from, for errors.
+    pub file: String,
+    /// The line of that file on which it starts, from 1.
+    pub line: u32,
+    /// What one tick's run may take, beyond 1,000 for each value or summary that it is given.
+    pub operations: u32,
+    /// The text.
+    pub source: String,
+}
+
+impl ScriptSpec {
+    /// The longest source.
+    pub const MAX_BYTES: usize = 32 * 1024;
+    /// Some hundredths of a second.
+    pub const DEFAULT_OPERATIONS: u32 = 1_000_000;
+    const MAX_OPERATIONS: u32 = 1_000_000_000;
+
+    /// An error at one of the script's own lines.
+    fn locate(&self, line: Option<usize>, cause: &str) -> String {
+        let line = line.map(|line| format!(":{}", (self.line as usize + line).saturating_sub(1))).unwrap_or_default();
+        plain_line(&format!("{}{line}: {cause}", self.file))
+    }
+}
+
+/// A script that is known to parse, and to have the functions that it needs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "ScriptSpec", into = "ScriptSpec")]
+pub struct Script(Arc<(ScriptSpec, AST)>);
+
+impl Script {
+    /// Parses `spec`, and runs none of it.
+    pub fn new(spec: ScriptSpec) -> Result<Self, SpecError> {
+        let refuse = |cause: String, cure: &str| Err(SpecError::new("script", cause, cure));
+        if spec.source.len() > ScriptSpec::MAX_BYTES {
+            return refuse(
+                spec.locate(None, &format!("it is longer than {} bytes", ScriptSpec::MAX_BYTES)),
+                "shorten it",
+            );
+        } else if !(1..=ScriptSpec::MAX_OPERATIONS).contains(&spec.operations) {
+            let cure = format!("use 1 to {}", ScriptSpec::MAX_OPERATIONS);
+            return Err(SpecError::new(
+                "operations",
+                format!("a script cannot have {} operations", spec.operations),
+                cure,
+            ));
+        }
+        let script = match sandbox::compile(&spec) {
+            Ok(tree) => Self(Arc::new((spec, tree))),
+            Err(cause) => return refuse(cause, "correct the script"),
+        };
+        let lacks = |function| script.0.0.locate(None, &format!("it has no `fn {function}`"));
+        match (script.has("decide", 2), script.has("fold", 2), script.has("merge", 2)) {
+            (false, ..) => refuse(lacks("decide(summary, crowd)"), "add one that returns the result"),
+            (_, true, false) => refuse(lacks("merge(a, b)"), "add one that makes one summary of two"),
+            (_, false, true) => refuse(lacks("fold(summary, value)"), "add one that puts a value into a summary"),
+            _ => Ok(script),
+        }
+    }
+
+    /// As it was written down.
+    pub fn spec(&self) -> &ScriptSpec {
+        &self.0.0
+    }
+
+    /// Whether holders have anything to run. One that only decides sees the tally and the weight.
+    pub fn folds(&self) -> bool {
+        self.has("fold", 2)
+    }
+
+    /// Folds the values in each summary, and says whether that went well. A fault is left in the summary.
+    pub fn fold<'a>(&self, action: &Action, summaries: impl IntoIterator<Item = &'a mut Summary>) -> bool {
+        let mut sandbox = Sandbox::new(self);
+        summaries.into_iter().filter_map(|summary| summary.scripted.as_deref_mut()).fold(true, |well, scripted| {
+            let values = std::mem::take(&mut scripted.values);
+            if well {
+                match self.fold_values(&mut sandbox, action, &values).and_then(|data| self.part("fold", &data)) {
+                    Ok(part) => scripted.parts.push(part),
+                    Err(fault) => scripted.fault = Some(fault),
+                }
+            }
+            well && scripted.fault.is_none()
+        })
+    }
+
+    /// Folds and merges sample values in several orders and groupings, and describes two that disagree.
+    pub fn try_orders(&self, action: &Action) -> Result<Option<String>, String> {
+        if !self.folds() {
+            return Ok(None);
+        }
+        let values = samples(action);
+        let add_up = |size: usize, backwards: bool| {
+            let mut sandbox = Sandbox::new(self);
+            let mut parts = Vec::new();
+            for cell in values.chunks(size) {
+                parts.push(self.part("fold", &self.fold_values(&mut sandbox, action, cell)?)?);
+            }
+            if backwards {
+                parts.reverse();
+            }
+            let whole = self.add_up(&mut sandbox, action, &Scripted { parts, ..Scripted::default() })?;
+            Ok::<_, String>((Part::new(&whole).ok(), whole.to_string()))
+        };
+        let flat = add_up(values.len(), false)?;
+        for (size, backwards) in [(1, false), (1, true), (3, false), (5, true)] {
+            let other = add_up(size, backwards)?;
+            if other.0.as_ref().zip(flat.0.as_ref()).is_some_and(|(a, b)| !is_close(a, b)) {
+                let cause = format!("order matters: the same values made {} one way and {} another", flat.1, other.1);
+                return Ok(Some(self.0.0.locate(None, &cause)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `state` is left as it was if the script fails.
+    pub(crate) fn decide(&self, state: &mut Dynamic, tick: &mut Tick<'_>) -> Result<Datum, String> {
+        let mut sandbox = Sandbox::new(self);
+        let summary = self.add_up(&mut sandbox, tick.action, &tick.summary.scripted.clone().unwrap_or_default())?;
+        let mut next = state.clone();
+        let value = self.datum("decide", &sandbox.call("decide", Some(&mut next), (summary, crowd(tick)))?)?;
+        for (name, value) in sandbox.take_events() {
+            tick.emit(&name, self.datum("emit", &value)?);
+        }
+        *state = next;
+        Ok(value)
+    }
+
+    fn add_up(&self, sandbox: &mut Sandbox<'_>, action: &Action, scripted: &Scripted) -> Result<Dynamic, String> {
+        if let Some(fault) = &scripted.fault {
+            return Err(fault.clone());
+        } else if !self.folds() {
+            return Ok(Dynamic::UNIT);
+        }
+        let mut parts = scripted.parts.iter().map(Part::to_dynamic);
+        let first = match scripted.values.is_empty().then(|| parts.next()).flatten() {
+            Some(part) => part,
+            None => self.fold_values(sandbox, action, &scripted.values)?,
+        };
+        parts.try_fold(first, |whole, part| sandbox.call("merge", None, (whole, part)))
+    }
+
+    fn fold_values(&self, sandbox: &mut Sandbox<'_>, action: &Action, values: &[Value]) -> Result<Dynamic, String> {
+        let start = if self.has("start", 0) { sandbox.call("start", None, ())? } else { Dynamic::UNIT };
+        let fold = |summary, &value| sandbox.call("fold", None, (summary, dynamic(&action.write(value))));
+        values.iter().try_fold(start, fold)
+    }
+
+    fn part(&self, function: &str, data: &Dynamic) -> Result<Part, String> {
+        Part::new(data).map_err(|fault| self.0.0.locate(None, &format!("what `{function}` gave {fault}")))
+    }
+
+    fn datum(&self, function: &str, data: &Dynamic) -> Result<Datum, String> {
+        let datum = match self.part(function, data)? {
+            Part::Nothing => Some(Datum::Null),
+            Part::Flag(flag) => Some(Datum::Flag(flag)),
+            Part::Text(text) => Some(Datum::Text(text)),
+            Part::Whole(count @ 0..) => Some(Datum::Count(count.unsigned_abs())),
+            Part::List(list) => list.iter().map(Part::as_f64).collect::<Option<_>>().map(Datum::List),
+            part => part.as_f64().map(Datum::Number),
+        };
+        let cause = || {
+            format!("`{function}` gave {data}; a result is a text, a number, an array of numbers, true, false or ()")
+        };
+        datum.ok_or_else(|| self.0.0.locate(None, &cause()))
+    }
+
+    fn has(&self, name: &str, parameters: usize) -> bool {
+        self.0.1.iter_functions().any(|function| function.name == name && function.params.len() == parameters)
+    }
+}
+
+impl PartialEq for Script {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.0 == other.0.0
+    }
+}
+
+impl TryFrom<ScriptSpec> for Script {
+    type Error = SpecError;
+
+    fn try_from(spec: ScriptSpec) -> Result<Self, SpecError> {
+        Self::new(spec)
+    }
+}
+
+impl From<Script> for ScriptSpec {
+    fn from(script: Script) -> Self {
+        script.0.0.clone()
+    }
+}
+
+/// The second argument of `decide`.
+fn crowd(tick: &Tick<'_>) -> Dynamic {
+    let whole = |count: u64| Dynamic::from_int(count as i64);
+    let tally = tick.summary.outcome_of(tick.action, Datum::Null).tally.into_iter().flatten();
+    let results = tick.results().actions.iter().map(|(name, outcome)| (name.into(), dynamic(&outcome.value)));
+    Dynamic::from_map(Map::from([
+        ("tick".into(), whole(tick.number())),
+        ("population".into(), whole(tick.population().into())),
+        ("weight".into(), whole(tick.weight().into())),
+        ("tally".into(), Dynamic::from_map(tally.map(|(choice, count)| (choice.into(), whole(count))).collect())),
+        ("results".into(), Dynamic::from_map(results.collect())),
+    ]))
+}
+
+fn dynamic(datum: &Datum) -> Dynamic {
+    match datum {
+        Datum::Null => Dynamic::UNIT,
+        Datum::Flag(flag) => (*flag).into(),
+        Datum::Count(count) => (*count as i64).into(),
+        Datum::Number(number) => (*number).into(),
+        Datum::Text(text) => text.into(),
+        Datum::List(list) => Dynamic::from_array(list.iter().map(|&number| number.into()).collect()),
+    }
+}
+
+/// Values from all over an action's domain, some of them more than once.
+fn samples(action: &Action) -> Vec<Value> {
+    let sample = |share: u32| match (action.choices(), action.spec().range) {
+        ([], Some([low, high])) => {
+            action.numbers(|axis, _| low + (high - low) * f64::from((share + 5 * axis as u32) % 17) / 16.0)
+        }
+        ([], None) => Datum::Null,
+        (choices, _) => choices[share as usize % choices.len()].as_str().into(),
+    };
+    [3, 16, 0, 7, 7, 11, 2, 13, 9, 4, 14].into_iter().filter_map(|share| action.read(&sample(share)).ok()?).collect()
+}
+
+/// Sums of fractions differ in their last digits by order, which is nobody's fault.
+fn is_close(a: &Part, b: &Part) -> bool {
+    match (a, b, a.as_f64().zip(b.as_f64())) {
+        (.., Some((a, b))) => (a - b).abs() <= 1e-9 * a.abs().max(1.0),
+        (Part::List(a), Part::List(b), _) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_close(a, b)),
+        (Part::Map(a), Part::Map(b), _) => {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_close(a, b))
+        }
+        _ => a == b,
+    }
+}

@@ -1,0 +1,117 @@
+//! What a script may do. It has no files, clock, network or output, and everything that it can grow has a limit.
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use rhai::packages::{Package, StandardPackage};
+use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FuncArgs, Scope};
+
+use super::{Script, ScriptSpec};
+use crate::algorithm::EVENTS;
+
+/// What each call adds to a run's allowance, so that a large crowd needs no larger limit.
+const OPERATIONS_PER_CALL: u64 = 1000;
+
+type Failure = Box<EvalAltResult>;
+
+/// One tick's run of one script.
+pub(super) struct Sandbox<'a> {
+    script: &'a Script,
+    engine: Engine,
+    shared: Arc<Mutex<Shared>>,
+    allowance: u64,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// By the call that is under way.
+    operations: u64,
+    events: Vec<(String, Dynamic)>,
+}
+
+impl<'a> Sandbox<'a> {
+    pub fn new(script: &'a Script) -> Self {
+        let (mut engine, shared) = (engine(), Arc::new(Mutex::new(Shared::default())));
+        let (counting, emitting) = (shared.clone(), shared.clone());
+        engine.on_progress(move |operations| {
+            // The count need not be exact, and a lock for each operation would double its cost.
+            if operations.is_multiple_of(64) {
+                lock(&counting).operations = operations;
+            }
+            None
+        });
+        engine.register_fn("emit", move |name: &str, value: Dynamic| -> Result<(), Failure> {
+            let events = &mut lock(&emitting).events;
+            events.push((name.into(), value));
+            if events.len() > EVENTS { Err(format!("there may be {EVENTS} events in a tick").into()) } else { Ok(()) }
+        });
+        Self { script, engine, shared, allowance: script.0.0.operations.into() }
+    }
+
+    pub fn call(
+        &mut self,
+        name: &str,
+        this: Option<&mut Dynamic>,
+        arguments: impl FuncArgs,
+    ) -> Result<Dynamic, String> {
+        let (spec, tree) = &*self.script.0;
+        self.allowance += OPERATIONS_PER_CALL;
+        self.engine.set_max_operations(self.allowance);
+        let mut options = CallFnOptions::new().eval_ast(false);
+        options.this_ptr = this;
+        let result = self.engine.call_fn_with_options(options, &mut Scope::new(), tree, name, arguments);
+        let mut shared = lock(&self.shared);
+        self.allowance = self.allowance.saturating_sub(std::mem::take(&mut shared.operations));
+        if name != "decide" && !shared.events.is_empty() {
+            return Err(spec.locate(None, &format!("`{name}` cannot emit; only `decide` can")));
+        }
+        result.map_err(|failure| explain(spec, name, *failure))
+    }
+
+    pub fn take_events(&mut self) -> Vec<(String, Dynamic)> {
+        std::mem::take(&mut lock(&self.shared).events)
+    }
+}
+
+pub(super) fn compile(spec: &ScriptSpec) -> Result<AST, String> {
+    engine().compile(&spec.source).map_err(|error| spec.locate(error.position().line(), &error.err_type().to_string()))
+}
+
+fn engine() -> Engine {
+    static STANDARD: LazyLock<StandardPackage> = LazyLock::new(StandardPackage::new);
+    let mut engine = Engine::new_raw();
+    STANDARD.register_into_engine(&mut engine);
+    engine.set_max_call_levels(16).set_max_expr_depths(48, 32).set_max_variables(64).set_max_functions(256);
+    engine.set_max_string_size(16 * 1024).set_max_array_size(4096).set_max_map_size(1024);
+    // A misspelt name is then an error before the show.
+    engine.set_strict_variables(true);
+    // Curried arguments escape the limits on size.
+    engine.disable_symbol("eval").disable_symbol("curry");
+    let forbid =
+        |name: &'static str| move || -> Result<(), Failure> { Err(format!("a script cannot call `{name}`").into()) };
+    let (sleep, parse_json) = (forbid("sleep"), forbid("parse_json"));
+    engine.register_fn("sleep", move |_: i64| sleep()).register_fn("sleep", move |_: f64| sleep());
+    // It runs an engine of its own, without these limits.
+    engine.register_fn("parse_json", move |_: &str| parse_json());
+    engine
+}
+
+/// The innermost cause, at the innermost line that is known.
+fn explain(spec: &ScriptSpec, function: &str, mut failure: EvalAltResult) -> String {
+    let mut line = failure.take_position().line();
+    while let EvalAltResult::ErrorInFunctionCall(_, _, inner, _) = failure {
+        failure = *inner;
+        line = failure.take_position().line().or(line);
+    }
+    let cause = match failure {
+        EvalAltResult::ErrorTooManyOperations(_) => "it ran out of `operations`; is there an endless loop?".into(),
+        EvalAltResult::ErrorRuntime(thrown, _) => thrown.to_string(),
+        failure => failure.to_string(),
+    };
+    // Rhai gives no place for running out of operations or stack, so that is where the function starts.
+    let start = || spec.source.lines().position(|line| line.contains(&format!("fn {function}"))).map(|index| index + 1);
+    spec.locate(line.or_else(start), &format!("in `{function}`: {cause}"))
+}
+
+fn lock(shared: &Mutex<Shared>) -> std::sync::MutexGuard<'_, Shared> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

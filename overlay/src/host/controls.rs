@@ -1,0 +1,100 @@
+//! What the operator can change about a running app, and what only the operator sees of it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use sage_aggregation::{Datum, Frame, Kind, Named, Outcome};
+use serde::{Deserialize, Serialize};
+
+use crate::App;
+use crate::table::Doors;
+
+/// The operator's switches for one app. They use names, so they outlast edits and restarts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Controls {
+    /// Phones show the app for which this is highest, unless it is 0.
+    pub featured: u64,
+    /// Only those who have been in may join.
+    pub locked: bool,
+    /// The ballots that take no more votes.
+    pub closed: BTreeSet<String>,
+    /// The actions whose results are kept out of frames.
+    pub hidden: BTreeSet<String>,
+    /// Results that the crowd does not move.
+    pub forced: Vec<Forced>,
+}
+
+/// A result that is frozen or overridden.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forced {
+    /// The group's name.
+    pub group: String,
+    /// The action's name.
+    pub action: String,
+    /// What frames show. A press is left out of them instead.
+    pub value: Datum,
+}
+
+/// An app as its host alone knows it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HostView {
+    /// Its name.
+    pub app: String,
+    /// The switches.
+    pub controls: Controls,
+    /// The last frame, with nothing hidden or forced.
+    pub frame: Arc<Frame>,
+    /// How long after its time that was made.
+    pub late_ms: f64,
+    /// Of each group in that frame.
+    pub coverage: Named<Coverage>,
+    /// What has lately gone wrong in its scripts.
+    pub faults: Vec<String>,
+}
+
+/// Shares of a group's cells.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Those of which the host had a summary.
+    pub covered: f64,
+    /// Those whose summary came in time, so that no older one stood in.
+    pub fresh: f64,
+}
+
+impl Controls {
+    pub(super) fn doors(&self) -> Doors {
+        Doors { featured: self.featured, locked: self.locked, closed: self.closed.iter().cloned().collect() }
+    }
+
+    pub(super) fn is_closed(&self, app: &App, (group, action): (u8, u8)) -> bool {
+        app.action(group, action, Kind::Ballot).is_some_and(|action| self.closed.contains(action.name()))
+    }
+
+    pub(super) fn apply(&self, app: &App, mut frame: Arc<Frame>) -> Arc<Frame> {
+        if self.hidden.is_empty() && self.forced.is_empty() {
+            return frame;
+        }
+        for (group, shown) in app.groups().iter().zip(Arc::make_mut(&mut frame).groups.values_mut()) {
+            for action in &group.actions {
+                let forced =
+                    self.forced.iter().find(|forced| forced.group == group.name && forced.action == action.name());
+                match (shown.actions.get_mut(action.name()), forced) {
+                    (Some(_), Some(_)) if action.kind() == Kind::Discrete => {
+                        drop(shown.actions.shift_remove(action.name()))
+                    }
+                    (Some(outcome), _) if self.hidden.contains(action.name()) => {
+                        let weight = std::mem::take::<Outcome>(outcome).weight;
+                        (outcome.weight, outcome.hidden) = (weight, true);
+                    }
+                    (Some(outcome), Some(forced)) => outcome.value = forced.value.clone(),
+                    _ => {}
+                }
+            }
+        }
+        frame
+    }
+}

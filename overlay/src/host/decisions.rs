@@ -1,0 +1,156 @@
+//! The results of scripted actions. A frame takes the last that has come, and never waits for one.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use sage_aggregation::{Action, Algorithm, Decider, Decision, Kind, Named, Outcome, Situation, Summary, Time, quoted};
+
+use crate::app::{AppAction, Group};
+use crate::id::hash;
+use crate::job::{JobKey, Pace, Product, Stage};
+use crate::outbox::Outbox;
+use crate::settings::Settings;
+use crate::{App, Finished, Job, Output};
+
+/// Between two lines in the log about one action, and how long a fault stays in view after its last time.
+const WARN_EVERY: Duration = Duration::from_secs(10);
+
+/// Makes an algorithm for one action of one group.
+pub type AlgorithmMaker = Arc<dyn Fn() -> Box<dyn Algorithm> + Send + Sync>;
+
+pub(super) struct Decisions {
+    /// Names the version of the app that jobs were started for.
+    owner: u32,
+    algorithms: BTreeMap<String, AlgorithmMaker>,
+    /// By group and action.
+    rules: BTreeMap<(u8, u8), Rule>,
+}
+
+#[derive(Default)]
+struct Rule {
+    /// None if no such algorithm is registered.
+    decider: Option<Arc<Mutex<Decider>>>,
+    pace: Pace,
+    /// Of an action that is in every frame.
+    standing: Option<Outcome>,
+    /// What each decision has for one frame only: a press, and events.
+    passing: VecDeque<Named<Outcome>>,
+    /// With when it last happened.
+    fault: Option<(String, Time)>,
+    warned: Option<(String, Time)>,
+}
+
+impl Decisions {
+    pub fn new(settings: &Settings, algorithms: BTreeMap<String, AlgorithmMaker>) -> Self {
+        let mut decisions = Self { owner: 0, algorithms, rules: BTreeMap::new() };
+        decisions.adopt(&settings.app, settings);
+        decisions
+    }
+
+    /// An action that an edit has left alone keeps its state. One with a new script keeps its result meanwhile.
+    pub fn adopt(&mut self, older: &App, settings: &Settings) {
+        let app = &settings.app;
+        let moved = |(place, rule)| Some((app.translate(older, place, None)?.0, (entry(older, place)?, rule)));
+        let mut kept: BTreeMap<_, _> = std::mem::take(&mut self.rules).into_iter().filter_map(moved).collect();
+        self.owner = hash(&[app.name().as_bytes(), &settings.counter.to_be_bytes()]) as u32;
+        let places = (0..)
+            .zip(app.groups())
+            .flat_map(|(index, group)| (0..group.actions.len() as u8).map(move |slot| (index, slot)));
+        for (place, new) in
+            places.filter_map(|place| Some((place, entry(app, place).filter(|new| new.action.is_scripted())?)))
+        {
+            let (old, rule) = kept.remove(&place).filter(|(old, _)| old.action == new.action).unzip();
+            let Rule { decider, standing, passing, .. } = rule.unwrap_or_default();
+            let source = |entry: &AppAction| {
+                (entry.script.as_ref().map(|script| script.spec().clone()), entry.algorithm.clone())
+            };
+            let decider = decider.filter(|_| old.map(source) == Some(source(new))).or_else(|| {
+                let native = || Some(Decider::native(self.algorithms.get(new.algorithm.as_ref()?)?()));
+                new.script.clone().map(Decider::script).or_else(native).map(|decider| Arc::new(Mutex::new(decider)))
+            });
+            self.rules.insert(place, Rule { decider, standing, passing, ..Rule::default() });
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    pub fn has_algorithm(&self, name: &str) -> bool {
+        self.algorithms.contains_key(name)
+    }
+
+    pub fn want_all(&mut self) {
+        self.rules.values_mut().for_each(|rule| rule.pace.wanted = true);
+    }
+
+    /// The actions for which a [`Decisions::job`] must follow.
+    pub fn starting(&mut self, now: Time) -> Vec<(u8, u8)> {
+        self.rules.iter_mut().filter_map(|(&place, rule)| rule.pace.start(now).then_some(place)).collect()
+    }
+
+    pub fn job(&self, place: (u8, u8), action: &Action, summary: Summary, situation: Situation) -> Option<Output> {
+        let stage = Stage::Decide(self.rules.get(&place)?.decider.clone()?, summary, situation);
+        Some(Output::Compute(Box::new(Job {
+            key: JobKey(self.owner, place.0, place.1),
+            action: action.clone(),
+            stage,
+        })))
+    }
+
+    pub fn finish(&mut self, now: Time, app: &App, finished: &Finished, out: &mut Outbox) {
+        let JobKey(owner, group, slot) = finished.key;
+        let rule = self.rules.get_mut(&(group, slot)).filter(|_| owner == self.owner);
+        let (Some(rule), Product::Decided(decision)) = (rule, &finished.product) else { return };
+        let (Decision { outcome, mut events, fault }, own) = (decision.clone(), &app.groups()[usize::from(group)]);
+        rule.pace.finish(now, fault.is_none());
+        let taken = events.keys().find(|&name| own.actions.iter().any(|action| action.name() == name));
+        let fault = fault.or(taken.map(|name| format!("it emitted {}, which is the name of an action", quoted(name))));
+        events.retain(|name, _| own.actions.iter().all(|action| action.name() != name));
+        match &own.actions[usize::from(slot)] {
+            press if press.kind() == Kind::Discrete => {
+                events.extend(outcome.map(|outcome| (press.name().into(), outcome)))
+            }
+            _ => rule.standing = outcome,
+        }
+        rule.passing.extend((!events.is_empty()).then_some(events));
+        rule.fault = fault.map(|fault| (fault, now)).or(rule.fault.take().filter(|(_, at)| now - *at < WARN_EVERY));
+        if let Some((fault, _)) = &rule.fault
+            && rule.warned.as_ref().is_none_or(|(said, at)| said != fault && now - *at >= WARN_EVERY)
+        {
+            out.warn(describe(app, (group, slot), fault));
+            rule.warned = Some((fault.clone(), now));
+        }
+    }
+
+    /// Of a continuous action or a ballot. A press is among the events.
+    pub fn outcome(&self, action: &Action, place: (u8, u8)) -> Option<Outcome> {
+        self.rules.get(&place)?.standing.clone().or_else(|| Summary::default().outcome(action, 0))
+    }
+
+    pub fn events(&mut self, index: u8, group: &Group) -> impl Iterator<Item = (String, Outcome)> {
+        let rules = self.rules.range_mut((index, 0)..=(index, group.actions.len() as u8));
+        rules.filter_map(|(_, rule)| rule.passing.pop_front()).flatten()
+    }
+
+    pub fn slowest(&self) -> Duration {
+        self.rules.values().map(|rule| rule.pace.took).max().unwrap_or_default()
+    }
+
+    pub fn faults(&self, app: &App) -> impl Iterator<Item = String> {
+        self.rules.iter().filter_map(move |(&place, rule)| Some(describe(app, place, &rule.fault.as_ref()?.0)))
+    }
+}
+
+fn entry(app: &App, (group, slot): (u8, u8)) -> Option<&AppAction> {
+    let group = app.groups().get(usize::from(group))?;
+    let name = group.actions.get(usize::from(slot))?.name();
+    app.spec().actions.iter().find(|entry| entry.action.name() == name && entry.groups.contains(&group.name))
+}
+
+fn describe(app: &App, (group, slot): (u8, u8), fault: &str) -> String {
+    let group = &app.groups()[usize::from(group)];
+    let [app, action, group] = [app.name(), group.actions[usize::from(slot)].name(), &group.name].map(quoted);
+    format!("action {action} of {app}, group {group}, has failed: {fault}")
+}

@@ -1,0 +1,47 @@
+//! How a server starts.
+
+use sage_qos::{Class, Rules};
+
+use crate::{AdapterMaker, Hosting, Identity, NetworkKey};
+
+/// How a [`crate::Server`] starts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ServerConfig {
+    /// Who it is.
+    pub identity: Identity,
+    /// Higher than at any earlier start with this identity. It is the epoch of the apps hosted.
+    pub incarnation: u64,
+    /// For all its random choices.
+    pub seed: u64,
+    /// How fast the device is.
+    pub class: Class,
+    /// The most tasks that it will hold.
+    pub capacity: u32,
+    /// The paper's M.
+    pub replication_limit: u32,
+    /// The key that other servers must hold.
+    pub key: Option<NetworkKey>,
+    /// The apps that it hosts, with distinct names.
+    pub hosting: Vec<Hosting>,
+    /// Takes the place of the adapter that an app names.
+    pub adapter: Option<AdapterMaker>,
+}
+
+impl ServerConfig {
+    /// A server with the defaults of its class, which hosts nothing.
+    pub fn new(identity: Identity, incarnation: u64, seed: u64, class: Class) -> Self {
+        let (capacity, replication_limit) = (class.capacity(), Rules::default().limit());
+        Self {
+            identity,
+            incarnation,
+            seed,
+            class,
+            capacity,
+            replication_limit,
+            key: None,
+            hosting: Vec::new(),
+            adapter: None,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The operator's switches, and edits to a running app.
+
+use sage_aggregation::Datum;
+use sage_overlay::{App, Controls, Forced};
+use serde_json::json;
+
+use crate::room::{Room, game, ms, population, presses, secs, value, weight};
+
+fn control(room: &mut Room, change: impl FnOnce(&mut Controls)) {
+    let mut controls = Controls::default();
+    change(&mut controls);
+    room.world.with_server(room.host, |server, now| server.control(now, "game", controls)).unwrap();
+    room.run(secs(1));
+}
+
+fn edit(room: &mut Room, app: App) {
+    room.world.with_server(room.host, |server, now| server.update(now, app, None)).unwrap();
+}
+
+#[test]
+fn a_closed_poll_takes_no_votes_and_a_hidden_one_shows_none() {
+    let mut room = Room::new(1, game(""), 1);
+    let (phone, watcher) =
+        (room.socket(room.servers[0], json!({"id": "phone", "results": true})), room.world.add_watcher("game"));
+    control(&mut room, |controls| _ = controls.hidden.insert("poll".into()));
+    room.world.take_frames(watcher);
+    room.world.say(phone, json!({"action": "poll", "value": "no"}));
+    room.run(secs(1));
+    let hidden = json!({"value": null, "weight": 1, "hidden": true});
+    assert_eq!(json!(room.world.take_frames(watcher).pop().unwrap().1.outcome("all", "poll")), hidden);
+    assert_eq!(room.told(phone, "result").pop().unwrap()["actions"]["poll"], hidden);
+
+    control(&mut room, |controls| _ = controls.closed.insert("poll".into()));
+    room.world.say(phone, json!({"action": "poll", "value": "yes"}));
+    room.run(secs(1));
+    assert_eq!(room.told(phone, "joined").pop().unwrap()["closed"], json!(["poll"]));
+    assert_eq!((&room.told(phone, "error")[0]["code"], value(&room.frame(), "poll")), (&json!("closed"), "no".into()));
+}
+
+#[test]
+fn an_overridden_result_stands_whatever_the_crowd_does() {
+    let mut room = Room::new(2, game(""), 0);
+    room.admit(3);
+    let forced = |action: &str, value: Datum| Forced { group: "all".into(), action: action.into(), value };
+    control(&mut room, |controls| controls.forced = vec![forced("move", "right".into()), forced("fire", Datum::Null)]);
+    room.all_hold_left();
+    room.world.act(room.crowd[0], "fire", None).unwrap();
+    assert_eq!((presses(&room.run(secs(1))), value(&room.frame(), "move")), (0, "right".into()));
+    control(&mut room, |_| {});
+    assert_eq!(value(&room.frame(), "move"), "left".into());
+}
+
+#[test]
+fn locked_joins_keep_out_newcomers_and_nobody_who_was_in() {
+    let mut room = Room::new(3, game(""), 2);
+    let sleeper = room.socket(room.servers[0], json!({"id": "sleeper"}));
+    room.admit(10);
+    room.world.kill(sleeper);
+    room.run(secs(10));
+    control(&mut room, |controls| controls.locked = true);
+    room.world.kill(room.servers[0]);
+    let [woken, stranger] = ["sleeper", "stranger"].map(|id| room.socket(room.servers[1], json!({"id": id})));
+    room.run(secs(3));
+    assert_eq!(
+        (room.told(woken, "joined").is_empty(), &room.told(stranger, "error")[0]["code"]),
+        (false, &json!("locked"))
+    );
+    assert_eq!(population(&room.frame()), 11);
+}
+
+#[test]
+fn an_edit_takes_nobody_out_of_a_frame_and_loses_no_press_or_ballot() {
+    let more = "[[action]]\nname = 'new'\nrange = [0, 1]\n[[action]]\nname = 'also'";
+    for (seed, top) in (0..).zip(["qos = { reliability = 1 }", "title = 'Act two'", more, "period_ms = 100"].repeat(3))
+    {
+        let mut room = Room::new(seed, game(""), 3);
+        room.admit(30);
+        room.all_hold_left();
+        room.world.act(room.crowd[0], "poll", Some("yes".into())).unwrap();
+        let phone = room.socket(room.servers[0], json!({"id": "phone"}));
+        let mut frames = room.run(secs(1) + ms(37 * seed));
+        room.world.say(phone, json!({"action": "tilt", "value": 7}));
+        for step in 0..40 {
+            if step == 10 {
+                edit(&mut room, game(top));
+            }
+            room.world.say(phone, json!({"action": "fire"}));
+            frames.extend(room.run(ms(11)));
+        }
+        frames.extend(room.run(ms(400)));
+        assert_eq!(value(&room.frame(), "tilt"), 7.0.into(), "{top}");
+        frames.extend(room.run(secs(3)));
+        assert!(frames.windows(2).all(|pair| pair[1].1.tick == pair[0].1.tick + 1), "{top}");
+        assert!(
+            frames[3..].iter().all(|(_, frame)| (weight(frame, "move"), weight(frame, "poll")) == (30, 1)),
+            "{seed} {top}"
+        );
+        assert_eq!(presses(&frames), 40, "{top}");
+        assert!(room.servers.iter().chain(&room.crowd).all(|&device| !room.has_noticed(device, "lost the")), "{top}");
+        assert_eq!(room.task().needed, if top.contains("reliability") { 10 } else { 2 });
+        assert_eq!(room.frame().outcome("all", "new").is_some(), top == more);
+    }
+}
+
+#[test]
+fn ballots_that_an_edit_has_no_place_for_come_back_when_it_is_undone() {
+    let mut room = Room::new(4, game(""), 1);
+    room.admit(1);
+    room.world.act(room.crowd[0], "poll", Some("yes".into())).unwrap();
+    room.run(secs(1));
+    let misspelt = serde_json::to_string(&game("")).unwrap().replace("yes", "yse");
+    for (app, ballots) in [(serde_json::from_str(&misspelt).unwrap(), 0), (game(""), 1)] {
+        edit(&mut room, app);
+        room.run(secs(1));
+        assert_eq!(weight(&room.frame(), "poll"), ballots);
+    }
+}

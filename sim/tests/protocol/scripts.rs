@@ -1,0 +1,113 @@
+//! Scripts in the full protocol.
+
+use sage_aggregation::{Datum, Frame};
+use sage_overlay::App;
+use sage_qos::Class;
+use sage_sim::{Costs, World};
+use serde_json::json;
+
+use crate::room::{Room, game, ms, secs, value, weight};
+
+const SUM: &str =
+    "fn start() { 0.0 } fn fold(sum, value) { sum + value } fn merge(a, b) { a + b } fn decide(sum, crowd) { sum }";
+
+/// The usual game, and an action named "own" with these keys and this script.
+fn scripted(top: &str, keys: &str, script: &str) -> App {
+    game(&format!("{top}\n[[action]]\nname = 'own'\n{keys}\nscript = '''\n{script}'''"))
+}
+
+fn all_hold(room: &mut Room, number: f64) {
+    room.crowd.clone().into_iter().for_each(|source| room.world.act(source, "own", Some(number.into())).unwrap());
+}
+
+#[test]
+fn a_script_travels_to_the_holders_and_gives_the_same_result_in_any_tree() {
+    for (top, servers) in [("", 0), ("", 3), ("max_children = 1\nqos = { availability = 1 }", 4)] {
+        let mut room = Room::new(1, scripted(top, "range = [0, 9]", SUM), servers);
+        room.admit(50);
+        all_hold(&mut room, 1.5);
+        room.run(secs(1));
+        let is_whole = |frame: &Frame| (value(frame, "own"), weight(frame, "own")) == (75.0.into(), 50);
+        assert!(room.run(secs(3)).iter().all(|(_, frame)| is_whole(frame)), "{servers} servers");
+    }
+}
+
+#[test]
+fn a_script_that_loops_or_is_slow_costs_only_its_own_action() {
+    let loops = SUM.replace("sum + value", "\nloop {}");
+    for (script, cost, warns) in [(loops.as_str(), ms(30), true), (SUM, secs(3), false)] {
+        let mut room = Room::new(2, scripted("", "range = [0, 9]\nrest = 4\noperations = 1000", script), 2);
+        room.servers
+            .clone()
+            .into_iter()
+            .for_each(|server| room.world.set_costs(server, Costs { script: cost, ..Costs::default() }));
+        room.admit(20);
+        room.all_hold_left();
+        all_hold(&mut room, 1.0);
+        let frames = room.run(secs(10));
+        assert!(frames.len() == 50 && frames.iter().all(|(_, frame)| weight(frame, "move") == 20));
+        assert_eq!(value(&room.frame(), "own"), if warns { 4.0 } else { 20.0 }.into());
+        assert_eq!(room.has_noticed(room.host, "has failed: app:9: in `fold`: it ran out of `operations`"), warns, "{:?}", room.world.log(room.host).notices);
+        assert!(!room.has_noticed(room.servers[0], "overloaded"));
+    }
+}
+
+#[test]
+fn a_script_sees_each_sources_latest_value_or_all_of_them() {
+    for (keys, expected) in [
+        ("range = [0, 9]", 3.0),
+        ("range = [0, 9]\nvalues = 'all'", 7.0),
+        ("kind = 'discrete'\nchoices = ['2', '3']", 7.0),
+        ("kind = 'discrete'\nchoices = ['2', '3']\nvalues = 'latest'", 3.0),
+    ] {
+        let script = SUM.replace("+ value", "+ parse_float(`${value}`)").replace("{ sum }", "{ if sum > 0.0 { sum } }");
+        let mut room = Room::new(3, scripted("period_ms = 300", keys, &script), 2);
+        let socket = room.socket(room.host, json!({"id": "phone"}));
+        room.run(secs(1));
+        for number in [2, 2, 3] {
+            let value = if keys.contains("choices") { json!(number.to_string()) } else { json!(number) };
+            room.world.say(socket, json!({"action": "own", "value": value}));
+        }
+        let results: Vec<f64> =
+            room.run(secs(1)).iter().filter_map(|(_, frame)| frame.outcome("all", "own")?.value.as_f64()).collect();
+        assert_eq!(results[0], expected, "{keys}");
+        assert!(results[1..].iter().all(|&later| later == 3.0 && keys.contains("range")), "{keys}: {results:?}");
+    }
+}
+
+#[test]
+fn a_script_keeps_state_reads_other_results_and_emits_each_event_once() {
+    let script = "fn decide(summary, crowd) {
+        if crowd.results.poll != this.seen { this.seen = crowd.results.poll; emit(`turned`, this.seen) }
+        crowd.tally.up
+    }";
+    let mut room = Room::new(4, scripted("", "kind = 'ballot'\nchoices = ['up', 'down']", script), 1);
+    room.admit(2);
+    for (action, choice) in [("poll", "yes"), ("own", "up")] {
+        room.world.act(room.crowd[0], action, Some(choice.into())).unwrap();
+    }
+    let turns: Vec<Datum> =
+        room.run(secs(3)).iter().filter_map(|(_, frame)| Some(frame.outcome("all", "turned")?.value.clone())).collect();
+    assert_eq!((turns, value(&room.frame(), "own")), (vec!["yes".into()], Datum::Count(1)));
+}
+
+#[test]
+fn a_heavy_script_moves_to_fast_devices_when_its_efficiency_weight_rises() {
+    let app = |qos| scripted(&format!("qos = {{ {qos} = 1 }}"), "range = [0, 9]", SUM);
+    let classes = [Class::High, Class::Low, Class::Low];
+    let mut room = Room::with(World::new(5), app("availability"), &classes);
+    room.servers
+        .clone()
+        .into_iter()
+        .zip(classes)
+        .for_each(|(server, class)| room.world.set_costs(server, Costs::paper(class)));
+    room.admit(20);
+    let look = |room: &mut Room| {
+        room.run(secs(8));
+        (room.task().holders.len(), room.world.status(room.host).apps[0].script_budget_ms)
+    };
+    assert_eq!(look(&mut room), (3, 160));
+    room.world.with_server(room.host, |server, now| server.update(now, app("efficiency"), None)).unwrap();
+    assert_eq!(look(&mut room), (1, 40));
+    assert_eq!(room.task().holders, [room.world.node(room.servers[0])]);
+}
