@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::quoted;
 
 /// A value as it appears in JSON: what a source sends, and what a frame shows.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Datum {
     /// Nothing: a withdrawal, or a result with no contributors.
@@ -56,6 +56,12 @@ impl From<&str> for Datum {
     }
 }
 
+impl From<bool> for Datum {
+    fn from(flag: bool) -> Self {
+        Self::Flag(flag)
+    }
+}
+
 impl From<f64> for Datum {
     fn from(number: f64) -> Self {
         Self::Number(number)
@@ -80,5 +86,74 @@ impl fmt::Display for Datum {
             Self::List(list) if list.len() <= crate::MAX_AXES => write!(f, "{list:?}"),
             Self::List(list) => write!(f, "a list of {} numbers", list.len()),
         }
+    }
+}
+
+impl Serialize for Datum {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => to.serialize_none(),
+            Self::Flag(flag) => flag.serialize(to),
+            Self::Count(count) => count.serialize(to),
+            Self::Number(number) => number.serialize(to),
+            Self::Text(text) => text.serialize(to),
+            Self::List(list) => list.serialize(to),
+        }
+    }
+}
+
+/// An untagged derive would try each variant in turn, which costs more than all the rest of an event.
+impl<'de> Deserialize<'de> for Datum {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Reader)
+    }
+}
+
+struct Reader;
+
+impl<'de> Visitor<'de> for Reader {
+    type Value = Datum;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string, a number, a list of numbers or null")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Datum, E> {
+        Ok(Datum::Null)
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Datum, E> {
+        Ok(Datum::Null)
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Datum, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_u64<E: de::Error>(self, count: u64) -> Result<Datum, E> {
+        Ok(Datum::Count(count))
+    }
+
+    fn visit_i64<E: de::Error>(self, whole: i64) -> Result<Datum, E> {
+        Ok(u64::try_from(whole).map_or(Datum::Number(whole as f64), Datum::Count))
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Datum, E> {
+        Ok(number.into())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Datum, E> {
+        Ok(text.into())
+    }
+
+    fn visit_string<E: de::Error>(self, text: String) -> Result<Datum, E> {
+        Ok(Datum::Text(text))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<Datum, A::Error> {
+        std::iter::from_fn(|| numbers.next_element::<Datum>().transpose())
+            .map(|number| number?.as_f64().ok_or_else(|| de::Error::custom("a list may hold only numbers")))
+            .collect::<Result<_, _>>()
+            .map(Datum::List)
     }
 }

@@ -1,14 +1,14 @@
 //! The paper's History: each source's latest values, until their TTL.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use crate::{Action, Summary, Time, Value};
+use crate::{Action, Keyed, Summary, Time, Value};
 
 /// A hash of a source's secret id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SourceKey(pub u64);
 
 /// A careful source's number for a message: (a hash of its `run`, its `seq`).
@@ -64,7 +64,8 @@ pub struct Update {
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     presence: Option<Update>,
-    actions: Vec<Option<Update>>,
+    /// Most groups have one, which is then a cache miss less for each event.
+    actions: SmallVec<[Option<Update>; 1]>,
 }
 
 impl Record {
@@ -73,7 +74,9 @@ impl Record {
         let held = match slot {
             Slot::Presence => &mut self.presence,
             Slot::Action(index) => {
-                self.actions.resize(self.actions.len().max(index + 1), None);
+                if index >= self.actions.len() {
+                    self.actions.resize(index + 1, None);
+                }
                 &mut self.actions[index]
             }
         };
@@ -140,7 +143,7 @@ fn live(update: Option<&Update>, now: Time) -> Option<Value> {
 /// The records of some sources of one group.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    records: BTreeMap<SourceKey, Record>,
+    records: Keyed<SourceKey, Record>,
 }
 
 /// What some sources of one group contribute: (their population, a summary for each action).
@@ -156,6 +159,11 @@ impl History {
     /// The record of `source`, if there is one.
     pub fn get(&self, source: SourceKey) -> Option<&Record> {
         self.records.get(&source)
+    }
+
+    /// Every record, in the order in which they were made.
+    pub fn records(&self) -> impl Iterator<Item = (SourceKey, &Record)> {
+        self.records.iter().map(|(&source, record)| (source, record))
     }
 
     /// The sources that have a record.
@@ -178,11 +186,14 @@ impl History {
         folded
     }
 
-    /// Folds the continuous action with this index alone.
+    /// Folds the continuous action with this index alone, in an order that is the same on every holder.
     pub fn fold_action(&self, now: Time, index: usize, action: &Action) -> Summary {
-        let (present, mut summary) =
-            (self.records.values().filter(|record| record.is_present(now)), Summary::default());
-        present.filter_map(|record| live(record.action(index), now)).for_each(|value| summary.add(action, value));
+        let present = self.records().filter(|(_, record)| record.is_present(now));
+        let mut held: Vec<_> =
+            present.filter_map(|(source, record)| Some((source, live(record.action(index), now)?))).collect();
+        held.sort_unstable_by_key(|&(source, _)| source);
+        let mut summary = Summary::default();
+        held.into_iter().for_each(|(_, value)| summary.add(action, value));
         summary
     }
 

@@ -39,3 +39,7 @@ pub use script::{Script, ScriptSpec};
 pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, SpecError, Values};
 pub use summary::Summary;
 pub use time::Time;
+
+/// A map for what is looked up for every event. Its order is that of its insertions, so a seed replays a run.
+/// Its keys must be ones that a stranger cannot choose freely, such as hashes and counters.
+pub type Keyed<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -10,14 +10,21 @@ const BYTES: usize = 2000;
 const DEPTH: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+
 pub(crate) enum Part {
+    #[serde(rename = "u")]
     Nothing,
+    #[serde(rename = "b")]
     Flag(bool),
+    #[serde(rename = "i")]
     Whole(i64),
+    #[serde(rename = "f")]
     Number(f64),
+    #[serde(rename = "s")]
     Text(String),
+    #[serde(rename = "a")]
     List(Vec<Part>),
+    #[serde(rename = "m")]
     Map(BTreeMap<String, Part>),
 }
 
@@ -51,7 +58,7 @@ impl Part {
 
     fn read(data: &Dynamic, depth: usize, room: &mut usize) -> Result<Self, String> {
         let depth = depth.checked_sub(1).ok_or_else(|| format!("is nested more than {DEPTH} deep"))?;
-        spend(room, 9)?;
+        spend(room, 12)?;
         if let Some(list) = data.read_lock::<Array>() {
             return list.iter().map(|item| Self::read(item, depth, room)).collect::<Result<_, _>>().map(Self::List);
         } else if let Some(map) = data.read_lock::<Map>() {

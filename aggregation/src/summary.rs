@@ -110,22 +110,16 @@ impl Summary {
 }
 
 /// On the wire a summary is a list, which spares the field names.
-#[derive(Serialize, Deserialize)]
-struct Parts(
-    u32,
-    u32,
-    BTreeMap<u32, u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Box<Scripted>>,
-);
+type Parts = (u32, u32, BTreeMap<u32, u64>, Option<Box<Scripted>>);
 
 impl From<Parts> for Summary {
-    fn from(Parts(weight, active, terms, scripted): Parts) -> Self {
+    fn from((weight, active, terms, scripted): Parts) -> Self {
         Self { weight, active, terms, scripted }
     }
 }
 
 impl From<Summary> for Parts {
     fn from(summary: Summary) -> Self {
-        Self(summary.weight, summary.active, summary.terms, summary.scripted)
+        (summary.weight, summary.active, summary.terms, summary.scripted)
     }
 }

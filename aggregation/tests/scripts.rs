@@ -87,7 +87,7 @@ fn what_cannot_work_is_refused_before_it_runs() {
         ("fn decide(a, b) { 1 } fn fold(a, b) { 1 }", "no `fn merge(a, b)`"),
         ("fn decide(a, b) { eval(`1`) }", "eval"),
         ("fn decide(a, b) { curry(Fn(`x`), 1) }", "curry"),
-("fn decide(a, b) { Fn(`x`).curry(1) }", "app.toml:11: "),
+        ("fn decide(a, b) { Fn(`x`).curry(1) }", "app.toml:11: "),
         ("import `/etc/passwd` as file; fn decide(a, b) { 1 }", "import"),
         (&"(".repeat(30_000), "complexity"),
     ] {

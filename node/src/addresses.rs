@@ -7,6 +7,8 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 pub(crate) struct Interface {
     pub name: String,
     pub ip: Ipv4Addr,
+    /// The bits of it that name its network.
+    pub prefix: u8,
     /// It leads to one other end, as a VPN does.
     pub tunnel: bool,
 }
@@ -48,6 +50,7 @@ impl Interface {
         let usable = |interface: if_addrs::Interface| match &interface.addr {
             if_addrs::IfAddr::V4(address) if !address.is_loopback() && !is_down(&interface) => Some(Self {
                 ip: address.ip,
+                prefix: address.prefixlen,
                 tunnel: interface.is_p2p() || address.prefixlen == 32,
                 name: interface.name,
             }),
@@ -108,8 +111,12 @@ mod tests {
     use super::*;
 
     fn ranked(interfaces: &[(&str, &str)]) -> Vec<Interface> {
-        let interface =
-            |&(name, ip): &(&str, &str)| Interface { name: name.into(), ip: ip.parse().unwrap(), tunnel: false };
+        let interface = |&(name, ip): &(&str, &str)| Interface {
+            name: name.into(),
+            ip: ip.parse().unwrap(),
+            prefix: 24,
+            tunnel: false,
+        };
         let mut all: Vec<_> = interfaces.iter().map(interface).collect();
         all.sort_by_key(Interface::rank);
         all

@@ -2,29 +2,39 @@
 //!
 //! A [`Node`] serves the crowd and may host apps, a [`Player`] is one member of the crowd, and
 //! [`watch`] reads an app's frames from any device. Each runs on threads of its own, so the caller
-//! needs no async runtime.
+//! needs no async runtime. An app comes from an [`AppBuilder`] or from a file by [`load`], and a
+//! [`NodeBuilder`] registers an [`Algorithm`] or a [`PeriodAdapter`].
 //!
 //! ```
-//! use sage_node::{App, Node, Options, Player, Seat};
+//! use sage_node::{Action, AppBuilder, Node, Options, Player};
 //!
-//! # let folder = tempfile::tempdir()?;
-//! let app = App::from_toml("name = 'lights'\n[[action]]\nname = 'level'\nrange = [0, 100]")?;
 //! // `Options::default()` uses the LAN. These keep to this machine.
 //! let mut options = Options::loopback();
+//! # let folder = tempfile::tempdir()?;
 //! # options.state_dir = Some(folder.path().into());
-//! let host = Node::host(&options, [app])?;
+//! let pong = AppBuilder::new("pong")
+//!     .groups(["Racket 1", "Racket 2"])
+//!     .action(Action::vote("move", ["left", "middle", "right"]).rest("middle"))
+//!     .build()?;
+//! let host = Node::host(&options, [pong])?;
 //!
+//! // On any device. It joins the smallest group.
 //! options.peers.push(host.listen_address().into());
-//! let player = Player::join(&options, Seat::default())?;
-//! player.set("level", 80.0)?;
+//! let player = Player::join(&options, "pong")?;
+//! player.set("move", "left")?;
 //!
-//! let lit = host.frames().find_map(|frame| frame.outcome("all", "level")?.value.as_f64());
-//! assert_eq!(lit, Some(80.0));
+//! for frame in host.frames() {
+//!     if frame.groups["Racket 1"].actions["move"].value == "left".into() {
+//!         break;
+//!     }
+//! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod addresses;
+mod app_builder;
 mod app_file;
+mod builder;
 #[doc(hidden)]
 pub mod cli;
 mod crowd;
@@ -32,9 +42,12 @@ mod discovery;
 mod driver;
 mod error;
 mod frames;
+#[doc(hidden)]
+pub mod http;
 mod node;
 mod observer;
 mod options;
+mod outputs;
 mod p2p;
 mod player;
 mod ports;
@@ -42,15 +55,21 @@ mod qr;
 mod runtime;
 mod speed;
 mod state;
+#[doc(hidden)]
+pub mod text;
+mod troubles;
+mod vigils;
 mod web;
 
-pub use sage_aggregation::{Datum, Frame, GroupFrame, Outcome};
-pub use sage_overlay::{App, FileError, Refusal, Reply, Status};
+pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Outcome, Tick};
+pub use sage_overlay::{App, FileError, PeriodAdapter, Refusal, Reply, Status};
 pub use sage_qos::Class;
 
+pub use self::app_builder::{Action, AppBuilder};
 pub use self::app_file::load;
 #[doc(hidden)]
 pub use self::app_file::read as read_file;
+pub use self::builder::NodeBuilder;
 #[doc(hidden)]
 pub use self::crowd::NativeCrowd;
 pub use self::discovery::Peer;

@@ -1,26 +1,25 @@
 //! A server, which may host apps.
 
 use std::net::SocketAddr;
-use std::path::Path;
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
 use sage_overlay::{App, Output, Server, ServerConfig, Status, limits};
 
-use crate::addresses::{self, Interface};
+use crate::addresses;
 use crate::discovery::Discovery;
-use crate::driver::{Driver, Event, Inbox, Wiring, clock};
+use crate::driver::{Driver, Inbox, Wiring, clock};
+use crate::outputs::Outputs;
 use crate::p2p::Network;
 use crate::ports::Port;
 use crate::runtime::{self, Task};
-use crate::state::{Note, State};
-use crate::web::{Pages, Show, Tls, Web};
-use crate::{Error, Frames, Options, speed};
-
-/// Between looks at the device's addresses.
-const ADDRESS_CHECK: Duration = Duration::from_secs(1);
+use crate::state::{self, Note, State};
+use crate::troubles::Troubles;
+use crate::vigils::{follow_addresses, watch_lag};
+use crate::web::{Desk, Pages, Show, Tls, Web};
+use crate::{Error, Frames, NodeBuilder, Options, speed};
 
 /// A running server. Dropping it says goodbye to the others and stops it.
 pub struct Node {
@@ -28,6 +27,8 @@ pub struct Node {
     pub(crate) driver: Driver<Server>,
     pub(crate) show: Arc<Show>,
     web: Web,
+    outputs: Outputs,
+    state_dir: Option<std::path::PathBuf>,
     _tasks: [Task; 2],
     listen: SocketAddr,
     http: SocketAddr,
@@ -43,20 +44,23 @@ impl Node {
 
     /// Serves, and publishes these apps.
     pub fn host(options: &Options, apps: impl IntoIterator<Item = App>) -> Result<Self, Error> {
-        let apps: Vec<App> = apps.into_iter().collect();
-        Self::start(options, options.state_dir.as_deref(), Pages::on_disk(&apps), apps)
+        apps.into_iter().fold(Self::builder().options(options.clone()), NodeBuilder::app).start()
     }
 
-    pub(crate) fn start(
-        options: &Options,
-        state_dir: Option<&Path>,
-        pages: Pages,
-        apps: Vec<App>,
-    ) -> Result<Self, Error> {
-        check(options, &apps)?;
-        let (tls, show) = (Tls::new(options)?, Arc::new(Show::new(options.url.clone(), pages)));
-        let inbox = Inbox::default();
-        let State { identity, epoch, hosting, journals } = State::open(state_dir, apps, &inbox)?;
+    /// For a node with algorithms or a period adapter of its own.
+    pub fn builder() -> NodeBuilder {
+        NodeBuilder::default()
+    }
+
+    pub(crate) fn start(plan: NodeBuilder) -> Result<Self, Error> {
+        check(&plan)?;
+        let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed } = plan;
+        let (tls, inbox, troubles) = (Tls::new(options)?, Inbox::default(), Troubles::default());
+        let State { identity, epoch, mut hosting, journals, folders, token } =
+            State::open(options.state_dir.as_deref(), apps.clone(), &inbox, &troubles)?;
+        hosting.iter_mut().for_each(|hosted| (hosted.algorithms, hosted.replayed) = (algorithms.clone(), replayed));
+        let desk = Desk::new(token, folders, troubles.clone());
+        let show = Arc::new(Show::new(options.url.clone(), Pages::new(embedded), desk));
         let (nodes, listen) = Port::NODES.bind(options.listen)?;
         let (browsers, http) = Port::HTTP.bind(options.http)?;
 
@@ -64,7 +68,7 @@ impl Node {
             ServerConfig::new(identity, epoch, rand::random(), options.class.unwrap_or_else(speed::measure));
         config.capacity = options.capacity.unwrap_or(config.capacity);
         config.replication_limit = options.replication_limit.unwrap_or(config.replication_limit);
-        (config.key, config.hosting) = (options.network_key(), hosting);
+        (config.key, config.hosting, config.adapter) = (options.network_key(), hosting, adapter);
         let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
         tracing::info!("this is {}: class {class}, capacity {capacity}", id.short());
         let addresses = follow_addresses(listen, http, options, show.clone(), inbox.clone());
@@ -76,8 +80,13 @@ impl Node {
             quiet: options.quiet,
         };
 
-        journals.leave_note(&Note { http: addresses::local(http), token: show.token.clone() });
+        journals.leave_note(&Note { http: addresses::local(http), token: show.desk.token.clone() });
         let ((hosted, frames), (seen, seen_frames)) = (Frames::channel(), Frames::channel());
+        let outputs = Outputs::new(frames.fork(), troubles);
+        for app in &apps {
+            outputs.follow(app);
+            show.pages.follow(app);
+        }
         let driver = Driver::start(Server::new(clock::now(), config), wiring, move |output| match output {
             Output::Frame(frame) => drop(hosted.send(frame)),
             Output::Seen(frame) => drop(seen.send(frame)),
@@ -85,7 +94,18 @@ impl Node {
             _ => {}
         })?;
         let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, show.clone())?;
-        Ok(Self { driver, show, web, _tasks: [addresses, lag], listen, http, frames: Mutex::new(frames) })
+        let state_dir = options.state_dir.clone();
+        Ok(Self {
+            driver,
+            show,
+            web,
+            outputs,
+            state_dir,
+            _tasks: [addresses, lag],
+            listen,
+            http,
+            frames: Mutex::new(frames),
+        })
     }
 
     /// The frames of the apps that it hosts. The first call gets them from the start.
@@ -95,9 +115,27 @@ impl Node {
         std::mem::replace(&mut kept, next)
     }
 
+    /// Goes on with a new version of an app that it hosts. Sources stay, and so do the values and ballots that
+    /// the app still has a place for.
+    pub fn update(&self, app: App) -> Result<(), Error> {
+        if app.has_ballots() && !self.show.desk.has_folder(app.name()) {
+            return Err(Error::Usage(format!("{} has no state folder here to keep ballots in", quoted(app.name()))));
+        }
+        let (new, secret) =
+            (app.clone(), app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?);
+        self.driver
+            .handle
+            .ask(move |server, now| server.update(now, new, secret))
+            .ok_or_else(stopped)?
+            .map_err(Error::Usage)?;
+        self.outputs.follow(&app);
+        self.show.pages.follow(&app);
+        Ok(())
+    }
+
     /// What it is doing, and what it knows of the others.
     pub fn status(&self) -> Result<Status, Error> {
-        self.driver.handle.ask(|server, _| server.status()).ok_or_else(|| Error::Network("the node has stopped".into()))
+        self.driver.handle.ask(|server, _| server.status()).ok_or_else(stopped)
     }
 
     /// Says goodbye to the others, and closes its links. Its frames end.
@@ -105,12 +143,18 @@ impl Node {
         self.driver.stop();
         let verdict = self.driver.wait();
         self.web.stop();
+        self.outputs.stop();
         verdict
     }
 
     /// What a phone should open.
     pub fn url(&self) -> String {
         self.show.url()
+    }
+
+    /// What the operator should open. It holds the token, so it is not for the room.
+    pub fn desk_url(&self) -> String {
+        format!("{}/desk?token={}", self.show.own_url(), self.show.desk.token)
     }
 
     /// The address that it listens on for other nodes.
@@ -124,11 +168,21 @@ impl Node {
     }
 }
 
-fn check(options: &Options, apps: &[App]) -> Result<(), Error> {
+fn stopped() -> Error {
+    Error::Network("the node has stopped".into())
+}
+
+fn check(NodeBuilder { options, apps, algorithms, replayed, .. }: &NodeBuilder) -> Result<(), Error> {
+    let unknown = apps.iter().flat_map(App::algorithms).find(|&name| !replayed && !algorithms.contains_key(name));
     let twin =
         (1..apps.len().min(limits::HOSTED)).find(|&at| apps[..at].iter().any(|app| app.name() == apps[at].name()));
     let fault = if let Some(twin) = twin {
         format!("two apps are named {}; rename one", quoted(apps[twin].name()))
+    } else if let Some(name) = unknown {
+        format!(
+            "this program has registered no algorithm {}\n  use `script` instead, or host the app from Rust",
+            quoted(name)
+        )
     } else if apps.len() > limits::HOSTED {
         format!("a node can host up to {} apps", limits::HOSTED)
     } else if options.advertise.is_some_and(|ip| ip.is_unspecified() || ip.is_multicast()) {
@@ -141,40 +195,4 @@ fn check(options: &Options, apps: &[App]) -> Result<(), Error> {
         return Ok(());
     };
     Err(Error::Usage(fault))
-}
-
-/// Tells the machine and the user where the node can be reached, now and whenever that changes.
-fn follow_addresses(listen: SocketAddr, http: SocketAddr, options: &Options, show: Arc<Show>, inbox: Inbox) -> Task {
-    let (advertise, mut known) = (options.advertise, None);
-    let mut check = move || {
-        let interfaces = Interface::all();
-        let now = [listen, http].map(|bound| addresses::reachable(bound, advertise, &interfaces));
-        if known.replace(now.clone()).is_none_or(|before| before != now) {
-            let [listen, http] = now;
-            tracing::info!("listening on {} for nodes, and on http://{} for browsers", listen[0], http[0]);
-            if http.len() > 1 {
-                let others: Vec<String> = http[1..].iter().map(|address| address.ip().to_string()).collect();
-                tracing::info!("this device is also at {}; --advertise IP picks another", others.join(", "));
-            }
-            show.move_to(&http);
-            inbox.post(Event::Addresses { listen, http });
-        }
-    };
-    check();
-    runtime::spawn(async move {
-        loop {
-            tokio::time::sleep(ADDRESS_CHECK).await;
-            check();
-        }
-    })
-}
-
-/// Native sources wait for the threads that carry connections. How late a task runs there shows how long.
-async fn watch_lag(inbox: Inbox) {
-    const EVERY: Duration = Duration::from_millis(100);
-    loop {
-        let start = std::time::Instant::now();
-        tokio::time::sleep(EVERY).await;
-        inbox.behind(start.elapsed().saturating_sub(EVERY));
-    }
 }

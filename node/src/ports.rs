@@ -13,7 +13,7 @@ use crate::runtime::runtime;
 #[derive(Clone, Copy)]
 pub(crate) struct Port {
     flag: &'static str,
-    default: u16,
+    pub default: u16,
 }
 
 impl Port {

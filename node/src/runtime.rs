@@ -1,7 +1,9 @@
 //! The threads that carry connections. All nodes and players in a process share them.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::task::AbortOnDropHandle;
@@ -17,10 +19,39 @@ pub(crate) type Task<T = ()> = AbortOnDropHandle<T>;
 pub(crate) fn runtime() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| {
-        let runtime =
-            Builder::new_multi_thread().worker_threads(workers()).thread_name("sage-net").enable_all().build();
-        runtime.expect("a process that has just started can make a few threads")
+        let mut builder = Builder::new_multi_thread();
+        builder
+            .worker_threads(workers())
+            .thread_name("sage-net")
+            .enable_all()
+            .on_thread_park(rest)
+            .on_thread_unpark(note_wake);
+        builder.build().expect("a process that has just started can make a few threads")
     })
+}
+
+/// A broker must forward at once, but Sage needs its input only by the end of the tick. Resting this long
+/// between rounds turns a wake-up for each message into one for dozens.
+pub(crate) const REST: Duration = Duration::from_millis(3);
+
+thread_local! {
+    /// When this worker last began to wait, and how many of its waits in a row were short.
+    static WAITS: Cell<(Option<Instant>, u32)> = const { Cell::new((None, 0)) };
+}
+
+/// Only a steady stream of work is worth gathering. One exchange, such as a handshake, is not slowed.
+fn rest() {
+    const STEADY: u32 = 32;
+    let short = WAITS.get().1;
+    if short >= STEADY {
+        std::thread::sleep(REST);
+    }
+    WAITS.set((Some(Instant::now()), short));
+}
+
+fn note_wake() {
+    let (since, short) = WAITS.get();
+    WAITS.set((None, if since.is_some_and(|since| since.elapsed() < REST / 4) { short.saturating_add(1) } else { 0 }));
 }
 
 /// How many threads one kind of work is spread over.

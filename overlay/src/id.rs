@@ -9,8 +9,22 @@ use serde_bytes::ByteArray;
 use sha2::{Digest, Sha256};
 
 /// A node's Ed25519 public key. It is shown as the libp2p peer id of that key.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct NodeId([u8; 32]);
+
+/// The order of the bytes, without a call to `memcmp` for what the first few decide.
+impl Ord for NodeId {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        let words = |id: &Self| [0, 1, 2, 3].map(|word| u64::from_be_bytes(id.0.as_chunks().0[word]));
+        words(self).cmp(&words(other))
+    }
+}
+
+impl PartialOrd for NodeId {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl NodeId {
     /// An identity multihash of 36 bytes, holding a protobuf of an Ed25519 key of 32.

@@ -35,6 +35,8 @@ mod visitor;
 mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
+#[doc(hidden)]
+pub use app::output;
 pub use app::{App, Beside, FileError, Local};
 pub use host::{AlgorithmMaker, Ballot, Controls, Coverage, Forced, HostView, Hosting, Ledger, Record};
 pub use id::{Identity, LinkId, NetworkKey, NodeId};

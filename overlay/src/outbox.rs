@@ -28,18 +28,19 @@ impl Outbox {
 
     /// Encodes once, however many links there are.
     pub fn send_all(&mut self, links: impl IntoIterator<Item = LinkId>, message: &Message) {
-        let mut encoded = None;
-        for link in links {
+        let (mut encoded, mut links) = (None, links.into_iter().peekable());
+        while let Some(link) = links.next() {
             if link == LinkId::LOCAL {
                 self.local.push_back(message.clone());
                 continue;
             }
-            let bytes = encoded.get_or_insert_with(|| wire::encode(message));
+            let bytes = encoded.take().unwrap_or_else(|| wire::encode(message));
             if bytes.len() > limits::MESSAGE_BYTES {
                 let (size, limit) = (bytes.len(), limits::MESSAGE_BYTES);
                 return self.warn(format!("left out a message of {size} bytes; the limit is {limit}"));
             }
-            self.outputs.push(Output::Send(link, bytes.clone()));
+            encoded = links.peek().map(|_| bytes.clone());
+            self.outputs.push(Output::Send(link, bytes));
         }
     }
 

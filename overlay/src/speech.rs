@@ -235,6 +235,17 @@ impl Request {
     /// Reads one JSON message. Keys that it does not know are ignored.
     pub fn from_json(text: &[u8]) -> Result<Self, Refusal> {
         check_size(text)?;
+        // Nearly every message is this, and need not be a map first.
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Held {
+            action: String,
+            value: Datum,
+            seq: Option<u64>,
+        }
+        if let Some(Ok(Held { action, value, seq })) = text.starts_with(b"{").then(|| serde_json::from_slice(text)) {
+            return Ok(Self::Act(action, Some(value), seq));
+        }
         let mut fields = match serde_json::from_slice(text) {
             Ok(Json::Object(fields)) => Fields(fields),
             Ok(_) => return Err(bad("a message is a JSON object")),

@@ -23,7 +23,10 @@ pub(crate) fn cell_of(source: SourceKey) -> usize {
 }
 
 pub(crate) fn each(cells: Cells) -> impl Iterator<Item = usize> {
-    (0..CELLS).filter(move |cell| cells >> cell & 1 == 1)
+    let without_lowest = |&left: &Cells| Some(left & left.wrapping_sub(1));
+    std::iter::successors(Some(cells), without_lowest)
+        .take_while(|&left| left != 0)
+        .map(|left| left.trailing_zeros() as usize)
 }
 
 /// The host's plan for one app.

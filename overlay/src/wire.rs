@@ -136,10 +136,15 @@ pub(crate) struct Batch {
     pub events: Vec<Event>,
 }
 
-/// (source, slot, value, stamp, age, lifetime). Slot 0 is presence, and continuous actions follow.
+/// (source, slot, value, stamp, age, lifetime). Slot 0 is presence, and continuous actions follow; with
+/// [`Event::PRESENT`] added, the same message also renewed the source's presence.
 /// The source spoke `age` ms before the batch was sent, and the value lasts `lifetime` ms from then.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Event(pub SourceKey, pub u8, pub Option<Value>, pub Option<Stamp>, pub u32, pub u32);
+
+impl Event {
+    pub const PRESENT: u8 = 64;
+}
 
 /// Summaries of one group's cells, on their way to the host.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -253,16 +258,14 @@ pub(crate) enum WireError {
 const LIST_OF_TWO: u8 = 0x82;
 
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(128);
-    ciborium::into_writer(&(VERSION, body), &mut bytes).expect("a Vec takes any number of bytes");
-    bytes
+    cbor4ii::serde::to_vec(Vec::with_capacity(64), &(VERSION, body)).expect("a Vec takes any number of bytes")
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
-    const NESTING: usize = 32;
     match *bytes {
-        [LIST_OF_TWO, VERSION, ref body @ ..] => ciborium::de::from_reader_with_recursion_limit(body, NESTING)
-            .map_err(|error| WireError::Unreadable(quoted(&error.to_string()))),
+        [LIST_OF_TWO, VERSION, ref body @ ..] => {
+            cbor4ii::serde::from_slice(body).map_err(|error| WireError::Unreadable(quoted(&error.to_string())))
+        }
         // CBOR writes a number below 24 as one byte.
         [LIST_OF_TWO, version @ 0..24, ..] => Err(WireError::Version(version)),
         _ => Err(WireError::Unreadable("it has no version".into())),

@@ -70,6 +70,8 @@ pub struct Log {
     pub busy: Duration,
     /// How long its scripts have run, beside that.
     pub scripting: Duration,
+    /// How many folds they have started.
+    pub script_folds: u64,
 }
 
 pub(crate) enum Role {

@@ -7,6 +7,8 @@
 #![doc(hidden)]
 
 #[cfg(feature = "cli")]
+mod bench;
+#[cfg(feature = "cli")]
 pub mod cli;
 mod device;
 pub mod faults;
@@ -15,10 +17,14 @@ mod live;
 mod network;
 pub mod parallel;
 pub mod placement;
+#[cfg(feature = "cli")]
+mod plot;
 mod processor;
 #[cfg(feature = "cli")]
 pub mod run;
 pub mod stats;
+#[cfg(feature = "cli")]
+mod studies;
 #[cfg(feature = "cli")]
 mod table;
 #[cfg(feature = "cli")]

@@ -105,6 +105,8 @@ pub(crate) struct Network {
     links: Vec<[Side; 2]>,
     unplugged: BTreeSet<DeviceId>,
     cuts: BTreeSet<(DeviceId, DeviceId)>,
+    /// The ends at which something has arrived while their device was frozen.
+    held: BTreeSet<(DeviceId, End)>,
 }
 
 impl Network {
@@ -131,6 +133,16 @@ impl Network {
     pub fn stalled(&self) -> Vec<End> {
         let ends = (0..self.links.len()).flat_map(|index| [End(index, 0), End(index, 1)]);
         ends.filter(|end| !self.links[end.0][end.1].inbox.is_empty()).collect()
+    }
+
+    pub fn hold(&mut self, end: End) {
+        self.held.insert((self.device(end), end));
+    }
+
+    /// Takes the ends that were held for `device`.
+    pub fn held_for(&mut self, device: DeviceId) -> Vec<End> {
+        let range = (device, End(0, 0))..=(device, End(usize::MAX, 1));
+        self.held.extract_if(range, |_| true).map(|(_, end)| end).collect()
     }
 
     pub fn passes(&self, from: DeviceId, to: DeviceId) -> bool {

@@ -31,7 +31,7 @@ pub struct Costs {
 
 impl Costs {
     /// Estimates for a high device, of the size that loopback shows. The other classes are slower in proportion to their capacity.
-    pub fn estimated(class: Class) -> Self {
+    pub fn measured(class: Class) -> Self {
         let nanos =
             |high: u64| Duration::from_nanos(high * u64::from(Class::High.capacity()) / u64::from(class.capacity()));
         Self {
@@ -48,7 +48,7 @@ impl Costs {
 
     /// The same, with the QoS paper's 20, 50 or 100 ms to process a task's sample.
     pub fn paper(class: Class) -> Self {
-        Self { script: Duration::from_millis(100) / class.capacity(), ..Self::estimated(class) }
+        Self { script: Duration::from_millis(100) / class.capacity(), ..Self::measured(class) }
     }
 }
 

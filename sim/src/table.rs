@@ -1,8 +1,10 @@
 //! Rows of text, for a terminal, a spreadsheet or a page.
 
+pub(crate) use sage_node::text::escape;
 use unicode_width::UnicodeWidthStr;
 
 /// The first row is the heading.
+#[derive(Debug, serde::Serialize)]
 pub(crate) struct Table(pub Vec<Vec<String>>);
 
 impl Table {
@@ -23,20 +25,7 @@ impl Table {
     }
 
     pub fn csv(&self) -> String {
-        let field = |cell: &String| {
-            // A spreadsheet would run a name that looks like a formula.
-            let guard = if cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err() {
-                "'"
-            } else {
-                ""
-            };
-            if cell.contains([',', '"', ';']) {
-                format!("\"{guard}{}\"", cell.replace('"', "\"\""))
-            } else {
-                format!("{guard}{cell}")
-            }
-        };
-        self.0.iter().map(|row| row.iter().map(field).collect::<Vec<_>>().join(",") + "\r\n").collect()
+        sage_node::text::csv(&self.0)
     }
 
     pub fn html(&self) -> String {
@@ -54,8 +43,15 @@ impl Table {
     }
 }
 
-pub(crate) fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+/// A row of a table.
+macro_rules! row {
+    ($($cell:expr),+ $(,)?) => { vec![$($cell.to_string()),+] };
+}
+pub(crate) use row;
+
+/// With so many decimals, or a dash if there is no number.
+pub(crate) fn fixed(number: f64, decimals: usize) -> String {
+    if number.is_finite() { format!("{number:.decimals$}") } else { "-".into() }
 }
 
 #[cfg(test)]

@@ -191,6 +191,17 @@ impl World {
         result
     }
 
+    /// Has a server hold these tasks, as (app, index of the group), whatever it would choose.
+    pub fn pin<'a>(&mut self, id: DeviceId, tasks: impl IntoIterator<Item = (&'a str, usize)>) {
+        let Role::Server(server, _) = &mut self.devices[id.0].role else { panic!("{id:?} is not a server") };
+        server.pin(tasks);
+    }
+
+    /// Whether a device is running and on the network.
+    pub fn is_there(&self, device: DeviceId) -> bool {
+        self.is_running(device) && self.network.passes(device, device)
+    }
+
     /// For how long the radio channel has been in use.
     pub fn airtime_used(&self) -> Duration {
         self.air.1

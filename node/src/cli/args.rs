@@ -59,6 +59,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
         ticks: Option<u64>,
     },
+    /// Play a recording at its true speed, to stdout, pages and the outputs of the given app files
+    Replay(ReplayArgs),
     /// Be a source: keys on a terminal, else the messages on stdin, one a line
     Play(PlayArgs),
     /// Print an app's frames, from any device
@@ -90,6 +92,17 @@ pub(super) enum Command {
         #[arg(long)]
         html: bool,
     },
+    /// Check this device and its network before a show, and name the cure for each problem
+    Doctor {
+        /// How many are expected
+        #[arg(long, value_name = "N", default_value_t = 400, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+        people: u32,
+    },
+    /// Write a commented app file to start from
+    Init {
+        #[arg(value_name = "APP.toml", default_value = "app.toml")]
+        file: PathBuf,
+    },
     /// Check an app file, and print it as JSON with its defaults filled in
     Check {
         #[arg(value_name = "APP.toml")]
@@ -105,6 +118,21 @@ pub(super) struct HostArgs {
     /// Stop after this many frames of each app
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub ticks: Option<u64>,
+    /// Also write the frames to this new file, for `replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct ReplayArgs {
+    /// What `host --record` wrote, or what `host` or `watch` printed
+    pub recording: PathBuf,
+    /// App files, for their outputs and pages
+    #[arg(value_name = "APP.toml")]
+    pub files: Vec<PathBuf>,
+    /// Start again at the end
+    #[arg(long = "loop")]
+    pub again: bool,
 }
 
 #[derive(Args)]

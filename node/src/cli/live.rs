@@ -24,13 +24,15 @@ pub(super) struct Invitation {
     show: Arc<Show>,
     /// The join code, for the links.
     query: String,
+    desk: String,
 }
 
 impl Invitation {
-    pub fn new(show: Arc<Show>, apps: &[App]) -> Self {
+    pub fn new(show: Arc<Show>, desk: String, apps: &[App]) -> Self {
         let code = apps.iter().find_map(App::join_code);
         Self {
             show,
+            desk,
             query: code
                 .map(|code| format!("?code={}", utf8_percent_encode(code, NON_ALPHANUMERIC)))
                 .unwrap_or_default(),
@@ -96,6 +98,7 @@ pub(super) fn show(
         }
         let columns = usize::from(Canvas::size().0);
         let mut lines = invitation.lines(columns, true);
+        lines.push(format!("Desk: {}", invitation.desk));
         apps.iter().for_each(|app| app.describe(invitation.show.rehearsal.people(), columns, &mut lines));
         canvas.draw(lines)?;
         std::thread::sleep(REDRAW);

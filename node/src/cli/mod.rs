@@ -2,13 +2,18 @@
 
 mod args;
 mod demo;
+mod doctor;
 mod ending;
 mod host;
+mod init;
 mod keys;
 mod live;
 mod log;
 mod play;
 mod print;
+mod recording;
+mod reload;
+mod replay;
 mod reset;
 mod status;
 mod terminal;
@@ -57,6 +62,9 @@ fn run(command: Command, options: Options) -> anyhow::Result<()> {
         Command::Serve => host::serve(&options),
         Command::Host(args) => host::host(&options, &args),
         Command::Demo { app, ticks } => demo::demo(&options, app, ticks),
+        Command::Replay(args) => replay::replay(&options, args),
+        Command::Doctor { people } => doctor::doctor(&options, people),
+        Command::Init { file } => Ok(init::init(&file)?),
         Command::Play(args) => play::play(options, args),
         Command::Watch { app, ticks } => watch(&options, app.as_deref(), ticks),
         Command::Status { json: true } => Ok(print::line(&serde_json::to_string(&crate::status(&options)?)?)?),
@@ -87,6 +95,7 @@ fn check(app: &App) -> anyhow::Result<()> {
         #[serde(flatten)]
         local: &'a sage_overlay::Local,
     }
+    app.try_scripts().iter().for_each(|doubt| tracing::warn!("{doubt}"));
     Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: app.local() })?)?)
 }
 

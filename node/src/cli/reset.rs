@@ -1,10 +1,8 @@
 //! `sage-node reset`.
 
 use std::collections::BTreeSet;
-use std::io::{Read, Write};
-use std::net::TcpStream;
+
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, bail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -67,14 +65,8 @@ fn ask_host(folder: &Path, app: &str, action: Option<&str>) -> anyhow::Result<u6
         encode(app),
         action.map(|action| format!("&action={}", encode(action))).unwrap_or_default()
     );
-    let exchange = || {
-        let (mut stream, mut answer) = (TcpStream::connect_timeout(&http, Duration::from_secs(3))?, String::new());
-        stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-        write!(stream, "POST /desk/reset?{query} HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n")?;
-        stream.take(4096).read_to_string(&mut answer).map(|_| answer)
-    };
-    let answer = exchange().map_err(|error| anyhow::anyhow!("the host at {http} does not answer: {error}"))?;
-    let body = answer.split_once("\r\n\r\n").map_or("", |(_, body)| body.trim());
-    let cleared = serde_json::from_str::<serde_json::Value>(body).ok().and_then(|body| body["cleared"].as_u64());
+    let body = crate::http::request(http, &format!("POST /desk/reset?{query}"), Some(&token))
+        .map_err(|error| anyhow::anyhow!("the host at {http} does not answer: {error}"))?;
+    let cleared = serde_json::from_str::<serde_json::Value>(&body).ok().and_then(|body| body["cleared"].as_u64());
     cleared.with_context(|| body.replace(char::is_control, " "))
 }

@@ -8,6 +8,7 @@ use sage_aggregation::quoted;
 use super::print;
 use crate::addresses::{self, Interface};
 use crate::qr::Qr;
+use crate::text::escape;
 use crate::{App, Error, Options, state};
 
 const STYLE: &str = "body{margin:0;font:11pt system-ui,sans-serif}\
@@ -45,8 +46,4 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
         }
     }
     Ok(print::line(&text)?)
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

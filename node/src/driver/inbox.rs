@@ -131,7 +131,7 @@ impl Inbox {
     }
 
     /// Exchanges `empty` for all that has arrived, after waiting up to `patience` for anything.
-    pub(super) fn take(&self, empty: &mut Mail, patience: Duration) {
+    pub fn take(&self, empty: &mut Mail, patience: Duration) {
         let mut guard = self.0.mail.lock();
         if guard.0.events.is_empty() && !patience.is_zero() {
             self.0.arrived.wait_for(&mut guard, patience);

@@ -13,6 +13,8 @@ use sage_overlay::{LinkId, NodeId, limits};
 
 use crate::driver::{Event, Inbox, Outlet};
 
+/// It has no version: messages do, so that a node of another release is told why it is refused.
+pub(super) const PROTOCOL: &str = "/sage/link";
 /// Bytes that may wait for a link. A new one is sent the settings of every app at once.
 const BACKLOG: usize = 32 * limits::MESSAGE_BYTES;
 /// How long a closed link has to deliver its last messages.
@@ -20,6 +22,25 @@ pub(super) const LINGER: Duration = Duration::from_millis(500);
 /// Holds most messages whole. The buffer grows for a large one, as its bytes arrive.
 const SMALL: usize = 256;
 const HEADER: usize = 4;
+
+/// Tells the machine of a link's end, however that comes.
+pub(super) struct Ending {
+    pub inbox: Inbox,
+    pub link: LinkId,
+    pub foreign: bool,
+}
+
+impl Ending {
+    pub fn new(inbox: Inbox, link: LinkId) -> Self {
+        Self { inbox, link, foreign: false }
+    }
+}
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.inbox.post(if self.foreign { Event::Foreign(self.link) } else { Event::Closed(self.link) });
+    }
+}
 
 struct Queue {
     messages: mpsc::UnboundedSender<Vec<u8>>,

@@ -1,4 +1,4 @@
-//! Makes each libp2p connection one link, on a stream that the dialler opens.
+//! Makes each connection between servers one link, on a stream that the dialler opens.
 
 use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
@@ -20,11 +20,10 @@ use libp2p::swarm::{
 use libp2p::{PeerId, Stream, StreamProtocol};
 use sage_overlay::{LinkId, NodeId};
 
-use super::{link, socket_address};
+use super::link::{self, Ending};
+use super::socket_address;
 use crate::driver::{Event, Inbox};
 
-/// It has no version: messages do, so that a node of another release is told why it is refused.
-const PROTOCOL: StreamProtocol = StreamProtocol::new("/sage/link");
 /// How long a connection may take to open its stream.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -50,7 +49,8 @@ impl Links {
         address: &Multiaddr,
         dialled: bool,
     ) -> Result<Handler, ConnectionDenied> {
-        let mut ending = Ending { inbox: self.inbox.clone(), link, foreign: true };
+        let mut ending = Ending::new(self.inbox.clone(), link);
+        ending.foreign = true;
         let not_sage = || ConnectionDenied::new(io::Error::other("not a Sage node"));
         let (node, address) = NodeId::from_peer_id(&peer).zip(socket_address(address)).ok_or_else(not_sage)?;
         ending.foreign = false;
@@ -64,19 +64,6 @@ impl Links {
             drop(ending);
         };
         Ok(Handler { must_open: dialled, opened: Some(opened), life: Some(life.boxed()) })
-    }
-}
-
-/// Tells the machine of a link's end, however that comes.
-struct Ending {
-    inbox: Inbox,
-    link: LinkId,
-    foreign: bool,
-}
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        self.inbox.post(if self.foreign { Event::Foreign(self.link) } else { Event::Closed(self.link) });
     }
 }
 
@@ -145,7 +132,7 @@ impl ConnectionHandler for Handler {
     type OutboundOpenInfo = ();
 
     fn listen_protocol(&self) -> SubstreamProtocol<Upgrade> {
-        SubstreamProtocol::new(ReadyUpgrade::new(PROTOCOL), ())
+        SubstreamProtocol::new(ReadyUpgrade::new(StreamProtocol::new(link::PROTOCOL)), ())
     }
 
     fn connection_keep_alive(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Links and gossip between nodes, over libp2p: TCP, Noise and yamux.
 
+mod direct;
 mod link;
 mod links;
 mod tcp;
@@ -8,33 +9,34 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures::StreamExt;
-use libp2p::core::upgrade::Version;
-use libp2p::swarm::behaviour::toggle::Toggle;
+
 use libp2p::swarm::dial_opts::{DialOpts, PeerCondition};
 use libp2p::swarm::{NetworkBehaviour, SwarmEvent};
-use libp2p::{Swarm, Transport, connection_limits, gossipsub, noise, yamux};
+use libp2p::{Swarm, Transport, connection_limits, gossipsub};
 use sage_overlay::{Identity, LinkId, NetworkKey, NodeId, limits};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
+use self::direct::Handshakes;
 use self::links::Links;
 use self::tcp::Tcp;
 pub(crate) use self::tcp::{multiaddr, socket_address};
 use crate::driver::{Event, Inbox};
 use crate::runtime::{self, Task};
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Connections that have yet to finish their handshake. A full room may come at once.
 const HANDSHAKES: u32 = 8192;
-const CONNECTIONS: u32 = 65_536;
+/// From other servers.
+const CONNECTIONS: u32 = 16_384;
 /// Dials and rumours that wait for the swarm.
 const COMMANDS: usize = 16_384;
 
-/// The running swarm.
+/// A node's connections.
 pub(crate) struct Network {
-    commands: mpsc::Sender<Command>,
+    handshakes: Handshakes,
+    /// Only a server has one.
+    swarm: Option<(mpsc::Sender<Command>, Task)>,
     inbox: Inbox,
-    task: Task,
 }
 
 enum Command {
@@ -46,7 +48,7 @@ enum Command {
 struct Behaviour {
     limits: connection_limits::Behaviour,
     links: Links,
-    gossip: Toggle<gossipsub::Behaviour>,
+    gossip: gossipsub::Behaviour,
 }
 
 impl Network {
@@ -54,55 +56,48 @@ impl Network {
     pub fn serve(identity: &Identity, listener: TcpListener, key: Option<&NetworkKey>, inbox: Inbox) -> Self {
         // Networks with different keys do not even relay each other's gossip.
         let topic = gossipsub::IdentTopic::new(format!("sage/{:x}", key.map_or(0, NetworkKey::label)));
-        Self::start(identity, Some((listener, topic)), inbox)
-    }
-
-    /// For a source or an observer: it only dials.
-    pub fn visit(identity: &Identity, inbox: Inbox) -> Self {
-        Self::start(identity, None, inbox)
-    }
-
-    pub fn dial(&self, link: LinkId, node: Option<NodeId>, addresses: Vec<SocketAddr>) {
-        if self.commands.try_send(Command::Dial(link, node, addresses)).is_err() {
-            self.inbox.post(Event::Closed(link));
-        }
-    }
-
-    /// Gossip may be lost: all of it is repeated.
-    pub fn gossip(&self, bytes: Vec<u8>) {
-        let _ = self.commands.try_send(Command::Gossip(bytes));
-    }
-
-    /// Waits a moment for closed links to deliver their last messages.
-    pub fn close(self) {
-        drop(self.commands);
-        let _ = futures::executor::block_on(self.task);
-    }
-
-    fn start(identity: &Identity, serving: Option<(TcpListener, gossipsub::IdentTopic)>, inbox: Inbox) -> Self {
-        let _context = runtime::runtime().enter();
-        let (keypair, (listener, topic)) = (identity.keypair(), serving.unzip());
-        let mut muxer = yamux::Config::default();
-        // The link and gossip each way, with room to spare. Each stream may buffer 256 kB.
-        muxer.set_max_num_streams(8);
-        let transport = Tcp::new(listener)
-            .upgrade(Version::V1)
-            .authenticate(noise::Config::new(&keypair).expect("an Ed25519 key can sign"))
-            .multiplex(muxer)
-            .timeout(HANDSHAKE_TIMEOUT)
-            .boxed();
+        let (_context, handshakes) = (runtime::runtime().enter(), Handshakes::new(identity, inbox.clone()));
         let limits = connection_limits::ConnectionLimits::default()
             .with_max_pending_incoming(Some(HANDSHAKES))
             .with_max_established_incoming(Some(CONNECTIONS));
         let behaviour = Behaviour {
             limits: connection_limits::Behaviour::new(limits),
             links: Links::new(inbox.clone()),
-            gossip: topic.as_ref().map(|topic| gossip(identity, topic)).into(),
+            gossip: gossip(identity, &topic),
         };
-        let config = libp2p::swarm::Config::with_tokio_executor();
+        let (transport, config) =
+            (Tcp::new(listener, handshakes.clone()).boxed(), libp2p::swarm::Config::with_tokio_executor());
         let swarm = Swarm::new(transport, behaviour, identity.id().peer_id(), config);
         let (commands, receiver) = mpsc::channel(COMMANDS);
-        Self { commands, task: runtime::spawn(run(swarm, topic, receiver, inbox.clone())), inbox }
+        Self { handshakes, swarm: Some((commands, runtime::spawn(run(swarm, topic, receiver, inbox.clone())))), inbox }
+    }
+
+    /// For a source or an observer: it only dials.
+    pub fn visit(identity: &Identity, inbox: Inbox) -> Self {
+        Self { handshakes: Handshakes::new(identity, inbox.clone()), swarm: None, inbox }
+    }
+
+    pub fn dial(&self, link: LinkId, node: Option<NodeId>, addresses: Vec<SocketAddr>) {
+        let Some((commands, _)) = &self.swarm else { return self.handshakes.visit(link, node, addresses) };
+        if commands.try_send(Command::Dial(link, node, addresses)).is_err() {
+            self.inbox.post(Event::Closed(link));
+        }
+    }
+
+    /// Gossip may be lost: all of it is repeated.
+    pub fn gossip(&self, bytes: Vec<u8>) {
+        if let Some((commands, _)) = &self.swarm {
+            let _ = commands.try_send(Command::Gossip(bytes));
+        }
+    }
+
+    /// Waits a moment for closed links to deliver their last messages.
+    pub fn close(self) {
+        let (swarm, links) = (self.swarm.map(|(_, task)| task), self.handshakes.links);
+        links.close();
+        let visitors = runtime::spawn(async move { tokio::time::timeout(link::LINGER, links.wait()).await });
+        let _ =
+            futures::executor::block_on(futures::future::join(futures::future::OptionFuture::from(swarm), visitors));
     }
 }
 
@@ -129,7 +124,7 @@ fn gossip(identity: &Identity, topic: &gossipsub::IdentTopic) -> gossipsub::Beha
 
 async fn run(
     mut swarm: Swarm<Behaviour>,
-    topic: Option<gossipsub::IdentTopic>,
+    topic: gossipsub::IdentTopic,
     mut commands: mpsc::Receiver<Command>,
     inbox: Inbox,
 ) {
@@ -139,10 +134,8 @@ async fn run(
             command = commands.recv() => match command {
                 Some(Command::Dial(link, node, addresses)) => dial(&mut swarm, link, node, &addresses),
                 Some(Command::Gossip(bytes)) => {
-                    if let Some((gossip, topic)) = swarm.behaviour_mut().gossip.as_mut().zip(topic.as_ref()) {
-                        // It fails while the node is alone. A first link brings all that was missed.
-                        let _ = gossip.publish(topic.hash(), bytes);
-                    }
+                    // It fails while the node is alone. A first link brings all that was missed.
+                    let _ = swarm.behaviour_mut().gossip.publish(topic.hash(), bytes);
                 }
                 None => break,
             },

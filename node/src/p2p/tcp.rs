@@ -1,4 +1,4 @@
-//! Plain TCP for libp2p.
+//! TCP for the swarm.
 //!
 //! libp2p's own transport sets `SO_REUSEPORT`, so a second node would share a port without an error
 //! and take some of its calls. It also dials from the listening port, which fails when two nodes dial
@@ -9,36 +9,37 @@ use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use futures::future::{BoxFuture, Ready};
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, stream};
+use libp2p::core::muxing::StreamMuxerBox;
 use libp2p::core::transport::{DialOpts, ListenerId, TransportError, TransportEvent};
 use libp2p::multiaddr::Protocol;
-use libp2p::tcp::tokio::TcpStream;
-use libp2p::{Multiaddr, Transport};
+use libp2p::{Multiaddr, PeerId, Transport};
 use tokio::net::TcpListener;
 
+use super::direct::Handshakes;
 use crate::ports;
 
-/// Takes the connections of one listener that is already bound, or of none.
+/// Takes the connections of one listener that is already bound.
 pub(super) struct Tcp {
     id: ListenerId,
+    handshakes: Handshakes,
     incoming: BoxStream<'static, (tokio::net::TcpStream, SocketAddr)>,
 }
 
 impl Tcp {
-    pub fn new(listener: Option<TcpListener>) -> Self {
-        let incoming =
-            stream::unfold(listener, async |listener| Some((ports::accept(listener.as_ref()?).await, listener)));
-        Self { id: ListenerId::next(), incoming: incoming.fuse().boxed() }
+    pub fn new(listener: TcpListener, handshakes: Handshakes) -> Self {
+        let incoming = stream::unfold(listener, async |listener| Some((ports::accept(&listener).await, listener)));
+        Self { id: ListenerId::next(), handshakes, incoming: incoming.boxed() }
     }
 }
 
 impl Transport for Tcp {
-    type Output = TcpStream;
+    type Output = (PeerId, StreamMuxerBox);
     type Error = io::Error;
-    type ListenerUpgrade = Ready<io::Result<TcpStream>>;
-    type Dial = BoxFuture<'static, io::Result<TcpStream>>;
+    type ListenerUpgrade = BoxFuture<'static, io::Result<Self::Output>>;
+    type Dial = Self::ListenerUpgrade;
 
     fn listen_on(&mut self, _: ListenerId, address: Multiaddr) -> Result<(), TransportError<io::Error>> {
         Err(TransportError::MultiaddrNotSupported(address))
@@ -50,12 +51,7 @@ impl Transport for Tcp {
 
     fn dial(&mut self, address: Multiaddr, _: DialOpts) -> Result<Self::Dial, TransportError<io::Error>> {
         let address = socket_address(&address).ok_or(TransportError::MultiaddrNotSupported(address))?;
-        let connect = async move {
-            let stream = tokio::net::TcpStream::connect(address).await?;
-            stream.set_nodelay(true)?;
-            Ok(TcpStream(stream))
-        };
-        Ok(connect.boxed())
+        Ok(self.handshakes.clone().dial(address).boxed())
     }
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<TransportEvent<Self::ListenerUpgrade, io::Error>> {
@@ -64,7 +60,7 @@ impl Transport for Tcp {
             listener_id: self.id,
             local_addr: stream.local_addr().map_or(Multiaddr::empty(), multiaddr),
             send_back_addr: multiaddr(from),
-            upgrade: futures::future::ok(TcpStream(stream)),
+            upgrade: self.handshakes.clone().accept(stream, from).boxed(),
         })
     }
 }

@@ -1,5 +1,6 @@
-//! What a node keeps between runs: its signing key, its epoch, and the ballots of its apps.
+//! What a node keeps between runs: its signing key, its epoch, and the ballots and switches of its apps.
 
+pub(crate) mod controls;
 pub(crate) mod folder;
 pub(crate) mod journal;
 mod lines;
@@ -20,12 +21,17 @@ use self::journal::Journal;
 use self::scribe::Scribe;
 use crate::Error;
 use crate::driver::Inbox;
+use crate::troubles::Troubles;
 
 pub(crate) struct State {
     pub identity: Identity,
     pub epoch: u64,
     pub hosting: Vec<Hosting>,
     pub journals: Scribe,
+    /// The folder of each app that has one.
+    pub folders: BTreeMap<String, PathBuf>,
+    /// The operator's. It outlasts a restart, so that an open desk goes on working.
+    pub token: String,
 }
 
 /// How to reach the node that has a state folder, for whoever may read that.
@@ -44,11 +50,11 @@ impl State {
     ///
     /// A plain server has none by default, and a new key at each start: nothing depends on its name,
     /// and devices cloned from one disk image must not share one.
-    pub fn open(given: Option<&Path>, mut apps: Vec<App>, inbox: &Inbox) -> Result<Self, Error> {
+    pub fn open(given: Option<&Path>, mut apps: Vec<App>, inbox: &Inbox, troubles: &Troubles) -> Result<Self, Error> {
         // The first app's folder has the key, whatever the order of the arguments.
         apps.sort_by(|a, b| a.name().cmp(b.name()));
         let mut folders = Vec::from_iter(given.map(Folder::lock).transpose()?);
-        let (mut hosting, mut journals) = (Vec::new(), BTreeMap::new());
+        let (mut hosting, mut journals, mut paths) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
         for app in apps {
             if given.is_none() {
                 match default_folder(app.name()).and_then(|path| Folder::lock(&path)) {
@@ -65,13 +71,18 @@ impl State {
             if hosted.app.tickets().is_some() {
                 hosted.ticket_secret = ticket_secret(given)?;
             }
-            if let Some(folder) = folders.last().filter(|_| hosted.app.has_ballots()) {
+            // An edit may give it ballots later.
+            if let Some(folder) = folders.last() {
+                paths.insert(hosted.app.name().to_owned(), folder.path.clone());
+                hosted.controls = controls::resume(&folder.path, hosted.app.name())?;
                 let path = journal_path(&folder.path, hosted.app.name());
                 let (mut journal, mut contents) = Journal::open(&path).map_err(Error::file(&path))?;
                 report(&hosted.app, &path, &contents, given);
                 journal.defer(hosted.app.ballots().filter_map(|action| contents.ledger.begin(action, since_1970())));
                 // If the disk is full, this is written with the first ballot.
-                let _ = journal.append(&[]);
+                if hosted.app.has_ballots() {
+                    let _ = journal.append(&[]);
+                }
                 journals.insert(hosted.app.name().to_owned(), journal);
                 hosted.ledger = contents.ledger;
             }
@@ -80,8 +91,13 @@ impl State {
         let since_1970 = since_1970();
         let (secret, epoch) =
             folders.first().map_or(Ok((rand::random(), since_1970)), |folder| resume(folder, since_1970))?;
-        let journals = Scribe::start(journals, folders, inbox.clone())?;
-        Ok(Self { identity: Identity::from_secret(secret), epoch, hosting, journals })
+        let note = folders
+            .first()
+            .and_then(|folder| folder.read(Note::KIND, |text| serde_json::from_str::<Note>(text).ok()).ok()?);
+        let token = note.map(|note| note.token).filter(|token| token.len() >= 16);
+        let token = token.unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string());
+        let journals = Scribe::start(journals, folders, inbox.clone(), troubles.clone())?;
+        Ok(Self { identity: Identity::from_secret(secret), epoch, hosting, journals, folders: paths, token })
     }
 }
 

@@ -11,6 +11,7 @@ use super::Note;
 use super::folder::Folder;
 use super::journal::Journal;
 use crate::driver::{Event, Inbox};
+use crate::troubles::Troubles;
 use crate::{Error, runtime};
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -28,10 +29,11 @@ impl Scribe {
         journals: BTreeMap<String, Journal>,
         folders: Vec<Folder>,
         inbox: Inbox,
+        troubles: Troubles,
     ) -> Result<Self, Error> {
         let (batches, receiver) = mpsc::channel();
-        let thread =
-            (!journals.is_empty()).then(|| runtime::thread("sage-disk", move || write(journals, &receiver, &inbox)));
+        let thread = (!journals.is_empty())
+            .then(|| runtime::thread("sage-disk", move || write(journals, &receiver, &inbox, &troubles)));
         Ok(Self { batches: Some(batches), thread: thread.transpose()?, folders })
     }
 
@@ -54,31 +56,36 @@ impl Drop for Scribe {
     }
 }
 
-fn write(mut journals: BTreeMap<String, Journal>, batches: &mpsc::Receiver<(String, Vec<Record>)>, inbox: &Inbox) {
-    // Each with whether it has failed before.
+fn write(
+    mut journals: BTreeMap<String, Journal>,
+    batches: &mpsc::Receiver<(String, Vec<Record>)>,
+    inbox: &Inbox,
+    troubles: &Troubles,
+) {
     let mut waiting = Vec::new();
     loop {
         match batches.recv_timeout(if waiting.is_empty() { Duration::MAX } else { RETRY }) {
-            Ok((app, ballots)) => waiting.push((app, ballots, false)),
+            Ok(batch) => waiting.push(batch),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        waiting.retain_mut(|(app, ballots, failed)| {
+        waiting.retain(|(app, ballots)| {
             let Some(journal) = journals.get_mut(app) else { return false };
             let (result, path) = (journal.append(ballots), journal.path.display().to_string());
-            match (&result, *failed) {
-                (Err(error), false) => tracing::warn!(
+            let failed = result.is_err();
+            let trouble = |error| {
+                format!(
                     "cannot write {path}: {error}; ballots are counted, but none is confirmed until it can be written"
-                ),
-                (Ok(()), true) => tracing::info!("{path} can be written again; confirming the ballots that waited"),
-                _ => {}
+                )
+            };
+            if troubles.set(&path, result.err().map(trouble)) && !failed {
+                tracing::info!("{path} can be written again; confirming the ballots that waited");
             }
-            *failed = result.is_err();
-            if !*failed {
+            if !failed {
                 inbox.post(Event::Stored(app.clone()));
                 let _ = journal.compact_if_due().inspect_err(|error| tracing::warn!("cannot shorten {path}: {error}"));
             }
-            *failed
+            failed
         });
     }
 }

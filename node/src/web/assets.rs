@@ -44,6 +44,11 @@ pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
     page(sources!("screen/index.html"), style, &[FRAMES, COMMON, sources!("common/gauges.js", "screen/main.js")])
 });
 
+pub(super) static DESK: LazyLock<Asset> = LazyLock::new(|| {
+    let script = sources!("desk/calls.js", "desk/apps.js", "desk/network.js", "desk/main.js");
+    page(sources!("desk/index.html"), sources!("common/base.css", "desk/style.css"), &[COMMON, script])
+});
+
 pub(super) struct Asset {
     kind: &'static str,
     plain: String,

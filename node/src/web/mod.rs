@@ -3,6 +3,7 @@
 mod assets;
 mod connection;
 mod desk;
+mod metrics;
 mod pages;
 mod play;
 mod polling;
@@ -23,6 +24,7 @@ use sage_overlay::Server;
 use tokio::net::TcpListener;
 
 use self::connection::Caller;
+pub(crate) use self::desk::Desk;
 pub(crate) use self::pages::Pages;
 use self::polling::Sessions;
 use self::readers::Readers;
@@ -72,7 +74,8 @@ impl Web {
             .route("/play", get(play::upgrade).post(polling::open))
             .route("/play/{session}", post(polling::send).get(polling::receive).delete(polling::close))
             .route("/frames", get(readers::upgrade))
-            .route("/desk/reset", post(desk::reset))
+            .merge(desk::routes(&site))
+            .route("/metrics", get(metrics::metrics))
             .route("/status", get(status))
             .fallback(async || NOT_FOUND)
             .layer(DefaultBodyLimit::max(BODY_BYTES))

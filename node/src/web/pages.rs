@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::extract::{self, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
@@ -28,27 +29,26 @@ pub(super) enum Page {
 }
 
 pub(crate) struct Pages {
-    files: BTreeMap<(String, Page), PathBuf>,
+    files: Mutex<BTreeMap<(String, Page), PathBuf>>,
     /// Files by name, if they are in the binary rather than on disk.
     embedded: Option<&'static [(&'static str, &'static str)]>,
 }
 
 impl Pages {
-    pub fn on_disk(apps: &[App]) -> Self {
-        let own = |app: &App| {
-            let pages =
-                [(Page::Screen, app.local().screen.clone()), (Page::Controller, app.local().controller.clone())];
-            pages.map(|(page, file)| Some(((app.name().to_owned(), page), file?)))
-        };
-        Self { files: apps.iter().flat_map(own).flatten().collect(), embedded: None }
+    pub fn new(embedded: Option<&'static [(&'static str, &'static str)]>) -> Self {
+        Self { files: Mutex::default(), embedded }
     }
 
-    pub fn embedded(apps: &[App], files: &'static [(&'static str, &'static str)]) -> Self {
-        Self { embedded: Some(files), ..Self::on_disk(apps) }
+    /// Serves the pages that `app` names now.
+    pub fn follow(&self, app: &App) {
+        let mut files = self.files.lock();
+        files.retain(|(name, _), _| name != app.name());
+        let pages = [(Page::Screen, &app.local().screen), (Page::Controller, &app.local().controller)];
+        files.extend(pages.into_iter().filter_map(|(page, file)| Some(((app.name().into(), page), file.clone()?))));
     }
 
     pub(super) fn has(&self, wanted: Page) -> bool {
-        self.files.keys().any(|&(_, page)| page == wanted)
+        self.files.lock().keys().any(|&(_, page)| page == wanted)
     }
 
     /// Where a browser finds the page.
@@ -56,10 +56,11 @@ impl Pages {
         const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
         let file = self
             .files
+            .lock()
             .get(&(app.into(), page))
-            .filter(|file| self.embedded.is_some() || file.is_file())?
-            .file_name()?
-            .to_str()?;
+            .cloned()
+            .filter(|file| self.embedded.is_some() || file.is_file())?;
+        let file = file.file_name()?.to_str()?;
         let page = if page == Page::Screen { "screen" } else { "controller" };
         Some(format!("/apps/{}/{page}/{}", utf8_percent_encode(app, ESCAPED), utf8_percent_encode(file, ESCAPED)))
     }
@@ -70,10 +71,10 @@ pub(super) async fn file(
     extract::Path((app, page, name)): extract::Path<(String, Page, String)>,
 ) -> Result<Response, Failure> {
     let pages = &site.show.pages;
-    let page = pages.files.get(&(app, page)).filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
+    let page = pages.files.lock().get(&(app, page)).cloned().filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
     let body = match pages.embedded {
         Some(files) => files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text)),
-        None => open(page, &name).await.map(|file| Body::from_stream(ReaderStream::with_capacity(file, 32 * 1024))),
+        None => open(&page, &name).await.map(|file| Body::from_stream(ReaderStream::with_capacity(file, 32 * 1024))),
     };
     let kind = mime_guess::from_path(&name).first_or_octet_stream();
     let charset = if kind.type_() == "text" { "; charset=utf-8" } else { "" };

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pages::Page;
 use super::rehearsal::Rehearsal;
-use super::{Failure, Pages, Site, assets, json};
+use super::{Desk, Failure, Pages, Site, assets, json};
 use crate::qr::Qr;
 
 pub(crate) struct Show {
@@ -20,21 +20,14 @@ pub(crate) struct Show {
     url: Option<String>,
     /// Where browsers reach this node, best first.
     addresses: Mutex<Vec<SocketAddr>>,
-    pub(super) pages: Pages,
+    pub pages: Pages,
     pub rehearsal: Rehearsal,
-    /// What the operator presents. It is new at each start.
-    pub token: String,
+    pub desk: Desk,
 }
 
 impl Show {
-    pub fn new(url: Option<String>, pages: Pages) -> Self {
-        Self {
-            url,
-            addresses: Mutex::default(),
-            pages,
-            rehearsal: Rehearsal::default(),
-            token: uuid::Uuid::new_v4().simple().to_string(),
-        }
+    pub fn new(url: Option<String>, pages: Pages, desk: Desk) -> Self {
+        Self { url, addresses: Mutex::default(), pages, rehearsal: Rehearsal::default(), desk }
     }
 
     pub fn move_to(&self, addresses: &[SocketAddr]) {

@@ -40,6 +40,7 @@ export interface Joined {
   live: boolean;
   rounds?: Record<string, number>;
   closed?: string[];
+  featured?: string;
 }
 
 export interface Server {

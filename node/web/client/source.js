@@ -245,6 +245,8 @@ export class Source {
     if (parent.state === "greeted") return;
     if (parent.state === "joining") this.inputs.repeatValues();
     this.parents.accept(parent, terms.live, terms.servers);
+    // The show has moved on, and the offer says where to.
+    if ((terms.featured ?? terms.app) !== terms.app && !this.options.app) this.parents.look(parent);
     parent.terms = terms;
     this.followTerms(seat);
   }
@@ -262,7 +264,7 @@ export class Source {
     if (!terms || (terms === this.followed && old)) return;
     this.followed = terms;
     /** @type {(terms?: Joined) => string} */
-    const gist = (terms) => JSON.stringify({ ...terms, servers: 0, live: 0 });
+    const gist = (terms) => JSON.stringify({ ...terms, servers: 0, live: 0, featured: 0 });
     if (gist(old) === gist(terms)) return;
 
     this.terms = terms;

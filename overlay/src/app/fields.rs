@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Result<DeTable<'_>, FileError> {
 }
 
 /// A cure for an unknown word: the nearest known one, or else all of them.
-pub(super) fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+pub(crate) fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
     let word: String = word.chars().take(128).flat_map(char::to_lowercase).collect();
     let likeness = |known: &'a str| (strsim::jaro_winkler(&word, &known.to_lowercase()), known);
     match known.clone().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -105,6 +105,25 @@ impl<'a> Fields<'a> {
 
     pub fn number(&self, key: &str) -> Result<Option<f64>, FileError> {
         self.read(key, "a number", "write it like 0.5, with no quotes or unit", number)
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, FileError> {
+        self.read(key, "true or false", "write it with no quotes", |value| value.as_bool())
+    }
+
+    /// A number from `low` to `high`.
+    pub fn amount(&self, key: &str, low: f64, high: f64) -> Result<Option<f64>, FileError> {
+        match self.number(key)? {
+            Some(number) if !(low..=high).contains(&number) => {
+                Err(self.error(key, format!("`{key} = {number}` is out of bounds"), format!("use {low} to {high}")))
+            }
+            number => Ok(number),
+        }
+    }
+
+    /// A whole one.
+    pub fn count(&self, key: &str, low: u32, high: u32) -> Result<Option<u32>, FileError> {
+        self.amount(key, low.into(), high.into()).and_then(|_| self.whole(key))
     }
 
     pub fn whole(&self, key: &str) -> Result<Option<u32>, FileError> {

@@ -13,7 +13,7 @@ use crate::limits;
 /// The format that this release reads. A file without `version` is of format 1.
 const VERSION: u32 = 1;
 
-const TOP_KEYS: &[&str] = &[
+pub(super) const TOP_KEYS: &[&str] = &[
     "version",
     "name",
     "period_ms",
@@ -32,6 +32,7 @@ const TOP_KEYS: &[&str] = &[
     "qos",
     "group",
     "action",
+    "output",
 ];
 const ACTION_KEYS: &[&str] = &[
     "name",
@@ -92,7 +93,7 @@ impl App {
                     Place::Action(index) => actions[index].locate(error),
                 },
             )?;
-        Ok(Self { local: Local::read(top, beside)?, ..app })
+        Ok(Self { local: Local::read(top, &app, beside)?, ..app })
     }
 }
 

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::FileError;
 use super::fields::Fields;
+use super::output::{self, Output};
+use super::{App, FileError};
 
 /// What a host does with an app besides publishing it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -17,6 +18,9 @@ pub struct Local {
     /// The app's own page for phones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub controller: Option<PathBuf>,
+    /// Where its frames go, besides stdout.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<Output>,
 }
 
 /// What lies beside an app file. This crate does no I/O, so the caller supplies it.
@@ -54,8 +58,8 @@ pub(super) fn relative(name: &str) -> PathBuf {
 }
 
 impl Local {
-    pub(super) fn read(top: Fields<'_>, beside: &dyn Beside) -> Result<Self, FileError> {
+    pub(super) fn read(top: Fields<'_>, app: &App, beside: &dyn Beside) -> Result<Self, FileError> {
         let page = |key| Ok::<_, FileError>(top.text(key)?.map(|name| beside.locate(&relative(&name))));
-        Ok(Self { screen: page("screen")?, controller: page("controller")? })
+        Ok(Self { screen: page("screen")?, controller: page("controller")?, outputs: output::read(top, app)? })
     }
 }

@@ -4,6 +4,7 @@ mod check;
 pub(crate) mod fields;
 mod file;
 mod local;
+pub mod output;
 pub(crate) mod text;
 
 use std::time::Duration;
@@ -148,6 +149,24 @@ impl App {
             needs_code: self.needs_code(),
             groups: self.looks().zip(&self.groups).map(group).collect(),
         }
+    }
+
+    /// The action of this name in the group of this name.
+    #[doc(hidden)]
+    pub fn find(&self, group: &str, action: &str) -> Option<&Action> {
+        self.groups[usize::from(self.group_named(group)?)].actions.iter().find(|own| own.name() == action)
+    }
+
+    /// The same app, for anybody to join.
+    #[doc(hidden)]
+    pub fn without_codes(&self) -> Self {
+        Self { spec: AppSpec { join_code: None, tickets: None, ..self.spec.clone() }, ..self.clone() }
+    }
+
+    /// The QoS weights of each group.
+    #[doc(hidden)]
+    pub fn weights(&self) -> impl Iterator<Item = Weights> {
+        self.groups.iter().map(|group| group.weights)
     }
 
     /// Tries each script on sample values, and says what looks wrong.

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use sage_aggregation::{Datum, Kind, Slot, SourceKey, Stamp, Time, listed, quoted};
+use sage_aggregation::{Datum, Kind, SourceKey, Stamp, Time, listed, quoted};
 
 use super::courier::Pending;
 use super::service::Service;
@@ -127,7 +127,7 @@ impl Place {
                     stamp = stamp.or_else(|| Some(service.courier.take_stamp()));
                     service.pass((group, source), slot);
                 }
-                service.record(now, (group, source), stamp, Slot::Action(slot), value, ttl);
+                service.hold(now, (group, source), stamp, (slot, ttl), value);
                 return Ok(());
             }
             Kind::Discrete => {
@@ -147,7 +147,8 @@ impl Place {
                 Some((name, datum.unwrap_or_default())),
             ),
         };
-        if service.courier.carry(Pending { errand, client: link, stamp, echo, at: now }) { Ok(()) } else { Err(busy()) }
+        let carried = service.courier.carry(Pending { errand, client: link, stamp, echo, at: now });
+        carried.then(|| service.attend(now, (group, source), stamp, true)).ok_or_else(busy)
     }
 }
 

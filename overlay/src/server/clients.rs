@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use sage_aggregation::Time;
+use sage_aggregation::{Keyed, Time};
 use sage_qos::Rules;
 
 use super::client::{Client, Place, busy};
@@ -30,7 +30,7 @@ pub(super) fn featured(services: &Services) -> Option<String> {
 pub(super) struct Clients<'a> {
     pub now: Time,
     pub rules: Rules,
-    pub links: &'a mut BTreeMap<LinkId, Client>,
+    pub links: &'a mut Keyed<LinkId, Client>,
     pub services: &'a mut Services,
     pub members: &'a mut Members,
     pub guesses: &'a mut Guesses,
@@ -287,8 +287,7 @@ impl Clients<'_> {
             (_, None) if place.backlog.len() >= limits::BACKLOG => return Err(busy()),
             (request, None) => place.backlog.push(request),
             (Request::Act(action, value, seq), Some(group)) => {
-                place.act(self.now, link, group, (action, value, seq), service)?;
-                service.attend(self.now, (group, place.source), place.stamp(seq), true);
+                place.act(self.now, link, group, (action, value, seq), service)?
             }
             (Request::Leave(seq), _) => self.unplace(link).into_iter().for_each(|place| self.depart(&place, seq)),
             (_, Some(group)) => service.attend(self.now, (group, place.source), None, true),

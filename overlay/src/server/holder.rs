@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sage_aggregation::{Action, History, Mark, Slot, Time, Update};
+use sage_aggregation::{Action, History, Mark, Slot, Time, Update, Value};
 
 use super::Work;
 use super::folds::Folds;
@@ -71,7 +71,8 @@ impl Holder {
     pub fn absorb(&mut self, sent: Time, batch: Batch, actions: &[Action], presence: Duration, most_stretch: f64) {
         self.work.events += batch.events.len() as u64;
         for Event(source, slot, value, stamp, age_ms, lifetime_ms) in batch.events {
-            let (slot, longest) = match usize::from(slot).checked_sub(1) {
+            let renews = slot & Event::PRESENT != 0;
+            let (slot, usual) = match usize::from(slot & !Event::PRESENT).checked_sub(1) {
                 None => (Slot::Presence, presence),
                 Some(index) => match actions.get(index) {
                     Some(action) if value.is_none_or(|value| action.admits(value)) => {
@@ -83,8 +84,23 @@ impl Holder {
             let cell = self.cells.entry(cell_of(source)).or_default();
             if cell.sources().len() < limits::CELL_SOURCES || cell.get(source).is_some() {
                 let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
-                let until = (mark.at + millis(lifetime_ms)).min(sent + longest.mul_f64(most_stretch));
-                let record = cell.record(source);
+                let until = |lifetime: Duration, usual: Duration| {
+                    (mark.at + lifetime).min(sent + usual * most_stretch.ceil() as u32)
+                };
+                let (record, lifetime) = (cell.record(source), millis(lifetime_ms));
+                if renews {
+                    // It is stretched as much as the value's TTL is.
+                    let stretched = if lifetime > usual {
+                        presence.mul_f64(lifetime.div_duration_f64(usual).min(most_stretch))
+                    } else {
+                        presence
+                    };
+                    record.apply(
+                        Slot::Presence,
+                        Update { value: Some(Value::default()), mark, until: until(stretched, presence) },
+                    );
+                }
+                let until = until(lifetime, usual);
                 let before = match slot {
                     Slot::Action(index) if actions[index].takes_all() => {
                         record.action(index).map(|&held| (index, held))

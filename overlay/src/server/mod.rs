@@ -34,7 +34,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
-use sage_aggregation::Time;
+use sage_aggregation::{Keyed, Time};
 use sage_qos::{Proposal, Rules};
 
 use self::catalog::Catalog;
@@ -78,7 +78,7 @@ pub struct Server {
     catalog: Catalog,
     services: Services,
     hosts: Vec<Host>,
-    clients: BTreeMap<LinkId, Client>,
+    clients: Keyed<LinkId, Client>,
     /// The clients that want an app's frames.
     watchers: BTreeMap<LinkId, String>,
     reading: bool,
@@ -131,7 +131,7 @@ impl Server {
             catalog,
             services: Services::new(),
             hosts,
-            clients: BTreeMap::new(),
+            clients: Keyed::default(),
             watchers: BTreeMap::new(),
             reading: false,
             chores: Chores::new(now),
@@ -314,7 +314,7 @@ impl Server {
 
     fn forget(&mut self, now: Time, link: LinkId) {
         self.clients(now).unplace(link);
-        self.clients.remove(&link);
+        self.clients.swap_remove(&link);
         self.watchers.remove(&link);
         self.door.closed(link);
         self.dialer.closed(link);

@@ -71,11 +71,11 @@ impl Server {
         Ok(())
     }
 
-    /// From now on it holds the tasks of these apps, whatever it would choose. The simulator compares
+    /// From now on it holds these tasks, as (app, index of the group), whatever it would choose. The simulator compares
     /// strategies by this.
-    pub fn pin(&mut self, apps: &[&str]) {
-        let services = apps.iter().filter_map(|&app| self.services.get(app));
-        self.herald.pinned = Some(services.flat_map(|service| service.settings.tasks()).map(|task| task.id).collect());
+    pub fn pin<'a>(&mut self, tasks: impl IntoIterator<Item = (&'a str, usize)>) {
+        let id = |(app, group): (&str, usize)| Some(self.services.get(app)?.settings.tasks().nth(group)?.id);
+        self.herald.pinned = Some(tasks.into_iter().filter_map(id).collect());
     }
 }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sage_aggregation::{History, Mark, Record, Slot, SourceKey, Stamp, Time, Update, Value};
+use sage_aggregation::{History, Keyed, Mark, Record, Slot, SourceKey, Stamp, Time, Update, Value};
 
 use super::Links;
 use super::schedule::Schedule;
 use crate::outbox::Outbox;
 use crate::settings::AppTag;
-use crate::table::{Cells, cell_of};
+use crate::table::{self, CELLS, Cells, cell_of};
 use crate::wire::{Batch, Event, Message};
 use crate::{LinkId, NodeId, limits};
 
@@ -25,7 +25,7 @@ pub(super) struct Relay {
 struct Feed {
     history: History,
     /// The slots of each source that have changed since the last batch, one bit each.
-    changed: BTreeMap<SourceKey, u64>,
+    changed: Keyed<SourceKey, u64>,
     /// Values of actions that take all, which were replaced before they were in a batch.
     passed: Vec<(SourceKey, Slot, Update)>,
     /// Holders that are up to date but for `changed`.
@@ -53,22 +53,24 @@ impl Relay {
         Self { groups: (0..groups).map(|_| Feed::default()).collect() }
     }
 
-    /// A source has said that `slot` is `value` for the next `lifetime`.
+    /// In one message, a source has said that each slot has this value for so long.
     pub fn record(
         &mut self,
         now: Time,
         (group, source): (u8, SourceKey),
         stamp: Option<Stamp>,
-        slot: Slot,
-        value: Option<Value>,
-        lifetime: Duration,
+        said: impl IntoIterator<Item = (Slot, Option<Value>, Duration)>,
     ) {
-        let feed = &mut self.groups[usize::from(group)];
-        let update = Update { value, mark: Mark { stamp, via: 0, at: now }, until: now + lifetime };
-        if feed.history.record(source).apply(slot, update) {
-            // A leave withdraws every value, and must do so even if a join follows it within one batch.
-            let left = slot == Slot::Presence && value.is_none();
-            *feed.changed.entry(source).or_default() |= if left { u64::MAX } else { 1 << number(slot) };
+        let (feed, mut changed) = (&mut self.groups[usize::from(group)], 0);
+        let record = feed.history.record(source);
+        for (slot, value, lifetime) in said {
+            if record.apply(slot, Update { value, mark: Mark { stamp, via: 0, at: now }, until: now + lifetime }) {
+                // A leave withdraws every value, and must do so even if a join follows it within one batch.
+                changed |= if slot == Slot::Presence && value.is_none() { u64::MAX } else { 1 << number(slot) };
+            }
+        }
+        if changed != 0 {
+            *feed.changed.entry(source).or_default() |= changed;
         }
     }
 
@@ -116,7 +118,7 @@ impl Relay {
     /// this parent knows of them, so holders never hand anything over.
     pub fn route(&mut self, sender: &Sender<'_>, links: &Links, uplink: LinkId, host: NodeId, out: &mut Outbox) {
         for ((group, feed), seats) in (0..).zip(&mut self.groups).zip(&sender.schedule.table.groups) {
-            let mut before = std::mem::take(&mut feed.routes);
+            let (mut before, mut replay) = (std::mem::take(&mut feed.routes), None);
             for seat in seats.iter().filter(|seat| seat.cells != 0) {
                 let direct = links.audible_to(sender.now, seat.node);
                 let route = Route {
@@ -127,8 +129,15 @@ impl Relay {
                 let had = before.remove(&seat.node).filter(|old| old.link == route.link).map_or(0, |old| old.cells);
                 feed.routes.insert(seat.node, route);
                 if route.cells & !had != 0 {
-                    let everything = feed.history.sources().map(|source| (source, u64::MAX));
-                    feed.send(sender, group, seat.node, Route { cells: route.cells & !had, ..route }, everything, out);
+                    let everything = || {
+                        by_cell(
+                            sender.now,
+                            &[],
+                            feed.history.records().map(|(source, record)| (source, u64::MAX, record)),
+                        )
+                    };
+                    let route = Route { cells: route.cells & !had, ..route };
+                    sender.send(group, seat.node, route, replay.get_or_insert_with(everything), out);
                 }
             }
         }
@@ -141,11 +150,10 @@ impl Relay {
 
     pub fn flush(&mut self, sender: &Sender<'_>, out: &mut Outbox) {
         for (group, feed) in (0..).zip(&mut self.groups) {
-            let changed = std::mem::take(&mut feed.changed);
-            for (&holder, &route) in &feed.routes {
-                feed.send(sender, group, holder, route, changed.iter().map(|(&source, &slots)| (source, slots)), out);
-            }
-            feed.passed.clear();
+            let changed =
+                feed.changed.drain(..).filter_map(|(source, slots)| Some((source, slots, feed.history.get(source)?)));
+            let events = by_cell(sender.now, &std::mem::take(&mut feed.passed), changed);
+            feed.routes.iter().for_each(|(&holder, &route)| sender.send(group, holder, route, &events, out));
         }
     }
 
@@ -157,34 +165,46 @@ impl Relay {
     }
 }
 
-impl Feed {
-    fn send(
-        &self,
-        sender: &Sender<'_>,
-        group: u8,
-        holder: NodeId,
-        route: Route,
-        sources: impl Iterator<Item = (SourceKey, u64)>,
-        out: &mut Outbox,
-    ) {
-        let &Sender { now, tag, via, schedule } = sender;
-        let in_cells = sources.filter(|&(source, _)| route.cells >> cell_of(source) & 1 == 1);
-        let records = in_cells.filter_map(|(source, slots)| Some((source, slots, self.history.get(source)?)));
-        let passed = self.passed.iter().filter(|&&(source, ..)| route.cells >> cell_of(source) & 1 == 1);
-        let passed = passed.map(|(source, slot, update)| event(now, *source, *slot, update));
-        let mut events =
-            passed.chain(records.flat_map(|(source, slots, record)| events(now, source, slots, record))).peekable();
-        while events.peek().is_some() {
+impl Sender<'_> {
+    fn send(&self, group: u8, holder: NodeId, route: Route, events: &[Vec<Event>; CELLS], out: &mut Outbox) {
+        let &Self { now, tag, via, schedule } = self;
+        let cells = || table::each(route.cells).map(|cell| &events[cell]);
+        let (mut events, mut left) = (cells().flatten().cloned(), cells().map(Vec::len).sum::<usize>());
+        while left > 0 {
+            let mut batch = Vec::with_capacity(left.min(BATCH_EVENTS));
+            batch.extend(events.by_ref().take(BATCH_EVENTS));
+            left -= batch.len();
             let (to, sent) = (route.indirect.then_some(holder), schedule.offset.to_theirs(now));
-            let events = events.by_ref().take(BATCH_EVENTS).collect();
-            out.send(route.link, Message::Batch(Batch { tag, group, via, to, sent, events }));
+            out.send(route.link, Message::Batch(Batch { tag, group, via, to, sent, events: batch }));
         }
     }
 }
 
-fn events(now: Time, source: SourceKey, slots: u64, record: &Record) -> impl Iterator<Item = Event> {
-    let changed = record.updates().filter(move |&(slot, _)| slots >> number(slot) & 1 == 1);
-    changed.map(move |(slot, update)| event(now, source, slot, update))
+/// The events for some slots of some sources, after those that have `passed`. They are sorted once, however
+/// many holders there are.
+fn by_cell<'a>(
+    now: Time,
+    passed: &[(SourceKey, Slot, Update)],
+    records: impl Iterator<Item = (SourceKey, u64, &'a Record)>,
+) -> [Vec<Event>; CELLS] {
+    let mut cells = [const { Vec::new() }; CELLS];
+    passed.iter().for_each(|(source, slot, update)| cells[cell_of(*source)].push(event(now, *source, *slot, update)));
+    for (source, slots, record) in records {
+        let (events, changed) =
+            (&mut cells[cell_of(source)], || record.updates().filter(|&(slot, _)| slots >> number(slot) & 1 == 1));
+        // Most often one message has renewed both the presence and a value, and one event can say both.
+        let presence = changed()
+            .next()
+            .filter(|&(slot, update)| slot == Slot::Presence && update.value.is_some() && slots != u64::MAX);
+        let bearer =
+            presence.and_then(|(_, presence)| changed().skip(1).find(|(_, update)| update.mark == presence.mark));
+        for (slot, update) in changed().skip(usize::from(bearer.is_some())) {
+            let mut event = event(now, source, slot, update);
+            event.1 |= if bearer.is_some_and(|(bearer, _)| bearer == slot) { Event::PRESENT } else { 0 };
+            events.push(event);
+        }
+    }
+    cells
 }
 
 fn event(now: Time, source: SourceKey, slot: Slot, &Update { value, mark, until }: &Update) -> Event {

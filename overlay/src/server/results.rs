@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, GroupFrame, Kind, Time};
+use sage_aggregation::{Frame, GroupFrame, Keyed, Kind, Time};
 
 use super::client::Client;
 use crate::outbox::Outbox;
@@ -68,7 +68,7 @@ impl Results {
         now: Time,
         app: &App,
         links: impl Iterator<Item = LinkId>,
-        clients: &mut BTreeMap<LinkId, Client>,
+        clients: &mut Keyed<LinkId, Client>,
         out: &mut Outbox,
     ) {
         let presence = millis(app.spec().presence_ms);

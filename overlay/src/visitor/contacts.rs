@@ -94,10 +94,20 @@ impl Contacts {
     }
 
     pub fn send(&mut self, now: Time, link: LinkId, message: Message, out: &mut Outbox) {
-        if let Some(contact) = self.links.get_mut(&link) {
-            (contact.spoke, contact.sent) = (now, contact.sent + 1);
-            out.send(link, message);
-        }
+        self.send_all(now, [link], &message, out);
+    }
+
+    pub fn send_all(
+        &mut self,
+        now: Time,
+        links: impl IntoIterator<Item = LinkId>,
+        message: &Message,
+        out: &mut Outbox,
+    ) {
+        let note = |link: &LinkId| {
+            self.links.get_mut(link).map(|contact| (contact.spoke, contact.sent) = (now, contact.sent + 1)).is_some()
+        };
+        out.send_all(links.into_iter().filter(note), message);
     }
 
     pub fn look(&mut self, now: Time, link: LinkId, placing: bool, out: &mut Outbox) {

@@ -47,7 +47,7 @@ pub struct Source {
     controls: Controls,
     terms: Option<Joined>,
     /// What each parent last said.
-    offered: BTreeMap<LinkId, Joined>,
+    offered: BTreeMap<LinkId, Box<Joined>>,
     /// When each overloaded parent was last sent each action's value.
     thinned: BTreeMap<(LinkId, String), Time>,
     /// The parent that presses and ballots go to.
@@ -56,6 +56,10 @@ pub struct Source {
     connected: Option<bool>,
     /// Set once the source is finishing: when it gives up unless something is answered first.
     give_up_at: Option<Time>,
+    /// The parents that have joined, best first, and how much longer than the source's each one's period is.
+    joined: Vec<(LinkId, Duration)>,
+    /// Until then, and until there is news, the parents are as they were.
+    next_review: Time,
     deadline: Time,
     out: Outbox,
 }
@@ -74,6 +78,8 @@ impl Source {
             carrier: None,
             connected: None,
             give_up_at: None,
+            joined: Vec::new(),
+            next_review: now,
             deadline: now,
             out: Outbox::default(),
         }
@@ -104,7 +110,7 @@ impl Source {
     /// Leaves once everything is answered and the last values have been in a frame.
     /// [`Output::Done`] follows.
     pub fn finish(&mut self, now: Time) {
-        (self.give_up_at, self.deadline) = (Some(now + LAST_WAIT), now);
+        (self.give_up_at, self.deadline, self.next_review) = (Some(now + LAST_WAIT), now, now);
     }
 
     fn hear(&mut self, now: Time, news: News) -> Result<(), String> {
@@ -121,7 +127,7 @@ impl Source {
         let outstanding = self.controls.outstanding();
         match reply {
             Reply::Offer(offer) => self.parents.offered(now, link, *offer)?,
-            Reply::Joined(terms) => self.accept(now, link, *terms),
+            Reply::Joined(terms) => self.accept(now, link, terms),
             Reply::Acked(numbers) => {
                 let numbers: Vec<u64> = numbers.into_iter().filter_map(|seq| self.controls.acked(seq)).collect();
                 self.out.outputs.extend((!numbers.is_empty()).then_some(Output::Reply(Reply::Acked(numbers))));
@@ -156,7 +162,7 @@ impl Source {
         Ok(())
     }
 
-    fn accept(&mut self, now: Time, link: LinkId, terms: Joined) {
+    fn accept(&mut self, now: Time, link: LinkId, terms: Box<Joined>) {
         if self.parents.accepted(now, link, terms.live, terms.servers.len()) {
             self.controls.repeat_values();
         }
@@ -168,10 +174,11 @@ impl Source {
         self.offered.retain(|&link, _| self.parents.contact(link).is_some());
         self.thinned.retain(|(link, _), _| self.offered.contains_key(link));
         // A parent that has lost the host may be behind the other.
-        let rank = |(link, terms): &(&LinkId, &Joined)| {
-            (self.parents.is_working(now, **link), terms.epoch, Reverse(terms.period_ms))
-        };
-        let Some((_, terms)) = self.offered.iter().max_by_key(rank) else { return };
+        let best = self
+            .offered
+            .iter()
+            .max_by_key(|&(&link, terms)| (self.parents.is_working(now, link), terms.epoch, Reverse(terms.period_ms)));
+        let Some((_, terms)) = best else { return };
         let is_same = |old: &Joined| {
             (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds, &old.closed)
                 == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds, &terms.closed)
@@ -179,7 +186,7 @@ impl Source {
         if self.terms.as_ref().is_some_and(|old| is_same(old) || (terms.epoch < old.epoch && !terms.live)) {
             return;
         }
-        let terms = terms.clone();
+        let terms = Joined::clone(terms);
         let lost = self.controls.lost;
         if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
             self.controls.void_presses();
@@ -207,37 +214,51 @@ impl Source {
         self.terms = Some(terms);
     }
 
-    /// Sends what is due, and returns when more will be.
-    fn speak(&mut self, now: Time) -> Time {
-        let joined = self.parents.joined(now);
-        let Some((terms, &best)) = self.terms.as_ref().zip(joined.first()) else { return Time::NEVER };
-        if self.carrier != Some(best) && !self.carrier.is_some_and(|link| self.parents.is_working(now, link)) {
+    /// Works towards the parents that it should have, and notes which it has.
+    fn review(&mut self, now: Time) {
+        self.follow_terms(now);
+        self.parents.tend(now, &mut self.out);
+        self.report_connection(now);
+        let period_ms = self.terms.as_ref().map_or(0, |terms| terms.period_ms);
+        let slower =
+            |link| (link, millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(period_ms))));
+        self.joined = self.parents.joined(now).into_iter().map(slower).collect();
+        if let Some(&(best, _)) = self.joined.first()
+            && self.carrier != Some(best)
+            && !self.carrier.is_some_and(|link| self.parents.is_working(now, link))
+        {
             self.carrier = Some(best);
             self.controls.repeat_errands();
         }
+        self.next_review = self.parents.deadline(now);
+    }
+
+    /// Sends what is due, and returns when more will be.
+    fn speak(&mut self, now: Time) -> Time {
+        let Some(terms) = self.terms.as_ref().filter(|_| !self.joined.is_empty()) else { return Time::NEVER };
+        let (contacts, joined) = (&mut self.parents.contacts, || self.joined.iter().copied());
         while let Some((audience, request)) = self.controls.next(now) {
-            for &link in joined.iter().filter(|&&link| audience == Audience::All || Some(link) == self.carrier) {
-                let slower =
-                    millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(terms.period_ms)));
-                if let (Audience::All, Request::Act(action, Some(value), _)) = (&audience, &request)
-                    && !slower.is_zero()
-                    && !value.is_null()
-                {
+            let is_for = |&(link, slower): &(LinkId, Duration)| match (&audience, &request) {
+                (Audience::One, _) => Some(link) == self.carrier,
+                (_, Request::Act(action, Some(value), _)) if !slower.is_zero() && !value.is_null() => {
                     let last = self.thinned.entry((link, action.clone())).or_insert(Time::LONG_AGO);
-                    if now - *last < slower {
-                        continue;
-                    }
-                    *last = now;
+                    (now - *last >= slower).then(|| *last = now).is_some()
                 }
-                self.parents.contacts.send(now, link, Message::Request(request.clone()), &mut self.out);
-            }
+                _ => true,
+            };
+            let mut links = joined().filter(is_for).map(|(link, _)| link);
+            // A source has two parents at most.
+            let links = [links.next(), links.next()];
+            contacts.send_all(now, links.into_iter().flatten(), &Message::Request(request), &mut self.out);
         }
         let (mut deadline, every) = (self.controls.deadline(), millis(terms.presence_ms.max(10)) / 3);
-        for link in joined {
-            if self.parents.contact(link).is_some_and(|contact| now - contact.spoke >= every) {
-                self.parents.contacts.send(now, link, Message::Request(Request::Here), &mut self.out);
+        for (link, _) in joined() {
+            let Some(mut spoke) = contacts.links.get(&link).map(|contact| contact.spoke) else { continue };
+            if now - spoke >= every {
+                contacts.send(now, link, Message::Request(Request::Here), &mut self.out);
+                spoke = now;
             }
-            deadline = self.parents.contact(link).map_or(deadline, |contact| deadline.min(contact.spoke + every));
+            deadline = deadline.min(spoke + every);
         }
         deadline
     }
@@ -279,20 +300,19 @@ impl Source {
 
 impl Machine for Source {
     fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
-        let news = self
-            .parents
-            .contacts
-            .handle(now, input, &mut self.out)
-            .or_else(|| self.parents.contacts.tend(now, &mut self.out));
+        let news = self.parents.contacts.handle(now, input, &mut self.out);
+        let is_routine = now < self.next_review
+            && matches!((input, &news), (Input::Wake, _) | (_, Some(News::Message(_, Message::Heard(_)))));
+        let news = news.or_else(|| (!is_routine).then(|| self.parents.contacts.tend(now, &mut self.out))?);
         let failure = news.and_then(|news| self.hear(now, news).err());
         match failure.map(Err).or(matches!(input, Input::Stop).then_some(Ok(()))).or_else(|| self.verdict(now)) {
             Some(verdict) => self.leave(verdict),
             None => {
-                self.follow_terms(now);
-                self.parents.tend(now, &mut self.out);
-                self.report_connection(now);
+                if !is_routine {
+                    self.review(now);
+                }
                 let finishing = self.give_up_at.map(|_| self.controls.seen_by()).filter(|&at| at > now);
-                self.deadline = self.speak(now).min(self.parents.deadline(now)).min(finishing.unwrap_or(Time::NEVER));
+                self.deadline = self.speak(now).min(self.next_review).min(finishing.unwrap_or(Time::NEVER));
             }
         }
         out.append(&mut self.out.outputs);

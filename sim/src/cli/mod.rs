@@ -1,14 +1,18 @@
 //! The `sim` command. It is here so that tests can build the same binary.
 
+mod bench;
 mod crowd;
 mod faults;
 mod progress;
 mod qos;
 mod run;
+mod studies;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 /// Runs Sage's own protocol code on simulated devices, or a live crowd against real ones.
@@ -25,10 +29,18 @@ enum Command {
     Run(Box<run::Run>),
     /// Compare ways of placing tasks, as the QoS paper does
     Qos(qos::Qos),
+    /// Show what each way of placing tasks is worth in the full protocol
+    Worth(studies::Worth),
+    /// Ask the Sage paper's questions again
+    Sage(studies::Sage),
+    /// Show how the host's work and control traffic grow with the number of agents
+    Growth(studies::Growth),
     /// Rehearse with a live crowd, against real nodes
     Crowd(Box<crowd::Crowd>),
     /// Check Sage's nine promises under seeded faults
     Faults(faults::Faults),
+    /// Measure real nodes on loopback, beside Mosquitto, NATS and a Node server
+    Bench(bench::Bench),
 }
 
 /// Runs the command on this process's command line.
@@ -36,8 +48,12 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command.unwrap_or_else(|| Command::Run(Box::default())) {
         Command::Run(run) => run.run(),
         Command::Qos(qos) => qos.run(),
+        Command::Worth(worth) => worth.run(),
+        Command::Sage(sage) => sage.run(),
+        Command::Growth(growth) => growth.run(),
         Command::Crowd(crowd) => crowd.run(),
         Command::Faults(faults) => faults.run(),
+        Command::Bench(bench) => bench.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -59,6 +75,11 @@ fn print(text: &str) -> anyhow::Result<()> {
 
 fn print_json(report: &impl serde::Serialize) -> anyhow::Result<()> {
     print(&serde_json::to_string(report)?)
+}
+
+fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| std::fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {

@@ -95,8 +95,12 @@ fn tables(scores: &[Score]) -> [Table; 3] {
         let unsettled =
             if score.unsettled > 0 { format!("; {} never settled", score.unsettled) } else { String::new() };
         let sums = [score.covered, score.need_met, score.utility_ratio].map(|spread| spread.show(2));
-        [[score.strategy.into()].as_slice(), &sums, &[maybe(score.moves, 1), maybe(score.messages, 0) + &unsettled]]
-            .concat()
+        [
+            [score.strategy.into()].as_slice(),
+            &sums,
+            &[maybe(score.moves, 1), maybe(score.messages, 0) + unsettled.as_str()],
+        ]
+        .concat()
     });
     let rates = |score: &Score| [score.samples_run, score.distinct_samples, score.efficient_rate];
     let throughput = scores.iter().map(|score| {

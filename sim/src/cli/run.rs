@@ -1,13 +1,13 @@
 //! `sim run`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::{Args, value_parser};
 use sage_node::Error;
 
 use super::progress::Progress;
-use super::{print, print_json};
+use super::{print, print_json, write};
+use crate::placement::Strategy;
 use crate::run::{self, Event, MOST_AGENTS, MOST_SECONDS, MOST_SOURCES, Network, Scenario};
 
 #[derive(Args, Default)]
@@ -39,6 +39,9 @@ pub(super) struct Run {
     /// What lies between the devices [default: good-wifi]
     #[arg(long, ignore_case = true)]
     network: Option<Network>,
+    /// Who places the tasks [default: sage]
+    #[arg(long, ignore_case = true)]
+    strategy: Option<Strategy>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -67,15 +70,11 @@ impl Run {
                 .join("\n\n"),
             ),
         };
-        let write = |path: &Path, text: String| {
-            let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-            folder.and_then(|()| std::fs::write(path, text)).with_context(|| format!("cannot write {path:?}"))
-        };
         if let Some(folder) = &self.csv {
-            write(&folder.join("tasks.csv"), report.task_table().csv())?;
-            write(&folder.join("agents.csv"), report.agent_table().csv())?;
+            write(&folder.join("tasks.csv"), &report.task_table().csv())?;
+            write(&folder.join("agents.csv"), &report.agent_table().csv())?;
         }
-        self.html.iter().try_for_each(|path| write(path, report.html())).and(printed)
+        self.html.iter().try_for_each(|path| write(path, &report.html())).and(printed)
     }
 
     fn scenario(&self) -> Result<Scenario, Error> {
@@ -93,6 +92,7 @@ impl Run {
         (scenario.seconds, scenario.seed) =
             (self.seconds.unwrap_or(scenario.seconds), self.seed.unwrap_or(scenario.seed));
         scenario.network = self.network.unwrap_or(scenario.network);
+        scenario.strategy = self.strategy.unwrap_or(scenario.strategy);
 
         let first = (
             scenario.agents.iter().map(|&count| u64::from(count)).sum::<u64>(),

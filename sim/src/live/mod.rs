@@ -1,8 +1,8 @@
 //! A live crowd against real nodes.
 
 mod native;
-mod sockets;
-mod watch;
+pub(crate) mod sockets;
+pub(crate) mod watch;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -77,7 +77,7 @@ pub struct Report {
 }
 
 /// One way to be many sources. They are known by their slots.
-trait Sources {
+pub(crate) trait Sources {
     /// One that is in the slot leaves first.
     fn join(&mut self, slot: usize, id: String);
     fn act(&mut self, slot: usize, action: &str, value: Option<Datum>);
@@ -87,7 +87,7 @@ trait Sources {
     fn poll(&mut self) -> Vec<(usize, News)>;
 }
 
-enum News {
+pub(crate) enum News {
     Joined(Box<Joined>),
     Refused(String),
     Lost,
@@ -115,7 +115,7 @@ struct Rehearsal {
 }
 
 /// Runs the crowd. `progress` is told how much of the measuring is done, from 0 to 1, and says whether to go on.
-pub fn rehearse(mut plan: Plan, options: &Options, mut progress: impl FnMut(f64) -> bool) -> anyhow::Result<Report> {
+pub fn rehearse(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool) -> anyhow::Result<Report> {
     let status = match plan.servers.first() {
         Some(&server) => watch::status(server)?,
         None => sage_node::status(options)?,
@@ -134,11 +134,22 @@ pub fn rehearse(mut plan: Plan, options: &Options, mut progress: impl FnMut(f64)
         plan.servers = nodes.into_iter().filter_map(|node| node.http.first().copied()).collect();
     }
     let round = Duration::from_millis(app.period_ms.into());
-    let mut watch = Watch::start(*plan.servers.first().context("no server has an address")?, &plan.app, round)?;
+    let watch = Watch::start(*plan.servers.first().context("no server has an address")?, &plan.app, round)?;
     let sources: Box<dyn Sources> = match plan.native {
         true => Box::new(native::Native::start(&plan, options, &status)?),
         false => Box::new(sockets::Sockets::new(&plan)?),
     };
+    Ok(drive(plan, sources, watch, progress))
+}
+
+/// Has `sources` play, and `watch` time what comes of it.
+pub(crate) fn drive(
+    plan: Plan,
+    sources: Box<dyn Sources>,
+    mut watch: Watch,
+    mut progress: impl FnMut(f64) -> bool,
+) -> Report {
+    let round = watch.period;
     let report = Report { app: plan.app.clone(), sources: plan.sources, ..Report::default() };
     let rng = Xoshiro256PlusPlus::seed_from_u64(rand::random());
     let mut rehearsal = Rehearsal { slots: vec![Slot::default(); plan.sources + 1], plan, sources, round, rng, report };
@@ -168,7 +179,7 @@ pub fn rehearse(mut plan: Plan, options: &Options, mut progress: impl FnMut(f64)
     }
     let joined = rehearsal.slots[..rehearsal.plan.sources].iter().filter(|slot| slot.terms.is_some()).count();
     let seconds = measuring.map_or(0.0, |since| crate::stats::round(since.elapsed().as_secs_f64()));
-    Ok(watch.finish(Report { joined, seconds, ..rehearsal.report }))
+    watch.finish(Report { joined, seconds, ..rehearsal.report })
 }
 
 fn round_ms(duration: Duration) -> f64 {

@@ -15,7 +15,7 @@ use tungstenite::{ClientHandshake, Message, WebSocket};
 
 use super::{News, Plan, Sources};
 
-pub(super) struct Sockets {
+pub(crate) struct Sockets {
     poll: Poll,
     events: Events,
     servers: Vec<SocketAddr>,

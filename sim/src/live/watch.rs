@@ -1,6 +1,5 @@
 //! Reads an app's frames, and times them.
 
-use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -15,21 +14,15 @@ use crate::stats::Percentiles;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub(super) fn status(server: SocketAddr) -> anyhow::Result<Status> {
-    let ask = || {
-        let (mut stream, mut answer) = (TcpStream::connect_timeout(&server, PATIENCE)?, String::new());
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.write_all(b"GET /status HTTP/1.0\r\n\r\n")?;
-        stream.take(16 << 20).read_to_string(&mut answer)?;
-        anyhow::Ok(serde_json::from_str(answer.split_once("\r\n\r\n").map_or("", |(_, body)| body))?)
-    };
+pub(crate) fn status(server: SocketAddr) -> anyhow::Result<Status> {
+    let ask = || anyhow::Ok(serde_json::from_str(&sage_node::http::request(server, "GET /status", None)?)?);
     ask().with_context(|| format!("{server} is not the --http address of a running node"))
 }
 
-pub(super) struct Watch {
+pub(crate) struct Watch {
     /// A thread of its own notes when each came, so a busy crowd does not make them look late.
     frames: mpsc::Receiver<(Instant, Frame)>,
-    period: Duration,
+    pub period: Duration,
     arrivals: Vec<(Instant, u64)>,
     counted: u32,
     least_counted: Option<Option<u32>>,
@@ -54,7 +47,7 @@ impl Watch {
         let stream = TcpStream::connect_timeout(&server, PATIENCE)
             .with_context(|| format!("cannot read frames from {server}"))?;
         let (mut socket, _) = tungstenite::client(format!("ws://{server}/frames"), stream)?;
-        let ((sender, frames), app, now) = (mpsc::channel(), app.to_owned(), Instant::now());
+        let ((sender, frames), app) = (mpsc::channel(), app.to_owned());
         std::thread::spawn(move || {
             while let Ok(message) = socket.read() {
                 let (at, frame) = (Instant::now(), serde_json::from_slice::<Frame>(&message.into_data()).ok());
@@ -63,8 +56,14 @@ impl Watch {
                 }
             }
         });
+        Ok(Self::new(frames, period))
+    }
+
+    /// `frames` come with when each arrived.
+    pub fn new(frames: mpsc::Receiver<(Instant, Frame)>, period: Duration) -> Self {
+        let now = Instant::now();
         let probe = Probe { holds: false, level: None, steady: 0, waiting: None, next_change: now, next_renewal: now };
-        Ok(Self { frames, period, arrivals: Vec::new(), counted: 0, least_counted: None, probe, latencies: Vec::new() })
+        Self { frames, period, arrivals: Vec::new(), counted: 0, least_counted: None, probe, latencies: Vec::new() }
     }
 
     /// How many of the crowd the last frame counted.

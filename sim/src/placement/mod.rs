@@ -28,9 +28,9 @@ pub struct Setup {
 
 /// One agent, and the tasks that it holds.
 #[derive(Clone, Debug)]
-struct Agent {
-    class: Class,
-    held: Vec<usize>,
+pub(crate) struct Agent {
+    pub class: Class,
+    pub held: Vec<usize>,
 }
 
 /// What one run of one strategy came to.

@@ -10,6 +10,7 @@ const ROUNDS: usize = 60;
 
 /// One way of placing tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Strategy {
     /// The code that nodes run.
     Sage,
@@ -35,7 +36,7 @@ impl Strategy {
     }
 
     /// Goes on from what `agents` hold, and returns the proposals sent if it sends any.
-    pub(super) fn place(self, tasks: &[Weights], agents: &mut [Agent], rng: &mut Rng) -> Option<f64> {
+    pub(crate) fn place(self, tasks: &[Weights], agents: &mut [Agent], rng: &mut Rng) -> Option<f64> {
         let room = |agent: &Agent| tasks.len().min(agent.class.capacity() as usize);
         match self {
             Self::Sage => return Some(sage(tasks, agents)),

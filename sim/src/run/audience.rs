@@ -8,20 +8,28 @@ use sage_aggregation::{Frame, Kind, Time};
 use sage_overlay::{App, Outline, Reply};
 use serde_json::json;
 
-use super::Crowd;
-use crate::whim::whim;
+use super::{Crowd, Scenario};
+use crate::whim::{sway, whim};
 use crate::{DeviceId, World};
 
 /// The first few people of each group also hold a value of one extra action, with choices of their own. So a
 /// frame shows exactly when each of their changes has arrived, whatever the app's own actions are.
 const PROBE: &str = "(probe)";
 const PROBES: usize = 8;
-const PHASES: usize = 8;
+const PHASES: usize = 3;
+/// What everybody else holds when that action is scripted, so that its fold grows with the crowd.
+const BYSTANDER: usize = PROBES * PHASES;
+/// What it costs is the scenario's to say.
+const SCRIPT: &str = "fn fold(summary, value) {} fn merge(a, b) {} fn decide(summary, crowd) {}";
 /// Somebody who has been trying to join for this long counts as missing.
 const JOIN_GRACE: Duration = Duration::from_secs(3);
 
 pub(super) struct Audience {
     crowd: Crowd,
+    /// Probes in each group, and whether their action is scripted.
+    probing: (usize, bool),
+    /// Those who have fallen silent, and until when.
+    paused: Vec<(DeviceId, Time)>,
     pub outline: Outline,
     /// With when each came.
     joining: Vec<(DeviceId, Time)>,
@@ -49,27 +57,38 @@ struct Probe {
 }
 
 /// The app as it is hosted: with the probes' action if there is room for it, and open to all.
-pub(super) fn instrument(app: &App) -> App {
-    let (mut settings, outline) = (json!(app), app.outline());
-    (settings["join_code"], settings["tickets"]) = (json!(null), json!(null));
-    let open = serde_json::from_value(settings.clone()).unwrap_or_else(|_| app.clone());
+pub(super) fn instrument(app: &App, scripted: bool) -> App {
+    let (open, outline) = (app.without_codes(), app.outline());
+    let mut settings = json!(open);
     let ttl = settings["presence_ms"].clone();
     let (choices, groups) = (
-        Vec::from_iter((0..PROBES * PHASES).map(|choice| choice.to_string())),
+        Vec::from_iter((0..=BYSTANDER).map(|choice| choice.to_string())),
         Vec::from_iter(outline.groups.iter().map(|group| &group.look.name)),
     );
-    settings["actions"]
-        .as_array_mut()
-        .into_iter()
-        .for_each(|actions| actions.push(json!({"name": PROBE, "choices": choices, "ttl_ms": ttl, "groups": groups})));
+    let mut probe = json!({"name": PROBE, "choices": choices, "ttl_ms": ttl, "groups": groups});
+    if scripted {
+        let script = json!({"file": PROBE, "line": 1, "operations": 1000, "source": SCRIPT});
+        (probe["aggregate"], probe["script"]) = (json!("script"), script);
+    }
+    settings["actions"].as_array_mut().into_iter().for_each(|actions| actions.push(probe.clone()));
     serde_json::from_value(settings).unwrap_or(open)
 }
 
 impl Audience {
-    pub fn new(crowd: Crowd) -> Self {
+    pub fn new(crowd: Crowd, scenario: &Scenario) -> Self {
         let outline = crowd.app.outline();
         let groups = outline.groups.iter().map(|_| Group::default()).collect();
-        Self { crowd, outline, joining: Vec::new(), playing: Vec::new(), everybody: Vec::new(), groups }
+        let probing = (if scenario.probes { PROBES } else { 0 }, scenario.scripted);
+        Self {
+            crowd,
+            probing,
+            paused: Vec::new(),
+            outline,
+            joining: Vec::new(),
+            playing: Vec::new(),
+            everybody: Vec::new(),
+            groups,
+        }
     }
 
     /// How many of the first crowd should have come `elapsed` after the doors opened.
@@ -119,7 +138,10 @@ impl Audience {
             }
             let group = &mut self.groups[index];
             group.members += 1;
-            group.probes.extend((group.probes.len() < PROBES).then_some(Probe {
+            if self.probing.1 {
+                let _ = world.act(device, PROBE, Some(BYSTANDER.to_string().as_str().into()));
+            }
+            group.probes.extend((group.probes.len() < self.probing.0).then_some(Probe {
                 device,
                 phase: 0,
                 changed: None,
@@ -132,9 +154,20 @@ impl Audience {
 
     /// What people do in one `step`.
     pub fn act(&mut self, world: &mut World, step: Duration, rng: &mut Rng) {
+        let now = world.now();
+        let times = |rate: f64, rng: &mut Rng| {
+            (rate * step.as_secs_f64() * self.playing.len() as f64 + rng.random::<f64>()) as usize
+        };
+        self.paused.extract_if(.., |&mut (_, until)| now >= until).for_each(|(device, _)| world.thaw(device));
+        for _ in 0..times(self.crowd.pauses_per_minute / 60.0, rng) {
+            let (device, group) = self.playing[rng.random_range(0..self.playing.len())];
+            if self.groups[group].probes.iter().all(|probe| probe.device != device) {
+                world.freeze(device);
+                self.paused.push((device, now + Duration::from_millis(rng.random_range(1000..=4000))));
+            }
+        }
         for (rate, presses) in [(self.crowd.changes_per_second, false), (self.crowd.presses_per_minute / 60.0, true)] {
-            let expected = rate * step.as_secs_f64() * self.playing.len() as f64;
-            for _ in 0..(expected + rng.random::<f64>()) as usize {
+            for _ in 0..times(rate, rng) {
                 let (device, group) = self.playing[rng.random_range(0..self.playing.len())];
                 let actions = || {
                     self.outline.groups[group]
@@ -144,7 +177,8 @@ impl Audience {
                 };
                 if let Some(action) = actions().nth(rng.random_range(0..actions().count().max(1))) {
                     // It is refused only when too many presses wait, which is the player's loss.
-                    let _ = world.act(device, &action.name, whim(action, rng));
+                    let swayed = action.range.filter(|_| self.crowd.sways).map(|range| sway(range, device, now, rng));
+                    let _ = world.act(device, &action.name, swayed.or_else(|| whim(action, rng)));
                     world.take_replies(device);
                 }
             }

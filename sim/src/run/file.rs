@@ -15,8 +15,10 @@ use crate::Costs;
 const VERSION: u32 = 1;
 const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "agents", "crowd", "event"];
 const CLASSES: &[(&str, Class)] = &[("high", Class::High), ("medium", Class::Medium), ("low", Class::Low)];
-type CostModel = fn(Class) -> Costs;
-const COSTS: &[(&str, CostModel)] = &[("estimated", Costs::estimated), ("paper", Costs::paper)];
+type CostModel = (fn(Class) -> Costs, bool);
+/// Each with whether it makes every task scripted.
+const COSTS: &[(&str, CostModel)] =
+    &[("measured", (Costs::measured, false)), ("estimated", (Costs::measured, false)), ("paper", (Costs::paper, true))];
 /// Each kind of event, and the keys that it takes.
 const EVENTS: &[(&str, &[&str])] = &[
     ("join", &["sources", "app"]),
@@ -54,14 +56,17 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     }
     top.allow(TOP_KEYS, &[])?;
     scenario.seed = top.whole("seed")?.map_or(scenario.seed, u64::from);
-    scenario.seconds = count(top, "seconds", 1, MOST_SECONDS)?.unwrap_or(scenario.seconds);
+    scenario.seconds = top.count("seconds", 1, MOST_SECONDS)?.unwrap_or(scenario.seconds);
     scenario.network = top.keyword("network", Network::WORDS)?.unwrap_or(scenario.network);
     if let Some(agents) = top.table("agents")? {
-        agents.allow(&["high", "medium", "low", "costs"], TOP_KEYS)?;
-        scenario.costs = agents.keyword("costs", COSTS)?.unwrap_or(scenario.costs);
+        agents.allow(&["high", "medium", "low", "costs", "host"], TOP_KEYS)?;
+        if let Some((costs, scripted)) = agents.keyword("costs", COSTS)? {
+            (scenario.costs, scenario.scripted) = (Class::ALL.map(costs), scripted);
+        }
+        scenario.idle_host = agents.keyword("host", &[("holds", false), ("idle", true)])?.unwrap_or(false);
         if CLASSES.iter().any(|(key, _)| agents.has(key)) {
             for (&(key, _), number) in CLASSES.iter().zip(&mut scenario.agents) {
-                *number = count(agents, key, 0, MOST_AGENTS)?.unwrap_or(0);
+                *number = agents.count(key, 0, MOST_AGENTS)?.unwrap_or(0);
             }
         }
         if scenario.agents == [0; 3] {
@@ -78,7 +83,8 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     }
     let mut events = Vec::new();
     for table in top.tables("event")? {
-        let at = amount(table, "at", 0.0, MOST_SECONDS.into())?
+        let at = table
+            .amount("at", 0.0, MOST_SECONDS.into())?
             .ok_or_else(|| table.error("at", "the event has no time", "add `at = 10`, in seconds"))?;
         events.push((Duration::from_secs_f64(at), table));
     }
@@ -91,7 +97,10 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
 }
 
 fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Crowd, FileError> {
-    table.allow(&["app", "sources", "join_seconds", "changes_per_second", "presses_per_minute"], TOP_KEYS)?;
+    table.allow(
+        &["app", "sources", "join_seconds", "changes_per_second", "presses_per_minute", "pauses_per_minute"],
+        TOP_KEYS,
+    )?;
     let unusable = |error: Error| table.error("app", "that app file cannot be used", error.to_string());
     let mut crowd = match table.text("app")? {
         Some(file) => Crowd::new(sage_node::load(folder.join(file.replace('\\', "/"))).map_err(unusable)?),
@@ -106,10 +115,11 @@ fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Cro
     } else if earlier.len() == limits::HOSTED {
         return Err(table.error("app", "there are too many apps", format!("the limit is {}", limits::HOSTED)));
     }
-    crowd.sources = count(table, "sources", 0, MOST_SOURCES)?.unwrap_or(crowd.sources);
-    crowd.join_seconds = amount(table, "join_seconds", 0.0, MOST_SECONDS.into())?.unwrap_or(crowd.join_seconds);
-    crowd.changes_per_second = amount(table, "changes_per_second", 0.0, 100.0)?.unwrap_or(crowd.changes_per_second);
-    crowd.presses_per_minute = amount(table, "presses_per_minute", 0.0, 3000.0)?.unwrap_or(crowd.presses_per_minute);
+    crowd.sources = table.count("sources", 0, MOST_SOURCES)?.unwrap_or(crowd.sources);
+    crowd.join_seconds = table.amount("join_seconds", 0.0, MOST_SECONDS.into())?.unwrap_or(crowd.join_seconds);
+    crowd.changes_per_second = table.amount("changes_per_second", 0.0, 100.0)?.unwrap_or(crowd.changes_per_second);
+    crowd.presses_per_minute = table.amount("presses_per_minute", 0.0, 3000.0)?.unwrap_or(crowd.presses_per_minute);
+    crowd.pauses_per_minute = table.amount("pauses_per_minute", 0.0, 60.0)?.unwrap_or(crowd.pauses_per_minute);
     Ok(crowd)
 }
 
@@ -122,8 +132,8 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
     table.allow(&[&["at", "do"], keys].concat(), TOP_KEYS)?;
     let agent = || {
         let added = scenario.events.iter().filter(|(_, event)| matches!(event, Event::Add(_))).count() as u32;
-        Ok(count(table, "agent", 1, scenario.agents.iter().sum::<u32>() + added)?
-            .ok_or_else(|| missing("agent", "2"))? as usize
+        Ok(table.count("agent", 1, scenario.agents.iter().sum::<u32>() + added)?.ok_or_else(|| missing("agent", "2"))?
+            as usize
             - 1)
     };
     let people = |event: fn(usize, u32) -> Event| {
@@ -131,7 +141,7 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
             scenario.crowds.iter().enumerate().map(|(index, crowd)| (crowd.app.name(), index)).collect();
         Ok(event(
             table.keyword("app", &names)?.unwrap_or(0),
-            count(table, "sources", 1, MOST_SOURCES)?.ok_or_else(|| missing("sources", "100"))?,
+            table.count("sources", 1, MOST_SOURCES)?.ok_or_else(|| missing("sources", "100"))?,
         ))
     };
     match kind {
@@ -142,22 +152,7 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
         "restart" => agent().map(Event::Restart),
         "unplug" => agent().map(Event::Unplug),
         "plug" => agent().map(Event::Plug),
-        _ => {
-            Ok(Event::Slow(agent()?, amount(table, "factor", 0.01, 10_000.0)?.ok_or_else(|| missing("factor", "10"))?))
-        }
-    }
-}
-
-fn count(table: Fields<'_>, key: &str, low: u32, high: u32) -> Result<Option<u32>, FileError> {
-    amount(table, key, low.into(), high.into()).and_then(|_| table.whole(key))
-}
-
-fn amount(table: Fields<'_>, key: &str, low: f64, high: f64) -> Result<Option<f64>, FileError> {
-    match table.number(key)? {
-        Some(number) if !(low..=high).contains(&number) => {
-            Err(table.error(key, format!("`{key} = {number}` is out of bounds"), format!("use {low} to {high}")))
-        }
-        number => Ok(number),
+        _ => Ok(Event::Slow(agent()?, table.amount("factor", 0.01, 10_000.0)?.ok_or_else(|| missing("factor", "10"))?)),
     }
 }
 

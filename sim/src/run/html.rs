@@ -1,22 +1,14 @@
 //! A report as one page that needs nothing else.
 
 use super::report::{Report, Second, TaskReport};
+use crate::plot::{COLORS, Plot, page};
 use crate::table::escape;
-
-const STYLE: &str = "body{font:15px/1.4 system-ui,sans-serif;max-width:1100px;margin:2em auto;padding:0 1em;color:#1b2030}\
-    table{border-collapse:collapse;font-variant-numeric:tabular-nums}td,th{padding:.25em .8em;border-bottom:1px solid #dde;text-align:left}\
-    .scroll{overflow:auto;max-height:32em}.plots{display:flex;flex-wrap:wrap;gap:1em}figure{margin:0;flex:0 1 520px}\
-    figcaption{font-weight:600}svg text{font-size:12px;fill:#1b2030}.key{margin-right:1em;white-space:nowrap}";
-/// They can be told apart with every common kind of colour blindness.
-const COLORS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555"];
-
-/// A name, and a value for each second. A line has a gap where there is none.
-type Line = (String, Vec<Option<f64>>);
 
 impl Report {
     /// The whole page.
     pub fn html(&self) -> String {
-        let series = |of: &dyn Fn(&Second) -> Option<f64>| self.timeline.iter().map(of).collect();
+        let series = |of: &dyn Fn(&Second) -> Option<f64>| self.series(of);
+        let plot = |title: &str, lines: Vec<_>| Plot { title: title.into(), unit: "s", lines }.html();
         let by_task = |of: fn(&super::report::TaskSecond) -> Option<f64>| {
             Vec::from_iter(
                 self.tasks
@@ -38,15 +30,15 @@ impl Report {
             self.agents.iter().any(|agent| agent.class == class).then(|| (class.to_string(), series(&load)))
         };
         let mut plots = vec![
-            plot("The crowd counted, %", &by_task(|task| Some(100.0 * task.counted?))),
-            plot("Input to frame, median ms", &by_task(|task| task.latency_p50_ms)),
+            plot("The crowd counted, %", by_task(|task| Some(100.0 * task.counted?))),
+            plot("Input to frame, median ms", by_task(|task| task.latency_p50_ms)),
             plot(
                 "Load of the busiest agent in each class, %",
-                &Vec::from_iter(sage_qos::Class::ALL.into_iter().filter_map(busiest)),
+                Vec::from_iter(sage_qos::Class::ALL.into_iter().filter_map(busiest)),
             ),
         ];
         plots.extend(self.airtime.map(|_| {
-            plot("Airtime asked for, %", &[("channel".into(), series(&|second| Some(100.0 * second.airtime)))])
+            plot("Airtime asked for, %", vec![("channel".into(), series(&|second| Some(100.0 * second.airtime)))])
         }));
         let remarks: String = self.remarks().iter().map(|remark| format!("<p>{}</p>\n", escape(remark))).collect();
         let trees: String = self
@@ -54,15 +46,19 @@ impl Report {
             .iter()
             .map(|task| format!("<h3>{}</h3>\n<div class=\"scroll\">{}</div>\n", escape(&name(task)), self.tree(task)))
             .collect();
-        format!(
-            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width\">\n<title>Sage: a simulated run</title>\n\
-             <style>{STYLE}</style>\n<h1>A simulated run</h1>\n<p>{}</p>\n{}{remarks}<h2>Over time</h2>\n<div class=\"plots\">\n{}</div>\n\
-             <h2>The trees at the end</h2>\n{trees}<h2>Agents</h2>\n{}</html>\n",
+        let body = format!(
+            "<p>{}</p>\n{}{remarks}<h2>Over time</h2>\n<div class=\"plots\">\n{}</div>\n<h2>The trees at the end</h2>\n{trees}<h2>Agents</h2>\n{}",
             self.heading(),
             self.task_table().html(),
             plots.concat(),
             self.agent_table().html(),
-        )
+        );
+        page("A simulated run", &body)
+    }
+
+    /// A point for each second.
+    pub(crate) fn series(&self, of: &dyn Fn(&Second) -> Option<f64>) -> Vec<(f64, Option<f64>)> {
+        self.timeline.iter().map(|second| (second.second.into(), of(second))).collect()
     }
 
     /// The host on the left, and a row for each leaf. Each copy has its colour.
@@ -110,48 +106,4 @@ impl Report {
 
 fn name(task: &TaskReport) -> String {
     format!("{} / {}", task.app, task.group)
-}
-
-fn plot(title: &str, lines: &[Line]) -> String {
-    const LEFT: f64 = 46.0;
-    let (width, height) = (460.0, 170.0);
-    let seconds = lines.first().map_or(1, |line| line.1.len()).max(1) as f64;
-    let highest = lines.iter().flat_map(|line| &line.1).flatten().fold(1e-3, |highest: f64, &value| highest.max(value));
-    let (x_step, y_step) = (tick(seconds).max(1.0), tick(highest));
-    let top = (highest / y_step).ceil() * y_step;
-    let (x, y) = (|second: f64| LEFT + width * second / seconds, |value: f64| 10.0 + height * (1.0 - value / top));
-    let mut parts = String::new();
-    for value in
-        (0..).map(|count| crate::stats::round(f64::from(count) * y_step)).take_while(|&value| value <= top * 1.001)
-    {
-        parts += &format!(
-            "<path d=\"M{LEFT} {:.1}h{width}\" stroke=\"#dde\"/><text x=\"40\" y=\"{:.1}\" text-anchor=\"end\">{value}</text>",
-            y(value),
-            y(value) + 4.0
-        );
-    }
-    for second in (0..).map(|count| f64::from(count) * x_step).take_while(|&second| second <= seconds) {
-        parts += &format!("<text x=\"{:.1}\" y=\"198\" text-anchor=\"middle\">{second} s</text>", x(second));
-    }
-    let mut keys = String::new();
-    for ((name, values), color) in lines.iter().zip(COLORS.iter().cycle()) {
-        let point = |(index, value): (usize, &Option<f64>)| {
-            let verb = if index > 0 && values[index - 1].is_some() { 'L' } else { 'M' };
-            value.map(|value| format!("{verb}{:.1} {:.1}h0", x(index as f64 + 1.0), y(value)))
-        };
-        let path: String = values.iter().enumerate().filter_map(point).collect();
-        parts += &format!(
-            "<path d=\"{path}\" fill=\"none\" stroke=\"{color}\" stroke-width=\"2\" stroke-linecap=\"round\"/>"
-        );
-        keys += &format!("<span class=\"key\"><b style=\"color:{color}\">━</b> {}</span> ", escape(name));
-    }
-    format!(
-        "<figure><figcaption>{title} (simulated)</figcaption><svg role=\"img\" aria-label=\"{title}\" viewBox=\"0 0 525 205\">{parts}</svg>{keys}</figure>\n"
-    )
-}
-
-/// 1, 2 or 5 times a power of ten, so that `range` has at most six steps.
-fn tick(range: f64) -> f64 {
-    let steps = (-4..12).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)));
-    steps.into_iter().find(|step| range / step <= 6.0).unwrap_or(range)
 }

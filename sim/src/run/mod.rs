@@ -3,6 +3,7 @@
 mod audience;
 mod file;
 mod html;
+mod planner;
 mod play;
 mod report;
 
@@ -13,7 +14,8 @@ use sage_qos::Class;
 
 pub use self::file::load;
 pub use self::play::play;
-pub use self::report::Report;
+pub use self::report::{AgentReport, Report, Second, TaskReport};
+use crate::placement::Strategy;
 use crate::{Airtime, Costs, Delay, Loss};
 
 /// Agents in a scenario, counting those that are added later.
@@ -32,8 +34,16 @@ pub struct Scenario {
     pub seconds: u32,
     /// High, medium and low. The first hosts every app.
     pub agents: [u32; 3],
-    /// What their work costs.
-    pub costs: fn(Class) -> Costs,
+    /// What the work of each class costs.
+    pub costs: [Costs; 3],
+    /// Whether every task has a script to fold, whatever its app says.
+    pub scripted: bool,
+    /// Whether the host holds only what nobody else can.
+    pub idle_host: bool,
+    /// Who places the tasks.
+    pub strategy: Strategy,
+    /// Whether a few people hold an extra action, by which latency is measured.
+    pub probes: bool,
     /// What lies between them.
     pub network: Network,
     /// One for each app.
@@ -55,6 +65,10 @@ pub struct Crowd {
     pub changes_per_second: f64,
     /// How often each presses.
     pub presses_per_minute: f64,
+    /// How often each falls silent for 1 to 4 s, as a phone on bad Wi-Fi does.
+    pub pauses_per_minute: f64,
+    /// Whether numbers move as a hand does, rather than jump.
+    pub sways: bool,
 }
 
 /// Something that happens during a run. Crowds and agents are given by index.
@@ -105,8 +119,17 @@ impl Network {
 }
 
 impl Crowd {
-    fn new(app: App) -> Self {
-        Self { app, sources: 400, join_seconds: 5.0, changes_per_second: 0.5, presses_per_minute: 2.0 }
+    /// 400 people who are not very busy.
+    pub fn new(app: App) -> Self {
+        Self {
+            app,
+            sources: 400,
+            join_seconds: 5.0,
+            changes_per_second: 0.5,
+            presses_per_minute: 2.0,
+            pauses_per_minute: 0.0,
+            sways: false,
+        }
     }
 }
 
@@ -120,7 +143,11 @@ impl Default for Scenario {
             seed: 0,
             seconds: 30,
             agents: [1, 2, 2],
-            costs: Costs::estimated,
+            costs: Class::ALL.map(Costs::measured),
+            scripted: false,
+            idle_host: false,
+            strategy: Strategy::Sage,
+            probes: true,
             network: Network::GoodWifi,
             crowds,
             events: Vec::new(),

@@ -63,6 +63,7 @@ pub struct AgentReport {
     pub tasks: usize,
     pub clients: u32,
     pub load: f64,
+    pub script_load: f64,
     pub peak_load: f64,
     pub messages_per_second: f64,
     pub bytes_in_per_second: f64,
@@ -84,12 +85,16 @@ pub struct Second {
     pub tasks: Vec<TaskSecond>,
     pub load: Vec<f64>,
     pub airtime: f64,
+    pub messages: u64,
+    pub script_folds: u64,
 }
 
 #[derive(Debug, Serialize)]
 pub struct TaskSecond {
     pub counted: Option<f64>,
     pub latency_p50_ms: Option<f64>,
+    pub frames: usize,
+    pub period_ms: Option<u32>,
 }
 
 impl From<[usize; 3]> for ByClass {
@@ -140,6 +145,7 @@ impl Report {
             let rates = [
                 100.0 * agent.load,
                 100.0 * agent.peak_load,
+                100.0 * agent.script_load,
                 agent.bytes_in_per_second / 1e3,
                 agent.bytes_out_per_second / 1e3,
                 agent.gossip_bytes_per_second / 1e3,
@@ -154,7 +160,7 @@ impl Report {
             facts.into_iter().chain(rates.map(|rate| format!("{rate:.1}"))).collect()
         };
         Table::new(
-            "agent|role|class|tasks|links|load %|peak %|in kB/s|out kB/s|gossip kB/s",
+            "agent|role|class|tasks|links|load %|peak %|scripts %|in kB/s|out kB/s|gossip kB/s",
             self.agents.iter().map(row),
         )
     }
@@ -182,7 +188,11 @@ impl Report {
             };
             format!("It takes {:.0} % of the channel's airtime.{advice}", 100.0 * share)
         }));
-        let hottest = self.agents.iter().filter(|agent| agent.load > 0.7).max_by(|a, b| a.load.total_cmp(&b.load));
+        let hottest = self
+            .agents
+            .iter()
+            .filter(|agent| agent.load.max(agent.script_load) > 0.7)
+            .max_by(|a, b| a.load.total_cmp(&b.load));
         remarks.extend(
             hottest.map(|agent| format!("Agent {} is close to its limit: add agents, or faster ones.", agent.agent)),
         );

@@ -167,6 +167,7 @@ impl World {
             Output::Compute(job) => {
                 let (done, cost) = device.processor.compute(self.now, &job);
                 device.log.scripting += cost;
+                device.log.script_folds += u64::from(job.folds().is_some());
                 self.queue(done, id, Happening::Computed(job.run()));
             }
             Output::Reply(reply) => device.log.replies.push(reply),

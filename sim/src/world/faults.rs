@@ -53,7 +53,7 @@ impl World {
     pub fn thaw(&mut self, device: DeviceId) {
         self.devices[device.0].processor.frozen = false;
         self.resume(device);
-        for end in self.network.stalled().into_iter().filter(|&end| self.network.device(end) == device) {
+        for end in self.network.held_for(device) {
             self.events.push(self.now, Event::Arrival(end));
         }
     }

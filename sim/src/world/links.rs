@@ -94,8 +94,10 @@ impl World {
 
     pub(super) fn arrive(&mut self, end: End) {
         let (id, from) = (self.network.device(end), self.network.device(end.other()));
+        if self.devices[id.0].processor.frozen {
+            return self.network.hold(end);
+        }
         while self.network.passes(from, id)
-            && !self.devices[id.0].processor.frozen
             && let Some((_, packet)) = self.network.side(end).inbox.pop_front_if(|(at, _)| *at <= self.now)
         {
             self.devices[from.0].log.last_delivered = self.now;

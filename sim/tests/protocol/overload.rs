@@ -64,7 +64,7 @@ fn a_slow_algorithm_is_folded_less_often_and_its_subtree_follows() {
 #[test]
 fn an_empty_room_a_sleep_and_adaptation_off_stretch_nothing() {
     let mut idle = Room::new(3, game(""), 1);
-    idle.world.set_costs(idle.host, Costs::estimated(Class::Low));
+    idle.world.set_costs(idle.host, Costs::measured(Class::Low));
     idle.world.freeze(idle.host);
     idle.run(secs(600));
     idle.world.thaw(idle.host);

@@ -47,7 +47,12 @@ fn a_script_that_loops_or_is_slow_costs_only_its_own_action() {
         let frames = room.run(secs(10));
         assert!(frames.len() == 50 && frames.iter().all(|(_, frame)| weight(frame, "move") == 20));
         assert_eq!(value(&room.frame(), "own"), if warns { 4.0 } else { 20.0 }.into());
-        assert_eq!(room.has_noticed(room.host, "has failed: app:9: in `fold`: it ran out of `operations`"), warns, "{:?}", room.world.log(room.host).notices);
+        assert_eq!(
+            room.has_noticed(room.host, "has failed: app:9: in `fold`: it ran out of `operations`"),
+            warns,
+            "{:?}",
+            room.world.log(room.host).notices
+        );
         assert!(!room.has_noticed(room.servers[0], "overloaded"));
     }
 }

@@ -36,3 +36,9 @@ fn connections() {
 fn screens() {
     run("screens.js");
 }
+
+#[test]
+#[ignore = "needs root, Chromium and `npm ci`"]
+fn desk() {
+    run("desk.js");
+}

@@ -3,13 +3,21 @@
 #[cfg(target_os = "linux")]
 mod browser;
 mod commands;
+mod desk;
+#[cfg(target_os = "linux")]
+mod doctor;
 #[cfg(target_os = "linux")]
 mod faults;
 mod folding;
 mod harness;
 #[cfg(target_os = "linux")]
 mod lan;
+mod outputs;
 mod pages;
+#[cfg(target_os = "linux")]
+mod peers;
+mod recordings;
+mod scripts;
 mod sim;
 #[cfg(target_os = "linux")]
 mod terminal;

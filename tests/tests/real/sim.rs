@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::harness::{PONG, Process, Stage, list, until};
+use crate::harness::{BINARY, PONG, Process, ROOT, Stage, list, until};
 
 fn sim(stage: &Stage, words: &str) -> Process {
     Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(words.split_whitespace()))
@@ -45,12 +45,12 @@ fn a_scenario_shows_what_its_faults_cost_and_writes_its_files() {
 
 #[test]
 fn every_example_scenario_and_app_loads() {
-    let (stage, root) = (Stage::new(), format!("{}/..", env!("CARGO_MANIFEST_DIR")));
+    let stage = Stage::new();
     for (folder, words) in [
         ("sim/scenarios", "run --seconds 1 --sources 2 --high 1 --medium 1 --low 1"),
         ("node/apps", "run --seconds 1 --sources 2 --app"),
     ] {
-        let files = std::fs::read_dir(format!("{root}/{folder}")).unwrap().map(|entry| entry.unwrap().path());
+        let files = std::fs::read_dir(format!("{ROOT}/{folder}")).unwrap().map(|entry| entry.unwrap().path());
         for file in files.filter(|file| file.is_file()) {
             let mut run =
                 Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(words.split(' ')).arg(&file));
@@ -94,4 +94,44 @@ fn a_live_crowd_is_counted_over_both_transports_and_refusals_are_reported() {
     small.shows(|_| true);
     let crowd = report(&stage, &format!("crowd pong --sources 8 --seconds 1 --server {}", small.http()));
     assert!(crowd["joined"].as_u64() <= Some(5) && crowd["refusal"].as_str().unwrap().contains("full"), "{crowd}");
+}
+
+#[test]
+fn the_studies_find_what_the_protocol_does() {
+    let stage = Stage::new();
+    let rows = |words: &str| report(&stage, words)["findings"][0]["table"].take();
+    let column = |rows: &Json, column: usize| Vec::from_iter(list(rows)[1..].iter().map(|row| row[column].as_str().unwrap().parse::<f64>().unwrap()));
+
+    let sent = column(&rows("sage granularity --shrink 5 --html plots.html"), 1);
+    assert!(sent[0] > 4.5 && sent[0] > sent[1] && sent[1] > 1.3 * sent[2], "{sent:?}");
+    assert!(std::fs::read_to_string(stage.path("plots.html")).unwrap().contains("(simulated)</figcaption><svg"));
+
+    let adaptation = rows("sage adaptation --shrink 100");
+    assert_eq!(column(&adaptation, 1), [200.0; 5], "pauses are no overload");
+    assert!(column(&adaptation, 3).iter().map(|&longest| longest > 200.0).eq([true, true, true, true, false]), "{adaptation}");
+
+    assert_eq!(column(&rows("growth --agents 12 --shrink 20"), 7), [100.0; 2]);
+}
+
+#[test]
+fn a_strategy_places_the_tasks_and_efficiency_shows_in_the_latency() {
+    let scenario = "seconds = 25\nagents = { high = 2, low = 2, costs = 'paper', host = 'idle' }\ncrowd = [{ app = 'a.toml', sources = 16 }]";
+    let stage = Stage::new().with("night.toml", scenario).with("a.toml", "name = 'a'\nqos = { efficiency = 1 }\naction = [{ name = 'go' }]");
+    let [sage, dealt] = ["sage", "round-robin"].map(|strategy| report(&stage, &format!("run night.toml --strategy {strategy}"))["tasks"][0].take());
+    assert_eq!([&sage["holders"]["low"], &dealt["holders"]["low"]], [0, 2]);
+    assert!(sage["latency_ms"]["p50"].as_f64().unwrap() + 50.0 < dealt["latency_ms"]["p50"].as_f64().unwrap(), "{sage} {dealt}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_benchmark_counts_every_source_on_every_server_that_is_installed() {
+    let stage = Stage::new();
+    let mut bench = Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(
+        "bench peers --runs 1 --seconds 1 --shrink 200 --sage-node".split(' ').chain([BINARY]),
+    ));
+    assert_eq!(bench.finish(), 0);
+    for name in ["Sage, WebSocket", "Sage, native", "Mosquitto", "NATS", "Node ws"] {
+        let line = bench.stdout().lines().find(|line| line.starts_with(name)).unwrap().to_owned();
+        assert!(line.contains("is missing") || line.split_whitespace().rev().nth(2) == Some("100.0"), "{line}");
+    }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use self::cast::Cast;
 use super::ending::Ending;
 use super::host;
-use crate::web::Pages;
-use crate::{App, Node, Options};
+
+use crate::{App, Node, NodeBuilder, Options};
 
 macro_rules! embed {
     ($($name:literal),+) => { &[$(($name, include_str!(concat!("../../../apps/pages/", $name)))),+] };
@@ -47,10 +47,9 @@ pub(super) fn demo(options: &Options, demo: Demo, ticks: Option<u64>) -> anyhow:
     })?];
     let ending = Ending::new()?;
     // A demo starts afresh, and never mixes its ballots with those of a real app of the same name.
-    let scratch = options.state_dir.is_none().then(tempfile::tempdir).transpose()?;
-    let state_dir = scratch.as_ref().map(|folder| folder.path()).or(options.state_dir.as_deref());
-    let node = Arc::new(Node::start(options, state_dir, Pages::embedded(&apps, PAGES), apps.clone())?);
-
+    let (options, _scratch) = &host::afresh(options)?;
+    let plan = Node::builder().options(options.clone()).app(apps[0].clone());
+    let node = Arc::new(NodeBuilder { embedded: Some(PAGES), ..plan }.start()?);
     let frames = node.frames();
     let cast = Cast::new(&node, options, apps[0].outline());
     ending.with(move || Ok(cast.perform()?));

@@ -12,10 +12,8 @@ use slab::Slab;
 use super::Upgraded;
 use super::socket::{Gone, Socket, Supply};
 use crate::driver::{Event, Inbox, Mail, Outlet};
+use crate::runtime::REST;
 
-/// A broker must forward at once, but Sage needs its input only by the end of the tick. Resting between
-/// rounds turns a wake-up for each message into one for dozens.
-const REST: Duration = Duration::from_millis(2);
 /// A backlog that never ends is reported at this interval.
 const LONGEST_BACKLOG: Duration = Duration::from_secs(1);
 const WAKER: Token = Token(usize::MAX);

@@ -131,21 +131,33 @@ impl Service {
 
     /// A source of a group is present, or has left.
     pub fn attend(&mut self, now: Time, who: (u8, SourceKey), stamp: Option<Stamp>, present: bool) {
-        self.record(now, who, stamp, Slot::Presence, present.then(Value::default), self.presence());
+        self.relay.record(
+            now,
+            who,
+            stamp,
+            [(Slot::Presence, present.then(Value::default), self.lifetime(now, self.presence()))],
+        );
+        self.plan_batch(now);
     }
 
-    pub fn record(
+    /// A source holds a value of the continuous action with this index and TTL, and so is present.
+    pub fn hold(
         &mut self,
         now: Time,
         who: (u8, SourceKey),
         stamp: Option<Stamp>,
-        slot: Slot,
+        (index, ttl): (usize, Duration),
         value: Option<Value>,
-        lifetime: Duration,
     ) {
-        let lenient = if now < self.grace.1 { lifetime * self.grace.0 / self.app().spec().period_ms } else { lifetime };
-        self.relay.record(now, who, stamp, slot, value, self.stretched(lifetime).max(lenient));
+        let presence = (Slot::Presence, Some(Value::default()), self.lifetime(now, self.presence()));
+        self.relay.record(now, who, stamp, [(Slot::Action(index), value, self.lifetime(now, ttl)), presence]);
         self.plan_batch(now);
+    }
+
+    /// What a TTL or the presence comes to at the moment.
+    fn lifetime(&self, now: Time, usual: Duration) -> Duration {
+        let lenient = if now < self.grace.1 { usual * self.grace.0 / self.app().spec().period_ms } else { usual };
+        self.stretched(usual).max(lenient)
     }
 
     fn plan_batch(&mut self, now: Time) {
@@ -193,11 +205,11 @@ impl Service {
             schedule.offset = offset;
         }
         // Holders that had yet to hear of the edit could not read the batches since.
-if self.changing_until.take_if(|until| now >= *until).is_some() {
-self.relay.unroute();
-}
-self.route(now, links, out);
-let live = (self.schedule.is_some() || self.changing_until.is_some())
+        if self.changing_until.take_if(|until| now >= *until).is_some() {
+            self.relay.unroute();
+        }
+        self.route(now, links, out);
+        let live = (self.schedule.is_some() || self.changing_until.is_some())
             && self.uplink().is_some_and(|link| links.is_audible(now, link));
         let (name, host) = (quoted(self.app().name()), self.settings.host);
         match (self.live, live) {

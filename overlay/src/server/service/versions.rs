@@ -6,9 +6,9 @@ use std::time::Duration;
 use sage_aggregation::{History, Kind, Slot, Time, Update};
 
 use super::Service;
-use crate::{AdapterMaker, App};
 use crate::adapt::Governor;
 use crate::settings::Settings;
+use crate::{AdapterMaker, App};
 
 /// How long the table for an edited app may take to come.
 const CHANGE: Duration = Duration::from_secs(1);
@@ -41,7 +41,8 @@ impl Service {
             let Some(group) = app.group_named(&was.name).map(usize::from) else { continue };
             let carry = |history: &History| translate(history, (older, index as u8), (app, group));
             *self.relay.history(group) = carry(old.relay.history(index));
-            self.holders[group].cells = old.holders[index].cells.iter().map(|(&cell, history)| (cell, carry(history))).collect();
+            self.holders[group].cells =
+                old.holders[index].cells.iter().map(|(&cell, history)| (cell, carry(history))).collect();
         }
         std::mem::swap(&mut self.courier, &mut old.courier);
         self.courier.rearrange(&old.settings.app, &self.settings.app);
@@ -53,9 +54,10 @@ impl Service {
 /// The records of a group of an `older` version of the app, as far as `app` has a place for them.
 fn translate(history: &History, (older, was): (&App, u8), (app, group): (&App, usize)) -> History {
     let actions = (0..).zip(&older.groups()[usize::from(was)].actions);
-    let places: Vec<u8> = actions.filter(|(_, action)| action.kind() == Kind::Continuous).map(|(place, _)| place).collect();
+    let places: Vec<u8> =
+        actions.filter(|(_, action)| action.kind() == Kind::Continuous).map(|(place, _)| place).collect();
     let mut translated = History::default();
-    for (source, record) in history.sources().filter_map(|source| Some((source, history.get(source)?))) {
+    for (source, record) in history.records() {
         for (slot, &update) in record.updates() {
             let moved = match slot {
                 Slot::Presence => Some((slot, update.value)),
@@ -63,7 +65,9 @@ fn translate(history: &History, (older, was): (&App, u8), (app, group): (&App, u
                     .translate(older, (was, places[held]), update.value)
                     .map(|((_, place), value)| (Slot::Action(app.groups()[group].continuous_index(place)), value)),
             };
-            moved.into_iter().for_each(|(slot, value)| _ = translated.record(source).apply(slot, Update { value, ..update }));
+            moved
+                .into_iter()
+                .for_each(|(slot, value)| _ = translated.record(source).apply(slot, Update { value, ..update }));
         }
     }
     translated

@@ -17,6 +17,7 @@ pub use self::process::{BINARY, Process, Stage};
 pub use self::socket::{Socket, get, request};
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 pub const PONG: &str = r#"
 name = "pong"
 period_ms = 200

@@ -9,7 +9,8 @@ use std::thread::JoinHandle;
 
 use serde_json::Value as Json;
 
-use super::{eventually, get, until};
+use super::socket::Answer;
+use super::{eventually, get, request, until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_sage-node-under-test");
 
@@ -22,10 +23,14 @@ impl Stage {
     }
 
     pub fn with(self, file: &str, contents: impl AsRef<[u8]>) -> Self {
+self.save(file, contents);
+self
+}
+
+pub fn save(&self, file: &str, contents: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
         std::fs::write(self.path(file), contents).unwrap();
-        self
-    }
+}
 
     pub fn path(&self, file: &str) -> PathBuf {
         self.0.path().join(file)
@@ -120,6 +125,20 @@ impl Process {
 
     pub fn http(&self) -> SocketAddr {
         self.says("and on http://").parse().unwrap()
+    }
+
+    /// The operator's token.
+    pub fn token(&self) -> String {
+        self.says("/desk?token=")
+    }
+
+    /// Gives the desk an order, such as `close?app=poll`.
+    pub fn order(&self, order: &str) -> Answer {
+        request(self.http(), &format!("POST /desk/{order}"), &format!("Authorization: Bearer {}\r\n", self.token()), "")
+    }
+
+    pub fn desk(&self) -> Json {
+        serde_json::from_str(&get(self.http(), &format!("/desk/state?token={}", self.token())).body).unwrap()
     }
 
     pub fn status(&self) -> Json {

@@ -1,0 +1,190 @@
+//! `sage-node doctor`: what would go wrong at this venue, and the cure.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use sage_overlay::{Identity, NodeId};
+
+use super::print;
+use crate::addresses::Interface;
+use crate::discovery::Discovery;
+use crate::driver::{Event, Inbox, Mail};
+use crate::ports::Port;
+use crate::{Options, Peer};
+
+const LISTEN: Duration = Duration::from_secs(3);
+const CONNECT: Duration = Duration::from_secs(2);
+/// Addresses that are tried, each on a thread.
+const MOST_TRIED: usize = 128;
+
+enum Finding {
+    Well(String),
+    /// Nothing is known to be wrong, but it is worth knowing.
+    Note(String),
+    /// With its cure.
+    Problem(String, String),
+}
+
+use Finding::{Note, Problem, Well};
+
+pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
+    let (interfaces, mut problems) = (Interface::all(), 0);
+    let mut say = |subject: &str, finding: Finding| {
+        problems += usize::from(matches!(finding, Problem(..)));
+        print::line(&match finding {
+            Well(text) => format!("ok       {subject}: {text}"),
+            Note(text) => format!("note     {subject}: {text}"),
+            Problem(cause, cure) => format!("PROBLEM  {subject}: {cause}\n         {cure}"),
+        })
+    };
+    say("network", network(&interfaces, people))?;
+    say("port for nodes", port(Port::NODES, options.listen))?;
+    say("port for phones", port(Port::HTTP, options.http))?;
+    say("open files", open_files(people))?;
+    say("neighbours", neighbours(people))?;
+    others(options, &interfaces)?.into_iter().try_for_each(|(subject, finding)| say(subject, finding))?;
+    anyhow::ensure!(problems == 0, "found {problems} {}", if problems == 1 { "problem" } else { "problems" });
+    Ok(())
+}
+
+fn network(interfaces: &[Interface], people: u32) -> Finding {
+    let Some(lan) = interfaces.first() else {
+        return Problem(
+            "this device is on no network".into(),
+            "Join the venue's Wi-Fi, plug in a cable, or start a hotspot.".into(),
+        );
+    };
+    let (name, room) = (format!("{} on {}", lan.ip, lan.name), (1_u64 << (32 - lan.prefix.min(32))).saturating_sub(2));
+    if lan.ip.is_link_local() {
+        Problem(
+            format!("{name} is self-assigned, so no router has answered"),
+            "Check the cable, and turn on the router's DHCP server.".into(),
+        )
+    } else if room < people.into() {
+        let cure = format!(
+            "Widen the router's subnet and its DHCP range to /{}.",
+            32 - (people + 32).next_power_of_two().ilog2()
+        );
+        Problem(format!("the network of {name} has room for {room} devices, and {people} are expected"), cure)
+    } else if interfaces.len() > 1 {
+        Note(format!(
+            "the QR code will have {name}; if phones are on another of this device's networks, give --advertise IP"
+        ))
+    } else {
+        Well(format!("{name}, with room for {room} devices if the router's DHCP range is as wide"))
+    }
+}
+
+fn port(port: Port, asked: Option<SocketAddr>) -> Finding {
+    match port.bind(asked) {
+        Ok((_, bound)) if asked.is_some() || bound.port() == port.default => {
+            Well(format!("{} is free; a firewall must let TCP in there", bound.port()))
+        }
+        Ok((_, bound)) => {
+            Note(format!("{} is taken, perhaps by a running node; another would use {}", port.default, bound.port()))
+        }
+        Err(error) => {
+            let text = error.to_string();
+            let (cause, cure) = text.split_once("\n  ").unwrap_or((&text, ""));
+            Problem(cause.into(), cure.into())
+        }
+    }
+}
+
+fn open_files(people: u32) -> Finding {
+    // A phone may have its page and its socket open at once.
+    let needed = 2 * u64::from(people) + 100;
+    match rlimit::increase_nofile_limit(1 << 20) {
+        Ok(limit) if limit < needed => {
+            let cure =
+                format!("Raise the hard limit, as with `sudo prlimit --nofile={needed} --pid $$`, or add servers.");
+            Problem(format!("a node may have {limit}, and {people} people need {needed}"), cure)
+        }
+        Ok(limit) => Well(format!("a node may have {limit}")),
+        Err(error) => Note(format!("the limit cannot be read: {error}")),
+    }
+}
+
+/// Linux forgets how to reach some phones once its table of them is full.
+fn neighbours(people: u32) -> Finding {
+    let setting = std::fs::read_to_string("/proc/sys/net/ipv4/neigh/default/gc_thresh3");
+    match setting.ok().and_then(|digits| digits.trim().parse::<u32>().ok()) {
+        Some(limit) if limit < people + 50 => {
+            let cure = format!("Run `sudo sysctl net.ipv4.neigh.default.gc_thresh3={}`.", 2 * people);
+            Problem(format!("the system remembers {limit} devices, and {people} are expected"), cure)
+        }
+        Some(limit) => Well(format!("the system remembers {limit} devices")),
+        None => Note("this system does not say how many devices it remembers".into()),
+    }
+}
+
+/// Hears nodes by multicast, and tries to reach them and all that they know. One without the other tells the
+/// two faults apart.
+fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'static str, Finding)>> {
+    let is_far =
+        |address: &SocketAddr| !address.ip().is_loopback() && interfaces.iter().all(|own| own.ip != address.ip());
+    let found = discover(options)?;
+    let mut addresses: BTreeSet<SocketAddr> = found.iter().map(|&(address, _)| address).collect();
+    let peers = addresses.iter().copied().map(Peer::from).collect();
+    let status = crate::status(&Options { peers, mdns: false, quiet: true, ..options.clone() }).ok();
+    // A node names its likeliest address first, and is well if that answers.
+    for node in status.iter().flat_map(|status| &status.nodes) {
+        addresses.retain(|&address| !found.contains(&(address, Some(node.id))));
+        addresses.extend([node.listen.first(), node.http.first()].into_iter().flatten());
+    }
+    let tried: Vec<(SocketAddr, Option<ErrorKind>)> = std::thread::scope(|scope| {
+        let attempt = |address| {
+            scope
+                .spawn(move || (address, TcpStream::connect_timeout(&address, CONNECT).err().map(|error| error.kind())))
+        };
+        let attempts: Vec<_> = addresses.into_iter().take(MOST_TRIED).map(attempt).collect();
+        attempts.into_iter().filter_map(|attempt| attempt.join().ok()).collect()
+    });
+    let heard = found.iter().any(|(address, node)| node.is_some() && is_far(address));
+    let reached = tried.iter().any(|(address, failure)| failure.is_none() && is_far(address));
+    let multicast = match (heard, reached) {
+        _ if !options.mdns => Note("not tried, because of --no-mdns".into()),
+        (true, _) => Well("another device was heard".into()),
+        (_, true) => Problem(
+            "there is no multicast: another node can be reached, but was not heard".into(),
+            "Give each node --peer with one other's address. Phones need no multicast.".into(),
+        ),
+        _ => Note("nobody was heard; start sage-node on a second device, and give its address here with --peer".into()),
+    };
+    let reach = |(address, failure): (SocketAddr, Option<ErrorKind>)| {
+        match failure {
+        None => Well(format!("{address} answers")),
+        Some(ErrorKind::ConnectionRefused) => Problem(
+            format!("{address} refuses connections"),
+            "Check that a node runs there with this address, and let sage-node through that device's firewall.".into(),
+        ),
+        Some(_) => Problem(
+            format!("{address} is unreachable"),
+            "Turn off client isolation (AP isolation, guest mode) on the router, and let sage-node through that device's firewall.".into(),
+        ),
+    }
+    };
+    Ok([("multicast", multicast)]
+        .into_iter()
+        .chain(tried.into_iter().map(|attempt| ("other nodes", reach(attempt))))
+        .collect())
+}
+
+/// Each address with the node that announced it, or with none if it is a `--peer`.
+fn discover(options: &Options) -> anyhow::Result<BTreeSet<(SocketAddr, Option<NodeId>)>> {
+    let (inbox, start, mut found) = (Inbox::default(), Instant::now(), BTreeSet::new());
+    let discovery = Discovery::start(options, Identity::from_secret(rand::random()).id(), None, &inbox)?;
+    discovery.browse(Some(LISTEN / 4));
+    while start.elapsed() < LISTEN && (options.mdns || found.len() < options.peers.len()) {
+        let mut mail = Mail::default();
+        inbox.take(&mut mail, LISTEN / 30);
+        found.extend(
+            mail.events
+                .into_iter()
+                .filter_map(|event| if let Event::Found(address, node) = event { Some((address, node)) } else { None }),
+        );
+    }
+    Ok(found)
+}

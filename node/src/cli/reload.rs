@@ -1,0 +1,89 @@
+//! Applies an app file, or a script beside it, when it is saved.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use sage_aggregation::quoted;
+
+use crate::app_file::{load_noting, read_capped};
+use crate::{App, Error, Node, runtime};
+
+/// Between looks. Contents are compared, which works however an editor saves and on any file system.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+type Contents = Vec<Option<Vec<u8>>>;
+
+struct Watched {
+    path: PathBuf,
+    running: App,
+    scripts: Vec<PathBuf>,
+    /// At the last look.
+    seen: Contents,
+    /// When they were last tried.
+    tried: Contents,
+}
+
+/// Watches until the node is gone. `edits` is told of each version that is applied.
+pub(super) fn watch(
+    paths: &[PathBuf],
+    apps: &[App],
+    node: &Arc<Node>,
+    edits: Option<mpsc::Sender<App>>,
+) -> Result<(), Error> {
+    // A pipe can be read only once.
+    let files = paths.iter().zip(apps).filter(|(path, _)| path.is_file());
+    let (mut watched, node) = (Vec::from_iter(files.map(|(path, app)| Watched::new(path, app))), Arc::downgrade(node));
+    let look = move || {
+        while let Some(node) = node.upgrade() {
+            for app in watched.iter_mut().filter_map(|file| file.look(&node)) {
+                edits.iter().for_each(|edits| drop(edits.send(app.clone())));
+            }
+            drop(node);
+            std::thread::sleep(LOOK_EVERY);
+        }
+    };
+    runtime::thread("sage-reload", look).map(drop)
+}
+
+impl Watched {
+    fn new(path: &Path, app: &App) -> Self {
+        Self { path: path.into(), running: app.clone(), scripts: Vec::new(), seen: Vec::new(), tried: Vec::new() }
+    }
+
+    /// The new version, if there is one and it is now running.
+    fn look(&mut self, node: &Node) -> Option<App> {
+        let contents: Contents =
+            [&self.path].into_iter().chain(&self.scripts).map(|path| read_capped(path).ok()).collect();
+        // An editor may be half way through saving.
+        let is_steady = std::mem::replace(&mut self.seen, contents) == self.seen;
+        if !is_steady || self.seen == self.tried {
+            return None;
+        }
+        (self.tried, self.scripts) = (self.seen.clone(), Vec::new());
+        let result = load_noting(&self.path, &mut self.scripts).and_then(|app| self.apply(node, app));
+        let name = quoted(self.running.name());
+        let trouble = result
+            .as_ref()
+            .err()
+            .map(|error| format!("{name} goes on as it was, because the edit is refused: {error}"));
+        if node.show.desk.troubles.set(&self.path.to_string_lossy(), trouble) && result.is_ok() {
+            tracing::info!("the file of {name} is in order again");
+        }
+        result.ok().flatten()
+    }
+
+    fn apply(&mut self, node: &Node, app: App) -> Result<Option<App>, Error> {
+        if app == self.running {
+            return Ok(None);
+        } else if app.name() != self.running.name() {
+            return Err(Error::Usage(
+                "a running app cannot change its `name`\n  put it back, or start the host again".into(),
+            ));
+        }
+        node.update(app.clone())?;
+        tracing::info!("applied the edit of {}", quoted(app.name()));
+        self.running = app.clone();
+        Ok(Some(app))
+    }
+}

@@ -1,0 +1,178 @@
+//! One DMX universe, over Art-Net 4 or sACN (ANSI E1.31).
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use artnet_protocol::ArtCommand;
+use sacn::packet::{
+    AcnRootLayerProtocol, DataPacketDmpLayer, DataPacketFramingLayer, E131RootLayer, E131RootLayerData,
+};
+use sage_aggregation::{ActionSpec, Datum, Frame, Kind, Outcome};
+use sage_overlay::output::{Dmx, OnExit, Output, Signal};
+use uuid::Uuid;
+
+use super::level::{Level, share};
+use crate::App;
+
+/// DMX itself carries up to 44 updates a second.
+pub(super) const STEP: Duration = Duration::from_millis(25);
+/// While nothing changes. Both protocols ask for 800 to 1,000 ms.
+const KEEP_ALIVE: Duration = Duration::from_millis(800);
+/// E1.31 asks for so many packets after the last change, and at the end of a stream.
+const REPEATS: usize = 3;
+
+type Slots = [u8; 512];
+
+pub(super) struct Universe {
+    /// Names this source, for sACN.
+    id: Uuid,
+    /// By channel.
+    levels: BTreeMap<u16, Level>,
+    /// None before the first frame, which is what says where the lights should be.
+    stepped: Option<Instant>,
+    sent: (Slots, Instant),
+    repeats: usize,
+    sequence: u8,
+}
+
+impl Universe {
+    pub fn new() -> Self {
+        Self {
+            id: Uuid::new_v4(),
+            levels: BTreeMap::new(),
+            stepped: None,
+            sent: ([0; 512], Instant::now()),
+            repeats: 0,
+            sequence: 0,
+        }
+    }
+
+    /// A channel whose result is null or hidden stays where it is.
+    pub fn aim(&mut self, dmx: &Dmx, app: &App, frame: &Frame) {
+        self.stepped.get_or_insert_with(Instant::now);
+        for channel in &dmx.channels {
+            let Signal::Crowd { group, action, axis, choice } = &channel.signal else { continue };
+            let target = app
+                .find(group, action)
+                .and_then(|own| target(own.spec(), frame.outcome(group, action), *axis, choice.as_deref()));
+            if let Some(target) = target.map(|target| target.clamp(0.0, 1.0)) {
+                self.levels.entry(channel.number).or_default().target = target;
+            }
+        }
+    }
+
+    /// The packet that is due, if one is.
+    pub fn step(&mut self, output: &Output, now: Instant) -> Vec<Vec<u8>> {
+        let (Output::Artnet(dmx) | Output::Sacn(dmx), Some(before)) = (output, self.stepped) else { return Vec::new() };
+        self.stepped = Some(now);
+        for channel in &dmx.channels {
+            self.levels.entry(channel.number).or_default().advance(channel.shape, now - before);
+        }
+        let slots = self.slots(dmx, 1.0);
+        self.repeats = if slots == self.sent.0 { self.repeats + 1 } else { 0 };
+        if self.repeats > REPEATS && now - self.sent.1 < KEEP_ALIVE {
+            return Vec::new();
+        }
+        self.sent = (slots, now);
+        Vec::from_iter(self.packet(output, slots, false))
+    }
+
+    /// The last packets, one for each [`STEP`].
+    pub fn ending(&mut self, output: &Output) -> Vec<Vec<u8>> {
+        let (Output::Artnet(dmx) | Output::Sacn(dmx), Some(_)) = (output, self.stepped) else { return Vec::new() };
+        let mut gains = vec![1.0];
+        if dmx.on_exit == OnExit::Fade {
+            let steps = dmx.fade_ms.div_ceil(STEP.as_millis() as u32);
+            gains = (1..steps).rev().map(|left| f64::from(left) / f64::from(steps)).chain([0.0; REPEATS]).collect();
+        }
+        let goodbyes = if matches!(output, Output::Sacn(_)) { REPEATS } else { 0 };
+        let all = gains
+            .iter()
+            .map(|&gain| (gain, false))
+            .chain(std::iter::repeat_n((gains[gains.len() - 1], true), goodbyes));
+        all.filter_map(|(gain, is_end)| self.packet(output, self.slots(dmx, gain), is_end)).collect()
+    }
+
+    fn slots(&self, dmx: &Dmx, gain: f64) -> Slots {
+        let mut slots = [0; 512];
+        for channel in &dmx.channels {
+            let at = usize::from(channel.number) - 1;
+            let level = self.levels.get(&channel.number).copied().unwrap_or_default();
+            let level = gain * level.within(channel.shape.range.unwrap_or([0.0, 255.0]));
+            match channel.signal {
+                // A fixture's mode is no level, and passing through its neighbours could strobe or reset it.
+                Signal::Fixed { value } => slots[at] = value,
+                _ if channel.fine => slots[at..at + 2].copy_from_slice(&((level * 257.0).round() as u16).to_be_bytes()),
+                _ => slots[at] = level.round() as u8,
+            }
+        }
+        slots
+    }
+
+    fn packet(&mut self, output: &Output, slots: Slots, is_end: bool) -> Option<Vec<u8>> {
+        // To Art-Net, 0 means that packets are not numbered.
+        self.sequence = self.sequence.wrapping_add(1).max(u8::from(matches!(output, Output::Artnet(_))));
+        match output {
+            Output::Artnet(dmx) => {
+                let (port_address, data) = (dmx.universe.try_into().ok()?, slots.to_vec().into());
+                let packet =
+                    artnet_protocol::Output { sequence: self.sequence, port_address, data, ..Default::default() };
+                ArtCommand::Output(packet).write_to_buffer().ok()
+            }
+            Output::Sacn(dmx) => {
+                let data = E131RootLayerData::DataPacket(DataPacketFramingLayer {
+                    source_name: "Sage".into(),
+                    priority: dmx.priority,
+                    synchronization_address: 0,
+                    sequence_number: self.sequence,
+                    preview_data: false,
+                    stream_terminated: is_end,
+                    force_synchronization: false,
+                    universe: dmx.universe,
+                    // After the start code for levels.
+                    data: DataPacketDmpLayer { property_values: [&[0], &slots[..]].concat().into() },
+                });
+                AcnRootLayerProtocol { pdu: E131RootLayer { cid: self.id, data } }.pack_alloc().ok()
+            }
+            Output::Osc(_) => None,
+        }
+    }
+}
+
+/// Where a result puts a channel, from 0 to 1.
+fn target(action: &ActionSpec, outcome: Option<&Outcome>, axis: usize, choice: Option<&str>) -> Option<f64> {
+    let tally = outcome.and_then(|outcome| outcome.tally.as_ref());
+    match (outcome.map(|outcome| &outcome.value), choice) {
+        (None, _) => Some(0.0),
+        (_, Some(choice)) => {
+            Some(*tally?.get(choice)? as f64 / tally?.values().map(|&count| count as f64).sum::<f64>().max(1.0))
+        }
+        _ if action.kind == Kind::Discrete => Some(1.0),
+        (Some(Datum::Text(text)), _) => {
+            let choices = action.choices.as_ref()?;
+            Some(choices.iter().position(|choice| choice == text)? as f64 / (choices.len() - 1).max(1) as f64)
+        }
+        (Some(Datum::Flag(flag)), _) => Some(f64::from(*flag)),
+        (Some(Datum::List(list)), _) => Some(share(*list.get(axis - 1)?, action.range?)),
+        (Some(number), _) => Some(share(number.as_f64()?, action.range.unwrap_or([0.0, 1.0]))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_minute_of_stillness_has_no_second_without_a_packet() {
+        let file = "name = 'a'\naction = [{ name = 'level', range = [0, 1] }]
+            output = [{ type = 'sacn', channel = [{ number = 1, action = 'level' }] }]";
+        let (app, mut universe) = (App::from_toml(file).unwrap(), Universe::new());
+        let output @ Output::Sacn(dmx) = &app.local().outputs[0] else { unreachable!() };
+        universe.aim(dmx, &app, &Frame::default());
+        let start = Instant::now();
+        let sent: Vec<u32> =
+            (1..=2400).filter(|&step| !universe.step(output, start + STEP * step).is_empty()).collect();
+        assert!(sent.windows(2).all(|pair| STEP * (pair[1] - pair[0]) < Duration::from_secs(1)));
+        assert_eq!((sent.len(), sent[sent.len() - 1] > 2360), (77, true));
+    }
+}

@@ -1,0 +1,106 @@
+//! Sends frames on to show-control gear. Each output is a task that reads frames as anybody would, so none can
+//! stall a tick.
+
+mod dmx;
+mod level;
+mod osc;
+mod udp;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use sage_overlay::output::Output;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+use self::dmx::Universe;
+use self::osc::Messages;
+use self::udp::Udp;
+use crate::troubles::Troubles;
+use crate::{App, Frames, runtime};
+
+/// An output's keys, and the app that they belong to.
+type Config = (Output, Arc<App>);
+
+/// Dropping it ends them, and waits for their fades.
+pub(crate) struct Outputs {
+    /// Never read: each output is forked from it.
+    frames: Frames,
+    troubles: Troubles,
+    /// By app, name, and how many of that name came before.
+    running: Mutex<BTreeMap<(String, String, usize), watch::Sender<Config>>>,
+    tasks: Mutex<Vec<JoinHandle<()>>>,
+}
+
+impl Outputs {
+    pub fn new(frames: Frames, troubles: Troubles) -> Self {
+        Self { frames, troubles, running: Mutex::default(), tasks: Mutex::default() }
+    }
+
+    /// Runs the outputs of `app`. One that was running goes on from its levels, and one that is no more ends.
+    pub fn follow(&self, app: &App) {
+        let (app, mut running, mut tasks) = (Arc::new(app.clone()), self.running.lock(), self.tasks.lock());
+        let mut before: BTreeMap<_, _> = running.extract_if(.., |key, _| key.0 == app.name()).collect();
+        tasks.retain(|task| !task.is_finished());
+        let outputs = &app.local().outputs;
+        for (index, output) in outputs.iter().enumerate() {
+            let twins = outputs[..index].iter().filter(|earlier| earlier.name() == output.name()).count();
+            let (key, config) = ((app.name().to_owned(), output.name(), twins), (output.clone(), app.clone()));
+            let sender = before.remove(&key).unwrap_or_else(|| {
+                let (sender, receiver) = watch::channel(config.clone());
+                let udp = Udp::new(output, self.troubles.clone());
+                tasks.push(runtime::runtime().spawn(send(receiver, self.frames.fork(), udp)));
+                sender
+            });
+            sender.send_replace(config);
+            running.insert(key, sender);
+        }
+    }
+
+    pub fn stop(&self) {
+        self.running.lock().clear();
+        self.tasks.lock().drain(..).for_each(|task| drop(futures::executor::block_on(task)));
+    }
+}
+
+impl Drop for Outputs {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+async fn send(mut configs: watch::Receiver<Config>, mut frames: Frames, mut udp: Udp) {
+    let (mut messages, mut universe, mut steps) =
+        (Messages::default(), Universe::new(), tokio::time::interval(dmx::STEP));
+    steps.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let (mut output, mut app) = configs.borrow_and_update().clone();
+    loop {
+        let packets = tokio::select! {
+            // Frames first, so that the last ones are sent before the end.
+            biased;
+            Some(frame) = frames.recv() => match &output {
+                _ if frame.app != app.name() => continue,
+                Output::Osc(osc) => messages.packets(osc, &app, &frame),
+                Output::Artnet(dmx) | Output::Sacn(dmx) => {
+                    universe.aim(dmx, &app, &frame);
+                    continue;
+                }
+            },
+            changed = configs.changed() => {
+                if changed.is_err() {
+                    break;
+                }
+                (output, app) = configs.borrow_and_update().clone();
+                continue;
+            }
+            _ = steps.tick(), if !matches!(output, Output::Osc(_)) => universe.step(&output, Instant::now()),
+        };
+        udp.send(packets).await;
+    }
+    for packet in universe.ending(&output) {
+        steps.tick().await;
+        udp.send(vec![packet]).await;
+    }
+}

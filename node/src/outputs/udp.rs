@@ -1,0 +1,73 @@
+//! An output's socket.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use sage_overlay::output::Output;
+use socket2::SockRef;
+use tokio::net::UdpSocket;
+
+use crate::addresses::Interface;
+use crate::troubles::Troubles;
+
+/// Between attempts to find the receiver.
+const RETRY: Duration = Duration::from_secs(2);
+
+pub(super) struct Udp {
+    name: String,
+    to: String,
+    troubles: Troubles,
+    open: Option<(UdpSocket, SocketAddr)>,
+    next_attempt: Instant,
+}
+
+impl Udp {
+    pub fn new(output: &Output, troubles: Troubles) -> Self {
+        Self { name: output.name(), to: output.to().into(), troubles, open: None, next_attempt: Instant::now() }
+    }
+
+    /// What cannot be sent is dropped, and the operator is told once.
+    pub async fn send(&mut self, packets: Vec<Vec<u8>>) {
+        if packets.is_empty() || (self.open.is_none() && Instant::now() < self.next_attempt) {
+            return;
+        }
+        let result = self.try_send(packets).await;
+        if result.is_err() {
+            (self.open, self.next_attempt) = (None, Instant::now() + RETRY);
+        }
+        let trouble =
+            |error| format!("cannot send {}: {error}; check the cable and `to`. It is tried again", self.name);
+        self.troubles.set(&self.name, result.err().map(trouble));
+    }
+
+    async fn try_send(&mut self, packets: Vec<Vec<u8>>) -> io::Result<()> {
+        let (socket, address) = match &mut self.open {
+            Some(open) => open,
+            closed => closed.insert(open(&self.to).await?),
+        };
+        for packet in packets {
+            socket.send_to(&packet, *address).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Udp {
+    fn drop(&mut self) {
+        self.troubles.set(&self.name, None);
+    }
+}
+
+async fn open(to: &str) -> io::Result<(UdpSocket, SocketAddr)> {
+    // Most gear listens on IPv4 alone, and "localhost" may name both.
+    let address = tokio::net::lookup_host(to).await?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound)?;
+    let any = if address.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
+    let socket = UdpSocket::bind((any, 0)).await?;
+    socket.set_broadcast(address.is_ipv4())?;
+    // A venue's network often has no route for multicast, or a VPN has taken it.
+    if let Some(lan) = Interface::all().first().filter(|_| address.is_ipv4() && address.ip().is_multicast()) {
+        SockRef::from(&socket).set_multicast_if_v4(&lan.ip)?;
+    }
+    Ok((socket, address))
+}

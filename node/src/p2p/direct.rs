@@ -1,0 +1,122 @@
+//! The links of sources and observers.
+//!
+//! They never gossip, so they need one stream only. After Noise they name the link's protocol where a server
+//! names yamux, and the secure connection is the link. It then needs no muxer and no place in the swarm, which
+//! together cost more than all the rest of a source.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use futures::FutureExt;
+use libp2p::core::muxing::StreamMuxerBox;
+use libp2p::core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade};
+use libp2p::tcp::tokio::TcpStream;
+use libp2p::{PeerId, noise, yamux};
+use multistream_select::{Negotiated, Version, dialer_select_proto, listener_select_proto};
+use sage_overlay::{Identity, LinkId, NodeId};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::link::{self, Ending};
+use crate::driver::Inbox;
+use crate::runtime::runtime;
+
+const NOISE: &str = "/noise";
+const YAMUX: &str = "/yamux/1.0.0";
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+type Secure = noise::Output<Negotiated<TcpStream>>;
+
+/// Makes connections secure. It keeps those of visitors, and gives those between servers back for the swarm.
+#[derive(Clone)]
+pub(super) struct Handshakes {
+    noise: noise::Config,
+    inbox: Inbox,
+    /// The visitors' links.
+    pub links: TaskTracker,
+}
+
+impl Handshakes {
+    pub fn new(identity: &Identity, inbox: Inbox) -> Self {
+        Self {
+            noise: noise::Config::new(&identity.keypair()).expect("an Ed25519 key can sign"),
+            inbox,
+            links: TaskTracker::new(),
+        }
+    }
+
+    /// To the swarm, a visitor's connection is one that has failed.
+    pub async fn accept(self, stream: tokio::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
+        let greet = async {
+            let (_, stream) = listener_select_proto(TcpStream(stream), [NOISE]).await?;
+            let (peer, stream) = self.noise.upgrade_inbound(stream, NOISE).await.map_err(io::Error::other)?;
+            io::Result::Ok((peer, listener_select_proto(stream, [YAMUX, link::PROTOCOL]).await?))
+        };
+        let (peer, (protocol, stream)) = timeout(TIMEOUT, greet).await??;
+        if protocol == YAMUX {
+            return Ok((peer, StreamMuxerBox::new(muxer().upgrade_inbound(stream, YAMUX).await?)));
+        }
+        if let Some(node) = NodeId::from_peer_id(&peer) {
+            let ending = Ending::new(self.inbox.clone(), self.inbox.next_link());
+            self.links.spawn(async move {
+                link::carry(stream, (ending.link, node, from), &ending.inbox).await;
+                drop(ending);
+            });
+        }
+        Err(io::Error::other("it is a visitor"))
+    }
+
+    /// From one server to another.
+    pub async fn dial(self, address: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
+        let greet = async {
+            let (peer, stream) = self.secure(address).await?;
+            let (_, stream) = dialer_select_proto(stream, [YAMUX], Version::V1).await?;
+            Ok((peer, StreamMuxerBox::new(muxer().upgrade_outbound(stream, YAMUX).await?)))
+        };
+        timeout(TIMEOUT, greet).await?
+    }
+
+    /// From a visitor to the first of `addresses` that answers, as `wanted` if that is given.
+    pub fn visit(&self, link: LinkId, wanted: Option<NodeId>, addresses: Vec<SocketAddr>) {
+        let (own, mut ending) = (self.clone(), Ending::new(self.inbox.clone(), link));
+        let attempt = move |address| {
+            let found = own.clone().secure(address).map(move |secured| {
+                let (peer, stream) = secured?;
+                let node = NodeId::from_peer_id(&peer);
+                if wanted.is_none_or(|wanted| node == Some(wanted)) {
+                    Ok((node, address, stream))
+                } else {
+                    Err(io::Error::other("another node is there"))
+                }
+            });
+            timeout(TIMEOUT, found).map(|result| result?).boxed()
+        };
+        let life = async move {
+            let first =
+                (!addresses.is_empty()).then(|| futures::future::select_ok(addresses.into_iter().map(attempt)))?;
+            let ((node, address, stream), _) =
+                first.await.inspect_err(|error| tracing::debug!("a dial failed: {error}")).ok()?;
+            let agreed = timeout(TIMEOUT, dialer_select_proto(stream, [link::PROTOCOL], Version::V1)).await.ok()?;
+            ending.foreign = node.is_none() || matches!(agreed, Err(multistream_select::NegotiationError::Failed));
+            link::carry(agreed.ok()?.1, (link, node?, address), &ending.inbox).await;
+            drop(ending);
+            Some(())
+        };
+        self.links.spawn_on(life, runtime().handle());
+    }
+
+    async fn secure(self, address: SocketAddr) -> io::Result<(PeerId, Secure)> {
+        let stream = tokio::net::TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        let (_, stream) = dialer_select_proto(TcpStream(stream), [NOISE], Version::V1).await?;
+        self.noise.upgrade_outbound(stream, NOISE).await.map_err(io::Error::other)
+    }
+}
+
+fn muxer() -> yamux::Config {
+    let mut muxer = yamux::Config::default();
+    // The link and gossip each way, with room to spare. Each stream may buffer 256 kB.
+    muxer.set_max_num_streams(8);
+    muxer
+}

@@ -1,0 +1,56 @@
+//! What a node keeps an eye on: its addresses, and how late its threads run.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Options;
+use crate::addresses::{self, Interface};
+use crate::driver::{Event, Inbox};
+use crate::runtime::{self, Task};
+use crate::web::Show;
+
+/// Between looks at the device's addresses.
+const ADDRESS_CHECK: Duration = Duration::from_secs(1);
+
+/// Tells the machine and the user where the node can be reached, now and whenever that changes.
+pub(crate) fn follow_addresses(
+    listen: SocketAddr,
+    http: SocketAddr,
+    options: &Options,
+    show: Arc<Show>,
+    inbox: Inbox,
+) -> Task {
+    let (advertise, mut known) = (options.advertise, None);
+    let mut check = move || {
+        let interfaces = Interface::all();
+        let now = [listen, http].map(|bound| addresses::reachable(bound, advertise, &interfaces));
+        if known.replace(now.clone()).is_none_or(|before| before != now) {
+            let [listen, http] = now;
+            tracing::info!("listening on {} for nodes, and on http://{} for browsers", listen[0], http[0]);
+            if http.len() > 1 {
+                let others: Vec<String> = http[1..].iter().map(|address| address.ip().to_string()).collect();
+                tracing::info!("this device is also at {}; --advertise IP picks another", others.join(", "));
+            }
+            show.move_to(&http);
+            inbox.post(Event::Addresses { listen, http });
+        }
+    };
+    check();
+    runtime::spawn(async move {
+        loop {
+            tokio::time::sleep(ADDRESS_CHECK).await;
+            check();
+        }
+    })
+}
+
+/// Native sources wait for the threads that carry connections. How late a task runs there shows how long.
+pub(crate) async fn watch_lag(inbox: Inbox) {
+    const EVERY: Duration = Duration::from_millis(100);
+    loop {
+        let start = std::time::Instant::now();
+        tokio::time::sleep(EVERY).await;
+        inbox.behind(start.elapsed().saturating_sub(EVERY));
+    }
+}

@@ -1,0 +1,76 @@
+//! The operator's desk. All of it needs the token, which only the host prints.
+
+mod orders;
+mod view;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+
+use super::{Site, assets};
+use crate::troubles::Troubles;
+
+pub(crate) struct Desk {
+    pub token: String,
+    pub troubles: Troubles,
+    /// Where each app's switches are kept.
+    folders: BTreeMap<String, PathBuf>,
+    /// Orders are carried out one at a time, so the disk has the last.
+    turn: tokio::sync::Mutex<()>,
+}
+
+#[derive(Deserialize)]
+struct Credentials {
+    token: String,
+}
+
+impl Desk {
+    pub fn new(token: String, folders: BTreeMap<String, PathBuf>, troubles: Troubles) -> Self {
+        Self { token, troubles, folders, turn: Default::default() }
+    }
+
+    pub fn has_folder(&self, app: &str) -> bool {
+        self.folders.contains_key(app)
+    }
+}
+
+pub(super) fn routes(site: &Arc<Site>) -> Router<Arc<Site>> {
+    Router::new()
+        .route("/desk", get(async |headers: HeaderMap| assets::DESK.answer(&headers)))
+        .route("/desk/state", get(view::state))
+        .route("/desk/results.csv", get(view::results))
+        .route("/desk/{order}", post(orders::carry_out))
+        .route_layer(middleware::from_fn_with_state(site.clone(), guard))
+}
+
+/// No cookie is set, so a page of another site has nothing to ride on. It may not read or frame the desk either.
+async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let bearer =
+        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    // A link cannot set a header.
+    let linked = Query::<Credentials>::try_from_uri(request.uri()).ok().filter(|_| request.method() == Method::GET);
+    let given = bearer.or(linked.as_ref().map(|query| query.token.as_str()));
+    if !given.is_some_and(|given| given.as_bytes().ct_eq(site.show.desk.token.as_bytes()).into()) {
+        return (StatusCode::UNAUTHORIZED, "this needs the operator's token; the host prints a link that has it\n")
+            .into_response();
+    }
+    let mut response = next.run(request).await;
+    response.headers_mut().remove(header::ACCESS_CONTROL_ALLOW_ORIGIN);
+    for (name, value) in [
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

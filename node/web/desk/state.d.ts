@@ -1,0 +1,60 @@
+// What `/desk/state` gives.
+
+import { Frame, Outline, Value } from "../client/protocol";
+
+export interface Seat {
+  id: string;
+  parent: string | null;
+  copy: number;
+  cells: number;
+  aggregating: number;
+}
+
+export interface Task {
+  app: string;
+  group: string;
+  needed: number;
+  holders: string[];
+  tree: Seat[];
+}
+
+export interface Device {
+  id: string;
+  class: string;
+  capacity: number;
+  held: number;
+  clients: number;
+  http: string[];
+  longest_period_ms: number | null;
+}
+
+export interface Status {
+  id: string;
+  nodes: Device[];
+  tasks: Task[];
+  apps: { name: string; period_in_force_ms: number; hop_budget_ms: number | null; script_budget_ms: number }[];
+}
+
+export interface Hosted {
+  outline: Outline;
+  outputs: string[];
+  host: {
+    controls: {
+      featured: number;
+      locked: boolean;
+      closed: string[];
+      hidden: string[];
+      forced: { group: string; action: string; value: Value }[];
+    };
+    frame: Frame;
+    late_ms: number;
+    coverage: Record<string, { covered: number; fresh: number }>;
+  };
+}
+
+export interface State {
+  url: string;
+  status: Status;
+  apps: Hosted[];
+  warnings: string[];
+}

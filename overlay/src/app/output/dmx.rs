@@ -1,0 +1,150 @@
+//! An output of `type = "artnet"` or `"sacn"`.
+
+use sage_aggregation::{Kind, quoted};
+use serde::Serialize;
+
+use super::{LONGEST_MS, Output, SHAPE_KEYS, Shape, position, read_address, read_shape};
+use crate::app::fields::Fields;
+use crate::app::file::TOP_KEYS;
+use crate::{App, FileError};
+
+const SLOTS: u32 = 512;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Dmx {
+    pub to: String,
+    pub universe: u16,
+    /// Of sACN.
+    pub priority: u8,
+    pub on_exit: OnExit,
+    pub fade_ms: u32,
+    pub channels: Vec<Channel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnExit {
+    Hold,
+    Fade,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Channel {
+    /// From 1.
+    pub number: u16,
+    /// It takes the next channel too, for 16 bits.
+    pub fine: bool,
+    #[serde(flatten)]
+    pub signal: Signal,
+    #[serde(flatten)]
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Signal {
+    Fixed {
+        value: u8,
+    },
+    Crowd {
+        group: String,
+        action: String,
+        /// From 1.
+        axis: usize,
+        /// The share of this choice, in place of the result.
+        choice: Option<String>,
+    },
+}
+
+pub(super) fn read_artnet(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
+    let nowhere =
+        || table.error("to", "the output has no receiver", "add `to = \"192.168.1.30\"`, the Art-Net node's address");
+    let universe = table.count("universe", 0, 32_767)?.unwrap_or(0) as u16;
+    read(table, app, &[], read_address(table, Some(6454))?.ok_or_else(nowhere)?, universe).map(Output::Artnet)
+}
+
+pub(super) fn read_sacn(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
+    let universe = table.count("universe", 1, 63_999)?.unwrap_or(1) as u16;
+    // E1.31 gives each universe a multicast group.
+    let to = read_address(table, Some(5568))?.unwrap_or(format!("239.255.{}.{}:5568", universe >> 8, universe & 255));
+    read(table, app, &["priority"], to, universe).map(Output::Sacn)
+}
+
+fn read(table: Fields<'_>, app: &App, own_keys: &[&str], to: String, universe: u16) -> Result<Dmx, FileError> {
+    table.allow(
+        &[&["type", "to", "universe", "channel", "on_exit", "fade_ms"][..], &SHAPE_KEYS, own_keys].concat(),
+        TOP_KEYS,
+    )?;
+    let (shape, mut channels, mut taken) =
+        (read_shape(table, Shape::default())?, Vec::new(), [false; SLOTS as usize + 1]);
+    for entry in table.tables("channel")? {
+        let channel = read_channel(entry, app, shape)?;
+        for slot in channel.number..=channel.number + u16::from(channel.fine) {
+            if std::mem::replace(&mut taken[usize::from(slot)], true) {
+                return Err(entry.error(
+                    "number",
+                    format!("channel {slot} is used twice"),
+                    "give each its own; a `fine` one takes two",
+                ));
+            }
+        }
+        channels.push(channel);
+    }
+    if channels.is_empty() {
+        return Err(table.error(
+            "channel",
+            "the output has no channel",
+            "add `channel = [{ number = 1, action = \"…\" }]`",
+        ));
+    }
+    let fade_ms = table.count("fade_ms", 0, LONGEST_MS / 10)?;
+    let on_exit = table.keyword("on_exit", &[("hold", OnExit::Hold), ("fade", OnExit::Fade)])?;
+    Ok(Dmx {
+        to,
+        universe,
+        priority: table.count("priority", 0, 200)?.unwrap_or(100) as u8,
+        on_exit: on_exit.unwrap_or(if fade_ms.is_some() { OnExit::Fade } else { OnExit::Hold }),
+        fade_ms: fade_ms.unwrap_or(1000),
+        channels,
+    })
+}
+
+fn read_channel(table: Fields<'_>, app: &App, outer: Shape) -> Result<Channel, FileError> {
+    let missing = |key: &str, example: &str| {
+        table.error(key, format!("the channel has no `{key}`"), format!("add `{key} = {example}`"))
+    };
+    let fine = table.flag("fine")?.unwrap_or(false);
+    let number = table.count("number", 1, SLOTS - u32::from(fine))?.ok_or_else(|| missing("number", "1"))? as u16;
+    if let Some(value) = table.count("value", 0, 255)? {
+        table.allow(&["number", "value"], &[])?;
+        return Ok(Channel { number, fine, signal: Signal::Fixed { value: value as u8 }, shape: Shape::default() });
+    }
+    table.allow(&[&["number", "fine", "value", "group", "action", "axis", "choice"][..], &SHAPE_KEYS].concat(), &[])?;
+    let group = match (table.text("group")?, app.groups()) {
+        (Some(name), groups) => {
+            &groups[position(table, "group", &name, groups.iter().map(|group| group.name.as_str()))?]
+        }
+        (None, [only]) => only,
+        (None, groups) => return Err(missing("group", &quoted(&groups[0].name))),
+    };
+    let name = table.text("action")?.ok_or_else(|| missing("action", "\"…\""))?;
+    let action = &group.actions[position(table, "action", &name, group.actions.iter().map(|action| action.name()))?];
+    let (spec, choice) = (action.spec(), table.text("choice")?);
+    match (&choice, &spec.choices) {
+        (Some(choice), Some(choices)) => drop(position(table, "choice", choice, choices.iter().map(String::as_str))?),
+        (Some(_), None) => {
+            return Err(table.error("choice", format!("action {} has no choices", quoted(&name)), "remove `choice`"));
+        }
+        (None, _) => {}
+    }
+    let axes = spec.axes.filter(|_| spec.kind != Kind::Discrete).unwrap_or(1);
+    let (axis, shape) = (table.count("axis", 1, axes)?.unwrap_or(1) as usize, read_shape(table, outer)?);
+    if shape.range.iter().flatten().any(|end| !(0.0..=255.0).contains(end)) {
+        return Err(table.error(
+            "range",
+            "a channel's range must be within 0 to 255",
+            "that holds for a `fine` one too",
+        ));
+    }
+    Ok(Channel { number, fine, signal: Signal::Crowd { group: group.name.clone(), action: name, axis, choice }, shape })
+}

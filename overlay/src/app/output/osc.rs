@@ -1,0 +1,101 @@
+//! An output of `type = "osc"`.
+
+use std::collections::BTreeSet;
+
+use sage_aggregation::quoted;
+use serde::Serialize;
+
+use super::{Output, SHAPE_KEYS, Shape, position, read_address, read_shape};
+use crate::app::fields::Fields;
+use crate::app::file::TOP_KEYS;
+use crate::{App, FileError};
+
+/// OSC 1.0 gives these a meaning, so no part of an address may have them.
+const RESERVED: &str = " #*,/?[]{}";
+const PLACES: [&str; 3] = ["{app}", "{group}", "{action}"];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Osc {
+    pub to: String,
+    pub address: String,
+    /// What every argument is; or else each is of its own type.
+    pub numbers: Option<Numbers>,
+    pub weight: bool,
+    pub bundle: bool,
+    pub groups: Option<Vec<String>>,
+    pub actions: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub shape: Shape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Numbers {
+    Float,
+    Int,
+}
+
+impl Osc {
+    /// Where the result of an action or an event goes, if this output sends it.
+    pub fn address_of(&self, app: &str, group: &str, action: &str) -> Option<String> {
+        let admits = |only: &Option<Vec<String>>, name: &str| {
+            only.as_ref().is_none_or(|names| names.iter().any(|own| own == name))
+        };
+        let fill = |address: String, (place, name): (&str, &str)| address.replace(place, &spell(name));
+        let names = PLACES.into_iter().zip([app, group, action]);
+        (admits(&self.groups, group) && admits(&self.actions, action)).then(|| names.fold(self.address.clone(), fill))
+    }
+}
+
+/// A name as one part of an address, which is printable ASCII.
+fn spell(name: &str) -> String {
+    let spell = |byte: u8| match char::from(byte) {
+        letter if RESERVED.contains(letter) => "_".into(),
+        letter if letter.is_ascii_graphic() => letter.to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().map(spell).collect()
+}
+
+pub(super) fn read(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
+    let keys = ["type", "to", "address", "numbers", "weight", "bundle", "groups", "actions"];
+    table.allow(&[&keys[..], &SHAPE_KEYS].concat(), TOP_KEYS)?;
+    let nowhere = || table.error("to", "the output has no receiver", "add `to = \"127.0.0.1:9000\"`");
+    let osc = Osc {
+        to: read_address(table, None)?.ok_or_else(nowhere)?,
+        address: table.text("address")?.unwrap_or("/sage/{app}/{group}/{action}".into()),
+        numbers: table.keyword("numbers", &[("float", Numbers::Float), ("int", Numbers::Int)])?,
+        weight: table.flag("weight")?.unwrap_or(true),
+        bundle: table.flag("bundle")?.unwrap_or(false),
+        groups: table.texts("groups")?,
+        actions: table.texts("actions")?,
+        shape: read_shape(table, Shape::default())?,
+    };
+    let filled = PLACES.into_iter().fold(osc.address.clone(), |address, place| address.replace(place, "name"));
+    let is_part = |part: &str| !part.is_empty() && spell(part) == part;
+    if filled.len() > 512 || !filled.strip_prefix('/').is_some_and(|parts| parts.split('/').all(is_part)) {
+        let cure = "start with /, and use letters, digits, {app}, {group} and {action} between the slashes";
+        return Err(table.error("address", format!("{} is not an OSC address", quoted(&osc.address)), cure));
+    }
+    let entries = &app.spec().actions;
+    for group in osc.groups.iter().flatten() {
+        position(table, "groups", group, app.groups().iter().map(|group| group.name.as_str()))?;
+    }
+    // A script may emit events of any name.
+    for action in osc.actions.iter().flatten().filter(|_| entries.iter().all(|entry| !entry.action.is_scripted())) {
+        position(table, "actions", action, entries.iter().map(|entry| entry.action.name()))?;
+    }
+    let results =
+        app.groups().iter().flat_map(|group| group.actions.iter().map(move |action| (&group.name, action.name())));
+    let mut seen = BTreeSet::new();
+    match results
+        .filter_map(|(group, action)| osc.address_of(app.name(), group, action))
+        .find(|address| !seen.insert(address.clone()))
+    {
+        Some(shared) => {
+            let cure = "put {group} and {action} in `address`, choose some with `groups` and `actions`, or rename one";
+            Err(table.error("address", format!("two results would go to {shared}"), cure))
+        }
+        None => Ok(Output::Osc(osc)),
+    }
+}

@@ -1,0 +1,250 @@
+//! What is measured.
+
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use sage_overlay::{App, Joined};
+
+use super::brokers::{Broker, Publishers};
+use super::process::{Process, free_address};
+use super::{APP, Bench, Measured, app_file, crowd, measure, overhead};
+use crate::live::sockets::Sockets;
+use crate::live::watch::Watch;
+use crate::live::{self, Plan, Sources};
+use crate::table::{Table, fixed, row};
+
+/// Where Debian puts Node's packages.
+const NODE_PATH: &str = "/usr/share/nodejs";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Case {
+    /// 4,000 sources at 200 ms, on Sage and on each peer in turn
+    Peers,
+    /// 15,000 sources at 200 ms and 4,000 at 50 ms, on one server
+    Endurance,
+    /// Input to frame through three levels, with 1,000 sources at 200 ms
+    Depth,
+    /// 2,000 sources join at once
+    Rush,
+    /// 1,000 and 10,000 sources on a server, and a host that holds nothing
+    Growth,
+    /// An algorithm that keeps a core busy for a share of each period
+    Overhead,
+    /// A node with nothing to do
+    Idle,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Server {
+    Sage { native: bool },
+    Mosquitto,
+    Nats,
+    Node,
+}
+
+impl Case {
+    /// `say` is told of peers that are missing.
+    pub fn run(self, bench: &Bench, say: &dyn Fn(&str)) -> anyhow::Result<Table> {
+        match self {
+            Self::Peers => peers(bench, say),
+            Self::Endurance => endurance(bench),
+            Self::Depth => depth(bench),
+            Self::Rush => rush(bench),
+            Self::Growth => growth(bench),
+            Self::Overhead => overhead::run(bench),
+            Self::Idle => idle(bench),
+        }
+    }
+}
+
+/// The median, and the range if there is one.
+fn spread<T>(runs: &[T], decimals: usize, of: impl Fn(&T) -> f64) -> String {
+    let [least, median, most] = ranks(runs, of).map(|number| fixed(number, decimals));
+    if least == most { median } else { format!("{median} ({least}–{most})") }
+}
+
+fn ranks<T>(runs: &[T], of: impl Fn(&T) -> f64) -> [f64; 3] {
+    let mut numbers: Vec<f64> = runs.iter().map(of).collect();
+    numbers.sort_by(f64::total_cmp);
+    [numbers[0], numbers[numbers.len() / 2].midpoint(numbers[(numbers.len() - 1) / 2]), numbers[numbers.len() - 1]]
+}
+
+/// Each of `cases` once, and then each again, so that a slow spell of the machine touches them all.
+fn interleave<C: Copy, T>(
+    bench: &Bench,
+    cases: &[C],
+    run: impl Fn(C) -> anyhow::Result<T>,
+) -> anyhow::Result<Vec<Vec<T>>> {
+    let mut results = Vec::from_iter(cases.iter().map(|_| Vec::new()));
+    for _ in 0..bench.runs {
+        for (results, &case) in results.iter_mut().zip(cases) {
+            results.push(run(case)?);
+        }
+    }
+    Ok(results)
+}
+
+fn peers(bench: &Bench, say: &dyn Fn(&str)) -> anyhow::Result<Table> {
+    let mut servers =
+        vec![(Server::Sage { native: false }, "Sage, WebSocket"), (Server::Sage { native: true }, "Sage, native")];
+    for (server, name, package, words) in [
+        (Server::Mosquitto, "Mosquitto", "mosquitto", &["mosquitto", "-h"][..]),
+        (Server::Nats, "NATS", "nats-server", &["nats-server", "-v"]),
+        (Server::Node, "Node ws", "node-ws", &["node", "-e", "require('ws')"]),
+    ] {
+        let ran = peer(words[0]).args(&words[1..]).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        match ran.is_ok_and(|status| status.success() || server == Server::Mosquitto) {
+            true => servers.push((server, name)),
+            false => say(&format!("{name} is missing; Debian's package is {package}")),
+        }
+    }
+    let results = interleave(bench, &servers, |(server, _)| against(bench, server))?;
+    let best = results[2..].iter().map(|runs| ranks(runs, Measured::micros_per_message)[1]).fold(f64::NAN, f64::min);
+    let rows = servers.iter().zip(&results).map(|((_, name), runs)| {
+        row![
+            name,
+            spread(runs, 2, Measured::micros_per_message),
+            fixed(ranks(runs, Measured::micros_per_message)[1] / best, 2),
+            spread(runs, 1, Measured::kilobytes_per_source),
+            spread(runs, 0, Measured::latency),
+            spread(runs, 0, |run| run.report.missed_frames as f64),
+            spread(runs, 1, Measured::counted),
+            fixed(ranks(runs, |run| run.traffic[0])[1], 1),
+            fixed(ranks(runs, |run| run.traffic[1])[1], 0),
+        ]
+    });
+    Ok(Table::new(
+        "server|µs a message|of the best peer|kB a source|p99 ms|frames missed|least counted %|packets|bytes",
+        rows,
+    ))
+}
+
+/// Debian has the brokers in a folder that is not on a user's path.
+fn peer(program: &str) -> Command {
+    let (system, node_path) = (format!("/usr/sbin/{program}"), std::env::var_os("NODE_PATH"));
+    let mut command = Command::new(if std::fs::exists(&system).is_ok_and(|exists| exists) { &system } else { program });
+    command.env("NODE_PATH", node_path.unwrap_or(NODE_PATH.into()));
+    command
+}
+
+fn against(bench: &Bench, server: Server) -> anyhow::Result<Measured> {
+    let (file, address) = (app_file(200, "", ""), free_address()?);
+    let (app, port, written) =
+        (App::from_toml(&file)?, address.port().to_string(), bench.scratch.path().join("peer.cjs"));
+    let mut terms = Joined::default();
+    (terms.app, terms.group, terms.period_ms, terms.presence_ms) = (APP.into(), "all".into(), 200, 5000);
+    terms.actions = app.outline().groups.remove(0).actions;
+    let (mut command, broker) = match server {
+        Server::Sage { native } => {
+            let host = bench.host(file, &[])?;
+            return crowd(Plan { native, ..bench.plan(4000, &[host.http], bench.seconds) }, &[&host]);
+        }
+        Server::Mosquitto => (peer("mosquitto"), Some(Broker::Mqtt)),
+        Server::Nats => (peer("nats-server"), Some(Broker::Nats)),
+        Server::Node => (peer("node"), None),
+    };
+    match broker {
+        Some(Broker::Mqtt) => {
+            std::fs::write(&written, format!("listener {port} 127.0.0.1\nallow_anonymous true\nlog_type none\n"))?;
+            command.arg("-c").arg(&written)
+        }
+        Some(Broker::Nats) => command.args(["-a", "127.0.0.1", "-p", &port]),
+        None => {
+            std::fs::write(&written, include_str!("votes.cjs"))?;
+            command.arg(&written).args([port, serde_json::to_string(&terms)?])
+        }
+    };
+    let (process, plan) = (
+        Process::start(&mut command, || TcpStream::connect(address).is_ok())?,
+        bench.plan(4000, &[address], bench.seconds),
+    );
+    let (sources, watch): (Box<dyn Sources>, _) = match broker {
+        Some(broker) => {
+            (Box::new(Publishers::new(broker, address, terms)), broker.watch(address, app.period(), 5 * app.period())?)
+        }
+        None => (Box::new(Sockets::new(&plan)?), Watch::start(address, APP, app.period())?),
+    };
+    measure(&[&process], |progress| Ok(live::drive(plan, sources, watch, progress)))
+}
+
+fn endurance(bench: &Bench) -> anyhow::Result<Table> {
+    let run = |(sources, period_ms)| {
+        let host = bench.host(app_file(period_ms, "", ""), &[])?;
+        let run = crowd(bench.plan(sources, &[host.http], bench.endurance), &[&host])?;
+        let report = &run.report;
+        let (rate, core) = (report.inputs as f64 / report.seconds, 100.0 * run.servers[0].0);
+        Ok(row![
+            report.sources,
+            period_ms,
+            fixed(report.seconds, 0),
+            fixed(rate, 0),
+            fixed(core, 0),
+            report.frames,
+            report.missed_frames,
+            fixed(run.jitter(), 1),
+            fixed(run.counted(), 1)
+        ])
+    };
+    let rows = [(15_000, 200), (4000, 50)].into_iter().map(run).collect::<anyhow::Result<Vec<_>>>()?;
+    Ok(Table::new(
+        "sources|period ms|seconds|messages a second|% of a core|frames|missed|jitter p99 ms|least counted %",
+        rows,
+    ))
+}
+
+fn depth(bench: &Bench) -> anyhow::Result<Table> {
+    let host = bench.host(app_file(200, "max_children = 1", ""), &["--capacity", "0"])?;
+    let servers = [bench.server(&host)?, bench.server(&host)?];
+    host.wait_for_holders(2)?;
+    let run = crowd(bench.plan(1000, &[host.http, servers[0].http, servers[1].http], 8 * bench.seconds), &[])?;
+    let rows = run
+        .report
+        .latency_ms
+        .map(|times| row![times.samples, fixed(times.p50, 0), fixed(times.p99, 0), run.report.missed_frames]);
+    Ok(Table::new("changes|p50 ms|p99 ms|frames missed", rows))
+}
+
+fn rush(bench: &Bench) -> anyhow::Result<Table> {
+    let results = interleave(bench, &[false, true], |native| {
+        let host = bench.host(app_file(200, "", ""), &[])?;
+        crowd(Plan { native, ..bench.plan(2000, &[host.http], Duration::from_secs(1)) }, &[])
+    })?;
+    let rows = ["WebSocket", "native"].iter().zip(&results).map(|(name, runs)| {
+        row![
+            name,
+            spread(runs, 0, |run| run.report.all_counted_ms.unwrap_or(f64::NAN)),
+            spread(runs, 0, |run| run.report.missed_frames as f64)
+        ]
+    });
+    Ok(Table::new("sources|all counted after ms|frames missed", rows))
+}
+
+fn growth(bench: &Bench) -> anyhow::Result<Table> {
+    let results = interleave(bench, &[1000, 10_000], |sources| {
+        let host = bench.host(app_file(200, "", ""), &["--capacity", "0"])?;
+        let server = bench.server(&host)?;
+        host.wait_for_holders(1)?;
+        crowd(bench.plan(sources, &[server.http], bench.seconds), &[&server, &host])
+    })?;
+    let rows = results.iter().map(|runs| {
+        let [server, host] = [0, 1].map(|node| {
+            [spread(runs, 2, |run| 100.0 * run.servers[node].0), spread(runs, 1, |run| run.servers[node].1 / 1e6)]
+        });
+        [&[runs[0].report.sources.to_string()][..], &server, &host].concat()
+    });
+    Ok(Table::new("sources|server % of a core|its added MB|host % of a core|its added MB", rows))
+}
+
+fn idle(bench: &Bench) -> anyhow::Result<Table> {
+    let runs = interleave(bench, &[()], |()| {
+        let node = bench.sage(&[])?.process;
+        let before = node.usage();
+        std::thread::sleep(bench.seconds);
+        let after = node.usage();
+        let core = after.cpu.saturating_sub(before.cpu).div_duration_f64(bench.seconds);
+        Ok([100.0 * core, after.memory as f64 / 1e6, node.ready_after.as_secs_f64() * 1000.0])
+    })?;
+    let columns = [(0, 2), (1, 1), (2, 0)].map(|(column, decimals)| spread(&runs[0], decimals, |run| run[column]));
+    Ok(Table::new("% of a core|MB|ready after ms", [columns.into()]))
+}

@@ -1,0 +1,73 @@
+//! A server under test, and what it uses.
+
+use std::fs;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+
+/// It is killed when dropped.
+pub(super) struct Process {
+    child: Child,
+    /// How long it took to answer.
+    pub ready_after: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Usage {
+    /// Of all its threads, in the kernel too.
+    pub cpu: Duration,
+    /// Resident bytes. The kernel's buffers for its sockets are not among them.
+    pub memory: u64,
+}
+
+impl Process {
+    pub fn start(command: &mut Command, is_ready: impl Fn() -> bool) -> anyhow::Result<Self> {
+        let (name, start) = (command.get_program().to_owned(), Instant::now());
+        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let mut process =
+            Self { child: child.with_context(|| format!("cannot start {name:?}"))?, ready_after: Duration::ZERO };
+        wait(is_ready).with_context(|| format!("{name:?} does not answer"))?;
+        process.ready_after = start.elapsed();
+        Ok(process)
+    }
+
+    pub fn usage(&self) -> Usage {
+        let first_number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
+        let nanos =
+            threads.filter_map(|thread| first_number(&fs::read_to_string(thread.path().join("schedstat")).ok()?));
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+        let resident = status.split_once("VmRSS:").and_then(|(_, rest)| first_number(rest));
+        Usage { cpu: Duration::from_nanos(nanos.sum()), memory: 1024 * resident.unwrap_or(0) }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and(self.child.wait());
+    }
+}
+
+pub(super) fn wait(is_ready: impl Fn() -> bool) -> anyhow::Result<()> {
+    let start = Instant::now();
+    while !is_ready() {
+        ensure!(start.elapsed() < Duration::from_secs(20), "gave up after 20 s");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
+pub(super) fn free_address() -> std::io::Result<SocketAddr> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()
+}
+
+/// Packets and bytes so far, with their IP and TCP headers, and acknowledgements among them.
+pub(super) fn loopback_traffic() -> [u64; 2] {
+    let table = fs::read_to_string("/proc/self/net/dev").unwrap_or_default();
+    let line = table.lines().find_map(|line| line.trim_start().strip_prefix("lo:")).unwrap_or_default();
+    let [bytes, packets] = [0, 1]
+        .map(|column| line.split_whitespace().nth(column).and_then(|count| count.parse::<u64>().ok()).unwrap_or(0));
+    [packets, bytes]
+}

@@ -1,0 +1,77 @@
+//! Line plots as SVG, and the page around them.
+
+use serde::Serialize;
+
+use crate::stats::round;
+use crate::table::escape;
+
+const STYLE: &str = "body{font:15px/1.4 system-ui,sans-serif;max-width:1100px;margin:2em auto;padding:0 1em;color:#1b2030}\
+    table{border-collapse:collapse;font-variant-numeric:tabular-nums}td,th{padding:.25em .8em;border-bottom:1px solid #dde;text-align:left}\
+    .scroll{overflow:auto;max-height:32em}.plots{display:flex;flex-wrap:wrap;gap:1em}figure{margin:0;flex:0 1 520px}\
+    figcaption{font-weight:600}svg text{font-size:12px;fill:#1b2030}.key{margin-right:1em;white-space:nowrap}";
+/// They can be told apart with every common kind of colour blindness.
+pub(crate) const COLORS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555"];
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Plot {
+    pub title: String,
+    /// Of the horizontal axis.
+    pub unit: &'static str,
+    /// Each with its name. A line has a gap where there is no value.
+    pub lines: Vec<Line>,
+}
+
+pub(crate) type Line = (String, Vec<(f64, Option<f64>)>);
+
+/// A whole page that needs nothing else.
+pub(crate) fn page(title: &str, body: &str) -> String {
+    format!(
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width\">\n\
+         <title>Sage: {title}</title>\n<style>{STYLE}</style>\n<h1>{title}</h1>\n{body}</html>\n"
+    )
+}
+
+impl Plot {
+    pub fn html(&self) -> String {
+        const LEFT: f64 = 52.0;
+        let (width, height, title) = (440.0, 170.0, escape(&self.title));
+        let points = || self.lines.iter().flat_map(|line| &line.1);
+        let last = points().map(|point| point.0).fold(1.0, f64::max);
+        let highest = points().filter_map(|point| point.1).fold(1e-3, f64::max);
+        let (x_step, y_step) = (tick(last).max(1.0), tick(highest));
+        let top = (highest / y_step).ceil() * y_step;
+        let (x, y) = (|at: f64| LEFT + width * at / last, |value: f64| 10.0 + height * (1.0 - value / top));
+        let marks = |step: f64, end: f64| {
+            (0..).map(move |count| round(f64::from(count) * step)).take_while(move |&mark| mark <= end * 1.001)
+        };
+        let mut parts = String::new();
+        for value in marks(y_step, top) {
+            parts += &format!("<path d=\"M{LEFT} {:.1}h{width}\" stroke=\"#dde\"/>", y(value));
+            parts += &format!("<text x=\"46\" y=\"{:.1}\" text-anchor=\"end\">{value}</text>", y(value) + 4.0);
+        }
+        for at in marks(x_step, last) {
+            parts += &format!("<text x=\"{:.1}\" y=\"198\" text-anchor=\"middle\">{at} {}</text>", x(at), self.unit);
+        }
+        let mut keys = String::new();
+        for ((name, points), color) in self.lines.iter().zip(COLORS.iter().cycle()) {
+            let point = |(index, &(at, value)): (usize, &(f64, Option<f64>))| {
+                let verb = if index > 0 && points[index - 1].1.is_some() { 'L' } else { 'M' };
+                value.map(|value| format!("{verb}{:.1} {:.1}h0", x(at), y(value)))
+            };
+            let path: String = points.iter().enumerate().filter_map(point).collect();
+            parts += &format!(
+                "<path d=\"{path}\" fill=\"none\" stroke=\"{color}\" stroke-width=\"2\" stroke-linecap=\"round\"/>"
+            );
+            keys += &format!("<span class=\"key\"><b style=\"color:{color}\">━</b> {}</span> ", escape(name));
+        }
+        format!(
+            "<figure><figcaption>{title} (simulated)</figcaption><svg role=\"img\" aria-label=\"{title}\" viewBox=\"0 0 525 205\">{parts}</svg>{keys}</figure>\n"
+        )
+    }
+}
+
+/// 1, 2 or 5 times a power of ten, so that `range` has at most six steps.
+fn tick(range: f64) -> f64 {
+    let steps = (-4..12).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)));
+    steps.into_iter().find(|step| range / step <= 6.0).unwrap_or(range)
+}

@@ -1,0 +1,125 @@
+//! Sums up a run that has ended.
+
+use std::time::Duration;
+
+use sage_aggregation::Time;
+use sage_overlay::Status;
+use sage_qos::Class;
+
+use super::{Play, latencies, share};
+use crate::DeviceId;
+use crate::run::Network;
+use crate::run::audience::Group;
+use crate::run::report::{AgentReport, Report, Seat, SourceReport, TaskReport};
+use crate::stats::round;
+
+impl Play<'_> {
+    pub(super) fn report(mut self) -> Report {
+        let (now, seconds) = (self.world.now(), f64::from(self.scenario.seconds));
+        self.audiences.iter_mut().for_each(|audience| audience.close(now));
+        // Joining is on the plots. The sums are of what comes after, unless there is hardly any.
+        let joining =
+            self.scenario.crowds.iter().map(|crowd| crowd.join_seconds + 1.0).fold(0.0, f64::max).min(seconds / 2.0);
+        let from = self.start + Duration::from_secs_f64(joining);
+        let statuses: Vec<Option<Status>> = self
+            .agents
+            .iter()
+            .map(|&(device, _)| self.world.is_running(device).then(|| self.world.status(device)))
+            .collect();
+        let number =
+            |id| self.agents.iter().position(|&(device, _)| self.world.node(device) == id).map(|index| index + 1);
+
+        let task = |(index, name, group): (usize, &str, &Group)| {
+            let app = &self.scenario.crowds[index].app;
+            let seen = statuses
+                .iter()
+                .flatten()
+                .flat_map(|status| &status.tasks)
+                .find(|task| task.app == app.name() && task.group == name);
+            let holders: Vec<Class> = seen
+                .iter()
+                .flat_map(|task| &task.holders)
+                .filter_map(|&id| Some(self.agents[number(id)? - 1].1))
+                .collect();
+            let seat = |seat: &sage_overlay::SeatStatus| {
+                Some(Seat {
+                    agent: number(seat.id)?,
+                    parent: seat.parent.map_or(Some(1), number)?,
+                    copy: seat.copy,
+                    cells: seat.cells,
+                    sources: seat.aggregating,
+                })
+            };
+            let came = &self.on_time[index][self.on_time[index].partition_point(|&due| due <= from)..];
+            // The last frame still has its period of grace.
+            let marks: Vec<Time> = [from].into_iter().chain(came.iter().copied()).chain([now]).collect();
+            let missed =
+                |gap: &[Time]| ((gap[1] - gap[0]).as_micros() / app.period().as_micros()).saturating_sub(1) as usize;
+            TaskReport {
+                app: app.name().into(),
+                group: name.into(),
+                needed: seen.map_or(0, |task| task.needed),
+                held: holders.len(),
+                holders: Class::ALL.map(|class| holders.iter().filter(|&&holder| holder == class).count()).into(),
+                sources: group.counts.last().map_or(0, |count| count.2),
+                counted: share(&group.counts, from),
+                latency_ms: latencies(&group.latencies, from),
+                frames: came.len(),
+                frames_missed: marks.windows(2).map(missed).sum(),
+                tree: seen.iter().flat_map(|task| &task.tree).filter_map(seat).collect(),
+            }
+        };
+        let agent = |(index, (&(device, class), status)): (usize, (&(DeviceId, Class), &Option<Status>))| {
+            let (log, per_second) = (self.world.log(device), |count: u64| round(count as f64 / seconds));
+            AgentReport {
+                agent: index + 1,
+                class,
+                running: status.is_some(),
+                tasks: status
+                    .iter()
+                    .flat_map(|status| status.tasks.iter().filter(|task| task.holders.contains(&status.id)))
+                    .count(),
+                clients: status.as_ref().map_or(0, |status| status.clients),
+                load: round(log.busy.as_secs_f64() / seconds),
+                script_load: round(log.scripting.as_secs_f64() / seconds),
+                peak_load: self
+                    .timeline
+                    .iter()
+                    .filter_map(|second| second.load.get(index).copied())
+                    .fold(0.0, f64::max),
+                messages_per_second: per_second(log.messages_received + log.messages_sent),
+                bytes_in_per_second: per_second(log.bytes_received),
+                bytes_out_per_second: per_second(log.bytes_sent),
+                gossip_bytes_per_second: per_second(log.gossip_bytes),
+            }
+        };
+        let people = || {
+            self.audiences
+                .iter()
+                .flat_map(|audience| &audience.everybody)
+                .map(|&(device, since)| (self.world.log(device), since))
+        };
+        let lived: f64 = people().map(|(log, since)| (log.ended.unwrap_or(now) - since).as_secs_f64()).sum();
+        let each = |count: fn(&crate::Log) -> u64| {
+            round(people().map(|(log, _)| count(log)).sum::<u64>() as f64 / lived.max(1e-9))
+        };
+        Report {
+            version: 1,
+            simulated: true,
+            seed: self.scenario.seed,
+            seconds: self.scenario.seconds,
+            network: Network::WORDS[self.scenario.network as usize].0,
+            measured_from: round(joining),
+            tasks: self.tasks().map(task).collect(),
+            agents: self.agents.iter().zip(&statuses).enumerate().map(agent).collect(),
+            source: SourceReport {
+                messages_sent_per_second: each(|log| log.messages_sent),
+                messages_received_per_second: each(|log| log.messages_received),
+                bytes_per_second: each(|log| log.bytes_sent + log.bytes_received),
+                wakes_per_second: each(|log| log.wakes + log.messages_received),
+            },
+            airtime: self.world.airtime.map(|_| round(self.world.airtime_used().as_secs_f64() / seconds)),
+            timeline: self.timeline,
+        }
+    }
+}

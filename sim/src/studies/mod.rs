@@ -1,0 +1,82 @@
+//! Experiments that are made of many simulated runs.
+
+pub(crate) mod growth;
+pub(crate) mod sage;
+pub(crate) mod worth;
+
+use sage_overlay::App;
+use serde::Serialize;
+
+use crate::parallel;
+use crate::plot::{Plot, page};
+use crate::run::{self, Report, Scenario, TaskReport};
+use crate::table::{Table, escape};
+
+/// The answer to one question.
+#[derive(Debug, Serialize)]
+pub(crate) struct Finding {
+    pub title: &'static str,
+    /// What was run, and what the columns mean.
+    pub method: String,
+    pub table: Table,
+    pub plots: Vec<Plot>,
+}
+
+/// Runs scenarios on every core.
+pub(crate) struct Lab<'a> {
+    pub seed: u64,
+    /// Crowds are divided by this, and every cost of a source multiplied, for a first look.
+    pub shrink: u32,
+    pub progress: &'a mut dyn FnMut(f64),
+}
+
+impl Lab<'_> {
+    fn run(&mut self, scenarios: impl IntoIterator<Item = Scenario>) -> Vec<Report> {
+        let scenarios: Vec<Scenario> = scenarios.into_iter().map(|scenario| self.prepare(scenario)).collect();
+        parallel::map(&scenarios, |scenario| run::play(scenario, drop), &mut *self.progress)
+    }
+
+    fn prepare(&self, mut scenario: Scenario) -> Scenario {
+        scenario.seed = scenario.seed.wrapping_add(self.seed);
+        scenario.crowds.iter_mut().for_each(|crowd| crowd.sources = crowd.sources.div_ceil(self.shrink));
+        for (_, event) in &mut scenario.events {
+            if let run::Event::Join(_, count) | run::Event::Leave(_, count) = event {
+                *count = count.div_ceil(self.shrink);
+            }
+        }
+        for costs in &mut scenario.costs {
+            [&mut costs.message, &mut costs.event, &mut costs.source, &mut costs.scripted_source]
+                .into_iter()
+                .for_each(|cost| *cost *= self.shrink);
+        }
+        scenario
+    }
+}
+
+impl Finding {
+    pub fn text(&self) -> String {
+        format!("{} (simulated)\n{}\n\n{}", self.title, self.method, self.table.text())
+    }
+}
+
+pub(crate) fn html(title: &str, findings: &[Finding]) -> String {
+    let section = |finding: &Finding| {
+        let (plots, method) = (finding.plots.iter().map(Plot::html).collect::<String>(), escape(&finding.method));
+        format!(
+            "<h2>{} (simulated)</h2>\n<p>{method}</p>\n<div class=\"plots\">\n{plots}</div>\n{}",
+            finding.title,
+            finding.table.html()
+        )
+    };
+    page(title, &findings.iter().map(section).collect::<String>())
+}
+
+fn app(file: String) -> App {
+    App::from_toml(file).expect("the studies' own files are valid")
+}
+
+/// The mean of those that have a value.
+fn mean<'a>(tasks: impl IntoIterator<Item = &'a TaskReport>, of: impl Fn(&TaskReport) -> Option<f64>) -> f64 {
+    let values: Vec<f64> = tasks.into_iter().filter_map(of).collect();
+    values.iter().sum::<f64>() / values.len() as f64
+}
