@@ -1,6 +1,8 @@
 //! Which of this device's addresses others should use.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+
+use crate::Peer;
 
 /// One IPv4 address of one interface that is up.
 #[derive(Clone, Debug)]
@@ -47,6 +49,27 @@ impl Interface {
     /// The interfaces other than loopback, the likeliest LAN first. Routes are no guide: a venue's
     /// network often has no default route, and a VPN takes it over.
     pub fn all() -> Vec<Self> {
+        Self::listed().unwrap_or_default()
+    }
+
+    /// The same. Where the system will not list them, as on Android, it is those that lead to `peers` or beyond.
+    pub fn all_or_towards(peers: &[Peer]) -> Vec<Self> {
+        /// An address that is reserved for examples, so only a default route leads there.
+        const BEYOND: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+        static REPORT: std::sync::Once = std::sync::Once::new();
+        Self::listed().unwrap_or_else(|error| {
+            REPORT.call_once(|| tracing::warn!("the system does not list its interfaces ({error}); if the address below is wrong, give --advertise IP"));
+            // Connecting a UDP socket sends nothing.
+            let towards = |ip: Ipv4Addr| {
+                let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
+                let IpAddr::V4(ip) = socket.connect((ip, 9)).and_then(|()| socket.local_addr()).ok()?.ip() else { return None };
+                Some(Self { name: String::new(), ip, prefix: 0, tunnel: false }).filter(|_| !ip.is_loopback())
+            };
+            Vec::from_iter(peers.iter().filter_map(Peer::ipv4).chain([BEYOND]).find_map(towards))
+        })
+    }
+
+    fn listed() -> std::io::Result<Vec<Self>> {
         let usable = |interface: if_addrs::Interface| match &interface.addr {
             if_addrs::IfAddr::V4(address) if !address.is_loopback() && !is_down(&interface) => Some(Self {
                 ip: address.ip,
@@ -56,9 +79,9 @@ impl Interface {
             }),
             _ => None,
         };
-        let mut all: Vec<Self> = if_addrs::get_if_addrs().unwrap_or_default().into_iter().filter_map(usable).collect();
+        let mut all: Vec<Self> = if_addrs::get_if_addrs()?.into_iter().filter_map(usable).collect();
         all.sort_by_key(Self::rank);
-        all
+        Ok(all)
     }
 
     fn rank(&self) -> impl Ord + use<> {

@@ -34,6 +34,7 @@
 mod addresses;
 mod app_builder;
 mod app_file;
+mod battery;
 mod builder;
 #[doc(hidden)]
 pub mod cli;

@@ -72,7 +72,7 @@ impl Node {
         let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
         tracing::info!("this is {}: class {class}, capacity {capacity}", id.short());
         let addresses = follow_addresses(listen, http, options, show.clone(), inbox.clone());
-        let lag = runtime::spawn(watch_lag(inbox.clone()));
+        let lag = Task::new(runtime::crowd().spawn(watch_lag(inbox.clone())));
         let wiring = Wiring {
             network: Network::serve(&config.identity, nodes, config.key.as_ref(), inbox.clone()),
             discovery: Discovery::start(options, id, Some(listen), &inbox)?,
@@ -93,6 +93,9 @@ impl Node {
             Output::Store(app, records) => journals.store(&app, records),
             _ => {}
         })?;
+        if options.capacity.is_none() {
+            crate::battery::watch(driver.handle.clone())?;
+        }
         let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, show.clone())?;
         let state_dir = options.state_dir.clone();
         Ok(Self {

@@ -16,23 +16,32 @@ const MOST_WORKERS: usize = 4;
 /// A task that ends when it is dropped.
 pub(crate) type Task<T = ()> = AbortOnDropHandle<T>;
 
+/// For pages, readers of frames, outputs and gossip.
 pub(crate) fn runtime() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+    RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-net")))
+}
+
+/// For handshakes and native sources. A room that joins at once is seconds of cryptography, which must not hold up
+/// the frames on their way out.
+pub(crate) fn crowd() -> &'static Runtime {
+    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| {
-        let mut builder = Builder::new_multi_thread();
-        builder
-            .worker_threads(workers())
-            .thread_name("sage-net")
-            .enable_all()
-            .on_thread_park(rest)
-            .on_thread_unpark(note_wake);
-        builder.build().expect("a process that has just started can make a few threads")
+        build(Builder::new_multi_thread().thread_name("sage-crowd").on_thread_park(rest).on_thread_unpark(note_wake))
     })
+}
+
+fn build(builder: &mut Builder) -> Runtime {
+    builder
+        .worker_threads(workers())
+        .enable_all()
+        .build()
+        .expect("a process that has just started can make a few threads")
 }
 
 /// A broker must forward at once, but Sage needs its input only by the end of the tick. Resting this long
 /// between rounds turns a wake-up for each message into one for dozens.
-pub(crate) const REST: Duration = Duration::from_millis(3);
+pub(crate) const REST: Duration = Duration::from_millis(4);
 
 thread_local! {
     /// When this worker last began to wait, and how many of its waits in a row were short.

@@ -21,9 +21,9 @@ pub(crate) fn follow_addresses(
     show: Arc<Show>,
     inbox: Inbox,
 ) -> Task {
-    let (advertise, mut known) = (options.advertise, None);
+    let (advertise, peers, mut known) = (options.advertise, options.peers.clone(), None);
     let mut check = move || {
-        let interfaces = Interface::all();
+        let interfaces = Interface::all_or_towards(&peers);
         let now = [listen, http].map(|bound| addresses::reachable(bound, advertise, &interfaces));
         if known.replace(now.clone()).is_none_or(|before| before != now) {
             let [listen, http] = now;

@@ -25,6 +25,8 @@ pub enum Input<'a> {
     Wake,
     /// A server may be listening at this address; this one, if the driver knows.
     Found(SocketAddr, Option<NodeId>),
+    /// Something has answered a dial, and the handshake is under way. A driver need not say so.
+    Reached(LinkId),
     /// A link to a node at this address is open, whichever side dialled. The transport has
     /// authenticated the node.
     Opened(LinkId, NodeId, SocketAddr),

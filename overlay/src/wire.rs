@@ -286,8 +286,9 @@ mod tests {
 
     #[test]
     fn fields_from_a_later_release_are_ignored() {
-        let later = serde_json::json!({"Hello": {"serves": true, "proof": null, "colour": [1, 2]}});
-        assert!(matches!(decode(&encode(&later)), Ok(Message::Hello(Hello { serves: true, proof: None }))));
+        // [1, {"Hello": {"serves": true, "proof": null, "colour": [1, null]}}]
+        let later = b"\x82\x01\xa1\x65Hello\xa3\x66serves\xf5\x65proof\xf6\x66colour\x82\x01\xf6";
+        assert!(matches!(decode(later), Ok(Message::Hello(Hello { serves: true, proof: None }))));
     }
 
     #[test]

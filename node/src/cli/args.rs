@@ -103,6 +103,8 @@ pub(super) enum Command {
         #[arg(value_name = "APP.toml", default_value = "app.toml")]
         file: PathBuf,
     },
+    #[command(flatten)]
+    Manual(super::Manual),
     /// Check an app file, and print it as JSON with its defaults filled in
     Check {
         #[arg(value_name = "APP.toml")]
@@ -151,6 +153,9 @@ pub(super) struct PlayArgs {
     /// Be a server as well
     #[arg(long)]
     pub serve: bool,
+    /// Steer by an Android phone's accelerometer, under Termux
+    #[arg(long, value_name = "SENSOR", num_args = 0..=1, require_equals = true, default_missing_value = "accel")]
+    pub tilt: Option<String>,
 }
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ mod init;
 mod keys;
 mod live;
 mod log;
+mod manual;
 mod play;
 mod print;
 mod recording;
@@ -18,6 +19,7 @@ mod reset;
 mod status;
 mod terminal;
 mod tickets;
+mod tilt;
 
 use std::process::ExitCode;
 
@@ -26,6 +28,7 @@ use tracing::Level;
 use self::args::{Cli, Command};
 use self::ending::Ending;
 use self::log::Log;
+pub use self::manual::Manual;
 use self::print::Unprinted;
 use crate::{App, Error, Options};
 
@@ -65,6 +68,7 @@ fn run(command: Command, options: Options) -> anyhow::Result<()> {
         Command::Replay(args) => replay::replay(&options, args),
         Command::Doctor { people } => doctor::doctor(&options, people),
         Command::Init { file } => Ok(init::init(&file)?),
+        Command::Manual(manual) => manual.print(Cli::definition()),
         Command::Play(args) => play::play(options, args),
         Command::Watch { app, ticks } => watch(&options, app.as_deref(), ticks),
         Command::Status { json: true } => Ok(print::line(&serde_json::to_string(&crate::status(&options)?)?)?),

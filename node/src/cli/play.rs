@@ -12,7 +12,7 @@ use sage_overlay::{Request, limits};
 use super::args::PlayArgs;
 use super::ending::Ending;
 use super::terminal::Terminal;
-use super::{keys, print};
+use super::{keys, print, tilt};
 use crate::{Error, Node, Options, Player, Seat};
 
 /// Lines that are read ahead of the player.
@@ -28,13 +28,17 @@ pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     let player =
         Arc::new(Player::join(&options, Seat { app: args.app, group: args.group, id: args.id, code: args.code })?);
 
-    let terminal = (io::stdin().is_terminal() && io::stderr().is_terminal()).then(Terminal::with_keys).transpose()?;
+    let sensor = args.tilt.map(|sensor| tilt::play(&ending, &player, &sensor)).transpose()?;
+    let terminal = (sensor.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal())
+        .then(Terminal::with_keys)
+        .transpose()?;
     match &terminal {
         Some(terminal) => keys::play(&ending, &player, terminal.canvas()),
+        None if sensor.is_some() => {}
         None => follow_stdin(&ending, &player),
     }
     let result = ending.wait();
-    drop(terminal);
+    drop((terminal, sensor));
     player.driver.stop();
     result.and(Ok(player.driver.wait()?))
 }

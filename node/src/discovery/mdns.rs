@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::net::{Ipv4Addr, UdpSocket};
 
 use libp2p::core::transport::ListenerId;
 use libp2p::mdns;
@@ -30,7 +31,11 @@ pub(super) fn browse(me: NodeId, mut plans: watch::Receiver<Plan>, inbox: &Inbox
         match runtime.and_then(|runtime| runtime.block_on(until_changed)) {
             Ok(true) => {}
             Ok(false) => return,
-            Err(error) => return tracing::warn!("cannot look for nodes by multicast: {error}; use --peer IP:PORT"),
+            Err(error) => {
+                return tracing::warn!(
+                    "cannot look for nodes by multicast: {error}; give --peer the address from the QR code"
+                );
+            }
         }
     }
 }
@@ -38,6 +43,10 @@ pub(super) fn browse(me: NodeId, mut plans: watch::Receiver<Plan>, inbox: &Inbox
 /// Returns only if it fails.
 async fn follow(me: NodeId, plan: &Plan, inbox: &Inbox) -> io::Result<bool> {
     let Some(query_interval) = plan.interval else { return std::future::pending().await };
+    // libp2p would go on without a word.
+    let joined = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?
+        .join_multicast_v4(&mdns::IPV4_MDNS_MULTICAST_ADDRESS, &Ipv4Addr::LOCALHOST);
+    joined.or_else(|error| if error.kind() == io::ErrorKind::PermissionDenied { Err(error) } else { Ok(()) })?;
     let mut mdns = mdns::tokio::Behaviour::new(mdns::Config { query_interval, ..Default::default() }, me.peer_id())?;
     // Before the first poll, or the first answers would name no address.
     for &address in plan.listen.iter().filter(|address| !address.ip().is_loopback()) {

@@ -1,7 +1,7 @@
 //! The nodes that the user named.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -17,13 +17,20 @@ const DEFAULT_PORT: u16 = 7400;
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Another node's address for nodes: `IP:PORT`, `HOST:PORT` or a TCP multiaddr. The port defaults to 7400.
+/// The `http://` link from its QR code will do too.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Peer {
     host: String,
     port: u16,
+    /// The port is the one for browsers, where the node must be asked for the other.
+    is_link: bool,
 }
 
 impl Peer {
+    pub(crate) fn ipv4(&self) -> Option<Ipv4Addr> {
+        self.host.parse().ok()
+    }
+
     /// Keeps telling the machine where the peer is. A name is looked up each time, since it may move.
     pub(super) async fn remind(self, inbox: Inbox) {
         let mut reported = false;
@@ -33,14 +40,21 @@ impl Peer {
                     // Nodes listen on IPv4 unless they are told otherwise.
                     let mut addresses: Vec<SocketAddr> = addresses.collect();
                     addresses.sort_by_key(SocketAddr::is_ipv6);
-                    addresses.into_iter().take(4).for_each(|address| inbox.post(Event::Found(address, None)));
+                    for address in addresses.into_iter().take(4) {
+                        let address = if self.is_link {
+                            tokio::task::spawn_blocking(move || ask(address)).await.ok().flatten()
+                        } else {
+                            Some(address)
+                        };
+                        address.into_iter().for_each(|address| inbox.post(Event::Found(address, None)));
+                    }
                 }
                 Err(error) if !std::mem::replace(&mut reported, true) => {
                     tracing::warn!("cannot find --peer {self}: {error}; still trying");
                 }
                 Err(_) => {}
             }
-            tokio::time::sleep(RETRY).await;
+            tokio::time::sleep(if self.is_link { 2 * RETRY } else { RETRY }).await;
         }
     }
 }
@@ -48,7 +62,7 @@ impl Peer {
 impl From<SocketAddr> for Peer {
     fn from(address: SocketAddr) -> Self {
         let address = crate::addresses::local(address);
-        Self { host: address.ip().to_string(), port: address.port() }
+        Self { host: address.ip().to_string(), port: address.port(), is_link: false }
     }
 }
 
@@ -57,6 +71,15 @@ impl FromStr for Peer {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
+        if let Some(("http" | "https", rest)) = text.split_once("://") {
+            let place = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+            let peer: Self = place.parse()?;
+            return Ok(Self {
+                port: if place.ends_with(&format!(":{}", peer.port)) { peer.port } else { 8400 },
+                is_link: true,
+                ..peer
+            });
+        }
         let peer = match (text.parse::<SocketAddr>(), text.parse::<IpAddr>(), text.parse::<Multiaddr>()) {
             (Ok(address), ..) => Some(address.into()),
             (_, Ok(ip), _) => Some(SocketAddr::new(ip, DEFAULT_PORT).into()),
@@ -77,11 +100,17 @@ impl FromStr for Peer {
     }
 }
 
+/// Where the node whose pages are at `http` listens for nodes.
+fn ask(http: SocketAddr) -> Option<SocketAddr> {
+    let status: crate::Status = serde_json::from_str(&crate::http::request(http, "GET /status", None).ok()?).ok()?;
+    Some(SocketAddr::new(http.ip(), status.nodes.iter().find(|node| node.id == status.id)?.listen.first()?.port()))
+}
+
 fn named(host: &str, port: u16) -> Option<Peer> {
     let allowed = |character: char| character.is_ascii_alphanumeric() || "-._".contains(character);
     // Digits alone are a mistyped address, which a resolver might turn into some other one.
     let is_name = host.chars().all(allowed) && host.chars().any(|character| character.is_ascii_alphabetic());
-    is_name.then(|| Peer { host: host.into(), port })
+    is_name.then(|| Peer { host: host.into(), port, is_link: false })
 }
 
 impl fmt::Display for Peer {
@@ -107,7 +136,9 @@ mod tests {
             ("/ip4/10.0.0.2/tcp/9", Some("10.0.0.2:9")),
             ("/dns4/stage/tcp/9", Some("stage:9")),
             ("/ip4/10.0.0.2/udp/9/quic-v1", None),
-            ("http://10.0.0.2:8400", None),
+            ("http://10.0.0.2:8401/?code=1", Some("10.0.0.2:8401")),
+            ("http://stage", Some("stage:8400")),
+            ("ftp://10.0.0.2:8400", None),
             ("10.0.2:9", None),
             ("stage:99999", None),
             ("", None),

@@ -29,6 +29,7 @@ pub(crate) enum Event {
     Opened(LinkId, Option<NodeId>, SocketAddr, Box<dyn Outlet>),
     /// A part of [`Mail::bytes`].
     Received(LinkId, Range<usize>),
+    Reached(LinkId),
     Closed(LinkId),
     Foreign(LinkId),
     Gossip(NodeId, Vec<u8>),

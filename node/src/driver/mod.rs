@@ -175,6 +175,7 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
                 self.outlets.remove(&link);
                 self.feed(now, Input::Closed(link));
             }
+            Event::Reached(link) => self.feed(now, Input::Reached(link)),
             Event::Foreign(link) => self.feed(now, Input::Foreign(link)),
             Event::Gossip(author, bytes) => self.feed(now, Input::Gossip(author, &bytes)),
             Event::Addresses { listen, http } => {

@@ -19,8 +19,8 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::link::{self, Ending};
-use crate::driver::Inbox;
-use crate::runtime::runtime;
+use crate::driver::{Event, Inbox};
+use crate::runtime::{self, Task};
 
 const NOISE: &str = "/noise";
 const YAMUX: &str = "/yamux/1.0.0";
@@ -48,6 +48,11 @@ impl Handshakes {
 
     /// To the swarm, a visitor's connection is one that has failed.
     pub async fn accept(self, stream: tokio::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
+        Task::new(runtime::crowd().spawn(self.sort(stream.into_std()?, from))).await?
+    }
+
+    async fn sort(self, stream: std::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
+        let stream = tokio::net::TcpStream::from_std(stream)?;
         let greet = async {
             let (_, stream) = listener_select_proto(TcpStream(stream), [NOISE]).await?;
             let (peer, stream) = self.noise.upgrade_inbound(stream, NOISE).await.map_err(io::Error::other)?;
@@ -70,7 +75,7 @@ impl Handshakes {
     /// From one server to another.
     pub async fn dial(self, address: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
         let greet = async {
-            let (peer, stream) = self.secure(address).await?;
+            let (peer, stream) = self.secure(address, None).await?;
             let (_, stream) = dialer_select_proto(stream, [YAMUX], Version::V1).await?;
             Ok((peer, StreamMuxerBox::new(muxer().upgrade_outbound(stream, YAMUX).await?)))
         };
@@ -81,7 +86,7 @@ impl Handshakes {
     pub fn visit(&self, link: LinkId, wanted: Option<NodeId>, addresses: Vec<SocketAddr>) {
         let (own, mut ending) = (self.clone(), Ending::new(self.inbox.clone(), link));
         let attempt = move |address| {
-            let found = own.clone().secure(address).map(move |secured| {
+            let found = own.clone().secure(address, Some(link)).map(move |secured| {
                 let (peer, stream) = secured?;
                 let node = NodeId::from_peer_id(&peer);
                 if wanted.is_none_or(|wanted| node == Some(wanted)) {
@@ -103,12 +108,14 @@ impl Handshakes {
             drop(ending);
             Some(())
         };
-        self.links.spawn_on(life, runtime().handle());
+        self.links.spawn_on(life, runtime::crowd().handle());
     }
 
-    async fn secure(self, address: SocketAddr) -> io::Result<(PeerId, Secure)> {
+    /// A visitor is told when the address has answered on its `link`.
+    async fn secure(self, address: SocketAddr, link: Option<LinkId>) -> io::Result<(PeerId, Secure)> {
         let stream = tokio::net::TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
+        link.into_iter().for_each(|link| self.inbox.post(Event::Reached(link)));
         let (_, stream) = dialer_select_proto(TcpStream(stream), [NOISE], Version::V1).await?;
         self.noise.upgrade_outbound(stream, NOISE).await.map_err(io::Error::other)
     }

@@ -1,6 +1,7 @@
 //! One link from a source or an observer.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Datum, Kind, SourceKey, Stamp, Time, listed, quoted};
@@ -34,7 +35,9 @@ pub(super) struct Client {
 
 /// A client's place in an app.
 pub(super) struct Place {
-    pub join: Join,
+    pub join: Box<Join>,
+    /// The name in that. All its sources share this copy, so looking up the app for each event stays in the cache.
+    pub app: Arc<str>,
     pub source: SourceKey,
     run: u32,
     /// None until the host has assigned one.
@@ -95,8 +98,16 @@ impl Client {
 }
 
 impl Place {
-    pub fn new(source: SourceKey, join: Join) -> Self {
-        Self { source, run: hash(&[join.run.as_bytes()]) as u32, join, group: None, backlog: Vec::new(), result: None }
+    pub fn new(source: SourceKey, join: Join, app: Arc<str>) -> Self {
+        Self {
+            source,
+            run: hash(&[join.run.as_bytes()]) as u32,
+            join: Box::new(join),
+            app,
+            group: None,
+            backlog: Vec::new(),
+            result: None,
+        }
     }
 
     pub fn stamp(&self, seq: Option<u64>) -> Option<Stamp> {

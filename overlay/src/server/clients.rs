@@ -136,7 +136,7 @@ impl Clients<'_> {
             let still_exists =
                 |name: &&String| self.services.get(&join.app).is_some_and(|new| new.app().group_named(name).is_some());
             (join.group, join.resume) = (had.filter(still_exists).cloned(), true);
-            self.answer_join(link, join);
+            self.answer_join(link, *join);
         }
     }
 
@@ -169,7 +169,8 @@ impl Clients<'_> {
                 self.guesses.wrong(self.now, self.ip(link));
             }
         })?;
-        let (now, place) = (self.now, Place::new(source, join));
+        let app = self.services[&join.app].name.clone();
+        let (now, place) = (self.now, Place::new(source, join, app));
         self.check_address(link, &place.join.app)?;
         self.make_room(link, &place)?;
         if let Some(old) = self.unplace(link).filter(|old| old.source != place.source) {
@@ -273,8 +274,7 @@ impl Clients<'_> {
 
     fn take_part(&mut self, link: LinkId, request: Request) -> Result<(), Refusal> {
         let place = self.links.get_mut(&link).and_then(|client| client.place.as_mut());
-        let Some((service, place)) = place.and_then(|place| Some((self.services.get_mut(&place.join.app)?, place)))
-        else {
+        let Some((service, place)) = place.and_then(|place| Some((self.services.get_mut(&*place.app)?, place))) else {
             return match request {
                 Request::Act(..) => {
                     Err(Refusal::new(ErrorCode::BadMessage, r#"join first: {"join":"APP","id":"SECRET"}"#))

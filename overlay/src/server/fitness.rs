@@ -1,4 +1,4 @@
-//! A server that is persistently slower than its class offers less.
+//! A server that is persistently slower than its class offers less, and so does one that is short of power.
 
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ pub(super) struct Fitness {
     /// Since when it has had no overload and no change.
     calm: Time,
     warned: bool,
+    pub low_battery: bool,
 }
 
 impl Fitness {
@@ -37,6 +38,7 @@ impl Fitness {
             probation: FIRST_PROBATION,
             calm: now,
             warned: false,
+            low_battery: false,
         }
     }
 
@@ -66,16 +68,25 @@ impl Fitness {
         }
 
         let before = own.class;
-        own.class = classes.get(self.shed).copied().unwrap_or(Class::Low);
-        own.capacity = match classes.get(self.shed) {
-            _ if self.shed == 0 => self.capacity,
-            class => class.map_or(0, |class| class.capacity().min(self.capacity)),
-        };
+        self.limit(own);
         let offer = format!("class {}, capacity {}", own.class, own.capacity);
         match overloaded {
             true => out.warn(format!("this device is slower than class {before}; it sheds work, and is now {offer}")),
             false => out.tell(format!("this device has kept up for a while, and is {offer} again")),
         }
         true
+    }
+
+    /// Sets what the server offers.
+    pub fn limit(&self, own: &mut Proposal) {
+        let classes = &Class::ALL[self.class as usize..];
+        own.class = classes.get(self.shed).copied().unwrap_or(Class::Low);
+        own.capacity = match classes.get(self.shed) {
+            _ if self.shed == 0 => self.capacity,
+            class => class.map_or(0, |class| class.capacity().min(self.capacity)),
+        };
+        if self.low_battery {
+            own.capacity /= 2;
+        }
     }
 }

@@ -179,6 +179,7 @@ impl Server {
                 self.hosts.iter_mut().for_each(|host| host.computed(now, finished, &mut self.out));
             }
             Input::Stop => self.stop(now),
+            Input::Reached(_) => {}
         }
     }
 

@@ -71,6 +71,17 @@ impl Server {
         Ok(())
     }
 
+    /// While its battery is low, it offers half its capacity.
+    pub fn set_low_battery(&mut self, is_low: bool) {
+        if std::mem::replace(&mut self.fitness.low_battery, is_low) != is_low {
+            let own = &mut self.members.own_mut().proposal;
+            self.fitness.limit(own);
+            let (state, capacity) = (if is_low { "low" } else { "no longer low" }, own.capacity);
+            self.out.tell(format!("the battery is {state}, so this device's capacity is now {capacity}"));
+            self.members.changed = true;
+        }
+    }
+
     /// From now on it holds these tasks, as (app, index of the group), whatever it would choose. The simulator compares
     /// strategies by this.
     pub fn pin<'a>(&mut self, tasks: impl IntoIterator<Item = (&'a str, usize)>) {

@@ -19,6 +19,8 @@ const KEEPALIVE: Duration = Duration::from_secs(20);
 /// How long one attempt has before another starts beside it.
 pub(super) const STAGGER: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_millis(500);
+/// A server that is slow to shake hands has a crowd at its door. Dialling again would only lengthen that queue.
+const QUEUEING: Duration = Duration::from_secs(5);
 const SNUB: Duration = Duration::from_secs(30);
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
 const MOST_ASKED: usize = 4;
@@ -42,6 +44,8 @@ pub(super) struct Contact {
     /// None until a dial on a hint is answered.
     pub node: Option<NodeId>,
     pub address: SocketAddr,
+    /// Its server is there, and has yet to finish the handshake.
+    reached: bool,
     pub greeted: bool,
     pub heard: Time,
     pub spoke: Time,
@@ -78,6 +82,7 @@ impl Contacts {
     pub fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Outbox) -> Option<News> {
         match input {
             Input::Found(address, _) => self.hint(address),
+            Input::Reached(link) => drop(self.links.entry(link).and_modify(|contact| contact.reached = true)),
             Input::Opened(link, node, address) => match self.links.get_mut(&link) {
                 Some(contact) => {
                     (contact.node, contact.address, contact.heard) = (Some(node), address, now);
@@ -182,10 +187,10 @@ impl Contacts {
         if now < self.next_hint || greeted().count() >= MOST_ASKED {
             return;
         }
-        let untried = self
-            .hints
-            .iter_mut()
-            .filter(|(address, next)| **next <= now && greeted().all(|contact| contact.address != **address));
+        let queueing = || self.links.values().filter(|contact| contact.is_queueing(now));
+        let untried = self.hints.iter_mut().filter(|(address, next)| {
+            **next <= now && greeted().chain(queueing()).all(|contact| contact.address != **address)
+        });
         if let Some((&address, next)) = untried.min_by_key(|(_, next)| **next) {
             (*next, self.next_hint) = (now + RETRY, now + STAGGER / 2);
             self.links.insert(out.dial(None, vec![address]), Contact::new(now, None, address));
@@ -267,7 +272,11 @@ impl Contacts {
 }
 
 impl Contact {
+    pub fn is_queueing(&self, now: Time) -> bool {
+        self.reached && !self.greeted && now - self.spoke < QUEUEING
+    }
+
     fn new(now: Time, node: Option<NodeId>, address: SocketAddr) -> Self {
-        Self { node, address, greeted: false, heard: now, spoke: now, looked: now, sent: 0, owed: 0 }
+        Self { node, address, reached: false, greeted: false, heard: now, spoke: now, looked: now, sent: 0, owed: 0 }
     }
 }

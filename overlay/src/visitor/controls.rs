@@ -34,6 +34,8 @@ pub(super) struct Controls {
 struct Control {
     action: Action,
     gate: Gate,
+    /// When the gate is next due. It is asked at every wake, and changes far less often.
+    due: Time,
     /// The highest label given to a value. One with a lower label is out of date.
     highest: Option<u64>,
 }
@@ -80,8 +82,9 @@ impl Controls {
             {
                 gate.hold(old.gate.held().and_then(|value| action.read(&old.action.write(value)).ok()?));
             }
-            self.controls.push(Control { action, gate, highest: None });
+            self.controls.push(Control { due: gate.due(&action, self.period), action, gate, highest: None });
         }
+        self.controls.shrink_to_fit();
         let allowed = |name: &str, value: &Option<Datum>| {
             let takes =
                 |action: &Action| action.name() == name && action.read(&value.clone().unwrap_or_default()).is_ok();
@@ -95,7 +98,7 @@ impl Controls {
     }
 
     pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, label: Option<u64>) -> Result<(), Refusal> {
-        let Some(Control { action, gate, highest }) =
+        let Some(Control { action, gate, due, highest }) =
             self.controls.iter_mut().find(|control| control.action.name() == name)
         else {
             let known = listed(self.controls.iter().map(|control| control.action.name()));
@@ -112,7 +115,7 @@ impl Controls {
         match action.kind() {
             Kind::Continuous => {
                 gate.hold(value);
-                self.changed_at = now;
+                (*due, self.changed_at) = (gate.due(action, self.period), now);
             }
             _ if self.closed.iter().any(|closed| closed == name) => return Err(Refusal::closed(name)),
             _ if self.queued.len() >= QUEUE => {
@@ -155,6 +158,7 @@ impl Controls {
             if held.is_some() {
                 control.gate = Gate::default();
                 control.gate.hold(held);
+                control.due = control.gate.due(&control.action, self.period);
             }
         }
     }
@@ -165,7 +169,7 @@ impl Controls {
     }
 
     pub fn deadline(&self) -> Time {
-        let values = self.controls.iter().map(|control| control.gate.due(&control.action, self.period));
+        let values = self.controls.iter().map(|control| control.due);
         let errands = self.unanswered.values().map(|errand| errand.due);
         let queued = (!self.queued.is_empty() && self.unanswered.len() < QUEUE).then_some(Time::LONG_AGO);
         values.chain(errands).chain(queued).min().unwrap_or(Time::NEVER).max(self.pace.next())
@@ -200,10 +204,10 @@ impl Controls {
     }
 
     fn next_value(&mut self, now: Time) -> Option<(Audience, Request)> {
-        let due = |control: &Control| control.gate.due(&control.action, self.period);
-        let Control { action, gate, .. } =
-            self.controls.iter_mut().filter(|control| due(control) <= now).min_by_key(|control| due(control))?;
+        let Control { action, gate, due, .. } =
+            self.controls.iter_mut().filter(|control| control.due <= now).min_by_key(|control| control.due)?;
         let (name, value) = (action.name().into(), gate.send(now, action).map(|value| action.write(value)));
+        *due = gate.due(action, self.period);
         Some((Audience::All, Request::Act(name, Some(value.unwrap_or_default()), Some(self.next_seq()))))
     }
 

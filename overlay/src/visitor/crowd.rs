@@ -104,6 +104,13 @@ impl Machine for Crowd {
                     .into_iter()
                     .for_each(|(slot, link)| self.feed(now, slot, Input::Received(link, bytes)));
             }
+            Input::Reached(link) => {
+                self.inner
+                    .get(&link)
+                    .copied()
+                    .into_iter()
+                    .for_each(|(slot, link)| self.feed(now, slot, Input::Reached(link)));
+            }
             Input::Closed(link) | Input::Foreign(link) => {
                 if let Some((slot, link)) = self.inner.remove(&link) {
                     self.outer.remove(&(slot, link));

@@ -127,11 +127,7 @@ fn measure(
     })?;
     let (first, last) = first.zip(last).context("the load ended early")?;
     let (seconds, sources) = ((last.0 - first.0).as_secs_f64(), report.sources as f64);
-    ensure!(
-        report.all_counted_ms.is_some(),
-        "only {} of {sources} sources were ever counted",
-        report.least_counted.unwrap_or(0)
-    );
+    ensure!(report.all_counted_ms.is_some(), "no frame counted all {sources} sources");
     let used = |((empty, first), last): ((&Usage, &Usage), &Usage)| {
         (last.cpu.saturating_sub(first.cpu).as_secs_f64() / seconds, last.memory as f64 - empty.memory as f64)
     };

@@ -41,6 +41,8 @@ enum Command {
     Faults(faults::Faults),
     /// Measure real nodes on loopback, beside Mosquitto, NATS and a Node server
     Bench(bench::Bench),
+    #[command(flatten)]
+    Manual(sage_node::cli::Manual),
 }
 
 /// Runs the command on this process's command line.
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Crowd(crowd) => crowd.run(),
         Command::Faults(faults) => faults.run(),
         Command::Bench(bench) => bench.run(),
+        Command::Manual(manual) => manual.print(<Cli as clap::CommandFactory>::command()),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -28,6 +28,7 @@ pub(super) enum Happening {
     /// It sends an mDNS query, if it still browses at this interval.
     Query(Duration),
     Found(DeviceId),
+    Reached(LinkId),
     /// The dial ends, unless it has been answered.
     DialTimeout(LinkId),
     Gossip(NodeId, Arc<[u8]>),
@@ -59,6 +60,7 @@ impl World {
             }
             Happening::Query(interval) if self.devices[id.0].browsing == Some(interval) => self.query(id, interval),
             Happening::Query(_) => {}
+            Happening::Reached(link) => self.feed(id, Input::Reached(link)),
             Happening::Found(server) => self.feed(id, Input::Found(server.address(), Some(self.node(server)))),
             Happening::DialTimeout(link) => {
                 if self.devices[id.0].links.get(&link).is_none_or(|&end| !self.network.side(end).opened) {

@@ -89,6 +89,9 @@ impl World {
         self.network.side(end.other()).life = self.devices[target.0].life;
         self.devices[id.0].links.insert(link, end);
         self.post(end.other(), Packet::Open, HANDSHAKE_TRIPS);
+        if !self.devices[id.0].serves() {
+            self.queue(self.now + self.delay.base * 2, id, Happening::Reached(link));
+        }
         self.queue(self.now + DIAL_TIMEOUT, id, Happening::DialTimeout(link));
     }
 

@@ -30,7 +30,7 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
         ("serve --class huge", "high, medium and low"),
         ("serve --capacity 9999", "0 to 256"),
         ("serve --replication-limit 0", "1 to 100"),
-        ("serve --peer http://stage", "not a node's address"),
+        ("serve --peer ftp://stage", "not a node's address"),
         ("serve --key=", "the key is empty"),
         ("serve --advertise 0.0.0.0", "own addresses"),
         ("play", "no --peer"),

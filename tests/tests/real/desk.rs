@@ -20,7 +20,11 @@ fn nothing_of_the_desk_opens_without_the_token() {
         assert_eq!(request(host.http(), line, headers, "").status, 401, "{line}");
     }
     assert_eq!(get(host.http(), &format!("/desk?token={token}")).status, 200);
-    assert!(["/", "/apps", "/status", "/metrics", "/screen"].iter().all(|path| !get(host.http(), path).body.contains(&token)));
+    assert!(
+        ["/", "/apps", "/status", "/metrics", "/screen"]
+            .iter()
+            .all(|path| !get(host.http(), path).body.contains(&token))
+    );
 }
 
 #[test]
@@ -58,7 +62,9 @@ fn results_are_frozen_overridden_and_released_and_joins_are_locked() {
     let mut phone = Socket::join(host.http(), "ada");
     phone.send(json!({"action": "tilt", "value": 8}));
     host.shows(|frame| outcome(frame, "tilt")["value"] == 8.0);
-    ["freeze?action=tilt", "override?action=move&value=right", "lock"].iter().for_each(|order| assert_eq!(host.order(order).status, 200));
+    ["freeze?action=tilt", "override?action=move&value=right", "lock"]
+        .iter()
+        .for_each(|order| assert_eq!(host.order(order).status, 200));
     phone.send(json!({"action": "tilt", "value": 9}));
     phone.send(json!({"action": "move", "value": "left"}));
     let frame = host.shows(|frame| outcome(frame, "move")["weight"] == 1);

@@ -18,7 +18,12 @@ fn it_tells_no_multicast_from_unreachable_and_from_a_firewall() {
     for (rules, status, said, unsaid) in [
         ("", 0, "multicast: another device was heard", "PROBLEM"),
         ("ip daddr 224.0.0.0/4 drop", 1, "there is no multicast", "unreachable"),
-        ("ip protocol tcp drop", 1, "192.168.77.2:7400 is unreachable\n         Turn off client isolation", "no multicast"),
+        (
+            "ip protocol tcp drop",
+            1,
+            "192.168.77.2:7400 is unreachable\n         Turn off client isolation",
+            "no multicast",
+        ),
         ("tcp dport 8400 drop", 1, "192.168.77.2:8400 is unreachable", "7400 is unreachable"),
     ] {
         lan.filter(rules);
@@ -35,8 +40,12 @@ fn it_finds_no_network_a_small_subnet_a_taken_port_and_few_files() {
     let (_, report) = diagnose(&offline, &stage, &format!("--no-mdns --http {}", node.http()));
     assert!(report.contains("is on no network") && report.contains("PROBLEM  port for phones"), "{report}");
 
-    let mut doctor = Process::start(device.command(&stage, "prlimit").args(["--nofile=64:256", BINARY, "doctor", "--no-mdns"]));
+    let mut doctor =
+        Process::start(device.command(&stage, "prlimit").args(["--nofile=64:256", BINARY, "doctor", "--no-mdns"]));
     assert_eq!(doctor.finish(), 1);
     let report = doctor.stdout();
-    assert!(report.contains("room for 254 devices, and 400") && report.contains("/23") && report.contains("may have 256"), "{report}");
+    assert!(
+        report.contains("room for 254 devices, and 400") && report.contains("/23") && report.contains("may have 256"),
+        "{report}"
+    );
 }

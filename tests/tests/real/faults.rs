@@ -284,7 +284,7 @@ fn reset_clears_ballots_whether_the_host_runs_or_not_and_only_for_its_owner() {
         crate::harness::request(host.http(), "POST /desk/reset?app=game", "Authorization: Bearer guess\r\n", "").status,
         401
     );
-    assert_eq!(get(host.http(), "/desk/reset?app=game").status, 405);
+    assert_eq!(get(host.http(), "/desk/reset?app=game").status, 401);
     reset("game move", 1, "has no ballot named \"move\"");
     reset("game poll", 0, "cleared 1 ballot");
     host.shows(|frame| outcome(frame, "poll")["weight"] == 0);

@@ -41,9 +41,13 @@ fn each_osc_receiver_gets_the_address_type_range_and_bundling_that_it_takes() {
         "numbers = 'int'\nrange = [0, 127]\nweight = false\naddress = '/cc'\nactions = ['tilt']",
         "bundle = true\naddress = '/{action}'\nactions = ['move']",
     ];
-    let outputs: String = receivers.iter().zip(keys).map(|(receiver, keys)| receiver.output(&format!("type = 'OSC'\n{keys}"))).collect();
+    let outputs: String =
+        receivers.iter().zip(keys).map(|(receiver, keys)| receiver.output(&format!("type = 'OSC'\n{keys}"))).collect();
     // Nobody listens for the last, which must not matter to the others.
-    let stage = Stage::new().with("game.toml", format!("group = [{{ name = 'é 1/*' }}]{GAME}{outputs}{}", Receiver::new().output("type = 'osc'")));
+    let stage = Stage::new().with(
+        "game.toml",
+        format!("group = [{{ name = 'é 1/*' }}]{GAME}{outputs}{}", Receiver::new().output("type = 'osc'")),
+    );
     let host = stage.start("host game.toml");
     let mut phone = Socket::join(host.http(), "ada");
     phone.send(json!({"action": "tilt", "value": 32}));
@@ -65,14 +69,18 @@ fn each_osc_receiver_gets_the_address_type_range_and_bundling_that_it_takes() {
 fn dmx_is_repeated_while_nothing_moves_and_holds_or_fades_when_the_host_quits() {
     let (artnet, sacn) = (Receiver::new(), Receiver::new());
     let channels = "universe = 258\nchannel = [{ number = 1, action = 'tilt' }, { number = 2, value = 9 }]";
-    let outputs = artnet.output(&format!("type = 'artnet'\n{channels}")) + sacn.output(&format!("type = 'sacn'\nfade_ms = 200\n{channels}")).as_str();
+    let outputs = artnet.output(&format!("type = 'artnet'\n{channels}"))
+        + sacn.output(&format!("type = 'sacn'\nfade_ms = 200\n{channels}")).as_str();
     let stage = Stage::new().with("game.toml", format!("{GAME}{outputs}"));
     let mut host = stage.start("host game.toml");
     let mut phone = Socket::join(host.http(), "ada");
     phone.send(json!({"action": "tilt", "value": 64}));
 
     let first = artnet.until(|packet| packet[18] == 255);
-    assert_eq!((&first[..12], &first[14..20], first.len()), (&b"Art-Net\0\0\x50\0\x0e"[..], &[2, 1, 2, 0, 255, 9][..], 530));
+    assert_eq!(
+        (&first[..12], &first[14..20], first.len()),
+        (&b"Art-Net\0\0\x50\0\x0e"[..], &[2, 1, 2, 0, 255, 9][..], 530)
+    );
     // Past the three repeats of a change, these are sent with nothing new to say.
     assert!((1..=5).all(|count| artnet.next()[12..20] == [first[12] + count, 0, 2, 1, 2, 0, 255, 9]));
 
@@ -87,8 +95,14 @@ fn dmx_is_repeated_while_nothing_moves_and_holds_or_fades_when_the_host_quits() 
     assert_eq!((&lit[4..16], lit[108], &lit[112..115], lit.len()), (&b"ASC-E1.17\0\0\0"[..], 100, &[0, 1, 2][..], 638));
     let mut ending = vec![sacn.until(|packet| packet[126] < 255)];
     ending.extend((0..12).map(|_| sacn.next()));
-    assert_eq!(Vec::from_iter(ending.iter().map(|packet| packet[126])), [223, 191, 159, 128, 96, 64, 32, 0, 0, 0, 0, 0, 0]);
-    assert_eq!(Vec::from_iter(ending[9..].iter().map(|packet| (packet[112], packet[127]))), [(0, 9), (0x40, 9), (0x40, 9), (0x40, 9)]);
+    assert_eq!(
+        Vec::from_iter(ending.iter().map(|packet| packet[126])),
+        [223, 191, 159, 128, 96, 64, 32, 0, 0, 0, 0, 0, 0]
+    );
+    assert_eq!(
+        Vec::from_iter(ending[9..].iter().map(|packet| (packet[112], packet[127]))),
+        [(0, 9), (0x40, 9), (0x40, 9), (0x40, 9)]
+    );
 }
 
 #[test]
@@ -101,10 +115,17 @@ fn an_output_that_cannot_work_is_refused_with_its_line() {
         ("type = 'sacn'\nuniverse = 0", "use 1 to 63999"),
         ("type = 'sacn'\nchannel = [{ number = 1, action = 'tlit' }]", "did you mean `tilt`"),
         ("type = 'sacn'\nchannel = [{ number = 512, action = 'tilt', fine = true }]", "use 1 to 511"),
-        ("type = 'sacn'\nchannel = [{ number = 1, action = 'tilt', fine = true }, { number = 2, value = 1 }]", "used twice"),
+        (
+            "type = 'sacn'\nchannel = [{ number = 1, action = 'tilt', fine = true }, { number = 2, value = 1 }]",
+            "used twice",
+        ),
     ] {
         let stage = Stage::new().with("game.toml", format!("{GAME}[[output]]\n{keys}"));
         let mut check = stage.start("check game.toml");
-        assert!(check.finish() == 2 && check.stderr().starts_with("game.toml:1") && check.stderr().contains(cause), "{}", check.stderr());
+        assert!(
+            check.finish() == 2 && check.stderr().starts_with("game.toml:1") && check.stderr().contains(cause),
+            "{}",
+            check.stderr()
+        );
     }
 }

@@ -5,7 +5,9 @@ use serde_json::json;
 use crate::harness::{GAME, Lan, PONG, Process, ROOT, Socket, Stage, eventually, get, until};
 
 fn prints(process: &Process, words: &str) {
-    eventually(|| process.stdout().contains(words).then_some(()).ok_or(format!("no {words:?} in:\n{}", process.stdout())));
+    eventually(|| {
+        process.stdout().contains(words).then_some(()).ok_or(format!("no {words:?} in:\n{}", process.stdout()))
+    });
 }
 
 #[test]
@@ -45,7 +47,8 @@ fn the_python_examples_play_and_read_and_prometheus_reads_the_metrics() {
     let host = stage.start("host pong.toml");
     until(|| host.status(), |status| status["apps"][0]["live"] == true);
     let python = |words: [&str; 2]| Process::start(stage.command("python3").args(words));
-    let [_source, consumer] = ["source", "consumer"].map(|name| python([&format!("{ROOT}/examples/{name}.py"), &host.http().to_string()]));
+    let [_source, consumer] =
+        ["source", "consumer"].map(|name| python([&format!("{ROOT}/examples/{name}.py"), &host.http().to_string()]));
     prints(&consumer, "pong Racket 1 1 {'move': 'left'}");
 
     let reads = "import sys; from prometheus_client.parser import text_string_to_metric_families as read\n\

@@ -28,7 +28,8 @@ const FORMAT_1: &str = concat!(
 fn a_recording_replays_the_same_frames_and_is_never_written_over() {
     let stage = Stage::new().with("game.toml", format!("join_code = 'sesame'{GAME}"));
     let mut host = stage.start("host game.toml --record night.sage --ticks 40");
-    Socket::join_with(host.http(), json!({"join": "game", "id": "ada", "code": "sesame"})).send(json!({"action": "fire"}));
+    Socket::join_with(host.http(), json!({"join": "game", "id": "ada", "code": "sesame"}))
+        .send(json!({"action": "fire"}));
     assert_eq!(host.finish(), 0);
     assert_eq!(stage.start("host game.toml --record night.sage").finish(), 2);
     assert!(!std::fs::read_to_string(stage.path("night.sage")).unwrap().contains("sesame"));
@@ -38,7 +39,9 @@ fn a_recording_replays_the_same_frames_and_is_never_written_over() {
         let mut replay = stage.start(words);
         assert_eq!((replay.finish(), &replay.frames()[..40]), (0, &host.frames()[..]), "{words}");
     }
-    for (words, cause) in [("replay printed.jsonl", "give its app file too"), ("replay game.toml", "is not a recording")] {
+    for (words, cause) in
+        [("replay printed.jsonl", "give its app file too"), ("replay game.toml", "is not a recording")]
+    {
         let mut replay = stage.start(words);
         assert!(replay.finish() == 2 && replay.stderr().contains(cause), "{words}");
     }
@@ -47,7 +50,8 @@ fn a_recording_replays_the_same_frames_and_is_never_written_over() {
 #[test]
 fn a_replay_keeps_its_times_and_drives_any_output() {
     let (osc, artnet) = (Receiver::new(), Receiver::new());
-    let outputs = [osc.output("type = 'osc'"), artnet.output("type = 'artnet'\nchannel = [{ number = 1, action = 'tilt' }]")];
+    let outputs =
+        [osc.output("type = 'osc'"), artnet.output("type = 'artnet'\nchannel = [{ number = 1, action = 'tilt' }]")];
     let stage = Stage::new().with("night.sage", FORMAT_1).with("game.toml", [GAME, &outputs.concat()].concat());
     let (start, replay) = (Instant::now(), stage.start("replay night.sage game.toml --loop"));
     osc.until(|packet| packet.ends_with(b"\x42\x80\0\0\0\0\0\x01"));

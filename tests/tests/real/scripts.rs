@@ -8,7 +8,8 @@ const APP: &str = "name = 'game'\nperiod_ms = 50\npresence_ms = 600000\naction =
     { name = 'move', choices = ['left'], ttl_ms = 600000 },
     { name = 'sum', range = [0, 9], ttl_ms = 600000, script = 'sum.rhai' },
 ]\n";
-const SUM: &str = "fn start() { 0.0 }\nfn fold(sum, value) { sum + value }\nfn merge(a, b) { a + b }\nfn decide(sum, crowd) { sum }";
+const SUM: &str =
+    "fn start() { 0.0 }\nfn fold(sum, value) { sum + value }\nfn merge(a, b) { a + b }\nfn decide(sum, crowd) { sum }";
 
 fn host_example(stage: &Stage, name: &str) -> Process {
     Process::start(stage.local("host").arg(format!("{ROOT}/node/apps/{name}.toml")))
@@ -24,7 +25,9 @@ fn a_script_reaches_servers_that_have_no_file_and_follows_its_weights_and_its_ed
         phone.send(json!({"action": "sum", "value": 1.5}));
         phone.send(json!({"action": "move", "value": "left"}));
     }
-    let folds = |server: &Process, wanted: fn(&Json) -> bool| until(|| server.status()["tasks"][0]["aggregating"].take(), wanted);
+    let folds = |server: &Process, wanted: fn(&Json) -> bool| {
+        until(|| server.status()["tasks"][0]["aggregating"].take(), wanted)
+    };
     folds(&slow, |sources| sources.as_u64() > Some(0));
     host.shows(|frame| outcome(frame, "sum")["value"] == 30.0);
 
@@ -53,7 +56,11 @@ fn check_tries_a_script_and_names_the_line_of_one_that_does_not_parse() {
     ] {
         let stage = Stage::new().with("game.toml", app).with("sum.rhai", script);
         let mut check = stage.start("check game.toml");
-        assert!(check.finish() == status && check.stderr().contains(words) && check.stderr().is_empty() == words.is_empty(), "{}", check.stderr());
+        assert!(
+            check.finish() == status && check.stderr().contains(words) && check.stderr().is_empty() == words.is_empty(),
+            "{}",
+            check.stderr()
+        );
     }
 }
 
@@ -90,7 +97,10 @@ fn the_crowd_votes_for_anarchy_and_then_the_minority_is_obeyed_too() {
     for (regime, obeyed) in [("democracy", "left"), ("anarchy", "right")] {
         phones.iter_mut().for_each(|phone| phone.send(json!({"action": "regime", "value": regime})));
         let play = || {
-            phones.iter_mut().zip(["left", "left", "right"]).for_each(|(phone, side)| phone.send(json!({"action": "move", "value": side})));
+            phones
+                .iter_mut()
+                .zip(["left", "left", "right"])
+                .for_each(|(phone, side)| phone.send(json!({"action": "move", "value": side})));
             host.frame()
         };
         until(play, |frame| outcome(frame, "regime")["value"] == regime && outcome(frame, "move")["value"] == obeyed);

@@ -100,7 +100,9 @@ fn a_live_crowd_is_counted_over_both_transports_and_refusals_are_reported() {
 fn the_studies_find_what_the_protocol_does() {
     let stage = Stage::new();
     let rows = |words: &str| report(&stage, words)["findings"][0]["table"].take();
-    let column = |rows: &Json, column: usize| Vec::from_iter(list(rows)[1..].iter().map(|row| row[column].as_str().unwrap().parse::<f64>().unwrap()));
+    let column = |rows: &Json, column: usize| {
+        Vec::from_iter(list(rows)[1..].iter().map(|row| row[column].as_str().unwrap().parse::<f64>().unwrap()))
+    };
 
     let sent = column(&rows("sage granularity --shrink 5 --html plots.html"), 1);
     assert!(sent[0] > 4.5 && sent[0] > sent[1] && sent[1] > 1.3 * sent[2], "{sent:?}");
@@ -108,7 +110,10 @@ fn the_studies_find_what_the_protocol_does() {
 
     let adaptation = rows("sage adaptation --shrink 100");
     assert_eq!(column(&adaptation, 1), [200.0; 5], "pauses are no overload");
-    assert!(column(&adaptation, 3).iter().map(|&longest| longest > 200.0).eq([true, true, true, true, false]), "{adaptation}");
+    assert!(
+        column(&adaptation, 3).iter().map(|&longest| longest > 200.0).eq([true, true, true, true, false]),
+        "{adaptation}"
+    );
 
     assert_eq!(column(&rows("growth --agents 12 --shrink 20"), 7), [100.0; 2]);
 }
@@ -116,19 +121,27 @@ fn the_studies_find_what_the_protocol_does() {
 #[test]
 fn a_strategy_places_the_tasks_and_efficiency_shows_in_the_latency() {
     let scenario = "seconds = 25\nagents = { high = 2, low = 2, costs = 'paper', host = 'idle' }\ncrowd = [{ app = 'a.toml', sources = 16 }]";
-    let stage = Stage::new().with("night.toml", scenario).with("a.toml", "name = 'a'\nqos = { efficiency = 1 }\naction = [{ name = 'go' }]");
-    let [sage, dealt] = ["sage", "round-robin"].map(|strategy| report(&stage, &format!("run night.toml --strategy {strategy}"))["tasks"][0].take());
+    let stage = Stage::new()
+        .with("night.toml", scenario)
+        .with("a.toml", "name = 'a'\nqos = { efficiency = 1 }\naction = [{ name = 'go' }]");
+    let [sage, dealt] = ["sage", "round-robin"]
+        .map(|strategy| report(&stage, &format!("run night.toml --strategy {strategy}"))["tasks"][0].take());
     assert_eq!([&sage["holders"]["low"], &dealt["holders"]["low"]], [0, 2]);
-    assert!(sage["latency_ms"]["p50"].as_f64().unwrap() + 50.0 < dealt["latency_ms"]["p50"].as_f64().unwrap(), "{sage} {dealt}");
+    assert!(
+        sage["latency_ms"]["p50"].as_f64().unwrap() + 50.0 < dealt["latency_ms"]["p50"].as_f64().unwrap(),
+        "{sage} {dealt}"
+    );
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn the_benchmark_counts_every_source_on_every_server_that_is_installed() {
     let stage = Stage::new();
-    let mut bench = Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(
-        "bench peers --runs 1 --seconds 1 --shrink 200 --sage-node".split(' ').chain([BINARY]),
-    ));
+    let mut bench = Process::start(
+        stage
+            .command(env!("CARGO_BIN_EXE_sim-under-test"))
+            .args("bench peers --runs 1 --seconds 1 --shrink 200 --sage-node".split(' ').chain([BINARY])),
+    );
     assert_eq!(bench.finish(), 0);
     for name in ["Sage, WebSocket", "Sage, native", "Mosquitto", "NATS", "Node ws"] {
         let line = bench.stdout().lines().find(|line| line.starts_with(name)).unwrap().to_owned();

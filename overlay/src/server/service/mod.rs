@@ -28,6 +28,7 @@ use crate::{AdapterMaker, App, Finished, LinkId, NodeId, limits, millis};
 pub(super) struct Service {
     pub settings: Arc<Settings>,
     pub tag: AppTag,
+    pub name: Arc<str>,
     /// The links of this app's sources.
     pub clients: BTreeSet<LinkId>,
     /// Those of them that want results.
@@ -70,6 +71,7 @@ impl Service {
         let groups = settings.app.groups().len();
         Self {
             tag: settings.tag(),
+            name: settings.app.name().into(),
             governor: Governor::new(
                 settings.app.period(),
                 settings.app.spec().adaptation,

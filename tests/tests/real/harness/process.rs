@@ -23,14 +23,14 @@ impl Stage {
     }
 
     pub fn with(self, file: &str, contents: impl AsRef<[u8]>) -> Self {
-self.save(file, contents);
-self
-}
+        self.save(file, contents);
+        self
+    }
 
-pub fn save(&self, file: &str, contents: impl AsRef<[u8]>) {
+    pub fn save(&self, file: &str, contents: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
         std::fs::write(self.path(file), contents).unwrap();
-}
+    }
 
     pub fn path(&self, file: &str) -> PathBuf {
         self.0.path().join(file)
