@@ -133,6 +133,7 @@ impl Node {
             .map_err(Error::Usage)?;
         self.outputs.follow(&app);
         self.show.pages.follow(&app);
+        self.show.edited.lock().insert(app.name().into(), app);
         Ok(())
     }
 

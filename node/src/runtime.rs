@@ -16,13 +16,13 @@ const MOST_WORKERS: usize = 4;
 /// A task that ends when it is dropped.
 pub(crate) type Task<T = ()> = AbortOnDropHandle<T>;
 
-/// For pages, readers of frames, outputs and gossip.
+/// For readers of frames, outputs and gossip.
 pub(crate) fn runtime() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-net")))
 }
 
-/// For handshakes and native sources. A room that joins at once is seconds of cryptography, which must not hold up
+/// For pages, handshakes and native sources. A room that joins at once is seconds of work, which must not hold up
 /// the frames on their way out.
 pub(crate) fn crowd() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();

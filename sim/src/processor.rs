@@ -30,13 +30,23 @@ pub struct Costs {
 }
 
 impl Costs {
-    /// Estimates for a high device, of the size that loopback shows. The other classes are slower in proportion to their capacity.
+    /// A message and a link cost what they do in `sim bench`. The rest are estimates.
     pub fn measured(class: Class) -> Self {
+        Self::by_class(class, 10_000, 1_100_000)
+    }
+
+    /// These stay as they are whatever is measured, so that a seed goes on replaying the same show.
+    pub(crate) fn for_faults(class: Class) -> Self {
+        Self::by_class(class, 6000, 500_000)
+    }
+
+    /// From nanoseconds on a high device. The other classes are slower in proportion to their capacity.
+    fn by_class(class: Class, message: u64, link: u64) -> Self {
         let nanos =
             |high: u64| Duration::from_nanos(high * u64::from(Class::High.capacity()) / u64::from(class.capacity()));
         Self {
-            message: nanos(6000),
-            link: nanos(500_000),
+            message: nanos(message),
+            link: nanos(link),
             rumour: nanos(100_000),
             event: nanos(400),
             fold: nanos(20_000),
@@ -46,7 +56,7 @@ impl Costs {
         }
     }
 
-    /// The same, with the QoS paper's 20, 50 or 100 ms to process a task's sample.
+    /// The measured ones, with the QoS paper's 20, 50 or 100 ms to process a task's sample.
     pub fn paper(class: Class) -> Self {
         Self { script: Duration::from_millis(100) / class.capacity(), ..Self::measured(class) }
     }

@@ -1,6 +1,7 @@
 //! Algorithms in Rhai, which travel with an app's settings.
 
 mod sandbox;
+mod sizes;
 
 use std::sync::Arc;
 

@@ -1,74 +1,72 @@
 //! What a script may do. It has no files, clock, network or output, and everything that it can grow has a limit.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rhai::packages::{Package, StandardPackage};
 use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FuncArgs, Scope};
 
-use super::{Script, ScriptSpec};
+use super::{Script, ScriptSpec, sizes};
 use crate::algorithm::EVENTS;
 
 /// What each call adds to a run's allowance, so that a large crowd needs no larger limit.
 const OPERATIONS_PER_CALL: u64 = 1000;
 
-type Failure = Box<EvalAltResult>;
+pub(super) type Failure = Box<EvalAltResult>;
 
 /// One tick's run of one script.
 pub(super) struct Sandbox<'a> {
     script: &'a Script,
     engine: Engine,
-    shared: Arc<Mutex<Shared>>,
-    allowance: u64,
+    /// The operations that are left.
+    allowance: Arc<AtomicU64>,
+    events: Arc<Mutex<Events>>,
 }
 
-#[derive(Default)]
-struct Shared {
-    /// By the call that is under way.
-    operations: u64,
-    events: Vec<(String, Dynamic)>,
-}
+type Events = Vec<(String, Dynamic)>;
 
 impl<'a> Sandbox<'a> {
     pub fn new(script: &'a Script) -> Self {
-        let (mut engine, shared) = (engine(), Arc::new(Mutex::new(Shared::default())));
-        let (counting, emitting) = (shared.clone(), shared.clone());
-        engine.on_progress(move |operations| {
-            // The count need not be exact, and a lock for each operation would double its cost.
-            if operations.is_multiple_of(64) {
-                lock(&counting).operations = operations;
+        let (mut engine, events) = (engine(), Arc::new(Mutex::new(Events::new())));
+        let allowance = Arc::new(AtomicU64::new(script.0.0.operations.into()));
+        let (left, emitting) = (allowance.clone(), events.clone());
+        // Rhai's own count forgets what the callbacks of `map`, `filter` and `sort` have used.
+        engine.on_progress(move |_| match left.load(Relaxed).checked_sub(1) {
+            Some(fewer) => {
+                left.store(fewer, Relaxed);
+                None
             }
-            None
+            None => Some(Dynamic::UNIT),
         });
         engine.register_fn("emit", move |name: &str, value: Dynamic| -> Result<(), Failure> {
-            let events = &mut lock(&emitting).events;
+            let mut events = lock(&emitting);
             events.push((name.into(), value));
             if events.len() > EVENTS { Err(format!("there may be {EVENTS} events in a tick").into()) } else { Ok(()) }
         });
-        Self { script, engine, shared, allowance: script.0.0.operations.into() }
+        Self { script, engine, allowance, events }
     }
 
     pub fn call(
         &mut self,
         name: &str,
-        this: Option<&mut Dynamic>,
+        mut this: Option<&mut Dynamic>,
         arguments: impl FuncArgs,
     ) -> Result<Dynamic, String> {
         let (spec, tree) = &*self.script.0;
-        self.allowance += OPERATIONS_PER_CALL;
-        self.engine.set_max_operations(self.allowance);
+        self.allowance.fetch_add(OPERATIONS_PER_CALL, Relaxed);
         let mut options = CallFnOptions::new().eval_ast(false);
-        options.this_ptr = this;
+        options.this_ptr = this.as_deref_mut();
         let result = self.engine.call_fn_with_options(options, &mut Scope::new(), tree, name, arguments);
-        let mut shared = lock(&self.shared);
-        self.allowance = self.allowance.saturating_sub(std::mem::take(&mut shared.operations));
-        if name != "decide" && !shared.events.is_empty() {
+        let result =
+            result.and_then(|value| this.map_or(Ok(()), |this| sizes::check(&self.engine, this)).map(|()| value));
+        if name != "decide" && !lock(&self.events).is_empty() {
             return Err(spec.locate(None, &format!("`{name}` cannot emit; only `decide` can")));
         }
         result.map_err(|failure| explain(spec, name, *failure))
     }
 
     pub fn take_events(&mut self) -> Vec<(String, Dynamic)> {
-        std::mem::take(&mut lock(&self.shared).events)
+        std::mem::take(&mut lock(&self.events))
     }
 }
 
@@ -81,7 +79,7 @@ fn engine() -> Engine {
     let mut engine = Engine::new_raw();
     STANDARD.register_into_engine(&mut engine);
     engine.set_max_call_levels(16).set_max_expr_depths(48, 32).set_max_variables(64).set_max_functions(256);
-    engine.set_max_string_size(16 * 1024).set_max_array_size(4096).set_max_map_size(1024);
+    sizes::limit(&mut engine);
     // A misspelt name is then an error before the show.
     engine.set_strict_variables(true);
     // Curried arguments escape the limits on size.
@@ -103,7 +101,7 @@ fn explain(spec: &ScriptSpec, function: &str, mut failure: EvalAltResult) -> Str
         line = failure.take_position().line().or(line);
     }
     let cause = match failure {
-        EvalAltResult::ErrorTooManyOperations(_) => "it ran out of `operations`; is there an endless loop?".into(),
+        EvalAltResult::ErrorTerminated(..) => "it ran out of `operations`; is there an endless loop?".into(),
         EvalAltResult::ErrorRuntime(thrown, _) => thrown.to_string(),
         failure => failure.to_string(),
     };
@@ -112,6 +110,6 @@ fn explain(spec: &ScriptSpec, function: &str, mut failure: EvalAltResult) -> Str
     spec.locate(line.or_else(start), &format!("in `{function}`: {cause}"))
 }
 
-fn lock(shared: &Mutex<Shared>) -> std::sync::MutexGuard<'_, Shared> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(events: &Mutex<Events>) -> std::sync::MutexGuard<'_, Events> {
+    events.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -134,6 +134,10 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
         addresses.retain(|&address| !found.contains(&(address, Some(node.id))));
         addresses.extend([node.listen.first(), node.http.first()].into_iter().flatten());
     }
+    addresses.extend(options.peers.iter().filter_map(Peer::look_up));
+    let unknown = options.peers.iter().filter(|peer| peer.look_up().is_none()).map(|peer| {
+        ("other nodes", Problem(format!("no device has the name in {peer}"), "Give --peer its IP address.".into()))
+    });
     let tried: Vec<(SocketAddr, Option<ErrorKind>)> = std::thread::scope(|scope| {
         let attempt = |address| {
             scope
@@ -169,6 +173,7 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
     Ok([("multicast", multicast)]
         .into_iter()
         .chain(tried.into_iter().map(|attempt| ("other nodes", reach(attempt))))
+        .chain(unknown)
         .collect())
 }
 

@@ -96,6 +96,11 @@ pub(super) fn show(
             countdown.admits(&frame.app);
             apps.iter_mut().filter(|app| app.outline.name == frame.app).for_each(|app| app.absorb(&frame));
         }
+        for app in &mut apps {
+            if let Some(edited) = invitation.show.edited.lock().get(&app.outline.name) {
+                app.outline = edited.outline();
+            }
+        }
         let columns = usize::from(Canvas::size().0);
         let mut lines = invitation.lines(columns, true);
         lines.push(format!("Desk: {}", invitation.desk));

@@ -31,6 +31,11 @@ impl Peer {
         self.host.parse().ok()
     }
 
+    /// The address as it was given, which is the one for browsers if it is a link.
+    pub(crate) fn look_up(&self) -> Option<SocketAddr> {
+        std::net::ToSocketAddrs::to_socket_addrs(&(self.host.as_str(), self.port)).ok()?.min_by_key(SocketAddr::is_ipv6)
+    }
+
     /// Keeps telling the machine where the peer is. A name is looked up each time, since it may move.
     pub(super) async fn remind(self, inbox: Inbox) {
         let mut reported = false;

@@ -1,6 +1,6 @@
 //! One DMX universe, over Art-Net 4 or sACN (ANSI E1.31).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use artnet_protocol::ArtCommand;
@@ -28,6 +28,8 @@ pub(super) struct Universe {
     id: Uuid,
     /// By channel.
     levels: BTreeMap<u16, Level>,
+    /// The channels with a press that no step has shown. Frames may come faster than steps.
+    unshown: BTreeSet<u16>,
     /// None before the first frame, which is what says where the lights should be.
     stepped: Option<Instant>,
     sent: (Slots, Instant),
@@ -40,6 +42,7 @@ impl Universe {
         Self {
             id: Uuid::new_v4(),
             levels: BTreeMap::new(),
+            unshown: BTreeSet::new(),
             stepped: None,
             sent: ([0; 512], Instant::now()),
             repeats: 0,
@@ -52,9 +55,13 @@ impl Universe {
         self.stepped.get_or_insert_with(Instant::now);
         for channel in &dmx.channels {
             let Signal::Crowd { group, action, axis, choice } = &channel.signal else { continue };
-            let target = app
-                .find(group, action)
-                .and_then(|own| target(own.spec(), frame.outcome(group, action), *axis, choice.as_deref()));
+            let (Some(own), outcome) = (app.find(group, action), frame.outcome(group, action)) else { continue };
+            match outcome {
+                Some(_) if own.kind() == Kind::Discrete => drop(self.unshown.insert(channel.number)),
+                None if self.unshown.contains(&channel.number) => continue,
+                _ => {}
+            }
+            let target = target(own.spec(), outcome, *axis, choice.as_deref());
             if let Some(target) = target.map(|target| target.clamp(0.0, 1.0)) {
                 self.levels.entry(channel.number).or_default().target = target;
             }
@@ -65,6 +72,7 @@ impl Universe {
     pub fn step(&mut self, output: &Output, now: Instant) -> Vec<Vec<u8>> {
         let (Output::Artnet(dmx) | Output::Sacn(dmx), Some(before)) = (output, self.stepped) else { return Vec::new() };
         self.stepped = Some(now);
+        self.unshown.clear();
         for channel in &dmx.channels {
             self.levels.entry(channel.number).or_default().advance(channel.shape, now - before);
         }
@@ -144,15 +152,17 @@ fn target(action: &ActionSpec, outcome: Option<&Outcome>, axis: usize, choice: O
     let tally = outcome.and_then(|outcome| outcome.tally.as_ref());
     match (outcome.map(|outcome| &outcome.value), choice) {
         (None, _) => Some(0.0),
+        _ if outcome.is_some_and(|outcome| outcome.hidden) => None,
         (_, Some(choice)) => {
             Some(*tally?.get(choice)? as f64 / tally?.values().map(|&count| count as f64).sum::<f64>().max(1.0))
         }
+        (Some(Datum::Flag(flag)), _) => Some(f64::from(*flag)),
         _ if action.kind == Kind::Discrete => Some(1.0),
         (Some(Datum::Text(text)), _) => {
             let choices = action.choices.as_ref()?;
             Some(choices.iter().position(|choice| choice == text)? as f64 / (choices.len() - 1).max(1) as f64)
         }
-        (Some(Datum::Flag(flag)), _) => Some(f64::from(*flag)),
+
         (Some(Datum::List(list)), _) => Some(share(*list.get(axis - 1)?, action.range?)),
         (Some(number), _) => Some(share(number.as_f64()?, action.range.unwrap_or([0.0, 1.0]))),
     }
@@ -161,6 +171,30 @@ fn target(action: &ActionSpec, outcome: Option<&Outcome>, axis: usize, choice: O
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_press_between_two_steps_is_shown_unless_it_is_hidden_or_false() {
+        let file = "name = 'a'\naction = [{ name = 'fire' }]
+            output = [{ type = 'sacn', channel = [{ number = 1, action = 'fire' }] }]";
+        let (app, mut universe) = (App::from_toml(file).unwrap(), Universe::new());
+        let output @ Output::Sacn(dmx) = &app.local().outputs[0] else { unreachable!() };
+        let frame = |actions: &str| -> Frame {
+            let text =
+                format!(r#"{{"app":"a","tick":1,"groups":{{"all":{{"population":1,"actions":{{{actions}}}}}}}}}"#);
+            serde_json::from_str(&text).unwrap()
+        };
+        for (actions, level) in [
+            (r#""fire":{"value":1,"weight":1}"#, 255),
+            ("", 0),
+            (r#""fire":{"value":null,"weight":1,"hidden":true}"#, 0),
+            (r#""fire":{"value":false,"weight":1}"#, 0),
+        ] {
+            universe.aim(dmx, &app, &frame(actions));
+            universe.aim(dmx, &app, &frame(""));
+            universe.step(output, Instant::now());
+            assert_eq!(universe.slots(dmx, 1.0)[0], level, "{actions}");
+        }
+    }
 
     #[test]
     fn a_minute_of_stillness_has_no_second_without_a_packet() {

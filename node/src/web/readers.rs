@@ -10,7 +10,7 @@ use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Show, Site};
+use super::Site;
 use crate::Frames;
 use crate::driver::{Event, Inbox};
 use crate::frames::to_json;
@@ -68,13 +68,13 @@ pub(super) async fn upgrade(
     };
     socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
         async |socket| {
-            stream(socket, frames, filter, &reader.0.show).await;
-            drop(reader);
+            // Away from the threads that a joining room keeps busy.
+            drop(crate::runtime::spawn(stream(socket, frames, filter, reader)).await);
         },
     )
 }
 
-async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, show: &Show) {
+async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, reader: Reader) {
     let (mut sink, mut incoming) = socket.split();
     let sending = async {
         while let Some(frame) = frames.recv().await {
@@ -86,10 +86,10 @@ async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, show: &Sh
     };
     // Reading answers pings, and finds out when the reader has gone.
     let reading = async {
-        let reader = rand::random();
+        let name = rand::random();
         while let Some(Ok(message)) = incoming.next().await {
             if let Message::Text(text) = message {
-                show.rehearsal.overhear(reader, &text);
+                reader.0.show.rehearsal.overhear(name, &text);
             }
         }
     };

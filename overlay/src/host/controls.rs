@@ -35,6 +35,22 @@ pub struct Forced {
     pub action: String,
     /// What frames show. A press is left out of them instead.
     pub value: Datum,
+    /// The votes that they show. With none, all go to the value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tally: Option<Named<u64>>,
+}
+
+impl Forced {
+    fn impose(&self, outcome: &mut Outcome) {
+        outcome.value = self.value.clone();
+        let all = u64::from(outcome.weight.max(1));
+        for (choice, votes) in outcome.tally.iter_mut().flatten() {
+            *votes = match &self.tally {
+                Some(tally) => tally.get(choice).copied().unwrap_or(0),
+                None => all * u64::from(self.value.as_str() == Some(choice)),
+            };
+        }
+    }
 }
 
 /// An app as its host alone knows it.
@@ -74,15 +90,17 @@ impl Controls {
         app.action(group, action, Kind::Ballot).is_some_and(|action| self.closed.contains(action.name()))
     }
 
+    pub(super) fn forced(&self, group: &str, action: &str) -> Option<&Forced> {
+        self.forced.iter().find(|forced| forced.group == group && forced.action == action)
+    }
+
     pub(super) fn apply(&self, app: &App, mut frame: Arc<Frame>) -> Arc<Frame> {
         if self.hidden.is_empty() && self.forced.is_empty() {
             return frame;
         }
         for (group, shown) in app.groups().iter().zip(Arc::make_mut(&mut frame).groups.values_mut()) {
             for action in &group.actions {
-                let forced =
-                    self.forced.iter().find(|forced| forced.group == group.name && forced.action == action.name());
-                match (shown.actions.get_mut(action.name()), forced) {
+                match (shown.actions.get_mut(action.name()), self.forced(&group.name, action.name())) {
                     (Some(_), Some(_)) if action.kind() == Kind::Discrete => {
                         drop(shown.actions.shift_remove(action.name()))
                     }
@@ -90,7 +108,7 @@ impl Controls {
                         let weight = std::mem::take::<Outcome>(outcome).weight;
                         (outcome.weight, outcome.hidden) = (weight, true);
                     }
-                    (Some(outcome), Some(forced)) => outcome.value = forced.value.clone(),
+                    (Some(outcome), Some(forced)) => forced.impose(outcome),
                     _ => {}
                 }
             }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Algorithm, Decider, Decision, Kind, Named, Outcome, Situation, Summary, Time, quoted};
 
+use super::Controls;
 use crate::app::{AppAction, Group};
 use crate::id::hash;
 use crate::job::{JobKey, Pace, Product, Stage};
@@ -32,6 +33,9 @@ struct Rule {
     /// None if no such algorithm is registered.
     decider: Option<Arc<Mutex<Decider>>>,
     pace: Pace,
+    /// The job that is under way. It keeps its key through an edit.
+    running: Option<JobKey>,
+
     /// Of an action that is in every frame.
     standing: Option<Outcome>,
     /// What each decision has for one frame only: a press, and events.
@@ -61,15 +65,17 @@ impl Decisions {
             places.filter_map(|place| Some((place, entry(app, place).filter(|new| new.action.is_scripted())?)))
         {
             let (old, rule) = kept.remove(&place).filter(|(old, _)| old.action == new.action).unzip();
-            let Rule { decider, standing, passing, .. } = rule.unwrap_or_default();
             let source = |entry: &AppAction| {
                 (entry.script.as_ref().map(|script| script.spec().clone()), entry.algorithm.clone())
             };
-            let decider = decider.filter(|_| old.map(source) == Some(source(new))).or_else(|| {
+            let mut rule = rule.unwrap_or_default();
+            if old.map(source) != Some(source(new)) {
                 let native = || Some(Decider::native(self.algorithms.get(new.algorithm.as_ref()?)?()));
-                new.script.clone().map(Decider::script).or_else(native).map(|decider| Arc::new(Mutex::new(decider)))
-            });
-            self.rules.insert(place, Rule { decider, standing, passing, ..Rule::default() });
+                let decider = new.script.clone().map(Decider::script).or_else(native);
+                let decider = decider.map(|decider| Arc::new(Mutex::new(decider)));
+                rule = Rule { decider, standing: rule.standing, passing: rule.passing, ..Rule::default() };
+            }
+            self.rules.insert(place, rule);
         }
     }
 
@@ -90,19 +96,17 @@ impl Decisions {
         self.rules.iter_mut().filter_map(|(&place, rule)| rule.pace.start(now).then_some(place)).collect()
     }
 
-    pub fn job(&self, place: (u8, u8), action: &Action, summary: Summary, situation: Situation) -> Option<Output> {
-        let stage = Stage::Decide(self.rules.get(&place)?.decider.clone()?, summary, situation);
-        Some(Output::Compute(Box::new(Job {
-            key: JobKey(self.owner, place.0, place.1),
-            action: action.clone(),
-            stage,
-        })))
+    pub fn job(&mut self, place: (u8, u8), action: &Action, summary: Summary, situation: Situation) -> Option<Output> {
+        let (rule, key) = (self.rules.get_mut(&place)?, JobKey(self.owner, place.0, place.1));
+        let stage = Stage::Decide(rule.decider.clone()?, summary, situation);
+        rule.running = Some(key);
+        Some(Output::Compute(Box::new(Job { key, action: action.clone(), stage })))
     }
 
     pub fn finish(&mut self, now: Time, app: &App, finished: &Finished, out: &mut Outbox) {
-        let JobKey(owner, group, slot) = finished.key;
-        let rule = self.rules.get_mut(&(group, slot)).filter(|_| owner == self.owner);
-        let (Some(rule), Product::Decided(decision)) = (rule, &finished.product) else { return };
+        let rule = self.rules.iter_mut().find(|(_, rule)| rule.running == Some(finished.key));
+        let (Some((&(group, slot), rule)), Product::Decided(decision)) = (rule, &finished.product) else { return };
+        rule.running = None;
         let (Decision { outcome, mut events, fault }, own) = (decision.clone(), &app.groups()[usize::from(group)]);
         rule.pace.finish(now, fault.is_none());
         let taken = events.keys().find(|&name| own.actions.iter().any(|action| action.name() == name));
@@ -129,9 +133,14 @@ impl Decisions {
         self.rules.get(&place)?.standing.clone().or_else(|| Summary::default().outcome(action, 0))
     }
 
-    pub fn events(&mut self, index: u8, group: &Group) -> impl Iterator<Item = (String, Outcome)> {
+    /// An action that is hidden or forced emits nothing, since its events would tell what the crowd wants.
+    pub fn events(&mut self, index: u8, group: &Group, controls: &Controls) -> impl Iterator<Item = (String, Outcome)> {
         let rules = self.rules.range_mut((index, 0)..=(index, group.actions.len() as u8));
-        rules.filter_map(|(_, rule)| rule.passing.pop_front()).flatten()
+        rules.flat_map(|(&(_, slot), rule)| {
+            let action = group.actions[usize::from(slot)].name();
+            let is_free = !controls.hidden.contains(action) && controls.forced(&group.name, action).is_none();
+            rule.passing.pop_front().into_iter().flatten().filter(move |(name, _)| is_free || name == action)
+        })
     }
 
     pub fn slowest(&self) -> Duration {

@@ -312,7 +312,7 @@ impl Host {
                 Some((action.name().to_owned(), outcome?))
             });
             let mut outcomes: Named<_> = outcomes.collect();
-            outcomes.extend(self.decisions.events(index, group));
+            outcomes.extend(self.decisions.events(index, group, &self.controls));
             groups.insert(group.name.clone(), GroupFrame::new(population, outcomes));
         }
         Frame::new(app.name().into(), self.tick, groups)

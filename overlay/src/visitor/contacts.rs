@@ -19,8 +19,7 @@ const KEEPALIVE: Duration = Duration::from_secs(20);
 /// How long one attempt has before another starts beside it.
 pub(super) const STAGGER: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_millis(500);
-/// A server that is slow to shake hands has a crowd at its door. Dialling again would only lengthen that queue.
-const QUEUEING: Duration = Duration::from_secs(5);
+
 const SNUB: Duration = Duration::from_secs(30);
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
 const MOST_ASKED: usize = 4;
@@ -187,7 +186,7 @@ impl Contacts {
         if now < self.next_hint || greeted().count() >= MOST_ASKED {
             return;
         }
-        let queueing = || self.links.values().filter(|contact| contact.is_queueing(now));
+        let queueing = || self.links.values().filter(|contact| contact.is_queueing());
         let untried = self.hints.iter_mut().filter(|(address, next)| {
             **next <= now && greeted().chain(queueing()).all(|contact| contact.address != **address)
         });
@@ -272,8 +271,9 @@ impl Contacts {
 }
 
 impl Contact {
-    pub fn is_queueing(&self, now: Time) -> bool {
-        self.reached && !self.greeted && now - self.spoke < QUEUEING
+    /// A server that is slow to shake hands has a crowd at its door. Dialling again would only lengthen that queue.
+    pub fn is_queueing(&self) -> bool {
+        self.reached && !self.greeted
     }
 
     fn new(now: Time, node: Option<NodeId>, address: SocketAddr) -> Self {

@@ -260,7 +260,7 @@ impl Parents {
         // A server whose link has gone quiet may have a new address.
         let needy = !self.bonds.keys().any(|&link| self.is_working(now, link));
         let is_lost =
-            |link| self.is_quiet(now, link) && !self.contact(link).is_some_and(|contact| contact.is_queueing(now));
+            |link| self.is_quiet(now, link) && !self.contact(link).is_some_and(|contact| contact.is_queueing());
         let bonded = self.bonds.keys().any(|&link| self.node(link) == Some(node) && !(needy && is_lost(link)));
         !bonded && self.failed.get(&node).is_none_or(|&at| now - at >= avoid)
     }

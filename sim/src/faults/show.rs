@@ -112,7 +112,7 @@ impl Show {
                     config.capacity *= u32::from(!idle);
                 }
             });
-            world.set_costs(server, Costs::measured(class));
+            world.set_costs(server, Costs::for_faults(class));
             world.drift(server, rng.random_range(-300..=300));
             servers.push(server);
         }

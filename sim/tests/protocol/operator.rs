@@ -41,13 +41,27 @@ fn a_closed_poll_takes_no_votes_and_a_hidden_one_shows_none() {
 fn an_overridden_result_stands_whatever_the_crowd_does() {
     let mut room = Room::new(2, game(""), 0);
     room.admit(3);
-    let forced = |action: &str, value: Datum| Forced { group: "all".into(), action: action.into(), value };
+    let forced = |action: &str, value: Datum| Forced { group: "all".into(), action: action.into(), value, tally: None };
     control(&mut room, |controls| controls.forced = vec![forced("move", "right".into()), forced("fire", Datum::Null)]);
     room.all_hold_left();
     room.world.act(room.crowd[0], "fire", None).unwrap();
     assert_eq!((presses(&room.run(secs(1))), value(&room.frame(), "move")), (0, "right".into()));
+    let tally = room.frame().outcome("all", "move").unwrap().tally.clone().unwrap();
+    assert_eq!((tally["left"], tally["right"]), (0, 3), "a lamp may follow one choice's share");
     control(&mut room, |_| {});
     assert_eq!(value(&room.frame(), "move"), "left".into());
+}
+
+#[test]
+fn a_hidden_actions_script_emits_nothing() {
+    let file = "name = 'game'\n[[action]]\nname = 'move'\nchoices = ['left', 'right']
+        script = 'fn decide(summary, crowd) { emit(`lefts`, crowd.tally.left); () }'";
+    let mut room = Room::new(2, App::from_toml(file).unwrap(), 0);
+    room.admit(3);
+    room.all_hold_left();
+    assert!(room.frame().outcome("all", "lefts").is_some());
+    control(&mut room, |controls| _ = controls.hidden.insert("move".into()));
+    assert!(room.run(secs(1)).iter().all(|(_, frame)| frame.outcome("all", "lefts").is_none()));
 }
 
 #[test]

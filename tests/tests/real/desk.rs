@@ -83,6 +83,7 @@ fn results_are_frozen_overridden_and_released_and_joins_are_locked() {
         ("show?app=pong", "does not host"),
         ("freeze?acton=tilt", "unknown field"),
         ("dance", "expected one of"),
+        ("reset?group=all", "applies to every group"),
     ] {
         let answer = host.order(order);
         assert!(answer.status == 400 && answer.body.contains(cause), "{order}: {}", answer.body);

@@ -30,6 +30,8 @@ fn it_tells_no_multicast_from_unreachable_and_from_a_firewall() {
         let (code, report) = diagnose(&here, &stage, &words);
         assert!(code == status && report.contains(said) && !report.contains(unsaid), "{rules}:\n{report}");
     }
+    let (code, report) = diagnose(&here, &stage, "--no-mdns --peer http://192.168.77.2:8400");
+    assert!(code == 1 && report.contains("192.168.77.2:8400 is unreachable"), "{report}");
 }
 
 #[test]

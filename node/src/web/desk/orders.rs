@@ -89,6 +89,9 @@ fn apply(
     order: Order,
     target: &Target,
 ) -> Result<(Vec<(String, Controls)>, usize), String> {
+    if target.group.is_some() && !matches!(order, Order::Freeze | Order::Override | Order::Release) {
+        return Err("this order applies to every group; leave out `group`".into());
+    }
     let mut hosted = server.hosted();
     let names = listed(hosted.iter().map(|(app, _)| app.name()));
     let latest = hosted.iter().map(|(_, view)| view.controls.featured).max().unwrap_or(0);
@@ -149,18 +152,17 @@ fn set_results(order: Order, target: &Target, app: &App, view: &mut HostView) ->
             .forced
             .extract_if(.., |forced| !of_polls && (&forced.group, &forced.action) == (group, &name))
             .last();
-        let force = |value| Forced { group: group.clone(), action: name.clone(), value };
+        let force = |value, tally| Forced { group: group.clone(), action: name.clone(), value, tally };
         match order {
             Order::Open => drop(controls.closed.remove(&name)),
             Order::Close => drop(controls.closed.insert(name)),
             Order::Reveal => drop(controls.hidden.remove(&name)),
             Order::Hide => drop(controls.hidden.insert(name)),
-            Order::Override => controls.forced.push(force(read_value(action, target.value.as_deref())?)),
+            Order::Override => controls.forced.push(force(read_value(action, target.value.as_deref())?, None)),
             Order::Freeze => {
                 let shown = view.frame.outcome(group, &name).filter(|_| action.kind() != Kind::Discrete);
-                controls.forced.push(
-                    held.unwrap_or_else(|| force(shown.map(|outcome| outcome.value.clone()).unwrap_or_default())),
-                );
+                let shown = shown.cloned().unwrap_or_default();
+                controls.forced.push(held.unwrap_or_else(|| force(shown.value, shown.tally)));
             }
             _ => {}
         }
