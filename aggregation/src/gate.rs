@@ -24,6 +24,11 @@ impl Default for Gate {
 }
 
 impl Gate {
+    /// For a value that somebody has yet to hear again. That is a renewal, so it holds back no change.
+    pub fn repeating(held: Option<Value>) -> Self {
+        Self { held, sent: held, ..Self::default() }
+    }
+
     /// Holds `value` from now on; `None` withdraws.
     pub fn hold(&mut self, value: Option<Value>) {
         self.held = value;

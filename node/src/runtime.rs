@@ -22,8 +22,14 @@ pub(crate) fn runtime() -> &'static Runtime {
     RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-net")))
 }
 
-/// For pages, handshakes and native sources. A room that joins at once is seconds of work, which must not hold up
-/// the frames on their way out.
+/// For pages and handshakes. A room that joins at once is seconds of work. It must not hold up the frames on their
+/// way out, nor the heartbeats of those who are in, who would dial again and keep the queue from ever ending.
+pub(crate) fn door() -> &'static Runtime {
+    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+    RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-door")))
+}
+
+/// For the links of native sources.
 pub(crate) fn crowd() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| {

@@ -15,6 +15,8 @@ pub struct Costs {
     pub message: Duration,
     /// A new link.
     pub link: Duration,
+    /// The cryptography before that. Handshakes take turns on a core of their own.
+    pub handshake: Duration,
     /// A rumour, whose signature is checked.
     pub rumour: Duration,
     /// An event in a batch.
@@ -30,23 +32,24 @@ pub struct Costs {
 }
 
 impl Costs {
-    /// A message and a link cost what they do in `sim bench`. The rest are estimates.
+    /// A message and a handshake cost what they do in `sim bench`. The rest are estimates.
     pub fn measured(class: Class) -> Self {
-        Self::by_class(class, 10_000, 1_100_000)
+        Self::by_class(class, [10_000, 50_000, 1_100_000])
     }
 
     /// These stay as they are whatever is measured, so that a seed goes on replaying the same show.
     pub(crate) fn for_faults(class: Class) -> Self {
-        Self::by_class(class, 6000, 500_000)
+        Self::by_class(class, [6000, 500_000, 0])
     }
 
     /// From nanoseconds on a high device. The other classes are slower in proportion to their capacity.
-    fn by_class(class: Class, message: u64, link: u64) -> Self {
+    fn by_class(class: Class, [message, link, handshake]: [u64; 3]) -> Self {
         let nanos =
             |high: u64| Duration::from_nanos(high * u64::from(Class::High.capacity()) / u64::from(class.capacity()));
         Self {
             message: nanos(message),
             link: nanos(link),
+            handshake: nanos(handshake),
             rumour: nanos(100_000),
             event: nanos(400),
             fold: nanos(20_000),
@@ -76,6 +79,7 @@ pub(crate) struct Processor {
     last_wake: Time,
     /// When the scripts so far are done.
     scripts_done_at: Time,
+    handshakes_done_at: Time,
 }
 
 impl Processor {
@@ -113,6 +117,13 @@ impl Processor {
         (self.scripts_done_at, cost)
     }
 
+    /// Queues a handshake, and returns when it is done.
+    pub fn shake_hands(&mut self, now: Time) -> Time {
+        let cost = self.costs.unwrap_or_default().handshake.mul_f64(self.slowness);
+        self.handshakes_done_at = self.handshakes_done_at.max(now) + cost;
+        self.handshakes_done_at
+    }
+
     pub fn clear(&mut self) {
         *self = Self { costs: self.costs, slowness: self.slowness, ..Self::default() };
     }
@@ -130,6 +141,7 @@ impl Default for Processor {
             done_at,
             last_wake,
             scripts_done_at: done_at,
+            handshakes_done_at: done_at,
         }
     }
 }

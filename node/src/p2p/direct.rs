@@ -48,14 +48,18 @@ impl Handshakes {
 
     /// To the swarm, a visitor's connection is one that has failed.
     pub async fn accept(self, stream: tokio::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
-        Task::new(runtime::crowd().spawn(self.sort(stream.into_std()?, from))).await?
+        Task::new(runtime::door().spawn(self.sort(stream.into_std()?, from))).await?
     }
 
     async fn sort(self, stream: std::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
-        let stream = tokio::net::TcpStream::from_std(stream)?;
+        // A socket is watched for life by the runtime that it is made in.
+        let stream = {
+            let _context = runtime::crowd().enter();
+            tokio::net::TcpStream::from_std(stream)?
+        };
         let greet = async {
             let (_, stream) = listener_select_proto(TcpStream(stream), [NOISE]).await?;
-            let (peer, stream) = self.noise.upgrade_inbound(stream, NOISE).await.map_err(io::Error::other)?;
+            let (peer, stream) = self.noise.clone().upgrade_inbound(stream, NOISE).await.map_err(io::Error::other)?;
             io::Result::Ok((peer, listener_select_proto(stream, [YAMUX, link::PROTOCOL]).await?))
         };
         let (peer, (protocol, stream)) = timeout(TIMEOUT, greet).await??;
@@ -63,11 +67,7 @@ impl Handshakes {
             return Ok((peer, StreamMuxerBox::new(muxer().upgrade_inbound(stream, YAMUX).await?)));
         }
         if let Some(node) = NodeId::from_peer_id(&peer) {
-            let ending = Ending::new(self.inbox.clone(), self.inbox.next_link());
-            self.links.spawn(async move {
-                link::carry(stream, (ending.link, node, from), &ending.inbox).await;
-                drop(ending);
-            });
+            self.carry(stream, node, from, Ending::new(self.inbox.clone(), self.inbox.next_link()));
         }
         Err(io::Error::other("it is a visitor"))
     }
@@ -84,7 +84,7 @@ impl Handshakes {
 
     /// From a visitor to the first of `addresses` that answers, as `wanted` if that is given.
     pub fn visit(&self, link: LinkId, wanted: Option<NodeId>, addresses: Vec<SocketAddr>) {
-        let (own, mut ending) = (self.clone(), Ending::new(self.inbox.clone(), link));
+        let (own, carrier, mut ending) = (self.clone(), self.clone(), Ending::new(self.inbox.clone(), link));
         let attempt = move |address| {
             let found = own.clone().secure(address, Some(link)).map(move |secured| {
                 let (peer, stream) = secured?;
@@ -104,16 +104,24 @@ impl Handshakes {
                 first.await.inspect_err(|error| tracing::debug!("a dial failed: {error}")).ok()?;
             let agreed = timeout(TIMEOUT, dialer_select_proto(stream, [link::PROTOCOL], Version::V1)).await.ok()?;
             ending.foreign = node.is_none() || matches!(agreed, Err(multistream_select::NegotiationError::Failed));
-            link::carry(agreed.ok()?.1, (link, node?, address), &ending.inbox).await;
-            drop(ending);
+            carrier.carry(agreed.ok()?.1, node?, address, ending);
             Some(())
+        };
+        self.links.spawn_on(life, runtime::door().handle());
+    }
+
+    fn carry(&self, stream: Negotiated<Secure>, node: NodeId, address: SocketAddr, ending: Ending) {
+        let life = async move {
+            link::carry(stream, (ending.link, node, address), &ending.inbox).await;
+            drop(ending);
         };
         self.links.spawn_on(life, runtime::crowd().handle());
     }
 
     /// A visitor is told when the address has answered on its `link`.
     async fn secure(self, address: SocketAddr, link: Option<LinkId>) -> io::Result<(PeerId, Secure)> {
-        let stream = tokio::net::TcpStream::connect(address).await?;
+        let home = if link.is_some() { runtime::crowd() } else { runtime::runtime() };
+        let stream = Task::new(home.spawn(tokio::net::TcpStream::connect(address))).await??;
         stream.set_nodelay(true)?;
         link.into_iter().for_each(|link| self.inbox.post(Event::Reached(link)));
         let (_, stream) = dialer_select_proto(TcpStream(stream), [NOISE], Version::V1).await?;

@@ -80,7 +80,7 @@ impl Web {
             .fallback(async || NOT_FOUND)
             .layer(DefaultBodyLimit::max(BODY_BYTES))
             .with_state(site.clone());
-        Ok(Self { site, listening: Task::new(runtime::crowd().spawn(connection::listen(listener, tls, router))) })
+        Ok(Self { site, listening: Task::new(runtime::door().spawn(connection::listen(listener, tls, router))) })
     }
 
     pub fn stop(&self) {

@@ -28,6 +28,18 @@ pub(super) fn check(services: &Services, join: &Join) -> Result<(SourceKey, Opti
     })
 }
 
+/// Whether joins are locked, and this person has been in another app of the same host. They may follow the show.
+pub(super) fn is_following(services: &Services, join: &Join) -> bool {
+    let own = &services[&join.app];
+    let mut others =
+        services.values().filter(|other| other.name != own.name && other.settings.host == own.settings.host);
+    own.doors().locked && others.any(|other| other.met.contains(&key(&other.name, &join.id)))
+}
+
+fn key(app: &str, id: &str) -> SourceKey {
+    SourceKey(hash(&[app.as_bytes(), id.as_bytes()]))
+}
+
 fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {
     let (spec, code) = (settings.app.spec(), join.code.as_deref().map(str::trim));
     let refuse = |wrong: &str, missing: &str| {
@@ -46,7 +58,7 @@ fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {
         .as_deref()
         .is_none_or(|wanted| code.is_some_and(|code| code.eq_ignore_ascii_case(wanted.trim())))
     {
-        true => Ok(SourceKey(hash(&[spec.name.as_bytes(), join.id.as_bytes()]))),
+        true => Ok(key(&spec.name, &join.id)),
         false => refuse("that is not the join code of", "a join code is needed for"),
     }
 }

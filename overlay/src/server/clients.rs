@@ -169,7 +169,7 @@ impl Clients<'_> {
                 self.guesses.wrong(self.now, self.ip(link));
             }
         })?;
-        let app = self.services[&join.app].name.clone();
+        let (app, follows) = (self.services[&join.app].name.clone(), admission::is_following(self.services, &join));
         let (now, place) = (self.now, Place::new(source, join, app));
         self.check_address(link, &place.join.app)?;
         self.make_room(link, &place)?;
@@ -181,6 +181,10 @@ impl Clients<'_> {
         };
         if service.relayed() >= limits::RELAYED {
             return Err(busy());
+        }
+        if follows {
+            service.met.get_or_insert_with(source, || ());
+            service.courier.carry(Pending::plain(now, LinkId::LOCAL, Errand::Vouch(source)));
         }
         let only = (service.app().groups().len() == 1).then_some(0);
         let chosen = wanted.filter(|_| service.app().spec().assign == Assign::Choose);

@@ -76,12 +76,8 @@ impl Controls {
         (self.period, self.closed) = (millis(terms.period_ms), terms.closed.clone());
         let old = std::mem::take(&mut self.controls);
         for action in terms.actions.iter().take(limits::ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok()) {
-            let mut gate = Gate::default();
-            if let Some(old) =
-                old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous)
-            {
-                gate.hold(old.gate.held().and_then(|value| action.read(&old.action.write(value)).ok()?));
-            }
+            let old = old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous);
+            let gate = Gate::repeating(old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?));
             self.controls.push(Control { due: gate.due(&action, self.period), action, gate, highest: None });
         }
         self.controls.shrink_to_fit();
@@ -156,8 +152,7 @@ impl Controls {
         for control in &mut self.controls {
             let held = control.gate.held();
             if held.is_some() {
-                control.gate = Gate::default();
-                control.gate.hold(held);
+                control.gate = Gate::repeating(held);
                 control.due = control.gate.due(&control.action, self.period);
             }
         }

@@ -124,7 +124,7 @@ fn adaptation(lab: &mut Lab<'_>) -> Finding {
     // It is then asked for about half as much again as it can do.
     let slowness = 1.5 / (20_000.0 * Costs::measured(Class::High).message.as_secs_f64());
     let scenario = |adapter| {
-        let mut scenario = setup(4000, 200, adapter, 100);
+        let mut scenario = setup(4000, 200, adapter, 200);
         scenario.crowds[0].pauses_per_minute = 1.0;
         scenario.events =
             [(from, slowness), (to, 1.0)].map(|(at, factor)| (Duration::from_secs(at), Event::Slow(0, factor))).into();
@@ -146,7 +146,7 @@ fn adaptation(lab: &mut Lab<'_>) -> Finding {
             fixed(share(&before[6..]), 1),
             longest(during),
             fixed(share(during), 1),
-            back,
+            if back == after.len() { format!("over {back}") } else { back.to_string() },
             report.tasks[0].frames_missed
         ]
     });

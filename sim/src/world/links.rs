@@ -45,9 +45,13 @@ impl World {
 
     /// Puts a packet on its way to `end`, which takes so many one-way trips.
     pub(super) fn post(&mut self, end: End, packet: Packet, trips: u32) {
+        self.post_after(Duration::ZERO, end, packet, trips);
+    }
+
+    fn post_after(&mut self, wait: Duration, end: End, packet: Packet, trips: u32) {
         let size = if let Packet::Bytes(bytes) = &packet { bytes.len() } else { 0 };
         let sent = (0..trips).map(|_| self.transmit(size)).last().unwrap_or(self.now);
-        let earliest = sent + self.delay.draw(&mut self.rng) * trips + self.loss.stall(&mut self.rng);
+        let earliest = sent + wait + self.delay.draw(&mut self.rng) * trips + self.loss.stall(&mut self.rng);
         let inbox = &mut self.network.side(end).inbox;
         let at = inbox.back().map_or(earliest, |(before, _)| earliest.max(*before));
         inbox.push_back((at, packet));
@@ -88,7 +92,8 @@ impl World {
         let end = self.network.add(id, link, target);
         self.network.side(end.other()).life = self.devices[target.0].life;
         self.devices[id.0].links.insert(link, end);
-        self.post(end.other(), Packet::Open, HANDSHAKE_TRIPS);
+        let wait = self.devices[target.0].processor.shake_hands(self.now) - self.now;
+        self.post_after(wait, end.other(), Packet::Open, HANDSHAKE_TRIPS);
         if !self.devices[id.0].serves() {
             self.queue(self.now + self.delay.base * 2, id, Happening::Reached(link));
         }
