@@ -130,7 +130,7 @@ impl Record {
     }
 
     /// Whether everything in the record ran out so long ago that no older message can still be on its way.
-    pub fn is_spent(&self, now: Time) -> bool {
+    fn is_spent(&self, now: Time) -> bool {
         const GRACE: Duration = Duration::from_secs(2);
         self.updates().all(|(_, update)| update.until + GRACE <= now)
     }
@@ -154,6 +154,15 @@ impl History {
     /// The record of `source`, which is made if need be.
     pub fn record(&mut self, source: SourceKey) -> &mut Record {
         self.records.entry(source).or_default()
+    }
+
+    /// Makes a record for `source` unless there are `most` already, and says whether it has one.
+    pub fn admit(&mut self, source: SourceKey, most: usize) -> bool {
+        if self.records.len() < most {
+            self.record(source);
+            return true;
+        }
+        self.records.contains_key(&source)
     }
 
     /// The record of `source`, if there is one.

@@ -8,6 +8,8 @@
 //! A [`Script`] or an [`Algorithm`] can take the place of the built-in aggregates.
 //!
 //! This crate does no I/O and reads no clock.
+//!
+//! It is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
 
 mod action;
 mod aggregate;
@@ -36,7 +38,8 @@ pub use look::{Control, Tilt, check_color, check_label};
 pub use name::{MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
 pub use presses::PressWindow;
 pub use script::{Script, ScriptSpec};
-pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, SpecError, Values};
+use spec::MAX_AXES;
+pub use spec::{ActionSpec, AggregateKind, Kind, SpecError, Values};
 pub use summary::Summary;
 pub use time::Time;
 

@@ -129,6 +129,13 @@ pub(crate) fn local(bound: SocketAddr) -> SocketAddr {
     }
 }
 
+/// IPv4 first: nodes and most gear listen on that alone, and "localhost" may name both.
+pub(crate) async fn look_up(name: impl tokio::net::ToSocketAddrs) -> std::io::Result<Vec<SocketAddr>> {
+    let mut addresses: Vec<SocketAddr> = tokio::net::lookup_host(name).await?.collect();
+    addresses.sort_by_key(SocketAddr::is_ipv6);
+    Ok(addresses)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -49,6 +49,8 @@ pub struct NodeBuilder {
     pub(crate) embedded: Option<&'static [(&'static str, &'static str)]>,
     /// Its frames come from a recording.
     pub(crate) replayed: bool,
+    /// Takes the place of the state folder, but for the certificate, which phones should have to accept only once.
+    pub(crate) scratch: Option<std::path::PathBuf>,
 }
 
 impl NodeBuilder {

@@ -4,7 +4,7 @@ use sage_aggregation::Time;
 use sage_overlay::Crowd;
 
 use crate::driver::Driver;
-use crate::{Error, Options, observer};
+use crate::{Error, Options, driver};
 
 /// Dropping it makes them all leave.
 pub struct NativeCrowd(Driver<Crowd>);
@@ -12,7 +12,7 @@ pub struct NativeCrowd(Driver<Crowd>);
 impl NativeCrowd {
     /// They start from the `--peer`s of `options`.
     pub fn start(options: &Options, app: &str) -> Result<Self, Error> {
-        let (config, wiring) = observer::visit(options, Some(app))?;
+        let (config, wiring) = driver::visit(options, Some(app))?;
         Driver::start(Crowd::new(config), wiring, drop).map(Self)
     }
 

@@ -22,6 +22,7 @@ pub enum Error {
         /// The address.
         address: SocketAddr,
         /// The flag that sets it.
+        #[doc(hidden)]
         flag: &'static str,
         /// What the system said.
         cause: io::Error,
@@ -44,6 +45,9 @@ pub enum Error {
     /// The network cannot give what was asked for.
     #[error("{0}")]
     Network(String),
+    /// The node has stopped, or the player has left.
+    #[error("the node or player has stopped")]
+    Stopped,
     /// The system has no thread or socket to spare.
     #[error("the system refused a thread or a socket: {0}")]
     System(io::Error),

@@ -5,6 +5,8 @@
 //! needs no async runtime. An app comes from an [`AppBuilder`] or from a file by [`load`], and a
 //! [`NodeBuilder`] registers an [`Algorithm`] or a [`PeriodAdapter`].
 //!
+//! Only the `sage-node` command needs the default feature `cli`.
+//!
 //! ```
 //! use sage_node::{Action, AppBuilder, Node, Options, Player};
 //!
@@ -31,11 +33,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// Some of what is inside serves the command alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
 mod addresses;
 mod app_builder;
 mod app_file;
 mod battery;
 mod builder;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod crowd;
@@ -59,11 +65,14 @@ mod state;
 #[doc(hidden)]
 pub mod text;
 mod troubles;
-mod vigils;
 mod web;
+mod whereabouts;
 
-pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Outcome, Tick};
-pub use sage_overlay::{App, FileError, PeriodAdapter, Refusal, Reply, Status};
+pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Named, Outcome, Tick};
+pub use sage_overlay::{
+    App, AppStatus, ErrorCode, FileError, Joined, NodeId, NodeStatus, PeriodAdapter, Refusal, Reply, SeatStatus,
+    Status, TableStatus, TaskStatus,
+};
 pub use sage_qos::Class;
 
 pub use self::app_builder::{Action, AppBuilder};

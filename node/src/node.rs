@@ -1,7 +1,6 @@
 //! A server, which may host apps.
 
 use std::net::SocketAddr;
-
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -17,8 +16,8 @@ use crate::ports::Port;
 use crate::runtime::{self, Task};
 use crate::state::{self, Note, State};
 use crate::troubles::Troubles;
-use crate::vigils::{follow_addresses, watch_lag};
 use crate::web::{Desk, Pages, Show, Tls, Web};
+use crate::whereabouts::follow_addresses;
 use crate::{Error, Frames, NodeBuilder, Options, speed};
 
 /// A running server. Dropping it says goodbye to the others and stops it.
@@ -33,7 +32,10 @@ pub struct Node {
     listen: SocketAddr,
     http: SocketAddr,
     /// Holds the frames from the start on, for the first reader.
-    frames: Mutex<Frames>,
+    first: Mutex<Option<Frames>>,
+    /// Never read: later readers are forked from it.
+    frames: Frames,
+    apps: Mutex<Vec<Arc<App>>>,
 }
 
 impl Node {
@@ -54,10 +56,11 @@ impl Node {
 
     pub(crate) fn start(plan: NodeBuilder) -> Result<Self, Error> {
         check(&plan)?;
-        let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed } = plan;
+        let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed, scratch } = plan;
+        let state_dir = scratch.or(options.state_dir.clone());
         let (tls, inbox, troubles) = (Tls::new(options)?, Inbox::default(), Troubles::default());
         let State { identity, epoch, mut hosting, journals, folders, token } =
-            State::open(options.state_dir.as_deref(), apps.clone(), &inbox, &troubles)?;
+            State::open(state_dir.as_deref(), apps.clone(), &inbox, &troubles)?;
         hosting.iter_mut().for_each(|hosted| (hosted.algorithms, hosted.replayed) = (algorithms.clone(), replayed));
         let desk = Desk::new(token, folders, troubles.clone());
         let show = Arc::new(Show::new(options.url.clone(), Pages::new(embedded), desk));
@@ -72,7 +75,7 @@ impl Node {
         let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
         tracing::info!("this is {}: class {class}, capacity {capacity}", id.short());
         let addresses = follow_addresses(listen, http, options, show.clone(), inbox.clone());
-        let lag = Task::new(runtime::crowd().spawn(watch_lag(inbox.clone())));
+        let lag = Task::new(runtime::crowd().spawn(inbox.clone().watch_lag()));
         let wiring = Wiring {
             network: Network::serve(&config.identity, nodes, config.key.as_ref(), inbox.clone()),
             discovery: Discovery::start(options, id, Some(listen), &inbox)?,
@@ -97,7 +100,6 @@ impl Node {
             crate::battery::watch(driver.handle.clone())?;
         }
         let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, show.clone())?;
-        let state_dir = options.state_dir.clone();
         Ok(Self {
             driver,
             show,
@@ -107,15 +109,20 @@ impl Node {
             _tasks: [addresses, lag],
             listen,
             http,
-            frames: Mutex::new(frames),
+            frames: frames.fork(),
+            first: Mutex::new(Some(frames)),
+            apps: Mutex::new(apps.into_iter().map(Arc::new).collect()),
         })
     }
 
-    /// The frames of the apps that it hosts. The first call gets them from the start.
+    /// The frames of the apps that it hosts. The first call gets them from the start, and a later one from then on.
     pub fn frames(&self) -> Frames {
-        let mut kept = self.frames.lock();
-        let next = kept.fork();
-        std::mem::replace(&mut kept, next)
+        self.first.lock().take().unwrap_or_else(|| self.frames.fork())
+    }
+
+    /// The apps that it hosts, as they were last edited.
+    pub(crate) fn apps(&self) -> Vec<Arc<App>> {
+        self.apps.lock().clone()
     }
 
     /// Goes on with a new version of an app that it hosts. Sources stay, and so do the values and ballots that
@@ -129,17 +136,19 @@ impl Node {
         self.driver
             .handle
             .ask(move |server, now| server.update(now, new, secret))
-            .ok_or_else(stopped)?
+            .ok_or(Error::Stopped)?
             .map_err(Error::Usage)?;
         self.outputs.follow(&app);
         self.show.pages.follow(&app);
-        self.show.edited.lock().insert(app.name().into(), app);
+        if let Some(hosted) = self.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
+            *hosted = Arc::new(app);
+        }
         Ok(())
     }
 
     /// What it is doing, and what it knows of the others.
     pub fn status(&self) -> Result<Status, Error> {
-        self.driver.handle.ask(|server, _| server.status()).ok_or_else(stopped)
+        self.driver.handle.ask(|server, _| server.status()).ok_or(Error::Stopped)
     }
 
     /// Says goodbye to the others, and closes its links. Its frames end.
@@ -170,10 +179,6 @@ impl Node {
     pub fn http_address(&self) -> SocketAddr {
         self.http
     }
-}
-
-fn stopped() -> Error {
-    Error::Network("the node has stopped".into())
 }
 
 fn check(NodeBuilder { options, apps, algorithms, replayed, .. }: &NodeBuilder) -> Result<(), Error> {

@@ -2,11 +2,9 @@
 
 use std::sync::{Arc, mpsc};
 
-use sage_overlay::{Identity, Interest, Observer, Output, Status, VisitorConfig};
+use sage_overlay::{Interest, Observer, Output, Status};
 
-use crate::discovery::Discovery;
-use crate::driver::{Driver, Inbox, Wiring, clock};
-use crate::p2p::Network;
+use crate::driver::{Driver, clock, visit};
 use crate::{Error, Frames, Options};
 
 /// The frames of `app`, or of the only app that is running. They pause while its host is away, and
@@ -32,16 +30,4 @@ pub fn status(options: &Options) -> Result<Status, Error> {
     })?;
     driver.wait()?;
     answered.try_recv().map_err(|_| Error::Network("no node answered".into()))
-}
-
-/// The network for something that uses servers without being one.
-pub(crate) fn visit(options: &Options, app: Option<&str>) -> Result<(VisitorConfig, Wiring), Error> {
-    if !options.mdns && options.peers.is_empty() {
-        return Err(Error::Usage("with --no-mdns and no --peer, there is no way to find a server".into()));
-    }
-    let (identity, inbox) = (Identity::from_secret(rand::random()), Inbox::default());
-    let mut config = VisitorConfig::new(identity.id(), rand::random());
-    (config.key, config.app) = (options.network_key(), app.map(Into::into));
-    let discovery = Discovery::start(options, identity.id(), None, &inbox)?;
-    Ok((config, Wiring { network: Network::visit(&identity, inbox.clone()), discovery, inbox, quiet: options.quiet }))
 }

@@ -8,7 +8,7 @@ use sage_aggregation::{Datum, Time};
 use sage_overlay::{Output, Reply, Source, SourceConfig, limits};
 
 use crate::driver::{Driver, clock};
-use crate::{Error, Options, observer};
+use crate::{Error, Options, driver};
 
 /// Replies that may wait for [`Player::reply`]. Later ones are dropped.
 const REPLIES: usize = 4096;
@@ -53,7 +53,7 @@ impl Player {
                 id.len()
             )));
         }
-        let (visitor, wiring) = observer::visit(options, app.as_deref())?;
+        let (visitor, wiring) = driver::visit(options, app.as_deref())?;
         let mut config = SourceConfig::new(visitor, id);
         (config.group, config.code) = (group, code);
         let (heard, replies) = mpsc::sync_channel(REPLIES);
@@ -112,7 +112,7 @@ impl Player {
             match self.driver.handle.ask(move |source, now| source.is_ready().then(|| call(source, now))) {
                 Some(Some(result)) => return Ok(result),
                 Some(None) => std::thread::sleep(Duration::from_millis(5)),
-                None => return self.driver.wait().and(Err(Error::Network("the player has left".into()))),
+                None => return self.driver.wait().and(Err(Error::Stopped)),
             }
         }
     }

@@ -26,7 +26,10 @@ impl Port {
     pub fn bind(self, asked: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), Error> {
         let anywhere = |port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port));
         let mut defaults = (self.default..self.default + Self::TRIES).map(anywhere).filter(|_| asked.is_none());
-        if let Some(bound) = defaults.find_map(|address| bind(address).ok()) {
+        // macOS would share a port with a program that has it on loopback alone, and give that the local calls.
+        let is_free =
+            |address: SocketAddr| !cfg!(target_os = "macos") || bind(crate::addresses::local(address)).is_ok();
+        if let Some(bound) = defaults.find_map(|address| is_free(address).then(|| bind(address).ok())?) {
             return Ok(bound);
         }
         let address = asked.unwrap_or(anywhere(0));

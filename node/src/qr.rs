@@ -6,6 +6,16 @@ use qrcodegen::{QrCode, QrCodeEcc};
 
 pub(crate) struct Qr(QrCode);
 
+/// `url` with a join code or a ticket.
+pub(crate) fn with_code(url: &str, code: &str) -> String {
+    const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-');
+    format!(
+        "{url}{}code={}",
+        if url.contains('?') { '&' } else { '?' },
+        percent_encoding::utf8_percent_encode(code, ESCAPED)
+    )
+}
+
 impl Qr {
     /// None if the text is too long. The least error correction makes the largest squares, which is
     /// what counts from the back of a hall.

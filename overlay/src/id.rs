@@ -1,8 +1,7 @@
-//! Names for nodes, links and sources, and the keys behind them.
+//! Names for nodes, links and sources.
 
 use std::fmt;
 
-use hmac::{Hmac, KeyInit, Mac};
 use libp2p_identity::{Keypair, PeerId, ed25519};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteArray;
@@ -33,11 +32,13 @@ impl NodeId {
     pub(crate) const NOBODY: Self = Self([0; 32]);
 
     /// The node with this peer id, if it has an Ed25519 key as every Sage node does.
+    #[doc(hidden)]
     pub fn from_peer_id(peer: &PeerId) -> Option<Self> {
         Some(Self(peer.to_bytes().strip_prefix(&Self::PEER_ID_PREFIX)?.try_into().ok()?))
     }
 
     /// What libp2p calls this node.
+    #[doc(hidden)]
     pub fn peer_id(&self) -> PeerId {
         PeerId::from_bytes(&[&Self::PEER_ID_PREFIX[..], &self.0].concat()).expect("any 32 bytes fit the prefix")
     }
@@ -129,47 +130,6 @@ impl LinkId {
     }
 }
 
-/// The `--key` that servers and hosts must hold. It has no `Debug`, so it cannot be logged.
-#[derive(Clone)]
-pub struct NetworkKey([u8; 32]);
-
-pub(crate) type Proof = ByteArray<32>;
-
-impl NetworkKey {
-    /// Anyone who connects sees a proof, and can try guesses against it at leisure. This makes each slow.
-    const ROUNDS: u32 = 100_000;
-
-    /// The key for a passphrase.
-    pub fn new(secret: &str) -> Self {
-        Self(pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(secret.as_bytes(), b"sage network key", Self::ROUNDS))
-    }
-
-    /// A public name for the network, which tells nothing about the key that a proof does not.
-    pub fn label(&self) -> u64 {
-        hash(&[&*self.prove(&[b"label"])])
-    }
-
-    pub(crate) fn prove(&self, parts: &[&[u8]]) -> Proof {
-        Proof::new(self.mac(parts).finalize().into_bytes().into())
-    }
-
-    /// Checks the `proof` that came with `parts`. Two nodes agree if they have the same key, or none.
-    pub(crate) fn check(key: Option<&Self>, parts: &[&[u8]], proof: Option<&Proof>) -> Result<(), &'static str> {
-        match (key, proof) {
-            (None, None) => Ok(()),
-            (None, Some(_)) => Err("it requires a --key, and this node has none"),
-            (Some(_), None) => Err("it has no --key, and this node requires one"),
-            (Some(key), Some(proof)) => key.mac(parts).verify_slice(&**proof).map_err(|_| "it has another --key"),
-        }
-    }
-
-    fn mac(&self, parts: &[&[u8]]) -> Hmac<Sha256> {
-        let mut mac = Hmac::new_from_slice(&self.0).expect("HMAC takes a key of any length");
-        mac.update(&digest(parts));
-        mac
-    }
-}
-
 /// The first 64 bits of a SHA-256 of `parts`.
 pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
     let digest = digest(parts);
@@ -177,7 +137,7 @@ pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
 }
 
 /// Each part follows its length, so no two lists of parts run together the same way.
-fn digest(parts: &[&[u8]]) -> [u8; 32] {
+pub(crate) fn digest(parts: &[&[u8]]) -> [u8; 32] {
     let mut hasher = Sha256::new();
     for part in parts {
         hasher.update((part.len() as u64).to_be_bytes());

@@ -8,17 +8,18 @@
 //! One event on its way up meets these modules in order:
 //!
 //! ```text
-//! visitor::controls → server::clients → server::relay → server::holder → host → Frame
-//!                            └─ presses and ballots ─→ server::courier ──┘
+//! visitor::inputs → server::clients → server::relay → server::holder → host → Frame
+//!                          └─ presses and ballots ─→ server::courier ──┘
 //! ```
 //!
-//! Programs should use the `sage-node` library, which drives these machines.
+//! It is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
 
 mod adapt;
 mod app;
 mod host;
 mod id;
 mod job;
+mod key;
 pub mod limits;
 mod machine;
 mod outbox;
@@ -39,15 +40,15 @@ pub use adapt::{AdapterMaker, PeriodAdapter};
 pub use app::output;
 pub use app::{App, Beside, FileError, Local};
 pub use host::{AlgorithmMaker, Ballot, Controls, Coverage, Forced, HostView, Hosting, Ledger, Record};
-pub use id::{Identity, LinkId, NetworkKey, NodeId};
+pub use id::{Identity, LinkId, NodeId};
 pub use job::{Finished, Job};
+pub use key::NetworkKey;
 pub use machine::{Input, Machine, Notice, Output};
 pub use server::{Server, ServerConfig, Work};
 pub use speech::{ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
 pub use status::{AppStatus, GroupOutline, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus};
 pub use tickets::tickets;
 pub use visitor::{Crowd, Interest, Observer, Source, SourceConfig, VisitorConfig};
-pub use wire::VERSION as WIRE_VERSION;
 
 /// Reading TOML with the same care as app files, for scenario files.
 #[doc(hidden)]

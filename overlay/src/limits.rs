@@ -5,75 +5,75 @@ use sage_qos::Class;
 /// Bytes in an app file.
 pub const APP_FILE_BYTES: usize = 256 * 1024;
 /// Groups in an app.
-pub const GROUPS: usize = 32;
+pub(crate) const GROUPS: usize = 32;
 /// Actions in an app.
-pub const ACTIONS: usize = 32;
+pub(crate) const ACTIONS: usize = 32;
 /// Outputs of an app.
-pub const OUTPUTS: usize = 32;
+pub(crate) const OUTPUTS: usize = 32;
 /// Scripted actions of one group. Their summaries must fit in one report.
-pub const SCRIPTS: usize = 6;
+pub(crate) const SCRIPTS: usize = 6;
 /// Bytes in the largest frame that an app could make.
-pub const FRAME_BYTES: usize = 256 * 1024;
+pub(crate) const FRAME_BYTES: usize = 256 * 1024;
 /// Apps that a node knows.
-pub const APPS: usize = 64;
+pub(crate) const APPS: usize = 64;
 /// Apps of one host.
 pub const HOSTED: usize = 16;
 /// Tickets of one app.
-pub const TICKETS: u32 = 50_000;
+pub(crate) const TICKETS: u32 = 50_000;
 /// Tasks that one server holds.
 pub const CAPACITY: u32 = 256;
 /// Servers that a node knows.
-pub const MEMBERS: usize = 2048;
+pub(crate) const MEMBERS: usize = 2048;
 /// Addresses that a node remembers in case a server is there.
-pub const HINTS: usize = 1024;
+pub(crate) const HINTS: usize = 1024;
 /// Addresses that one server may claim.
-pub const ADDRESSES: usize = 8;
+pub(crate) const ADDRESSES: usize = 8;
 /// Servers named in one offer to a source.
-pub const OFFERS: usize = 8;
+pub(crate) const OFFERS: usize = 8;
 
 /// Bytes in a message between nodes.
 pub const MESSAGE_BYTES: usize = 1024 * 1024;
 /// Messages a second from another server. One that floods has its link closed.
-pub const SERVER_RATE: u32 = 20_000;
+pub(crate) const SERVER_RATE: u32 = 20_000;
 /// Links to one other server. A further one replaces the oldest.
-pub const SERVER_LINKS: usize = 4;
+pub(crate) const SERVER_LINKS: usize = 4;
 /// Links that have yet to say hello.
-pub const STRANGERS: usize = 16_384;
+pub(crate) const STRANGERS: usize = 16_384;
 /// Bytes in a message from a source.
 pub const SOURCE_MESSAGE_BYTES: usize = 4096;
 /// Messages a second from a source.
-pub const SOURCE_RATE: u32 = 100;
+pub(crate) const SOURCE_RATE: u32 = 100;
 /// Bytes in a source's `id`, `run` or `code`.
 pub const ID_BYTES: usize = 64;
 /// Joins a second on one link, after the first 20.
-pub const JOIN_RATE: u32 = 2;
+pub(crate) const JOIN_RATE: u32 = 2;
 /// Joins from one address that wait because wrong codes came from it.
-pub const GUESSES: usize = 1024;
+pub(crate) const GUESSES: usize = 1024;
 /// Addresses whose wrong codes are counted apart.
-pub const GUESSERS: usize = 256;
+pub(crate) const GUESSERS: usize = 256;
 /// Messages that a source may send between `join` and `joined`.
-pub const BACKLOG: usize = 128;
+pub(crate) const BACKLOG: usize = 128;
 
 /// Links from sources and observers to one server, beyond those that an app admits.
-pub const IDLE_LINKS: usize = 16_384;
+pub(crate) const IDLE_LINKS: usize = 16_384;
 /// Sources of one app that a parent has records of, counting those that have just gone.
-pub const RELAYED: usize = 1_100_000;
+pub(crate) const RELAYED: usize = 1_100_000;
 /// Sources in one cell: about a million in a group.
-pub const CELL_SOURCES: usize = 16_384;
+pub(crate) const CELL_SOURCES: usize = 16_384;
 /// Presses, ballots and assignments of one app that wait for its host at one server.
-pub const ERRANDS: usize = 65_536;
+pub(crate) const ERRANDS: usize = 65_536;
 /// Presses of one run that the host can tell from new ones. A source must not send a press again
 /// after this many later ones have been acknowledged.
 pub const PRESS_MEMORY: usize = 1024;
 /// Runs whose presses the host remembers, and sources whose assigned group it remembers.
-pub const REMEMBERED: usize = 500_000;
+pub(crate) const REMEMBERED: usize = 500_000;
 /// Sources that a parent remembers having met, for when joins are locked.
-pub const MET: usize = 16_384;
+pub(crate) const MET: usize = 16_384;
 /// Ballots of one app.
-pub const BALLOTS: usize = 2_000_000;
+pub(crate) const BALLOTS: usize = 2_000_000;
 
 /// Source links to one server, unless the app sets `max_clients`.
-pub const fn clients(class: Class) -> u32 {
+pub(crate) const fn clients(class: Class) -> u32 {
     match class {
         Class::High => 16_000,
         Class::Medium => 4_000,

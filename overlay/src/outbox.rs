@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
-use crate::wire::{self, Message};
+use crate::wire::{self, Message, Report};
 use crate::{LinkId, NodeId, Notice, Output, limits};
 
 #[derive(Default)]
@@ -44,6 +44,18 @@ impl Outbox {
         }
     }
 
+    /// One that is too large for a message goes cell by cell. Its receiver picks by cell in any case.
+    pub fn send_report(&mut self, link: LinkId, report: Report) {
+        let message = Message::Report(report);
+        match ((link != LinkId::LOCAL).then(|| wire::encode(&message)), message) {
+            (Some(bytes), _) if bytes.len() <= limits::MESSAGE_BYTES => self.push(Output::Send(link, bytes)),
+            (Some(_), Message::Report(report)) => {
+                report.by_cell().for_each(|part| self.send(link, Message::Report(part)))
+            }
+            (_, message) => self.send(link, message),
+        }
+    }
+
     pub fn dial(&mut self, node: Option<NodeId>, addresses: Vec<SocketAddr>) -> LinkId {
         let link = LinkId::outbound(self.dials);
         self.dials += 1;
@@ -57,5 +69,39 @@ impl Outbox {
 
     pub fn warn(&mut self, text: String) {
         self.push(Output::Notice(Notice { warning: true, text }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sage_aggregation::{GroupSummary, Summary};
+
+    use super::*;
+    use crate::App;
+    use crate::picks::Picks;
+    use crate::settings::AppTag;
+    use crate::table::{CELLS, Cells};
+    use crate::wire::{Slice, Validity};
+
+    #[test]
+    fn a_report_past_the_size_of_a_message_arrives_whole() {
+        let file = "name = 'a'\naction = [{ name = 'at', range = [0, 4000], axes = 3, aggregate = 'median', granularity = 1 }]";
+        let app = App::from_toml(file).unwrap();
+        let (actions, mut summary) = (&app.groups()[0].continuous, Summary::default());
+        for point in 0..1000 {
+            summary.add(&actions[0], actions[0].read(&[f64::from(4 * point); 3].into()).unwrap().unwrap());
+        }
+        let cells = (0..CELLS as u8).map(|cell| (cell, GroupSummary(1000, vec![summary.clone()]))).collect();
+        let (slices, mut out) = (vec![Slice(1, Validity(1, false), Cells::MAX, cells)], Outbox::default());
+        out.send_report(LinkId::inbound(0), Report { tag: AppTag(0), group: 0, slices, fold_ms: None });
+
+        assert_eq!(out.outputs.len(), CELLS);
+        let mut picks = Picks::default();
+        for output in out.outputs {
+            let Output::Send(_, bytes) = output else { panic!("{output:?}") };
+            let Ok(Message::Report(part)) = wire::decode(&bytes) else { panic!("not a report") };
+            picks.absorb(part.slices, 1);
+        }
+        assert_eq!(picks.merge(1, actions).completeness(), (64_000, 64_000));
     }
 }

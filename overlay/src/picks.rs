@@ -6,7 +6,7 @@ use sage_aggregation::{Action, GroupSummary};
 
 use crate::Coverage;
 use crate::table::{self, CELLS};
-use crate::wire::{Slice, Terms};
+use crate::wire::{Slice, Validity};
 
 /// A summary serves its own report and stands in for missing ones until it has served this many.
 const STAND_INS: u64 = 3;
@@ -22,13 +22,13 @@ pub(crate) struct Picks(BTreeMap<(usize, bool), Pick>);
 #[derive(Debug)]
 pub(crate) struct Pick {
     pub tick: u64,
-    pub terms: Terms,
+    pub validity: Validity,
     pub summary: GroupSummary,
 }
 
 impl Picks {
     pub fn offer(&mut self, cell: usize, pick: Pick) {
-        let (key, worth) = ((cell, pick.terms.1), |pick: &Pick| (pick.tick, pick.summary.completeness()));
+        let (key, worth) = ((cell, pick.validity.1), |pick: &Pick| (pick.tick, pick.summary.completeness()));
         if self.0.get(&key).is_none_or(|held| worth(&pick) > worth(held)) {
             self.0.insert(key, pick);
         }
@@ -36,11 +36,11 @@ impl Picks {
 
     /// Offers all of a report. No tick is taken to be after `latest`: one that is too high would pin its cells.
     pub fn absorb(&mut self, slices: Vec<Slice>, latest: u64) {
-        for Slice(tick, terms, covered, summaries) in slices.into_iter().take(2 * CELLS) {
+        for Slice(tick, validity, covered, summaries) in slices.into_iter().take(2 * CELLS) {
             let tick = tick.min(latest);
             let mut summaries: BTreeMap<u8, GroupSummary> = summaries.into_iter().collect();
             for cell in table::each(covered) {
-                self.offer(cell, Pick { tick, terms, summary: summaries.remove(&(cell as u8)).unwrap_or_default() });
+                self.offer(cell, Pick { tick, validity, summary: summaries.remove(&(cell as u8)).unwrap_or_default() });
             }
         }
     }
@@ -53,9 +53,9 @@ impl Picks {
     /// Empties the picks into a report.
     pub fn drain(&mut self) -> Vec<Slice> {
         let mut slices = BTreeMap::new();
-        for ((cell, _), Pick { tick, terms, summary }) in std::mem::take(&mut self.0) {
+        for ((cell, _), Pick { tick, validity, summary }) in std::mem::take(&mut self.0) {
             let Slice(_, _, covered, summaries) =
-                slices.entry((tick, terms)).or_insert(Slice(tick, terms, 0, Vec::new()));
+                slices.entry((tick, validity)).or_insert(Slice(tick, validity, 0, Vec::new()));
             *covered |= 1 << cell;
             summaries.extend((summary.0 > 0).then_some((cell as u8, summary)));
         }
@@ -80,13 +80,13 @@ impl Picks {
         };
         Coverage {
             covered: share(&|_| true),
-            fresh: share(&|pick| tick.saturating_sub(pick.tick) < pick.terms.0.into()),
+            fresh: share(&|pick| tick.saturating_sub(pick.tick) < pick.validity.0.into()),
         }
     }
 
     /// Forgets summaries that are too old for `tick`, and merges the rest. Only the host does this.
     pub fn merge(&mut self, tick: u64, actions: &[Action]) -> GroupSummary {
-        self.0.retain(|_, pick| tick.saturating_sub(pick.tick) < STAND_INS * u64::from(pick.terms.0));
+        self.0.retain(|_, pick| tick.saturating_sub(pick.tick) < STAND_INS * u64::from(pick.validity.0));
         let mut merged = GroupSummary(0, vec![Default::default(); actions.len()]);
         for cell in 0..CELLS {
             let best = match (self.0.get(&(cell, false)), self.0.get(&(cell, true))) {

@@ -7,20 +7,22 @@ use sage_aggregation::Time;
 /// A token bucket, kept as the time at which it will be full again.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rate {
-    cost: Duration,
-    burst: Duration,
+    /// In microseconds, like the next. Each client has three of these.
+    cost: u32,
+    burst: u32,
     full_at: Time,
 }
 
 impl Rate {
     /// One every `cost`, and up to `burst` at once.
     pub fn new(cost: Duration, burst: u32) -> Self {
+        let cost = cost.as_micros() as u32;
         Self { cost, burst: cost * (burst - 1), full_at: Time::LONG_AGO }
     }
 
     /// When the next is allowed.
     pub fn next(&self) -> Time {
-        self.full_at - self.burst
+        Time::from_micros(self.full_at.micros().saturating_sub(self.burst.into()))
     }
 
     /// Whether it is as if none had been taken.
@@ -32,7 +34,7 @@ impl Rate {
     pub fn take(&mut self, now: Time) -> bool {
         let allowed = self.next() <= now;
         if allowed {
-            self.full_at = self.full_at.max(now) + self.cost;
+            self.full_at = Time::from_micros(self.full_at.max(now).micros().saturating_add(self.cost.into()));
         }
         allowed
     }

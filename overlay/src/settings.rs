@@ -13,7 +13,7 @@ use crate::{App, Identity, NodeId, wire};
 /// Names one layout of one run of an app. Messages that refer to groups and actions by their index
 /// carry it, so they can never be read against another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct AppTag(u64);
+pub(crate) struct AppTag(pub u64);
 
 /// All that a server needs to know about an app.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,7 +24,6 @@ pub(crate) struct Settings {
     /// Higher at each change within an epoch.
     pub counter: u32,
     /// Higher at each of those that changes the period, the groups or the actions.
-    #[serde(default)]
     pub layout: u32,
     pub app: App,
     pub stubs: Stubs,

@@ -99,7 +99,6 @@ pub struct NodeStatus {
     /// Its addresses for browsers and programs.
     pub http: Vec<SocketAddr>,
     /// The longest period that it asks for, while it is overloaded.
-    #[serde(default)]
     pub longest_period_ms: Option<u32>,
 }
 
@@ -120,7 +119,6 @@ pub struct AppStatus {
     /// The time that each level of the tree is given.
     pub hop_budget_ms: Option<u32>,
     /// The time that its scripts are given, to fold and to decide.
-    #[serde(default)]
     pub script_budget_ms: u32,
     /// Whether this node hears the host.
     pub live: bool,

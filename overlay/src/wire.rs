@@ -12,13 +12,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::id::Proof;
+use crate::key::Proof;
 use crate::settings::{AppTag, Signed};
-use crate::table::{Cells, Table};
+use crate::table::{self, Amendment, Cells, Table};
 use crate::{NetworkKey, NodeId, Reply, Request, Status};
 
 /// The version of the format between nodes.
-pub const VERSION: u8 = 1;
+const VERSION: u8 = 1;
 
 /// Everything that travels on a link.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +33,9 @@ pub(crate) enum Message {
     Settings(Announcement),
     /// To a host: the sender has these settings and the host's clock, and wants the table.
     Ready(AppTag),
+    /// The answer to that. Amendments follow it.
     Table(AppTag, Arc<Table>),
+    Amendment(AppTag, Box<Amendment>),
     Batch(Batch),
     Report(Report),
     /// To a host, each with a number for its receipt.
@@ -113,7 +115,6 @@ pub(crate) struct Beacon {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Announcement {
     pub tag: AppTag,
-    #[serde(default)]
     pub counter: u32,
     pub signed: Signed,
     /// How long the app has been running.
@@ -157,13 +158,26 @@ pub(crate) struct Report {
     pub fold_ms: Option<u32>,
 }
 
-/// (tick, its terms, the cells that this speaks for, a summary of each of them that is not empty).
+impl Report {
+    /// The same, as one report for each cell.
+    pub fn by_cell(self) -> impl Iterator<Item = Self> {
+        let Self { tag, group, slices, fold_ms } = self;
+        slices.into_iter().flat_map(move |Slice(tick, validity, cells, mut summaries)| {
+            table::each(cells).map(move |cell| {
+                let own = summaries.extract_if(.., |(place, _)| usize::from(*place) == cell).collect();
+                Self { tag, group, slices: vec![Slice(tick, validity, 1 << cell, own)], fold_ms }
+            })
+        })
+    }
+}
+
+/// (tick, its validity, the cells that this speaks for, a summary of each of them that is not empty).
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Slice(pub u64, pub Terms, pub Cells, pub Vec<(u8, GroupSummary)>);
+pub(crate) struct Slice(pub u64, pub Validity, pub Cells, pub Vec<(u8, GroupSummary)>);
 
 /// (the ticks until the holder's next report, whether the holder has only just been given these cells).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Terms(pub u8, pub bool);
+pub(crate) struct Validity(pub u8, pub bool);
 
 /// Something that only the host can do for a source. Sending one again is harmless.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -190,7 +204,6 @@ pub(crate) enum Errand {
         source: SourceKey,
         had: Option<u8>,
         /// It has its group, and asks only to be let in although joins are locked.
-        #[serde(default)]
         chosen: Option<u8>,
     },
     /// Joins have been locked, and this source was in before.

@@ -6,6 +6,8 @@
 //! own next proposal. No server assigns anything to another.
 //!
 //! Selection is a pure function of integers. This crate does no I/O and reads no clock.
+//!
+//! It is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
 
 mod class;
 mod duty;
@@ -16,6 +18,6 @@ mod weights;
 
 pub use class::{Class, UnknownClass};
 pub use plan::Move;
-pub use utility::{DEFAULT_REPLICATION_LIMIT, Pool, Rules};
+pub use utility::{Pool, Rules};
 pub use view::{Proposal, Task, TaskId, View};
 pub use weights::{Weights, WeightsError};

@@ -19,7 +19,7 @@ pub mod parallel;
 pub mod placement;
 #[cfg(feature = "cli")]
 mod plot;
-mod processor;
+
 #[cfg(feature = "cli")]
 pub mod run;
 pub mod stats;
@@ -31,7 +31,7 @@ mod table;
 mod whim;
 mod world;
 
-pub use device::{DeviceId, Log};
+pub use device::{Costs, DeviceId, Log};
 pub use network::{Airtime, Delay, Loss};
-pub use processor::Costs;
+
 pub use world::World;

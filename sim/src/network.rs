@@ -1,6 +1,6 @@
 //! Links as TCP makes them: ordered, late, and stalled rather than lossy.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use rand::RngExt;
@@ -72,19 +72,26 @@ impl Airtime {
     }
 }
 
-/// One side of a link: the link's index, and 0 for the side that dialled or 1.
+/// One side of a link: twice the link's index, and one more for the side that was dialled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct End(pub usize, pub usize);
+pub(crate) struct End(usize);
 
 impl End {
     pub fn other(self) -> Self {
-        Self(self.0, 1 - self.1)
+        Self(self.0 ^ 1)
+    }
+
+    pub fn was_dialled(self) -> bool {
+        self.0 & 1 == 1
     }
 }
 
+/// Most messages are a source's, and small. On the heap, each would be freed by another thread than made it.
+pub(crate) type Payload = smallvec::SmallVec<[u8; 32]>;
+
 pub(crate) enum Packet {
     Open,
-    Bytes(Vec<u8>),
+    Bytes(Payload),
     Close,
 }
 
@@ -96,53 +103,80 @@ pub(crate) struct Side {
     pub life: u32,
     /// Whether the dial has been answered.
     pub opened: bool,
-    /// What is on its way to this side, and the earliest that it can arrive.
-    pub inbox: VecDeque<(Time, Packet)>,
+    /// When the last that was sent to this side arrives.
+    pub last: Time,
+    /// What would arrive after this had yet to leave the other side when that was killed.
+    pub severed: Time,
+    /// When something was last delivered to it.
+    pub delivered: Time,
 }
 
 #[derive(Default)]
 pub(crate) struct Network {
-    links: Vec<[Side; 2]>,
+    sides: Vec<Side>,
+    /// What has come too early for a cut or a frozen device, or behind such a packet; with when it may be delivered.
+    pub stalled: BTreeMap<End, VecDeque<(Time, Packet)>>,
     unplugged: BTreeSet<DeviceId>,
     cuts: BTreeSet<(DeviceId, DeviceId)>,
-    /// The ends at which something has arrived while their device was frozen.
-    held: BTreeSet<(DeviceId, End)>,
+    /// The frozen devices, each with the ends at which something has arrived meanwhile.
+    pub frozen: BTreeMap<DeviceId, BTreeSet<End>>,
 }
 
 impl Network {
     /// Returns the dialling end.
     pub fn add(&mut self, from: DeviceId, link: LinkId, to: DeviceId) -> End {
-        let side = |device, link| Side { device, link, life: 0, opened: false, inbox: VecDeque::new() };
-        self.links.push([side(from, Some(link)), side(to, None)]);
-        End(self.links.len() - 1, 0)
+        let side = |device, link| Side {
+            device,
+            link,
+            life: 0,
+            opened: false,
+            last: Time::LONG_AGO,
+            severed: Time::NEVER,
+            delivered: Time::ZERO,
+        };
+        self.sides.extend([side(from, Some(link)), side(to, None)]);
+        End(self.sides.len() - 2)
     }
 
     pub fn side(&mut self, end: End) -> &mut Side {
-        &mut self.links[end.0][end.1]
+        &mut self.sides[end.0]
     }
 
     pub fn device(&self, end: End) -> DeviceId {
-        self.links[end.0][end.1].device
+        self.sides[end.0].device
+    }
+
+    /// Loads these sides into the cache. In one tight loop the misses overlap.
+    pub fn warm(&self, ends: impl Iterator<Item = End>) {
+        std::hint::black_box(ends.map(|end| self.sides[end.0].last.max(self.sides[end.0].delivered)).max());
     }
 
     pub fn is_open(&self, end: End) -> bool {
-        self.links[end.0].iter().all(|side| side.link.is_some())
+        [end, end.other()].iter().all(|end| self.sides[end.0].link.is_some())
     }
 
-    /// The ends that have something waiting for them.
-    pub fn stalled(&self) -> Vec<End> {
-        let ends = (0..self.links.len()).flat_map(|index| [End(index, 0), End(index, 1)]);
-        ends.filter(|end| !self.links[end.0][end.1].inbox.is_empty()).collect()
+    /// When something from one of these devices was last delivered.
+    pub fn last_delivery(&self, from: &[DeviceId]) -> Option<Time> {
+        let sent = (0..self.sides.len()).map(End).filter(|end| from.contains(&self.device(end.other())));
+        sent.map(|end| self.sides[end.0].delivered).max()
     }
 
-    pub fn hold(&mut self, end: End) {
-        self.held.insert((self.device(end), end));
+    /// Takes the first packet that is stalled at `end`, if it may be delivered by `now`.
+    pub fn unstall(&mut self, end: End, now: Time) -> Option<Packet> {
+        let packets = self.stalled.get_mut(&end)?;
+        let (_, packet) = packets.pop_front_if(|(at, _)| *at <= now)?;
+        if packets.is_empty() {
+            self.stalled.remove(&end);
+        }
+        Some(packet)
     }
 
-    /// Takes the ends that were held for `device`.
-    pub fn held_for(&mut self, device: DeviceId) -> Vec<End> {
-        let range = (device, End(0, 0))..=(device, End(usize::MAX, 1));
-        self.held.extract_if(range, |_| true).map(|(_, end)| end).collect()
+    pub fn hold_if_frozen(&mut self, end: End) {
+        self.frozen.entry(self.device(end)).and_modify(|held| _ = held.insert(end));
+    }
+
+    pub fn can_deliver(&self, end: End) -> bool {
+        !self.frozen.contains_key(&self.device(end)) && self.passes(self.device(end.other()), self.device(end))
     }
 
     pub fn passes(&self, from: DeviceId, to: DeviceId) -> bool {

@@ -12,6 +12,7 @@ use crate::addresses::Interface;
 use crate::discovery::Discovery;
 use crate::driver::{Event, Inbox, Mail};
 use crate::ports::Port;
+use crate::runtime::runtime;
 use crate::{Options, Peer};
 
 const LISTEN: Duration = Duration::from_secs(3);
@@ -30,7 +31,7 @@ enum Finding {
 use Finding::{Note, Problem, Well};
 
 pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
-    let (interfaces, mut problems) = (Interface::all(), 0);
+    let (interfaces, mut problems) = (Interface::all_or_towards(&options.peers), 0);
     let mut say = |subject: &str, finding: Finding| {
         problems += usize::from(matches!(finding, Problem(..)));
         print::line(&match finding {
@@ -57,7 +58,9 @@ fn network(interfaces: &[Interface], people: u32) -> Finding {
         );
     };
     let (name, room) = (format!("{} on {}", lan.ip, lan.name), (1_u64 << (32 - lan.prefix.min(32))).saturating_sub(2));
-    if lan.ip.is_link_local() {
+    if lan.prefix == 0 {
+        Note(format!("this device is at {}; the system does not say how large that network is", lan.ip))
+    } else if lan.ip.is_link_local() {
         Problem(
             format!("{name} is self-assigned, so no router has answered"),
             "Check the cable, and turn on the router's DHCP server.".into(),
@@ -134,8 +137,13 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
         addresses.retain(|&address| !found.contains(&(address, Some(node.id))));
         addresses.extend([node.listen.first(), node.http.first()].into_iter().flatten());
     }
-    addresses.extend(options.peers.iter().filter_map(Peer::look_up));
-    let unknown = options.peers.iter().filter(|peer| peer.look_up().is_none()).map(|peer| {
+    let given: Vec<_> = options
+        .peers
+        .iter()
+        .map(|peer| (peer, runtime().block_on(peer.look_up()).ok().and_then(|all| all.first().copied())))
+        .collect();
+    addresses.extend(given.iter().filter_map(|&(_, address)| address));
+    let unknown = given.iter().filter(|(_, address)| address.is_none()).map(|(peer, _)| {
         ("other nodes", Problem(format!("no device has the name in {peer}"), "Give --peer its IP address.".into()))
     });
     let tried: Vec<(SocketAddr, Option<ErrorKind>)> = std::thread::scope(|scope| {

@@ -5,53 +5,41 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::style::{Color, Stylize};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use sage_aggregation::{ActionSpec, Datum, Frame, Outcome};
 use sage_overlay::Outline;
 
 use super::print::Countdown;
 use super::terminal::{Canvas, fit};
-use crate::qr::Qr;
-use crate::web::Show;
-use crate::{App, Frames};
+use crate::qr::{Qr, with_code};
+use crate::{App, Frames, Node};
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// How long a press stays in view.
 const AFTERGLOW: Duration = Duration::from_secs(1);
 
 /// How people get in.
-pub(super) struct Invitation {
-    show: Arc<Show>,
-    /// The join code, for the links.
-    query: String,
-    desk: String,
-}
+pub(super) struct Invitation(pub Arc<Node>);
 
 impl Invitation {
-    pub fn new(show: Arc<Show>, desk: String, apps: &[App]) -> Self {
-        let code = apps.iter().find_map(App::join_code);
-        Self {
-            show,
-            desk,
-            query: code
-                .map(|code| format!("?code={}", utf8_percent_encode(code, NON_ALPHANUMERIC)))
-                .unwrap_or_default(),
-        }
-    }
-
     /// The QR code, with the links beside it if there is room and above it if not.
     pub fn lines(&self, columns: usize, colored: bool) -> Vec<String> {
-        let join = format!("{}{}", self.show.url(), self.query);
+        let (show, apps) = (&self.0.show, self.0.apps());
+        let link = |url: String| match apps.iter().find_map(|app| app.join_code()) {
+            Some(code) => with_code(&url, code),
+            None => url,
+        };
+        let join = link(show.url());
         let mut words = vec![
             String::new(),
             "Scan to play, or open".into(),
             format!("  {join}"),
             String::new(),
             "For the projector, open".into(),
-            format!("  {}/screen{}", self.show.own_url(), self.query),
+            format!("  {}", link(show.own_url() + "/screen")),
             String::new(),
         ];
-        if self.show.is_offline() {
+        if show.is_offline() {
             words.extend(
                 ["No phone can reach this address: join", "a Wi-Fi network, or start a hotspot."].map(String::from),
             );
@@ -74,6 +62,7 @@ impl Invitation {
 
 /// The latest of one app.
 struct Watched {
+    app: Arc<App>,
     outline: Outline,
     frame: Option<Arc<Frame>>,
     /// By group and action, with when each was last in a frame.
@@ -84,27 +73,30 @@ struct Watched {
 pub(super) fn show(
     canvas: &Canvas,
     invitation: &Invitation,
-    apps: &[App],
     mut frames: Frames,
     ticks: Option<u64>,
 ) -> std::io::Result<()> {
+    let (node, watch) = (&invitation.0, |app: Arc<App>| Watched {
+        outline: app.outline(),
+        app,
+        frame: None,
+        outcomes: BTreeMap::new(),
+    });
+    let mut apps: Vec<_> = node.apps().into_iter().map(watch).collect();
     let mut countdown = Countdown::new(apps.len(), ticks);
-    let mut apps: Vec<_> =
-        apps.iter().map(|app| Watched { outline: app.outline(), frame: None, outcomes: BTreeMap::new() }).collect();
     while !countdown.is_over() {
         while let Some(frame) = frames.ready() {
             countdown.admits(&frame.app);
             apps.iter_mut().filter(|app| app.outline.name == frame.app).for_each(|app| app.absorb(&frame));
         }
-        for app in &mut apps {
-            if let Some(edited) = invitation.show.edited.lock().get(&app.outline.name) {
-                app.outline = edited.outline();
-            }
+        for (watched, app) in apps.iter_mut().zip(node.apps()).filter(|(watched, app)| !Arc::ptr_eq(&watched.app, app))
+        {
+            (watched.outline, watched.app) = (app.outline(), app);
         }
         let columns = usize::from(Canvas::size().0);
         let mut lines = invitation.lines(columns, true);
-        lines.push(format!("Desk: {}", invitation.desk));
-        apps.iter().for_each(|app| app.describe(invitation.show.rehearsal.people(), columns, &mut lines));
+        lines.push(format!("Desk: {}", node.desk_url()));
+        apps.iter().for_each(|app| app.describe(node.show.rehearsal.people(), columns, &mut lines));
         canvas.draw(lines)?;
         std::thread::sleep(REDRAW);
     }

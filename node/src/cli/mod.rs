@@ -11,6 +11,7 @@ mod live;
 mod log;
 mod manual;
 mod play;
+mod present;
 mod print;
 mod recording;
 mod reload;

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use sage_overlay::limits;
 use serde::{Deserialize, Serialize};
 
+use crate::troubles::Troubles;
 use crate::{App, Error, Frame, Frames, Node, runtime};
 
 const KIND: &str = "sage recording ";
@@ -69,9 +70,12 @@ impl Recorder {
     ) -> Result<Self, Error> {
         let ((edits, edited), troubles) = (mpsc::channel(), node.show.desk.troubles.clone());
         apps.iter().for_each(|app| drop(edits.send(app.clone())));
-        let mut record = move || {
+        let mut record = move |troubles: &Troubles| {
             let (mut lines, mut start) = (format!("{KIND}{VERSION}\n").into_bytes(), None);
-            for frame in &mut frames {
+            while let Some(frame) = frames.next() {
+                if frames.take_dropped() > 0 {
+                    troubles.set("recording gaps", Some("the disk is too slow, and the recording has gaps".into()));
+                }
                 for app in edited.try_iter() {
                     serde_json::to_writer(&mut lines, &Settings { settings: App::without_codes(&app) })?;
                     lines.push(b'\n');
@@ -84,8 +88,10 @@ impl Recorder {
             io::Result::Ok(())
         };
         let work = move || {
-            _ = troubles
-                .set("recording", record().err().map(|error| format!("the recording {path:?} has stopped: {error}")))
+            _ = troubles.set(
+                "recording",
+                record(&troubles).err().map(|error| format!("the recording {path:?} has stopped: {error}")),
+            )
         };
         Ok(Self { edits, thread: runtime::thread("sage-record", work)? })
     }

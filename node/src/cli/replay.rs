@@ -8,8 +8,9 @@ use sage_aggregation::quoted;
 
 use super::args::ReplayArgs;
 use super::ending::Ending;
+use super::present::present;
 use super::recording::{Entry, Playback};
-use super::{host, reload};
+use super::reload;
 use crate::{App, Error, Node, NodeBuilder, Options};
 
 pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> {
@@ -25,9 +26,11 @@ pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> 
     if apps.iter().all(|app| app.name() != first.app) {
         return Err(Error::Usage(format!("these are frames of {}\n  give its app file too", quoted(&first.app))).into());
     }
-    let (ending, (options, _scratch)) = (Ending::new()?, host::afresh(options)?);
-    let node =
-        Arc::new(NodeBuilder { apps: apps.clone(), replayed: true, ..Node::builder().options(options) }.start()?);
+    let (ending, scratch) = (Ending::new()?, tempfile::tempdir()?);
+    let plan = Node::builder().options(options.clone());
+    let node = Arc::new(
+        NodeBuilder { apps: apps.clone(), replayed: true, scratch: Some(scratch.path().into()), ..plan }.start()?,
+    );
     reload::watch(&args.files, &given, &node, None)?;
     let (frames, player, periods) =
         (node.frames(), node.clone(), apps.iter().map(|app| (app.name().into(), app.period())).collect());
@@ -39,7 +42,7 @@ pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> 
         }
         end(result.map_err(Into::into));
     });
-    let result = host::present(&ending, &node, frames, apps, None, false);
+    let result = present(&ending, &node, frames, None, false);
     node.stop()?;
     result
 }
@@ -50,7 +53,8 @@ fn play(args: &ReplayArgs, node: &Node, given: &[App], periods: &BTreeMap<String
     let (mut clocks, mut end) = (BTreeMap::new(), Duration::ZERO);
     while let Some(entry) = playback.next()? {
         match entry {
-            Entry::Settings(app) if end.is_zero() || given.iter().any(|own| own.name() == app.name()) => {}
+            Entry::Settings(app) if given.iter().any(|own| own.name() == app.name()) => {}
+            Entry::Settings(app) if node.apps().iter().any(|hosted| **hosted == *app) => {}
             Entry::Settings(app) => drop(node.update(*app)),
             Entry::Frame(at, frame) => {
                 let Some(&period) = periods.get(&frame.app) else { continue };
@@ -61,7 +65,7 @@ fn play(args: &ReplayArgs, node: &Node, given: &[App], periods: &BTreeMap<String
                 std::thread::sleep(time.saturating_sub(start.elapsed()));
                 end = time.saturating_add(period);
                 let played = node.driver.handle.ask(|server, _| server.replay(Arc::new(frame)));
-                played.unwrap_or(Err("the node has stopped".into())).map_err(Error::Network)?;
+                played.ok_or(Error::Stopped)?.map_err(Error::Network)?;
             }
         }
     }

@@ -1,7 +1,6 @@
 //! `sage-node reset`.
 
 use std::collections::BTreeSet;
-
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -9,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::quoted;
 use sage_overlay::Record;
 
-use crate::state::folder::{self, Folder};
+use crate::state::folder::Folder;
 use crate::state::journal::Journal;
 use crate::state::{self, Note};
 use crate::{Error, Options};
@@ -57,8 +56,8 @@ fn edit_journal(path: &Path, action: Option<&str>) -> anyhow::Result<u64> {
 }
 
 fn ask_host(folder: &Path, app: &str, action: Option<&str>) -> anyhow::Result<u64> {
-    let note = folder::read(&folder.join(Note::KIND), Note::KIND, |text| serde_json::from_str::<Note>(text).ok())?;
-    let Note { http, token } = note.context("the host is starting, or its disk is full; stop it, and try again")?;
+    let Note { http, token } =
+        Note::read(folder)?.context("the host is starting, or its disk is full; stop it, and try again")?;
     let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
     let query = format!(
         "app={}{}",

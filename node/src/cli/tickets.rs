@@ -7,7 +7,8 @@ use sage_aggregation::quoted;
 
 use super::print;
 use crate::addresses::{self, Interface};
-use crate::qr::Qr;
+use crate::ports::Port;
+use crate::qr::{Qr, with_code};
 use crate::text::escape;
 use crate::{App, Error, Options, state};
 
@@ -24,8 +25,14 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
     };
     let count = app.tickets().ok_or_else(none)? as usize;
     let secret = state::ticket_secret(options.state_dir.as_deref())?;
-    let http = options.http.filter(|http| http.port() != 0).unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 8400)));
-    let own = format!("http://{}", addresses::reachable(http, options.advertise, &Interface::all())[0]);
+    let http = options
+        .http
+        .filter(|http| http.port() != 0)
+        .unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, Port::HTTP.default)));
+    let own = format!(
+        "http://{}",
+        addresses::reachable(http, options.advertise, &Interface::all_or_towards(&options.peers))[0]
+    );
     let url = options.url.clone().unwrap_or(own);
     tracing::info!(
         "the links lead to {url}; give --url if the host will be elsewhere. The tickets hold at any address"
@@ -37,7 +44,7 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
         false => "number,ticket,link".into(),
     };
     for (number, ticket) in (1..).zip(sage_overlay::tickets(&secret).take(count)) {
-        let link = format!("{url}{}code={ticket}", if url.contains('?') { '&' } else { '?' });
+        let link = with_code(&url, &ticket);
         match Qr::new(&link).filter(|_| html) {
             Some(qr) => {
                 write!(text, "\n<div><p>{title}</p>{}<code>{ticket}</code><small>No. {number}</small></div>", qr.svg())?

@@ -9,11 +9,11 @@ use libp2p::Multiaddr;
 use libp2p::multiaddr::Protocol;
 use sage_aggregation::quoted;
 
-use crate::Error;
 use crate::driver::{Event, Inbox};
 use crate::p2p::socket_address;
+use crate::ports::Port;
+use crate::{Error, addresses};
 
-const DEFAULT_PORT: u16 = 7400;
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Another node's address for nodes: `IP:PORT`, `HOST:PORT` or a TCP multiaddr. The port defaults to 7400.
@@ -31,20 +31,17 @@ impl Peer {
         self.host.parse().ok()
     }
 
-    /// The address as it was given, which is the one for browsers if it is a link.
-    pub(crate) fn look_up(&self) -> Option<SocketAddr> {
-        std::net::ToSocketAddrs::to_socket_addrs(&(self.host.as_str(), self.port)).ok()?.min_by_key(SocketAddr::is_ipv6)
+    /// Its addresses as it was given, so those for browsers if it is a link.
+    pub(crate) async fn look_up(&self) -> std::io::Result<Vec<SocketAddr>> {
+        addresses::look_up((self.host.as_str(), self.port)).await
     }
 
     /// Keeps telling the machine where the peer is. A name is looked up each time, since it may move.
     pub(super) async fn remind(self, inbox: Inbox) {
         let mut reported = false;
         loop {
-            match tokio::net::lookup_host((self.host.as_str(), self.port)).await {
+            match self.look_up().await {
                 Ok(addresses) => {
-                    // Nodes listen on IPv4 unless they are told otherwise.
-                    let mut addresses: Vec<SocketAddr> = addresses.collect();
-                    addresses.sort_by_key(SocketAddr::is_ipv6);
                     for address in addresses.into_iter().take(4) {
                         let address = if self.is_link {
                             tokio::task::spawn_blocking(move || ask(address)).await.ok().flatten()
@@ -66,7 +63,7 @@ impl Peer {
 
 impl From<SocketAddr> for Peer {
     fn from(address: SocketAddr) -> Self {
-        let address = crate::addresses::local(address);
+        let address = addresses::local(address);
         Self { host: address.ip().to_string(), port: address.port(), is_link: false }
     }
 }
@@ -80,14 +77,14 @@ impl FromStr for Peer {
             let place = rest.split(['/', '?', '#']).next().unwrap_or(rest);
             let peer: Self = place.parse()?;
             return Ok(Self {
-                port: if place.ends_with(&format!(":{}", peer.port)) { peer.port } else { 8400 },
+                port: if place.ends_with(&format!(":{}", peer.port)) { peer.port } else { Port::HTTP.default },
                 is_link: true,
                 ..peer
             });
         }
         let peer = match (text.parse::<SocketAddr>(), text.parse::<IpAddr>(), text.parse::<Multiaddr>()) {
             (Ok(address), ..) => Some(address.into()),
-            (_, Ok(ip), _) => Some(SocketAddr::new(ip, DEFAULT_PORT).into()),
+            (_, Ok(ip), _) => Some(SocketAddr::new(ip, Port::NODES.default).into()),
             (.., Ok(address)) => match address.iter().collect::<Vec<_>>().as_slice() {
                 [Protocol::Dns(host) | Protocol::Dns4(host) | Protocol::Dns6(host), Protocol::Tcp(port), ..] => {
                     named(host, *port)
@@ -96,7 +93,7 @@ impl FromStr for Peer {
             },
             _ => match text.split_once(':') {
                 Some((host, port)) => port.parse().ok().and_then(|port| named(host, port)),
-                None => named(text, DEFAULT_PORT),
+                None => named(text, Port::NODES.default),
             },
         };
         peer.filter(|peer| peer.port != 0).ok_or_else(|| {

@@ -74,6 +74,16 @@ struct Shared {
 }
 
 impl Inbox {
+    /// Native sources wait for the threads that carry connections. How late a task runs there shows how long.
+    pub async fn watch_lag(self) {
+        const EVERY: Duration = Duration::from_millis(100);
+        loop {
+            let start = std::time::Instant::now();
+            tokio::time::sleep(EVERY).await;
+            self.behind(start.elapsed().saturating_sub(EVERY));
+        }
+    }
+
     /// How long a reader of connections waits before it asks [`Inbox::is_full`] again.
     pub const PAUSE: Duration = Duration::from_millis(2);
 

@@ -5,6 +5,7 @@
 
 pub(crate) mod clock;
 mod inbox;
+mod visitor;
 
 use std::collections::HashMap;
 use std::sync::mpsc;
@@ -17,6 +18,7 @@ use sage_aggregation::Time;
 use sage_overlay::{Input, LinkId, Machine, Notice, Output};
 
 pub(crate) use self::inbox::{Event, Inbox, Mail, Outlet};
+pub(crate) use self::visitor::visit;
 use crate::discovery::Discovery;
 use crate::p2p::Network;
 use crate::{Error, runtime};
@@ -65,12 +67,25 @@ struct Core<M, S> {
     verdict: Option<Result<(), String>>,
 }
 
+/// Closes the inbox even if the machine panics, as a user's adapter may. Those who wait for room in it then end too.
+struct Closing(Inbox);
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
 impl<M: Machine + Send + 'static> Driver<M> {
     pub fn start(machine: M, wiring: Wiring, sink: impl FnMut(Output) + Send + 'static) -> Result<Self, Error> {
         let (sender, calls) = mpsc::channel();
         let handle = Handle { inbox: wiring.inbox.clone(), calls: sender };
         let core = Core { machine, wiring, sink, calls, outlets: HashMap::new(), outputs: Vec::new(), verdict: None };
-        let thread = runtime::thread("sage-core", move || core.run())?;
+        let closing = Closing(handle.inbox.clone());
+        let thread = runtime::thread("sage-core", move || {
+            let _closing = closing;
+            core.run()
+        })?;
         Ok(Self { handle, thread: Mutex::new(Some(thread)), verdict: Mutex::new(Ok(())) })
     }
 }
@@ -111,7 +126,10 @@ impl<M> Handle<M> {
 
     /// The same, for a caller that may block.
     pub fn ask<T: Send + 'static>(&self, call: impl FnOnce(&mut M, Time) -> T + Send + 'static) -> Option<T> {
-        futures::executor::block_on(self.call(call)).ok()
+        // Not `block_on`, which panics inside another.
+        let (answer, answered) = mpsc::channel();
+        drop(self.call(move |machine, now| drop(answer.send(call(machine, now)))));
+        answered.recv().ok()
     }
 }
 

@@ -7,13 +7,12 @@ mod osc;
 mod udp;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use sage_overlay::output::Output;
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
 
 use self::dmx::Universe;
 use self::osc::Messages;
@@ -31,7 +30,8 @@ pub(crate) struct Outputs {
     troubles: Troubles,
     /// By app, name, and how many of that name came before.
     running: Mutex<BTreeMap<(String, String, usize), watch::Sender<Config>>>,
-    tasks: Mutex<Vec<JoinHandle<()>>>,
+    /// Each task has a sender until it ends.
+    tasks: Mutex<Vec<mpsc::Receiver<()>>>,
 }
 
 impl Outputs {
@@ -43,7 +43,7 @@ impl Outputs {
     pub fn follow(&self, app: &App) {
         let (app, mut running, mut tasks) = (Arc::new(app.clone()), self.running.lock(), self.tasks.lock());
         let mut before: BTreeMap<_, _> = running.extract_if(.., |key, _| key.0 == app.name()).collect();
-        tasks.retain(|task| !task.is_finished());
+        tasks.retain(|task| task.try_recv() == Err(mpsc::TryRecvError::Empty));
         let outputs = &app.local().outputs;
         for (index, output) in outputs.iter().enumerate() {
             let twins = outputs[..index].iter().filter(|earlier| earlier.name() == output.name()).count();
@@ -51,7 +51,12 @@ impl Outputs {
             let sender = before.remove(&key).unwrap_or_else(|| {
                 let (sender, receiver) = watch::channel(config.clone());
                 let udp = Udp::new(output, self.troubles.clone());
-                tasks.push(runtime::runtime().spawn(send(receiver, self.frames.fork(), udp)));
+                let ((alive, task), sending) = (mpsc::channel(), send(receiver, self.frames.fork(), udp));
+                runtime::runtime().spawn(async move {
+                    sending.await;
+                    drop(alive)
+                });
+                tasks.push(task);
                 sender
             });
             sender.send_replace(config);
@@ -61,7 +66,7 @@ impl Outputs {
 
     pub fn stop(&self) {
         self.running.lock().clear();
-        self.tasks.lock().drain(..).for_each(|task| drop(futures::executor::block_on(task)));
+        self.tasks.lock().drain(..).for_each(|task| _ = task.recv());
     }
 }
 

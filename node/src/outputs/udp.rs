@@ -8,7 +8,7 @@ use sage_overlay::output::Output;
 use socket2::SockRef;
 use tokio::net::UdpSocket;
 
-use crate::addresses::Interface;
+use crate::addresses::{self, Interface};
 use crate::troubles::Troubles;
 
 /// Between attempts to find the receiver.
@@ -60,8 +60,7 @@ impl Drop for Udp {
 }
 
 async fn open(to: &str) -> io::Result<(UdpSocket, SocketAddr)> {
-    // Most gear listens on IPv4 alone, and "localhost" may name both.
-    let address = tokio::net::lookup_host(to).await?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound)?;
+    let address = *addresses::look_up(to).await?.first().ok_or(io::ErrorKind::NotFound)?;
     let any = if address.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = UdpSocket::bind((any, 0)).await?;
     socket.set_broadcast(address.is_ipv4())?;

@@ -1,8 +1,8 @@
 //! Links and gossip between nodes, over libp2p: TCP, Noise and yamux.
 
-mod direct;
+mod behaviour;
+mod handshakes;
 mod link;
-mod links;
 mod tcp;
 
 use std::net::SocketAddr;
@@ -17,8 +17,8 @@ use sage_overlay::{Identity, LinkId, NetworkKey, NodeId, limits};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
-use self::direct::Handshakes;
-use self::links::Links;
+use self::behaviour::Links;
+use self::handshakes::Handshakes;
 use self::tcp::Tcp;
 pub(crate) use self::tcp::{multiaddr, socket_address};
 use crate::driver::{Event, Inbox};

@@ -18,7 +18,7 @@ use libp2p::multiaddr::Protocol;
 use libp2p::{Multiaddr, PeerId, Transport};
 use tokio::net::TcpListener;
 
-use super::direct::Handshakes;
+use super::handshakes::Handshakes;
 use crate::ports;
 
 /// Takes the connections of one listener that is already bound.

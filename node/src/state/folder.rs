@@ -24,7 +24,7 @@ impl Folder {
         let lock = private().write(true).create(true).open(path.join("lock")).map_err(Error::file(path))?;
         let start = Instant::now();
         loop {
-            match lock.try_lock() {
+            match try_lock(&lock) {
                 Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
                 Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
                     std::thread::sleep(LOCK_PATIENCE / 50)
@@ -43,6 +43,20 @@ impl Folder {
     pub fn write(&self, kind: &str, contents: &str) -> Result<(), Error> {
         write(&self.path.join(kind), kind, contents)
     }
+}
+
+/// The standard library has no lock on Android before Rust 1.98.
+#[cfg(unix)]
+fn try_lock(file: &File) -> Result<(), TryLockError> {
+    rustix::fs::flock(file, rustix::fs::FlockOperation::NonBlockingLockExclusive).map_err(|error| match error {
+        rustix::io::Errno::WOULDBLOCK => TryLockError::WouldBlock,
+        error => TryLockError::Error(error.into()),
+    })
+}
+
+#[cfg(not(unix))]
+fn try_lock(file: &File) -> Result<(), TryLockError> {
+    file.try_lock()
 }
 
 pub(crate) fn read<T>(path: &Path, kind: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, Error> {

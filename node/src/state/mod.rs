@@ -43,6 +43,10 @@ pub(crate) struct Note {
 
 impl Note {
     pub const KIND: &str = "desk";
+
+    pub fn read(folder: &Path) -> Result<Option<Self>, Error> {
+        folder::read(&folder.join(Self::KIND), Self::KIND, |text| serde_json::from_str(text).ok())
+    }
 }
 
 impl State {
@@ -91,9 +95,7 @@ impl State {
         let since_1970 = since_1970();
         let (secret, epoch) =
             folders.first().map_or(Ok((rand::random(), since_1970)), |folder| resume(folder, since_1970))?;
-        let note = folders
-            .first()
-            .and_then(|folder| folder.read(Note::KIND, |text| serde_json::from_str::<Note>(text).ok()).ok()?);
+        let note = folders.first().and_then(|folder| Note::read(&folder.path).ok()?);
         let token = note.map(|note| note.token).filter(|token| token.len() >= 16);
         let token = token.unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string());
         let journals = Scribe::start(journals, folders, inbox.clone(), troubles.clone())?;

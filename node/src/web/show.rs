@@ -20,8 +20,6 @@ pub(crate) struct Show {
     url: Option<String>,
     /// Where browsers reach this node, best first.
     addresses: Mutex<Vec<SocketAddr>>,
-    /// The latest version of each app that has been edited, by name.
-    pub edited: Mutex<std::collections::BTreeMap<String, crate::App>>,
     pub pages: Pages,
     pub rehearsal: Rehearsal,
     pub desk: Desk,
@@ -29,14 +27,7 @@ pub(crate) struct Show {
 
 impl Show {
     pub fn new(url: Option<String>, pages: Pages, desk: Desk) -> Self {
-        Self {
-            url,
-            addresses: Mutex::default(),
-            edited: Mutex::default(),
-            pages,
-            rehearsal: Rehearsal::default(),
-            desk,
-        }
+        Self { url, addresses: Mutex::default(), pages, rehearsal: Rehearsal::default(), desk }
     }
 
     pub fn move_to(&self, addresses: &[SocketAddr]) {

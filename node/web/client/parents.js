@@ -38,7 +38,7 @@ export class Parents {
   /**
    * @param {string} home The origin of the first server.
    * @param {(parent: Parent, reply: Reply) => void} hear
-   * @param {(parent: Parent) => void} look Asks a server for an offer.
+   * @param {(parent: Parent, placing?: boolean) => void} look Asks a server for an offer; `placing` if a move may follow.
    */
   constructor(home, hear, look) {
     this.home = home;
@@ -162,7 +162,7 @@ export class Parents {
     if (now >= this.nextLook && joined.length) {
       this.nextLook = now + between(5000, 15_000);
       const again = joined.find((parent) => parent === this.considering?.parent);
-      this.look(again ?? joined[Math.floor(between(0, joined.length))]);
+      this.look(again ?? joined[Math.floor(between(0, joined.length))], Boolean(again));
     }
   }
 

@@ -51,10 +51,10 @@ export class Source {
     this.parents = new Parents(
       options.server ?? location.origin,
       (parent, reply) => this.hear(parent, reply),
-      (parent) => {
+      (parent, placing) => {
         // A new link may lead to a host that has changed its mind.
         if (parent.state === "dialling" && !this.seat?.code) this.refusedUntil = 0;
-        this.parents.send(parent, { look: this.seat?.app ?? this.options.app ?? true });
+        this.parents.send(parent, { look: this.seat?.app ?? this.options.app ?? true, placing });
       },
     );
     /** @type {Seat | undefined} */

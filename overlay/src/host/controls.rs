@@ -7,7 +7,7 @@ use sage_aggregation::{Datum, Frame, Kind, Named, Outcome};
 use serde::{Deserialize, Serialize};
 
 use crate::App;
-use crate::table::Doors;
+use crate::table::Switches;
 
 /// The operator's switches for one app. They use names, so they outlast edits and restarts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,8 +82,8 @@ pub struct Coverage {
 }
 
 impl Controls {
-    pub(super) fn doors(&self) -> Doors {
-        Doors { featured: self.featured, locked: self.locked, closed: self.closed.iter().cloned().collect() }
+    pub(super) fn switches(&self) -> Switches {
+        Switches { featured: self.featured, locked: self.locked, closed: self.closed.iter().cloned().collect() }
     }
 
     pub(super) fn is_closed(&self, app: &App, (group, action): (u8, u8)) -> bool {

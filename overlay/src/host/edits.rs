@@ -9,7 +9,7 @@ use crate::App;
 use crate::app::Group;
 use crate::picks::Picks;
 use crate::settings::Settings;
-use crate::table::{self, Table};
+use crate::table::{Seat, Table};
 
 impl Host {
     /// Whether it could run `app`.
@@ -34,7 +34,7 @@ impl Host {
         let mut picks = std::mem::take(&mut self.picks);
         let carry_over = |group: &Group| {
             let Some(was) = older.group_named(&group.name).map(usize::from) else {
-                return (Picks::default(), table::spread(&[], &[], 1, 1, settings.host));
+                return (Picks::default(), vec![Seat::alone(settings.host)]);
             };
             let origin = |action| older.groups()[was].continuous.iter().position(|old| sums_alike(old, action));
             picks[was].rearrange(&Vec::from_iter(group.continuous.iter().map(origin)));

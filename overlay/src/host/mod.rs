@@ -6,15 +6,16 @@ mod budget;
 mod controls;
 mod decisions;
 mod edits;
+mod errands;
 mod presses;
 mod record;
+mod seating;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Frame, GroupFrame, Kind, Named, Situation, SourceKey, Time};
-use sage_qos::Rules;
 
 use self::balance::Balance;
 use self::ballots::Ballots;
@@ -27,10 +28,10 @@ pub use self::record::{Ballot, Ledger, Record};
 use crate::outbox::Outbox;
 use crate::picks::Picks;
 use crate::recent::Recent;
-use crate::server::{Links, Members};
+
 use crate::settings::{AppTag, Settings};
-use crate::table::{self, Candidate, Table};
-use crate::wire::{Errand, Message, Receipt, Report};
+use crate::table::{Seat, Table};
+use crate::wire::{Message, Report};
 use crate::{App, Finished, LinkId, NodeId, Output, millis};
 
 /// An app for a server to host.
@@ -93,7 +94,7 @@ impl Host {
         let (app, budget) = (&settings.app, Budget::default());
         let groups = app.groups().len();
         let ballots = Ballots::resume(now, settings.epoch, app, hosting.ledger);
-        let alone = table::spread(&[], &[], 1, 1, settings.host);
+        let alone = vec![Seat::alone(settings.host)];
         Self {
             tag: settings.tag(),
             table: Arc::new(Table {
@@ -101,7 +102,7 @@ impl Host {
                 budget_ms: budget.millis(),
                 groups: vec![alone; groups],
                 rounds: ballots.rounds.clone(),
-                doors: hosting.controls.doors(),
+                switches: hosting.controls.switches(),
                 ..Table::default()
             }),
             budget,
@@ -195,48 +196,6 @@ impl Host {
         }
     }
 
-    pub fn errands(&mut self, now: Time, link: LinkId, from: NodeId, errands: Vec<(u64, Errand)>, out: &mut Outbox) {
-        let app = &self.settings.app;
-        let mut receipts = Vec::new();
-        for (number, errand) in errands {
-            let receipt = match errand {
-                Errand::Press { source, group, action, number, value } => {
-                    Some(self.presses.press(now, app, (group, action), source, number, value))
-                }
-                Errand::Ballot { group, action, round, .. } if self.ballots.is_late(app, (group, action), round) => {
-                    Some(Receipt::Superseded)
-                }
-                Errand::Ballot { source, group, action, value, .. }
-                    if self.controls.is_closed(app, (group, action))
-                        && !self.ballots.holds(app, (group, action), source, value) =>
-                {
-                    Some(Receipt::Closed)
-                }
-                Errand::Ballot { source, group, action, stamp, age_ms, value, .. } => {
-                    let mark = ballots::mark(now, from, stamp, age_ms);
-                    self.ballots.cast(app, (group, action), source, mark, value, (link, number))
-                }
-                Errand::Assign { source, .. }
-                    if self.controls.locked && !self.vouched.contains(&source) && !self.ballots.knows(source) =>
-                {
-                    Some(Receipt::Locked)
-                }
-                Errand::Assign { source, had, chosen } => {
-                    Some(Receipt::Group(chosen.unwrap_or_else(|| self.balance.assign(now, source, had))))
-                }
-                Errand::Vouch(source) => {
-                    self.vouched.get_or_insert_with(source, || ());
-                    Some(Receipt::Done)
-                }
-            };
-            receipts.extend(receipt.map(|receipt| (number, receipt)));
-        }
-        if !receipts.is_empty() {
-            out.send(link, Message::Receipts(self.tag, receipts));
-        }
-        self.ballots.store(app, self.tag, out);
-    }
-
     /// Voids the ballots of `action`, and says how many there were.
     pub fn reset(&mut self, action: &str, round: u64, out: &mut Outbox) -> usize {
         let count = self.ballots.reset(action, round);
@@ -250,49 +209,6 @@ impl Host {
 
     pub fn stored(&mut self, out: &mut Outbox) {
         self.ballots.stored(&self.settings.app, self.tag, out);
-    }
-
-    /// Seats the holders that the host can hear, and publishes the table if that changed it.
-    pub fn reseat(&mut self, now: Time, rules: Rules, links: &Links, members: &Members, out: &mut Outbox) {
-        let audible = self.ready.iter().filter(|&(&link, _)| links.is_audible(now, link));
-        let audible: BTreeMap<NodeId, LinkId> = audible.map(|(&link, &node)| (node, link)).collect();
-        let seats = |(task, current): (sage_qos::Task, &Vec<table::Seat>)| {
-            let candidate = |&node: &NodeId| {
-                let proposal = &members.beacon(node)?.proposal;
-                // A device's speed, divided among the tasks that it holds.
-                let share = || (proposal.class.capacity() * 60 / proposal.tasks.len() as u32).max(1);
-                proposal.tasks.contains(&task.id).then(|| Candidate { node, share: share() })
-            };
-            let candidates: Vec<Candidate> = audible.keys().filter_map(candidate).collect();
-            let max_children = self.settings.app.spec().max_children;
-            table::spread(current, &candidates, rules.need(task.weights), max_children, self.settings.host)
-        };
-        let groups: Vec<_> = self.settings.tasks().zip(&self.table.groups).map(seats).collect();
-        let delays = groups.iter().flatten().filter_map(|seat| links.delay(*audible.get(&seat.node)?));
-        self.budget.follow(now, delays.max().unwrap_or_default());
-
-        if let Some(took) = self.fold_budget.1.take() {
-            self.fold_budget.0.follow(now, millis(took));
-        }
-        self.decide_budget.follow(now, self.decisions.slowest());
-        // A script that takes longer than a period serves a later frame, however early it starts.
-        let (app, period_ms) = (&self.settings.app, self.settings.app.spec().period_ms);
-        let folds = app.groups().iter().flat_map(|group| &group.scripts).flatten().any(|script| script.folds());
-        let table = Table {
-            origin: self.table.origin,
-            budget_ms: self.budget.millis(),
-            groups,
-            rounds: self.ballots.rounds.clone(),
-            fold_ms: if folds { self.fold_budget.0.millis().min(period_ms) } else { 0 },
-            decide_ms: if self.decisions.is_empty() { 0 } else { self.decide_budget.millis().min(period_ms) },
-            doors: self.controls.doors(),
-        };
-        if table != *self.table {
-            self.table = Arc::new(table);
-            let latest = self.latest_tick(now);
-            self.picks.iter_mut().for_each(|picks| picks.pull_back(latest));
-            out.send_all(self.ready.keys().copied(), &Message::Table(self.tag, self.table.clone()));
-        }
     }
 
     fn frame(&mut self, now: Time) -> Frame {

@@ -33,7 +33,7 @@ pub(super) fn is_following(services: &Services, join: &Join) -> bool {
     let own = &services[&join.app];
     let mut others =
         services.values().filter(|other| other.name != own.name && other.settings.host == own.settings.host);
-    own.doors().locked && others.any(|other| other.met.contains(&key(&other.name, &join.id)))
+    own.switches().locked && others.any(|other| other.met.contains(&key(&other.name, &join.id)))
 }
 
 fn key(app: &str, id: &str) -> SourceKey {

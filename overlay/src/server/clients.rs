@@ -6,24 +6,24 @@ use std::net::IpAddr;
 use sage_aggregation::{Keyed, Time};
 use sage_qos::Rules;
 
+use super::Members;
 use super::client::{Client, Place, busy};
 use super::courier::Pending;
-use super::guesses::{Guesses, Turn};
+use super::guesses::Guesses;
 use super::offers::Ranking;
 use super::service::Service;
 use super::welcome::welcome;
-use super::{Members, admission};
 use crate::app::Assign;
 use crate::outbox::Outbox;
 use crate::wire::{Errand, Receipt};
-use crate::{ErrorCode, Join, LinkId, Offer, Refusal, Reply, Request, limits, millis};
+use crate::{ErrorCode, LinkId, Offer, Refusal, Reply, Request, limits};
 
 pub(super) type Services = BTreeMap<String, Service>;
 
 /// The running app that the operator last chose for phones to show.
 pub(super) fn featured(services: &Services) -> Option<String> {
-    let chosen = services.iter().filter(|(_, service)| service.is_live() && service.doors().featured > 0);
-    chosen.max_by_key(|(_, service)| service.doors().featured).map(|(name, _)| name.clone())
+    let chosen = services.iter().filter(|(_, service)| service.is_live() && service.switches().featured > 0);
+    chosen.max_by_key(|(_, service)| service.switches().featured).map(|(name, _)| name.clone())
 }
 
 /// The clients, with the parts of the server that answering them involves.
@@ -140,142 +140,6 @@ impl Clients<'_> {
         }
     }
 
-    pub fn answer_join(&mut self, link: LinkId, join: Join) {
-        if let Err(refusal) = self.join(link, join) {
-            self.reply(link, Reply::Error(refusal));
-        }
-    }
-
-    fn ask_to_join(&mut self, link: LinkId, join: Join) -> Result<(), Refusal> {
-        let too_fast = |message: &str| Err(Refusal::new(ErrorCode::TooFast, message));
-        // Asking for an app that has yet to start costs nothing, and programs do it in a loop.
-        if !self.services.contains_key(&join.app) {
-            return self.join(link, join);
-        } else if !self.links.get_mut(&link).is_some_and(|client| client.joins.take(self.now)) {
-            return too_fast("this link has joined too often; wait a second");
-        } else if join.code.is_none() || !self.services[&join.app].app().needs_code() {
-            return self.join(link, join);
-        }
-        match self.guesses.take_turn(self.now, self.ip(link), link, join) {
-            Turn::Now(join) => self.join(link, join),
-            Turn::Later => Ok(()),
-            Turn::Never => too_fast("too many wrong codes have come from this address; try again in a while"),
-        }
-    }
-
-    fn join(&mut self, link: LinkId, join: Join) -> Result<(), Refusal> {
-        let (source, wanted) = admission::check(self.services, &join).inspect_err(|refusal| {
-            if refusal.code == ErrorCode::BadCode && join.code.is_some() {
-                self.guesses.wrong(self.now, self.ip(link));
-            }
-        })?;
-        let (app, follows) = (self.services[&join.app].name.clone(), admission::is_following(self.services, &join));
-        let (now, place) = (self.now, Place::new(source, join, app));
-        self.check_address(link, &place.join.app)?;
-        self.make_room(link, &place)?;
-        if let Some(old) = self.unplace(link).filter(|old| old.source != place.source) {
-            self.depart(&old, None);
-        }
-        let Some((client, service)) = self.links.get_mut(&link).zip(self.services.get_mut(&place.join.app)) else {
-            return Ok(());
-        };
-        if service.relayed() >= limits::RELAYED {
-            return Err(busy());
-        }
-        if follows {
-            service.met.get_or_insert_with(source, || ());
-            service.courier.carry(Pending::plain(now, LinkId::LOCAL, Errand::Vouch(source)));
-        }
-        let only = (service.app().groups().len() == 1).then_some(0);
-        let chosen = wanted.filter(|_| service.app().spec().assign == Assign::Choose);
-        let chosen = chosen.or(only).or_else(|| service.group_of(now, place.source));
-        let group = chosen.filter(|_| !service.doors().locked || service.met.contains(&place.source));
-        let errand = Errand::Assign { source: place.source, had: wanted.filter(|_| place.join.resume), chosen };
-        if group.is_none() && !service.courier.carry(Pending::plain(now, link, errand)) {
-            return Err(busy());
-        }
-        service.clients.insert(link);
-        service.listeners.extend(place.join.results.then_some(link));
-        client.place = Some(place);
-        self.count();
-        if let Some(referred) = self.members.referred(self.members.me()) {
-            *referred = referred.saturating_sub(1);
-        }
-        if let Some(group) = group {
-            self.enter(link, group);
-        }
-        Ok(())
-    }
-
-    fn check_address(&self, link: LinkId, app: &str) -> Result<(), Refusal> {
-        let (service, ip) = (&self.services[app], self.ip(link));
-        let Some(limit) = service.app().spec().max_clients_per_address else { return Ok(()) };
-        match service.clients.iter().filter(|&&other| other != link && self.ip(other) == ip).count() < limit as usize {
-            true => Ok(()),
-            false => {
-                Err(Refusal::new(ErrorCode::Full, format!("this address has {limit} links to this server already")))
-            }
-        }
-    }
-
-    /// A full server gives up a link that somebody can do without, rather than turn a person away.
-    fn make_room(&mut self, link: LinkId, new: &Place) -> Result<(), Refusal> {
-        let (service, own) = (&self.services[&new.join.app], self.members.own());
-        let (used, limit) = match service.app().spec().max_clients {
-            Some(limit) => (service.clients.len() as u32, limit),
-            None => (own.clients, own.room),
-        };
-        if used < limit || service.clients.contains(&link) {
-            return Ok(());
-        }
-        let presence = service.stretched(millis(service.app().spec().presence_ms));
-        let dispensable = |link: &LinkId| {
-            let client = self.links.get(link)?;
-            let place = client.place.as_ref()?;
-            let reasons = [place.source == new.source, self.now - client.heard >= presence, place.join.spare];
-            Some((reasons.iter().position(|&applies| applies)?, client.heard, *link))
-        };
-        let victim = if new.join.spare { None } else { service.clients.iter().filter_map(dispensable).min() };
-        let refused = victim.map_or(link, |(_, _, victim)| victim);
-        let servers = Ranking::new(self.members, service).others(self.ip(refused));
-        let full =
-            Refusal { servers, ..Refusal::new(ErrorCode::Full, format!("this server is full, with {limit} sources")) };
-        if refused == link {
-            return Err(full);
-        }
-        self.unplace(refused);
-        self.reply(refused, Reply::Error(full));
-        Ok(())
-    }
-
-    /// Puts a client in a group, and with it every other link of the same source.
-    fn enter(&mut self, link: LinkId, group: u8) {
-        let Some(place) = self.links.get(&link).and_then(|client| client.place.as_ref()) else { return };
-        let Some(service) = self.services.get_mut(&place.join.app) else { return };
-        let (now, source) = (self.now, place.source);
-        let mut moved = vec![link];
-        if let Some(old) = service.group_of(now, source).filter(|&old| old != group) {
-            service.attend(now, (old, source), None, false);
-            let is_twin = |other: &LinkId| {
-                *other != link && self.links[other].place.as_ref().is_some_and(|place| place.source == source)
-            };
-            moved.extend(service.clients.iter().copied().filter(is_twin));
-        }
-        service.attend(now, (group, source), None, true);
-        service.met.get_or_insert_with(source, || ());
-        let ranking = Ranking::new(self.members, service);
-        let mut backlog = Vec::new();
-        for link in moved {
-            let Some(client) = self.links.get_mut(&link) else { continue };
-            if let Some(place) = &mut client.place {
-                place.group = Some(group);
-                backlog.extend(place.backlog.drain(..).map(|request| (link, request)));
-            }
-            welcome(now, client, service, self.rules, &ranking, self.out);
-        }
-        backlog.into_iter().for_each(|(link, request)| self.request(link, Ok(request)));
-    }
-
     fn take_part(&mut self, link: LinkId, request: Request) -> Result<(), Refusal> {
         let place = self.links.get_mut(&link).and_then(|client| client.place.as_mut());
         let Some((service, place)) = place.and_then(|place| Some((self.services.get_mut(&*place.app)?, place))) else {
@@ -304,18 +168,22 @@ impl Clients<'_> {
             self.services.iter().filter(|(_, service)| service.is_live()).map(|(name, _)| name.clone()).collect();
         let joined = self.links.get(&link).and_then(|client| Some(client.place.as_ref()?.join.app.clone()));
         let only = apps.first().filter(|_| apps.len() == 1).cloned();
-        let featured = featured(self.services);
+        let (featured, moving) = (featured(self.services), joined.is_some());
         let app = app.or(joined).or(featured.clone()).or(only).filter(|app| self.services.contains_key(app));
         let ranking = app.as_ref().map(|app| Ranking::new(self.members, &self.services[app]));
         let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
-        if let Some(referred) = servers.first().filter(|_| placing).and_then(|best| self.members.referred(best.id)) {
-            *referred += 1;
+        if let Some(service) = app.as_ref().filter(|_| placing).map(|app| &self.services[app]) {
+            // A source that has joined is about to move one link.
+            let copies = service.settings.tasks().map(|task| self.rules.need(task.weights)).max().unwrap_or(1);
+            let links = if moving { 1 } else { copies.min(2) as usize };
+            let chosen = servers.iter().filter(|server| !(moving && server.here)).take(links);
+            chosen.for_each(|server| self.members.refer(server.id));
         }
         self.reply(link, Reply::Offer(Box::new(Offer { apps, app, featured, servers })));
         self.take_part(link, Request::Here)
     }
 
-    fn depart(&mut self, place: &Place, seq: Option<u64>) {
+    pub fn depart(&mut self, place: &Place, seq: Option<u64>) {
         if let Some((service, group)) = self.services.get_mut(&place.join.app).zip(place.group) {
             service.attend(self.now, (group, place.source), place.stamp(seq), false);
         }
@@ -326,15 +194,15 @@ impl Clients<'_> {
         self.links.get(&link).and_then(|client| client.place.as_ref()).is_some_and(|place| place.group.is_none())
     }
 
-    fn count(&mut self) {
+    pub fn count(&mut self) {
         self.members.own_mut().clients = self.services.values().map(|service| service.clients.len() as u32).sum();
     }
 
-    fn ip(&self, link: LinkId) -> IpAddr {
+    pub fn ip(&self, link: LinkId) -> IpAddr {
         self.links.get(&link).map_or(IpAddr::from([0; 4]), |client| client.ip)
     }
 
-    fn reply(&mut self, link: LinkId, reply: Reply) {
+    pub fn reply(&mut self, link: LinkId, reply: Reply) {
         if let Some(client) = self.links.get_mut(&link) {
             client.reply(self.now, reply, self.out);
         }

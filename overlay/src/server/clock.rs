@@ -12,8 +12,9 @@ use crate::wire::Ping;
 pub(crate) struct Offset(i64);
 
 impl Offset {
+    /// A wild time is brought to where a schedule can still be counted from it, and so move on.
     pub fn to_local(self, theirs: Time) -> Time {
-        Time::from_micros(theirs.micros().saturating_sub(self.0))
+        Time::from_micros(theirs.micros().saturating_sub(self.0).clamp(-(1 << 61), 1 << 61))
     }
 
     pub fn to_theirs(self, local: Time) -> Time {

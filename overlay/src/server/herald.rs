@@ -67,7 +67,7 @@ impl Herald {
     /// The next beacon, to be gossiped.
     pub fn proclaim(&mut self, now: Time, members: &mut Members) -> Beacon {
         members.renew(now);
-        members.referred(members.me()).map(std::mem::take);
+        members.forget_own_referrals();
         self.said = Some((members.own().clone(), now));
         members.own().clone()
     }

@@ -12,7 +12,7 @@ use crate::app::Group;
 use crate::outbox::Outbox;
 use crate::picks::{Pick, Picks};
 use crate::table::{self, Cells, Seat, cell_of};
-use crate::wire::{Batch, Event, Report, Slice, Terms};
+use crate::wire::{Batch, Event, Report, Slice, Validity};
 use crate::{limits, millis};
 
 /// Long enough for a replay to reach a holder that is busy with the crowd of a server that has just died.
@@ -68,8 +68,12 @@ impl Holder {
     }
 
     /// `sent` is the batch's time on this server's clock.
-    pub fn absorb(&mut self, sent: Time, batch: Batch, actions: &[Action], presence: Duration, most_stretch: f64) {
+    pub fn absorb(&mut self, sent: Time, mut batch: Batch, actions: &[Action], presence: Duration, most_stretch: f64) {
         self.work.events += batch.events.len() as u64;
+        // Finding the records is mostly cache misses. In a pass of their own they overlap.
+        batch.events.retain(|&Event(source, ..)| {
+            self.cells.entry(cell_of(source)).or_default().admit(source, limits::CELL_SOURCES)
+        });
         for Event(source, slot, value, stamp, age_ms, lifetime_ms) in batch.events {
             let renews = slot & Event::PRESENT != 0;
             let (slot, usual) = match usize::from(slot & !Event::PRESENT).checked_sub(1) {
@@ -82,38 +86,34 @@ impl Holder {
                 },
             };
             let cell = self.cells.entry(cell_of(source)).or_default();
-            if cell.sources().len() < limits::CELL_SOURCES || cell.get(source).is_some() {
-                let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
-                let until = |lifetime: Duration, usual: Duration| {
-                    (mark.at + lifetime).min(sent + usual * most_stretch.ceil() as u32)
+            let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
+            let until = |lifetime: Duration, usual: Duration| {
+                (mark.at + lifetime).min(sent + usual * most_stretch.ceil() as u32)
+            };
+            let (record, lifetime) = (cell.record(source), millis(lifetime_ms));
+            if renews {
+                // It is stretched as much as the value's TTL is.
+                let stretched = if lifetime > usual {
+                    presence.mul_f64(lifetime.div_duration_f64(usual).min(most_stretch))
+                } else {
+                    presence
                 };
-                let (record, lifetime) = (cell.record(source), millis(lifetime_ms));
-                if renews {
-                    // It is stretched as much as the value's TTL is.
-                    let stretched = if lifetime > usual {
-                        presence.mul_f64(lifetime.div_duration_f64(usual).min(most_stretch))
-                    } else {
-                        presence
-                    };
-                    record.apply(
-                        Slot::Presence,
-                        Update { value: Some(Value::default()), mark, until: until(stretched, presence) },
-                    );
-                }
-                let until = until(lifetime, usual);
-                let before = match slot {
-                    Slot::Action(index) if actions[index].takes_all() => {
-                        record.action(index).map(|&held| (index, held))
-                    }
-                    _ => None,
-                };
-                if record.apply(slot, Update { value, mark, until })
-                    && let Some((index, Update { value: Some(passed), mark: said, .. })) = before
-                    && said.stamp != stamp
-                    && said.at > self.folded_to
-                {
-                    self.folds.pass(index, cell_of(source), passed);
-                }
+                record.apply(
+                    Slot::Presence,
+                    Update { value: Some(Value::default()), mark, until: until(stretched, presence) },
+                );
+            }
+            let until = until(lifetime, usual);
+            let before = match slot {
+                Slot::Action(index) if actions[index].takes_all() => record.action(index).map(|&held| (index, held)),
+                _ => None,
+            };
+            if record.apply(slot, Update { value, mark, until })
+                && let Some((index, Update { value: Some(passed), mark: said, .. })) = before
+                && said.stamp != stamp
+                && said.at > self.folded_to
+            {
+                self.folds.pass(index, cell_of(source), passed);
             }
         }
     }
@@ -170,7 +170,7 @@ impl Holder {
                     .unwrap_or_default();
                 self.folds.fill(cell, &mut summary);
                 self.population += summary.0;
-                self.picks.offer(cell, Pick { tick: due, terms: Terms(span, new >> cell & 1 == 1), summary });
+                self.picks.offer(cell, Pick { tick: due, validity: Validity(span, new >> cell & 1 == 1), summary });
             }
             self.work.folds += 1;
             self.work.folded += u64::from(self.population);

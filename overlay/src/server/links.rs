@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use sage_aggregation::Time;
+use sage_aggregation::{Keyed, Time};
 
 use super::clock::{Clock, Offset};
 use crate::outbox::Outbox;
@@ -21,7 +21,7 @@ const UNNEEDED: Duration = Duration::from_secs(10);
 
 pub(crate) struct Links {
     me: NodeId,
-    links: BTreeMap<LinkId, Link>,
+    links: Keyed<LinkId, Link>,
     /// Oldest first. Two nodes that dial each other at once have two, until one goes unneeded.
     by_node: BTreeMap<NodeId, Vec<LinkId>>,
 }
@@ -42,7 +42,7 @@ struct Link {
 
 impl Links {
     pub fn new(me: NodeId) -> Self {
-        Self { me, links: BTreeMap::new(), by_node: BTreeMap::new() }
+        Self { me, links: Keyed::default(), by_node: BTreeMap::new() }
     }
 
     pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, out: &mut Outbox) {
@@ -65,7 +65,7 @@ impl Links {
 
     /// Forgets a link, and says whom it led to.
     pub fn remove(&mut self, id: LinkId) -> Option<NodeId> {
-        let node = self.links.remove(&id)?.node;
+        let node = self.links.swap_remove(&id)?.node;
         self.by_node.entry(node).or_default().retain(|&link| link != id);
         self.by_node.retain(|_, links| !links.is_empty());
         Some(node)

@@ -37,8 +37,8 @@ struct Member {
     /// When this server last heard it at first hand.
     heard: Time,
     expires: Time,
-    /// Sources sent its way since its last beacon.
-    referred: u32,
+    /// The source links that it will have, if any have been sent its way since its last beacon.
+    expected: u32,
 }
 
 impl Beacon {
@@ -62,7 +62,7 @@ impl Beacon {
 
 impl Members {
     pub fn new(me: NodeId, beacon: Beacon) -> Self {
-        let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, referred: 0 };
+        let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, expected: 0 };
         Self { me, live: BTreeMap::from([(me, own)]), gone: BTreeMap::new(), changed: true }
     }
 
@@ -107,7 +107,7 @@ impl Members {
         self.changed |= known.is_none_or(|member| choice(&member.beacon.proposal) != choice(&beacon.proposal));
         let expires = known.map_or(now + life, |member| member.expires.max(now + life));
         let heard = if hearsay.is_some() { Time::LONG_AGO } else { now };
-        self.live.insert(node, Member { offset, beacon, heard, expires, referred: 0 });
+        self.live.insert(node, Member { offset, beacon, heard, expires, expected: 0 });
     }
 
     /// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. One that
@@ -182,14 +182,23 @@ impl Members {
         &mut self.live.get_mut(&self.me).expect("this server never expires").beacon
     }
 
-    /// A member's source links, counting those that are on their way to it. Without them, a crowd
-    /// that joins between two beacons would all be sent to the same server.
-    pub fn occupancy(&self, node: NodeId) -> u32 {
-        self.live.get(&node).map_or(0, |member| member.beacon.clients.saturating_add(member.referred))
+    /// Each member, with its source links and those that are on their way to it. Without these, a crowd that
+    /// joins between two beacons would all be sent to the same server.
+    pub fn occupancies(&self) -> impl Iterator<Item = (NodeId, &Beacon, u32)> {
+        self.live.iter().map(|(&node, member)| (node, &member.beacon, member.expected.max(member.beacon.clients)))
     }
 
-    pub fn referred(&mut self, node: NodeId) -> Option<&mut u32> {
-        self.live.get_mut(&node).map(|member| &mut member.referred)
+    /// A source has been sent to `node`. Every other server has the same figures, and may have done the same.
+    pub fn refer(&mut self, node: NodeId) {
+        let senders = (self.live.len() as u32 - 1).max(1);
+        if let Some(member) = self.live.get_mut(&node) {
+            member.expected = member.expected.max(member.beacon.clients).saturating_add(senders);
+        }
+    }
+
+    /// This server's own beacon has gone out.
+    pub fn forget_own_referrals(&mut self) {
+        self.live.entry(self.me).and_modify(|own| own.expected = 0);
     }
 
     /// The members 1, 3, 9, … places on in the order of ids. Links to them keep gossip connected,

@@ -17,6 +17,7 @@ mod folds;
 mod guesses;
 mod herald;
 mod holder;
+mod joining;
 mod links;
 mod members;
 mod offers;
@@ -254,6 +255,12 @@ impl Server {
                 if let Some(service) = service(services, tag) {
                     service.adopt_table(now, link, table, links, out);
                     self.chores.hurry(now);
+                }
+            }
+            Message::Amendment(tag, amendment) => {
+                // One that does not fit was sent before the table that this server is waiting for.
+                if let Some(table) = service(services, tag).and_then(|service| amendment.apply(service.table()?)) {
+                    self.hear_server(now, link, from, Message::Table(tag, Arc::new(table)));
                 }
             }
             Message::Receipts(tag, receipts) => {

@@ -4,7 +4,8 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::Members;
 use super::service::Service;
-use crate::{ServerOffer, limits};
+use crate::wire::Beacon;
+use crate::{NodeId, ServerOffer, limits};
 
 /// The best few servers that hear the host of an app, and this one if it does.
 pub(super) struct Ranking<'a> {
@@ -14,26 +15,32 @@ pub(super) struct Ranking<'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(members: &'a Members, service: &Service) -> Self {
-        let serving = members.all().filter(|(_, beacon)| beacon.serving.contains(&service.tag));
-        let mut servers: Vec<ServerOffer> = serving
-            .map(|(id, beacon)| ServerOffer {
-                id,
-                here: id == members.me(),
-                listen: Vec::new(),
-                http: None,
-                clients: members.occupancy(id),
-                share: beacon.proposal.class.capacity(),
-                full: beacon.clients >= service.app().spec().max_clients.unwrap_or(beacon.room),
-            })
-            .collect();
-        servers.sort_by_key(|server| {
-            (server.full, (u64::from(server.clients) + 1) * 10 / u64::from(server.share), !server.here)
+        let (me, most) = (members.me(), service.app().spec().max_clients);
+        let is_full = |beacon: &Beacon| beacon.clients >= most.unwrap_or(beacon.room);
+        let mut serving: Vec<_> =
+            members.occupancies().filter(|(_, beacon, _)| beacon.serving.contains(&service.tag)).collect();
+        // Among equals each server starts with itself, and goes round from there. With many servers small differences
+        // count for nothing, or all would send their next source to the same one.
+        let grain = serving.len().div_ceil(8) as u32;
+        serving.sort_by_cached_key(|&(id, beacon, clients)| {
+            (
+                is_full(beacon),
+                (u64::from(clients / grain) + 1) * 10 / u64::from(beacon.proposal.class.capacity()),
+                id < me,
+            )
         });
-        let mut place = 0;
-        servers.retain(|server| {
-            place += 1;
-            place <= limits::OFFERS || server.here
-        });
+        let offer = |(id, beacon, clients): (NodeId, &Beacon, u32)| ServerOffer {
+            id,
+            here: id == me,
+            listen: Vec::new(),
+            http: None,
+            // A source leaves only a server that really is crowded.
+            clients: if id == me { beacon.clients } else { clients },
+            share: beacon.proposal.class.capacity(),
+            full: is_full(beacon),
+        };
+        let best = serving.into_iter().enumerate().filter(|&(place, (id, ..))| place < limits::OFFERS || id == me);
+        let servers = best.map(|(_, server)| offer(server)).collect();
         Self { members, servers }
     }
 

@@ -15,6 +15,8 @@ use crate::{LinkId, NodeId, limits};
 
 /// Keeps a batch well under the size of a message.
 const BATCH_EVENTS: usize = 8192;
+/// Links to this many holders of a group are kept ready, used or not.
+const FEW_HOLDERS: usize = 16;
 
 pub(super) struct Relay {
     groups: Vec<Feed>,
@@ -24,6 +26,8 @@ pub(super) struct Relay {
 #[derive(Default)]
 struct Feed {
     history: History,
+    /// The cells of its sources.
+    used: Cells,
     /// The slots of each source that have changed since the last batch, one bit each.
     changed: Keyed<SourceKey, u64>,
     /// Values of actions that take all, which were replaced before they were in a batch.
@@ -63,6 +67,7 @@ impl Relay {
     ) {
         let (feed, mut changed) = (&mut self.groups[usize::from(group)], 0);
         let record = feed.history.record(source);
+        feed.used |= 1 << cell_of(source);
         for (slot, value, lifetime) in said {
             if record.apply(slot, Update { value, mark: Mark { stamp, via: 0, at: now }, until: now + lifetime }) {
                 // A leave withdraws every value, and must do so even if a join follows it within one batch.
@@ -108,10 +113,16 @@ impl Relay {
         self.groups.iter().position(has).map(|group| group as u8)
     }
 
-    /// The holders that this parent should have links to.
+    /// The holders that this parent should have links to. Of many, it is only those that it has sources for, or
+    /// pings would grow with the square of the servers. The host passes batches on until a link is made.
     pub fn holders(&self) -> impl Iterator<Item = NodeId> {
-        let in_use = self.groups.iter().filter(|feed| feed.history.sources().len() > 0);
-        in_use.flat_map(|feed| feed.routes.keys().copied())
+        self.groups.iter().filter(|feed| feed.used != 0).flat_map(|feed| {
+            let needed = feed
+                .routes
+                .iter()
+                .filter(|(_, route)| feed.routes.len() <= FEW_HOLDERS || route.cells & feed.used != 0);
+            needed.map(|(&node, _)| node)
+        })
     }
 
     /// Follows the table and the links. A holder that has new cells or a new route gets all that
@@ -160,6 +171,7 @@ impl Relay {
     pub fn sweep(&mut self, now: Time) {
         for feed in &mut self.groups {
             feed.history.sweep(now);
+            feed.used = feed.history.sources().fold(0, |used, source| used | 1 << cell_of(source));
             feed.changed.retain(|&source, _| feed.history.get(source).is_some());
         }
     }

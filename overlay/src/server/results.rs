@@ -8,7 +8,7 @@ use sage_aggregation::{Frame, GroupFrame, Keyed, Kind, Time};
 
 use super::client::Client;
 use crate::outbox::Outbox;
-use crate::{App, LinkId, Reply, millis};
+use crate::{App, LinkId, Reply, app, millis};
 
 /// The room shares one radio channel, so the pause between results grows with the whole crowd: about
 /// 500 messages a second in all.
@@ -35,11 +35,8 @@ impl Results {
         for (index, group) in (0..).zip(app.groups()) {
             let Some(mut new) = frame.groups.get(&group.name).cloned() else { continue };
             let latest = &mut self.groups.entry(index).or_default().latest;
-            // A press is in one frame only, and must not fall between two results.
-            for press in group.actions.iter().filter(|action| action.kind() == Kind::Discrete) {
-                if let Some((name, outcome)) = latest.actions.swap_remove_entry(press.name()) {
-                    new.actions.entry(name).or_insert(outcome);
-                }
+            for (name, outcome) in latest.actions.drain(..).filter(|(name, _)| is_passing(group, name)) {
+                new.actions.entry(name).or_insert(outcome);
             }
             *latest = new;
         }
@@ -49,13 +46,8 @@ impl Results {
         let crowd = frame.groups.values().fold(0_u32, |crowd, group| crowd.saturating_add(group.population));
         self.next = Some(now + (PAUSE_PER_SOURCE * crowd).max(SHORTEST_PAUSE));
         for (&index, Group { latest, sent }) in &mut self.groups {
-            let is_press = |name: &String| {
-                app.groups()[usize::from(index)]
-                    .actions
-                    .iter()
-                    .any(|action| action.name() == name && action.kind() == Kind::Discrete)
-            };
-            if *latest != *sent.0 || sent.1 == 0 || latest.actions.keys().any(is_press) {
+            let group = &app.groups()[usize::from(index)];
+            if *latest != *sent.0 || sent.1 == 0 || latest.actions.keys().any(|name| is_passing(group, name)) {
                 *sent = (Arc::new(std::mem::take(latest)), sent.1 + 1);
             }
         }
@@ -82,5 +74,29 @@ impl Results {
                 client.reply(now, Reply::Result(group.sent.0.clone()), out);
             }
         }
+    }
+}
+
+/// A press, or an event of a script, is in one frame only. It must not fall between two results.
+fn is_passing(group: &app::Group, name: &str) -> bool {
+    group.actions.iter().all(|action| action.name() != name || action.kind() == Kind::Discrete)
+}
+
+#[cfg(test)]
+mod tests {
+    use sage_aggregation::{Named, Outcome};
+
+    use super::*;
+
+    #[test]
+    fn what_passes_between_two_results_is_in_the_second() {
+        let file = "name = 'a'\naction = [{ name = 'go', kind = 'discrete' }, { name = 'way', choices = ['x', 'y'] }]";
+        let (app, mut results) = (App::from_toml(file).unwrap(), Results::default());
+        for (ms, names) in [(0, &[][..]), (50, &["go", "way", "emitted"]), (200, &[])] {
+            let actions = names.iter().map(|&name| (name.to_owned(), Outcome::default())).collect();
+            let frame = Frame::new("a".into(), 1, Named::from_iter([("all".to_owned(), GroupFrame::new(1, actions))]));
+            results.absorb(Time::ZERO + millis(ms), &app, &frame);
+        }
+        assert_eq!(Vec::from_iter(results.groups[&0].sent.0.actions.keys()), ["go", "emitted"]);
     }
 }

@@ -75,3 +75,17 @@ impl Schedule {
         self.offset.to_local(self.table.origin) - self.budget() * depth - scripts
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_tick_is_ahead_whatever_origin_a_host_claims() {
+        for origin in [Time::LONG_AGO, Time::ZERO, Time::NEVER] {
+            let table = Arc::new(Table { origin, budget_ms: u32::MAX, ..Table::default() });
+            let (schedule, now) = (Schedule::new(table, Offset::default(), millis(200)), Time::ZERO + millis(5000));
+            assert!(schedule.close_time(schedule.tick_due(now, 1) + 1, 1) > now, "{origin:?}");
+        }
+    }
+}

@@ -32,7 +32,7 @@ impl Server {
     }
 
     /// How full its tables are. For those that each app has, it is the fullest.
-    pub fn tables(&self) -> Vec<TableStatus> {
+    fn tables(&self) -> Vec<TableStatus> {
         let most = |size: fn(&Service) -> usize| self.services.values().map(size).max().unwrap_or(0);
         let own = self.members.own();
         let tables = [
@@ -71,7 +71,7 @@ impl Server {
         services.sort_by_key(|service| {
             (
                 !service.is_live(),
-                std::cmp::Reverse(service.doors().featured),
+                std::cmp::Reverse(service.switches().featured),
                 service.settings.host != self.members.me(),
             )
         });

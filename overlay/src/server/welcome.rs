@@ -33,7 +33,7 @@ pub(super) fn welcome(
         presence_ms: in_force(spec.presence_ms),
         actions: group.specs().into_iter().map(stretched).collect(),
         rounds: service.told.rounds.clone(),
-        closed: service.told.doors.closed.clone(),
+        closed: service.told.switches.closed.clone(),
         featured: service.told.featured.clone(),
         servers: ranking.others(client.ip),
         links: rules.need(group.weights).min(2) as u8,

@@ -1,9 +1,9 @@
 //! A visitor's links to servers, and how it finds the first.
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use litemap::LiteMap;
 use sage_aggregation::{Time, listed, quoted};
 
 use super::VisitorConfig;
@@ -29,9 +29,9 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Contacts {
     pub config: VisitorConfig,
-    pub links: BTreeMap<LinkId, Contact>,
+    pub links: LiteMap<LinkId, Contact>,
     /// When each address may next be tried.
-    hints: BTreeMap<SocketAddr, Time>,
+    hints: LiteMap<SocketAddr, Time>,
     next_hint: Time,
     /// Since when the visitor has had no server of use, and whether it has browsed and complained.
     search: Option<Search>,
@@ -70,8 +70,8 @@ impl Contacts {
     pub fn new(config: VisitorConfig) -> Self {
         Self {
             config,
-            links: BTreeMap::new(),
-            hints: BTreeMap::new(),
+            links: LiteMap::new(),
+            hints: LiteMap::new(),
             next_hint: Time::LONG_AGO,
             search: None,
             running: None,
@@ -263,8 +263,8 @@ impl Contacts {
     }
 
     fn hint(&mut self, address: SocketAddr) {
-        if self.hints.len() >= limits::HINTS {
-            self.hints.pop_first();
+        if let Some((&first, _)) = self.hints.first().filter(|_| self.hints.len() >= limits::HINTS) {
+            self.hints.remove(&first);
         }
         self.hints.entry(address).or_insert(Time::LONG_AGO);
     }

@@ -2,8 +2,8 @@
 //! have a server.
 
 mod contacts;
-mod controls;
 mod crowd;
+mod inputs;
 mod observer;
 mod parents;
 mod rebalance;

@@ -1,8 +1,8 @@
 //! Which servers a source is attached to: the least occupied that it can reach, and two if it can.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+use litemap::LiteMap;
 use rand::SeedableRng;
 use sage_aggregation::Time;
 
@@ -24,11 +24,11 @@ pub(super) struct Parents {
     pub join: Join,
     /// How many parents the source should have.
     pub wanted: usize,
-    bonds: BTreeMap<LinkId, Bond>,
+    bonds: LiteMap<LinkId, Bond>,
     /// The servers last offered, best first.
     ranked: Vec<ServerOffer>,
     /// When each server last failed or refused.
-    failed: BTreeMap<NodeId, Time>,
+    failed: LiteMap<NodeId, Time>,
     last_attempt: Time,
     rebalance: Rebalance,
 }
@@ -57,9 +57,9 @@ impl Parents {
             contacts: Contacts::new(config),
             join,
             wanted: 1,
-            bonds: BTreeMap::new(),
+            bonds: LiteMap::new(),
             ranked: Vec::new(),
-            failed: BTreeMap::new(),
+            failed: LiteMap::new(),
             last_attempt: Time::LONG_AGO,
         }
     }
@@ -132,6 +132,16 @@ impl Parents {
         Ok(())
     }
 
+    /// Whether it has the parents that it wants, and no other link. Then only silence and its next look concern it.
+    pub fn is_content(&self, now: Time) -> bool {
+        self.good(now) == self.wanted && self.contacts.links.len() == self.wanted
+    }
+
+    /// The deadline of a source that is content. Each heartbeat puts it off.
+    pub fn rest_until(&self) -> Time {
+        self.contacts.links.values().map(|contact| contact.heard + QUIET).fold(self.rebalance.next_look, Time::min)
+    }
+
     /// A source that has all the parents that it can get need not be woken often.
     pub fn deadline(&self, now: Time) -> Time {
         let unsettled =
@@ -170,9 +180,9 @@ impl Parents {
             None => {
                 // Nothing better is to be had.
                 self.bonds
-                    .values_mut()
-                    .filter(|bond| bond.state == State::Crowded && now - self.last_attempt >= AVOID[0])
-                    .for_each(|bond| bond.state = State::Good);
+                    .iter_mut()
+                    .filter(|(_, bond)| bond.state == State::Crowded && now - self.last_attempt >= AVOID[0])
+                    .for_each(|(_, bond)| bond.state = State::Good);
             }
         }
 
@@ -201,7 +211,9 @@ impl Parents {
             }
         }
         if now >= self.rebalance.next_look {
-            self.contacts.look(now, self.rebalance.look(now, &working), false, out);
+            // A second look may end in a move.
+            let placing = self.rebalance.considering.is_some();
+            self.contacts.look(now, self.rebalance.look(now, &working), placing, out);
         }
     }
 

@@ -1,14 +1,17 @@
 //! One participant, as a careful source.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+
 use std::time::Duration;
 
+use litemap::LiteMap;
 use sage_aggregation::{Datum, Time, plain_line, quoted};
+
+use smallvec::SmallVec;
 
 use super::VisitorConfig;
 use super::contacts::News;
-use super::controls::{Audience, Controls};
+use super::inputs::{Audience, Inputs};
 use super::parents::Parents;
 use crate::outbox::Outbox;
 use crate::wire::Message;
@@ -44,12 +47,12 @@ impl SourceConfig {
 /// where the app is replicated, and moves when its server fails or is crowded.
 pub struct Source {
     parents: Parents,
-    controls: Controls,
+    inputs: Inputs,
     terms: Option<Joined>,
     /// What each parent last said.
-    offered: BTreeMap<LinkId, Box<Joined>>,
+    offered: LiteMap<LinkId, Box<Joined>>,
     /// When each overloaded parent was last sent each action's value.
-    thinned: BTreeMap<(LinkId, String), Time>,
+    thinned: LiteMap<(LinkId, String), Time>,
     /// The parent that presses and ballots go to.
     carrier: Option<LinkId>,
     /// Whether any parent works; unknown before the first does.
@@ -57,9 +60,11 @@ pub struct Source {
     /// Set once the source is finishing: when it gives up unless something is answered first.
     give_up_at: Option<Time>,
     /// The parents that have joined, best first, and how much longer than the source's each one's period is.
-    joined: Vec<(LinkId, Duration)>,
+    joined: SmallVec<[(LinkId, Duration); 2]>,
     /// Until then, and until there is news, the parents are as they were.
     next_review: Time,
+    /// Whether the last review found nothing to do.
+    content: bool,
     deadline: Time,
     out: Outbox,
 }
@@ -71,15 +76,16 @@ impl Source {
         let join = Join { id, group, code, run: format!("{:x}", visitor.seed), ..Join::default() };
         Self {
             parents: Parents::new(now, visitor, join),
-            controls: Controls::new(),
+            inputs: Inputs::new(),
             terms: None,
-            offered: BTreeMap::new(),
-            thinned: BTreeMap::new(),
+            offered: LiteMap::new(),
+            thinned: LiteMap::new(),
             carrier: None,
             connected: None,
             give_up_at: None,
-            joined: Vec::new(),
+            joined: SmallVec::new(),
             next_review: now,
+            content: false,
             deadline: now,
             out: Outbox::default(),
         }
@@ -87,7 +93,7 @@ impl Source {
 
     /// Whether [`Source::act`] can take something now: the source has joined, and is not behind.
     pub fn is_ready(&self) -> bool {
-        self.terms.is_some() && self.controls.has_room()
+        self.terms.is_some() && self.inputs.has_room()
     }
 
     /// Holds a value, casts a ballot or presses. [`Datum::Null`] withdraws; a plain press has no value.
@@ -104,7 +110,7 @@ impl Source {
         number: Option<u64>,
     ) -> Result<(), Refusal> {
         self.deadline = now;
-        self.controls.act(now, action, value, number)
+        self.inputs.act(now, action, value, number)
     }
 
     /// Leaves once everything is answered and the last values have been in a frame.
@@ -124,17 +130,17 @@ impl Source {
     }
 
     fn hear_reply(&mut self, now: Time, link: LinkId, reply: Reply) -> Result<(), String> {
-        let outstanding = self.controls.outstanding();
+        let outstanding = self.inputs.outstanding();
         match reply {
             Reply::Offer(offer) => self.parents.offered(now, link, *offer)?,
             Reply::Joined(terms) => self.accept(now, link, terms),
             Reply::Acked(numbers) => {
-                let numbers: Vec<u64> = numbers.into_iter().filter_map(|seq| self.controls.acked(seq)).collect();
+                let numbers: Vec<u64> = numbers.into_iter().filter_map(|seq| self.inputs.acked(seq)).collect();
                 self.out.outputs.extend((!numbers.is_empty()).then_some(Output::Reply(Reply::Acked(numbers))));
             }
             Reply::Confirmed { action, value, seq: Some(seq) } => {
                 let confirmed = |seq| Output::Reply(Reply::Confirmed { action, value, seq: Some(seq) });
-                self.out.outputs.extend(self.controls.acked(seq).map(confirmed));
+                self.out.outputs.extend(self.inputs.acked(seq).map(confirmed));
             }
             Reply::Error(refusal) => match refusal.code {
                 // The app has been edited since the source was given that group.
@@ -156,7 +162,7 @@ impl Source {
             },
             _ => {}
         }
-        if self.controls.outstanding() < outstanding && self.give_up_at.is_some() {
+        if self.inputs.outstanding() < outstanding && self.give_up_at.is_some() {
             self.give_up_at = Some(now + LAST_WAIT);
         }
         Ok(())
@@ -164,7 +170,7 @@ impl Source {
 
     fn accept(&mut self, now: Time, link: LinkId, terms: Box<Joined>) {
         if self.parents.accepted(now, link, terms.live, terms.servers.len()) {
-            self.controls.repeat_values();
+            self.inputs.repeat_values();
         }
         self.offered.insert(link, terms);
     }
@@ -187,22 +193,22 @@ impl Source {
             return;
         }
         let terms = Joined::clone(terms);
-        let lost = self.controls.lost;
+        let lost = self.inputs.lost;
         if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
-            self.controls.void_presses();
-            self.controls.repeat_errands();
+            self.inputs.void_presses();
+            self.inputs.repeat_errands();
         }
         if self.terms.as_ref().is_none_or(|old| old.group != terms.group) {
             self.out.tell(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
         }
         let round = |terms: &Joined, action: &str| terms.rounds.get(action).copied();
         if let Some(old) = &self.terms {
-            self.controls.void_ballots(|action| {
+            self.inputs.void_ballots(|action| {
                 round(old, action).zip(round(&terms, action)).is_some_and(|(old, new)| old != new)
             });
         }
-        self.controls.adopt(&terms);
-        if let count @ 1.. = self.controls.lost - lost {
+        self.inputs.adopt(&terms);
+        if let count @ 1.. = self.inputs.lost - lost {
             self.out.warn(format!(
                 "the host has started afresh, or changed its terms; {count} unanswered presses or ballots may not have counted"
             ));
@@ -222,22 +228,24 @@ impl Source {
         let period_ms = self.terms.as_ref().map_or(0, |terms| terms.period_ms);
         let slower =
             |link| (link, millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(period_ms))));
-        self.joined = self.parents.joined(now).into_iter().map(slower).collect();
+        self.joined.clear();
+        self.joined.extend(self.parents.joined(now).into_iter().map(slower));
         if let Some(&(best, _)) = self.joined.first()
             && self.carrier != Some(best)
             && !self.carrier.is_some_and(|link| self.parents.is_working(now, link))
         {
             self.carrier = Some(best);
-            self.controls.repeat_errands();
+            self.inputs.repeat_errands();
         }
-        self.next_review = self.parents.deadline(now);
+        self.content = self.parents.is_content(now);
+        self.next_review = if self.content { self.parents.rest_until() } else { self.parents.deadline(now) };
     }
 
     /// Sends what is due, and returns when more will be.
     fn speak(&mut self, now: Time) -> Time {
         let Some(terms) = self.terms.as_ref().filter(|_| !self.joined.is_empty()) else { return Time::NEVER };
         let (contacts, joined) = (&mut self.parents.contacts, || self.joined.iter().copied());
-        while let Some((audience, request)) = self.controls.next(now) {
+        while let Some((audience, request)) = self.inputs.next(now) {
             let is_for = |&(link, slower): &(LinkId, Duration)| match (&audience, &request) {
                 (Audience::One, _) => Some(link) == self.carrier,
                 (_, Request::Act(action, Some(value), _)) if !slower.is_zero() && !value.is_null() => {
@@ -251,7 +259,7 @@ impl Source {
             let links = [links.next(), links.next()];
             contacts.send_all(now, links.into_iter().flatten(), &Message::Request(request), &mut self.out);
         }
-        let (mut deadline, every) = (self.controls.deadline(), millis(terms.presence_ms.max(10)) / 3);
+        let (mut deadline, every) = (self.inputs.deadline(), millis(terms.presence_ms.max(10)) / 3);
         for (link, _) in joined() {
             let Some(mut spoke) = contacts.links.get(&link).map(|contact| contact.spoke) else { continue };
             if now - spoke >= every {
@@ -278,8 +286,8 @@ impl Source {
     /// How the source ends, if it is time.
     fn verdict(&self, now: Time) -> Option<Result<(), String>> {
         let give_up_at = self.give_up_at?;
-        match self.controls.outstanding() {
-            0 => (now >= self.controls.seen_by()).then(|| match self.controls.lost {
+        match self.inputs.outstanding() {
+            0 => (now >= self.inputs.seen_by()).then(|| match self.inputs.lost {
                 0 => Ok(()),
                 count => Err(format!("{count} presses or ballots were never acknowledged")),
             }),
@@ -289,7 +297,7 @@ impl Source {
     }
 
     fn leave(&mut self, verdict: Result<(), String>) {
-        let leave = Message::Request(Request::Leave(Some(self.controls.next_seq())));
+        let leave = Message::Request(Request::Leave(Some(self.inputs.next_seq())));
         let greeted = self.parents.contacts.links.iter().filter(|(_, contact)| contact.greeted).map(|(&link, _)| link);
         self.out.send_all(greeted, &leave);
         self.out.outputs.extend(self.parents.contacts.links.keys().map(|&link| Output::Close(link)));
@@ -300,6 +308,8 @@ impl Source {
 
 impl Machine for Source {
     fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
+        // Straight into the driver's buffer, which is in the cache however many sources it runs.
+        std::mem::swap(out, &mut self.out.outputs);
         let news = self.parents.contacts.handle(now, input, &mut self.out);
         let is_routine = now < self.next_review
             && matches!((input, &news), (Input::Wake, _) | (_, Some(News::Message(_, Message::Heard(_)))));
@@ -310,12 +320,14 @@ impl Machine for Source {
             None => {
                 if !is_routine {
                     self.review(now);
+                } else if self.content && !matches!(input, Input::Wake) {
+                    self.next_review = self.parents.rest_until();
                 }
-                let finishing = self.give_up_at.map(|_| self.controls.seen_by()).filter(|&at| at > now);
+                let finishing = self.give_up_at.map(|_| self.inputs.seen_by()).filter(|&at| at > now);
                 self.deadline = self.speak(now).min(self.next_review).min(finishing.unwrap_or(Time::NEVER));
             }
         }
-        out.append(&mut self.out.outputs);
+        std::mem::swap(out, &mut self.out.outputs);
     }
 
     fn deadline(&self) -> Time {

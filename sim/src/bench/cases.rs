@@ -8,7 +8,7 @@ use sage_overlay::{App, Joined};
 
 use super::brokers::{Broker, Publishers};
 use super::process::{Process, free_address};
-use super::{APP, Bench, Measured, app_file, crowd, measure, overhead};
+use super::{APP, Bench, Measured, app_file, crowd, measure, overhead, simulator};
 use crate::live::sockets::Sockets;
 use crate::live::watch::Watch;
 use crate::live::{self, Plan, Sources};
@@ -33,6 +33,8 @@ pub(crate) enum Case {
     Overhead,
     /// A node with nothing to do
     Idle,
+    /// The simulator itself: Pong for 100,000 sources on 100 agents, for 60 simulated seconds
+    Simulator,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +56,7 @@ impl Case {
             Self::Growth => growth(bench),
             Self::Overhead => overhead::run(bench),
             Self::Idle => idle(bench),
+            Self::Simulator => Ok(simulator::run(bench)),
         }
     }
 }

@@ -4,6 +4,7 @@ mod brokers;
 mod cases;
 mod overhead;
 mod process;
+mod simulator;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

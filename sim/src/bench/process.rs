@@ -34,13 +34,10 @@ impl Process {
     }
 
     pub fn usage(&self) -> Usage {
-        let first_number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).into_iter().flatten().flatten();
         let nanos =
             threads.filter_map(|thread| first_number(&fs::read_to_string(thread.path().join("schedstat")).ok()?));
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let resident = status.split_once("VmRSS:").and_then(|(_, rest)| first_number(rest));
-        Usage { cpu: Duration::from_nanos(nanos.sum()), memory: 1024 * resident.unwrap_or(0) }
+        Usage { cpu: Duration::from_nanos(nanos.sum()), memory: memory(self.child.id(), "VmRSS:") }
     }
 }
 
@@ -48,6 +45,16 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill().and(self.child.wait());
     }
+}
+
+/// Bytes, by the line of a process's status that starts with `key`.
+pub(super) fn memory(process: u32, key: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    1024 * status.split_once(key).and_then(|(_, rest)| first_number(rest)).unwrap_or(0)
+}
+
+fn first_number(text: &str) -> Option<u64> {
+    text.split_whitespace().next()?.parse().ok()
 }
 
 pub(super) fn wait(is_ready: impl Fn() -> bool) -> anyhow::Result<()> {

@@ -19,7 +19,7 @@ pub(super) struct Crowd {
     #[arg(long, value_name = "N", default_value_t = 400, value_parser = value_parser!(u32).range(1..=100_000))]
     sources: u32,
     /// Speak libp2p, as `sage-node play` does, instead of WebSocket
-    #[arg(long)]
+    #[arg(long, conflicts_with = "server")]
     native: bool,
     /// How long to measure, once all have joined
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u32).range(1..=86_400))]

@@ -292,7 +292,7 @@ impl Show {
         self.history.frames.extend(self.world.take_frames(self.servers[0]).into_iter().map(shown));
 
         for (person, devices) in self.history.people.iter_mut().zip(&self.devices) {
-            let heard = devices.iter().map(|&device| self.world.log(device).last_delivered).max();
+            let heard = self.world.last_delivery(devices);
             person.echoes.extend(
                 heard.filter(|&heard| {
                     person.left.is_some_and(|left| heard > left) && person.echoes.last() < Some(&heard)

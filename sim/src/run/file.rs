@@ -17,8 +17,7 @@ const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "agents", "
 const CLASSES: &[(&str, Class)] = &[("high", Class::High), ("medium", Class::Medium), ("low", Class::Low)];
 type CostModel = (fn(Class) -> Costs, bool);
 /// Each with whether it makes every task scripted.
-const COSTS: &[(&str, CostModel)] =
-    &[("measured", (Costs::measured, false)), ("estimated", (Costs::measured, false)), ("paper", (Costs::paper, true))];
+const COSTS: &[(&str, CostModel)] = &[("measured", (Costs::measured, false)), ("paper", (Costs::paper, true))];
 /// Each kind of event, and the keys that it takes.
 const EVENTS: &[(&str, &[&str])] = &[
     ("join", &["sources", "app"]),

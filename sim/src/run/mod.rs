@@ -40,6 +40,8 @@ pub struct Scenario {
     pub scripted: bool,
     /// Whether the host holds only what nobody else can.
     pub idle_host: bool,
+    /// For the agents to find each other, before the scenario's clock starts.
+    pub setup: Duration,
     /// Who places the tasks.
     pub strategy: Strategy,
     /// Whether a few people hold an extra action, by which latency is measured.
@@ -146,6 +148,7 @@ impl Default for Scenario {
             costs: Class::ALL.map(Costs::measured),
             scripted: false,
             idle_host: false,
+            setup: Duration::from_secs(3),
             strategy: Strategy::Sage,
             probes: true,
             network: Network::GoodWifi,

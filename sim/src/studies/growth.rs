@@ -1,5 +1,7 @@
 //! How the host's work and the control traffic grow with the number of agents.
 
+use std::time::Duration;
+
 use super::{Finding, Lab, mean};
 use crate::plot::Plot;
 use crate::run::{AgentReport, Network, Report, Scenario};
@@ -13,7 +15,9 @@ pub(crate) fn finding(lab: &mut Lab<'_>, most: u32) -> Finding {
         // The QoS paper's mix.
         let (high, medium) = ((agents * 2).div_ceil(17), agents * 5 / 17);
         let mut scenario = Scenario {
-            seconds: 30,
+            seconds: 20,
+            // The links that agents make to find each other are closed by then.
+            setup: Duration::from_secs(15),
             agents: [high, medium, agents - high - medium],
             idle_host: true,
             network: Network::Wired,

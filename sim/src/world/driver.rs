@@ -1,150 +1,84 @@
 //! Does for every device what the driver in `sage-node` does for one.
+//!
+//! Time passes in spans shorter than the quickest message. Within one, no device can affect another, so they take
+//! their turns side by side on all cores. What they have caused is then done in the order of time.
 
-use std::sync::Arc;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use rayon::prelude::*;
 use sage_aggregation::Time;
-use sage_overlay::{Finished, Input, LinkId, Machine, NodeId, Output, Record};
+use sage_overlay::{LinkId, Output, Record};
 
 use super::World;
 use crate::DeviceId;
-use crate::device::Role;
-use crate::network::End;
-use crate::processor::{Held, Meter};
+use crate::device::{Device, Effect, Effects, Held};
+use crate::network::{End, Packet};
 
 const DISK_SYNC: Duration = Duration::from_millis(5);
 const PEER_RETRY: Duration = Duration::from_secs(1);
+/// Fewer turns than this in a span are not worth waking other threads for.
+const SHARED_FROM: usize = 384;
+/// The turns that a thread takes on at once.
+const SHARE: usize = 16;
+
+/// A reason for a device to take a turn: an input that has arrived, or else its alarm.
+pub(super) type Visit = (DeviceId, Option<(Time, Held)>);
 
 pub(super) enum Event {
-    /// Something may have reached this end of a link.
-    Arrival(End),
+    Arrival(End, Packet),
+    /// What is stalled at this end of a link may get through.
+    Retry(End),
+    Alarm(DeviceId),
     /// For one start of one device.
-    Wake(DeviceId, u32),
     For(DeviceId, u32, Box<Happening>),
 }
 
 pub(super) enum Happening {
+    Input(Held),
     Peers,
     /// It sends an mDNS query, if it still browses at this interval.
     Query(Duration),
-    Found(DeviceId),
-    Reached(LinkId),
     /// The dial ends, unless it has been answered.
     DialTimeout(LinkId),
-    Gossip(NodeId, Arc<[u8]>),
     Synced(String, Vec<Record>),
-    Computed(Finished),
-    /// Its processor has finished the work that causes these.
-    Finished(Vec<Output>),
 }
 
 impl World {
-    pub(super) fn happen(&mut self, event: Event) {
-        let (id, happening) = match event {
-            Event::Arrival(end) => return self.arrive(end),
-            Event::Wake(id, life) if (life, self.now) == (self.devices[id.0].life, self.devices[id.0].alarm) => {
-                self.devices[id.0].ring(self.now);
-                return self.feed(id, Input::Wake);
+    /// Lets time pass.
+    pub fn run_for(&mut self, duration: Duration) {
+        let end = self.now + duration;
+        let span = self.delay.base.min(DISK_SYNC).saturating_sub(Duration::from_micros(1));
+        while let Some(first) = self.events.pop(end) {
+            let (span, mut next) = (first.0..=end.min(first.0 + span), Some(first));
+            while let Some((at, event)) = next {
+                self.now = at;
+                self.happen(event);
+                next = self.events.pop(*span.end());
             }
-            Event::For(id, life, happening) if self.devices[id.0].life == life => (id, *happening),
-            _ => return,
-        };
-        match happening {
-            Happening::Peers => {
-                self.devices[id.0]
-                    .peers
-                    .clone()
-                    .into_iter()
-                    .for_each(|peer| self.feed(id, Input::Found(peer.address(), None)));
-                self.queue(self.now + PEER_RETRY, id, Happening::Peers);
-            }
-            Happening::Query(interval) if self.devices[id.0].browsing == Some(interval) => self.query(id, interval),
-            Happening::Query(_) => {}
-            Happening::Reached(link) => self.feed(id, Input::Reached(link)),
-            Happening::Found(server) => self.feed(id, Input::Found(server.address(), Some(self.node(server)))),
-            Happening::DialTimeout(link) => {
-                if self.devices[id.0].links.get(&link).is_none_or(|&end| !self.network.side(end).opened) {
-                    self.close(id, link);
-                    self.feed(id, Input::Closed(link));
-                }
-            }
-            Happening::Gossip(author, bytes) => {
-                self.devices[id.0].log.gossip_bytes += bytes.len() as u64;
-                self.feed(id, Input::Gossip(author, &bytes));
-            }
-            Happening::Synced(app, records) => {
-                let ledger = self.devices[id.0].disk.entry(app.clone()).or_default();
-                records.into_iter().for_each(|record| ledger.apply(record));
-                self.feed(id, Input::Stored(&app));
-            }
-            Happening::Computed(finished) => self.feed(id, Input::Computed(&finished)),
-            Happening::Finished(outputs) => {
-                self.devices[id.0].processor.busy = false;
-                outputs.into_iter().for_each(|output| self.perform(id, output));
-                self.resume(id);
-            }
+            self.take_turns(span);
         }
+        self.now = end;
     }
 
-    /// Gives a device an input: now, or when its processor is free.
-    pub(super) fn feed(&mut self, id: DeviceId, input: Input<'_>) {
-        match &mut self.devices[id.0].processor {
-            processor if processor.is_free() => self.handle(id, input, Duration::ZERO),
-            processor => processor.waiting.extend(Held::new(input).map(|held| (self.now, held))),
-        }
+    /// Gives a device a turn at once, with an input if there is one.
+    pub(super) fn prod(&mut self, id: DeviceId, input: Option<Held>) {
+        self.visits.push((id, input.map(|input| (self.now, input))));
+        self.take_turns(self.now..=self.now);
     }
 
-    /// Works through what has waited. A timer that is due goes first.
-    pub(super) fn resume(&mut self, id: DeviceId) {
-        while self.devices[id.0].running && self.devices[id.0].processor.is_free() {
-            let device = &mut self.devices[id.0];
-            let now = device.local(self.now);
-            let due = device.machine().is_some_and(|machine| machine.deadline() <= now);
-            // Timers and input take turns, so that neither starves the other.
-            if due && (device.processor.waiting.is_empty() || device.processor.may_wake(self.now)) {
-                self.handle(id, Input::Wake, Duration::ZERO);
-            } else if let Some((since, held)) = device.processor.waiting.pop_front() {
-                self.handle(id, held.input(), self.now - since);
-            } else {
-                return self.set_alarm(id);
-            }
-        }
+    /// Has an input ready for a device's turn in this span.
+    pub(super) fn feed(&mut self, id: DeviceId, input: Held) {
+        self.visits.push((id, Some((self.now, input))));
     }
 
-    fn handle(&mut self, id: DeviceId, input: Input<'_>, waited: Duration) {
-        let (device, mut outputs) = (&mut self.devices[id.0], std::mem::take(&mut self.outputs));
-        let now = device.local(self.now);
-        let cost = match (&mut device.role, device.processor.costs) {
-            _ if !device.running => return,
-            (Role::Server(server, _), Some(costs)) => {
-                let meter = Meter::start(server, &input);
-                server.handle(now, Input::Behind(waited), &mut outputs);
-                server.handle(now, input, &mut outputs);
-                meter.read(server, &outputs, costs).mul_f64(device.processor.slowness)
-            }
-            _ => {
-                device.machine().into_iter().for_each(|machine| machine.handle(now, input, &mut outputs));
-                Duration::ZERO
-            }
-        };
-        device.log.busy += cost;
-        let delay = device.processor.spend(self.now, cost, matches!(input, Input::Wake));
-        if delay.is_zero() {
-            outputs.drain(..).for_each(|output| self.perform(id, output));
-            self.outputs = outputs;
-            self.set_alarm(id);
-        } else {
-            self.queue(self.now + delay, id, Happening::Finished(outputs));
-        }
-    }
-
+    /// A device's deadline may have come nearer.
     pub(super) fn set_alarm(&mut self, id: DeviceId) {
         let device = &mut self.devices[id.0];
-        let Some(deadline) = device.machine().map(|machine| machine.deadline()) else { return };
-        let at = device.global(deadline).max(self.now);
+        let at = device.due().max(self.now);
         if at < device.alarm {
             device.alarm = at;
-            self.events.push(at, Event::Wake(id, device.life));
+            self.events.push(at, Event::Alarm(id));
         }
     }
 
@@ -152,33 +86,98 @@ impl World {
         self.events.push(at, Event::For(id, self.devices[id.0].life, Box::new(happening)));
     }
 
+    fn happen(&mut self, event: Event) {
+        let (id, happening) = match event {
+            Event::Arrival(end, packet) => return self.arrive(end, packet),
+            Event::Retry(end) => return self.retry(end),
+            Event::Alarm(id) => return self.visits.push((id, None)),
+            Event::For(id, life, happening) if self.devices[id.0].life == life => (id, *happening),
+            Event::For(..) => return,
+        };
+        match happening {
+            Happening::Input(input) => self.feed(id, input),
+            Happening::Peers => {
+                for peer in self.devices[id.0].peers.clone() {
+                    self.feed(id, Held::found(peer.address(), None));
+                }
+                self.queue(self.now + PEER_RETRY, id, Happening::Peers);
+            }
+            Happening::Query(interval) if self.devices[id.0].browsing == Some(interval) => self.query(id, interval),
+            Happening::Query(_) => {}
+            Happening::DialTimeout(link) => {
+                if self.devices[id.0].links.get(&link).is_none_or(|&end| !self.network.side(end).opened) {
+                    self.close(id, link);
+                    self.feed(id, Held::Closed(link));
+                }
+            }
+            Happening::Synced(app, records) => {
+                let ledger = self.devices[id.0].disk.entry(app.clone()).or_default();
+                records.into_iter().for_each(|record| ledger.apply(record));
+                self.feed(id, Held::Stored(app));
+            }
+        }
+    }
+
+    /// The result does not depend on how the turns are shared among threads.
+    fn take_turns(&mut self, span: RangeInclusive<Time>) {
+        self.visits.sort_by_cached_key(|&(id, _)| id);
+        let (mut devices, mut passed) = (self.devices.iter_mut(), 0);
+        let turns = self.visits.chunk_by_mut(|a, b| a.0 == b.0).filter_map(|visits| {
+            let skipped = visits[0].0.0 - std::mem::replace(&mut passed, visits[0].0.0 + 1);
+            Some((devices.nth(skipped)?, visits))
+        });
+        let mut turns: Vec<(&mut Device, &mut [Visit])> = turns.collect();
+        let take = |turns: &mut [(&mut Device, &mut [Visit])], effects: &mut Effects| {
+            turns.iter().for_each(|(device, _)| device.warm());
+            for (device, visits) in turns {
+                device.take_turn(visits[0].0, &span, visits.iter_mut().filter_map(|(_, input)| input.take()), effects);
+            }
+        };
+        let mut effects = std::mem::take(&mut self.effects);
+        if turns.len() < SHARED_FROM {
+            take(&mut turns, &mut effects);
+        } else {
+            let share = |turns| {
+                let mut effects = Effects::with_capacity(4 * SHARE);
+                take(turns, &mut effects);
+                effects
+            };
+            let shares: Vec<Effects> = turns.par_chunks_mut(SHARE).with_max_len(1).map(share).collect();
+            shares.into_iter().for_each(|share| effects.caused.extend(share.caused));
+        }
+        self.visits.clear();
+        effects.caused.sort_by_cached_key(|&(at, ..)| at);
+        self.network.warm(effects.caused.iter().filter_map(|(.., effect)| match effect {
+            Effect::Send(end, _) => Some(end.other()),
+            _ => None,
+        }));
+        for (at, id, effect) in effects.caused.drain(..) {
+            self.now = at;
+            match effect {
+                Effect::Send(end, bytes) => self.send(end, bytes),
+                Effect::Alarm(at) => self.events.push(at, Event::Alarm(id)),
+                Effect::Other(output) => self.perform(id, *output),
+            }
+        }
+        self.effects = effects;
+    }
+
     fn perform(&mut self, id: DeviceId, output: Output) {
         let device = &mut self.devices[id.0];
         match output {
-            _ if !device.running => {}
             Output::Dial(link, node, addresses) => self.dial(id, link, node, &addresses),
-            Output::Send(link, bytes) => self.send(id, link, bytes),
             Output::Close(link) => self.close(id, link),
-            Output::Gossip(bytes) => self.gossip(id, bytes.into()),
+            Output::Gossip(bytes) => self.gossip(id, bytes),
             Output::Browse(interval) => {
                 device.browsing = interval;
                 interval.into_iter().for_each(|interval| self.query(id, interval));
             }
-            Output::Frame(frame) | Output::Seen(frame) => device.log.frames.push((self.now, frame)),
             Output::Store(app, records) => self.queue(self.now + DISK_SYNC, id, Happening::Synced(app, records)),
-            Output::Compute(job) => {
-                let (done, cost) = device.processor.compute(self.now, &job);
-                device.log.scripting += cost;
-                device.log.script_folds += u64::from(job.folds().is_some());
-                self.queue(done, id, Happening::Computed(job.run()));
-            }
-            Output::Reply(reply) => device.log.replies.push(reply),
-            Output::Notice(notice) => device.log.notices.push(notice.text),
-            Output::Status(_) => {}
             Output::Done(verdict) => {
                 (device.log.verdict, device.log.ended) = (Some(verdict), Some(self.now));
                 self.kill(id);
             }
+            _ => {}
         }
     }
 
@@ -195,7 +194,7 @@ impl World {
             for (server, listener) in [(other, id), (id, other)] {
                 if self.multicast && self.devices[server.0].serves() && self.network.passes(server, listener) {
                     let at = self.now + self.delay.draw(&mut self.rng) * 2;
-                    self.queue(at, listener, Happening::Found(server));
+                    self.queue(at, listener, Happening::Input(Held::found(server.address(), Some(self.node(server)))));
                 }
             }
         }

@@ -14,15 +14,17 @@ use crate::device::{Device, Role};
 impl World {
     /// Kills a device's process. Its system resets its links, unless it is also unplugged.
     pub fn kill(&mut self, device: DeviceId) {
-        let in_flight = self.now..=self.now + self.delay.base + self.delay.jitter;
+        let in_flight = self.now + self.delay.base + self.delay.jitter;
         for (link, end) in self.devices[device.0].links.clone() {
             // What has yet to leave the device goes with the process.
-            let inbox = &mut self.network.side(end.other()).inbox;
-            inbox.truncate(inbox.iter().take_while(|(at, _)| in_flight.contains(at)).count());
+            let severed = if self.network.stalled.remove(&end.other()).is_some() { Time::LONG_AGO } else { in_flight };
+            let side = self.network.side(end.other());
+            (side.severed, side.last) = (severed, side.last.min(severed));
             self.close(device, link);
         }
+        self.network.frozen.remove(&device);
         let device = &mut self.devices[device.0];
-        (device.running, device.browsing, device.alarm) = (false, None, Time::NEVER);
+        (device.running, device.frozen, device.browsing, device.alarm) = (false, false, None, Time::NEVER);
         device.life += 1;
         device.processor.clear();
     }
@@ -46,15 +48,16 @@ impl World {
 
     /// Stops a device's process, as sleep or SIGSTOP does. Its clock runs on, and its links stay open.
     pub fn freeze(&mut self, device: DeviceId) {
-        self.devices[device.0].processor.frozen = true;
+        self.devices[device.0].frozen = true;
+        self.network.frozen.entry(device).or_default();
     }
 
     /// Lets a frozen device go on.
     pub fn thaw(&mut self, device: DeviceId) {
-        self.devices[device.0].processor.frozen = false;
-        self.resume(device);
-        for end in self.network.held_for(device) {
-            self.events.push(self.now, Event::Arrival(end));
+        self.devices[device.0].frozen = false;
+        self.prod(device, None);
+        for end in self.network.frozen.remove(&device).into_iter().flatten() {
+            self.events.push(self.now, Event::Retry(end));
         }
     }
 
@@ -99,13 +102,11 @@ impl World {
 
     /// TCP doubles its wait after each try, so what was held up for some time may take as long again.
     fn retransmit(&mut self) {
-        for end in self.network.stalled() {
-            let Some((at, _)) = self.network.side(end).inbox.front_mut().filter(|(at, _)| *at < self.now) else {
-                continue;
-            };
+        for (&end, packets) in &mut self.network.stalled {
+            let Some((at, _)) = packets.front_mut().filter(|(at, _)| *at <= self.now) else { continue };
             let backoff = Duration::from_micros(self.rng.random_range(0..=(self.now - *at).as_micros() as u64));
             *at = self.now + self.delay.draw(&mut self.rng) + backoff;
-            self.events.push(*at, Event::Arrival(end));
+            self.events.push(*at, Event::Retry(end));
         }
     }
 }

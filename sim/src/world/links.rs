@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use rand::RngExt;
 use sage_aggregation::Time;
-use sage_overlay::{Input, LinkId, NodeId};
+use sage_overlay::{LinkId, NodeId};
 
 use super::World;
 use super::driver::{Event, Happening};
 use crate::DeviceId;
-use crate::device::Role;
-use crate::network::{End, Packet};
+use crate::device::{Held, Role};
+use crate::network::{End, Packet, Payload};
 
 /// One-way trips before a dial is answered: TCP, then protocol negotiation, Noise and a stream.
 const HANDSHAKE_TRIPS: u32 = 7;
@@ -27,7 +27,7 @@ impl World {
         let leads_there =
             |(_, end): &(&LinkId, &End)| self.network.is_open(**end) && self.network.device(end.other()) == to;
         if let Some((&link, _)) = self.devices[from.0].links.iter().find(leads_there) {
-            self.send(from, link, bytes.into());
+            self.send_on(from, link, bytes.into());
         }
     }
 
@@ -50,25 +50,26 @@ impl World {
 
     fn post_after(&mut self, wait: Duration, end: End, packet: Packet, trips: u32) {
         let size = if let Packet::Bytes(bytes) = &packet { bytes.len() } else { 0 };
-        let sent = (0..trips).map(|_| self.transmit(size)).last().unwrap_or(self.now);
+        let sent = (0..trips).fold(self.now, |_, _| self.transmit(size));
         let earliest = sent + wait + self.delay.draw(&mut self.rng) * trips + self.loss.stall(&mut self.rng);
-        let inbox = &mut self.network.side(end).inbox;
-        let at = inbox.back().map_or(earliest, |(before, _)| earliest.max(*before));
-        inbox.push_back((at, packet));
-        self.events.push(at, Event::Arrival(end));
+        let last = &mut self.network.side(end).last;
+        *last = earliest.max(*last);
+        self.events.push(*last, Event::Arrival(end, packet));
     }
 
-    pub(super) fn send(&mut self, id: DeviceId, link: LinkId, bytes: Vec<u8>) {
-        if let Some(&end) = self.devices[id.0].links.get(&link) {
-            let log = &mut self.devices[id.0].log;
-            (log.bytes_sent, log.messages_sent) = (log.bytes_sent + bytes.len() as u64, log.messages_sent + 1);
-            if self.loss.resets > 0.0 && self.rng.random_bool(self.loss.resets) {
-                self.post(end, Packet::Close, 1);
-                self.post(end.other(), Packet::Close, 1);
-            }
-            self.taps.iter_mut().for_each(|taps| taps.push(bytes.clone()));
-            self.post(end.other(), Packet::Bytes(bytes), 1);
+    pub(super) fn send_on(&mut self, id: DeviceId, link: LinkId, bytes: Vec<u8>) {
+        if let Some(end) = self.devices[id.0].sending(link, &bytes) {
+            self.send(end, bytes.into());
         }
+    }
+
+    pub(super) fn send(&mut self, end: End, bytes: Payload) {
+        if self.loss.resets > 0.0 && self.rng.random_bool(self.loss.resets) {
+            self.post(end, Packet::Close, 1);
+            self.post(end.other(), Packet::Close, 1);
+        }
+        self.taps.iter_mut().for_each(|taps| taps.push(bytes.to_vec()));
+        self.post(end.other(), Packet::Bytes(bytes), 1);
     }
 
     pub(super) fn close(&mut self, id: DeviceId, link: LinkId) {
@@ -95,75 +96,82 @@ impl World {
         let wait = self.devices[target.0].processor.shake_hands(self.now) - self.now;
         self.post_after(wait, end.other(), Packet::Open, HANDSHAKE_TRIPS);
         if !self.devices[id.0].serves() {
-            self.queue(self.now + self.delay.base * 2, id, Happening::Reached(link));
+            self.queue(self.now + self.delay.base * 2, id, Happening::Input(Held::Reached(link)));
         }
         self.queue(self.now + DIAL_TIMEOUT, id, Happening::DialTimeout(link));
     }
 
-    pub(super) fn arrive(&mut self, end: End) {
-        let (id, from) = (self.network.device(end), self.network.device(end.other()));
-        if self.devices[id.0].processor.frozen {
-            return self.network.hold(end);
+    pub(super) fn arrive(&mut self, end: End, packet: Packet) {
+        if self.now > self.network.side(end).severed && !matches!(packet, Packet::Close) {
+            return;
         }
-        while self.network.passes(from, id)
-            && let Some((_, packet)) = self.network.side(end).inbox.pop_front_if(|(at, _)| *at <= self.now)
+        if self.network.can_deliver(end) && !self.network.stalled.contains_key(&end) {
+            return self.deliver(end, packet);
+        }
+        self.network.stalled.entry(end).or_default().push_back((self.now, packet));
+        self.retry(end);
+    }
+
+    pub(super) fn retry(&mut self, end: End) {
+        self.network.hold_if_frozen(end);
+        while self.network.can_deliver(end)
+            && let Some(packet) = self.network.unstall(end, self.now)
         {
-            self.devices[from.0].log.last_delivered = self.now;
-            let from_socket = matches!(self.devices[from.0].role, Role::Socket);
-            let device = &mut self.devices[id.0];
-            if let Packet::Bytes(bytes) = &packet {
-                device.log.bytes_received += bytes.len() as u64;
-                device.log.messages_received += 1;
-            }
-            match (packet, self.network.side(end).link) {
-                (Packet::Open, None) if end.1 == 1 && device.serves() && self.network.side(end).life == device.life => {
-                    let link = LinkId::inbound(device.accepted);
-                    device.accepted += 1;
-                    device.links.insert(link, end);
-                    self.network.side(end).link = Some(link);
-                    if from_socket {
-                        self.feed(id, Input::Accepted(link, from.address()));
-                    } else {
-                        if self.devices[from.0].serves() {
-                            self.befriend(end);
-                        }
-                        self.post(end.other(), Packet::Open, 1);
-                        self.feed(id, Input::Opened(link, self.node(from), from.address()));
+            self.deliver(end, packet);
+        }
+    }
+
+    fn deliver(&mut self, end: End, packet: Packet) {
+        let (id, from) = (self.network.device(end), self.network.device(end.other()));
+        self.network.side(end).delivered = self.now;
+        let device = &mut self.devices[id.0];
+        match (packet, self.network.side(end).link) {
+            (Packet::Open, None)
+                if end.was_dialled() && device.serves() && self.network.side(end).life == device.life =>
+            {
+                let link = LinkId::inbound(device.accepted);
+                device.accepted += 1;
+                device.links.insert(link, end);
+                self.network.side(end).link = Some(link);
+                if matches!(self.devices[from.0].role, Role::Socket) {
+                    self.feed(id, Held::Accepted(link, Box::new(from.address())));
+                } else {
+                    if self.devices[from.0].serves() {
+                        self.befriend(end);
                     }
+                    self.post(end.other(), Packet::Open, 1);
+                    self.feed(id, Held::Opened(link, Box::new((self.node(from), from.address()))));
                 }
-                (Packet::Open, None) => self.post(end.other(), Packet::Close, 1),
-                (Packet::Open, Some(link)) => {
-                    self.network.side(end).opened = true;
-                    self.feed(id, Input::Opened(link, self.node(from), from.address()));
-                }
-                (Packet::Bytes(bytes), Some(_)) if matches!(device.role, Role::Socket) => {
-                    device.log.messages.push(serde_json::from_slice(&bytes).expect("a server sends JSON to a socket"));
-                }
-                (Packet::Bytes(bytes), Some(link)) => self.feed(id, Input::Received(link, &bytes)),
-                (Packet::Close, Some(link)) => {
-                    device.links.remove(&link);
-                    self.network.side(end).link = None;
-                    self.feed(id, Input::Closed(link));
-                }
-                (_, None) => {}
             }
+            (Packet::Open, None) => self.post(end.other(), Packet::Close, 1),
+            (Packet::Open, Some(link)) => {
+                self.network.side(end).opened = true;
+                self.feed(id, Held::Opened(link, Box::new((self.node(from), from.address()))));
+            }
+            (Packet::Bytes(bytes), Some(link)) => self.feed(id, Held::Received(link, bytes)),
+            (Packet::Close, Some(link)) => {
+                device.links.remove(&link);
+                self.network.side(end).link = None;
+                self.feed(id, Held::Closed(link));
+            }
+            (_, None) => {}
         }
     }
 
     /// Gossip reaches the servers that open links lead to, hop by hop, and is not kept for others.
-    pub(super) fn gossip(&mut self, author: DeviceId, bytes: Arc<[u8]>) {
-        self.devices[author.0].log.rumours += 1;
-        self.taps.iter_mut().for_each(|taps| taps.push(bytes.to_vec()));
+    pub(super) fn gossip(&mut self, author: DeviceId, bytes: Vec<u8>) {
+        self.taps.iter_mut().for_each(|taps| taps.push(bytes.clone()));
+        let (size, rumour) = (bytes.len() + GOSSIP_OVERHEAD, Arc::new((self.node(author), bytes)));
         let (mut reached, mut frontier) = (BTreeSet::from([author]), VecDeque::from([(author, self.now)]));
         while let Some((from, at)) = frontier.pop_front().filter(|_| reached.len() < self.servers.len()) {
             let ends: Vec<End> = self.devices[from.0].server_links.clone();
             for end in ends {
                 let to = self.network.device(end.other());
                 if self.network.is_open(end) && self.network.passes(from, to) && reached.insert(to) {
-                    let sent = at.max(self.transmit(bytes.len() + GOSSIP_OVERHEAD));
+                    let sent = at.max(self.transmit(size));
                     let at = sent + self.delay.draw(&mut self.rng) + self.loss.stall(&mut self.rng);
-                    self.queue(at, to, Happening::Gossip(self.node(author), bytes.clone()));
-                    frontier.extend((!self.devices[to.0].processor.frozen).then_some((to, at)));
+                    self.queue(at, to, Happening::Input(Held::Gossip(rumour.clone())));
+                    frontier.extend((!self.devices[to.0].frozen).then_some((to, at)));
                 }
             }
         }

@@ -29,7 +29,7 @@ impl<T> Queue<T> {
         if self.current.1.is_empty() {
             let next = self.later.first_entry().filter(|next| *next.key() <= end.micros() / Self::SLICE_MICROS)?;
             let (slice, mut items) = next.remove_entry();
-            items.sort_by_key(|&(at, _)| at);
+            items.sort_by_cached_key(|&(at, _)| at);
             self.current = (slice, items.into());
         }
         self.current.1.pop_front_if(|(at, _)| *at <= end)

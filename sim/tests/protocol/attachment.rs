@@ -32,7 +32,7 @@ fn a_new_server_fills_up_without_a_stampede_and_then_nobody_moves() {
             assert!(room.run(secs(1)).iter().all(|(_, frame)| weight(frame, "move") == 300), "seed {seed}");
             let now = room.clients()[1];
             // Its share is 150. Sources decide on news that is a second old, so a few too many may come.
-            assert!(now <= before + 50 && now <= 150 + 150 / 5, "seed {seed}: {before} to {now}");
+            assert!(now <= before + 50 && now <= 150 + 150 / 10, "seed {seed}: {before} to {now}");
             before = now;
         }
         assert!(before >= 135, "seed {seed}: {before}");

@@ -9,6 +9,7 @@ mod operator;
 mod overload;
 mod promises;
 mod room;
+mod scale;
 mod scripts;
 mod selection;
 mod sources;

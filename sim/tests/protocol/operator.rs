@@ -129,3 +129,14 @@ fn ballots_that_an_edit_has_no_place_for_come_back_when_it_is_undone() {
         assert_eq!(weight(&room.frame(), "poll"), ballots);
     }
 }
+
+#[test]
+fn a_report_from_before_an_edit_does_not_hold_up_a_host_that_folds_nothing() {
+    let mut room = Room::new(7, game("period_ms = 10"), 1);
+    room.admit(3);
+    for edits in 0..10 {
+        edit(&mut room, game(&format!("period_ms = 10\n[[action]]\nname = 'new {edits}'")));
+        room.run(ms(503));
+    }
+    room.all_hold_left();
+}

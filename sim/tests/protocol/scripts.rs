@@ -116,3 +116,15 @@ fn a_heavy_script_moves_to_fast_devices_when_its_efficiency_weight_rises() {
     assert_eq!(look(&mut room), (1, 40));
     assert_eq!(room.task().holders, [room.world.node(room.servers[0])]);
 }
+
+#[test]
+fn a_decision_stands_through_an_edit_of_the_rest_of_the_app() {
+    let mut room = Room::new(9, scripted("", "range = [0, 9]", SUM), 1);
+    room.admit(4);
+    all_hold(&mut room, 2.0);
+    room.run(secs(2));
+    let edited = scripted("[[action]]\nname = 'more'", "range = [0, 9]", SUM);
+    room.world.with_server(room.host, |server, now| server.update(now, edited, None)).unwrap();
+    let values = Vec::from_iter(room.run(secs(2)).iter().map(|(_, frame)| value(frame, "own")));
+    assert_eq!(values, vec![8.0.into(); 10]);
+}

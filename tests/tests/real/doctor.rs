@@ -42,6 +42,9 @@ fn it_finds_no_network_a_small_subnet_a_taken_port_and_few_files() {
     let (_, report) = diagnose(&offline, &stage, &format!("--no-mdns --http {}", node.http()));
     assert!(report.contains("is on no network") && report.contains("PROBLEM  port for phones"), "{report}");
 
+    let (code, report) = diagnose(&offline, &stage, "--no-mdns --peer stage.invalid");
+    assert!(code == 1 && report.contains("no device has the name in stage.invalid"), "{report}");
+
     let mut doctor =
         Process::start(device.command(&stage, "prlimit").args(["--nofile=64:256", BINARY, "doctor", "--no-mdns"]));
     assert_eq!(doctor.finish(), 1);

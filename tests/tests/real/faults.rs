@@ -285,6 +285,7 @@ fn reset_clears_ballots_whether_the_host_runs_or_not_and_only_for_its_owner() {
         401
     );
     assert_eq!(get(host.http(), "/desk/reset?app=game").status, 401);
+    assert_eq!(get(host.http(), &format!("/desk/reset?app=game&token={}", host.token())).status, 405);
     reset("game move", 1, "has no ballot named \"move\"");
     reset("game poll", 0, "cleared 1 ballot");
     host.shows(|frame| outcome(frame, "poll")["weight"] == 0);

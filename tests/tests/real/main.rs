@@ -14,10 +14,12 @@ mod folding;
 mod harness;
 #[cfg(target_os = "linux")]
 mod lan;
+mod library;
 mod outputs;
 mod pages;
 #[cfg(target_os = "linux")]
 mod peers;
+mod platforms;
 mod recordings;
 mod scripts;
 mod sim;

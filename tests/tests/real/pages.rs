@@ -92,3 +92,11 @@ fn simulated_voters_take_their_ballots_with_them() {
         (&json!(1), &json!("A cover"))
     );
 }
+
+#[test]
+fn a_demo_leaves_no_ballots_in_a_real_state_folder() {
+    let stage = Stage::new();
+    let demo = stage.start("demo poll --state-dir real");
+    demo.shows(|frame| outcome(frame, "encore")["weight"].as_u64() >= Some(1));
+    assert!(!stage.path("real").exists());
+}

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::harness::{GAME, Socket, Stage, outcome};
+use crate::harness::{GAME, Socket, Stage, eventually, get, outcome};
 use crate::outputs::Receiver;
 
 /// As the first release wrote it, with a tail that a crash has torn.
@@ -63,4 +63,21 @@ fn a_replay_keeps_its_times_and_drives_any_output() {
 
     stage.save("later.sage", "sage recording 2\n");
     assert_eq!([stage.start("replay night.sage").finish(), stage.start("replay later.sage").finish()], [0, 2]);
+}
+
+#[test]
+fn each_pass_of_a_loop_begins_with_the_first_settings() {
+    let lines: Vec<&str> = FORMAT_1.lines().collect();
+    let edited = lines[1].replace(r#""name":"game","#, r#""name":"game","title":"Encore","#);
+    let stage = Stage::new().with(
+        "night.sage",
+        [lines[0], lines[1], lines[2], &lines[3].replace("1500", "500"), &edited, lines[3]].join("\n"),
+    );
+    let replay = stage.start("replay night.sage --loop");
+    for edited in [true, false] {
+        eventually(|| {
+            let apps = get(replay.http(), "/apps").body;
+            if apps.contains("game") && apps.contains("Encore") == edited { Ok(()) } else { Err(apps) }
+        });
+    }
 }

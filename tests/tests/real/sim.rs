@@ -29,6 +29,16 @@ fn a_run_depends_on_its_arguments_alone() {
 }
 
 #[test]
+fn a_run_is_the_same_on_any_number_of_cores() {
+    let stage = Stage::new().with("rush.toml", "seconds = 2\ncrowd = [{ sources = 600, join_seconds = 0 }]");
+    let [one, three] = ["1", "3"].map(|threads| {
+        let mut command = stage.command(env!("CARGO_BIN_EXE_sim-under-test"));
+        command.args(["run", "rush.toml", "--json"]).env("RAYON_NUM_THREADS", threads).output().unwrap().stdout
+    });
+    assert!(one == three && String::from_utf8_lossy(&one).contains(r#""sources":300"#));
+}
+
+#[test]
 fn a_scenario_shows_what_its_faults_cost_and_writes_its_files() {
     let app = PONG.replace("Racket 1", r#"=<b>\"Zoë\""#);
     let scenario = "seconds = 20\ncrowd = [{ app = 'pong.toml', sources = 20, join_seconds = 0 }]

@@ -42,6 +42,9 @@ fn host_shows_the_qr_code_and_a_live_view() {
     for words in ["█▀", "/screen", "<b>\"Zoë\" & 🎮</b>: 0 playing", "left 0 · middle 0 · right 0"] {
         terminal.shows(words);
     }
+    stage.save("game.toml", format!("title = 'Encore'\njoin_code = 'a&b'\n{GAME}"));
+    terminal.shows("Encore: 0 playing");
+    terminal.shows("/screen?code=a%26b");
     terminal.tmux(&["send-keys", "C-c"]);
     terminal.shows("status 0");
     terminal.shows("hosting \"game\"");

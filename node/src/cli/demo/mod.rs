@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use self::cast::Cast;
 use super::ending::Ending;
-use super::host;
+use super::present::present;
 
 use crate::{App, Node, NodeBuilder, Options};
 
@@ -39,21 +39,21 @@ pub(super) enum Demo {
 }
 
 pub(super) fn demo(options: &Options, demo: Demo, ticks: Option<u64>) -> anyhow::Result<()> {
-    let apps = vec![App::from_toml(match demo {
+    let app = App::from_toml(match demo {
         Demo::Pong => include_str!("../../../apps/pong.toml"),
         Demo::Arkanoid => include_str!("../../../apps/arkanoid.toml"),
         Demo::Poll => include_str!("../../../apps/poll.toml"),
         Demo::Lights => include_str!("../../../apps/lights.toml"),
-    })?];
+    })?;
     let ending = Ending::new()?;
     // A demo starts afresh, and never mixes its ballots with those of a real app of the same name.
-    let (options, _scratch) = &host::afresh(options)?;
-    let plan = Node::builder().options(options.clone()).app(apps[0].clone());
-    let node = Arc::new(NodeBuilder { embedded: Some(PAGES), ..plan }.start()?);
+    let scratch = tempfile::tempdir()?;
+    let plan = Node::builder().options(options.clone()).app(app.clone());
+    let node = Arc::new(NodeBuilder { embedded: Some(PAGES), scratch: Some(scratch.path().into()), ..plan }.start()?);
     let frames = node.frames();
-    let cast = Cast::new(&node, options, apps[0].outline());
+    let cast = Cast::new(&node, options, app.outline());
     ending.with(move || Ok(cast.perform()?));
-    let result = host::present(&ending, &node, frames, apps, ticks, true);
+    let result = present(&ending, &node, frames, ticks, true);
     node.stop()?;
     result
 }

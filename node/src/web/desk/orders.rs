@@ -17,7 +17,7 @@ use crate::{App, state};
 /// How long a reset may take to reach the disk.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-type Refusal = (StatusCode, String);
+type Declined = (StatusCode, String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,7 +49,14 @@ pub(super) async fn carry_out(
     State(site): State<Arc<Site>>,
     Path(order): Path<Order>,
     Query(target): Query<Target>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, Declined> {
+    // A handler is dropped when its browser goes. An order that has been applied must still be saved.
+    tokio::spawn(apply_and_save(site, order, target))
+        .await
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")))?
+}
+
+async fn apply_and_save(site: Arc<Site>, order: Order, target: Target) -> Result<Response, Declined> {
     let (desk, stopping) =
         (&site.show.desk, |_| (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n".to_owned()));
     let _turn = desk.turn.lock().await;

@@ -226,11 +226,8 @@ impl Service {
     }
 
     pub fn adopt_table(&mut self, now: Time, link: LinkId, table: Arc<Table>, links: &Links, out: &mut Outbox) {
-        let Some(offset) =
-            links.offset(link).filter(|_| self.is_uplink(link) && table.groups.len() == self.holders.len())
-        else {
-            return;
-        };
+        let fits = self.is_uplink(link) && table.groups.len() == self.holders.len() && table.is_within_limits();
+        let Some(offset) = links.offset(link).filter(|_| fits) else { return };
         let schedule = Schedule::new(table, offset, self.app().period());
         for (holder, seats) in self.holders.iter_mut().zip(&schedule.table.groups) {
             holder.reseat(now, seats.iter().find(|seat| seat.node == self.me).map(|seat| (seat, &schedule)));
@@ -253,7 +250,8 @@ impl Service {
         match self.holders.get_mut(usize::from(report.group)).filter(|holder| holder.seat().is_some()) {
             Some(holder) => holder.absorb_report(report),
             // The child has another table. Its report is good all the same.
-            None => out.send_all(self.uplink(), &Message::Report(report)),
+            // On the host itself it is from before an edit, and would come back here for ever.
+            None => out.send_all(self.uplink().filter(|&link| link != LinkId::LOCAL), &Message::Report(report)),
         }
     }
 
@@ -291,7 +289,7 @@ impl Service {
             // A holder that cannot hear its parent goes straight to the host.
             let parent = holder.seat().and_then(|seat| links.audible_to(now, seat.parent?));
             let report = Report { tag: self.tag, group: index, slices, fold_ms: holder.take_fold_ms() };
-            out.send(parent.unwrap_or(uplink), Message::Report(report));
+            out.send_report(parent.unwrap_or(uplink), report);
         }
     }
 

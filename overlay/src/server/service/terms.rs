@@ -9,9 +9,9 @@ use super::Service;
 use crate::outbox::Outbox;
 use crate::server::Members;
 use crate::server::courier::Pending;
-use crate::table::Doors;
+use crate::table::Switches;
 use crate::wire::Errand;
-use crate::{LinkId, NodeId, millis};
+use crate::{LinkId, NodeId, limits, millis};
 
 /// How long a source may take to hear that the period is shorter again.
 const GRACE: Duration = Duration::from_secs(6);
@@ -24,7 +24,7 @@ pub(in crate::server) struct Told {
     servers: Vec<NodeId>,
     period_ms: u32,
     pub rounds: BTreeMap<String, u64>,
-    pub doors: Doors,
+    pub switches: Switches,
     /// The app that phones should show.
     pub featured: Option<String>,
 }
@@ -72,15 +72,21 @@ impl Service {
             servers: serving.map(|(node, _)| node).collect(),
             period_ms: self.period_ms,
             rounds: self.table().map_or(&self.told.rounds, |table| &table.rounds).clone(),
-            doors: self.doors().clone(),
+            switches: self.switches().clone(),
             featured,
         };
-        let before = std::mem::replace(&mut self.told, told);
+        let mut before = std::mem::replace(&mut self.told, told);
+        // One more server is no news to those who have been told of enough.
+        if before.servers.len() >= limits::OFFERS
+            && before.servers.iter().all(|old| self.told.servers.binary_search(old).is_ok())
+        {
+            before.servers.clone_from(&self.told.servers);
+        }
         if before != self.told {
             self.untold = self.clients.iter().copied().collect();
         }
         // Only the host can tell another server that a source was in before the lock.
-        if self.told.doors.locked && (!before.doors.locked || before.version != self.told.version) {
+        if self.told.switches.locked && (!before.switches.locked || before.version != self.told.version) {
             for &source in self.met.keys() {
                 self.courier.carry(Pending::plain(now, LinkId::LOCAL, Errand::Vouch(source)));
             }
@@ -88,7 +94,7 @@ impl Service {
     }
 
     /// As the host last said.
-    pub fn doors(&self) -> &Doors {
-        self.table().map_or(&self.told.doors, |table| &table.doors)
+    pub fn switches(&self) -> &Switches {
+        self.table().map_or(&self.told.switches, |table| &table.switches)
     }
 }

@@ -19,8 +19,6 @@ use crate::{DeviceId, World};
 
 /// It divides no usual period, so people act at every phase of a tick.
 const STEP: Duration = Duration::from_millis(7);
-/// For the agents to find each other, before the scenario's clock starts.
-const SETUP: Duration = Duration::from_secs(3);
 
 struct Play<'a> {
     scenario: &'a Scenario,
@@ -70,7 +68,7 @@ impl<'a> Play<'a> {
             scenario,
             world: World::new(scenario.seed),
             rng: Rng::seed_from_u64(!scenario.seed),
-            start: Time::ZERO + SETUP,
+            start: Time::ZERO + scenario.setup,
             agents: Vec::new(),
             audiences: scenario.crowds.iter().map(|crowd| Audience::new(crowd.clone(), scenario)).collect(),
             planner: Planner::new(scenario),
@@ -84,9 +82,9 @@ impl<'a> Play<'a> {
             .into_iter()
             .zip(scenario.agents)
             .for_each(|(class, count)| (0..count).for_each(|_| play.apply(Event::Add(class))));
-        play.world.run_for(SETUP / 2);
+        play.world.run_for(scenario.setup / 2);
         play.planner.place(&mut play.world, &play.agents);
-        play.world.run_for(SETUP / 2);
+        play.world.run_for(scenario.setup / 2);
         play.world.clear_counters();
         play.world.take_frames(play.agents[0].0);
         play

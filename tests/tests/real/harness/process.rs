@@ -47,7 +47,11 @@ impl Stage {
 
     /// `sage-node` with these words, kept to loopback.
     pub fn local(&self, words: &str) -> Command {
-        let mut command = self.command(BINARY);
+        self.local_with(self.command(BINARY), words)
+    }
+
+    /// The same, for another build of it.
+    pub fn local_with(&self, mut command: Command, words: &str) -> Command {
         command.args(words.split_whitespace()).arg("--no-mdns");
         for flag in ["--listen", "--http"].into_iter().filter(|flag| !words.contains(flag)) {
             command.args([flag, "127.0.0.1:0"]);

@@ -12,14 +12,14 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Datum, Frame, Time};
 use sage_overlay::{
-    Identity, Input, Interest, LinkId, NodeId, Observer, Output, Refusal, Reply, Server, ServerConfig, Source,
-    SourceConfig, Status, VisitorConfig,
+    Identity, Interest, LinkId, NodeId, Observer, Refusal, Reply, Server, ServerConfig, Source, SourceConfig, Status,
+    VisitorConfig,
 };
 use sage_qos::Class;
 
-use self::driver::{Event, Happening};
+use self::driver::{Event, Happening, Visit};
 use self::queue::Queue;
-use crate::device::{Clock, Device, Role};
+use crate::device::{Clock, Device, Effects, Held, Role};
 use crate::network::{Network, Packet};
 use crate::{Airtime, Costs, Delay, DeviceId, Log, Loss};
 
@@ -45,8 +45,9 @@ pub struct World {
     /// When the channel is next free, and for how long it has been in use.
     air: (Time, Duration),
     events: Queue<Event>,
-    /// Kept for its allocation.
-    outputs: Vec<Output>,
+    /// Those of the span that is under way.
+    visits: Vec<Visit>,
+    effects: Effects,
 }
 
 impl World {
@@ -65,23 +66,14 @@ impl World {
             airtime: None,
             air: (Time::ZERO, Duration::ZERO),
             events: Queue::default(),
-            outputs: Vec::new(),
+            visits: Vec::new(),
+            effects: Effects::default(),
         }
     }
 
     /// The world's time, from zero.
     pub fn now(&self) -> Time {
         self.now
-    }
-
-    /// Lets time pass.
-    pub fn run_for(&mut self, duration: Duration) {
-        let end = self.now + duration;
-        while let Some((at, event)) = self.events.pop(end) {
-            self.now = at;
-            self.happen(event);
-        }
-        self.now = end;
     }
 
     /// Starts a server, after `configure` has had its say.
@@ -131,7 +123,7 @@ impl World {
 
     /// Gives `device` the address of `server` once, as a QR code does.
     pub fn show_code(&mut self, device: DeviceId, server: DeviceId) {
-        self.feed(device, Input::Found(server.address(), None));
+        self.prod(device, Some(Held::found(server.address(), None)));
     }
 
     /// Counts work and traffic from now on.
@@ -142,7 +134,7 @@ impl World {
 
     /// Sends one message on a socket.
     pub fn say(&mut self, socket: DeviceId, message: impl ToString) {
-        self.send(socket, LinkId::inbound(0), message.to_string().into_bytes());
+        self.send_on(socket, LinkId::inbound(0), message.to_string().into_bytes());
     }
 
     /// Has a native source hold a value, vote or press.
@@ -168,12 +160,12 @@ impl World {
 
     /// Stops a device as Ctrl-C does.
     pub fn stop(&mut self, device: DeviceId) {
-        self.feed(device, Input::Stop);
+        self.prod(device, Some(Held::Stop));
     }
 
     /// Has a server's work take time.
     pub fn set_costs(&mut self, server: DeviceId, costs: Costs) {
-        self.devices[server.0].processor.costs = Some(costs);
+        self.devices[server.0].processor.costs = Some(Box::new(costs));
     }
 
     /// Voids the ballots of an app, as `sage-node reset` does.
@@ -187,7 +179,7 @@ impl World {
         let now = self.devices[id.0].local(self.now);
         let Role::Server(server, _) = &mut self.devices[id.0].role else { panic!("{id:?} is not a server") };
         let result = apply(server, now);
-        self.feed(id, Input::Wake);
+        self.prod(id, Some(Held::Wake));
         result
     }
 
@@ -200,6 +192,11 @@ impl World {
     /// Whether a device is running and on the network.
     pub fn is_there(&self, device: DeviceId) -> bool {
         self.is_running(device) && self.network.passes(device, device)
+    }
+
+    /// When a message of one of these devices last arrived anywhere.
+    pub(crate) fn last_delivery(&self, from: &[DeviceId]) -> Option<Time> {
+        self.network.last_delivery(from)
     }
 
     /// For how long the radio channel has been in use.
@@ -255,7 +252,7 @@ impl World {
     }
 
     fn boot(&mut self, server: DeviceId) {
-        self.feed(server, Input::Addresses { listen: &[server.address()], http: &[server.http()] });
+        self.prod(server, Some(Held::Addresses(Box::new([server.address(), server.http()]))));
         if !self.devices[server.0].peers.is_empty() {
             self.queue(self.now, server, Happening::Peers);
         }

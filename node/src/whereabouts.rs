@@ -1,4 +1,4 @@
-//! What a node keeps an eye on: its addresses, and how late its threads run.
+//! Follows a node's addresses, which change as its device moves between networks.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -43,14 +43,4 @@ pub(crate) fn follow_addresses(
             check();
         }
     })
-}
-
-/// Native sources wait for the threads that carry connections. How late a task runs there shows how long.
-pub(crate) async fn watch_lag(inbox: Inbox) {
-    const EVERY: Duration = Duration::from_millis(100);
-    loop {
-        let start = std::time::Instant::now();
-        tokio::time::sleep(EVERY).await;
-        inbox.behind(start.elapsed().saturating_sub(EVERY));
-    }
 }

@@ -1,15 +1,24 @@
 //! One simulated device: its machine, its clock and its disk.
 
+mod costs;
+mod held;
+mod processor;
+mod turn;
+
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use litemap::LiteMap;
 use sage_aggregation::{Frame, Time};
 use sage_overlay::{Ledger, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
 
+pub use self::costs::Costs;
+pub(crate) use self::held::Held;
+use self::processor::Processor;
+pub(crate) use self::turn::{Effect, Effects};
 use crate::network::End;
-use crate::processor::Processor;
 
 /// Names a device in a [`crate::World`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,12 +67,8 @@ pub struct Log {
     pub messages_sent: u64,
     /// The messages that it has received on links.
     pub messages_received: u64,
-    /// The rumours that it has published.
-    pub rumours: u64,
     /// The bytes of rumours that it has received.
     pub gossip_bytes: u64,
-    /// When a message of its last arrived anywhere.
-    pub last_delivered: Time,
     /// How often its timer has gone off.
     pub wakes: u64,
     /// How long its processor has been busy.
@@ -129,6 +134,7 @@ pub(crate) struct Device {
     pub node: NodeId,
     pub role: Role,
     pub running: bool,
+    pub frozen: bool,
     /// Counts its starts, so that what was meant for an earlier one is dropped.
     pub life: u32,
     pub clock: Clock,
@@ -137,7 +143,7 @@ pub(crate) struct Device {
     pub alarm: Time,
     /// When it last woke, and how often at that instant.
     woke: (Time, u32),
-    pub links: BTreeMap<LinkId, End>,
+    pub links: LiteMap<LinkId, End>,
     /// Those that lead from a server to a server.
     pub server_links: Vec<End>,
     pub accepted: u64,
@@ -154,12 +160,13 @@ impl Device {
             node,
             role,
             running: true,
+            frozen: false,
             life: 0,
             clock,
             processor: Processor::default(),
             alarm: Time::NEVER,
             woke: (Time::LONG_AGO, 0),
-            links: BTreeMap::new(),
+            links: LiteMap::new(),
             server_links: Vec::new(),
             accepted: 0,
             browsing: None,
@@ -179,12 +186,12 @@ impl Device {
         }
     }
 
-    /// Its alarm goes off. A deadline that waking does not move would burn a real device's CPU.
-    pub fn ring(&mut self, now: Time) {
-        self.alarm = Time::NEVER;
-        self.log.wakes += 1;
-        self.woke = (now, if self.woke.0 == now { self.woke.1 + 1 } else { 0 });
-        assert!(self.woke.1 < 10_000, "{:?} spins at {now:?}", self.node);
+    /// Counts a message, and returns the end that it leaves from, unless the link has gone.
+    pub fn sending(&mut self, link: LinkId, bytes: &[u8]) -> Option<End> {
+        let end = *self.links.get(&link)?;
+        self.log.bytes_sent += bytes.len() as u64;
+        self.log.messages_sent += 1;
+        Some(end)
     }
 
     pub fn serves(&self) -> bool {
@@ -193,9 +200,5 @@ impl Device {
 
     pub fn local(&self, time: Time) -> Time {
         self.clock.local(time)
-    }
-
-    pub fn global(&self, local: Time) -> Time {
-        self.clock.global(local)
     }
 }

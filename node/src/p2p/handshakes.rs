@@ -1,6 +1,6 @@
-//! The links of sources and observers.
+//! Handshakes, which sort servers from sources and observers.
 //!
-//! They never gossip, so they need one stream only. After Noise they name the link's protocol where a server
+//! The latter never gossip, so they need one stream only. After Noise they name the link's protocol where a server
 //! names yamux, and the secure connection is the link. It then needs no muxer and no place in the swarm, which
 //! together cost more than all the rest of a source.
 
@@ -11,11 +11,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use libp2p::core::muxing::StreamMuxerBox;
 use libp2p::core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade};
-use libp2p::tcp::tokio::TcpStream;
 use libp2p::{PeerId, noise, yamux};
 use multistream_select::{Negotiated, Version, dialer_select_proto, listener_select_proto};
 use sage_overlay::{Identity, LinkId, NodeId};
 use tokio::time::timeout;
+use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::task::TaskTracker;
 
 use super::link::{self, Ending};
@@ -26,7 +26,7 @@ const NOISE: &str = "/noise";
 const YAMUX: &str = "/yamux/1.0.0";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-type Secure = noise::Output<Negotiated<TcpStream>>;
+type Secure = noise::Output<Negotiated<Compat<tokio::net::TcpStream>>>;
 
 /// Makes connections secure. It keeps those of visitors, and gives those between servers back for the swarm.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ impl Handshakes {
             tokio::net::TcpStream::from_std(stream)?
         };
         let greet = async {
-            let (_, stream) = listener_select_proto(TcpStream(stream), [NOISE]).await?;
+            let (_, stream) = listener_select_proto(stream.compat(), [NOISE]).await?;
             let (peer, stream) = self.noise.clone().upgrade_inbound(stream, NOISE).await.map_err(io::Error::other)?;
             io::Result::Ok((peer, listener_select_proto(stream, [YAMUX, link::PROTOCOL]).await?))
         };
@@ -124,7 +124,7 @@ impl Handshakes {
         let stream = Task::new(home.spawn(tokio::net::TcpStream::connect(address))).await??;
         stream.set_nodelay(true)?;
         link.into_iter().for_each(|link| self.inbox.post(Event::Reached(link)));
-        let (_, stream) = dialer_select_proto(TcpStream(stream), [NOISE], Version::V1).await?;
+        let (_, stream) = dialer_select_proto(stream.compat(), [NOISE], Version::V1).await?;
         self.noise.upgrade_outbound(stream, NOISE).await.map_err(io::Error::other)
     }
 }

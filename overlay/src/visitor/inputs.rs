@@ -15,7 +15,7 @@ const RESEND: Duration = Duration::from_secs(3);
 /// A little under the server's limit, which leaves room for joins and for bunching on the way.
 const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
 
-pub(super) struct Controls {
+pub(super) struct Inputs {
     period: Duration,
     controls: Vec<Control>,
     /// The ballots that take no votes.
@@ -56,7 +56,7 @@ pub(super) enum Audience {
     One,
 }
 
-impl Controls {
+impl Inputs {
     pub fn new() -> Self {
         Self {
             period: Duration::ZERO,
