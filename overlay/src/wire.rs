@@ -29,7 +29,7 @@ pub(crate) enum Message {
     // Between servers.
     Ping(Ping),
     /// A member, and for how many milliseconds more the sender believes in it.
-    Member(NodeId, u32, Beacon),
+    Member(NodeId, u32, Box<Beacon>),
     Settings(Announcement),
     /// To a host: the sender has these settings and the host's clock, and wants the table.
     Ready(AppTag),

@@ -212,8 +212,9 @@ impl Members {
     /// What a newcomer needs to know of the others.
     pub fn snapshot(&self, now: Time) -> impl Iterator<Item = Message> {
         let others = self.live.iter().filter(|&(&node, _)| node != self.me);
-        others
-            .map(move |(&node, member)| Message::Member(node, member.expires.millis_since(now), member.beacon.clone()))
+        others.map(move |(&node, member)| {
+            Message::Member(node, member.expires.millis_since(now), member.beacon.clone().into())
+        })
     }
 
     fn remove(&mut self, now: Time, node: NodeId, why: &str, out: &mut Outbox) -> Option<Beacon> {

@@ -229,7 +229,7 @@ impl Server {
         match message {
             Message::Ping(ping) => links.pinged(now, link, &ping, out),
             Message::Member(node, life_ms, beacon) => {
-                self.hear_member(now, node, beacon, (node != from).then(|| millis(life_ms)))
+                self.hear_member(now, node, *beacon, (node != from).then(|| millis(life_ms)))
             }
             Message::Settings(announcement) => self.learn(now, from, announcement),
             Message::Ready(tag) => host(hosts, tag).into_iter().for_each(|host| host.ready(link, from, out)),
@@ -304,7 +304,7 @@ impl Server {
     fn welcome(&mut self, now: Time, link: LinkId, node: NodeId) {
         self.dialer.answered(now, link, Some(node));
         self.members.renew(now);
-        self.out.send(link, Message::Member(self.members.me(), 0, self.members.own().clone()));
+        self.out.send(link, Message::Member(self.members.me(), 0, self.members.own().clone().into()));
         if self.members.beacon(node).is_none() {
             self.members.snapshot(now).for_each(|member| self.out.send(link, member));
         }
@@ -338,7 +338,7 @@ impl Server {
         self.members.own_mut().leaving = true;
         let goodbye = self.herald.proclaim(now, &mut self.members);
         let servers: BTreeSet<LinkId> = self.links.all().map(|(link, ..)| link).collect();
-        self.out.send_all(servers.iter().copied(), &Message::Member(self.members.me(), 0, goodbye.clone()));
+        self.out.send_all(servers.iter().copied(), &Message::Member(self.members.me(), 0, goodbye.clone().into()));
         self.gossip(&Rumour::Beacon(goodbye));
         self.out.outputs.extend(servers.iter().chain(self.clients.keys()).map(|&link| Output::Close(link)));
         self.out.push(Output::Done(Ok(())));

@@ -186,12 +186,13 @@ fn endurance(bench: &Bench) -> anyhow::Result<Table> {
             report.frames,
             report.missed_frames,
             fixed(run.jitter(), 1),
-            fixed(run.counted(), 1)
+            fixed(run.counted(), 1),
+            fixed(report.longest_pause_ms, 0)
         ])
     };
     let rows = [(15_000, 200), (4000, 50)].into_iter().map(run).collect::<anyhow::Result<Vec<_>>>()?;
     Ok(Table::new(
-        "sources|period ms|seconds|messages a second|% of a core|frames|missed|jitter p99 ms|least counted %",
+        "sources|period ms|seconds|messages a second|% of a core|frames|missed|jitter p99 ms|least counted %|the load's longest pause ms",
         rows,
     ))
 }

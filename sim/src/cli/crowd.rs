@@ -107,7 +107,7 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
     let why = report
         .refusal
         .as_deref()
-        .map(|why| format!(", last because {}", why.replace(char::is_control, " ")))
+        .map(|why| format!(", last because {}", sage_aggregation::plain_line(why)))
         .unwrap_or_default();
     writeln!(text, "refused        {}{why}\nlinks lost     {}", report.refused, report.lost)?;
     writeln!(
@@ -121,6 +121,7 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
         "least counted  {}",
         report.least_counted.map_or("no frame came".into(), |least| least.to_string())
     )?;
+    writeln!(text, "longest pause  {:.0} ms, of this program itself", report.longest_pause_ms)?;
     for (name, times) in [("input to frame", report.latency_ms), ("frame jitter  ", report.jitter_ms)] {
         let shown = |times: crate::stats::Percentiles| {
             format!("p50 {:.1} ms, p99 {:.1} ms, most {:.1} ms, of {}", times.p50, times.p99, times.max, times.samples)

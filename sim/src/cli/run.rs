@@ -56,7 +56,7 @@ pub(super) struct Run {
 impl Run {
     pub fn run(self) -> anyhow::Result<()> {
         let (scenario, mut progress) = (self.scenario()?, Progress::new());
-        let report = run::play(&scenario, move |done| progress.show(done));
+        let report = run::play_alone(&scenario, move |done| progress.show(done));
         // First, so that a file that cannot be written does not cost a long run.
         let printed = match self.json {
             true => print_json(&report),

@@ -62,6 +62,8 @@ pub struct Report {
     pub all_counted_ms: Option<f64>,
     /// The fewest of the crowd in any measured frame.
     pub least_counted: Option<u32>,
+    /// The longest that the crowd's own program stood still meanwhile. Values run out in such a pause, through no fault of a server.
+    pub longest_pause_ms: f64,
     /// For how long it measured.
     pub seconds: f64,
     /// Values, presses and ballots sent in that time.
@@ -156,6 +158,7 @@ pub(crate) fn drive(
 
     let (start, mut turns, mut measuring) = (Instant::now(), 0, None::<Instant>);
     (0..rehearsal.slots.len()).for_each(|slot| rehearsal.join(slot));
+    let mut last = start;
     while measuring.is_none_or(|since| since.elapsed() < rehearsal.plan.duration) {
         rehearsal.hear();
         // Turns are spread evenly over the round. Those that a stall has missed are not made up.
@@ -166,6 +169,10 @@ pub(crate) fn drive(
         (turns.max(due.saturating_sub(count))..due).for_each(|turn| rehearsal.turn((turn % count) as usize));
         turns = due;
         rehearsal.probe(&mut watch, measuring.is_some());
+        let pause = round_ms(std::mem::replace(&mut last, Instant::now()).elapsed());
+        if measuring.is_some() {
+            rehearsal.report.longest_pause_ms = rehearsal.report.longest_pause_ms.max(pause);
+        }
 
         let all = watch.counted() as usize >= rehearsal.plan.sources;
         if measuring.is_none() && (all || start.elapsed() > JOIN_PATIENCE || rehearsal.report.refused > 2 * count) {

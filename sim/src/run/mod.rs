@@ -13,7 +13,7 @@ use sage_overlay::App;
 use sage_qos::Class;
 
 pub use self::file::load;
-pub use self::play::play;
+pub use self::play::{play, play_alone};
 pub use self::report::{AgentReport, Report, Second, TaskReport};
 use crate::placement::Strategy;
 use crate::{Airtime, Costs, Delay, Loss};

@@ -19,11 +19,13 @@ const DISK_SYNC: Duration = Duration::from_millis(5);
 const PEER_RETRY: Duration = Duration::from_secs(1);
 /// Fewer turns than this in a span are not worth waking other threads for.
 const SHARED_FROM: usize = 384;
-/// The turns that a thread takes on at once.
-const SHARE: usize = 16;
+/// A thread takes on one server at a time, or the sources among this many devices.
+const SHARE: usize = 2048;
 
 /// A reason for a device to take a turn: an input that has arrived, or else its alarm.
 pub(super) type Visit = (DeviceId, Option<(Time, Held)>);
+
+type Turn<'a> = (&'a mut Device, &'a mut [Visit]);
 
 pub(super) enum Event {
     Arrival(End, Packet),
@@ -120,14 +122,14 @@ impl World {
 
     /// The result does not depend on how the turns are shared among threads.
     fn take_turns(&mut self, span: RangeInclusive<Time>) {
-        self.visits.sort_by_cached_key(|&(id, _)| id);
+        sort(&mut self.visits, |&(id, _)| id);
         let (mut devices, mut passed) = (self.devices.iter_mut(), 0);
         let turns = self.visits.chunk_by_mut(|a, b| a.0 == b.0).filter_map(|visits| {
             let skipped = visits[0].0.0 - std::mem::replace(&mut passed, visits[0].0.0 + 1);
             Some((devices.nth(skipped)?, visits))
         });
-        let mut turns: Vec<(&mut Device, &mut [Visit])> = turns.collect();
-        let take = |turns: &mut [(&mut Device, &mut [Visit])], effects: &mut Effects| {
+        let mut turns: Vec<Turn<'_>> = turns.collect();
+        let take = |turns: &mut [Turn<'_>], effects: &mut Effects| {
             turns.iter().for_each(|(device, _)| device.warm());
             for (device, visits) in turns {
                 device.take_turn(visits[0].0, &span, visits.iter_mut().filter_map(|(_, input)| input.take()), effects);
@@ -137,16 +139,20 @@ impl World {
         if turns.len() < SHARED_FROM {
             take(&mut turns, &mut effects);
         } else {
-            let share = |turns| {
-                let mut effects = Effects::with_capacity(4 * SHARE);
+            let share = |turns: &mut [Turn<'_>]| {
+                let mut effects = Effects::with_capacity(4 * turns.len());
                 take(turns, &mut effects);
                 effects
             };
-            let shares: Vec<Effects> = turns.par_chunks_mut(SHARE).with_max_len(1).map(share).collect();
+            let together = |a: &Turn<'_>, b: &Turn<'_>| {
+                a.1[0].0.0 / SHARE == b.1[0].0.0 / SHARE && self.servers.binary_search(&a.1[0].0).is_err()
+            };
+            let shares = Vec::from_iter(turns.chunk_by_mut(together)).into_par_iter().with_max_len(1);
+            let shares: Vec<Effects> = shares.map(share).collect();
             shares.into_iter().for_each(|share| effects.caused.extend(share.caused));
         }
         self.visits.clear();
-        effects.caused.sort_by_cached_key(|&(at, ..)| at);
+        sort(&mut effects.caused, |&(at, ..)| at);
         self.network.warm(effects.caused.iter().filter_map(|(.., effect)| match effect {
             Effect::Send(end, _) => Some(end.other()),
             _ => None,
@@ -199,4 +205,9 @@ impl World {
             }
         }
     }
+}
+
+/// Stable. The items are large and the keys small, so each item is moved once.
+fn sort<T: Send, K: Ord + Send>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
+    if items.len() < 4 * SHARED_FROM { items.sort_by_cached_key(key) } else { items.par_sort_by_cached_key(key) }
 }

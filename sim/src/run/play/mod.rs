@@ -62,6 +62,11 @@ pub fn play(scenario: &Scenario, mut progress: impl FnMut(f64)) -> Report {
     play.report()
 }
 
+/// The same, for a run that has the machine to itself. From inside the pool of threads, none has to be woken to go on.
+pub fn play_alone(scenario: &Scenario, progress: impl FnMut(f64) + Send) -> Report {
+    rayon::scope(|_| play(scenario, progress))
+}
+
 impl<'a> Play<'a> {
     fn new(scenario: &'a Scenario) -> Self {
         let mut play = Self {
