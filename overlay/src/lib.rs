@@ -38,7 +38,7 @@ mod wire;
 pub use adapt::{AdapterMaker, PeriodAdapter};
 #[doc(hidden)]
 pub use app::output;
-pub use app::{App, Beside, FileError, Local};
+pub use app::{App, Beside, FileError, GroupOutline, Local, Outline};
 pub use host::{AlgorithmMaker, Ballot, Controls, Coverage, Forced, HostView, Hosting, Ledger, Record};
 pub use id::{Identity, LinkId, NodeId};
 pub use job::{Finished, Job};
@@ -46,7 +46,7 @@ pub use key::NetworkKey;
 pub use machine::{Input, Machine, Notice, Output};
 pub use server::{Server, ServerConfig, Work};
 pub use speech::{ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
-pub use status::{AppStatus, GroupOutline, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus};
+pub use status::{AppStatus, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
 pub use tickets::tickets;
 pub use visitor::{Crowd, Interest, Observer, Source, SourceConfig, VisitorConfig};
 

@@ -2,11 +2,10 @@
 
 use std::net::SocketAddr;
 
-use sage_aggregation::ActionSpec;
 use sage_qos::Class;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupLook, NodeId};
+use crate::NodeId;
 
 /// What a node is doing, and what it knows of the others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,31 +121,4 @@ pub struct AppStatus {
     pub script_budget_ms: u32,
     /// Whether this node hears the host.
     pub live: bool,
-}
-
-/// What a page needs to show an app. It leaves out the join code.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Outline {
-    /// The app's name.
-    pub name: String,
-    /// Shown instead of the name.
-    pub title: Option<String>,
-    /// The time between frames.
-    pub period_ms: u32,
-    /// Whether sources must present a code.
-    pub needs_code: bool,
-    /// Its groups.
-    pub groups: Vec<GroupOutline>,
-}
-
-/// One group in an [`Outline`].
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct GroupOutline {
-    /// How it is shown.
-    #[serde(flatten)]
-    pub look: GroupLook,
-    /// What it can do.
-    pub actions: Vec<ActionSpec>,
 }

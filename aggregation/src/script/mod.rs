@@ -1,5 +1,6 @@
 //! Algorithms in Rhai, which travel with an app's settings.
 
+mod orders;
 mod sandbox;
 mod sizes;
 
@@ -98,35 +99,6 @@ impl Script {
             }
             well && scripted.fault.is_none()
         })
-    }
-
-    /// Folds and merges sample values in several orders and groupings, and describes two that disagree.
-    pub fn try_orders(&self, action: &Action) -> Result<Option<String>, String> {
-        if !self.folds() {
-            return Ok(None);
-        }
-        let values = samples(action);
-        let add_up = |size: usize, backwards: bool| {
-            let mut sandbox = Sandbox::new(self);
-            let mut parts = Vec::new();
-            for cell in values.chunks(size) {
-                parts.push(self.part("fold", &self.fold_values(&mut sandbox, action, cell)?)?);
-            }
-            if backwards {
-                parts.reverse();
-            }
-            let whole = self.add_up(&mut sandbox, action, &Scripted { parts, ..Scripted::default() })?;
-            Ok::<_, String>((Part::new(&whole).ok(), whole.to_string()))
-        };
-        let flat = add_up(values.len(), false)?;
-        for (size, backwards) in [(1, false), (1, true), (3, false), (5, true)] {
-            let other = add_up(size, backwards)?;
-            if other.0.as_ref().zip(flat.0.as_ref()).is_some_and(|(a, b)| !is_close(a, b)) {
-                let cause = format!("order matters: the same values made {} one way and {} another", flat.1, other.1);
-                return Ok(Some(self.0.0.locate(None, &cause)));
-            }
-        }
-        Ok(None)
     }
 
     /// `state` is left as it was if the script fails.
@@ -228,29 +200,5 @@ fn dynamic(datum: &Datum) -> Dynamic {
         Datum::Number(number) => (*number).into(),
         Datum::Text(text) => text.into(),
         Datum::List(list) => Dynamic::from_array(list.iter().map(|&number| number.into()).collect()),
-    }
-}
-
-/// Values from all over an action's domain, some of them more than once.
-fn samples(action: &Action) -> Vec<Value> {
-    let sample = |share: u32| match (action.choices(), action.spec().range) {
-        ([], Some([low, high])) => {
-            action.numbers(|axis, _| low + (high - low) * f64::from((share + 5 * axis as u32) % 17) / 16.0)
-        }
-        ([], None) => Datum::Null,
-        (choices, _) => choices[share as usize % choices.len()].as_str().into(),
-    };
-    [3, 16, 0, 7, 7, 11, 2, 13, 9, 4, 14].into_iter().filter_map(|share| action.read(&sample(share)).ok()?).collect()
-}
-
-/// Sums of fractions differ in their last digits by order, which is nobody's fault.
-fn is_close(a: &Part, b: &Part) -> bool {
-    match (a, b, a.as_f64().zip(b.as_f64())) {
-        (.., Some((a, b))) => (a - b).abs() <= 1e-9 * a.abs().max(1.0),
-        (Part::List(a), Part::List(b), _) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_close(a, b)),
-        (Part::Map(a), Part::Map(b), _) => {
-            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_close(a, b))
-        }
-        _ => a == b,
     }
 }

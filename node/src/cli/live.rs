@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::style::{Color, Stylize};
-
 use sage_aggregation::{ActionSpec, Datum, Frame, Outcome};
 use sage_overlay::Outline;
 

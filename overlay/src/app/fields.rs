@@ -58,7 +58,7 @@ impl<'a> Fields<'a> {
         FileError::at(self.text, self.get(key).map_or(self.offset, |item| item.span().start), cause, cure)
     }
 
-    pub fn locate(&self, error: SpecError) -> FileError {
+    pub(crate) fn locate(&self, error: SpecError) -> FileError {
         self.error(error.key, error.cause, error.cure)
     }
 
@@ -75,10 +75,17 @@ impl<'a> Fields<'a> {
     }
 
     /// The line on which the text under `key` starts. A line break after its opening quotes is not part of it.
-    pub fn first_line(&self, key: &str) -> usize {
+    pub(crate) fn first_line(&self, key: &str) -> usize {
         let opening = self.get(key).and_then(|item| self.text.get(item.span().start..)).unwrap_or_default();
         self.error(key, "", "").line
             + usize::from(["'''\n", "\"\"\"\n"].iter().any(|quotes| opening.starts_with(quotes)))
+    }
+
+    /// Refuses a file that says it is of another format.
+    pub fn version(&self, known: u32) -> Result<(), FileError> {
+        let Some(version) = self.whole("version")?.filter(|&version| version != known) else { return Ok(()) };
+        let cause = format!("the file is of format {version}, and this release reads {known}");
+        Err(self.error("version", cause, "use a newer release of Sage"))
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -90,24 +97,24 @@ impl<'a> Fields<'a> {
     }
 
     /// Text, where digits without quotes will do.
-    pub fn code(&self, key: &str) -> Result<Option<String>, FileError> {
+    pub(crate) fn code(&self, key: &str) -> Result<Option<String>, FileError> {
         let digits = |value: &DeValue<'_>| value.as_integer().map(|digits| digits.as_str().to_owned());
         self.read(key, "text", "put it in \"quotes\"", |value| text(value).or_else(|| digits(value)))
     }
 
-    pub fn name(&self, what: &str) -> Result<String, FileError> {
+    pub(crate) fn name(&self, what: &str) -> Result<String, FileError> {
         self.text("name")?.ok_or_else(|| self.error("name", format!("the {what} has no name"), "add `name = \"…\"`"))
     }
 
-    pub fn texts(&self, key: &str) -> Result<Option<Vec<String>>, FileError> {
+    pub(crate) fn texts(&self, key: &str) -> Result<Option<Vec<String>>, FileError> {
         self.read(key, "a list of texts", "write it like [\"one\", \"two\"]", |value| list(value, text))
     }
 
-    pub fn number(&self, key: &str) -> Result<Option<f64>, FileError> {
+    pub(crate) fn number(&self, key: &str) -> Result<Option<f64>, FileError> {
         self.read(key, "a number", "write it like 0.5, with no quotes or unit", number)
     }
 
-    pub fn flag(&self, key: &str) -> Result<Option<bool>, FileError> {
+    pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>, FileError> {
         self.read(key, "true or false", "write it with no quotes", |value| value.as_bool())
     }
 
@@ -132,11 +139,11 @@ impl<'a> Fields<'a> {
         self.read(key, "a whole number from 0 to 4294967295", "write it like 200, with no quotes or unit", whole)
     }
 
-    pub fn pair(&self, key: &str) -> Result<Option<[f64; 2]>, FileError> {
+    pub(crate) fn pair(&self, key: &str) -> Result<Option<[f64; 2]>, FileError> {
         self.read(key, "two numbers", "write it like [-1, 1]", |value| list(value, number)?.try_into().ok())
     }
 
-    pub fn datum(&self, key: &str) -> Result<Option<Datum>, FileError> {
+    pub(crate) fn datum(&self, key: &str) -> Result<Option<Datum>, FileError> {
         self.read(key, "a choice, a number or a list of numbers", "write it as a source would send it", |value| {
             text(value).map(Datum::Text).or(number(value).map(Datum::Number)).or(list(value, number).map(Datum::List))
         })

@@ -79,10 +79,7 @@ impl App {
         let text = text::decode(contents.as_ref())?;
         let table = fields::parse(&text)?;
         let top = Fields::top(&text, &table);
-        if let Some(version) = top.whole("version")?.filter(|&version| version != VERSION) {
-            let cause = format!("the file is of format {version}, and this release reads {VERSION}");
-            return Err(top.error("version", cause, "use a newer release of Sage"));
-        }
+        top.version(VERSION)?;
         top.allow(TOP_KEYS, &[])?;
         let (groups, actions) = (top.tables("group")?, top.tables("action")?);
         let app =

@@ -4,6 +4,7 @@ mod check;
 pub(crate) mod fields;
 mod file;
 mod local;
+mod outline;
 pub mod output;
 pub(crate) mod text;
 
@@ -14,9 +15,10 @@ use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
 pub use self::local::{Beside, Local};
+pub use self::outline::{GroupOutline, Outline};
 pub use self::text::FileError;
 use crate::adapt::{Adaptation, Tuning};
-use crate::{GroupLook, GroupOutline, Outline, millis};
+use crate::{GroupLook, millis};
 
 /// A checked app, with its defaults filled in. It serializes as `sage-node check` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -136,19 +138,6 @@ impl App {
     /// The names of its ballots. One that several groups have may come more than once.
     pub fn ballots(&self) -> impl Iterator<Item = &str> {
         self.spec.actions.iter().filter(|entry| entry.action.kind() == Kind::Ballot).map(|entry| entry.action.name())
-    }
-
-    /// What anybody may know of it.
-    #[doc(hidden)]
-    pub fn outline(&self) -> Outline {
-        let group = |(look, group): (GroupLook, &Group)| GroupOutline { look, actions: group.specs() };
-        Outline {
-            name: self.spec.name.clone(),
-            title: self.spec.title.clone(),
-            period_ms: self.spec.period_ms,
-            needs_code: self.needs_code(),
-            groups: self.looks().zip(&self.groups).map(group).collect(),
-        }
     }
 
     /// The action of this name in the group of this name.

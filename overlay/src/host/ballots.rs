@@ -38,7 +38,7 @@ pub(crate) struct Ballots {
     pub count: usize,
     /// When the host started, and its epoch.
     start: (Time, u64),
-    pub rounds: BTreeMap<String, u64>,
+    rounds: BTreeMap<String, u64>,
     /// Those that the app has no place for. An edit may give them one again.
     unfit: Vec<Ballot>,
     /// Resets for the next write, and ballots from before an edit. They go before its own ballots.
@@ -123,6 +123,11 @@ impl Ballots {
             held.cast.insert(ballot.source, cast);
         }
         self.count = self.boxes.values().map(|held| held.cast.len()).sum();
+    }
+
+    /// The round of each ballot that the app has now.
+    pub fn rounds(&self, app: &App) -> BTreeMap<String, u64> {
+        app.ballots().filter_map(|name| Some((name.into(), *self.rounds.get(name)?))).collect()
     }
 
     /// Whether `source` has voted.

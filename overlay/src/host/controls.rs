@@ -82,8 +82,10 @@ pub struct Coverage {
 }
 
 impl Controls {
-    pub(super) fn switches(&self) -> Switches {
-        Switches { featured: self.featured, locked: self.locked, closed: self.closed.iter().cloned().collect() }
+    /// Ballots that an edit has taken away are left out, so a table stays within its limits.
+    pub(super) fn switches(&self, app: &App) -> Switches {
+        let closed = app.ballots().filter(|&name| self.closed.contains(name)).map(Into::into).collect();
+        Switches { featured: self.featured, locked: self.locked, closed }
     }
 
     pub(super) fn is_closed(&self, app: &App, (group, action): (u8, u8)) -> bool {

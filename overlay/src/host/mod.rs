@@ -28,7 +28,6 @@ pub use self::record::{Ballot, Ledger, Record};
 use crate::outbox::Outbox;
 use crate::picks::Picks;
 use crate::recent::Recent;
-
 use crate::settings::{AppTag, Settings};
 use crate::table::{Seat, Table};
 use crate::wire::{Message, Report};
@@ -101,8 +100,8 @@ impl Host {
                 origin: now,
                 budget_ms: budget.millis(),
                 groups: vec![alone; groups],
-                rounds: ballots.rounds.clone(),
-                switches: hosting.controls.switches(),
+                rounds: ballots.rounds(app),
+                switches: hosting.controls.switches(app),
                 ..Table::default()
             }),
             budget,

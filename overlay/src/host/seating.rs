@@ -50,12 +50,13 @@ impl Host {
             origin: self.table.origin,
             budget_ms: self.budget.millis(),
             groups,
-            rounds: self.ballots.rounds.clone(),
+            rounds: self.ballots.rounds(app),
             fold_ms: if folds { self.fold_budget.0.millis().min(period_ms) } else { 0 },
             decide_ms: if self.decisions.is_empty() { 0 } else { self.decide_budget.millis().min(period_ms) },
-            switches: self.controls.switches(),
+            switches: self.controls.switches(app),
         };
         if table != *self.table {
+            debug_assert!(table.is_within_limits(), "no server would take it");
             table.version += 1;
             let amendment = Box::new(Amendment::between(&self.table, &table));
             self.table = Arc::new(table);

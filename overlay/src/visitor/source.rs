@@ -1,12 +1,10 @@
 //! One participant, as a careful source.
 
 use std::cmp::Reverse;
-
 use std::time::Duration;
 
 use litemap::LiteMap;
 use sage_aggregation::{Datum, Time, plain_line, quoted};
-
 use smallvec::SmallVec;
 
 use super::VisitorConfig;

@@ -61,8 +61,9 @@ impl Device {
             if now > until {
                 break now;
             }
-            // Timers and input take turns, so that neither starves the other.
-            let input = if due <= now && (input_at > now || self.processor.may_wake(now)) {
+            // When it is behind, timers and input take turns, so that neither starves the other. At one instant, input is first.
+            let is_behind = input_at.min(due) < now;
+            let input = if due <= now && (input_at > now || (is_behind && self.processor.may_wake(now))) {
                 self.ring(now);
                 None
             } else if computed < arrived {

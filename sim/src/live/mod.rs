@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use sage_aggregation::{ActionSpec, Datum, Kind, quoted};
+use sage_aggregation::{ActionSpec, Datum, Kind, listed, quoted};
 use sage_node::Options;
 use sage_overlay::Joined;
 use serde::Serialize;
@@ -123,11 +123,11 @@ pub fn rehearse(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> 
         None => sage_node::status(options)?,
     };
     let Some(app) = status.apps.iter().find(|app| app.name == plan.app) else {
-        let running: Vec<String> = status.apps.iter().map(|app| quoted(&app.name)).collect();
+        let running = listed(status.apps.iter().map(|app| &app.name));
         bail!(
             "no app {} is running; running: {}",
             quoted(&plan.app),
-            if running.is_empty() { "none".into() } else { running.join(", ") }
+            if running.is_empty() { "none" } else { &running }
         );
     };
     if plan.servers.is_empty() {

@@ -40,13 +40,8 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     let text = toml_file::decode(bytes)?;
     let table = toml_file::parse(&text)?;
     let (top, mut scenario) = (Fields::top(&text, &table), Scenario::default());
-    if let Some(version) = top.whole("version")?.filter(|&version| version != VERSION) {
-        return Err(top.error(
-            "version",
-            format!("the file is of format {version}, and this release reads {VERSION}"),
-            "use a newer release of Sage",
-        ));
-    } else if top.has("action") {
+    top.version(VERSION)?;
+    if top.has("action") {
         return Err(top.error(
             "action",
             "this is an app file, not a scenario",

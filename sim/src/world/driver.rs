@@ -19,7 +19,7 @@ const DISK_SYNC: Duration = Duration::from_millis(5);
 const PEER_RETRY: Duration = Duration::from_secs(1);
 /// Fewer turns than this in a span are not worth waking other threads for.
 const SHARED_FROM: usize = 384;
-/// A thread takes on one server at a time, or the sources among this many devices.
+/// A thread takes on the turns among this many devices at a time, up to the first server.
 const SHARE: usize = 2048;
 
 /// A reason for a device to take a turn: an input that has arrived, or else its alarm.

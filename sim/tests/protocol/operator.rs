@@ -140,3 +140,15 @@ fn a_report_from_before_an_edit_does_not_hold_up_a_host_that_folds_nothing() {
     }
     room.all_hold_left();
 }
+
+#[test]
+fn an_evening_of_polls_that_come_and_go_leaves_the_app_running() {
+    let mut room = Room::new(8, game(""), 1);
+    room.admit(3);
+    for poll in 0..40 {
+        edit(&mut room, game(&format!("[[action]]\nname = 'poll {poll}'\nkind = 'ballot'\nchoices = ['a', 'b']")));
+        room.world.reset(room.host, "game").unwrap();
+        control(&mut room, |controls| controls.closed.extend((0..=poll).map(|past| format!("poll {past}"))));
+    }
+    room.all_hold_left();
+}

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use self::cast::Cast;
 use super::ending::Ending;
 use super::present::present;
-
 use crate::{App, Node, NodeBuilder, Options};
 
 macro_rules! embed {

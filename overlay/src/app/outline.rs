@@ -1,0 +1,49 @@
+//! An app, as pages see it.
+
+use sage_aggregation::ActionSpec;
+use serde::Serialize;
+
+use super::{App, Group};
+use crate::GroupLook;
+
+/// What a page needs to show an app. It leaves out the join code.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The app's name.
+    pub name: String,
+    /// Shown instead of the name.
+    pub title: Option<String>,
+    /// The time between frames.
+    pub period_ms: u32,
+    /// Whether sources must present a code.
+    pub needs_code: bool,
+    /// Its groups.
+    pub groups: Vec<GroupOutline>,
+}
+
+/// One group in an [`Outline`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct GroupOutline {
+    /// How it is shown.
+    #[serde(flatten)]
+    pub look: GroupLook,
+    /// What it can do.
+    pub actions: Vec<ActionSpec>,
+}
+
+impl App {
+    /// What anybody may know of it.
+    #[doc(hidden)]
+    pub fn outline(&self) -> Outline {
+        let group = |(look, group): (GroupLook, &Group)| GroupOutline { look, actions: group.specs() };
+        Outline {
+            name: self.spec.name.clone(),
+            title: self.spec.title.clone(),
+            period_ms: self.spec.period_ms,
+            needs_code: self.needs_code(),
+            groups: self.looks().zip(&self.groups).map(group).collect(),
+        }
+    }
+}
