@@ -21,7 +21,8 @@ pub(super) struct Door {
 }
 
 pub(super) enum Caller {
-    Server(NodeId),
+    /// With when its link opened.
+    Server(NodeId, Time),
     Visitor(SocketAddr),
     Refused,
 }
@@ -41,12 +42,12 @@ impl Door {
 
     /// Reads a link's first message, if the link is waiting here. A refused link is closed.
     pub fn greet(&mut self, link: LinkId, bytes: &[u8], out: &mut Outbox) -> Option<Caller> {
-        let (node, address, _) = self.waiting.remove(&link)?;
+        let (node, address, opened) = self.waiting.remove(&link)?;
         let fault = match wire::decode(bytes) {
             // Anyone may be a source. The key guards serving and hosting.
             Ok(Message::Hello(hello)) if !hello.serves => return Some(Caller::Visitor(address)),
             Ok(Message::Hello(hello)) => match hello.check(self.key.as_ref(), node, self.me) {
-                Ok(()) => return Some(Caller::Server(node)),
+                Ok(()) => return Some(Caller::Server(node, opened)),
                 Err(fault) => fault.into(),
             },
             Ok(_) => "it did not say hello".into(),

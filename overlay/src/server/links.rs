@@ -28,6 +28,7 @@ pub(crate) struct Links {
 
 struct Link {
     node: NodeId,
+    opened: Time,
     heard: Time,
     /// When it last showed that it hears this side.
     answered: Time,
@@ -45,10 +46,11 @@ impl Links {
         Self { me, links: Keyed::default(), by_node: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, out: &mut Outbox) {
+    pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, opened: Time, out: &mut Outbox) {
         let allowance = Rate::new(Duration::from_secs(1) / limits::SERVER_RATE, limits::SERVER_RATE);
         let mut link = Link {
             node,
+            opened,
             heard: now,
             steady: now,
             answered: now,
@@ -140,6 +142,10 @@ impl Links {
 
     pub fn offset(&self, id: LinkId) -> Option<Offset> {
         if id == LinkId::LOCAL { Some(Offset::default()) } else { self.links.get(&id)?.clock.offset() }
+    }
+
+    pub fn age(&self, now: Time, id: LinkId) -> Duration {
+        self.links.get(&id).map_or(Duration::ZERO, |link| now - link.opened)
     }
 
     pub fn delay(&self, id: LinkId) -> Option<Duration> {

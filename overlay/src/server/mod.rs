@@ -197,7 +197,7 @@ impl Server {
             }
         } else {
             match self.door.greet(link, bytes, &mut self.out) {
-                Some(Caller::Server(node)) => self.welcome(now, link, node),
+                Some(Caller::Server(node, opened)) => self.welcome(now, link, node, opened),
                 Some(Caller::Visitor(address)) => self.admit(now, link, address, true),
                 Some(Caller::Refused) => self.dialer.answered(now, link, None),
                 None => {}
@@ -229,7 +229,9 @@ impl Server {
         match message {
             Message::Ping(ping) => links.pinged(now, link, &ping, out),
             Message::Member(node, life_ms, beacon) => {
-                self.hear_member(now, node, *beacon, (node != from).then(|| millis(life_ms)))
+                // Hearsay is the answer to this side's hello, so it may be as old as the link, and its subject dead since.
+                let hearsay = (node != from).then(|| millis(life_ms).saturating_sub(links.age(now, link)));
+                self.hear_member(now, node, *beacon, hearsay)
             }
             Message::Settings(announcement) => self.learn(now, from, announcement),
             Message::Ready(tag) => host(hosts, tag).into_iter().for_each(|host| host.ready(link, from, out)),
@@ -301,7 +303,7 @@ impl Server {
 
     /// Tells a server on a new link all that gossip will not repeat. Members come before settings, so
     /// that it never chooses tasks without knowing who holds them.
-    fn welcome(&mut self, now: Time, link: LinkId, node: NodeId) {
+    fn welcome(&mut self, now: Time, link: LinkId, node: NodeId, opened: Time) {
         self.dialer.answered(now, link, Some(node));
         self.members.renew(now);
         self.out.send(link, Message::Member(self.members.me(), 0, self.members.own().clone().into()));
@@ -309,7 +311,7 @@ impl Server {
             self.members.snapshot(now).for_each(|member| self.out.send(link, member));
         }
         self.catalog.announcements(now, None).for_each(|settings| self.out.send(link, Message::Settings(settings)));
-        self.links.add(now, link, node, &mut self.out);
+        self.links.add(now, link, node, opened, &mut self.out);
         self.chores.hurry(now);
     }
 

@@ -8,8 +8,8 @@ use sage_sim::faults::{History, checks, judge, perform};
 use crate::room::{ms, secs};
 
 /// Each of these once broke a promise.
-const FINDINGS: [u64; 21] =
-    [6543, 1338, 4085, 5873, 7577, 8226, 9427, 1, 34, 44, 59, 64, 100, 219, 281, 380, 397, 444, 755, 996, 132];
+const FINDINGS: [u64; 22] =
+    [9869, 6543, 1338, 4085, 5873, 7577, 8226, 9427, 1, 34, 44, 59, 64, 100, 219, 281, 380, 397, 444, 755, 996, 132];
 
 #[test]
 fn every_promise_holds_under_seeded_faults() {

@@ -72,3 +72,21 @@ fn a_different_replication_limit_is_reported() {
     room.run(secs(1));
     assert!(room.has_noticed(room.host, "--replication-limit 5, and this one 10"));
 }
+
+#[test]
+fn a_member_list_that_was_held_up_does_not_bring_back_the_dead() {
+    let mut room = Room::new(0, game(""), 1);
+    room.world.multicast = false;
+    let (newcomer, dead) = (room.world.add_server(Low, |_| {}), room.servers[0]);
+    room.world.give_peer(newcomer, room.host);
+    while room.world.log(newcomer).messages_sent == 0 {
+        room.run(std::time::Duration::from_micros(100));
+    }
+    room.world.cut_one_way(room.host, newcomer);
+    room.world.kill(dead);
+    room.run(secs(4));
+    room.world.heal();
+    room.run(secs(6));
+    assert!(room.has_noticed(newcomer, "serving"));
+    assert!(!room.has_noticed(newcomer, &room.world.node(dead).short()));
+}
