@@ -34,7 +34,7 @@
 //! ```
 
 // Some of what is inside serves the command alone.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod addresses;
 mod app_builder;
