@@ -47,12 +47,14 @@ impl Outbox {
     /// One that is too large for a message goes cell by cell. Its receiver picks by cell in any case.
     pub fn send_report(&mut self, link: LinkId, report: Report) {
         let message = Message::Report(report);
-        match ((link != LinkId::LOCAL).then(|| wire::encode(&message)), message) {
-            (Some(bytes), _) if bytes.len() <= limits::MESSAGE_BYTES => self.push(Output::Send(link, bytes)),
-            (Some(_), Message::Report(report)) => {
-                report.by_cell().for_each(|part| self.send(link, Message::Report(part)))
-            }
-            (_, message) => self.send(link, message),
+        if link == LinkId::LOCAL {
+            return self.send(link, message);
+        }
+        let bytes = wire::encode(&message);
+        if bytes.len() <= limits::MESSAGE_BYTES {
+            self.push(Output::Send(link, bytes));
+        } else if let Message::Report(report) = message {
+            report.by_cell().for_each(|part| self.send(link, Message::Report(part)));
         }
     }
 

@@ -19,7 +19,6 @@ pub mod parallel;
 pub mod placement;
 #[cfg(feature = "cli")]
 mod plot;
-
 #[cfg(feature = "cli")]
 pub mod run;
 pub mod stats;
@@ -33,5 +32,4 @@ mod world;
 
 pub use device::{Costs, DeviceId, Log};
 pub use network::{Airtime, Delay, Loss};
-
 pub use world::World;

@@ -75,12 +75,8 @@ pub(super) fn show(
     mut frames: Frames,
     ticks: Option<u64>,
 ) -> std::io::Result<()> {
-    let (node, watch) = (&invitation.0, |app: Arc<App>| Watched {
-        outline: app.outline(),
-        app,
-        frame: None,
-        outcomes: BTreeMap::new(),
-    });
+    let node = &invitation.0;
+    let watch = |app: Arc<App>| Watched { outline: app.outline(), app, frame: None, outcomes: BTreeMap::new() };
     let mut apps: Vec<_> = node.apps().into_iter().map(watch).collect();
     let mut countdown = Countdown::new(apps.len(), ticks);
     while !countdown.is_over() {

@@ -130,7 +130,6 @@ impl World {
         });
         let mut turns: Vec<Turn<'_>> = turns.collect();
         let take = |turns: &mut [Turn<'_>], effects: &mut Effects| {
-            turns.iter().for_each(|(device, _)| device.warm());
             for (device, visits) in turns {
                 device.take_turn(visits[0].0, &span, visits.iter_mut().filter_map(|(_, input)| input.take()), effects);
             }
@@ -141,6 +140,7 @@ impl World {
         } else {
             let share = |turns: &mut [Turn<'_>]| {
                 let mut effects = Effects::with_capacity(4 * turns.len());
+                turns.iter().for_each(|(device, _)| device.warm());
                 take(turns, &mut effects);
                 effects
             };
@@ -183,7 +183,14 @@ impl World {
                 (device.log.verdict, device.log.ended) = (Some(verdict), Some(self.now));
                 self.kill(id);
             }
-            _ => {}
+            // A device deals with these in its own turn.
+            Output::Send(..)
+            | Output::Compute(_)
+            | Output::Frame(_)
+            | Output::Seen(_)
+            | Output::Reply(_)
+            | Output::Notice(_) => {}
+            Output::Status(_) => {}
         }
     }
 
