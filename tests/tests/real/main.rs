@@ -21,6 +21,7 @@ mod pages;
 mod peers;
 mod platforms;
 mod recordings;
+mod released;
 mod scripts;
 mod sim;
 #[cfg(target_os = "linux")]

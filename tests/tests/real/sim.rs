@@ -8,7 +8,7 @@ fn sim(stage: &Stage, words: &str) -> Process {
     Process::start(stage.command(env!("CARGO_BIN_EXE_sim-under-test")).args(words.split_whitespace()))
 }
 
-fn report(stage: &Stage, words: &str) -> Json {
+pub fn report(stage: &Stage, words: &str) -> Json {
     let mut sim = sim(stage, &format!("{words} --json"));
     assert_eq!(sim.finish(), 0);
     sim.frame()

@@ -18,6 +18,7 @@ pub use self::socket::{Socket, get, request};
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1");
 pub const PONG: &str = r#"
 name = "pong"
 period_ms = 200
@@ -37,6 +38,11 @@ action = [
     { name = "poll", kind = "ballot", choices = ["yes", "no"] },
 ]
 "#;
+
+/// A file that version 0.1.0 read or wrote.
+pub fn fixture(file: &str) -> String {
+    std::fs::read_to_string(format!("{FIXTURES}/{file}")).unwrap()
+}
 
 /// Asks until there is an answer. On failure it shows the last reason that there was none.
 #[track_caller]

@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use serde_json::Value as Json;
 
 use super::socket::Answer;
-use super::{eventually, get, request, until};
+use super::{FIXTURES, eventually, get, request, until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_sage-node-under-test");
 
@@ -24,6 +24,14 @@ impl Stage {
 
     pub fn with(self, file: &str, contents: impl AsRef<[u8]>) -> Self {
         self.save(file, contents);
+        self
+    }
+
+    /// Copies the files in a folder of the fixtures into the folder `to`.
+    pub fn with_fixtures(self, folder: &str, to: &str) -> Self {
+        for file in std::fs::read_dir(format!("{FIXTURES}/{folder}")).unwrap().map(Result::unwrap) {
+            self.save(&format!("./{to}/{}", file.file_name().display()), std::fs::read(file.path()).unwrap());
+        }
         self
     }
 
@@ -50,7 +58,7 @@ impl Stage {
         self.local_with(self.command(BINARY), words)
     }
 
-    /// The same, for another build of it.
+    /// Adds these words, and the flags that keep a node to loopback, to a command that runs any build of `sage-node`.
     pub fn local_with(&self, mut command: Command, words: &str) -> Command {
         command.args(words.split_whitespace()).arg("--no-mdns");
         for flag in ["--listen", "--http"].into_iter().filter(|flag| !words.contains(flag)) {
