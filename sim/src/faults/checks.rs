@@ -98,7 +98,7 @@ fn exact(history: &History) -> Result<(), String> {
             // Once more by plain arithmetic, in case the summaries themselves are wrong.
             let mean = held.iter().map(|held| held.2).sum::<f64>() / held.len() as f64;
             let got = shown.frame.outcome(&group.look.name, "tilt").and_then(|outcome| outcome.value.as_f64());
-            let close = got.is_none_or(|got| (got - mean).abs() < 1e-4);
+            let close = got.map_or(held.is_empty(), |got| (got - mean).abs() < 1e-4);
             ensure!(close, shown.at, "the mean is {got:?}, and should be {mean}");
         }
     }

@@ -62,14 +62,17 @@ fn a_full_server_refuses_and_names_others() {
 
 #[test]
 fn spare_links_never_keep_a_person_out() {
-    let mut room = Room::new(0, game("max_clients = 20"), 2);
-    room.admit(27);
-    room.run(secs(12));
-    assert_eq!(room.clients().iter().sum::<u32>(), 54, "two links each");
-    room.admit(33);
-    room.run(secs(8));
-    room.all_hold_left();
-    assert_eq!(room.clients(), [20, 20, 20]);
+    for seed in 0..16 {
+        let mut room = Room::new(seed, game("max_clients = 20"), 2);
+        // With only 30, the last free places may all be on the server that those who want one are on already.
+        room.admit(40);
+        room.run(secs(12));
+        assert_eq!(room.clients(), [20, 20, 20], "seed {seed}: spare links take every place that is left");
+        room.admit(20);
+        room.run(secs(8));
+        room.all_hold_left();
+        assert_eq!(room.clients(), [20, 20, 20], "seed {seed}");
+    }
 }
 
 #[test]

@@ -40,6 +40,16 @@ fn tamper(history: &mut History, time: Time, action: &str, change: impl Fn(&mut 
     }
 }
 
+/// Takes "tilt" out of the frames and out of the app, so that a flat fold agrees that there is no mean.
+fn lose_the_mean(history: &mut History) {
+    let mut app = serde_json::to_value(&history.app).unwrap();
+    app["actions"].as_array_mut().unwrap().retain(|action| action["name"] != "tilt");
+    history.app = serde_json::from_value(app).unwrap();
+    for group in history.frames.iter_mut().flat_map(|shown| Arc::make_mut(&mut shown.frame).groups.values_mut()) {
+        group.actions.shift_remove("tilt");
+    }
+}
+
 #[test]
 fn each_checker_fails_a_run_that_breaks_its_promise() {
     let suits = |history: &History| {
@@ -55,11 +65,12 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
 
     type Break<'a> = &'a dyn Fn(&mut History);
-    let breaks: [(&str, Break); 15] = [
+    let breaks: [(&str, Break); 16] = [
         ("cadence", &|run| drop(run.frames.remove(20))),
         ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
         ("cadence", &|run| run.frames.truncate(run.frames.len() - 3)),
         ("exact", &|run| run.people[0].held.last_mut().unwrap().2 += 0.01),
+        ("exact", &lose_the_mean),
         ("never twice", &|run| tamper(run, death, "pick", |counts| *counts = [1, 1])),
         ("never twice", &|run| tamper(run, death, "poll", |counts| counts[0] = 2)),
         ("presses count once", &|run| tamper(run, end, "press", |counts| counts[0] += 1)),

@@ -1,18 +1,20 @@
 //! What is different on a phone, with stand-ins for Termux's programs and the calls that Android refuses denied.
 
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use crate::harness::{GAME, Lan, PONG, Process, Stage, eventually, list, outcome, until};
+use crate::harness::{BINARY, GAME, Lan, PONG, Process, Stage, eventually, list, outcome, until};
 
-fn under_termux(stage: &Stage, program: &str, script: &str, words: &str) -> Process {
+/// Starts `node` with a shell script standing in for one of Termux's programs.
+fn under_termux(stage: &Stage, program: &str, script: &str, mut node: Command) -> Process {
     stage.save(program, format!("#!/bin/sh\n{script}"));
     std::fs::set_permissions(stage.path(program), PermissionsExt::from_mode(0o755)).unwrap();
     let path = format!("{}:{}", stage.path("").display(), std::env::var("PATH").unwrap());
-    Process::start(stage.local(words).env("PATH", path).env("TERMUX_VERSION", "0.118"))
+    Process::start(node.env("PATH", path).env("TERMUX_VERSION", "0.118"))
 }
 
 #[test]
@@ -25,7 +27,7 @@ fn play_steers_by_termux_sensor_and_lets_go_of_it() {
         echo '{}'
         while printf '{\n  "BMI160 Accelerometer": {\n    "values": [\n      3.754124,\n      0,\n      9.063258\n    ]\n  }\n}\n'; do sleep 0.05; done"#;
     let words = format!("play --peer http://{}/?code=1 --tilt", host.http());
-    let mut player = under_termux(&stage, "termux-sensor", sensor, &words);
+    let mut player = under_termux(&stage, "termux-sensor", sensor, stage.local(&words));
     host.shows(|frame| {
         outcome(frame, "move")["value"] == "left"
             && outcome(frame, "tilt")["value"].as_f64().map(f64::round) == Some(-32.0)
@@ -40,16 +42,14 @@ fn play_steers_by_termux_sensor_and_lets_go_of_it() {
 }
 
 #[test]
+#[ignore = "needs root, to hide this machine's own battery"]
 fn a_low_battery_halves_the_capacity() {
-    // A machine's own battery would be believed first.
-    if std::fs::read_dir("/sys/class/power_supply").is_ok_and(|mut supplies| supplies.next().is_some()) {
-        return;
-    }
-    let (stage, status) = (
-        Stage::new(),
-        r#"echo '{"health": "GOOD", "percentage": 12, "plugged": "UNPLUGGED", "status": "DISCHARGING"}'"#,
-    );
-    let phone = under_termux(&stage, "termux-battery-status", status, "serve --class high");
+    let stage = Stage::new();
+    let mut command = stage.command("unshare");
+    let hide = r#"supplies=/sys/class/power_supply; [ ! -d $supplies ] || mount -t tmpfs none $supplies && exec "$@""#;
+    command.args(["--mount", "sh", "-c", hide, "sh", BINARY]);
+    let battery = r#"echo '{"health": "GOOD", "percentage": 12, "plugged": "UNPLUGGED", "status": "DISCHARGING"}'"#;
+    let phone = under_termux(&stage, "termux-battery-status", battery, stage.local_with(command, "serve --class high"));
     until(|| phone.status(), |status| status["capacity"] == 2);
 }
 

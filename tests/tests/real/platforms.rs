@@ -1,20 +1,11 @@
-//! Two builds work together. `SAGE_OTHER_BUILD` is the command that runs one for another platform.
+//! Every build gives the stored frame, to the bit. `SAGE_OTHER_BUILD` is a command that runs a build for another
+//! platform, or of another release. Without it, this build plays both parts.
 
 use serde_json::{Value as Json, json};
 
-use crate::harness::{BINARY, Process, Socket, Stage, outcome, until};
+use crate::harness::{BINARY, Process, Socket, Stage, fixture, outcome, until};
+use crate::released::assert_keeps;
 
-const APP: &str = r#"
-name = "game"
-presence_ms = 600000
-adaptation = "none"
-action = [
-    { name = "move", choices = ["left", "middle", "right"], ttl_ms = 600000 },
-    { name = "mean", range = [-1, 1], axes = 2, ttl_ms = 600000 },
-    { name = "median", range = [-1, 1], aggregate = "median", ttl_ms = 600000 },
-    { name = "poll", kind = "ballot", choices = ["yes", "no"] },
-]
-"#;
 const CROWD: u32 = 60;
 
 fn start(stage: &Stage, is_other: bool, words: &str) -> Process {
@@ -28,11 +19,13 @@ fn start(stage: &Stage, is_other: bool, words: &str) -> Process {
 /// The host's results, once a crowd at `server` is in them.
 fn results(host: &Process, server: &Process) -> Json {
     let join = |index: u32| {
-        let (mut socket, angle) = (Socket::join(server.http(), &format!("source {index}")), f64::from(index));
+        let mut socket = Socket::join(server.http(), &format!("source {index}"));
+        // A division rounds the same on every platform, which a sine does not.
+        let [x, y] = [37, 59].map(|step| (f64::from(index * step % 101) - 50.0) / 53.0);
         for (action, value) in [
             ("move", json!(["left", "middle", "right"][(index % 5 % 3) as usize])),
-            ("mean", json!([angle.sin(), angle.cos()])),
-            ("median", json!(angle.sin())),
+            ("mean", json!([x, y])),
+            ("median", json!(x)),
             ("poll", json!(["yes", "no"][usize::from(index.is_multiple_of(3))])),
         ] {
             socket.send(json!({"action": action, "value": value}));
@@ -48,13 +41,14 @@ fn results(host: &Process, server: &Process) -> Json {
 }
 
 #[test]
-fn either_build_folds_for_the_other_and_gives_the_frames_of_a_lone_host() {
-    let stage = Stage::new().with("game.toml", APP);
+fn a_lone_host_and_a_host_with_a_holder_give_the_stored_frame() {
+    let stage = Stage::new().with("game.toml", fixture("apps/game.toml"));
+    let stored = serde_json::from_str::<Json>(&fixture("frame.json")).unwrap()["groups"].take();
     let alone = start(&stage, false, "host game.toml --state-dir alone");
-    let expected = results(&alone, &alone);
+    assert_keeps(&results(&alone, &alone), &stored, "alone");
     for other_hosts in [false, true] {
         let host = start(&stage, other_hosts, &format!("host game.toml --capacity 0 --state-dir {other_hosts}"));
         let server = start(&stage, !other_hosts, &format!("serve --class high --peer {}", host.listen()));
-        assert_eq!(results(&host, &server), expected, "the other build hosts: {other_hosts}");
+        assert_keeps(&results(&host, &server), &stored, if other_hosts { "other host" } else { "other holder" });
     }
 }
