@@ -51,27 +51,27 @@ impl Action {
         Ok(action)
     }
 
-    /// The description, with its defaults filled in.
+    /// The action's description, with its defaults filled in.
     pub fn spec(&self) -> &ActionSpec {
         &self.spec
     }
 
-    /// What sources and frames call it.
+    /// The action's name in messages and frames.
     pub fn name(&self) -> &str {
         &self.spec.name
     }
 
-    /// How long its values last.
+    /// How long the action's values last.
     pub fn kind(&self) -> Kind {
         self.spec.kind
     }
 
-    /// Whether a script or a registered algorithm gives its result.
+    /// Whether a script or a registered algorithm gives the action's result.
     pub fn is_scripted(&self) -> bool {
         self.spec.aggregate == AggregateKind::Script
     }
 
-    /// Whether that sees all of a source's values in a tick, rather than the last.
+    /// Whether the action's script sees all of a source's values in a tick, rather than the last.
     pub fn takes_all(&self) -> bool {
         self.spec.values.map_or(self.kind() == Kind::Discrete, |values| values == Values::All)
     }

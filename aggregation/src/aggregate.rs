@@ -33,7 +33,7 @@ pub(crate) fn of(action: &Action) -> &'static dyn Aggregate {
     }
 }
 
-/// Votes by choice.
+/// Counts votes by choice.
 struct Vote;
 
 impl Aggregate for Vote {
@@ -120,7 +120,7 @@ impl Aggregate for Median {
     }
 }
 
-/// Presses by choice, or all under key 0.
+/// Counts presses by choice, or all under key 0.
 struct Count;
 
 impl Aggregate for Count {
@@ -133,7 +133,7 @@ impl Aggregate for Count {
     }
 }
 
-/// Needs only the number of distinct sources, which every summary has.
+/// A quorum needs only the number of distinct sources, which every summary has.
 struct Quorum;
 
 impl Aggregate for Quorum {
@@ -144,7 +144,7 @@ impl Aggregate for Quorum {
     }
 }
 
-/// Keeps the tally, if there are choices. The result is a [`crate::Decider`]'s to give.
+/// A scripted action keeps the tally, if there are choices. A [`crate::Decider`] gives its result.
 struct Scripted;
 
 impl Aggregate for Scripted {

@@ -7,15 +7,15 @@ use crate::{
     Action, Datum, GroupFrame, Kind, MAX_AXES, Named, Outcome, Script, Summary, check_name, plain_line, quoted,
 };
 
-/// The most that one decision may emit.
+/// The most events that one decision may emit.
 pub(crate) const EVENTS: usize = 16;
 
 /// Turns one group's values of one action into its result, once a tick.
 ///
-/// It runs on a thread of its own, so it may take its time: frames go on with its last result. A closure
-/// is one.
+/// It runs on a thread of its own, so it may take its time: frames go on with its last result. A closure with the
+/// signature of [`Algorithm::decide`] is an algorithm.
 pub trait Algorithm: Send + 'static {
-    /// The result. With none, a press is left out of the frame, and any other action is at `rest`.
+    /// Returns the tick's result. With `None`, a press is left out of the frame, and any other action is at `rest`.
     fn decide(&mut self, tick: &mut Tick<'_>) -> Option<Datum>;
 }
 
@@ -25,7 +25,7 @@ impl<F: FnMut(&mut Tick<'_>) -> Option<Datum> + Send + 'static> Algorithm for F 
     }
 }
 
-/// What an [`Algorithm`] is shown.
+/// The input of an [`Algorithm`] for one tick.
 pub struct Tick<'a> {
     pub(crate) action: &'a Action,
     pub(crate) summary: &'a Summary,
@@ -39,17 +39,17 @@ impl Tick<'_> {
         self.situation.tick
     }
 
-    /// The sources that are in the group, whether or not they do anything.
+    /// The number of sources in the group, whether or not they do anything.
     pub fn population(&self) -> u32 {
         self.situation.population
     }
 
-    /// The sources that contributed.
+    /// The number of sources that contributed.
     pub fn weight(&self) -> u32 {
         self.summary.weight()
     }
 
-    /// Their values. A press without choices is null.
+    /// The values that sources contributed. A press without choices is null.
     pub fn values(&self) -> impl Iterator<Item = Datum> {
         self.summary.scripted.iter().flat_map(|scripted| &scripted.values).map(|&value| self.action.write(value))
     }
@@ -68,9 +68,9 @@ impl Tick<'_> {
 /// What the host knows besides the action's own summary.
 #[derive(Clone, Debug, Default)]
 pub struct Situation {
-    /// Of the frame that is being made.
+    /// The tick of the frame that is being made.
     pub tick: u64,
-    /// Of the group.
+    /// The group's population.
     pub population: u32,
     /// The group's last frame.
     pub results: GroupFrame,
@@ -79,11 +79,11 @@ pub struct Situation {
 /// What a [`Decider`] made of one tick.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
-    /// None only for a press that is left out.
+    /// The action's result. It is `None` only for a press that is left out.
     pub outcome: Option<Outcome>,
-    /// For one frame.
+    /// The emitted events, which one frame shows.
     pub events: Named<Outcome>,
-    /// Why it failed. The action is then as if nothing had been returned.
+    /// Why the script or algorithm failed. The action is then as if nothing had been returned.
     pub fault: Option<String>,
 }
 
@@ -96,12 +96,12 @@ enum Rule {
 }
 
 impl Decider {
-    /// Its state starts as an empty map.
+    /// A decider that runs `script`, whose state starts as an empty map.
     pub fn script(script: Script) -> Self {
         Self(Rule::Script(script, rhai::Map::new().into()))
     }
 
-    /// A panic in `algorithm` is a fault like any other.
+    /// A decider that runs `algorithm`. A panic in it is a fault like any other.
     pub fn native(algorithm: Box<dyn Algorithm>) -> Self {
         Self(Rule::Native(algorithm))
     }

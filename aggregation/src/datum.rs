@@ -74,7 +74,7 @@ impl<const AXES: usize> From<[f64; AXES]> for Datum {
     }
 }
 
-/// Safe for a terminal, and of bounded length.
+/// The text is safe for a terminal, and of bounded length.
 impl fmt::Display for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -105,13 +105,13 @@ impl Serialize for Datum {
 /// An untagged derive would try each variant in turn, which costs more than all the rest of an event.
 impl<'de> Deserialize<'de> for Datum {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(Reader)
+        from.deserialize_any(DatumVisitor)
     }
 }
 
-struct Reader;
+struct DatumVisitor;
 
-impl<'de> Visitor<'de> for Reader {
+impl<'de> Visitor<'de> for DatumVisitor {
     type Value = Datum;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -43,7 +43,7 @@ pub struct Outcome {
     /// Votes or presses for each choice, if the action has choices.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tally: Option<Named<u64>>,
-    /// The operator has yet to reveal it. The value is then null, and there is no tally.
+    /// Whether the operator has yet to reveal the result. The value is then null, and there is no tally.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hidden: bool,
 }

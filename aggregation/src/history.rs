@@ -20,9 +20,9 @@ pub struct Stamp(pub u32, pub u64);
 pub struct Mark {
     /// The source's own numbering, if it gave one.
     pub stamp: Option<Stamp>,
-    /// Names the parent that passed it on.
+    /// Names the parent that passed the message on.
     pub via: u32,
-    /// When that parent heard it, as nearly as this device can tell.
+    /// When the parent received the message, as nearly as this device can tell.
     pub at: Time,
 }
 
@@ -40,7 +40,7 @@ impl Mark {
 /// What an [`Update`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
-    /// Being in the population. Any value means present, and none means left.
+    /// Membership of the population. Any value means present, and none means left.
     Presence,
     /// The continuous action with this index in the group.
     Action(usize),
@@ -51,9 +51,9 @@ pub enum Slot {
 pub struct Update {
     /// The value, or `None` for a withdrawal.
     pub value: Option<Value>,
-    /// When it was said.
+    /// When the source said it, and by which parent it came.
     pub mark: Mark,
-    /// When it stops counting.
+    /// When the value stops counting.
     pub until: Time,
 }
 
@@ -64,7 +64,7 @@ pub struct Update {
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     presence: Option<Update>,
-    /// Most groups have one, which is then a cache miss less for each event.
+    /// Most groups have one continuous action. Keeping it inline saves a cache miss for each event.
     actions: SmallVec<[Option<Update>; 1]>,
 }
 
@@ -130,7 +130,7 @@ impl Record {
     }
 
     /// Whether everything in the record ran out so long ago that no older message can still be on its way.
-    fn is_spent(&self, now: Time) -> bool {
+    fn can_be_forgotten(&self, now: Time) -> bool {
         const GRACE: Duration = Duration::from_secs(2);
         self.updates().all(|(_, update)| update.until + GRACE <= now)
     }
@@ -208,7 +208,7 @@ impl History {
 
     /// Forgets the sources that are long gone.
     pub fn sweep(&mut self, now: Time) {
-        self.records.retain(|_, record| !record.is_spent(now));
+        self.records.retain(|_, record| !record.can_be_forgotten(now));
     }
 }
 

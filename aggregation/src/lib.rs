@@ -1,4 +1,4 @@
-//! What a crowd can do, and how many doings become one result.
+//! What a crowd can do, and how many inputs become one result.
 //!
 //! An [`Action`] turns what a source says (a [`Datum`]) into a fixed-point [`Value`]. A
 //! [`History`] keeps each source's latest values until their TTL and folds them into one
@@ -14,13 +14,12 @@
 mod action;
 mod aggregate;
 mod algorithm;
+mod appearance;
 mod datum;
 mod frame;
-mod gate;
 mod history;
-mod look;
 mod name;
-mod part;
+mod pacing;
 mod presses;
 mod scale;
 mod script;
@@ -30,12 +29,12 @@ mod time;
 
 pub use action::{Action, Value, ValueError};
 pub use algorithm::{Algorithm, Decider, Decision, Situation, Tick};
+pub use appearance::{Control, Tilt, check_color, check_label};
 pub use datum::Datum;
 pub use frame::{Frame, GroupFrame, Named, Outcome};
-pub use gate::Gate;
 pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, Update};
-pub use look::{Control, Tilt, check_color, check_label};
 pub use name::{MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
+pub use pacing::Gate;
 pub use presses::PressWindow;
 pub use script::{Script, ScriptSpec};
 use spec::MAX_AXES;

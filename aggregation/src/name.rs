@@ -22,7 +22,7 @@ pub(crate) fn check_line(name: &str, longest: usize) -> Result<(), String> {
     }
 }
 
-/// Unchecked text in quotes, cut to a readable length and with control characters escaped.
+/// Puts unchecked text in quotes, cut to a readable length and with control characters escaped.
 pub fn quoted(text: &str) -> String {
     let mut shown = String::from('"');
     for (index, character) in text.chars().enumerate() {
@@ -38,13 +38,13 @@ pub fn quoted(text: &str) -> String {
     shown + "\""
 }
 
-/// Some names, each [`quoted`], with commas between. A long list is cut short.
+/// Lists names, each [`quoted`], with commas between. A long list is cut short.
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const MOST: usize = 64;
     names.into_iter().take(MOST).map(|name| quoted(name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
-/// Somebody else's sentence, as one line of bounded length that is safe for a terminal.
+/// Makes unchecked text into one line of bounded length that is safe for a terminal.
 pub fn plain_line(text: &str) -> String {
     const LONGEST: usize = 2000;
     text.chars().take(LONGEST).map(|character| if character.is_control() { ' ' } else { character }).collect()

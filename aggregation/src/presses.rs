@@ -27,7 +27,7 @@ impl PressWindow {
         let window = action.spec().window_ms.map(|ms| Duration::from_millis(ms.into()));
         let outcome = match window {
             None => self.summary.outcome(action, population),
-            Some(window) => self.fullest(action, window).outcome(action, population),
+            Some(window) => self.largest_quorum(action, window).outcome(action, population),
         };
         match window {
             Some(window) if outcome.is_none() => self.pressed.retain(|_, &mut (at, _)| now - at < window),
@@ -49,7 +49,7 @@ impl PressWindow {
 
     /// The most sources that pressed within one window of each other. Looking only at the window
     /// that ends now would miss a quorum that was met between two ticks.
-    fn fullest(&self, action: &Action, window: Duration) -> Summary {
+    fn largest_quorum(&self, action: &Action, window: Duration) -> Summary {
         let mut times: Vec<Time> = self.pressed.values().map(|&(at, _)| at).collect();
         times.sort_unstable();
         let within = |(first, &start): (usize, &Time)| times.partition_point(|&at| at - start <= window) - first;

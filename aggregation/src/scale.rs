@@ -20,7 +20,7 @@ impl Scale {
     /// The narrowest range, absolutely and as a share of its ends. It keeps `base` exact in an `f64`.
     pub(crate) const MIN_WIDTH: f64 = 1e-6;
 
-    /// The caller has checked the ends against the limits above.
+    /// The caller has checked the ends against `MAX_END` and `MIN_WIDTH`.
     pub(crate) fn new(low: f64, high: f64) -> Self {
         let fits = |&places: &i32| shift(high - low, places) <= 1e9;
         let places = (-4..=15).rev().find(fits).unwrap_or(-4);

@@ -19,12 +19,12 @@ const MAX_WINDOW_MS: u32 = 600_000;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Kind {
-    /// Until it is replaced, or its TTL ends.
+    /// A value lasts until it is replaced, or its TTL ends.
     #[default]
     Continuous,
-    /// One press.
+    /// A value is one press.
     Discrete,
-    /// Until it is replaced or reset.
+    /// A value lasts until it is replaced or reset.
     Ballot,
 }
 
@@ -59,14 +59,14 @@ pub enum AggregateKind {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Values {
-    /// The last.
+    /// The source's last value.
     Latest,
-    /// All that it sent in the tick, or else the one that it holds.
+    /// All that the source sent in the tick, or else the value that it holds.
     All,
 }
 
 impl Values {
-    /// Each, by its word in the app file.
+    /// Every option, by its word in the app file.
     pub const WORDS: &[(&str, Self)] = &[("latest", Self::Latest), ("all", Self::All)];
 }
 
@@ -100,7 +100,7 @@ impl AggregateKind {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ActionSpec {
-    /// What sources and frames call it.
+    /// The action's name in messages and frames.
     pub name: String,
     /// How long a value lasts.
     pub kind: Kind,
@@ -133,19 +133,19 @@ pub struct ActionSpec {
     /// What a script sees of each source: every press and the latest of anything else, unless given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Values>,
-    /// Shown instead of the name.
+    /// The text that is shown instead of the name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
-    /// Shown instead of each choice, or at the ends of a range.
+    /// The texts that are shown instead of each choice, or at the ends of a range.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub labels: Option<Vec<String>>,
-    /// Of each choice, of a press, or along a range.
+    /// The colour of each choice or of a press, or the colours along a range.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub colors: Option<Vec<String>>,
     /// What a player touches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub control: Option<Control>,
-    /// Which lean of a phone steers it.
+    /// Which lean of a phone steers the action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tilt: Option<Tilt>,
 }
@@ -182,7 +182,7 @@ impl ActionSpec {
         self.check_choices()?;
         self.complete_range()?;
         self.complete_quorum()?;
-        self.check_look()?;
+        self.check_appearance()?;
         if self.kind == Kind::Continuous && self.ttl_ms.is_none() {
             let cause = format!("continuous action {} has no TTL", quoted(&self.name));
             return Err(SpecError::new("ttl_ms", cause, "add `ttl_ms = 1000`"));

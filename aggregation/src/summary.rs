@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::part::Part;
+use crate::script::data::ScriptData;
 use crate::{Action, Datum, Kind, Outcome, Value, aggregate};
 
 /// What some sources contribute to one action.
@@ -12,7 +12,7 @@ use crate::{Action, Datum, Kind, Outcome, Value, aggregate};
 /// Summaries over disjoint sets of sources merge in any order and grouping with the same result,
 /// bit for bit. No content, however it was made, can cause a panic.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Parts", into = "Parts")]
+#[serde(from = "WireSummary", into = "WireSummary")]
 pub struct Summary {
     weight: u32,
     /// Sources that hold something other than the action's `rest`.
@@ -21,15 +21,16 @@ pub struct Summary {
     pub(crate) scripted: Option<Box<Scripted>>,
 }
 
-/// What only a script can add up. Merging two of these just puts them together, so it runs no script.
+/// The state of an action that only its script can combine. Merging two of these just concatenates them, so it runs no
+/// script.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Scripted {
-    /// Not yet folded.
+    /// Values that have not been folded yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<Value>,
-    /// Folded, and not yet merged.
-    pub parts: Vec<Part>,
+    /// The results of folds, which have not been merged yet.
+    pub parts: Vec<ScriptData>,
     /// Why a fold failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
@@ -109,16 +110,16 @@ impl Summary {
     }
 }
 
-/// On the wire a summary is a list, which spares the field names.
-type Parts = (u32, u32, BTreeMap<u32, u64>, Option<Box<Scripted>>);
+/// On the wire a summary is a list of its fields, in order, which spares the field names.
+type WireSummary = (u32, u32, BTreeMap<u32, u64>, Option<Box<Scripted>>);
 
-impl From<Parts> for Summary {
-    fn from((weight, active, terms, scripted): Parts) -> Self {
+impl From<WireSummary> for Summary {
+    fn from((weight, active, terms, scripted): WireSummary) -> Self {
         Self { weight, active, terms, scripted }
     }
 }
 
-impl From<Summary> for Parts {
+impl From<Summary> for WireSummary {
     fn from(summary: Summary) -> Self {
         (summary.weight, summary.active, summary.terms, summary.scripted)
     }

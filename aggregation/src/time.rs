@@ -35,7 +35,7 @@ impl Time {
     }
 }
 
-/// Rounded up, so that at the deadline `start + duration` the whole duration has passed.
+/// A duration in microseconds, rounded up, so that at the deadline `start + duration` the whole duration has passed.
 fn micros(duration: Duration) -> i64 {
     let rounded_up = !duration.subsec_nanos().is_multiple_of(1000);
     i64::try_from(duration.as_micros() + u128::from(rounded_up)).unwrap_or(i64::MAX)
@@ -55,7 +55,7 @@ impl Sub<Duration> for Time {
     }
 }
 
-/// Zero if `earlier` is in fact later.
+/// The difference is zero if `earlier` is in fact later.
 impl Sub for Time {
     type Output = Duration;
     fn sub(self, earlier: Self) -> Duration {

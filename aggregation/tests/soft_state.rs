@@ -64,7 +64,7 @@ fn across_runs_the_later_value_wins_even_if_a_replay_brings_the_earlier_last() {
     assert_eq!(one.seen(200), (1, 8.0.into()));
 }
 
-/// When a gate with a 5° step sends, given a hand's position at each millisecond.
+/// The times at which a source sends with a granularity of 5°, given a hand's position at each millisecond.
 fn sends(hand: impl Fn(i64) -> f64) -> Vec<i64> {
     let tilt = action(Mean, |spec| (spec.granularity, spec.ttl_ms) = (Some(5.0), Some(3000)));
     let mut gate = Gate::default();

@@ -10,8 +10,8 @@
 //! It is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
 
 mod class;
-mod duty;
 mod plan;
+mod quota;
 mod utility;
 mod view;
 mod weights;

@@ -1,39 +1,39 @@
-//! From the current proposals to rest, in as few moves as it takes.
+//! Plans the moves from the current proposals to rest, in as few moves as it takes.
 
 use std::cmp::Reverse;
 
-use crate::duty::duties;
+use crate::quota::quotas;
 use crate::{Class, Proposal, Rules, Task, TaskId};
 
 /// One server gives up a task, takes one, or both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Move<Id> {
-    /// Who moves.
+    /// The server that moves.
     pub server: Id,
-    /// What it gives up.
+    /// The task that the server gives up.
     pub drop: Option<TaskId>,
-    /// What it takes.
+    /// The task that the server takes.
     pub take: Option<TaskId>,
     pub(crate) reason: Reason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
-    /// It raises the server's own score.
+    /// The move raises the server's own score.
     Gain,
-    /// It leaves a task to a lower-ranked server that also holds it, to make room for one that only
-    /// this server can take. Without it, the result would depend on the order in which tasks arrived.
+    /// The server leaves a task to a lower-ranked server that also holds it, to make room for a task that only it can
+    /// take. Without such moves, the result would depend on the order in which tasks arrived.
     Yield,
 }
 
-/// Tasks by id and servers by rank; both are then known by their index.
+/// Which server holds which task. Tasks are sorted by id and servers by rank; both are then known by their index.
 #[derive(Clone, Debug)]
-pub(crate) struct Board {
+pub(crate) struct Placement {
     rules: Rules,
     tasks: Vec<Task>,
     servers: Vec<Server>,
-    /// By class and task.
-    duties: [Vec<u32>; 3],
+    /// The quotas, by class and task.
+    quotas: [Vec<u32>; 3],
 }
 
 #[derive(Clone, Debug)]
@@ -52,16 +52,16 @@ struct Slot {
     task: Option<usize>,
 }
 
-impl Board {
+impl Placement {
     pub(crate) fn new(rules: Rules, tasks: &[Task]) -> Self {
         let mut tasks = tasks.to_vec();
         tasks.sort_by_key(|task| task.id);
         tasks.dedup_by_key(|task| task.id);
-        Self { rules, tasks, servers: Vec::new(), duties: Default::default() }
+        Self { rules, tasks, servers: Vec::new(), quotas: Default::default() }
     }
 
     /// Adds a server, ranked below those before it.
-    pub(crate) fn seat(&mut self, proposal: &Proposal) {
+    pub(crate) fn add_server(&mut self, proposal: &Proposal) {
         let mut held: Vec<usize> = proposal.tasks.iter().filter_map(|&task| self.index(task)).collect();
         held.sort_unstable();
         held.dedup();
@@ -69,10 +69,10 @@ impl Board {
         self.servers.push(Server { class: proposal.class, capacity: proposal.capacity, held });
     }
 
-    /// To be called once everybody is seated.
-    pub(crate) fn share_duties(&mut self) {
-        self.duties =
-            duties(self.rules, &self.tasks, self.servers.iter().map(|server| (server.class, server.capacity)));
+    /// Call this once every server has been added.
+    pub(crate) fn compute_quotas(&mut self) {
+        self.quotas =
+            quotas(self.rules, &self.tasks, self.servers.iter().map(|server| (server.class, server.capacity)));
     }
 
     pub(crate) fn rules(&self) -> Rules {
@@ -103,20 +103,20 @@ impl Board {
     }
 
     pub(crate) fn plan(&self) -> Vec<Move<usize>> {
-        let mut board = self.clone();
+        let mut placement = self.clone();
         let mut moves = Vec::new();
         for class in Class::ALL {
             let first = moves.len();
-            while let Some(step) = board.next_move(class, Reason::Gain) {
-                moves.push(board.make(step, Reason::Gain));
+            while let Some(step) = placement.next_move(class, Reason::Gain) {
+                moves.push(placement.make(step, Reason::Gain));
             }
             // A yield relies on a lower-ranked server, so it waits until the class is otherwise at rest.
             if moves.len() == first
-                && let Some(step) = board.next_move(class, Reason::Yield)
+                && let Some(step) = placement.next_move(class, Reason::Yield)
             {
-                moves.push(board.make(step, Reason::Yield));
-                while let Some(step) = board.next_move(class, Reason::Gain) {
-                    moves.push(board.make(step, Reason::Gain));
+                moves.push(placement.make(step, Reason::Yield));
+                while let Some(step) = placement.next_move(class, Reason::Gain) {
+                    moves.push(placement.make(step, Reason::Gain));
                 }
             }
         }
@@ -160,7 +160,7 @@ impl Board {
         Move { server: slot.server.0, drop: slot.task.map(id), take: take.map(id), reason }
     }
 
-    /// Copies of each task on the servers above `rank`.
+    /// Counts the copies of each task on the servers above `rank`.
     fn holders(&self, rank: usize) -> Vec<u32> {
         let mut holders = vec![0; self.tasks.len()];
         self.servers[..rank].iter().flat_map(|server| &server.held).for_each(|&task| holders[task] += 1);
@@ -168,6 +168,6 @@ impl Board {
     }
 
     fn value(&self, task: usize, class: Class, holders: u32) -> i64 {
-        self.rules.value(self.tasks[task].weights, class, holders, self.duties[class as usize][task])
+        self.rules.value(self.tasks[task].weights, class, holders, self.quotas[class as usize][task])
     }
 }

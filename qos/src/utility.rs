@@ -17,9 +17,9 @@ pub struct Rules {
 pub enum Pool {
     /// The base pool: the task has its copies, and more holders share its work.
     Base = 1,
-    /// The required pool: it has fewer copies than it needs.
+    /// The required pool: the task has fewer copies than it needs.
     Replica = 2,
-    /// The required pool: nobody holds it.
+    /// The required pool: nobody holds the task.
     FirstCopy = 3,
 }
 
@@ -34,7 +34,7 @@ impl Rules {
         Self { limit: limit.clamp(1, Self::MAX_LIMIT) }
     }
 
-    /// M.
+    /// The replication limit M.
     pub fn limit(self) -> u32 {
         self.limit
     }
@@ -79,11 +79,11 @@ impl Rules {
             + 10 * r * i64::from(self.limit.saturating_sub(holders))
     }
 
-    /// What one more copy is worth on a server of `class`, which with those above it must hold `duty` copies.
+    /// What one more copy is worth on a server of `class`, which with those above it must hold `quota` copies.
     /// A free slot is worth 0, a useless copy −1.
-    pub(crate) fn value(self, weights: Weights, class: Class, holders: u32, duty: u32) -> i64 {
+    pub(crate) fn value(self, weights: Weights, class: Class, holders: u32, quota: u32) -> i64 {
         let utility = self.utility(weights, class, holders);
-        match if holders < duty { self.pool(weights, holders) } else { Pool::Base } {
+        match if holders < quota { self.pool(weights, holders) } else { Pool::Base } {
             Pool::Base if utility == 0 => -1,
             // Diminishing returns share the base pool out, in proportion to u⁴. By u alone, too many copies
             // would go where they are of little use.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Board, Move, Reason};
+use crate::plan::{Move, Placement, Reason};
 use crate::{Class, Rules, Weights};
 
 /// Names a task on every server.
@@ -14,9 +14,9 @@ pub struct TaskId(pub u64);
 /// Something for servers to hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
-    /// Its name.
+    /// The task's id.
     pub id: TaskId,
-    /// What it asks for.
+    /// What the task asks of its holders.
     pub weights: Weights,
 }
 
@@ -25,11 +25,11 @@ pub struct Task {
 pub struct Proposal {
     /// How fast the server is.
     pub class: Class,
-    /// The most tasks that it will hold.
+    /// The most tasks that the server will hold.
     pub capacity: u32,
-    /// The tasks that it holds.
+    /// The tasks that the server holds.
     pub tasks: Vec<TaskId>,
-    /// The worth of those tasks in its own view.
+    /// The worth of `tasks` in the server's own view.
     pub score: i64,
 }
 
@@ -47,28 +47,28 @@ impl Proposal {
 /// choice is final, then the second's, and so on, however messages are lost or delayed.
 #[derive(Clone, Debug)]
 pub struct View<Id> {
-    /// In rank order, like the board's servers.
+    /// The servers' ids in rank order, like the placement's servers.
     ids: Vec<Id>,
-    board: Board,
+    placement: Placement,
 }
 
 impl<Id: Copy + Ord> View<Id> {
     /// A view of `tasks` and `proposals`, in any order. Claims on unknown tasks, repeated claims and
     /// claims past a server's capacity are left out.
     pub fn new<'a>(rules: Rules, tasks: &[Task], proposals: impl IntoIterator<Item = (Id, &'a Proposal)>) -> Self {
-        let mut board = Board::new(rules, tasks);
+        let mut placement = Placement::new(rules, tasks);
         let mut ranked: Vec<_> = proposals.into_iter().collect();
         ranked.sort_by_cached_key(|&(id, proposal)| {
-            (proposal.class, Reverse(board.opening_score(proposal.class, proposal.capacity)), id)
+            (proposal.class, Reverse(placement.opening_score(proposal.class, proposal.capacity)), id)
         });
-        ranked.iter().for_each(|(_, proposal)| board.seat(proposal));
-        board.share_duties();
-        Self { ids: ranked.into_iter().map(|(id, _)| id).collect(), board }
+        ranked.iter().for_each(|(_, proposal)| placement.add_server(proposal));
+        placement.compute_quotas();
+        Self { ids: ranked.into_iter().map(|(id, _)| id).collect(), placement }
     }
 
     /// The sum of the best `capacity` utilities of a server of `class` with no rivals, as the paper's u.
     pub fn opening_score(&self, class: Class, capacity: u32) -> f64 {
-        self.board.opening_score(class, capacity) as f64 / f64::from(10_000 * self.board.rules().limit())
+        self.placement.opening_score(class, capacity) as f64 / f64::from(10_000 * self.placement.rules().limit())
     }
 
     /// The moves that take every server from its current proposal to rest, in order.
@@ -79,7 +79,7 @@ impl<Id: Copy + Ord> View<Id> {
             take: step.take,
             reason: step.reason,
         };
-        self.board.plan().into_iter().map(named).collect()
+        self.placement.plan().into_iter().map(named).collect()
     }
 
     /// Whether the proposal of `server` can stand: the plan has no move for it.
@@ -98,10 +98,10 @@ impl<Id: Copy + Ord> View<Id> {
     /// moves that raise its score against the proposals that it has really received.
     pub fn follow(&self, plan: &[Move<Id>], server: Id) -> Option<Proposal> {
         let rank = self.ids.iter().position(|&id| id == server)?;
-        let worths = self.board.worths_at(rank);
+        let worths = self.placement.worths_at(rank);
         let worth =
-            |task: Option<TaskId>| task.and_then(|task| self.board.index(task)).map_or(0, |index| worths[index]);
-        let mut proposal = self.board.proposal(rank);
+            |task: Option<TaskId>| task.and_then(|task| self.placement.index(task)).map_or(0, |index| worths[index]);
+        let mut proposal = self.placement.proposal(rank);
         for step in plan.iter().filter(|step| step.server == server) {
             let holds = |task: TaskId| proposal.tasks.contains(&task);
             let has_room = step.drop.map_or(proposal.tasks.len() < proposal.capacity as usize, holds);

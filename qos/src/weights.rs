@@ -13,10 +13,10 @@ pub struct Weights([u32; 3]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum WeightsError {
-    /// One is negative, infinite or not a number.
+    /// A weight is negative, infinite or not a number.
     #[error("a QoS weight must be a finite number, 0 or more")]
     Invalid,
-    /// They have no proportions.
+    /// All three weights are zero, so they have no proportions.
     #[error("all three QoS weights are 0")]
     AllZero,
 }
@@ -59,7 +59,7 @@ impl Weights {
     }
 }
 
-/// 0.5, 0.2 and 0.3.
+/// The default weights are 0.5, 0.2 and 0.3.
 impl Default for Weights {
     fn default() -> Self {
         Self([500, 200, 300])

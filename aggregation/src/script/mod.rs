@@ -1,6 +1,7 @@
 //! Algorithms in Rhai, which travel with an app's settings.
 
-mod orders;
+pub(crate) mod data;
+mod order_check;
 mod sandbox;
 mod sizes;
 
@@ -9,32 +10,32 @@ use std::sync::Arc;
 use rhai::{AST, Dynamic, Map};
 use serde::{Deserialize, Serialize};
 
+use self::data::ScriptData;
 use self::sandbox::Sandbox;
-use crate::part::Part;
 use crate::summary::Scripted;
 use crate::{Action, Datum, SpecError, Summary, Tick, Value, plain_line};
 
 /// A script as it is written down.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScriptSpec {
-    /// The file that it is from, for errors.
+    /// The file that the script is from, for errors.
     pub file: String,
-    /// The line of that file on which it starts, from 1.
+    /// The line of `file` on which the script starts, from 1.
     pub line: u32,
-    /// What one tick's run may take, beyond 1,000 for each value or summary that it is given.
+    /// The operations that one tick's run may take, beyond 1,000 for each value or summary that it is given.
     pub operations: u32,
-    /// The text.
+    /// The script's text.
     pub source: String,
 }
 
 impl ScriptSpec {
     /// The longest source.
     pub const MAX_BYTES: usize = 32 * 1024;
-    /// Some hundredths of a second.
+    /// The default of `operations`, which takes some hundredths of a second.
     pub const DEFAULT_OPERATIONS: u32 = 1_000_000;
     const MAX_OPERATIONS: u32 = 1_000_000_000;
 
-    /// An error at one of the script's own lines.
+    /// Formats an error at one of the script's own lines.
     fn locate(&self, line: Option<usize>, cause: &str) -> String {
         let line = line.map(|line| format!(":{}", (self.line as usize + line).saturating_sub(1))).unwrap_or_default();
         plain_line(&format!("{}{line}: {cause}", self.file))
@@ -44,7 +45,13 @@ impl ScriptSpec {
 /// A script that is known to parse, and to have the functions that it needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "ScriptSpec", into = "ScriptSpec")]
-pub struct Script(Arc<(ScriptSpec, AST)>);
+pub struct Script(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    spec: ScriptSpec,
+    ast: AST,
+}
 
 impl Script {
     /// Parses `spec`, and runs none of it.
@@ -64,10 +71,10 @@ impl Script {
             ));
         }
         let script = match sandbox::compile(&spec) {
-            Ok(tree) => Self(Arc::new((spec, tree))),
+            Ok(ast) => Self(Arc::new(Compiled { spec, ast })),
             Err(cause) => return refuse(cause, "correct the script"),
         };
-        let lacks = |function| script.0.0.locate(None, &format!("it has no `fn {function}`"));
+        let lacks = |function| script.0.spec.locate(None, &format!("it has no `fn {function}`"));
         match (script.has("decide", 2), script.has("fold", 2), script.has("merge", 2)) {
             (false, ..) => refuse(lacks("decide(summary, crowd)"), "add one that returns the result"),
             (_, true, false) => refuse(lacks("merge(a, b)"), "add one that makes one summary of two"),
@@ -76,35 +83,35 @@ impl Script {
         }
     }
 
-    /// As it was written down.
+    /// The script as it was written down.
     pub fn spec(&self) -> &ScriptSpec {
-        &self.0.0
+        &self.0.spec
     }
 
-    /// Whether holders have anything to run. One that only decides sees the tally and the weight.
+    /// Whether holders have anything to run. A script that only decides sees the tally and the weight.
     pub fn folds(&self) -> bool {
         self.has("fold", 2)
     }
 
-    /// Folds the values in each summary, and says whether that went well. A fault is left in the summary.
+    /// Folds the values in each summary, and returns whether that succeeded. A fault is left in the summary.
     pub fn fold<'a>(&self, action: &Action, summaries: impl IntoIterator<Item = &'a mut Summary>) -> bool {
         let mut sandbox = Sandbox::new(self);
-        summaries.into_iter().filter_map(|summary| summary.scripted.as_deref_mut()).fold(true, |well, scripted| {
+        summaries.into_iter().filter_map(|summary| summary.scripted.as_deref_mut()).fold(true, |ok, scripted| {
             let values = std::mem::take(&mut scripted.values);
-            if well {
-                match self.fold_values(&mut sandbox, action, &values).and_then(|data| self.part("fold", &data)) {
+            if ok {
+                match self.fold_values(&mut sandbox, action, &values).and_then(|data| self.export("fold", &data)) {
                     Ok(part) => scripted.parts.push(part),
                     Err(fault) => scripted.fault = Some(fault),
                 }
             }
-            well && scripted.fault.is_none()
+            ok && scripted.fault.is_none()
         })
     }
 
-    /// `state` is left as it was if the script fails.
+    /// Runs the script's `decide`. `state` is left as it was if the script fails.
     pub(crate) fn decide(&self, state: &mut Dynamic, tick: &mut Tick<'_>) -> Result<Datum, String> {
         let mut sandbox = Sandbox::new(self);
-        let summary = self.add_up(&mut sandbox, tick.action, &tick.summary.scripted.clone().unwrap_or_default())?;
+        let summary = self.merge_all(&mut sandbox, tick.action, &tick.summary.scripted.clone().unwrap_or_default())?;
         let mut next = state.clone();
         let value = self.datum("decide", &sandbox.call("decide", Some(&mut next), (summary, crowd(tick)))?)?;
         for (name, value) in sandbox.take_events() {
@@ -114,13 +121,13 @@ impl Script {
         Ok(value)
     }
 
-    fn add_up(&self, sandbox: &mut Sandbox<'_>, action: &Action, scripted: &Scripted) -> Result<Dynamic, String> {
+    fn merge_all(&self, sandbox: &mut Sandbox<'_>, action: &Action, scripted: &Scripted) -> Result<Dynamic, String> {
         if let Some(fault) = &scripted.fault {
             return Err(fault.clone());
         } else if !self.folds() {
             return Ok(Dynamic::UNIT);
         }
-        let mut parts = scripted.parts.iter().map(Part::to_dynamic);
+        let mut parts = scripted.parts.iter().map(ScriptData::to_dynamic);
         let first = match scripted.values.is_empty().then(|| parts.next()).flatten() {
             Some(part) => part,
             None => self.fold_values(sandbox, action, &scripted.values)?,
@@ -134,33 +141,33 @@ impl Script {
         values.iter().try_fold(start, fold)
     }
 
-    fn part(&self, function: &str, data: &Dynamic) -> Result<Part, String> {
-        Part::new(data).map_err(|fault| self.0.0.locate(None, &format!("what `{function}` gave {fault}")))
+    fn export(&self, function: &str, data: &Dynamic) -> Result<ScriptData, String> {
+        ScriptData::new(data).map_err(|fault| self.0.spec.locate(None, &format!("what `{function}` gave {fault}")))
     }
 
     fn datum(&self, function: &str, data: &Dynamic) -> Result<Datum, String> {
-        let datum = match self.part(function, data)? {
-            Part::Nothing => Some(Datum::Null),
-            Part::Flag(flag) => Some(Datum::Flag(flag)),
-            Part::Text(text) => Some(Datum::Text(text)),
-            Part::Whole(count @ 0..) => Some(Datum::Count(count.unsigned_abs())),
-            Part::List(list) => list.iter().map(Part::as_f64).collect::<Option<_>>().map(Datum::List),
+        let datum = match self.export(function, data)? {
+            ScriptData::Nothing => Some(Datum::Null),
+            ScriptData::Flag(flag) => Some(Datum::Flag(flag)),
+            ScriptData::Text(text) => Some(Datum::Text(text)),
+            ScriptData::Whole(count @ 0..) => Some(Datum::Count(count.unsigned_abs())),
+            ScriptData::List(list) => list.iter().map(ScriptData::as_f64).collect::<Option<_>>().map(Datum::List),
             part => part.as_f64().map(Datum::Number),
         };
         let cause = || {
             format!("`{function}` gave {data}; a result is a text, a number, an array of numbers, true, false or ()")
         };
-        datum.ok_or_else(|| self.0.0.locate(None, &cause()))
+        datum.ok_or_else(|| self.0.spec.locate(None, &cause()))
     }
 
     fn has(&self, name: &str, parameters: usize) -> bool {
-        self.0.1.iter_functions().any(|function| function.name == name && function.params.len() == parameters)
+        self.0.ast.iter_functions().any(|function| function.name == name && function.params.len() == parameters)
     }
 }
 
 impl PartialEq for Script {
     fn eq(&self, other: &Self) -> bool {
-        self.0.0 == other.0.0
+        self.0.spec == other.0.spec
     }
 }
 
@@ -174,7 +181,7 @@ impl TryFrom<ScriptSpec> for Script {
 
 impl From<Script> for ScriptSpec {
     fn from(script: Script) -> Self {
-        script.0.0.clone()
+        script.0.spec.clone()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use rhai::packages::{Package, StandardPackage};
 use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FuncArgs, Scope};
 
-use super::{Script, ScriptSpec, sizes};
+use super::{Compiled, Script, ScriptSpec, sizes};
 use crate::algorithm::EVENTS;
 
 /// What each call adds to a run's allowance, so that a large crowd needs no larger limit.
@@ -28,7 +28,7 @@ type Events = Vec<(String, Dynamic)>;
 impl<'a> Sandbox<'a> {
     pub fn new(script: &'a Script) -> Self {
         let (mut engine, events) = (engine(), Arc::new(Mutex::new(Events::new())));
-        let allowance = Arc::new(AtomicU64::new(script.0.0.operations.into()));
+        let allowance = Arc::new(AtomicU64::new(script.0.spec.operations.into()));
         let (left, emitting) = (allowance.clone(), events.clone());
         // Rhai's own count forgets what the callbacks of `map`, `filter` and `sort` have used.
         engine.on_progress(move |_| match left.load(Relaxed).checked_sub(1) {
@@ -52,11 +52,11 @@ impl<'a> Sandbox<'a> {
         mut this: Option<&mut Dynamic>,
         arguments: impl FuncArgs,
     ) -> Result<Dynamic, String> {
-        let (spec, tree) = &*self.script.0;
+        let Compiled { spec, ast } = &*self.script.0;
         self.allowance.fetch_add(OPERATIONS_PER_CALL, Relaxed);
         let mut options = CallFnOptions::new().eval_ast(false);
         options.this_ptr = this.as_deref_mut();
-        let result = self.engine.call_fn_with_options(options, &mut Scope::new(), tree, name, arguments);
+        let result = self.engine.call_fn_with_options(options, &mut Scope::new(), ast, name, arguments);
         let result =
             result.and_then(|value| this.map_or(Ok(()), |this| sizes::check(&self.engine, this)).map(|()| value));
         if name != "decide" && !lock(&self.events).is_empty() {
@@ -80,7 +80,7 @@ fn engine() -> Engine {
     STANDARD.register_into_engine(&mut engine);
     engine.set_max_call_levels(16).set_max_expr_depths(48, 32).set_max_variables(64).set_max_functions(256);
     sizes::limit(&mut engine);
-    // A misspelt name is then an error before the show.
+    // With strict variables, a misspelt name is an error before the show.
     engine.set_strict_variables(true);
     // Curried arguments escape the limits on size.
     engine.disable_symbol("eval").disable_symbol("curry");
@@ -88,12 +88,12 @@ fn engine() -> Engine {
         |name: &'static str| move || -> Result<(), Failure> { Err(format!("a script cannot call `{name}`").into()) };
     let (sleep, parse_json) = (forbid("sleep"), forbid("parse_json"));
     engine.register_fn("sleep", move |_: i64| sleep()).register_fn("sleep", move |_: f64| sleep());
-    // It runs an engine of its own, without these limits.
+    // `parse_json` runs an engine of its own, without these limits.
     engine.register_fn("parse_json", move |_: &str| parse_json());
     engine
 }
 
-/// The innermost cause, at the innermost line that is known.
+/// Describes a failure by its innermost cause, at the innermost line that is known.
 fn explain(spec: &ScriptSpec, function: &str, mut failure: EvalAltResult) -> String {
     let mut line = failure.take_position().line();
     while let EvalAltResult::ErrorInFunctionCall(_, _, inner, _) = failure {

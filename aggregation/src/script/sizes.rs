@@ -11,7 +11,7 @@ const TEXT_BYTES: usize = 16 * 1024;
 
 pub(super) fn limit(engine: &mut Engine) {
     engine.set_max_string_size(TEXT_BYTES).set_max_array_size(4096).set_max_map_size(1024);
-    // Rhai's would build up to 256 MB before it looked, and pad for ever with an empty text.
+    // Rhai's `replace` would build up to 256 MB before it checked, and its `pad` would pad for ever with an empty text.
     engine.register_fn("replace", replace).register_fn("pad", pad);
     engine.register_fn("replace", |text: &mut ImmutableString, old: char, new: &str| {
         replace(text, &old.to_string(), new)

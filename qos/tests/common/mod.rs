@@ -57,13 +57,20 @@ pub fn settle(tasks: &[Task], servers: &mut [Proposal]) -> usize {
     panic!("no rest after 100 rounds");
 }
 
-/// Rounds with 20 % loss and 0 to 3 rounds of delay, until nobody has moved for ten.
+/// Rounds with 20 % loss and 0 to 3 rounds of delay, until nobody has moved for ten rounds.
 pub fn settle_lossy(rng: &mut Rng, tasks: &[Task], servers: &mut [Proposal]) {
+    struct Message {
+        arrives: u32,
+        to: usize,
+        from: usize,
+        seq: u32,
+        proposal: Proposal,
+    }
     let mut known = vec![vec![None::<(u32, Proposal)>; servers.len()]; servers.len()];
-    let mut in_flight: Vec<(u32, usize, usize, u32, Proposal)> = Vec::new();
+    let mut in_flight: Vec<Message> = Vec::new();
     let mut last_move = 0;
     for round in 1..300 {
-        for (_, to, from, seq, proposal) in in_flight.extract_if(.., |message| message.0 <= round) {
+        for Message { to, from, seq, proposal, .. } in in_flight.extract_if(.., |message| message.arrives <= round) {
             if known[to][from].as_ref().is_none_or(|(held, _)| *held < seq) {
                 known[to][from] = Some((seq, proposal));
             }
@@ -78,7 +85,8 @@ pub fn settle_lossy(rng: &mut Rng, tasks: &[Task], servers: &mut [Proposal]) {
             *server = next;
             for to in 0..known.len() {
                 if rng.random_bool(0.8) {
-                    in_flight.push((round + 1 + rng.random_range(0..=3), to, id, round, server.clone()));
+                    let arrives = round + 1 + rng.random_range(0..=3);
+                    in_flight.push(Message { arrives, to, from: id, seq: round, proposal: server.clone() });
                 }
             }
         }

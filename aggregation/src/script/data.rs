@@ -1,17 +1,16 @@
-//! A script's data, in a form that can travel.
+//! A script's data, in a form that can be sent in a report.
 
 use std::collections::BTreeMap;
 
 use rhai::{Array, Dynamic, Map};
 use serde::{Deserialize, Serialize};
 
-/// About the most bytes in one. A report carries one for each cell and scripted action.
+/// About the most bytes in one piece of data. A report carries one for each cell and scripted action.
 const BYTES: usize = 2000;
 const DEPTH: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-
-pub(crate) enum Part {
+pub(crate) enum ScriptData {
     #[serde(rename = "u")]
     Nothing,
     #[serde(rename = "b")]
@@ -23,13 +22,13 @@ pub(crate) enum Part {
     #[serde(rename = "s")]
     Text(String),
     #[serde(rename = "a")]
-    List(Vec<Part>),
+    List(Vec<ScriptData>),
     #[serde(rename = "m")]
-    Map(BTreeMap<String, Part>),
+    Map(BTreeMap<String, ScriptData>),
 }
 
-impl Part {
-    /// Or else what is wrong with `data`.
+impl ScriptData {
+    /// Copies `data` out of Rhai, or says what is wrong with it.
     pub fn new(data: &Dynamic) -> Result<Self, String> {
         Self::read(data, DEPTH, &mut { BYTES })
     }
@@ -43,7 +42,7 @@ impl Part {
             Self::Text(text) => text.into(),
             Self::List(list) => Dynamic::from_array(list.iter().map(Self::to_dynamic).collect()),
             Self::Map(map) => {
-                Dynamic::from_map(map.iter().map(|(key, part)| (key.into(), part.to_dynamic())).collect())
+                Dynamic::from_map(map.iter().map(|(key, item)| (key.into(), item.to_dynamic())).collect())
             }
         }
     }
@@ -56,20 +55,24 @@ impl Part {
         }
     }
 
-    fn read(data: &Dynamic, depth: usize, room: &mut usize) -> Result<Self, String> {
+    fn read(data: &Dynamic, depth: usize, bytes_left: &mut usize) -> Result<Self, String> {
         let depth = depth.checked_sub(1).ok_or_else(|| format!("is nested more than {DEPTH} deep"))?;
-        spend(room, 12)?;
+        take_bytes(bytes_left, 12)?;
         if let Some(list) = data.read_lock::<Array>() {
-            return list.iter().map(|item| Self::read(item, depth, room)).collect::<Result<_, _>>().map(Self::List);
+            return list
+                .iter()
+                .map(|item| Self::read(item, depth, bytes_left))
+                .collect::<Result<_, _>>()
+                .map(Self::List);
         } else if let Some(map) = data.read_lock::<Map>() {
             let entry = |(key, item): (_, _)| {
                 let key = format!("{key}");
-                spend(room, key.len() + 2).and_then(|()| Ok((key, Self::read(item, depth, room)?)))
+                take_bytes(bytes_left, key.len() + 2).and_then(|()| Ok((key, Self::read(item, depth, bytes_left)?)))
             };
             return map.iter().map(entry).collect::<Result<_, _>>().map(Self::Map);
         } else if data.is_string() || data.is_char() {
             let text = data.to_string();
-            return spend(room, text.len()).map(|()| Self::Text(text));
+            return take_bytes(bytes_left, text.len()).map(|()| Self::Text(text));
         }
         let plain = data.as_int().map(Self::Whole).or(data.as_float().map(Self::Number));
         let plain = plain.or(data.as_bool().map(Self::Flag)).or(data.as_unit().map(|()| Self::Nothing));
@@ -77,7 +80,7 @@ impl Part {
     }
 }
 
-fn spend(room: &mut usize, bytes: usize) -> Result<(), String> {
-    *room = room.checked_sub(bytes).ok_or_else(|| format!("is larger than the limit of {BYTES} bytes"))?;
+fn take_bytes(bytes_left: &mut usize, bytes: usize) -> Result<(), String> {
+    *bytes_left = bytes_left.checked_sub(bytes).ok_or_else(|| format!("is larger than the limit of {BYTES} bytes"))?;
     Ok(())
 }

@@ -29,7 +29,7 @@ pub enum Tilt {
     X,
     /// Forwards and back.
     Y,
-    /// None.
+    /// No lean steers the action.
     None,
 }
 
@@ -62,7 +62,7 @@ pub fn check_color(key: &'static str, color: &str) -> Result<(), SpecError> {
 }
 
 impl ActionSpec {
-    pub(crate) fn check_look(&self) -> Result<(), SpecError> {
+    pub(crate) fn check_appearance(&self) -> Result<(), SpecError> {
         let name = quoted(&self.name);
         self.label.iter().try_for_each(|label| check_label("label", label))?;
         self.labels.iter().flatten().try_for_each(|label| check_label("labels", label))?;

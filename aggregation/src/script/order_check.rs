@@ -1,7 +1,7 @@
 //! Finds out whether a script's result would depend on the shape of the tree.
 
+use super::data::ScriptData;
 use super::{Sandbox, Script};
-use crate::part::Part;
 use crate::summary::Scripted;
 use crate::{Action, Datum, Value};
 
@@ -12,24 +12,24 @@ impl Script {
             return Ok(None);
         }
         let values = samples(action);
-        let add_up = |size: usize, backwards: bool| {
+        let merge_all = |size: usize, backwards: bool| {
             let mut sandbox = Sandbox::new(self);
             let mut parts = Vec::new();
             for cell in values.chunks(size) {
-                parts.push(self.part("fold", &self.fold_values(&mut sandbox, action, cell)?)?);
+                parts.push(self.export("fold", &self.fold_values(&mut sandbox, action, cell)?)?);
             }
             if backwards {
                 parts.reverse();
             }
-            let whole = self.add_up(&mut sandbox, action, &Scripted { parts, ..Scripted::default() })?;
-            Ok::<_, String>((Part::new(&whole).ok(), whole.to_string()))
+            let whole = self.merge_all(&mut sandbox, action, &Scripted { parts, ..Scripted::default() })?;
+            Ok::<_, String>((ScriptData::new(&whole).ok(), whole.to_string()))
         };
-        let flat = add_up(values.len(), false)?;
+        let flat = merge_all(values.len(), false)?;
         for (size, backwards) in [(1, false), (1, true), (3, false), (5, true)] {
-            let other = add_up(size, backwards)?;
+            let other = merge_all(size, backwards)?;
             if other.0.as_ref().zip(flat.0.as_ref()).is_some_and(|(a, b)| !is_close(a, b)) {
                 let cause = format!("order matters: the same values made {} one way and {} another", flat.1, other.1);
-                return Ok(Some(self.0.0.locate(None, &cause)));
+                return Ok(Some(self.0.spec.locate(None, &cause)));
             }
         }
         Ok(None)
@@ -48,12 +48,14 @@ fn samples(action: &Action) -> Vec<Value> {
     [3, 16, 0, 7, 7, 11, 2, 13, 9, 4, 14].into_iter().filter_map(|share| action.read(&sample(share)).ok()?).collect()
 }
 
-/// Sums of fractions differ in their last digits by order, which is nobody's fault.
-fn is_close(a: &Part, b: &Part) -> bool {
+/// Compares with a tolerance, since sums of fractions differ in their last digits by order.
+fn is_close(a: &ScriptData, b: &ScriptData) -> bool {
     match (a, b, a.as_f64().zip(b.as_f64())) {
         (.., Some((a, b))) => (a - b).abs() <= 1e-9 * a.abs().max(1.0),
-        (Part::List(a), Part::List(b), _) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_close(a, b)),
-        (Part::Map(a), Part::Map(b), _) => {
+        (ScriptData::List(a), ScriptData::List(b), _) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_close(a, b))
+        }
+        (ScriptData::Map(a), ScriptData::Map(b), _) => {
             a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_close(a, b))
         }
         _ => a == b,

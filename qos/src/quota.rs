@@ -1,4 +1,4 @@
-//! Which class answers for which of the copies that tasks need.
+//! Quotas: how many of the copies that tasks need each class must hold.
 //!
 //! If every class took needed copies before anything else, the fast servers would fill up with tasks that
 //! any device could hold, and leave no room for those that want speed. So each class leaves to the slower
@@ -9,38 +9,44 @@ use std::cmp::Reverse;
 
 use crate::{Class, Rules, Task};
 
-/// The most urgent copies stay with the best class all the same. A small show then has every task on its
+/// This many of the most urgent copies stay with the best class all the same. A small show then has every task on its
 /// best devices, and a large one loses next to nothing by it.
-const ANCHORS: usize = 10;
+const KEPT_BY_BEST_CLASS: usize = 10;
+
+/// What the servers of one class can hold between them.
+#[derive(Clone, Copy, Default)]
+struct Capacity {
+    servers: u32,
+    slots: usize,
+}
 
 /// For each class and task, the copies that this class and those above it must hold between them.
-pub(crate) fn duties(rules: Rules, tasks: &[Task], servers: impl Iterator<Item = (Class, u32)>) -> [Vec<u32>; 3] {
-    // Servers and slots, by class.
-    let mut room = [(0, 0); 3];
+pub(crate) fn quotas(rules: Rules, tasks: &[Task], servers: impl Iterator<Item = (Class, u32)>) -> [Vec<u32>; 3] {
+    let mut room = [Capacity::default(); 3];
     for (class, capacity) in servers.filter(|&(_, capacity)| capacity > 0) {
-        let (count, slots) = &mut room[class as usize];
-        (*count, *slots) = (*count + 1, *slots + tasks.len().min(capacity as usize));
+        room[class as usize].servers += 1;
+        room[class as usize].slots += tasks.len().min(capacity as usize);
     }
     let mut owed: Vec<u32> = tasks.iter().map(|task| rules.need(task.weights)).collect();
-    let mut duties = [(); 3].map(|()| owed.clone());
-    let Some(best) = Class::ALL.into_iter().find(|&class| room[class as usize].0 > 0) else { return duties };
+    let mut quotas = [(); 3].map(|()| owed.clone());
+    let Some(best) = Class::ALL.into_iter().find(|&class| room[class as usize].servers > 0) else { return quotas };
 
-    // As (task, how many come before it), most urgent first.
+    // The needed copies as (task, how many copies of it come before), most urgent first.
     let mut copies: Vec<(usize, u32)> =
         (0..tasks.len()).flat_map(|task| (0..owed[task]).map(move |copy| (task, copy))).collect();
     copies.sort_by_key(|&(task, copy)| (copy > 0, Reverse(rules.utility(tasks[task].weights, best, copy))));
-    take(&mut copies, tasks.len(), room[best as usize].0, room[best as usize].1.min(ANCHORS));
+    take(&mut copies, tasks.len(), room[best as usize].servers, room[best as usize].slots.min(KEPT_BY_BEST_CLASS));
 
     copies.reverse();
     copies.sort_by_key(|&(task, _)| tasks[task].weights.efficiency());
     for class in (best as usize + 1..3).rev() {
-        take(&mut copies, tasks.len(), room[class].0, room[class].1)
+        take(&mut copies, tasks.len(), room[class].servers, room[class].slots)
             .into_iter()
             .zip(&mut owed)
             .for_each(|(left, owed)| *owed -= left);
-        duties[class - 1] = owed.clone();
+        quotas[class - 1] = owed.clone();
     }
-    duties
+    quotas
 }
 
 /// Removes the first `copies` that so many servers and slots can hold, and counts them by task.

@@ -24,7 +24,8 @@ impl Default for Gate {
 }
 
 impl Gate {
-    /// For a value that somebody has yet to hear again. That is a renewal, so it holds back no change.
+    /// Starts with a value that must be sent again, to a server that lacks it. That is a renewal, so it holds back no
+    /// change.
     pub fn repeating(held: Option<Value>) -> Self {
         Self { held, sent: held, ..Self::default() }
     }
@@ -34,7 +35,7 @@ impl Gate {
         self.held = value;
     }
 
-    /// What is held.
+    /// The value that the source holds.
     pub fn held(&self) -> Option<Value> {
         self.held
     }
