@@ -1,4 +1,4 @@
-//! A small running show for fuzzed input to land in. It is the same every time, so recorded messages stay valid.
+//! A small running network that takes the fuzzed input. It is the same every time, so recorded messages stay valid.
 
 use std::time::Duration;
 
@@ -29,10 +29,10 @@ pub struct Room {
 }
 
 impl Room {
-    /// With `tapped`, the world keeps every message.
-    pub fn new(app: App, tapped: bool) -> Self {
+    /// With `capture`, the world keeps every message.
+    pub fn new(app: App, capture: bool) -> Self {
         let mut world = World::new(0);
-        world.taps = tapped.then(Vec::new);
+        world.captured = capture.then(Vec::new);
         let code = app.join_code().map(Into::into);
         let host = world.add_server(Class::Low, |config| config.hosting = vec![Hosting::new(app)]);
         let server = world.add_server(Class::High, |_| {});
@@ -42,12 +42,12 @@ impl Room {
         Self { world, host, server, source }
     }
 
-    pub fn usual(tapped: bool) -> Self {
-        Self::new(App::from_toml(APP).expect("the file is valid"), tapped)
+    pub fn with_default_app(capture: bool) -> Self {
+        Self::new(App::from_toml(APP).expect("the file is valid"), capture)
     }
 
     /// Whatever came in, the host goes on emitting frames.
-    pub fn carry_on(mut self) {
+    pub fn assert_frames_continue(mut self) {
         self.world.take_frames(self.host);
         self.world.run_for(Duration::from_millis(350));
         assert!(self.world.take_frames(self.host).len() >= 3);

@@ -1,13 +1,13 @@
 //! Writes the first inputs of each target into `corpus/`.
 
-// It is built with coverage like the targets, and needs the same symbols.
+// This program is built with coverage like the targets, and needs the same symbols.
 use libfuzzer_sys as _;
 
 use std::fs;
 use std::time::Duration;
 
 fn main() -> std::io::Result<()> {
-    let mut room = sage_fuzz::Room::usual(true);
+    let mut room = sage_fuzz::Room::with_default_app(true);
     for (action, value) in
         [("v", Some("y".into())), ("m", Some([0.5, -1.0].into())), ("p", None), ("b", Some("x".into()))]
     {
@@ -31,7 +31,7 @@ fn main() -> std::io::Result<()> {
     let apps =
         [sage_fuzz::APP, tuned, include_str!("../../node/apps/pong.toml"), include_str!("../../node/apps/lights.toml")];
     let texts = |texts: &[&str]| texts.iter().map(|text| text.as_bytes().to_vec()).collect::<Vec<_>>();
-    let wire = room.world.taps.take().unwrap_or_default();
+    let wire = room.world.captured.take().unwrap_or_default();
     for (target, inputs) in
         [("wire", wire), ("source", texts(&source)), ("journal", texts(&journal)), ("app_file", texts(&apps))]
     {

@@ -24,12 +24,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
     let lines = || bytes.split(|&byte| byte == b'\n');
     if lines().all(|line| Request::from_json(line).is_ok()) {
-        let mut room = sage_fuzz::Room::usual(false);
+        let mut room = sage_fuzz::Room::with_default_app(false);
         let sockets = [room.host, room.server].map(|server| room.world.add_socket(server));
         for socket in sockets {
-            room.world.say(socket, r#"{"join":"a","id":"bob","code":"1","results":true}"#);
-            lines().for_each(|line| room.world.say(socket, String::from_utf8_lossy(line)));
+            room.world.send_text(socket, r#"{"join":"a","id":"bob","code":"1","results":true}"#);
+            lines().for_each(|line| room.world.send_text(socket, String::from_utf8_lossy(line)));
         }
-        room.carry_on();
+        room.assert_frames_continue();
     }
 });

@@ -20,14 +20,14 @@ pub mod placement;
 #[cfg(feature = "cli")]
 mod plot;
 #[cfg(feature = "cli")]
+mod random_input;
+#[cfg(feature = "cli")]
 pub mod run;
 pub mod stats;
 #[cfg(feature = "cli")]
 mod studies;
 #[cfg(feature = "cli")]
 mod table;
-#[cfg(feature = "cli")]
-mod whim;
 mod world;
 
 pub use device::{Costs, DeviceId, Log};

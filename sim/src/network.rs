@@ -12,7 +12,7 @@ use crate::DeviceId;
 /// The one-way delay of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Delay {
-    /// The least that it takes.
+    /// The least that a message takes.
     pub base: Duration,
     /// The most that is added at random.
     pub jitter: Duration,
@@ -38,9 +38,9 @@ pub struct Loss {
 }
 
 impl Loss {
-    /// A wire.
+    /// No loss, as on a wire.
     pub const NONE: Self = Self { stalls: 0.0, resets: 0.0 };
-    /// Linux's shortest.
+    /// Linux's shortest retransmission time-out.
     const RETRY: Duration = Duration::from_millis(200);
 
     pub(crate) fn stall(self, rng: &mut impl RngExt) -> Duration {
@@ -55,9 +55,9 @@ impl Loss {
 /// One radio channel. Every message crosses it twice: to the access point, and from there.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Airtime {
-    /// For each packet, whatever its size: contention, preamble, and the acknowledgements of Wi-Fi and TCP.
+    /// The time for each packet, whatever its size: contention, preamble, and the acknowledgements of Wi-Fi and TCP.
     pub per_packet: Duration,
-    /// The speed of the rest.
+    /// The speed at which a packet's bytes are sent, in Mbit/s.
     pub megabits: f64,
 }
 
@@ -86,7 +86,8 @@ impl End {
     }
 }
 
-/// Most messages are a source's, and small. On the heap, each would be freed by another thread than made it.
+/// A message's bytes. Most messages are a source's, and small. On the heap, each would be freed by another thread than
+/// made it.
 pub(crate) type Payload = smallvec::SmallVec<[u8; 32]>;
 
 pub(crate) enum Packet {
@@ -100,21 +101,21 @@ pub(crate) struct Side {
     /// None before the side has accepted the link, and after it has forgotten it.
     pub link: Option<LinkId>,
     /// Which start of the device was dialled.
-    pub life: u32,
+    pub generation: u32,
     /// Whether the dial has been answered.
     pub opened: bool,
-    /// When the last that was sent to this side arrives.
-    pub last: Time,
-    /// What would arrive after this had yet to leave the other side when that was killed.
+    /// When the last packet that was sent to this side arrives.
+    pub last_arrival: Time,
+    /// Packets that would arrive after this are dropped: they had yet to leave the other side when that was killed.
     pub severed: Time,
-    /// When something was last delivered to it.
+    /// When a packet was last delivered to this side.
     pub delivered: Time,
 }
 
 #[derive(Default)]
 pub(crate) struct Network {
     sides: Vec<Side>,
-    /// What has come too early for a cut or a frozen device, or behind such a packet; with when it may be delivered.
+    /// Packets that a cut or a frozen device holds up, and the packets behind them, with when each may be delivered.
     pub stalled: BTreeMap<End, VecDeque<(Time, Packet)>>,
     unplugged: BTreeSet<DeviceId>,
     cuts: BTreeSet<(DeviceId, DeviceId)>,
@@ -123,14 +124,14 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    /// Returns the dialling end.
+    /// Adds a link, and returns its dialling end.
     pub fn add(&mut self, from: DeviceId, link: LinkId, to: DeviceId) -> End {
         let side = |device, link| Side {
             device,
             link,
-            life: 0,
+            generation: 0,
             opened: false,
-            last: Time::LONG_AGO,
+            last_arrival: Time::LONG_AGO,
             severed: Time::NEVER,
             delivered: Time::ZERO,
         };
@@ -147,8 +148,8 @@ impl Network {
     }
 
     /// Loads these sides into the cache. In one tight loop the misses overlap.
-    pub fn warm(&self, ends: impl Iterator<Item = End>) {
-        std::hint::black_box(ends.map(|end| self.sides[end.0].last.max(self.sides[end.0].delivered)).max());
+    pub fn prefetch(&self, ends: impl Iterator<Item = End>) {
+        std::hint::black_box(ends.map(|end| self.sides[end.0].last_arrival.max(self.sides[end.0].delivered)).max());
     }
 
     pub fn is_open(&self, end: End) -> bool {

@@ -9,21 +9,21 @@ const STYLE: &str = "body{font:15px/1.4 system-ui,sans-serif;max-width:1100px;ma
     table{border-collapse:collapse;font-variant-numeric:tabular-nums}td,th{padding:.25em .8em;border-bottom:1px solid #dde;text-align:left}\
     .scroll{overflow:auto;max-height:32em}.plots{display:flex;flex-wrap:wrap;gap:1em}figure{margin:0;flex:0 1 520px}\
     figcaption{font-weight:600}svg text{font-size:12px;fill:#1b2030}.key{margin-right:1em;white-space:nowrap}";
-/// They can be told apart with every common kind of colour blindness.
+/// Colours that can be told apart with every common kind of colour blindness.
 pub(crate) const COLORS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555"];
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Plot {
     pub title: String,
-    /// Of the horizontal axis.
+    /// The unit of the horizontal axis.
     pub unit: &'static str,
-    /// Each with its name. A line has a gap where there is no value.
     pub lines: Vec<Line>,
 }
 
+/// A line's name and its (x, y) points. It has a gap where there is no y.
 pub(crate) type Line = (String, Vec<(f64, Option<f64>)>);
 
-/// A whole page that needs nothing else.
+/// A self-contained HTML page.
 pub(crate) fn page(title: &str, body: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width\">\n\
@@ -70,7 +70,7 @@ impl Plot {
     }
 }
 
-/// 1, 2 or 5 times a power of ten, so that `range` has at most six steps.
+/// The step between an axis's marks: 1, 2 or 5 times a power of ten, so that `range` has at most six steps.
 fn tick(range: f64) -> f64 {
     let steps = (-4..12).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)));
     steps.into_iter().find(|step| range / step <= 6.0).unwrap_or(range)

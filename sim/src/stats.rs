@@ -2,23 +2,23 @@
 
 use serde::Serialize;
 
-/// Of some times, in milliseconds.
+/// The percentiles of some times, in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Percentiles {
     /// The median.
     pub p50: f64,
-    /// Nine in ten are no more than this.
+    /// The 90th percentile.
     pub p90: f64,
-    /// And 99 in 100.
+    /// The 99th percentile.
     pub p99: f64,
-    /// The largest.
+    /// The largest sample.
     pub max: f64,
-    /// How many there were.
+    /// The number of samples.
     pub samples: usize,
 }
 
 impl Percentiles {
-    /// By nearest rank. There are none of nothing.
+    /// The percentiles by nearest rank, if there are any samples.
     pub fn of(mut samples: Vec<f64>) -> Option<Self> {
         samples.sort_by(f64::total_cmp);
         let max = round(*samples.last()?);
@@ -27,33 +27,33 @@ impl Percentiles {
     }
 }
 
-/// Of one measure over several runs.
+/// The mean and range of one measure over several runs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Spread {
     /// The mean.
     pub mean: f64,
-    /// The least.
+    /// The smallest sample.
     pub min: f64,
-    /// The most.
+    /// The largest sample.
     pub max: f64,
 }
 
 impl Spread {
-    /// There is none of nothing.
+    /// The spread of `samples`, if there are any.
     pub fn of(samples: impl IntoIterator<Item = f64>) -> Option<Self> {
         let samples: Vec<f64> = samples.into_iter().collect();
         let (min, max) = (samples.iter().copied().reduce(f64::min)?, samples.iter().copied().reduce(f64::max)?);
         Some(Self { mean: round(samples.iter().sum::<f64>() / samples.len() as f64), min: round(min), max: round(max) })
     }
 
-    /// The mean with so many decimals, and the range if there is one.
+    /// Formats the mean with so many decimals, and the range if there is one.
     pub fn show(self, decimals: usize) -> String {
         let [mean, min, max] = [self.mean, self.min, self.max].map(|number| format!("{number:.decimals$}"));
         if min == max { mean } else { format!("{mean} ({min}–{max})") }
     }
 }
 
-/// To four decimals, which keeps reports short.
+/// Rounds to four decimals, which keeps reports short.
 pub fn round(number: f64) -> f64 {
     (number * 1e4).round() / 1e4 + 0.0
 }

@@ -3,7 +3,7 @@
 pub(crate) use sage_node::text::escape;
 use unicode_width::UnicodeWidthStr;
 
-/// The first row is the heading.
+/// Rows of cells. The first row is the heading.
 #[derive(Debug, serde::Serialize)]
 pub(crate) struct Table(pub Vec<Vec<String>>);
 
@@ -49,7 +49,7 @@ macro_rules! row {
 }
 pub(crate) use row;
 
-/// With so many decimals, or a dash if there is no number.
+/// Formats a number with so many decimals, or as a dash if it is not finite.
 pub(crate) fn fixed(number: f64, decimals: usize) -> String {
     if number.is_finite() { format!("{number:.decimals$}") } else { "-".into() }
 }

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use sage_aggregation::{Datum, Frame, GroupFrame, Outcome};
 use sage_overlay::Joined;
 
-use crate::live::watch::Watch;
-use crate::live::{News, Sources};
+use crate::live::monitor::FrameMonitor;
+use crate::live::{SourceEvent, Sources};
 
-/// The least of each protocol that a publisher and a subscriber need.
+/// As much of each broker's protocol as a publisher and a subscriber need.
 #[derive(Clone, Copy)]
 pub(super) enum Broker {
     /// MQTT 3.1.1, at QoS 0.
@@ -30,7 +30,7 @@ pub(super) struct Publishers {
     address: SocketAddr,
     terms: Joined,
     streams: HashMap<usize, TcpStream>,
-    news: Vec<(usize, News)>,
+    pending: Vec<(usize, SourceEvent)>,
 }
 
 impl Broker {
@@ -53,19 +53,19 @@ impl Broker {
         }
     }
 
-    /// Frames of what is published.
-    pub fn watch(self, address: SocketAddr, period: Duration, ttl: Duration) -> io::Result<Watch> {
+    /// Subscribes to every source, and makes a frame of their messages each period.
+    pub fn monitor(self, address: SocketAddr, period: Duration, ttl: Duration) -> io::Result<FrameMonitor> {
         let mut stream = self.connect(address, "subscriber")?;
         stream.write_all(&match self {
             Self::Mqtt => packet(0x82, &[&[0, 1], &string("v/+"), &[0]]),
             Self::Nats => b"SUB v.* 1\r\n".into(),
         })?;
         let (sender, frames) = mpsc::channel();
-        std::thread::spawn(move || self.add_up(stream, period, ttl, &sender));
-        Ok(Watch::new(frames, period))
+        std::thread::spawn(move || self.make_frames(stream, period, ttl, &sender));
+        Ok(FrameMonitor::new(frames, period))
     }
 
-    fn add_up(
+    fn make_frames(
         self,
         mut stream: TcpStream,
         period: Duration,
@@ -99,7 +99,7 @@ impl Broker {
         None
     }
 
-    /// Takes one whole packet off `bytes`, which may be a vote.
+    /// Takes one whole packet off `bytes`. Returns the vote in it, if it has one, and the remaining bytes.
     fn next(self, bytes: &[u8]) -> Option<(Option<Vote>, &[u8])> {
         let (published, rest) = match self {
             Self::Mqtt => {
@@ -124,14 +124,17 @@ impl Broker {
 
 impl Publishers {
     pub fn new(broker: Broker, address: SocketAddr, terms: Joined) -> Self {
-        Self { broker, address, terms, streams: HashMap::new(), news: Vec::new() }
+        Self { broker, address, terms, streams: HashMap::new(), pending: Vec::new() }
     }
 }
 
 impl Sources for Publishers {
     fn join(&mut self, slot: usize, _: String) {
         let stream = self.broker.connect(self.address, &slot.to_string());
-        self.news.push((slot, if stream.is_ok() { News::Joined(Box::new(self.terms.clone())) } else { News::Lost }));
+        self.pending.push((
+            slot,
+            if stream.is_ok() { SourceEvent::Joined(Box::new(self.terms.clone())) } else { SourceEvent::Lost },
+        ));
         self.streams.extend(stream.ok().map(|stream| (slot, stream)));
     }
 
@@ -139,15 +142,15 @@ impl Sources for Publishers {
         let message =
             self.broker.publish(slot, &format!(r#"{{"action":"{action}","value":{}}}"#, value.unwrap_or_default()));
         if self.streams.get_mut(&slot).is_some_and(|stream| stream.write_all(&message).is_err()) {
-            self.news.push((slot, News::Lost));
+            self.pending.push((slot, SourceEvent::Lost));
         }
     }
 
-    fn stay(&mut self, _: usize) {}
+    fn keep_alive(&mut self, _: usize) {}
 
-    fn poll(&mut self) -> Vec<(usize, News)> {
+    fn poll(&mut self) -> Vec<(usize, SourceEvent)> {
         std::thread::sleep(Duration::from_millis(1));
-        std::mem::take(&mut self.news)
+        std::mem::take(&mut self.pending)
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is measured.
+//! The benchmark cases.
 
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
@@ -9,8 +9,8 @@ use sage_overlay::{App, Joined};
 use super::brokers::{Broker, Publishers};
 use super::process::{Process, free_address};
 use super::{APP, Bench, Measured, app_file, crowd, measure, overhead, simulator};
+use crate::live::monitor::FrameMonitor;
 use crate::live::sockets::Sockets;
-use crate::live::watch::Watch;
 use crate::live::{self, Plan, Sources};
 use crate::table::{Table, fixed, row};
 
@@ -46,10 +46,10 @@ enum Server {
 }
 
 impl Case {
-    /// `say` is told of peers that are missing.
-    pub fn run(self, bench: &Bench, say: &dyn Fn(&str)) -> anyhow::Result<Table> {
+    /// `warn` is called for each peer that is not installed.
+    pub fn run(self, bench: &Bench, warn: &dyn Fn(&str)) -> anyhow::Result<Table> {
         match self {
-            Self::Peers => peers(bench, say),
+            Self::Peers => peers(bench, warn),
             Self::Endurance => endurance(bench),
             Self::Depth => depth(bench),
             Self::Rush => rush(bench),
@@ -61,19 +61,19 @@ impl Case {
     }
 }
 
-/// The median, and the range if there is one.
+/// Formats the median of a measure over `runs`, and its range if the runs differ.
 fn spread<T>(runs: &[T], decimals: usize, of: impl Fn(&T) -> f64) -> String {
-    let [least, median, most] = ranks(runs, of).map(|number| fixed(number, decimals));
+    let [least, median, most] = min_median_max(runs, of).map(|number| fixed(number, decimals));
     if least == most { median } else { format!("{median} ({least}–{most})") }
 }
 
-fn ranks<T>(runs: &[T], of: impl Fn(&T) -> f64) -> [f64; 3] {
+fn min_median_max<T>(runs: &[T], of: impl Fn(&T) -> f64) -> [f64; 3] {
     let mut numbers: Vec<f64> = runs.iter().map(of).collect();
     numbers.sort_by(f64::total_cmp);
     [numbers[0], numbers[numbers.len() / 2].midpoint(numbers[(numbers.len() - 1) / 2]), numbers[numbers.len() - 1]]
 }
 
-/// Each of `cases` once, and then each again, so that a slow spell of the machine touches them all.
+/// Runs each of `cases` once, and then each again, so that a slow spell of the machine affects them all.
 fn interleave<C: Copy, T>(
     bench: &Bench,
     cases: &[C],
@@ -88,33 +88,34 @@ fn interleave<C: Copy, T>(
     Ok(results)
 }
 
-fn peers(bench: &Bench, say: &dyn Fn(&str)) -> anyhow::Result<Table> {
+fn peers(bench: &Bench, warn: &dyn Fn(&str)) -> anyhow::Result<Table> {
     let mut servers =
         vec![(Server::Sage { native: false }, "Sage, WebSocket"), (Server::Sage { native: true }, "Sage, native")];
-    for (server, name, package, words) in [
+    for (server, name, package, args) in [
         (Server::Mosquitto, "Mosquitto", "mosquitto", &["mosquitto", "-h"][..]),
         (Server::Nats, "NATS", "nats-server", &["nats-server", "-v"]),
         (Server::Node, "Node ws", "node-ws", &["node", "-e", "require('ws')"]),
     ] {
-        let ran = peer(words[0]).args(&words[1..]).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        let ran = peer(args[0]).args(&args[1..]).stdout(Stdio::null()).stderr(Stdio::null()).status();
         match ran.is_ok_and(|status| status.success() || server == Server::Mosquitto) {
             true => servers.push((server, name)),
-            false => say(&format!("{name} is missing; Debian's package is {package}")),
+            false => warn(&format!("{name} is missing; Debian's package is {package}")),
         }
     }
-    let results = interleave(bench, &servers, |(server, _)| against(bench, server))?;
-    let best = results[2..].iter().map(|runs| ranks(runs, Measured::micros_per_message)[1]).fold(f64::NAN, f64::min);
+    let results = interleave(bench, &servers, |(server, _)| measure_server(bench, server))?;
+    let best =
+        results[2..].iter().map(|runs| min_median_max(runs, Measured::micros_per_message)[1]).fold(f64::NAN, f64::min);
     let rows = servers.iter().zip(&results).map(|((_, name), runs)| {
         row![
             name,
             spread(runs, 2, Measured::micros_per_message),
-            fixed(ranks(runs, Measured::micros_per_message)[1] / best, 2),
+            fixed(min_median_max(runs, Measured::micros_per_message)[1] / best, 2),
             spread(runs, 1, Measured::kilobytes_per_source),
             spread(runs, 0, Measured::latency),
             spread(runs, 0, |run| run.report.missed_frames as f64),
             spread(runs, 1, Measured::counted),
-            fixed(ranks(runs, |run| run.traffic[0])[1], 1),
-            fixed(ranks(runs, |run| run.traffic[1])[1], 0),
+            fixed(min_median_max(runs, |run| run.packets_per_source)[1], 1),
+            fixed(min_median_max(runs, |run| run.bytes_per_source)[1], 0),
         ]
     });
     Ok(Table::new(
@@ -131,7 +132,7 @@ fn peer(program: &str) -> Command {
     command
 }
 
-fn against(bench: &Bench, server: Server) -> anyhow::Result<Measured> {
+fn measure_server(bench: &Bench, server: Server) -> anyhow::Result<Measured> {
     let (file, address) = (app_file(200, "", ""), free_address()?);
     let (app, port, written) =
         (App::from_toml(&file)?, address.port().to_string(), bench.scratch.path().join("peer.cjs"));
@@ -162,13 +163,14 @@ fn against(bench: &Bench, server: Server) -> anyhow::Result<Measured> {
         Process::start(&mut command, || TcpStream::connect(address).is_ok())?,
         bench.plan(4000, &[address], bench.seconds),
     );
-    let (sources, watch): (Box<dyn Sources>, _) = match broker {
-        Some(broker) => {
-            (Box::new(Publishers::new(broker, address, terms)), broker.watch(address, app.period(), 5 * app.period())?)
-        }
-        None => (Box::new(Sockets::new(&plan)?), Watch::start(address, APP, app.period())?),
+    let (sources, monitor): (Box<dyn Sources>, _) = match broker {
+        Some(broker) => (
+            Box::new(Publishers::new(broker, address, terms)),
+            broker.monitor(address, app.period(), 5 * app.period())?,
+        ),
+        None => (Box::new(Sockets::new(&plan)?), FrameMonitor::start(address, APP, app.period())?),
     };
-    measure(&[&process], |progress| Ok(live::drive(plan, sources, watch, progress)))
+    measure(&[&process], |progress| Ok(live::drive(plan, sources, monitor, progress)))
 }
 
 fn endurance(bench: &Bench) -> anyhow::Result<Table> {
@@ -176,7 +178,7 @@ fn endurance(bench: &Bench) -> anyhow::Result<Table> {
         let host = bench.host(app_file(period_ms, "", ""), &[])?;
         let run = crowd(bench.plan(sources, &[host.http], bench.endurance), &[&host])?;
         let report = &run.report;
-        let (rate, core) = (report.inputs as f64 / report.seconds, 100.0 * run.servers[0].0);
+        let (rate, core) = (report.inputs as f64 / report.seconds, 100.0 * run.servers[0].cores);
         Ok(row![
             report.sources,
             period_ms,
@@ -233,7 +235,10 @@ fn growth(bench: &Bench) -> anyhow::Result<Table> {
     })?;
     let rows = results.iter().map(|runs| {
         let [server, host] = [0, 1].map(|node| {
-            [spread(runs, 2, |run| 100.0 * run.servers[node].0), spread(runs, 1, |run| run.servers[node].1 / 1e6)]
+            [
+                spread(runs, 2, |run| 100.0 * run.servers[node].cores),
+                spread(runs, 1, |run| run.servers[node].added_bytes / 1e6),
+            ]
         });
         [&[runs[0].report.sources.to_string()][..], &server, &host].concat()
     });

@@ -14,7 +14,7 @@ use anyhow::{Context, ensure};
 use sage_node::Options;
 
 pub(crate) use self::cases::Case;
-use self::process::{Process, Usage, free_address, loopback_traffic};
+use self::process::{Process, Traffic, Usage, free_address, loopback_traffic};
 use crate::live::{self, Plan, Report};
 
 const APP: &str = "bench";
@@ -22,10 +22,10 @@ const APP: &str = "bench";
 /// What all cases share.
 pub(crate) struct Bench {
     pub runs: u32,
-    /// Of one measurement.
+    /// The length of one measurement.
     pub seconds: Duration,
     pub endurance: Duration,
-    /// Crowds are divided by this.
+    /// Crowd sizes are divided by this.
     pub shrink: usize,
     pub sage_node: PathBuf,
     pub scratch: tempfile::TempDir,
@@ -41,13 +41,28 @@ struct Sage {
 /// What a load did to some servers.
 struct Measured {
     report: Report,
-    /// For each server: the share of a core that it used, and the bytes that its memory grew by.
-    servers: Vec<(f64, f64)>,
-    /// Packets and bytes on loopback, for each source and second.
-    traffic: [f64; 2],
+    servers: Vec<ServerLoad>,
+    /// Packets on loopback, for each source and second.
+    packets_per_source: f64,
+    /// Bytes on loopback, for each source and second.
+    bytes_per_source: f64,
 }
 
-/// One vote among three, held for five periods.
+/// What one server used under a load.
+struct ServerLoad {
+    cores: f64,
+    /// How much its memory grew.
+    added_bytes: f64,
+}
+
+/// The counters of the servers and of loopback at one moment.
+struct Sample {
+    at: Instant,
+    usage: Vec<Usage>,
+    traffic: Traffic,
+}
+
+/// An app with one vote among three choices, whose values last five periods.
 fn app_file(period_ms: u32, top: &str, action: &str) -> String {
     format!(
         "name = '{APP}'\nperiod_ms = {period_ms}\nadaptation = 'none'\nqos = {{ availability = 1 }}\n{top}
@@ -70,20 +85,13 @@ impl Bench {
         }
     }
 
-    /// Starts `sage-node` with these words, and waits until it answers.
-    fn sage(&self, words: &[&str]) -> anyhow::Result<Sage> {
+    /// Starts `sage-node` with these arguments, and waits until it answers.
+    fn sage(&self, args: &[&str]) -> anyhow::Result<Sage> {
         let (listen, http) = (free_address()?, free_address()?);
         let mut command = std::process::Command::new(&self.sage_node);
-        command.args(words).args([
-            "--quiet",
-            "--no-mdns",
-            "--listen",
-            &listen.to_string(),
-            "--http",
-            &http.to_string(),
-        ]);
+        command.args(args).args(["--quiet", "--no-mdns", "--listen", &listen.to_string(), "--http", &http.to_string()]);
         command.env_remove("SAGE_KEY").env("SAGE_STATE_DIR", self.scratch.path().join(listen.port().to_string()));
-        let process = Process::start(&mut command, || live::watch::status(http).is_ok())?;
+        let process = Process::start(&mut command, || live::monitor::status(http).is_ok())?;
         Ok(Sage { process, listen, http })
     }
 
@@ -102,7 +110,7 @@ impl Bench {
 impl Sage {
     fn wait_for_holders(&self, count: usize) -> anyhow::Result<()> {
         let is_ready = || {
-            live::watch::status(self.http).is_ok_and(|status| {
+            live::monitor::status(self.http).is_ok_and(|status| {
                 status.apps.iter().any(|app| app.live)
                     && status.tasks.iter().any(|task| task.holders.len().min(task.tree.len()) >= count)
             })
@@ -116,8 +124,12 @@ fn measure(
     servers: &[&Process],
     load: impl FnOnce(&mut dyn FnMut(f64) -> bool) -> anyhow::Result<Report>,
 ) -> anyhow::Result<Measured> {
-    let read = || (Instant::now(), Vec::from_iter(servers.iter().map(|server| server.usage())), loopback_traffic());
-    let (empty, mut first, mut last) = (read().1, None, None);
+    let read = || Sample {
+        at: Instant::now(),
+        usage: servers.iter().map(|server| server.usage()).collect(),
+        traffic: loopback_traffic(),
+    };
+    let (empty, mut first, mut last) = (read().usage, None, None);
     let report = load(&mut |done| {
         if done > 0.0 && first.is_none() {
             first = Some(read());
@@ -127,36 +139,38 @@ fn measure(
         true
     })?;
     let (first, last) = first.zip(last).context("the load ended early")?;
-    let (seconds, sources) = ((last.0 - first.0).as_secs_f64(), report.sources as f64);
+    let (seconds, sources) = ((last.at - first.at).as_secs_f64(), report.sources as f64);
     ensure!(report.all_counted_ms.is_some(), "no frame counted all {sources} sources");
-    let used = |((empty, first), last): ((&Usage, &Usage), &Usage)| {
-        (last.cpu.saturating_sub(first.cpu).as_secs_f64() / seconds, last.memory as f64 - empty.memory as f64)
+    let used = |server: usize| ServerLoad {
+        cores: last.usage[server].cpu.saturating_sub(first.usage[server].cpu).as_secs_f64() / seconds,
+        added_bytes: last.usage[server].memory as f64 - empty[server].memory as f64,
     };
-    let servers = empty.iter().zip(&first.1).zip(&last.1).map(used).collect();
+    let per_source = |first: u64, last: u64| last.saturating_sub(first) as f64 / seconds / sources;
     Ok(Measured {
         report,
-        servers,
-        traffic: [0, 1].map(|kind| last.2[kind].saturating_sub(first.2[kind]) as f64 / seconds / sources),
+        servers: (0..servers.len()).map(used).collect(),
+        packets_per_source: per_source(first.traffic.packets, last.traffic.packets),
+        bytes_per_source: per_source(first.traffic.bytes, last.traffic.bytes),
     })
 }
 
-/// Sage's own crowd against Sage's servers.
+/// Measures Sage's servers under Sage's own live crowd.
 fn crowd(plan: Plan, servers: &[&Sage]) -> anyhow::Result<Measured> {
     let processes: Vec<&Process> = servers.iter().map(|server| &server.process).collect();
-    measure(&processes, |progress| live::rehearse(plan, &Options::loopback(), progress))
+    measure(&processes, |progress| live::run(plan, &Options::loopback(), progress))
 }
 
 impl Measured {
-    /// Of the first server.
+    /// The first server's processor time for one message.
     fn micros_per_message(&self) -> f64 {
-        1e6 * self.servers[0].0 * self.report.seconds / self.report.inputs as f64
+        1e6 * self.servers[0].cores * self.report.seconds / self.report.inputs as f64
     }
 
     fn kilobytes_per_source(&self) -> f64 {
-        self.servers[0].1 / 1000.0 / self.report.sources as f64
+        self.servers[0].added_bytes / 1000.0 / self.report.sources as f64
     }
 
-    /// The fewest in any frame, in percent.
+    /// The smallest share of the crowd that any frame counted, in percent.
     fn counted(&self) -> f64 {
         100.0 * f64::from(self.report.least_counted.unwrap_or(0)) / self.report.sources as f64
     }

@@ -10,17 +10,22 @@ use sage_node::{App, Node, Options, Tick};
 use super::{APP, Bench, app_file};
 use crate::table::{Table, fixed, row};
 
-/// Sources, the period, and the most that the paper's server tolerated.
-const CASES: [(usize, u32, u32); 6] =
-    [(500, 50, 87), (500, 200, 97), (500, 1000, 99), (4000, 50, 80), (4000, 200, 85), (4000, 1000, 90)];
+/// Each crowd size, with the highest overhead in percent that the paper's server tolerated at each of `PERIODS_MS`.
+const CASES: [(usize, [u32; 3]); 2] = [(500, [87, 97, 99]), (4000, [80, 85, 90])];
+const PERIODS_MS: [u32; 3] = [50, 200, 1000];
 
 pub(super) fn run(bench: &Bench) -> anyhow::Result<Table> {
-    let rows = CASES.into_iter().map(|case| run_one(bench, case)).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut rows = Vec::new();
+    for (sources, percents) in CASES {
+        for (period_ms, percent) in PERIODS_MS.into_iter().zip(percents) {
+            rows.push(run_one(bench, sources, period_ms, percent)?);
+        }
+    }
     Ok(Table::new("sources|period ms|overhead %|ticks|decided|frames missed|least counted", rows))
 }
 
 /// An algorithm in Rust needs a program of its own, so this process is the host and the crowd is another.
-fn run_one(bench: &Bench, (sources, period_ms, percent): (usize, u32, u32)) -> anyhow::Result<Vec<String>> {
+fn run_one(bench: &Bench, sources: usize, period_ms: u32, percent: u32) -> anyhow::Result<Vec<String>> {
     let (sources, app) =
         (sources.div_ceil(bench.shrink), App::from_toml(app_file(period_ms, "", "algorithm = 'busy'"))?);
     let (overhead, decided) = (app.period() * percent / 100, Arc::new(Mutex::new(Vec::new())));
@@ -40,9 +45,9 @@ fn run_one(bench: &Bench, (sources, period_ms, percent): (usize, u32, u32)) -> a
     super::process::wait(|| node.status().is_ok_and(|status| status.apps.iter().any(|app| app.live)))?;
     let [sources, seconds, server] =
         [sources.to_string(), seconds.as_secs().to_string(), node.http_address().to_string()];
-    let words = ["crowd", APP, "--json", "--sources", &sources, "--seconds", &seconds, "--server", &server];
+    let args = ["crowd", APP, "--json", "--sources", &sources, "--seconds", &seconds, "--server", &server];
     let report: serde_json::Value =
-        serde_json::from_slice(&Command::new(std::env::current_exe()?).args(words).output()?.stdout)?;
+        serde_json::from_slice(&Command::new(std::env::current_exe()?).args(args).output()?.stdout)?;
     let decided = decided.lock().map(|ticks| ticks.clone()).unwrap_or_default();
     let (first, last) = decided.first().zip(decided.last()).context("the algorithm never saw the whole crowd")?;
     let share = 100.0 * decided.len() as f64 / (last - first + 1) as f64;

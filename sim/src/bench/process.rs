@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-/// It is killed when dropped.
+/// A child process, which is killed when this is dropped.
 pub(super) struct Process {
     child: Child,
-    /// How long it took to answer.
+    /// How long the process took to answer after its start.
     pub ready_after: Duration,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Usage {
-    /// Of all its threads, in the kernel too.
+    /// The processor time of all threads, in the kernel too.
     pub cpu: Duration,
     /// Resident bytes. The kernel's buffers for its sockets are not among them.
     pub memory: u64,
@@ -47,7 +47,7 @@ impl Drop for Process {
     }
 }
 
-/// Bytes, by the line of a process's status that starts with `key`.
+/// The bytes on the line of a process's `/proc` status that starts with `key`.
 pub(super) fn memory(process: u32, key: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     1024 * status.split_once(key).and_then(|(_, rest)| first_number(rest)).unwrap_or(0)
@@ -70,11 +70,16 @@ pub(super) fn free_address() -> std::io::Result<SocketAddr> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()
 }
 
-/// Packets and bytes so far, with their IP and TCP headers, and acknowledgements among them.
-pub(super) fn loopback_traffic() -> [u64; 2] {
+/// Totals so far, with IP and TCP headers and acknowledgements.
+pub(super) struct Traffic {
+    pub packets: u64,
+    pub bytes: u64,
+}
+
+pub(super) fn loopback_traffic() -> Traffic {
     let table = fs::read_to_string("/proc/self/net/dev").unwrap_or_default();
     let line = table.lines().find_map(|line| line.trim_start().strip_prefix("lo:")).unwrap_or_default();
     let [bytes, packets] = [0, 1]
         .map(|column| line.split_whitespace().nth(column).and_then(|count| count.parse::<u64>().ok()).unwrap_or(0));
-    [packets, bytes]
+    Traffic { packets, bytes }
 }

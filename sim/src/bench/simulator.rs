@@ -11,7 +11,7 @@ pub(super) fn run(bench: &Bench) -> Table {
     let mut scenario = Scenario { seconds: 60, agents: [agents, 0, 0], ..Scenario::default() };
     scenario.crowds[0].sources = sources;
     let start = Instant::now();
-    let report = run::play_alone(&scenario, |_| {});
+    let report = run::simulate_in_pool(&scenario, |_| {});
     let clients = || report.agents.iter().map(|agent| agent.clients);
     let row = row![
         sources,

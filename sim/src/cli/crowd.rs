@@ -85,7 +85,7 @@ impl Crowd {
             servers: self.server,
         };
         let (mut progress, interrupted) = (Progress::new(), sage_node::cli::interruption()?);
-        let report = live::rehearse(plan, &options, move |done| {
+        let report = live::run(plan, &options, move |done| {
             progress.show(done);
             !interrupted()
         })?;

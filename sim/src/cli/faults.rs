@@ -22,7 +22,7 @@ pub(super) struct Faults {
 impl Faults {
     pub fn run(self) -> anyhow::Result<()> {
         if self.trace {
-            faults::perform(self.seed.into())
+            faults::run_seed(self.seed.into())
                 .trace
                 .iter()
                 .try_for_each(|(at, line)| print(&format!("{} {line}", faults::seconds(*at))))?;
@@ -30,12 +30,12 @@ impl Faults {
         let (seeds, mut progress) =
             (Vec::from_iter((0..self.seeds).map(|count| u64::from(self.seed) + u64::from(count))), Progress::new());
         let run = |&seed: &u64| {
-            let history = faults::perform(seed);
-            (history.frames.len(), faults::judge(&history).err())
+            let history = faults::run_seed(seed);
+            (history.frames.len(), faults::check_all(&history).err())
         };
-        let (frames, verdicts): (Vec<_>, Vec<_>) =
+        let (frames, violations): (Vec<_>, Vec<_>) =
             parallel::map(&seeds, run, move |done| progress.show(done)).into_iter().unzip();
-        let broken: Vec<_> = verdicts.into_iter().flatten().collect();
+        let broken: Vec<_> = violations.into_iter().flatten().collect();
         broken.iter().try_for_each(|violation| print(&violation.to_string()))?;
         anyhow::ensure!(broken.is_empty(), "{} of {} seeds broke a promise", broken.len(), seeds.len());
         print(&format!(

@@ -1,4 +1,4 @@
-//! The `sim` command. It is here so that tests can build the same binary.
+//! The `sim` command. It is in the library so that tests can build the same binary.
 
 mod bench;
 mod crowd;

@@ -8,7 +8,7 @@ use sage_node::Error;
 use super::progress::Progress;
 use super::{print, print_json, write};
 use crate::placement::Strategy;
-use crate::run::{self, Event, MOST_AGENTS, MOST_SECONDS, MOST_SOURCES, Network, Scenario};
+use crate::run::{self, Event, MAX_AGENTS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
 
 #[derive(Args, Default)]
 pub(super) struct Run {
@@ -31,7 +31,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "N")]
     sources: Option<u32>,
     /// Simulated time
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MOST_SECONDS)))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SECONDS)))]
     seconds: Option<u32>,
     /// The same seed gives the same report
     #[arg(long, value_name = "N")]
@@ -56,8 +56,8 @@ pub(super) struct Run {
 impl Run {
     pub fn run(self) -> anyhow::Result<()> {
         let (scenario, mut progress) = (self.scenario()?, Progress::new());
-        let report = run::play_alone(&scenario, move |done| progress.show(done));
-        // First, so that a file that cannot be written does not cost a long run.
+        let report = run::simulate_in_pool(&scenario, move |done| progress.show(done));
+        // The report is printed before any file is written, so that a failed write does not lose a long run.
         let printed = match self.json {
             true => print_json(&report),
             false => print(
@@ -94,22 +94,20 @@ impl Run {
         scenario.network = self.network.unwrap_or(scenario.network);
         scenario.strategy = self.strategy.unwrap_or(scenario.strategy);
 
-        let first = (
-            scenario.agents.iter().map(|&count| u64::from(count)).sum::<u64>(),
-            scenario.crowds.iter().map(|crowd| u64::from(crowd.sources)).sum(),
-        );
-        let (agents, sources): (u64, u64) =
-            scenario.events.iter().fold(first, |(agents, sources), (_, event)| match *event {
+        let first_agents: u64 = scenario.agents.iter().map(|&count| u64::from(count)).sum();
+        let first_sources: u64 = scenario.crowds.iter().map(|crowd| u64::from(crowd.sources)).sum();
+        let (agents, sources) =
+            scenario.events.iter().fold((first_agents, first_sources), |(agents, sources), (_, event)| match *event {
                 Event::Add(_) => (agents + 1, sources),
                 Event::Join(_, count) => (agents, sources + u64::from(count)),
                 _ => (agents, sources),
             });
-        let twin = scenario.crowds[1..].iter().any(|other| other.app.name() == scenario.crowds[0].app.name());
+        let name_is_taken = scenario.crowds[1..].iter().any(|other| other.app.name() == scenario.crowds[0].app.name());
         let fault = match () {
-            () if first.0 == 0 => "there is no agent; give --high 1".into(),
-            () if agents > MOST_AGENTS.into() => format!("there are {agents} agents; the limit is {MOST_AGENTS}"),
-            () if sources > MOST_SOURCES.into() => format!("there are {sources} sources; the limit is {MOST_SOURCES}"),
-            () if twin => "the scenario has another app with the name of --app".into(),
+            () if first_agents == 0 => "there is no agent; give --high 1".into(),
+            () if agents > MAX_AGENTS.into() => format!("there are {agents} agents; the limit is {MAX_AGENTS}"),
+            () if sources > MAX_SOURCES.into() => format!("there are {sources} sources; the limit is {MAX_SOURCES}"),
+            () if name_is_taken => "the scenario has another app with the name of --app".into(),
             () => return Ok(scenario),
         };
         Err(Error::Usage(fault))

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, value_parser};
 use super::progress::Progress;
 use super::{print, print_json, write};
 use crate::studies::sage::Question;
-use crate::studies::{self, Finding, Lab, growth, worth};
+use crate::studies::{self, Finding, Runner, growth, worth};
 
 #[derive(Args)]
 pub(super) struct Sage {
@@ -55,35 +55,35 @@ struct Study {
 impl Sage {
     pub fn run(self) -> anyhow::Result<()> {
         let questions = if self.questions.is_empty() { Question::value_variants() } else { &self.questions };
-        self.study.present("The Sage paper's questions", questions, |question, lab| vec![question.answer(lab)])
+        self.study.present("The Sage paper's questions", questions, |question, runner| vec![question.answer(runner)])
     }
 }
 
 impl Worth {
     pub fn run(self) -> anyhow::Result<()> {
-        self.study.present("What selection is worth", &[self.runs], |&runs, lab| worth::findings(lab, runs))
+        self.study.present("What selection is worth", &[self.runs], |&runs, runner| worth::findings(runner, runs))
     }
 }
 
 impl Growth {
     pub fn run(self) -> anyhow::Result<()> {
-        self.study.present("Growth", &[self.agents], |&agents, lab| vec![growth::finding(lab, agents)])
+        self.study.present("Growth", &[self.agents], |&agents, runner| vec![growth::finding(runner, agents)])
     }
 }
 
 impl Study {
-    /// Each part is printed as soon as it is found.
+    /// Runs `find` on each of `parts`, and prints its findings as soon as it has them.
     fn present<T>(
         &self,
         title: &str,
         parts: &[T],
-        find: impl Fn(&T, &mut Lab<'_>) -> Vec<Finding>,
+        find: impl Fn(&T, &mut Runner<'_>) -> Vec<Finding>,
     ) -> anyhow::Result<()> {
         let mut findings = Vec::new();
         for part in parts {
             let mut bar = Progress::new();
             let mut found =
-                find(part, &mut Lab { seed: self.seed, shrink: self.shrink, progress: &mut |done| bar.show(done) });
+                find(part, &mut Runner { seed: self.seed, shrink: self.shrink, progress: &mut |done| bar.show(done) });
             drop(bar);
             for finding in &mut found {
                 if self.shrink > 1 {

@@ -1,9 +1,9 @@
 //! One simulated device: its machine, its clock and its disk.
 
 mod costs;
-mod held;
+mod event_loop;
+mod owned_input;
 mod processor;
-mod turn;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -15,9 +15,9 @@ use sage_aggregation::{Frame, Time};
 use sage_overlay::{Ledger, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
 
 pub use self::costs::Costs;
-pub(crate) use self::held::Held;
+pub(crate) use self::event_loop::{Effect, Effects, TimedEffect};
+pub(crate) use self::owned_input::OwnedInput;
 use self::processor::Processor;
-pub(crate) use self::turn::{Effect, Effects};
 use crate::network::End;
 
 /// Names a device in a [`crate::World`].
@@ -27,12 +27,12 @@ pub struct DeviceId(pub(crate) usize);
 impl DeviceId {
     const FIRST: u32 = Ipv4Addr::new(10, 0, 0, 1).to_bits();
 
-    /// Where other nodes reach it.
+    /// Where other nodes reach the device.
     pub fn address(self) -> SocketAddr {
         (Ipv4Addr::from_bits(Self::FIRST + self.0 as u32), 7400).into()
     }
 
-    /// Where browsers reach it.
+    /// Where browsers reach the device.
     pub fn http(self) -> SocketAddr {
         (self.address().ip(), 8400).into()
     }
@@ -43,44 +43,44 @@ impl DeviceId {
     }
 }
 
-/// What a device has put out. Times are the world's.
+/// A device's outputs and counters. Times are by the world's clock.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Log {
-    /// The frames that it hosted, or else watched.
+    /// The frames that the device emitted as a host, or received as a watcher.
     pub frames: Vec<(Time, Arc<Frame>)>,
-    /// Its log lines.
+    /// The device's log lines.
     pub notices: Vec<String>,
-    /// What servers told it, as a native source.
+    /// The replies that a native source received.
     pub replies: Vec<Reply>,
-    /// What a server told it, as a socket.
+    /// The JSON messages that a socket received.
     pub messages: Vec<serde_json::Value>,
-    /// How it ended, if it has.
-    pub verdict: Option<Result<(), String>>,
-    /// When it ended by itself.
+    /// The result that the machine ended with, if it has ended.
+    pub exit_result: Option<Result<(), String>>,
+    /// When the machine ended by itself.
     pub ended: Option<Time>,
-    /// The bytes that it has sent on links.
+    /// Bytes sent on links.
     pub bytes_sent: u64,
-    /// The bytes that it has received on links.
+    /// Bytes received on links.
     pub bytes_received: u64,
-    /// The messages that it has sent on links.
+    /// Messages sent on links.
     pub messages_sent: u64,
-    /// The messages that it has received on links.
+    /// Messages received on links.
     pub messages_received: u64,
-    /// The bytes of rumours that it has received.
+    /// Bytes of gossip received.
     pub gossip_bytes: u64,
-    /// How often its timer has gone off.
+    /// How often the device's timer has fired.
     pub wakes: u64,
-    /// How long its processor has been busy.
+    /// How long the device's processor has been busy.
     pub busy: Duration,
-    /// How long its scripts have run, beside that.
+    /// How long scripts have run, on a core of their own.
     pub scripting: Duration,
-    /// How many folds they have started.
+    /// How many folds scripts have started.
     pub script_folds: u64,
 }
 
 pub(crate) enum Role {
-    /// With the configuration to restart it from.
+    /// A server, and the configuration to restart it from.
     Server(Box<Server>, Box<ServerConfig>),
     Source(Box<Source>),
     Observer(Box<Observer>),
@@ -88,12 +88,14 @@ pub(crate) enum Role {
     Socket,
 }
 
-/// No two devices agree on the time, or quite on its speed.
+/// A device's clock. No two devices agree on the time, or quite on its speed.
 #[derive(Clone, Copy)]
 pub(crate) struct Clock {
-    /// A moment by the world's time, and by this clock.
-    anchor: (Time, Time),
-    /// Parts in a million that it runs fast.
+    /// One moment by the world's clock.
+    global_anchor: Time,
+    /// The moment of `global_anchor` by this clock.
+    local_anchor: Time,
+    /// How fast this clock runs, in parts per million above the world's.
     drift: i64,
 }
 
@@ -101,19 +103,19 @@ impl Clock {
     const MILLION: i128 = 1_000_000;
 
     pub fn new(offset: Duration) -> Self {
-        Self { anchor: (Time::ZERO, Time::ZERO + offset), drift: 0 }
+        Self { global_anchor: Time::ZERO, local_anchor: Time::ZERO + offset, drift: 0 }
     }
 
     pub fn set_drift(&mut self, now: Time, drift: i64) {
-        *self = Self { anchor: (now, self.local(now)), drift };
+        *self = Self { global_anchor: now, local_anchor: self.local(now), drift };
     }
 
     pub fn local(&self, time: Time) -> Time {
-        let passed = time - self.anchor.0;
+        let passed = time - self.global_anchor;
         if self.drift == 0 {
-            return self.anchor.1 + passed;
+            return self.local_anchor + passed;
         }
-        self.anchor.1
+        self.local_anchor
             + Duration::from_micros(
                 (passed.as_micros() as i128 * (Self::MILLION + i128::from(self.drift)) / Self::MILLION) as u64,
             )
@@ -121,12 +123,12 @@ impl Clock {
 
     /// The first moment at which this clock shows `local`.
     pub fn global(&self, local: Time) -> Time {
-        let passed = local - self.anchor.1;
+        let passed = local - self.local_anchor;
         if self.drift == 0 {
-            return self.anchor.0 + passed;
+            return self.global_anchor + passed;
         }
         let speed = (Self::MILLION + i128::from(self.drift)) as u128;
-        self.anchor.0 + Duration::from_micros((passed.as_micros() * Self::MILLION as u128).div_ceil(speed) as u64)
+        self.global_anchor + Duration::from_micros((passed.as_micros() * Self::MILLION as u128).div_ceil(speed) as u64)
     }
 }
 
@@ -135,16 +137,17 @@ pub(crate) struct Device {
     pub role: Role,
     pub running: bool,
     pub frozen: bool,
-    /// Counts its starts, so that what was meant for an earlier one is dropped.
-    pub life: u32,
+    /// Counts the device's starts, so that events for an earlier start are dropped.
+    pub generation: u32,
     pub clock: Clock,
     pub processor: Processor,
-    /// When its next wake is queued for.
+    /// When the device's next wake is queued for.
     pub alarm: Time,
-    /// When it last woke, and how often at that instant.
-    woke: (Time, u32),
+    last_wake: Time,
+    /// How often the device has woken again at `last_wake`.
+    repeated_wakes: u32,
     pub links: LiteMap<LinkId, End>,
-    /// Those that lead from a server to a server.
+    /// The links from this server to other servers, which gossip uses.
     pub server_links: Vec<End>,
     pub accepted: u64,
     pub browsing: Option<Duration>,
@@ -161,11 +164,12 @@ impl Device {
             role,
             running: true,
             frozen: false,
-            life: 0,
+            generation: 0,
             clock,
             processor: Processor::default(),
             alarm: Time::NEVER,
-            woke: (Time::LONG_AGO, 0),
+            last_wake: Time::LONG_AGO,
+            repeated_wakes: 0,
             links: LiteMap::new(),
             server_links: Vec::new(),
             accepted: 0,

@@ -1,4 +1,4 @@
-//! The faults.
+//! Injects random faults into a run.
 
 use std::time::Duration;
 
@@ -7,23 +7,23 @@ use rand::seq::IndexedRandom;
 use sage_aggregation::Time;
 use sage_overlay::Identity;
 
-use super::show::Show;
+use super::workload::FaultRun;
 use crate::{Delay, DeviceId, Loss};
 
-impl Show {
-    /// Faults pile up for a while, and then all end at once.
+impl FaultRun {
+    /// Injects faults that pile up for a while, and then ends them all at once.
     pub fn chaos(&mut self) {
-        // Now and then it outlasts the 30 s after which servers forget an app.
+        // Now and then the faults outlast the 30 s after which servers forget an app.
         let (length, pause) =
             if self.rng.random_bool(0.04) { (45_000, 12_000) } else { (self.rng.random_range(1000..10_000), 1500) };
         let end = self.world.now() + Duration::from_millis(length);
         while self.world.now() < end {
             self.fault();
             let pause = Duration::from_millis(self.rng.random_range(50..pause));
-            self.pass(pause, true);
+            self.advance(pause, true);
         }
-        self.note("all faults end".into());
-        self.mend();
+        self.trace("all faults end".into());
+        self.clear_faults();
         for server in self.servers.clone() {
             if !self.world.is_running(server) && (server == self.servers[0] || self.rng.random_bool(0.5)) {
                 self.restart(server);
@@ -72,14 +72,14 @@ impl Show {
                 self.world.delay = Delay { base, jitter };
                 format!("{:?}", self.world.delay)
             }
-            10 => return self.admit(16),
-            11 => return self.dismiss(self.devices.len() / 2),
+            10 => return self.add_people(16),
+            11 => return self.remove_people(self.devices.len() / 2),
             _ => {
-                self.mend();
+                self.clear_faults();
                 "the network and the processors recover".into()
             }
         };
-        self.note(what);
+        self.trace(what);
     }
 
     fn restart(&mut self, server: DeviceId) {
@@ -90,9 +90,9 @@ impl Show {
             config.identity = if is_host { config.identity.clone() } else { Identity::from_secret(secret) }
         });
         if is_host {
-            self.run = self.world.now();
+            self.host_started = self.world.now();
         }
-        self.note(format!("{server:?} restarts"));
+        self.trace(format!("{server:?} restarts"));
     }
 
     fn stall(&mut self, server: DeviceId) {
@@ -101,17 +101,17 @@ impl Show {
         }
     }
 
-    fn mend(&mut self) {
+    fn clear_faults(&mut self) {
         (self.world.delay, self.world.loss) = (Delay::LAN, Loss::NONE);
         self.world.heal();
         for server in self.servers.clone() {
             self.world.slow_down(server, 1.0);
             self.world.thaw(server);
         }
-        // A server that was frozen or slow only now reads what they sent before they left.
+        // A server that was frozen or slow only now reads what people sent before they left.
         let gone = self.history.people.iter_mut().filter(|person| person.left.is_some());
-        gone.for_each(|person| person.echoes.push(self.world.now()));
-        // It has a backlog to work off, and may be in the middle of something slow.
+        gone.for_each(|person| person.late_deliveries.push(self.world.now()));
+        // A stalled host has a backlog to work off, and may be in the middle of something slow.
         let recovered = self.world.now() + Duration::from_secs(2);
         self.history.host_stalls.iter_mut().for_each(|stall| stall.end = stall.end.min(recovered));
     }

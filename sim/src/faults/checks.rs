@@ -6,7 +6,7 @@ use std::time::Duration;
 use sage_aggregation::{Action, Summary, Time};
 
 use super::history::seconds;
-use super::{History, Person, Shown};
+use super::{EmittedFrame, History, Person};
 
 /// Says how a run broke a promise.
 pub type Check = fn(&History) -> Result<(), String>;
@@ -34,7 +34,7 @@ macro_rules! ensure {
 
 fn cadence(history: &History) -> Result<(), String> {
     // The host's own work, and its clock's drift against the world's.
-    let slack = |shown: &Shown| Duration::from_millis(20) + (shown.at - shown.run) / 2000;
+    let slack = |shown: &EmittedFrame| Duration::from_millis(20) + (shown.at - shown.run) / 2000;
     let mut last = BTreeMap::new();
     for shown in &history.frames {
         let (tick, period) = (shown.frame.tick, history.app.period());
@@ -51,7 +51,7 @@ fn cadence(history: &History) -> Result<(), String> {
             );
         }
     }
-    let (end, latest) = (history.calm.last().map_or(Time::ZERO, |calm| calm.end), history.frames.last());
+    let (end, latest) = (history.healthy.last().map_or(Time::ZERO, |calm| calm.end), history.frames.last());
     ensure!(
         latest.is_some_and(|shown| end - shown.at <= history.app.period() + slack(shown)),
         end,
@@ -67,7 +67,7 @@ fn exact(history: &History) -> Result<(), String> {
             let recent = |time: Time, lasts: Duration| {
                 time <= shown.at && shown.at - time <= lasts + 2 * period(history, shown) + shown.budgets
             };
-            person.held.iter().any(|held| recent(held.0, Duration::ZERO))
+            person.held.iter().any(|held| recent(held.since, Duration::ZERO))
                 || person.gone_since(shown.at).is_some_and(|left| recent(left, history.ttl * shown.stretch))
         };
         if history.people.iter().any(unsettled) {
@@ -79,7 +79,7 @@ fn exact(history: &History) -> Result<(), String> {
                 person.group_at(shown.at) == Some(&group.look.name) && person.holds_throughout(shown.at..shown.at)
             });
             let last = |(index, person): (usize, &Person)| {
-                person.held.iter().rfind(|held| held.0 <= shown.at).map(|&(_, side, tilt)| (index, side, tilt))
+                person.held.iter().rfind(|held| held.since <= shown.at).map(|held| (index, held.side, held.tilt))
             };
             let held: Vec<_> = members.filter_map(last).collect();
             for spec in group.actions.iter().filter(|spec| spec.ttl_ms.is_some()) {
@@ -185,16 +185,17 @@ fn fresh(history: &History) -> Result<(), String> {
                 continue;
             }
             let is_due = |change: usize| {
-                let after_quiet = change > 0 && person.held[change].0 - person.held[change - 1].0 >= 2 * period;
-                person.held[change].0 + period * if after_quiet { 1 } else { 2 } + shown.budgets <= shown.at
+                let after_quiet = change > 0 && person.held[change].since - person.held[change - 1].since >= 2 * period;
+                person.held[change].since + period * if after_quiet { 1 } else { 2 } + shown.budgets <= shown.at
             };
             let Some(due) = (0..person.held.len()).rfind(|&change| is_due(change)) else { continue };
-            let is_current = person.held[due..].iter().any(|&(at, side, _)| at <= shown.at && values.contains(&side));
+            let is_current =
+                person.held[due..].iter().any(|held| held.since <= shown.at && values.contains(&held.side));
             ensure!(
                 is_current,
                 shown.at,
                 "person {index}'s change at {} is not in {values:?}",
-                seconds(person.held[due].0)
+                seconds(person.held[due].since)
             );
         }
     }
@@ -220,9 +221,11 @@ fn settles(history: &History) -> Result<(), String> {
         for (index, person) in
             history.people.iter().enumerate().filter(|(_, person)| person.arrived.is_some() && person.left.is_none())
         {
-            let had_time =
-                person.held.first().is_none_or(|first| shown.at - first.0 > 2 * period(history, shown) + shown.budgets);
-            let is_told = person.held.first().is_some_and(|first| first.0 <= history.settled);
+            let had_time = person
+                .held
+                .first()
+                .is_none_or(|first| shown.at - first.since > 2 * period(history, shown) + shown.budgets);
+            let is_told = person.held.first().is_some_and(|first| first.since <= history.settled);
             ensure!(
                 is_told && (!had_time || !shown.values("pick", index).is_empty()),
                 shown.at,
@@ -256,11 +259,11 @@ fn bounded(history: &History) -> Result<(), String> {
     Ok(())
 }
 
-fn calm(history: &History) -> impl Iterator<Item = &Shown> {
-    history.frames.iter().filter(|shown| history.calm.iter().any(|calm| calm.contains(&shown.at)))
+fn calm(history: &History) -> impl Iterator<Item = &EmittedFrame> {
+    history.frames.iter().filter(|shown| history.healthy.iter().any(|calm| calm.contains(&shown.at)))
 }
 
 /// The period in force.
-fn period(history: &History, shown: &Shown) -> Duration {
+fn period(history: &History, shown: &EmittedFrame) -> Duration {
     history.app.period() * shown.stretch
 }

@@ -1,4 +1,4 @@
-//! What really happened in a run. Times are the world's.
+//! What really happened in a fault run. Times are by the world's clock.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,24 +9,24 @@ use sage_overlay::{App, NodeId, TableStatus};
 
 /// Each person has two choices of their own in every action, so a frame's tallies show exactly who was
 /// counted, how often, and with which value.
-pub const MOST_PEOPLE: usize = 32;
+pub const MAX_PEOPLE: usize = 32;
 
-/// All that the checkers know.
+/// All that the checkers know about a run.
 #[derive(Clone, Debug)]
 pub struct History {
-    /// Replays the run.
+    /// The seed that replays the run.
     pub seed: u64,
-    /// The app.
+    /// The hosted app.
     pub app: App,
-    /// Of its continuous actions.
+    /// The TTL of the app's continuous actions.
     pub ttl: Duration,
     /// The host's frames.
-    pub frames: Vec<Shown>,
+    pub frames: Vec<EmittedFrame>,
     /// The crowd.
     pub people: Vec<Person>,
     /// When the network was healthy, and had been for 5 s.
-    pub calm: Vec<Range<Time>>,
-    /// The death of one server in a calm spell.
+    pub healthy: Vec<Range<Time>>,
+    /// The death of one server while the network was healthy.
     pub death: Option<Death>,
     /// When the host was frozen or short of processor.
     pub host_stalls: Vec<Range<Time>>,
@@ -40,42 +40,53 @@ pub struct History {
     pub trace: Vec<(Time, String)>,
 }
 
-/// One frame.
+/// A frame of the host, with the timing that was in force for it.
 #[derive(Clone, Debug)]
-pub struct Shown {
-    /// When the host emitted it.
+pub struct EmittedFrame {
+    /// When the host emitted the frame.
     pub at: Time,
-    /// When that run of the host began.
+    /// When the host had last started.
     pub run: Time,
     /// The frame.
     pub frame: Arc<Frame>,
     /// The hop budgets of the whole tree.
     pub budgets: Duration,
-    /// The longest period that was lately in force, over the app's.
+    /// The longest period that was recently in force, as a multiple of the app's.
     pub stretch: u32,
 }
 
-/// One source id. It may be on two devices.
+/// What one source id did. An id may be on two devices.
 #[derive(Clone, Debug, Default)]
 pub struct Person {
-    /// When it started.
+    /// When the person's source started.
     pub arrived: Option<Time>,
-    /// When it stopped, without a goodbye or with one.
+    /// When the source stopped, with a goodbye or without one.
     pub left: Option<Time>,
-    /// When what it had sent by then reached a server, which a fault can delay by seconds.
-    pub echoes: Vec<Time>,
-    /// The group that it was told, from when.
+    /// When messages that the source sent before it left reached a server. A fault can delay them by seconds.
+    pub late_deliveries: Vec<Time>,
+    /// Each group that the source was assigned, and from when.
     pub groups: Vec<(Time, String)>,
-    /// Which of its two choices it held, and its tilt, from when.
-    pub held: Vec<(Time, bool, f64)>,
-    /// When it pressed.
+    /// The values that the person held, in order.
+    pub held: Vec<HeldValue>,
+    /// When the person pressed.
     pub pressed: Vec<Time>,
     /// How many presses were acknowledged.
     pub acked: usize,
-    /// Its ballots.
+    /// When the person cast each ballot, and for which of their two choices.
     pub cast: Vec<(Time, bool)>,
-    /// When it learnt that the ballot with this index was on disk.
+    /// When the source learnt that the ballot with this index in `cast` was on disk.
     pub confirmed: Vec<(Time, usize)>,
+}
+
+/// What a person held from one change until the next.
+#[derive(Clone, Copy, Debug)]
+pub struct HeldValue {
+    /// When the person changed to these values.
+    pub since: Time,
+    /// Which of the person's two choices of `pick`.
+    pub side: bool,
+    /// The value of `tilt`.
+    pub tilt: f64,
 }
 
 /// One server dies, and nothing else happens for a while.
@@ -83,11 +94,11 @@ pub struct Person {
 pub struct Death {
     /// From the death until the next fault.
     pub during: Range<Time>,
-    /// For each person, whether replicas should have hidden it.
+    /// For each person, whether replicas should have hidden the death.
     pub hidden: Vec<bool>,
 }
 
-impl Shown {
+impl EmittedFrame {
     /// How often each group counted a person's two choices of `action`.
     pub fn counts(&self, action: &str, person: usize) -> impl Iterator<Item = [u64; 2]> {
         let tallies = self.frame.groups.values().filter_map(move |group| group.actions.get(action)?.tally.as_ref());
@@ -103,23 +114,28 @@ impl Shown {
 }
 
 impl Person {
-    /// When it was last heard before `time`, if it had left by then.
+    /// When a server last heard the person before `time`, if they had left by then.
     pub fn gone_since(&self, time: Time) -> Option<Time> {
-        self.echoes.iter().rfind(|&&echo| echo <= time).copied().or(self.left.filter(|&left| left <= time))
+        self.late_deliveries
+            .iter()
+            .rfind(|&&delivery| delivery <= time)
+            .copied()
+            .or(self.left.filter(|&left| left <= time))
     }
 
-    /// Its group at that time.
+    /// The person's group at `time`.
     pub fn group_at(&self, time: Time) -> Option<&String> {
         self.groups.iter().rfind(|(since, _)| *since <= time).map(|(_, group)| group)
     }
 
-    /// Whether it was holding a value throughout `span`.
+    /// Whether the person was holding a value throughout `span`.
     pub fn holds_throughout(&self, span: Range<Time>) -> bool {
-        self.held.first().is_some_and(|first| first.0 <= span.start) && self.left.is_none_or(|left| left >= span.end)
+        self.held.first().is_some_and(|first| first.since <= span.start)
+            && self.left.is_none_or(|left| left >= span.end)
     }
 }
 
-/// For messages.
+/// Formats a time for traces and violations.
 pub fn seconds(time: Time) -> String {
     format!("{:.3} s", (time - Time::ZERO).as_secs_f64())
 }

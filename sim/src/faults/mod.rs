@@ -1,15 +1,15 @@
-//! A show that goes wrong in ways that a seed chooses, and a checker for each of Sage's nine promises.
+//! Runs with faults that a seed chooses, and a checker for each of Sage's nine promises.
 //!
-//! Every run has the same acts: a calm spell, the death of one server, chaos, and calm again. What the crowd
-//! really did is written in a [`History`], and the checkers hold each frame against that.
+//! Every run has the same phases: a healthy network, the death of one server, random faults, and recovery. What the
+//! crowd really did is recorded in a [`History`], and the checkers compare each frame with that.
 
 mod chaos;
 pub mod checks;
 mod history;
-mod show;
+mod workload;
 
-pub use self::history::{Death, History, Person, Shown, seconds};
-pub use self::show::perform;
+pub use self::history::{Death, EmittedFrame, HeldValue, History, Person, seconds};
+pub use self::workload::run_seed;
 
 /// A promise that a run broke.
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +17,9 @@ pub use self::show::perform;
     "seed {seed} broke promise {number}, {name}: {how}\n  replay it with: sim faults --seed {seed} --seeds 1 --trace"
 )]
 pub struct Violation {
-    /// Replays the run.
+    /// The seed that replays the run.
     pub seed: u64,
-    /// From 1.
+    /// The promise's number, from 1.
     pub number: usize,
     /// The promise's name.
     pub name: &'static str,
@@ -27,8 +27,8 @@ pub struct Violation {
     pub how: String,
 }
 
-/// Holds a run against every promise.
-pub fn judge(history: &History) -> Result<(), Violation> {
+/// Checks a run against every promise.
+pub fn check_all(history: &History) -> Result<(), Violation> {
     (1..).zip(checks::ALL).try_for_each(|(number, (name, check))| {
         check(history).map_err(|how| Violation { seed: history.seed, number, name, how })
     })

@@ -6,15 +6,15 @@ use sage_aggregation::Datum;
 use sage_node::{NativeCrowd, Options};
 use sage_overlay::{Reply, Status};
 
-use super::{News, Plan, Sources};
+use super::{Plan, SourceEvent, Sources};
 
 pub(super) struct Native {
     crowd: NativeCrowd,
     code: Option<String>,
-    orders: Vec<(usize, Order)>,
+    commands: Vec<(usize, Command)>,
 }
 
-enum Order {
+enum Command {
     Join(String, Option<String>),
     Act(String, Option<Datum>),
 }
@@ -25,38 +25,40 @@ impl Native {
         // A real crowd asks by multicast one at a time, not thousands in one instant.
         options.mdns = false;
         options.peers = status.nodes.iter().filter_map(|node| Some((*node.listen.first()?).into())).collect();
-        Ok(Self { crowd: NativeCrowd::start(&options, &plan.app)?, code: plan.code.clone(), orders: Vec::new() })
+        Ok(Self { crowd: NativeCrowd::start(&options, &plan.app)?, code: plan.code.clone(), commands: Vec::new() })
     }
 }
 
 impl Sources for Native {
     fn join(&mut self, slot: usize, id: String) {
-        self.orders.push((slot, Order::Join(id, self.code.clone())));
+        self.commands.push((slot, Command::Join(id, self.code.clone())));
     }
 
     fn act(&mut self, slot: usize, action: &str, value: Option<Datum>) {
-        self.orders.push((slot, Order::Act(action.into(), value)));
+        self.commands.push((slot, Command::Act(action.into(), value)));
     }
 
-    fn stay(&mut self, _: usize) {}
+    fn keep_alive(&mut self, _: usize) {}
 
-    fn poll(&mut self) -> Vec<(usize, News)> {
+    fn poll(&mut self) -> Vec<(usize, SourceEvent)> {
         std::thread::sleep(Duration::from_millis(1));
-        let orders = std::mem::take(&mut self.orders);
-        let news = self.crowd.ask(move |crowd, now| {
-            for (slot, order) in orders {
-                match order {
-                    Order::Join(id, code) => crowd.add(now, slot, id, code),
-                    Order::Act(action, value) => crowd.with(now, slot, |source| drop(source.act(now, &action, value))),
+        let commands = std::mem::take(&mut self.commands);
+        let events = self.crowd.ask(move |crowd, now| {
+            for (slot, command) in commands {
+                match command {
+                    Command::Join(id, code) => crowd.add(now, slot, id, code),
+                    Command::Act(action, value) => {
+                        crowd.with(now, slot, |source| drop(source.act(now, &action, value)))
+                    }
                 }
             }
             std::mem::take(&mut crowd.news)
         });
-        let telling = |(slot, news)| match news {
-            Ok(Reply::Joined(terms)) => Some((slot, News::Joined(terms))),
+        let event = |(slot, event)| match event {
+            Ok(Reply::Joined(terms)) => Some((slot, SourceEvent::Joined(terms))),
             Ok(_) => None,
-            Err(why) => Some((slot, News::Refused(why))),
+            Err(why) => Some((slot, SourceEvent::Refused(why))),
         };
-        news.into_iter().flatten().filter_map(telling).collect()
+        events.into_iter().flatten().filter_map(event).collect()
     }
 }

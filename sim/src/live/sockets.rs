@@ -13,7 +13,7 @@ use tungstenite::handshake::{HandshakeError, MidHandshake};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{ClientHandshake, Message, WebSocket};
 
-use super::{News, Plan, Sources};
+use super::{Plan, SourceEvent, Sources};
 
 pub(crate) struct Sockets {
     poll: Poll,
@@ -22,16 +22,23 @@ pub(crate) struct Sockets {
     joins: usize,
     join: serde_json::Value,
     slots: Vec<State>,
-    news: Vec<(usize, News)>,
+    pending: Vec<(usize, SourceEvent)>,
 }
 
-/// Until it is open, it keeps the join that it will send.
+/// The state of one socket. Until the socket is open, it keeps the join message that it will send.
 #[derive(Default)]
 enum State {
     #[default]
     Closed,
-    Connecting(TcpStream, SocketAddr, String),
-    Greeting(Box<MidHandshake<ClientHandshake<TcpStream>>>, String),
+    Connecting {
+        stream: TcpStream,
+        server: SocketAddr,
+        join: String,
+    },
+    Handshaking {
+        handshake: Box<MidHandshake<ClientHandshake<TcpStream>>>,
+        join: String,
+    },
     Open(Box<WebSocket<TcpStream>>),
 }
 
@@ -44,7 +51,7 @@ impl Sockets {
             joins: 0,
             join: json!({"join": plan.app, "code": plan.code}),
             slots: (0..=plan.sources).map(|_| State::Closed).collect(),
-            news: Vec::new(),
+            pending: Vec::new(),
         })
     }
 
@@ -58,17 +65,17 @@ impl Sockets {
 
     fn lose(&mut self, slot: usize) {
         self.slots[slot] = State::Closed;
-        self.news.push((slot, News::Lost));
+        self.pending.push((slot, SourceEvent::Lost));
     }
 
     /// Takes a socket as far as it can go now.
     fn advance(&mut self, slot: usize) {
-        let (greeted, join) = match std::mem::take(&mut self.slots[slot]) {
+        let (handshake, join) = match std::mem::take(&mut self.slots[slot]) {
             State::Closed => return,
             State::Open(socket) => return self.read(slot, socket),
-            State::Connecting(stream, server, join) => match (stream.take_error(), stream.peer_addr()) {
+            State::Connecting { stream, server, join } => match (stream.take_error(), stream.peer_addr()) {
                 (Ok(None), Err(error)) if error.kind() == NotConnected => {
-                    return self.slots[slot] = State::Connecting(stream, server, join);
+                    return self.slots[slot] = State::Connecting { stream, server, join };
                 }
                 (Ok(None), Ok(_)) => {
                     let _ = stream.set_nodelay(true);
@@ -80,15 +87,15 @@ impl Sockets {
                 }
                 _ => return self.lose(slot),
             },
-            State::Greeting(handshake, join) => (handshake.handshake(), join),
+            State::Handshaking { handshake, join } => (handshake.handshake(), join),
         };
-        match greeted {
+        match handshake {
             Ok((socket, _)) => {
                 self.slots[slot] = State::Open(Box::new(socket));
                 self.send(slot, join);
             }
             Err(HandshakeError::Interrupted(handshake)) => {
-                self.slots[slot] = State::Greeting(Box::new(handshake), join)
+                self.slots[slot] = State::Handshaking { handshake: Box::new(handshake), join }
             }
             Err(HandshakeError::Failure(_)) => self.lose(slot),
         }
@@ -97,8 +104,8 @@ impl Sockets {
     fn read(&mut self, slot: usize, mut socket: Box<WebSocket<TcpStream>>) {
         loop {
             match socket.read().map(|message| serde_json::from_slice(&message.into_data())) {
-                Ok(Ok(Reply::Joined(terms))) => self.news.push((slot, News::Joined(terms))),
-                Ok(Ok(Reply::Error(refusal))) => self.news.push((slot, News::Refused(refusal.message))),
+                Ok(Ok(Reply::Joined(terms))) => self.pending.push((slot, SourceEvent::Joined(terms))),
+                Ok(Ok(Reply::Error(refusal))) => self.pending.push((slot, SourceEvent::Refused(refusal.message))),
                 Ok(_) => {}
                 Err(error) if would_block(&error) => return self.slots[slot] = State::Open(socket),
                 Err(_) => return self.lose(slot),
@@ -114,7 +121,7 @@ fn would_block(error: &tungstenite::Error) -> bool {
 impl Sources for Sockets {
     fn join(&mut self, slot: usize, id: String) {
         self.send(slot, r#"{"leave":true}"#.into());
-        self.news.retain(|(other, _)| *other != slot);
+        self.pending.retain(|(other, _)| *other != slot);
         let server = self.servers[self.joins % self.servers.len()];
         (self.joins, self.join["id"]) = (self.joins + 1, id.into());
         let connected = TcpStream::connect(server).and_then(|mut stream| {
@@ -124,10 +131,10 @@ impl Sources for Sockets {
                 .map(|()| stream)
         });
         match connected {
-            Ok(stream) => self.slots[slot] = State::Connecting(stream, server, self.join.to_string()),
-            Err(error) => {
-                self.news.push((slot, News::Refused(format!("this machine cannot open another socket: {error}"))))
-            }
+            Ok(stream) => self.slots[slot] = State::Connecting { stream, server, join: self.join.to_string() },
+            Err(error) => self
+                .pending
+                .push((slot, SourceEvent::Refused(format!("this machine cannot open another socket: {error}")))),
         }
     }
 
@@ -141,15 +148,15 @@ impl Sources for Sockets {
         self.send(slot, serde_json::to_string(&Act { action, value }).expect("its keys are text"));
     }
 
-    fn stay(&mut self, slot: usize) {
+    fn keep_alive(&mut self, slot: usize) {
         self.send(slot, "{}".into());
     }
 
-    fn poll(&mut self) -> Vec<(usize, News)> {
+    fn poll(&mut self) -> Vec<(usize, SourceEvent)> {
         let _ = self.poll.poll(&mut self.events, Some(Duration::from_millis(1)));
         let ready: Vec<usize> = self.events.iter().map(|event| event.token().0).collect();
         ready.into_iter().for_each(|slot| self.advance(slot));
-        std::mem::take(&mut self.news)
+        std::mem::take(&mut self.pending)
     }
 }
 

@@ -11,16 +11,16 @@ use serde::Serialize;
 pub use self::strategies::Strategy;
 use crate::stats::{Spread, round};
 
-/// The paper's: a sample every 0.2 s, for 60 s.
+/// The paper takes a sample every 0.2 s, for 60 s.
 const SAMPLES: f64 = 300.0;
 const SECONDS: f64 = 60.0;
 
-/// What is placed where.
+/// The agents and tasks of one experiment.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Setup {
-    /// High, medium and low.
+    /// The numbers of high, medium and low agents.
     pub agents: [u32; 3],
-    /// For efficiency, reliability and availability alone.
+    /// The numbers of tasks that want only efficiency, only reliability and only availability.
     pub tasks: [u32; 3],
     /// Whether each task has random weights instead.
     pub mixed: bool,
@@ -33,19 +33,31 @@ pub(crate) struct Agent {
     pub held: Vec<usize>,
 }
 
-/// What one run of one strategy came to.
+/// The result of one run of one strategy.
 pub struct Run {
-    measures: [f64; 8],
-    /// For a leave and then a join, in each class.
+    measures: Measures,
+    /// The copies taken after a leave and then after a join, for each class.
     moves: Vec<f64>,
-    /// From empty. It is none if the strategy is central, and infinite if it never settled.
+    /// The proposals sent from an empty start: none if the strategy is central, and infinite if it never settled.
     messages: Option<f64>,
+}
+
+/// How good one placement is. The fields of [`Score`] with the same names say what each means.
+struct Measures {
+    covered: f64,
+    need_met: f64,
+    utility: f64,
+    utility_ratio: f64,
+    samples_run: f64,
+    distinct_samples: f64,
+    efficient_rate: f64,
+    efficient_ms: f64,
 }
 
 /// One strategy, over all runs.
 #[derive(Debug, Serialize)]
 pub struct Score {
-    /// Its name.
+    /// The strategy's name.
     pub strategy: &'static str,
     /// The share of tasks that have a holder.
     pub covered: Spread,
@@ -53,26 +65,26 @@ pub struct Score {
     pub need_met: Spread,
     /// Σu, where each copy counts those before it.
     pub utility: Spread,
-    /// Over that of the best placement among those that meet most needs.
+    /// Σu over that of the best placement among those that meet most needs.
     pub utility_ratio: Spread,
     /// Samples run by all copies.
     pub samples_run: Spread,
-    /// Samples run by at least one.
+    /// Samples run by at least one copy.
     pub distinct_samples: Spread,
     /// Samples a second that the copies could run, each weighted by its task's efficiency.
     pub efficient_rate: Spread,
-    /// Milliseconds for a sample, over all copies with the same weighting.
+    /// Milliseconds for a sample, over all copies, each weighted by its task's efficiency.
     pub efficient_ms: Spread,
     /// Copies taken by others after a leave, or by anybody after a join.
     pub moves: Option<Spread>,
     /// Proposals sent until all are at rest, in the runs that came to rest.
     pub messages: Option<Spread>,
-    /// Runs that never did.
+    /// Runs that never came to rest.
     pub unsettled: usize,
 }
 
 impl Setup {
-    /// The same seed gives every strategy the same tasks.
+    /// Runs `strategy` once. The same seed gives every strategy the same tasks.
     pub fn run(self, strategy: Strategy, seed: u64) -> Run {
         let mut rng = Rng::seed_from_u64(seed);
         let kinds = (0..3).flat_map(|kind| (0..self.tasks[kind]).map(move |_| kind));
@@ -110,20 +122,20 @@ impl Setup {
 }
 
 impl Score {
-    /// There is none of no runs.
+    /// Sums up a strategy's runs, if there are any.
     pub fn of(strategy: Strategy, runs: &[Run]) -> Option<Self> {
-        let spread = |index: usize| Spread::of(runs.iter().map(|run| run.measures[index]));
+        let spread = |of: fn(&Measures) -> f64| Spread::of(runs.iter().map(|run| of(&run.measures)));
         let messages = || runs.iter().filter_map(|run| run.messages);
         Some(Self {
             strategy: strategy.name(),
-            covered: spread(0)?,
-            need_met: spread(1)?,
-            utility: spread(2)?,
-            utility_ratio: spread(3)?,
-            samples_run: spread(4)?,
-            distinct_samples: spread(5)?,
-            efficient_rate: spread(6)?,
-            efficient_ms: spread(7)?,
+            covered: spread(|run| run.covered)?,
+            need_met: spread(|run| run.need_met)?,
+            utility: spread(|run| run.utility)?,
+            utility_ratio: spread(|run| run.utility_ratio)?,
+            samples_run: spread(|run| run.samples_run)?,
+            distinct_samples: spread(|run| run.distinct_samples)?,
+            efficient_rate: spread(|run| run.efficient_rate)?,
+            efficient_ms: spread(|run| run.efficient_ms)?,
             moves: Spread::of(runs.iter().flat_map(|run| run.moves.clone())),
             messages: Spread::of(messages().filter(|count| count.is_finite())),
             unsettled: messages().filter(|count| count.is_infinite()).count(),
@@ -149,8 +161,7 @@ fn utility(tasks: &[Weights], agents: &[Agent]) -> f64 {
     copies(agents).map(worth).sum()
 }
 
-/// In the order of [`Score`]'s fields.
-fn measure(tasks: &[Weights], agents: &[Agent], optimum: f64) -> [f64; 8] {
+fn measure(tasks: &[Weights], agents: &[Agent], optimum: f64) -> Measures {
     let (mut held, mut best_share) = (vec![0; tasks.len()], vec![0.0_f64; tasks.len()]);
     let mut run = 0.0;
     for agent in agents {
@@ -167,17 +178,16 @@ fn measure(tasks: &[Weights], agents: &[Agent], optimum: f64) -> [f64; 8] {
             .sum::<f64>()
     };
     let (sum, weight) = (utility(tasks, agents), weighted(|_| 1.0));
-    [
-        held.iter().filter(|&&held| held > 0).count() as f64 / tasks.len() as f64,
-        f64::from(met) / f64::from(needs().sum::<u32>()),
-        sum,
-        if optimum > 0.0 { sum / optimum } else { 1.0 },
-        run,
-        best_share.iter().sum::<f64>() * SAMPLES,
-        weighted(f64::recip),
-        if weight > 0.0 { weighted(|seconds| 1000.0 * seconds) / weight } else { 0.0 },
-    ]
-    .map(round)
+    Measures {
+        covered: round(held.iter().filter(|&&held| held > 0).count() as f64 / tasks.len() as f64),
+        need_met: round(f64::from(met) / f64::from(needs().sum::<u32>())),
+        utility: round(sum),
+        utility_ratio: round(if optimum > 0.0 { sum / optimum } else { 1.0 }),
+        samples_run: round(run),
+        distinct_samples: round(best_share.iter().sum::<f64>() * SAMPLES),
+        efficient_rate: round(weighted(f64::recip)),
+        efficient_ms: round(if weight > 0.0 { weighted(|seconds| 1000.0 * seconds) / weight } else { 0.0 }),
+    }
 }
 
 #[cfg(test)]
@@ -188,13 +198,14 @@ mod tests {
 
     #[test]
     fn the_papers_setup_has_the_known_sums() {
-        let sums = [Strategy::Sage, Strategy::Optimum].map(|strategy| PAPER.run(strategy, 0).measures[2]);
+        let sums = [Strategy::Sage, Strategy::Optimum].map(|strategy| PAPER.run(strategy, 0).measures.utility);
         assert_eq!(sums, [32.5, 33.9]);
         assert!(
-            Strategy::ALL
-                .into_iter()
-                .filter(|&strategy| strategy != Strategy::Qoc)
-                .all(|strategy| PAPER.run(strategy, 0).measures[4] <= 9000.0)
+            Strategy::ALL.into_iter().filter(|&strategy| strategy != Strategy::Qoc).all(|strategy| PAPER
+                .run(strategy, 0)
+                .measures
+                .samples_run
+                <= 9000.0)
         );
     }
 
@@ -206,7 +217,7 @@ mod tests {
                 tasks: PAPER.tasks.map(|count| count * scale),
                 mixed,
             };
-            let ratio = setup.run(Strategy::Sage, seed).measures[3];
+            let ratio = setup.run(Strategy::Sage, seed).measures.utility_ratio;
             assert!(ratio >= 0.9, "{setup:?}, seed {seed}: {ratio}");
         }
     }
@@ -218,7 +229,10 @@ mod tests {
             let tasks = [(); 3].map(|()| Weights::new(rng.random(), rng.random::<f64>() / 3.0, rng.random()).unwrap());
             let mut agents =
                 [Class::High, Class::Medium, Class::Medium, Class::Low].map(|class| Agent { class, held: Vec::new() });
-            let rank = |agents: &[Agent]| measure(&tasks, agents, 1.0)[..3].to_vec();
+            let rank = |agents: &[Agent]| {
+                let Measures { covered, need_met, utility, .. } = measure(&tasks, agents, 1.0);
+                [covered, need_met, utility]
+            };
             let tried = (0..1_u32 << 12).filter_map(|bits| {
                 let held = |(index, agent): (usize, &Agent)| Agent {
                     held: (0..3).filter(|task| bits >> (3 * index + task) & 1 == 1).collect(),

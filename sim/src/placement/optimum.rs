@@ -7,8 +7,17 @@ use sage_qos::{Class, Pool, Rules, Weights};
 
 use super::Agent;
 
-/// A chain of exchanges: its gain, and each class's (task given up, task taken).
-type Chain = (f64, Vec<(usize, Option<usize>, Option<usize>)>);
+/// A chain of exchanges between classes.
+#[derive(Default)]
+struct Chain {
+    gain: f64,
+    steps: Vec<Step>,
+}
+
+enum Step {
+    Take { class: usize, task: usize },
+    Drop { class: usize, task: usize },
+}
 
 pub(super) fn place(tasks: &[Weights], agents: &mut [Agent]) {
     let rules = Rules::default();
@@ -48,41 +57,42 @@ pub(super) fn place(tasks: &[Weights], agents: &mut [Agent]) {
         let paths =
             orders.iter().flat_map(|order| (1..=3).map(|length| &order[..length])).filter(|path| free[path[0]] > 0);
         let chain = |path: &[usize], ends_with_a_copy: bool| {
-            let mut chain: Chain = (0.0, Vec::new());
+            let mut chain = Chain::default();
             for pair in path.windows(2) {
                 let (gain, task) = taking[pair[0]][pair[1]]?;
-                chain.0 += gain;
-                chain.1.extend([(pair[0], None, Some(task)), (pair[1], Some(task), None)]);
+                chain.gain += gain;
+                chain.steps.extend([Step::Take { class: pair[0], task }, Step::Drop { class: pair[1], task }]);
             }
             if ends_with_a_copy {
                 let (gain, task) = adding[path[path.len() - 1]]?;
-                chain.0 += gain;
-                chain.1.push((path[path.len() - 1], None, Some(task)));
+                chain.gain += gain;
+                chain.steps.push(Step::Take { class: path[path.len() - 1], task });
             }
             Some(chain)
         };
         let chains = paths.flat_map(|path| [chain(path, true), chain(path, false)]).flatten();
-        // Of equal chains the shortest, which passes no task twice.
-        let worth = |chain: &Chain| chain.0 - 1e-7 * chain.1.len() as f64;
-        let Some((_, steps)) = chains.filter(|chain| chain.0 > 1e-6).max_by(|a, b| worth(a).total_cmp(&worth(b)))
-        else {
+        // Of equal chains the shortest wins, which passes no task twice.
+        let worth = |chain: &Chain| chain.gain - 1e-7 * chain.steps.len() as f64;
+        let Some(chain) = chains.filter(|chain| chain.gain > 1e-6).max_by(|a, b| worth(a).total_cmp(&worth(b))) else {
             break;
         };
-        for (class, dropped, taken) in steps {
-            dropped
-                .into_iter()
-                .for_each(|task| (held[task][class], free[class]) = (held[task][class] - 1, free[class] + 1));
-            taken
-                .into_iter()
-                .for_each(|task| (held[task][class], free[class]) = (held[task][class] + 1, free[class] - 1));
+        for step in chain.steps {
+            match step {
+                Step::Take { class, task } => {
+                    (held[task][class], free[class]) = (held[task][class] + 1, free[class] - 1)
+                }
+                Step::Drop { class, task } => {
+                    (held[task][class], free[class]) = (held[task][class] - 1, free[class] + 1)
+                }
+            }
         }
     }
 
-    // Dealt in turn, no agent gets a task twice or more than its share.
+    // Copies go to a class's agents round robin, so no agent gets a task twice or more than its share.
     for (index, class) in Class::ALL.into_iter().enumerate() {
-        let mut hands: Vec<&mut Agent> = agents.iter_mut().filter(|agent| agent.class == class).collect();
-        hands.iter_mut().for_each(|agent| agent.held.clear());
-        let cards = held.iter().enumerate().flat_map(|(task, held)| std::iter::repeat_n(task, held[index]));
-        cards.enumerate().for_each(|(turn, task)| hands[turn % counts[index]].held.push(task));
+        let mut members: Vec<&mut Agent> = agents.iter_mut().filter(|agent| agent.class == class).collect();
+        members.iter_mut().for_each(|agent| agent.held.clear());
+        let copies = held.iter().enumerate().flat_map(|(task, held)| std::iter::repeat_n(task, held[index]));
+        copies.enumerate().for_each(|(copy, task)| members[copy % counts[index]].held.push(task));
     }
 }

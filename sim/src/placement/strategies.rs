@@ -5,7 +5,7 @@ use sage_qos::{Class, Proposal, Rules, Task, TaskId, View, Weights};
 
 use super::{Agent, Rng, optimum};
 
-/// A strategy that has not come to rest by then is taken never to.
+/// A strategy that has not come to rest after this many rounds is taken never to.
 const ROUNDS: usize = 60;
 
 /// One way of placing tasks.
@@ -27,15 +27,16 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    /// In the order of reports.
+    /// Every strategy, in the order of reports.
     pub const ALL: [Self; 6] = [Self::Sage, Self::Printed, Self::Random, Self::RoundRobin, Self::Qoc, Self::Optimum];
 
-    /// For reports.
+    /// The strategy's name in reports.
     pub fn name(self) -> &'static str {
         ["sage", "as printed", "random", "round robin", "QoC matching", "optimum"][self as usize]
     }
 
-    /// Goes on from what `agents` hold, and returns the proposals sent if it sends any.
+    /// Places `tasks`, starting from what `agents` hold. Returns the number of proposals sent, if the strategy sends
+    /// any.
     pub(crate) fn place(self, tasks: &[Weights], agents: &mut [Agent], rng: &mut Rng) -> Option<f64> {
         let room = |agent: &Agent| tasks.len().min(agent.class.capacity() as usize);
         match self {
@@ -49,8 +50,8 @@ impl Strategy {
                     .for_each(|agent| agent.held = all.partial_shuffle(rng, room(agent)).0.into());
             }
             Self::RoundRobin => {
-                let mut deck = (0..tasks.len()).cycle();
-                agents.iter_mut().for_each(|agent| agent.held = deck.by_ref().take(room(agent)).collect());
+                let mut cycle = (0..tasks.len()).cycle();
+                agents.iter_mut().for_each(|agent| agent.held = cycle.by_ref().take(room(agent)).collect());
             }
             Self::Qoc => qoc(tasks, agents),
             Self::Optimum => optimum::place(tasks, agents),
@@ -59,7 +60,7 @@ impl Strategy {
     }
 }
 
-/// In each round everybody answers the last round's proposals.
+/// Sage's selection. In each round every agent answers the last round's proposals.
 fn sage(weights: &[Weights], agents: &mut [Agent]) -> f64 {
     let tasks: Vec<Task> = (0..).zip(weights).map(|(id, &weights)| Task { id: TaskId(id), weights }).collect();
     let mut messages = 0.0;
@@ -83,8 +84,9 @@ fn sage(weights: &[Weights], agents: &mut [Agent]) -> f64 {
     f64::INFINITY
 }
 
-/// Agents take turns in a random order. Each draws by π, from the tasks that higher scores leave short and then
-/// from all, and draws again whenever its choice neither covers those tasks nor lies within them.
+/// The paper's selection as it is printed. Agents choose one by one, in a random order. Each draws by π, from the tasks
+/// that higher scores leave short and then from all, and draws again whenever its choice neither covers those tasks nor
+/// lies within them.
 fn printed(tasks: &[Weights], agents: &mut [Agent], rng: &mut Rng) -> f64 {
     use rand::RngExt;
     let rules = Rules::default();
@@ -137,7 +139,8 @@ fn printed(tasks: &[Weights], agents: &mut [Agent], rng: &mut Rng) -> f64 {
     f64::INFINITY
 }
 
-/// An efficiency weight of a half asks for a high agent, and of a quarter for a medium one. Copies stay where they are.
+/// QoC matching. An efficiency weight of a half asks for a high agent, and of a quarter for a medium one. Copies stay
+/// where they are.
 fn qoc(tasks: &[Weights], agents: &mut [Agent]) {
     for (task, weights) in tasks.iter().enumerate() {
         let slowest =
@@ -148,7 +151,7 @@ fn qoc(tasks: &[Weights], agents: &mut [Agent]) {
                 && agent.held.len() < agent.class.capacity() as usize
                 && !agent.held.contains(&task)
         };
-        // The slowest that will do, to keep the fast ones for those who ask.
+        // The slowest agents that will do are taken first, to keep the fast ones for tasks that ask for them.
         agents
             .iter_mut()
             .rev()

@@ -9,14 +9,14 @@ use sage_overlay::toml_file::{self, Fields};
 use sage_overlay::{FileError, limits};
 use sage_qos::Class;
 
-use super::{Crowd, Event, MOST_AGENTS, MOST_SECONDS, MOST_SOURCES, Network, Scenario};
+use super::{Crowd, Event, MAX_AGENTS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
 use crate::Costs;
 
 const VERSION: u32 = 1;
 const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "agents", "crowd", "event"];
 const CLASSES: &[(&str, Class)] = &[("high", Class::High), ("medium", Class::Medium), ("low", Class::Low)];
+/// The costs by class, and whether they make every task scripted.
 type CostModel = (fn(Class) -> Costs, bool);
-/// Each with whether it makes every task scripted.
 const COSTS: &[(&str, CostModel)] = &[("measured", (Costs::measured, false)), ("paper", (Costs::paper, true))];
 /// Each kind of event, and the keys that it takes.
 const EVENTS: &[(&str, &[&str])] = &[
@@ -50,7 +50,7 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     }
     top.allow(TOP_KEYS, &[])?;
     scenario.seed = top.whole("seed")?.map_or(scenario.seed, u64::from);
-    scenario.seconds = top.count("seconds", 1, MOST_SECONDS)?.unwrap_or(scenario.seconds);
+    scenario.seconds = top.count("seconds", 1, MAX_SECONDS)?.unwrap_or(scenario.seconds);
     scenario.network = top.keyword("network", Network::WORDS)?.unwrap_or(scenario.network);
     if let Some(agents) = top.table("agents")? {
         agents.allow(&["high", "medium", "low", "costs", "host"], TOP_KEYS)?;
@@ -60,7 +60,7 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
         scenario.idle_host = agents.keyword("host", &[("holds", false), ("idle", true)])?.unwrap_or(false);
         if CLASSES.iter().any(|(key, _)| agents.has(key)) {
             for (&(key, _), number) in CLASSES.iter().zip(&mut scenario.agents) {
-                *number = agents.count(key, 0, MOST_AGENTS)?.unwrap_or(0);
+                *number = agents.count(key, 0, MAX_AGENTS)?.unwrap_or(0);
             }
         }
         if scenario.agents == [0; 3] {
@@ -78,7 +78,7 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     let mut events = Vec::new();
     for table in top.tables("event")? {
         let at = table
-            .amount("at", 0.0, MOST_SECONDS.into())?
+            .amount("at", 0.0, MAX_SECONDS.into())?
             .ok_or_else(|| table.error("at", "the event has no time", "add `at = 10`, in seconds"))?;
         events.push((Duration::from_secs_f64(at), table));
     }
@@ -109,8 +109,8 @@ fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Cro
     } else if earlier.len() == limits::HOSTED {
         return Err(table.error("app", "there are too many apps", format!("the limit is {}", limits::HOSTED)));
     }
-    crowd.sources = table.count("sources", 0, MOST_SOURCES)?.unwrap_or(crowd.sources);
-    crowd.join_seconds = table.amount("join_seconds", 0.0, MOST_SECONDS.into())?.unwrap_or(crowd.join_seconds);
+    crowd.sources = table.count("sources", 0, MAX_SOURCES)?.unwrap_or(crowd.sources);
+    crowd.join_seconds = table.amount("join_seconds", 0.0, MAX_SECONDS.into())?.unwrap_or(crowd.join_seconds);
     crowd.changes_per_second = table.amount("changes_per_second", 0.0, 100.0)?.unwrap_or(crowd.changes_per_second);
     crowd.presses_per_minute = table.amount("presses_per_minute", 0.0, 3000.0)?.unwrap_or(crowd.presses_per_minute);
     crowd.pauses_per_minute = table.amount("pauses_per_minute", 0.0, 60.0)?.unwrap_or(crowd.pauses_per_minute);
@@ -135,7 +135,7 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
             scenario.crowds.iter().enumerate().map(|(index, crowd)| (crowd.app.name(), index)).collect();
         Ok(event(
             table.keyword("app", &names)?.unwrap_or(0),
-            table.count("sources", 1, MOST_SOURCES)?.ok_or_else(|| missing("sources", "100"))?,
+            table.count("sources", 1, MAX_SOURCES)?.ok_or_else(|| missing("sources", "100"))?,
         ))
     };
     match kind {

@@ -1,11 +1,11 @@
-//! A report as one page that needs nothing else.
+//! A report as one self-contained HTML page.
 
 use super::report::{Report, Second, TaskReport};
 use crate::plot::{COLORS, Plot, page};
 use crate::table::escape;
 
 impl Report {
-    /// The whole page.
+    /// The report as an HTML page.
     pub fn html(&self) -> String {
         let series = |of: &dyn Fn(&Second) -> Option<f64>| self.series(of);
         let plot = |title: &str, lines: Vec<_>| Plot { title: title.into(), unit: "s", lines }.html();
@@ -56,18 +56,22 @@ impl Report {
         page("A simulated run", &body)
     }
 
-    /// A point for each second.
+    /// A measure over the timeline, with a point for each second.
     pub(crate) fn series(&self, of: &dyn Fn(&Second) -> Option<f64>) -> Vec<(f64, Option<f64>)> {
         self.timeline.iter().map(|second| (second.second.into(), of(second))).collect()
     }
 
-    /// The host on the left, and a row for each leaf. Each copy has its colour.
+    /// Draws a task's tree, with the host on the left and a row for each leaf. Each copy has its colour.
     fn tree(&self, task: &TaskReport) -> String {
         const BOX: (usize, usize) = (230, 30);
+        struct Node {
+            agent: usize,
+            depth: usize,
+            parent_row: usize,
+        }
         let (mut parts, mut rows, mut deepest) = (String::new(), 0, 0);
-        // Each with its depth, and its parent's row.
-        let mut stack = vec![(1, 0, 0)];
-        while let Some((agent, depth, parent_row)) = stack.pop().filter(|&(_, depth, _)| depth <= task.tree.len()) {
+        let mut stack = vec![Node { agent: 1, depth: 0, parent_row: 0 }];
+        while let Some(Node { agent, depth, parent_row }) = stack.pop().filter(|node| node.depth <= task.tree.len()) {
             let (x, y, seat) =
                 (depth * (BOX.0 + 30) + 1, rows * BOX.1 + 1, task.tree.iter().find(|seat| seat.agent == agent));
             let color = seat.map_or(COLORS[6], |seat| COLORS[(seat.copy as usize - 1) % 6]);
@@ -88,11 +92,11 @@ impl Report {
             parts += &format!("<text x=\"{}\" y=\"{}\">{who}{work}</text>", x + 8, y + 16);
             let waiting = stack.len();
             stack.extend(
-                task.tree
-                    .iter()
-                    .rev()
-                    .filter(|seat| seat.parent == agent && seat.agent != agent)
-                    .map(|seat| (seat.agent, depth + 1, rows)),
+                task.tree.iter().rev().filter(|seat| seat.parent == agent && seat.agent != agent).map(|seat| Node {
+                    agent: seat.agent,
+                    depth: depth + 1,
+                    parent_row: rows,
+                }),
             );
             (rows, deepest) = (rows + usize::from(stack.len() == waiting), deepest.max(depth));
         }

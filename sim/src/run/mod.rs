@@ -1,11 +1,11 @@
 //! Simulates a deployment: will these devices carry this crowd?
 
-mod audience;
+mod crowd;
 mod file;
 mod html;
 mod planner;
-mod play;
 mod report;
+mod simulation;
 
 use std::time::Duration;
 
@@ -13,26 +13,26 @@ use sage_overlay::App;
 use sage_qos::Class;
 
 pub use self::file::load;
-pub use self::play::{play, play_alone};
 pub use self::report::{AgentReport, Report, Second, TaskReport};
+pub use self::simulation::{simulate, simulate_in_pool};
 use crate::placement::Strategy;
-use crate::{Airtime, Costs, Delay, Loss};
+use crate::{Airtime, Costs, Delay, Loss, World};
 
-/// Agents in a scenario, counting those that are added later.
-pub const MOST_AGENTS: u32 = 2000;
-/// Sources in a scenario, counting those that join later.
-pub const MOST_SOURCES: u32 = 1_000_000;
-/// The length of a scenario.
-pub const MOST_SECONDS: u32 = 86_400;
+/// The most agents in a scenario, counting those that are added later.
+pub const MAX_AGENTS: u32 = 2000;
+/// The most sources in a scenario, counting those that join later.
+pub const MAX_SOURCES: u32 = 1_000_000;
+/// The longest scenario.
+pub const MAX_SECONDS: u32 = 86_400;
 
 /// All that a run depends on.
 #[derive(Clone, Debug)]
 pub struct Scenario {
-    /// For every random choice.
+    /// The seed of every random choice.
     pub seed: u64,
-    /// Of simulated time.
+    /// The length of the run in simulated time.
     pub seconds: u32,
-    /// High, medium and low. The first hosts every app.
+    /// The numbers of high, medium and low agents. The first agent hosts every app.
     pub agents: [u32; 3],
     /// What the work of each class costs.
     pub costs: [Costs; 3],
@@ -40,37 +40,37 @@ pub struct Scenario {
     pub scripted: bool,
     /// Whether the host holds only what nobody else can.
     pub idle_host: bool,
-    /// For the agents to find each other, before the scenario's clock starts.
+    /// The time that agents get to find each other, before the scenario's clock starts.
     pub setup: Duration,
     /// Who places the tasks.
     pub strategy: Strategy,
     /// Whether a few people hold an extra action, by which latency is measured.
     pub probes: bool,
-    /// What lies between them.
+    /// The network between the devices.
     pub network: Network,
-    /// One for each app.
+    /// One crowd for each app.
     pub crowds: Vec<Crowd>,
-    /// In order of time.
+    /// The events, in order of time.
     pub events: Vec<(Duration, Event)>,
 }
 
 /// The people of one app.
 #[derive(Clone, Debug)]
 pub struct Crowd {
-    /// What they play.
+    /// The app that the crowd plays.
     pub app: App,
-    /// How many come at the start.
+    /// How many people come at the start.
     pub sources: u32,
-    /// Over how long they come.
+    /// Over how long those people come.
     pub join_seconds: f64,
-    /// How often each changes a value or a ballot.
+    /// How often each person changes a value or a ballot.
     pub changes_per_second: f64,
-    /// How often each presses.
+    /// How often each person presses.
     pub presses_per_minute: f64,
-    /// How often each falls silent for 1 to 4 s, as a phone on bad Wi-Fi does.
+    /// How often each person falls silent for 1 to 4 s, as a phone on bad Wi-Fi does.
     pub pauses_per_minute: f64,
     /// Whether numbers move as a hand does, rather than jump.
-    pub sways: bool,
+    pub moves_smoothly: bool,
 }
 
 /// Something that happens during a run. Crowds and agents are given by index.
@@ -78,23 +78,23 @@ pub struct Crowd {
 pub enum Event {
     /// So many more people come to a crowd, at once.
     Join(usize, u32),
-    /// So many go.
+    /// So many people leave a crowd.
     Leave(usize, u32),
     /// Another agent starts.
     Add(Class),
     /// An agent's process dies.
     Crash(usize),
-    /// It starts again.
+    /// An agent starts again.
     Restart(usize),
-    /// It is cut off, silently.
+    /// An agent is cut off, silently.
     Unplug(usize),
-    /// It is back on the network.
+    /// An agent is back on the network.
     Plug(usize),
-    /// Its work takes so many times as long from now on.
+    /// An agent's work takes so many times as long from now on.
     Slow(usize, f64),
 }
 
-/// The figures for Wi-Fi are estimates. They have not been checked against a real access point.
+/// A kind of network. The figures for Wi-Fi are estimates. They have not been checked against a real access point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Network {
     /// A switch
@@ -109,14 +109,14 @@ impl Network {
     const WORDS: &[(&str, Self)] =
         &[("wired", Self::Wired), ("good-wifi", Self::GoodWifi), ("crowded-wifi", Self::CrowdedWifi)];
 
-    fn conditions(self) -> (Delay, Loss, Option<Airtime>) {
+    fn configure(self, world: &mut World) {
         let delay = |base, jitter| Delay { base: Duration::from_micros(base), jitter: Duration::from_micros(jitter) };
         let channel = Airtime { per_packet: Duration::from_micros(100), megabits: 60.0 };
-        match self {
+        (world.delay, world.loss, world.airtime) = match self {
             Self::Wired => (delay(200, 300), Loss::NONE, None),
             Self::GoodWifi => (delay(2000, 6000), Loss { stalls: 0.001, resets: 0.0 }, None),
             Self::CrowdedWifi => (delay(5000, 30_000), Loss { stalls: 0.01, resets: 0.000_01 }, Some(channel)),
-        }
+        };
     }
 }
 
@@ -130,7 +130,7 @@ impl Crowd {
             changes_per_second: 0.5,
             presses_per_minute: 2.0,
             pauses_per_minute: 0.0,
-            sways: false,
+            moves_smoothly: false,
         }
     }
 }

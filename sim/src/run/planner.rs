@@ -12,7 +12,7 @@ use crate::{DeviceId, World};
 pub(super) struct Planner {
     strategy: Strategy,
     idle_host: bool,
-    /// Each as (app, index of the group).
+    /// Each task's app, and the index of its group.
     tasks: Vec<(String, usize)>,
     weights: Vec<Weights>,
     placed: Vec<(DeviceId, Agent)>,
@@ -35,7 +35,7 @@ impl Planner {
             return;
         }
         let mut present: Vec<_> =
-            agents[usize::from(self.idle_host)..].iter().filter(|agent| world.is_there(agent.0)).collect();
+            agents[usize::from(self.idle_host)..].iter().filter(|agent| world.is_online(agent.0)).collect();
         present.sort_by_key(|agent| agent.1);
         if !present.iter().map(|agent| agent.0).eq(self.placed.iter().map(|placed| placed.0)) {
             let held =
@@ -47,7 +47,7 @@ impl Planner {
             self.strategy.place(&self.weights, &mut next, &mut self.rng);
             self.placed = present.iter().map(|agent| agent.0).zip(next).collect();
         }
-        // Each time, since an agent that has just started may not have known the apps yet.
+        // Tasks are pinned at every call, since an agent that has just started may not have known the apps yet.
         for (device, agent) in &self.placed {
             let tasks = agent.held.iter().map(|&task| (self.tasks[task].0.as_str(), self.tasks[task].1));
             world.pin(*device, tasks);

@@ -45,7 +45,7 @@ pub struct ByClass {
     pub low: usize,
 }
 
-/// Agents are numbered from 1, which is the host.
+/// A holder's place in a task's tree. Agents are numbered from 1, which is the host.
 #[derive(Debug, Serialize)]
 pub struct Seat {
     pub agent: usize,

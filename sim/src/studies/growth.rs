@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Finding, Lab, mean};
+use super::{Finding, Runner, mean};
 use crate::plot::Plot;
 use crate::run::{AgentReport, Network, Report, Scenario};
 use crate::table::{Table, fixed, row};
 
 const SOURCES: u32 = 1000;
 
-pub(crate) fn finding(lab: &mut Lab<'_>, most: u32) -> Finding {
+pub(crate) fn finding(runner: &mut Runner<'_>, most: u32) -> Finding {
     let sizes: Vec<u32> = [10, 30, 100, 300, 1000].into_iter().filter(|&agents| agents < most).chain([most]).collect();
     let scenario = |&agents: &u32| {
         // The QoS paper's mix.
@@ -26,7 +26,7 @@ pub(crate) fn finding(lab: &mut Lab<'_>, most: u32) -> Finding {
         scenario.crowds[0].sources = SOURCES;
         scenario
     };
-    let runs: Vec<_> = sizes.iter().zip(lab.run(sizes.iter().map(scenario))).collect();
+    let runs: Vec<_> = sizes.iter().zip(runner.run(sizes.iter().map(scenario))).collect();
     let kilobytes = |agent: &AgentReport| (agent.bytes_in_per_second + agent.bytes_out_per_second) / 1e3;
     let others = |report: &Report, of: &dyn Fn(&AgentReport) -> f64| {
         report.agents[1..].iter().map(of).sum::<f64>() / (report.agents.len() - 1) as f64

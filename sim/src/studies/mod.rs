@@ -23,17 +23,17 @@ pub(crate) struct Finding {
 }
 
 /// Runs scenarios on every core.
-pub(crate) struct Lab<'a> {
+pub(crate) struct Runner<'a> {
     pub seed: u64,
-    /// Crowds are divided by this, and every cost of a source multiplied, for a first look.
+    /// Crowd sizes are divided by this, and every cost of a source is multiplied by it, for a quick run.
     pub shrink: u32,
     pub progress: &'a mut dyn FnMut(f64),
 }
 
-impl Lab<'_> {
+impl Runner<'_> {
     fn run(&mut self, scenarios: impl IntoIterator<Item = Scenario>) -> Vec<Report> {
         let scenarios: Vec<Scenario> = scenarios.into_iter().map(|scenario| self.prepare(scenario)).collect();
-        parallel::map(&scenarios, |scenario| run::play(scenario, drop), &mut *self.progress)
+        parallel::map(&scenarios, |scenario| run::simulate(scenario, drop), &mut *self.progress)
     }
 
     fn prepare(&self, mut scenario: Scenario) -> Scenario {
@@ -75,7 +75,7 @@ fn app(file: String) -> App {
     App::from_toml(file).expect("the studies' own files are valid")
 }
 
-/// The mean of those that have a value.
+/// The mean of a measure, over the tasks that have it.
 fn mean<'a>(tasks: impl IntoIterator<Item = &'a TaskReport>, of: impl Fn(&TaskReport) -> Option<f64>) -> f64 {
     let values: Vec<f64> = tasks.into_iter().filter_map(of).collect();
     values.iter().sum::<f64>() / values.len() as f64

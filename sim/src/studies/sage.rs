@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sage_qos::Class;
 
-use super::{Finding, Lab, app, mean};
+use super::{Finding, Runner, app, mean};
 use crate::Costs;
 use crate::plot::{Line, Plot};
 use crate::run::{Crowd, Event, Network, Report, Scenario, Second};
@@ -23,8 +23,8 @@ pub(crate) enum Question {
 }
 
 impl Question {
-    pub fn answer(self, lab: &mut Lab<'_>) -> Finding {
-        [scalability, adaptation, overhead, churn, phone, granularity][self as usize](lab)
+    pub fn answer(self, runner: &mut Runner<'_>) -> Finding {
+        [scalability, adaptation, overhead, churn, phone, granularity][self as usize](runner)
     }
 }
 
@@ -48,13 +48,13 @@ fn latency(report: &Report) -> f64 {
     mean(&report.tasks, |task| Some(task.latency_ms?.p99))
 }
 
-/// Of the busiest agent, in percent, once the crowd is in.
+/// The load of the busiest agent, in percent, once the crowd is in.
 fn load(report: &Report) -> f64 {
-    100.0 * steadily(report, |second| second.load.iter().copied().fold(0.0, f64::max))
+    100.0 * steady_mean(report, |second| second.load.iter().copied().fold(0.0, f64::max))
 }
 
 /// The mean over the seconds after the crowd has come.
-fn steadily(report: &Report, of: impl Fn(&Second) -> f64) -> f64 {
+fn steady_mean(report: &Report, of: impl Fn(&Second) -> f64) -> f64 {
     let seconds = &report.timeline[report.measured_from.ceil() as usize..];
     seconds.iter().map(of).sum::<f64>() / seconds.len() as f64
 }
@@ -73,31 +73,36 @@ fn rates(runs: &[(String, Report)]) -> Vec<Plot> {
     ]
 }
 
-fn scalability(lab: &mut Lab<'_>) -> Finding {
+fn scalability(runner: &mut Runner<'_>) -> Finding {
     const CROWDS: [u32; 5] = [1000, 2000, 4000, 5500, 7000];
+    struct Case {
+        period: u32,
+        servers: u32,
+        sources: u32,
+    }
     let cases: Vec<_> = PERIODS
         .into_iter()
-        .flat_map(|period| [1, 2].map(|servers| CROWDS.map(|sources| (period, servers, sources))))
+        .flat_map(|period| [1, 2].map(|servers| CROWDS.map(|sources| Case { period, servers, sources })))
         .flatten()
         .collect();
-    let scenario = |&(period, servers, sources): &(u32, u32, u32)| Scenario {
+    let scenario = |&Case { period, servers, sources }: &Case| Scenario {
         agents: [servers, 0, 0],
         ..setup(sources, period, "none", 10 + period / 100)
     };
-    let runs: Vec<_> = cases.iter().zip(lab.run(cases.iter().map(scenario))).collect();
+    let runs: Vec<_> = cases.iter().zip(runner.run(cases.iter().map(scenario))).collect();
     let plot = |title: &str, of: fn(&Report) -> f64| {
-        let line = |runs: &[(&(u32, u32, u32), Report)]| -> Line {
-            let name = format!("{} ms on {}", runs[0].0.0, ["one server", "two"][runs[0].0.1 as usize - 1]);
+        let line = |runs: &[(&Case, Report)]| -> Line {
+            let name = format!("{} ms on {}", runs[0].0.period, ["one server", "two"][runs[0].0.servers as usize - 1]);
             (
                 name,
                 runs.iter()
-                    .map(|(case, report)| (case.2.into(), Some(of(report)).filter(|value| value.is_finite())))
+                    .map(|(case, report)| (case.sources.into(), Some(of(report)).filter(|value| value.is_finite())))
                     .collect(),
             )
         };
         Plot { title: title.into(), unit: "", lines: runs.chunks(CROWDS.len()).map(line).collect() }
     };
-    let rows = runs.iter().map(|((period, servers, sources), report)| {
+    let rows = runs.iter().map(|(Case { period, servers, sources }, report)| {
         row![
             period,
             servers,
@@ -118,10 +123,10 @@ fn scalability(lab: &mut Lab<'_>) -> Finding {
     }
 }
 
-fn adaptation(lab: &mut Lab<'_>) -> Finding {
+fn adaptation(runner: &mut Runner<'_>) -> Finding {
     const ADAPTERS: [&str; 5] = ["aiad", "aimd", "cimd", "rubic", "none"];
     let (from, to) = (20, 60);
-    // It is then asked for about half as much again as it can do.
+    // The slowed server is asked for about half as much again as it can do.
     let slowness = 1.5 / (20_000.0 * Costs::measured(Class::High).message.as_secs_f64());
     let scenario = |adapter| {
         let mut scenario = setup(4000, 200, adapter, 200);
@@ -130,7 +135,7 @@ fn adaptation(lab: &mut Lab<'_>) -> Finding {
             [(from, slowness), (to, 1.0)].map(|(at, factor)| (Duration::from_secs(at), Event::Slow(0, factor))).into();
         scenario
     };
-    let runs: Vec<_> = ADAPTERS.map(String::from).into_iter().zip(lab.run(ADAPTERS.map(scenario))).collect();
+    let runs: Vec<_> = ADAPTERS.map(String::from).into_iter().zip(runner.run(ADAPTERS.map(scenario))).collect();
     let rows = runs.iter().map(|(adapter, report)| {
         let share = |seconds: &[Second]| {
             100.0 * seconds.iter().filter_map(|second| second.tasks[0].counted).sum::<f64>() / seconds.len() as f64
@@ -167,7 +172,7 @@ fn adaptation(lab: &mut Lab<'_>) -> Finding {
     }
 }
 
-fn overhead(lab: &mut Lab<'_>) -> Finding {
+fn overhead(runner: &mut Runner<'_>) -> Finding {
     const PERCENTS: [u32; 7] = [80, 90, 95, 97, 99, 110, 150];
     const PAPER: [[u32; 3]; 2] = [[99, 97, 87], [90, 85, 80]];
     let cases: Vec<_> = [500, 4000].into_iter().flat_map(|sources| PERIODS.map(|period| (sources, period))).collect();
@@ -178,9 +183,10 @@ fn overhead(lab: &mut Lab<'_>) -> Finding {
             (Duration::from_millis(period.into()) * percent / 200, Duration::ZERO);
         scenario
     };
-    let reports = lab.run(cases.iter().flat_map(|&case| PERCENTS.map(|percent| scenario(case, percent))));
-    let fresh =
-        |period: u32, report: &Report| steadily(report, |second| second.script_folds as f64) * f64::from(period) / 20.0;
+    let reports = runner.run(cases.iter().flat_map(|&case| PERCENTS.map(|percent| scenario(case, percent))));
+    let fresh = |period: u32, report: &Report| {
+        steady_mean(report, |second| second.script_folds as f64) * f64::from(period) / 20.0
+    };
     let runs = || cases.iter().zip(reports.chunks(PERCENTS.len()));
     let rows = runs().zip(PAPER.as_flattened()).map(|((&(sources, period), reports), paper)| {
         let kept_up = PERCENTS.iter().zip(reports).take_while(|(_, report)| fresh(period, report) >= 98.0).last();
@@ -207,7 +213,7 @@ fn overhead(lab: &mut Lab<'_>) -> Finding {
     }
 }
 
-fn churn(lab: &mut Lab<'_>) -> Finding {
+fn churn(runner: &mut Runner<'_>) -> Finding {
     const CROWDS: [u32; 2] = [500, 4000];
     let scenario = |sources: u32| Scenario {
         events: [(90, Event::Join(0, sources / 2)), (210, Event::Leave(0, sources / 2))]
@@ -216,7 +222,7 @@ fn churn(lab: &mut Lab<'_>) -> Finding {
         ..setup(sources / 2, 200, "rubic", 300)
     };
     let runs: Vec<_> =
-        CROWDS.map(|sources| format!("{sources} sources")).into_iter().zip(lab.run(CROWDS.map(scenario))).collect();
+        CROWDS.map(|sources| format!("{sources} sources")).into_iter().zip(runner.run(CROWDS.map(scenario))).collect();
     let rows = runs.iter().map(|(name, report)| {
         let short = report.timeline[90..].iter().filter(|second| second.tasks[0].counted < Some(0.999)).count();
         row![
@@ -235,7 +241,7 @@ fn churn(lab: &mut Lab<'_>) -> Finding {
     }
 }
 
-fn phone(lab: &mut Lab<'_>) -> Finding {
+fn phone(runner: &mut Runner<'_>) -> Finding {
     const CASES: [(u32, u32); 4] = [(20, 200), (50, 200), (20, 50), (50, 50)];
     let scenario = |(sources, period)| Scenario {
         agents: [0, 0, 1],
@@ -243,7 +249,7 @@ fn phone(lab: &mut Lab<'_>) -> Finding {
         ..setup(sources, period, "rubic", 60)
     };
     let names = CASES.map(|(sources, period)| format!("{sources} at {period} ms"));
-    let runs: Vec<_> = names.into_iter().zip(lab.run(CASES.map(scenario))).collect();
+    let runs: Vec<_> = names.into_iter().zip(runner.run(CASES.map(scenario))).collect();
     let rows = runs.iter().map(|(name, report)| {
         let server = &report.agents[0];
         let bytes = server.bytes_in_per_second + server.bytes_out_per_second;
@@ -266,7 +272,7 @@ fn phone(lab: &mut Lab<'_>) -> Finding {
     }
 }
 
-fn granularity(lab: &mut Lab<'_>) -> Finding {
+fn granularity(runner: &mut Runner<'_>) -> Finding {
     const DEGREES: [u32; 3] = [0, 5, 10];
     let scenario = |degrees: u32| {
         let file = format!(
@@ -276,13 +282,13 @@ fn granularity(lab: &mut Lab<'_>) -> Finding {
             sources: 45,
             join_seconds: 1.0,
             changes_per_second: 60.0,
-            sways: true,
+            moves_smoothly: true,
             ..Crowd::new(app(file))
         }];
         Scenario { seconds: 60, agents: [1, 0, 0], probes: false, crowds, ..Scenario::default() }
     };
     let runs: Vec<_> =
-        DEGREES.map(|degrees| format!("{degrees}°")).into_iter().zip(lab.run(DEGREES.map(scenario))).collect();
+        DEGREES.map(|degrees| format!("{degrees}°")).into_iter().zip(runner.run(DEGREES.map(scenario))).collect();
     let rows = runs.iter().map(|(name, Report { source, .. })| {
         row![
             name,

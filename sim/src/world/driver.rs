@@ -1,7 +1,7 @@
 //! Does for every device what the driver in `sage-node` does for one.
 //!
-//! Time passes in spans shorter than the quickest message. Within one, no device can affect another, so they take
-//! their turns side by side on all cores. What they have caused is then done in the order of time.
+//! Time passes in spans shorter than the quickest message. Within one span no device can affect another, so devices run
+//! side by side on all cores. Their effects are then applied in the order of time.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -12,34 +12,48 @@ use sage_overlay::{LinkId, Output, Record};
 
 use super::World;
 use crate::DeviceId;
-use crate::device::{Device, Effect, Effects, Held};
+use crate::device::{Device, Effect, Effects, OwnedInput, TimedEffect};
 use crate::network::{End, Packet};
 
 const DISK_SYNC: Duration = Duration::from_millis(5);
 const PEER_RETRY: Duration = Duration::from_secs(1);
-/// Fewer turns than this in a span are not worth waking other threads for.
-const SHARED_FROM: usize = 384;
-/// A thread takes on the turns among this many devices at a time, up to the first server.
-const SHARE: usize = 2048;
+/// A span in which fewer devices run than this is not worth waking other threads for.
+const MIN_PARALLEL: usize = 384;
+/// A thread takes the runnable devices among this many ids at a time, up to the first server.
+const CHUNK: usize = 2048;
 
-/// A reason for a device to take a turn: an input that has arrived, or else its alarm.
-pub(super) type Visit = (DeviceId, Option<(Time, Held)>);
+/// A reason for a device to run in the current span.
+pub(super) struct Activation {
+    device: DeviceId,
+    /// An input, with when it arrived. Without one, the device only runs its timers.
+    input: Option<(Time, OwnedInput)>,
+}
 
-type Turn<'a> = (&'a mut Device, &'a mut [Visit]);
+/// A device with its activations in the current span.
+struct Runnable<'a> {
+    id: DeviceId,
+    device: &'a mut Device,
+    activations: &'a mut [Activation],
+}
 
 pub(super) enum Event {
     Arrival(End, Packet),
     /// What is stalled at this end of a link may get through.
     Retry(End),
     Alarm(DeviceId),
-    /// For one start of one device.
-    For(DeviceId, u32, Box<Happening>),
+    /// An event for one start of one device.
+    Device {
+        id: DeviceId,
+        generation: u32,
+        event: Box<DeviceEvent>,
+    },
 }
 
-pub(super) enum Happening {
-    Input(Held),
+pub(super) enum DeviceEvent {
+    Input(OwnedInput),
+    /// The device is given its `--peer` addresses again.
     Peers,
-    /// It sends an mDNS query, if it still browses at this interval.
+    /// The device sends an mDNS query, if it still browses at this interval.
     Query(Duration),
     /// The dial ends, unless it has been answered.
     DialTimeout(LinkId),
@@ -55,26 +69,26 @@ impl World {
             let (span, mut next) = (first.0..=end.min(first.0 + span), Some(first));
             while let Some((at, event)) = next {
                 self.now = at;
-                self.happen(event);
+                self.dispatch(event);
                 next = self.events.pop(*span.end());
             }
-            self.take_turns(span);
+            self.run_devices(span);
         }
         self.now = end;
     }
 
-    /// Gives a device a turn at once, with an input if there is one.
-    pub(super) fn prod(&mut self, id: DeviceId, input: Option<Held>) {
-        self.visits.push((id, input.map(|input| (self.now, input))));
-        self.take_turns(self.now..=self.now);
+    /// Runs a device at once, with an input if there is one.
+    pub(super) fn run_now(&mut self, id: DeviceId, input: Option<OwnedInput>) {
+        self.activations.push(Activation { device: id, input: input.map(|input| (self.now, input)) });
+        self.run_devices(self.now..=self.now);
     }
 
-    /// Has an input ready for a device's turn in this span.
-    pub(super) fn feed(&mut self, id: DeviceId, input: Held) {
-        self.visits.push((id, Some((self.now, input))));
+    /// Queues an input that a device handles in the current span.
+    pub(super) fn queue_input(&mut self, id: DeviceId, input: OwnedInput) {
+        self.activations.push(Activation { device: id, input: Some((self.now, input)) });
     }
 
-    /// A device's deadline may have come nearer.
+    /// Brings a device's alarm forward if its deadline has come nearer.
     pub(super) fn set_alarm(&mut self, id: DeviceId) {
         let device = &mut self.devices[id.0];
         let at = device.due().max(self.now);
@@ -84,91 +98,93 @@ impl World {
         }
     }
 
-    pub(super) fn queue(&mut self, at: Time, id: DeviceId, happening: Happening) {
-        self.events.push(at, Event::For(id, self.devices[id.0].life, Box::new(happening)));
+    pub(super) fn schedule(&mut self, at: Time, id: DeviceId, event: DeviceEvent) {
+        self.events.push(at, Event::Device { id, generation: self.devices[id.0].generation, event: Box::new(event) });
     }
 
-    fn happen(&mut self, event: Event) {
-        let (id, happening) = match event {
+    fn dispatch(&mut self, event: Event) {
+        let (id, event) = match event {
             Event::Arrival(end, packet) => return self.arrive(end, packet),
             Event::Retry(end) => return self.retry(end),
-            Event::Alarm(id) => return self.visits.push((id, None)),
-            Event::For(id, life, happening) if self.devices[id.0].life == life => (id, *happening),
-            Event::For(..) => return,
+            Event::Alarm(id) => return self.activations.push(Activation { device: id, input: None }),
+            Event::Device { id, generation, event } if self.devices[id.0].generation == generation => (id, *event),
+            Event::Device { .. } => return,
         };
-        match happening {
-            Happening::Input(input) => self.feed(id, input),
-            Happening::Peers => {
+        match event {
+            DeviceEvent::Input(input) => self.queue_input(id, input),
+            DeviceEvent::Peers => {
                 for peer in self.devices[id.0].peers.clone() {
-                    self.feed(id, Held::found(peer.address(), None));
+                    self.queue_input(id, OwnedInput::found(peer.address(), None));
                 }
-                self.queue(self.now + PEER_RETRY, id, Happening::Peers);
+                self.schedule(self.now + PEER_RETRY, id, DeviceEvent::Peers);
             }
-            Happening::Query(interval) if self.devices[id.0].browsing == Some(interval) => self.query(id, interval),
-            Happening::Query(_) => {}
-            Happening::DialTimeout(link) => {
+            DeviceEvent::Query(interval) if self.devices[id.0].browsing == Some(interval) => self.query(id, interval),
+            DeviceEvent::Query(_) => {}
+            DeviceEvent::DialTimeout(link) => {
                 if self.devices[id.0].links.get(&link).is_none_or(|&end| !self.network.side(end).opened) {
                     self.close(id, link);
-                    self.feed(id, Held::Closed(link));
+                    self.queue_input(id, OwnedInput::Closed(link));
                 }
             }
-            Happening::Synced(app, records) => {
+            DeviceEvent::Synced(app, records) => {
                 let ledger = self.devices[id.0].disk.entry(app.clone()).or_default();
                 records.into_iter().for_each(|record| ledger.apply(record));
-                self.feed(id, Held::Stored(app));
+                self.queue_input(id, OwnedInput::Stored(app));
             }
         }
     }
 
-    /// The result does not depend on how the turns are shared among threads.
-    fn take_turns(&mut self, span: RangeInclusive<Time>) {
-        sort(&mut self.visits, |&(id, _)| id);
+    /// Runs every activated device, and applies the effects. The result does not depend on the number of threads.
+    fn run_devices(&mut self, span: RangeInclusive<Time>) {
+        sort(&mut self.activations, |activation| activation.device);
         let (mut devices, mut passed) = (self.devices.iter_mut(), 0);
-        let turns = self.visits.chunk_by_mut(|a, b| a.0 == b.0).filter_map(|visits| {
-            let skipped = visits[0].0.0 - std::mem::replace(&mut passed, visits[0].0.0 + 1);
-            Some((devices.nth(skipped)?, visits))
+        let runnable = self.activations.chunk_by_mut(|a, b| a.device == b.device).filter_map(|activations| {
+            let id = activations[0].device;
+            let skipped = id.0 - std::mem::replace(&mut passed, id.0 + 1);
+            Some(Runnable { id, device: devices.nth(skipped)?, activations })
         });
-        let mut turns: Vec<Turn<'_>> = turns.collect();
-        let take = |turns: &mut [Turn<'_>], effects: &mut Effects| {
-            for (device, visits) in turns {
-                device.take_turn(visits[0].0, &span, visits.iter_mut().filter_map(|(_, input)| input.take()), effects);
+        let mut runnable: Vec<Runnable<'_>> = runnable.collect();
+        let run = |chunk: &mut [Runnable<'_>], effects: &mut Effects| {
+            for Runnable { id, device, activations } in chunk {
+                let inputs = activations.iter_mut().filter_map(|activation| activation.input.take());
+                device.run_span(*id, &span, inputs, effects);
             }
         };
         let mut effects = std::mem::take(&mut self.effects);
-        if turns.len() < SHARED_FROM {
-            take(&mut turns, &mut effects);
+        if runnable.len() < MIN_PARALLEL {
+            run(&mut runnable, &mut effects);
         } else {
-            let share = |turns: &mut [Turn<'_>]| {
-                let mut effects = Effects::with_capacity(4 * turns.len());
-                turns.iter().for_each(|(device, _)| device.warm());
-                take(turns, &mut effects);
+            let run_chunk = |chunk: &mut [Runnable<'_>]| {
+                let mut effects = Effects::with_capacity(4 * chunk.len());
+                chunk.iter().for_each(|runnable| runnable.device.prefetch());
+                run(chunk, &mut effects);
                 effects
             };
-            let together = |a: &Turn<'_>, b: &Turn<'_>| {
-                a.1[0].0.0 / SHARE == b.1[0].0.0 / SHARE && self.servers.binary_search(&a.1[0].0).is_err()
+            let together = |a: &Runnable<'_>, b: &Runnable<'_>| {
+                a.id.0 / CHUNK == b.id.0 / CHUNK && self.servers.binary_search(&a.id).is_err()
             };
-            let shares = Vec::from_iter(turns.chunk_by_mut(together)).into_par_iter().with_max_len(1);
-            let shares: Vec<Effects> = shares.map(share).collect();
-            shares.into_iter().for_each(|share| effects.caused.extend(share.caused));
+            let chunks = Vec::from_iter(runnable.chunk_by_mut(together)).into_par_iter().with_max_len(1);
+            let chunks: Vec<Effects> = chunks.map(run_chunk).collect();
+            chunks.into_iter().for_each(|chunk| effects.caused.extend(chunk.caused));
         }
-        self.visits.clear();
-        sort(&mut effects.caused, |&(at, ..)| at);
-        self.network.warm(effects.caused.iter().filter_map(|(.., effect)| match effect {
+        self.activations.clear();
+        sort(&mut effects.caused, |timed| timed.at);
+        self.network.prefetch(effects.caused.iter().filter_map(|timed| match timed.effect {
             Effect::Send(end, _) => Some(end.other()),
             _ => None,
         }));
-        for (at, id, effect) in effects.caused.drain(..) {
+        for TimedEffect { at, device, effect } in effects.caused.drain(..) {
             self.now = at;
             match effect {
                 Effect::Send(end, bytes) => self.send(end, bytes),
-                Effect::Alarm(at) => self.events.push(at, Event::Alarm(id)),
-                Effect::Other(output) => self.perform(id, *output),
+                Effect::Alarm(at) => self.events.push(at, Event::Alarm(device)),
+                Effect::Other(output) => self.apply_output(device, *output),
             }
         }
         self.effects = effects;
     }
 
-    fn perform(&mut self, id: DeviceId, output: Output) {
+    fn apply_output(&mut self, id: DeviceId, output: Output) {
         let device = &mut self.devices[id.0];
         match output {
             Output::Dial(link, node, addresses) => self.dial(id, link, node, &addresses),
@@ -178,12 +194,12 @@ impl World {
                 device.browsing = interval;
                 interval.into_iter().for_each(|interval| self.query(id, interval));
             }
-            Output::Store(app, records) => self.queue(self.now + DISK_SYNC, id, Happening::Synced(app, records)),
-            Output::Done(verdict) => {
-                (device.log.verdict, device.log.ended) = (Some(verdict), Some(self.now));
+            Output::Store(app, records) => self.schedule(self.now + DISK_SYNC, id, DeviceEvent::Synced(app, records)),
+            Output::Done(exit_result) => {
+                (device.log.exit_result, device.log.ended) = (Some(exit_result), Some(self.now));
                 self.kill(id);
             }
-            // A device deals with these in its own turn.
+            // `Device::emit` has dealt with these outputs.
             Output::Send(..)
             | Output::Compute(_)
             | Output::Frame(_)
@@ -194,9 +210,10 @@ impl World {
         }
     }
 
-    /// Every server in reach answers. Other servers overhear the answer of one that asks.
+    /// Sends an mDNS query, which every server in reach answers. If a server asks, every browsing device overhears its
+    /// answer.
     fn query(&mut self, id: DeviceId, interval: Duration) {
-        self.queue(self.now + interval, id, Happening::Query(interval));
+        self.schedule(self.now + interval, id, DeviceEvent::Query(interval));
         let listeners: Vec<DeviceId> = match self.devices[id.0].serves() {
             true => {
                 (0..self.devices.len()).map(DeviceId).filter(|other| self.devices[other.0].browsing.is_some()).collect()
@@ -207,14 +224,18 @@ impl World {
             for (server, listener) in [(other, id), (id, other)] {
                 if self.multicast && self.devices[server.0].serves() && self.network.passes(server, listener) {
                     let at = self.now + self.delay.draw(&mut self.rng) * 2;
-                    self.queue(at, listener, Happening::Input(Held::found(server.address(), Some(self.node(server)))));
+                    self.schedule(
+                        at,
+                        listener,
+                        DeviceEvent::Input(OwnedInput::found(server.address(), Some(self.node(server)))),
+                    );
                 }
             }
         }
     }
 }
 
-/// Stable. The items are large and the keys small, so each item is moved once.
+/// A stable sort. The items are large and the keys small, so each item is moved once.
 fn sort<T: Send, K: Ord + Send>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
-    if items.len() < 4 * SHARED_FROM { items.sort_by_cached_key(key) } else { items.par_sort_by_cached_key(key) }
+    if items.len() < 4 * MIN_PARALLEL { items.sort_by_cached_key(key) } else { items.par_sort_by_cached_key(key) }
 }

@@ -19,17 +19,17 @@ impl World {
             // What has yet to leave the device goes with the process.
             let severed = if self.network.stalled.remove(&end.other()).is_some() { Time::LONG_AGO } else { in_flight };
             let side = self.network.side(end.other());
-            (side.severed, side.last) = (severed, side.last.min(severed));
+            (side.severed, side.last_arrival) = (severed, side.last_arrival.min(severed));
             self.close(device, link);
         }
         self.network.frozen.remove(&device);
         let device = &mut self.devices[device.0];
         (device.running, device.frozen, device.browsing, device.alarm) = (false, false, None, Time::NEVER);
-        device.life += 1;
+        device.generation += 1;
         device.processor.clear();
     }
 
-    /// Starts a server again with the same state folder, after `configure` has had its say.
+    /// Starts a server again with the same state folder. `configure` may change its configuration first.
     pub fn restart(&mut self, server: DeviceId, configure: impl FnOnce(&mut ServerConfig)) {
         self.kill(server);
         let (incarnation, seed, now) = (self.incarnation(), self.rng.random(), self.devices[server.0].local(self.now));
@@ -55,7 +55,7 @@ impl World {
     /// Lets a frozen device go on.
     pub fn thaw(&mut self, device: DeviceId) {
         self.devices[device.0].frozen = false;
-        self.prod(device, None);
+        self.run_now(device, None);
         for end in self.network.frozen.remove(&device).into_iter().flatten() {
             self.events.push(self.now, Event::Retry(end));
         }
@@ -100,7 +100,8 @@ impl World {
         self.retransmit();
     }
 
-    /// TCP doubles its wait after each try, so what was held up for some time may take as long again.
+    /// Schedules the stalled packets. TCP doubles its wait after each try, so what was held up for some time may take
+    /// as long again.
     fn retransmit(&mut self) {
         for (&end, packets) in &mut self.network.stalled {
             let Some((at, _)) = packets.front_mut().filter(|(at, _)| *at <= self.now) else { continue };

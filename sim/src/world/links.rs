@@ -10,9 +10,9 @@ use sage_aggregation::Time;
 use sage_overlay::{LinkId, NodeId};
 
 use super::World;
-use super::driver::{Event, Happening};
+use super::driver::{DeviceEvent, Event};
 use crate::DeviceId;
-use crate::device::{Held, Role};
+use crate::device::{OwnedInput, Role};
 use crate::network::{End, Packet, Payload};
 
 /// One-way trips before a dial is answered: TCP, then protocol negotiation, Noise and a stream.
@@ -31,16 +31,17 @@ impl World {
         }
     }
 
-    /// Publishes `bytes` as a server's rumour, whatever they are.
-    pub fn spread(&mut self, author: DeviceId, bytes: &[u8]) {
+    /// Publishes `bytes` as a server's gossip, whatever they are.
+    pub fn inject_gossip(&mut self, author: DeviceId, bytes: &[u8]) {
         self.gossip(author, bytes.into());
     }
 
-    /// When a message of this size, sent now, has crossed the air.
+    /// Takes airtime for a message of this size, sent now, and returns when it has crossed the channel.
     fn transmit(&mut self, bytes: usize) -> Time {
         let Some(airtime) = self.airtime else { return self.now };
-        self.air = (self.air.0.max(self.now) + airtime.of(bytes), self.air.1 + airtime.of(bytes));
-        self.air.0
+        self.channel_free_at = self.channel_free_at.max(self.now) + airtime.of(bytes);
+        self.airtime_used += airtime.of(bytes);
+        self.channel_free_at
     }
 
     /// Puts a packet on its way to `end`, which takes so many one-way trips.
@@ -52,7 +53,7 @@ impl World {
         let size = if let Packet::Bytes(bytes) = &packet { bytes.len() } else { 0 };
         let sent = (0..trips).fold(self.now, |_, _| self.transmit(size));
         let earliest = sent + wait + self.delay.draw(&mut self.rng) * trips + self.loss.stall(&mut self.rng);
-        let last = &mut self.network.side(end).last;
+        let last = &mut self.network.side(end).last_arrival;
         *last = earliest.max(*last);
         self.events.push(*last, Event::Arrival(end, packet));
     }
@@ -68,7 +69,7 @@ impl World {
             self.post(end, Packet::Close, 1);
             self.post(end.other(), Packet::Close, 1);
         }
-        self.taps.iter_mut().for_each(|taps| taps.push(bytes.to_vec()));
+        self.captured.iter_mut().for_each(|captured| captured.push(bytes.to_vec()));
         self.post(end.other(), Packet::Bytes(bytes), 1);
     }
 
@@ -84,21 +85,21 @@ impl World {
             addresses.iter().find_map(|&address| DeviceId::at(address)).filter(|target| target.0 < self.devices.len());
         let Some(target) = target.filter(|&target| self.network.passes(id, target) && self.network.passes(target, id))
         else {
-            return self.queue(self.now + DIAL_TIMEOUT, id, Happening::DialTimeout(link));
+            return self.schedule(self.now + DIAL_TIMEOUT, id, DeviceEvent::DialTimeout(link));
         };
         if target == id || !self.devices[target.0].serves() || node.is_some_and(|node| node != self.node(target)) {
             let refused = self.now + self.delay.draw(&mut self.rng) * 2;
-            return self.queue(refused, id, Happening::DialTimeout(link));
+            return self.schedule(refused, id, DeviceEvent::DialTimeout(link));
         }
         let end = self.network.add(id, link, target);
-        self.network.side(end.other()).life = self.devices[target.0].life;
+        self.network.side(end.other()).generation = self.devices[target.0].generation;
         self.devices[id.0].links.insert(link, end);
-        let wait = self.devices[target.0].processor.shake_hands(self.now) - self.now;
+        let wait = self.devices[target.0].processor.queue_handshake(self.now) - self.now;
         self.post_after(wait, end.other(), Packet::Open, HANDSHAKE_TRIPS);
         if !self.devices[id.0].serves() {
-            self.queue(self.now + self.delay.base * 2, id, Happening::Input(Held::Reached(link)));
+            self.schedule(self.now + self.delay.base * 2, id, DeviceEvent::Input(OwnedInput::Reached(link)));
         }
-        self.queue(self.now + DIAL_TIMEOUT, id, Happening::DialTimeout(link));
+        self.schedule(self.now + DIAL_TIMEOUT, id, DeviceEvent::DialTimeout(link));
     }
 
     pub(super) fn arrive(&mut self, end: End, packet: Packet) {
@@ -127,32 +128,32 @@ impl World {
         let device = &mut self.devices[id.0];
         match (packet, self.network.side(end).link) {
             (Packet::Open, None)
-                if end.was_dialled() && device.serves() && self.network.side(end).life == device.life =>
+                if end.was_dialled() && device.serves() && self.network.side(end).generation == device.generation =>
             {
                 let link = LinkId::inbound(device.accepted);
                 device.accepted += 1;
                 device.links.insert(link, end);
                 self.network.side(end).link = Some(link);
                 if matches!(self.devices[from.0].role, Role::Socket) {
-                    self.feed(id, Held::Accepted(link, Box::new(from.address())));
+                    self.queue_input(id, OwnedInput::Accepted(link, Box::new(from.address())));
                 } else {
                     if self.devices[from.0].serves() {
-                        self.befriend(end);
+                        self.add_server_link(end);
                     }
                     self.post(end.other(), Packet::Open, 1);
-                    self.feed(id, Held::Opened(link, Box::new((self.node(from), from.address()))));
+                    self.queue_input(id, OwnedInput::Opened(link, Box::new((self.node(from), from.address()))));
                 }
             }
             (Packet::Open, None) => self.post(end.other(), Packet::Close, 1),
             (Packet::Open, Some(link)) => {
                 self.network.side(end).opened = true;
-                self.feed(id, Held::Opened(link, Box::new((self.node(from), from.address()))));
+                self.queue_input(id, OwnedInput::Opened(link, Box::new((self.node(from), from.address()))));
             }
-            (Packet::Bytes(bytes), Some(link)) => self.feed(id, Held::Received(link, bytes)),
+            (Packet::Bytes(bytes), Some(link)) => self.queue_input(id, OwnedInput::Received(link, bytes)),
             (Packet::Close, Some(link)) => {
                 device.links.remove(&link);
                 self.network.side(end).link = None;
-                self.feed(id, Held::Closed(link));
+                self.queue_input(id, OwnedInput::Closed(link));
             }
             (_, None) => {}
         }
@@ -160,8 +161,8 @@ impl World {
 
     /// Gossip reaches the servers that open links lead to, hop by hop, and is not kept for others.
     pub(super) fn gossip(&mut self, author: DeviceId, bytes: Vec<u8>) {
-        self.taps.iter_mut().for_each(|taps| taps.push(bytes.clone()));
-        let (size, rumour) = (bytes.len() + GOSSIP_OVERHEAD, Arc::new((self.node(author), bytes)));
+        self.captured.iter_mut().for_each(|captured| captured.push(bytes.clone()));
+        let (size, message) = (bytes.len() + GOSSIP_OVERHEAD, Arc::new((self.node(author), bytes)));
         let (mut reached, mut frontier) = (BTreeSet::from([author]), VecDeque::from([(author, self.now)]));
         while let Some((from, at)) = frontier.pop_front().filter(|_| reached.len() < self.servers.len()) {
             let ends: Vec<End> = self.devices[from.0].server_links.clone();
@@ -170,15 +171,15 @@ impl World {
                 if self.network.is_open(end) && self.network.passes(from, to) && reached.insert(to) {
                     let sent = at.max(self.transmit(size));
                     let at = sent + self.delay.draw(&mut self.rng) + self.loss.stall(&mut self.rng);
-                    self.queue(at, to, Happening::Input(Held::Gossip(rumour.clone())));
+                    self.schedule(at, to, DeviceEvent::Input(OwnedInput::Gossip(message.clone())));
                     frontier.extend((!self.devices[to.0].frozen).then_some((to, at)));
                 }
             }
         }
     }
 
-    /// Notes a link that gossip can use, and forgets those that have closed.
-    fn befriend(&mut self, end: End) {
+    /// Notes a link that gossip can use, and forgets links that have closed.
+    fn add_server_link(&mut self, end: End) {
         for end in [end, end.other()] {
             let links = &mut self.devices[self.network.device(end).0].server_links;
             links.retain(|&old| self.network.is_open(old));

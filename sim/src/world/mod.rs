@@ -17,9 +17,9 @@ use sage_overlay::{
 };
 use sage_qos::Class;
 
-use self::driver::{Event, Happening, Visit};
+use self::driver::{Activation, DeviceEvent, Event};
 use self::queue::Queue;
-use crate::device::{Clock, Device, Effects, Held, Role};
+use crate::device::{Clock, Device, Effects, OwnedInput, Role};
 use crate::network::{Network, Packet};
 use crate::{Airtime, Costs, Delay, DeviceId, Log, Loss};
 
@@ -27,26 +27,26 @@ use crate::{Airtime, Costs, Delay, DeviceId, Log, Loss};
 ///
 /// Methods that name a device panic if it is not of the kind that they say.
 pub struct World {
-    /// Applies to messages sent from now on.
+    /// The delay of messages sent from now on.
     pub delay: Delay,
-    /// Applies to messages sent from now on.
+    /// The loss of messages sent from now on.
     pub loss: Loss,
     /// The radio channel that all devices share, if they do.
     pub airtime: Option<Airtime>,
     /// Whether devices can discover each other.
     pub multicast: bool,
-    /// If it is not none, every message sent is added to it.
-    pub taps: Option<Vec<Vec<u8>>>,
+    /// While this is set, every message that is sent is added to it.
+    pub captured: Option<Vec<Vec<u8>>>,
     now: Time,
     rng: Xoshiro256PlusPlus,
     devices: Vec<Device>,
     servers: Vec<DeviceId>,
     network: Network,
-    /// When the channel is next free, and for how long it has been in use.
-    air: (Time, Duration),
+    channel_free_at: Time,
+    airtime_used: Duration,
     events: Queue<Event>,
-    /// Those of the span that is under way.
-    visits: Vec<Visit>,
+    /// The activations of the span that is under way.
+    activations: Vec<Activation>,
     effects: Effects,
 }
 
@@ -56,7 +56,7 @@ impl World {
         Self {
             delay: Delay::LAN,
             multicast: true,
-            taps: None,
+            captured: None,
             now: Time::ZERO,
             rng: Xoshiro256PlusPlus::seed_from_u64(seed),
             devices: Vec::new(),
@@ -64,9 +64,10 @@ impl World {
             network: Network::default(),
             loss: Loss::NONE,
             airtime: None,
-            air: (Time::ZERO, Duration::ZERO),
+            channel_free_at: Time::ZERO,
+            airtime_used: Duration::ZERO,
             events: Queue::default(),
-            visits: Vec::new(),
+            activations: Vec::new(),
             effects: Effects::default(),
         }
     }
@@ -76,7 +77,7 @@ impl World {
         self.now
     }
 
-    /// Starts a server, after `configure` has had its say.
+    /// Starts a server. `configure` may change its configuration first.
     pub fn add_server(&mut self, class: Class, configure: impl FnOnce(&mut ServerConfig)) -> DeviceId {
         let identity = Identity::from_secret(self.rng.random());
         let mut config = ServerConfig::new(identity, self.incarnation(), self.rng.random(), class);
@@ -91,24 +92,24 @@ impl World {
 
     /// Starts a native source with this secret id.
     pub fn add_source(&mut self, id: &str, configure: impl FnOnce(&mut SourceConfig)) -> DeviceId {
-        let mut config = SourceConfig::new(self.visitor(), id.into());
+        let mut config = SourceConfig::new(self.client_config(), id.into());
         configure(&mut config);
         self.add(config.visitor.id, |now| Role::Source(Box::new(Source::new(now, config))))
     }
 
     /// Starts a watcher of `app`.
     pub fn add_watcher(&mut self, app: &str) -> DeviceId {
-        let mut config = self.visitor();
+        let mut config = self.client_config();
         config.app = Some(app.into());
         self.add(config.id, |now| Role::Observer(Box::new(Observer::new(now, config, Interest::Frames))))
     }
 
     /// Opens a WebSocket to the `/play` of `server`.
     pub fn add_socket(&mut self, server: DeviceId) -> DeviceId {
-        let node = self.visitor().id;
+        let node = self.client_config().id;
         let (socket, link) = (self.add(node, |_| Role::Socket), LinkId::inbound(0));
         let end = self.network.add(socket, link, server);
-        self.network.side(end.other()).life = self.devices[server.0].life;
+        self.network.side(end.other()).generation = self.devices[server.0].generation;
         self.devices[socket.0].links.insert(link, end);
         self.post(end.other(), Packet::Open, 1);
         self.network.side(end).opened = true;
@@ -118,22 +119,22 @@ impl World {
     /// Gives `device` the address of `server`, as `--peer` does.
     pub fn give_peer(&mut self, device: DeviceId, server: DeviceId) {
         self.devices[device.0].peers.push(server);
-        self.queue(self.now, device, Happening::Peers);
+        self.schedule(self.now, device, DeviceEvent::Peers);
     }
 
     /// Gives `device` the address of `server` once, as a QR code does.
-    pub fn show_code(&mut self, device: DeviceId, server: DeviceId) {
-        self.prod(device, Some(Held::found(server.address(), None)));
+    pub fn scan_qr_code(&mut self, device: DeviceId, server: DeviceId) {
+        self.run_now(device, Some(OwnedInput::found(server.address(), None)));
     }
 
     /// Counts work and traffic from now on.
     pub fn clear_counters(&mut self) {
-        self.air.1 = Duration::ZERO;
+        self.airtime_used = Duration::ZERO;
         self.devices.iter_mut().for_each(|device| device.log = Log::default());
     }
 
     /// Sends one message on a socket.
-    pub fn say(&mut self, socket: DeviceId, message: impl ToString) {
+    pub fn send_text(&mut self, socket: DeviceId, message: impl ToString) {
         self.send_on(socket, LinkId::inbound(0), message.to_string().into_bytes());
     }
 
@@ -142,7 +143,7 @@ impl World {
         self.with_source(source, |source, now| source.act(now, action, value))
     }
 
-    /// The same, with a number for replies to echo.
+    /// [`World::act`], with a number for replies to echo.
     pub fn act_numbered(
         &mut self,
         source: DeviceId,
@@ -160,7 +161,7 @@ impl World {
 
     /// Stops a device as Ctrl-C does.
     pub fn stop(&mut self, device: DeviceId) {
-        self.prod(device, Some(Held::Stop));
+        self.run_now(device, Some(OwnedInput::Stop));
     }
 
     /// Has a server's work take time.
@@ -179,7 +180,7 @@ impl World {
         let now = self.devices[id.0].local(self.now);
         let Role::Server(server, _) = &mut self.devices[id.0].role else { panic!("{id:?} is not a server") };
         let result = apply(server, now);
-        self.prod(id, Some(Held::Wake));
+        self.run_now(id, Some(OwnedInput::Wake));
         result
     }
 
@@ -190,7 +191,7 @@ impl World {
     }
 
     /// Whether a device is running and on the network.
-    pub fn is_there(&self, device: DeviceId) -> bool {
+    pub fn is_online(&self, device: DeviceId) -> bool {
         self.is_running(device) && self.network.passes(device, device)
     }
 
@@ -201,25 +202,25 @@ impl World {
 
     /// For how long the radio channel has been in use.
     pub fn airtime_used(&self) -> Duration {
-        self.air.1
+        self.airtime_used
     }
 
-    /// Whether a device's process is there.
+    /// Whether a device's process is running.
     pub fn is_running(&self, device: DeviceId) -> bool {
         self.devices[device.0].running
     }
 
-    /// Takes the frames that a device has put out so far.
+    /// Takes the frames that a device has emitted or watched so far.
     pub fn take_frames(&mut self, device: DeviceId) -> Vec<(Time, Arc<Frame>)> {
         std::mem::take(&mut self.devices[device.0].log.frames)
     }
 
-    /// Takes what a native source has been told so far.
+    /// Takes the replies that a native source has received so far.
     pub fn take_replies(&mut self, source: DeviceId) -> Vec<Reply> {
         std::mem::take(&mut self.devices[source.0].log.replies)
     }
 
-    /// What a device has put out.
+    /// A device's outputs and counters.
     pub fn log(&self, device: DeviceId) -> &Log {
         &self.devices[device.0].log
     }
@@ -252,9 +253,12 @@ impl World {
     }
 
     fn boot(&mut self, server: DeviceId) {
-        self.prod(server, Some(Held::Addresses(Box::new([server.address(), server.http()]))));
+        self.run_now(
+            server,
+            Some(OwnedInput::Addresses { listen: Box::new(server.address()), http: Box::new(server.http()) }),
+        );
         if !self.devices[server.0].peers.is_empty() {
-            self.queue(self.now, server, Happening::Peers);
+            self.schedule(self.now, server, DeviceEvent::Peers);
         }
     }
 
@@ -266,7 +270,7 @@ impl World {
         result
     }
 
-    fn visitor(&mut self) -> VisitorConfig {
+    fn client_config(&mut self) -> VisitorConfig {
         VisitorConfig::new(Identity::from_secret(self.rng.random()).id(), self.rng.random())
     }
 

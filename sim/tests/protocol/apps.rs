@@ -29,7 +29,7 @@ fn apps_from_several_hosts_share_servers_and_outlive_each_other() {
     assert!(watched.len() > 10 && watched.iter().rev().zip(hosted.iter().rev()).all(|(a, b)| a.1 == b.1));
     assert_eq!(room.world.status(room.servers[0]).tasks.len(), 3);
     assert_eq!(
-        room.world.log(undecided).verdict,
+        room.world.log(undecided).exit_result,
         Some(Err(r#"several apps are running; name one of "game", "pong""#.into()))
     );
 
@@ -48,7 +48,7 @@ fn a_second_host_of_a_name_is_told_so_and_takes_over_when_the_first_stops() {
         room.all_hold_left();
         let second = host(&mut room, game("period_ms = 100"));
         assert!(room.run(secs(40)).iter().all(|(_, frame)| weight(frame, "move") == 10), "seed {seed}");
-        assert!(room.has_noticed(second, "\"game\" is already hosted by"), "seed {seed}");
+        assert!(room.has_logged(second, "\"game\" is already hosted by"), "seed {seed}");
 
         room.world.restart(room.host, |_| {});
         room.run(secs(3));
@@ -94,16 +94,16 @@ fn sources_hear_of_a_lost_host_a_changed_app_and_its_end() {
     room.run(secs(1));
     room.world.kill(room.host);
     room.run(secs(1));
-    assert_eq!(room.told(socket, "joined").last().unwrap()["live"], false);
+    assert_eq!(room.received(socket, "joined").last().unwrap()["live"], false);
 
     room.world.restart(room.host, |config| config.hosting[0].app = game("period_ms = 100"));
     room.run(secs(1));
-    let terms = room.told(socket, "joined");
+    let terms = room.received(socket, "joined");
     let (first, last) = (&terms[0], terms.last().unwrap());
     assert_eq!((&last["live"], &last["period_ms"], population(&room.frame())), (&json!(true), &json!(100), 1));
     assert!(last["epoch"].as_u64() > first["epoch"].as_u64());
 
     room.world.stop(room.host);
     room.run(secs(31));
-    assert_eq!(room.told(socket, "error")[0]["code"], "unknown_app");
+    assert_eq!(room.received(socket, "error")[0]["code"], "unknown_app");
 }

@@ -52,12 +52,12 @@ fn a_full_server_refuses_and_names_others() {
         room.run(ms(20));
         socket
     });
-    let refusal = &room.told(sockets[2], "error")[0];
+    let refusal = &room.received(sockets[2], "error")[0];
     assert_eq!((&refusal["code"], &refusal["servers"]), (&json!("full"), &json!([room.servers[0].http()])));
 
     let reloaded = room.socket(room.host, json!({"id": "a"}));
     room.run(ms(20));
-    assert_eq!(room.told(reloaded, "joined").len(), 1, "it takes the place of its own old link");
+    assert_eq!(room.received(reloaded, "joined").len(), 1, "it takes the place of its own old link");
 }
 
 #[test]
@@ -109,10 +109,10 @@ fn the_log_says_who_was_lost_and_why() {
     room.world.stop(room.servers[0]);
     room.world.unplug(room.servers[1]);
     room.run(ms(50));
-    assert!(room.has_noticed(room.servers[2], &format!("lost server {stopped}: it has stopped")));
+    assert!(room.has_logged(room.servers[2], &format!("lost server {stopped}: it has stopped")));
     room.run(secs(4));
-    assert!(room.has_noticed(room.servers[2], &format!("lost server {unplugged}: it has gone silent")));
-    assert!(room.has_noticed(room.servers[1], "lost the host of \"game\""));
+    assert!(room.has_logged(room.servers[2], &format!("lost server {unplugged}: it has gone silent")));
+    assert!(room.has_logged(room.servers[1], "lost the host of \"game\""));
 
     room.run(secs(60));
     room.world.heal();
@@ -133,7 +133,7 @@ fn only_nodes_with_the_key_may_serve() {
     room.all_hold_left();
 
     assert_eq!(room.task().holders, [room.world.node(friend)]);
-    assert!(room.has_noticed(guesser, "it has another --key") && room.has_noticed(stranger, "it requires a --key"));
+    assert!(room.has_logged(guesser, "it has another --key") && room.has_logged(stranger, "it requires a --key"));
     for outsider in [guesser, stranger] {
         assert!(room.world.status(outsider).apps.is_empty());
         assert_eq!(room.world.log(outsider).notices.len(), 3, "once for each node");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sage_aggregation::{Frame, Outcome, Time};
-use sage_sim::faults::{History, checks, judge, perform};
+use sage_sim::faults::{History, check_all, checks, run_seed};
 
 use crate::room::{ms, secs};
 
@@ -14,14 +14,17 @@ const FINDINGS: [u64; 22] =
 #[test]
 fn every_promise_holds_under_seeded_faults() {
     let seeds: Vec<u64> = (2000..2060).chain(FINDINGS).collect();
-    let broken =
-        sage_sim::parallel::map(&seeds, |&seed| judge(&perform(seed)).err().map(|broken| broken.to_string()), drop);
+    let broken = sage_sim::parallel::map(
+        &seeds,
+        |&seed| check_all(&run_seed(seed)).err().map(|broken| broken.to_string()),
+        drop,
+    );
     assert_eq!(broken.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
 fn a_seed_replays_its_run() {
-    let [first, second] = [7, 7].map(|seed| format!("{:?}", perform(seed)));
+    let [first, second] = [7, 7].map(|seed| format!("{:?}", run_seed(seed)));
     assert!(first == second);
 }
 
@@ -59,8 +62,8 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
             && history.death.as_ref().is_some_and(|death| death.hidden[0])
             && !history.people[0].confirmed.is_empty()
     };
-    let good = (0..).map(perform).find(suits).unwrap();
-    judge(&good).unwrap();
+    let good = (0..).map(run_seed).find(suits).unwrap();
+    check_all(&good).unwrap();
     let (settled, death, end) =
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
 
@@ -69,7 +72,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         ("cadence", &|run| drop(run.frames.remove(20))),
         ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
         ("cadence", &|run| run.frames.truncate(run.frames.len() - 3)),
-        ("exact", &|run| run.people[0].held.last_mut().unwrap().2 += 0.01),
+        ("exact", &|run| run.people[0].held.last_mut().unwrap().tilt += 0.01),
         ("exact", &lose_the_mean),
         ("never twice", &|run| tamper(run, death, "pick", |counts| *counts = [1, 1])),
         ("never twice", &|run| tamper(run, death, "poll", |counts| counts[0] = 2)),
@@ -88,6 +91,6 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
             (good.clone(), checks::ALL.into_iter().find(|&(name, _)| name == promise).unwrap());
         spoil(&mut broken);
         assert!(check(&broken).is_err(), "break {index} passes for {promise}");
-        assert!(judge(&broken).unwrap_err().to_string().contains(&format!("--seed {}", good.seed)));
+        assert!(check_all(&broken).unwrap_err().to_string().contains(&format!("--seed {}", good.seed)));
     }
 }

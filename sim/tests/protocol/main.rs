@@ -2,9 +2,8 @@
 
 mod apps;
 mod attachment;
-mod errands;
 mod faults;
-mod field;
+mod host_requests;
 mod operator;
 mod overload;
 mod promises;
@@ -14,3 +13,4 @@ mod scripts;
 mod selection;
 mod sources;
 mod trust;
+mod venue;

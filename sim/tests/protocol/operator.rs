@@ -24,17 +24,20 @@ fn a_closed_poll_takes_no_votes_and_a_hidden_one_shows_none() {
         (room.socket(room.servers[0], json!({"id": "phone", "results": true})), room.world.add_watcher("game"));
     control(&mut room, |controls| _ = controls.hidden.insert("poll".into()));
     room.world.take_frames(watcher);
-    room.world.say(phone, json!({"action": "poll", "value": "no"}));
+    room.world.send_text(phone, json!({"action": "poll", "value": "no"}));
     room.run(secs(1));
     let hidden = json!({"value": null, "weight": 1, "hidden": true});
     assert_eq!(json!(room.world.take_frames(watcher).pop().unwrap().1.outcome("all", "poll")), hidden);
-    assert_eq!(room.told(phone, "result").pop().unwrap()["actions"]["poll"], hidden);
+    assert_eq!(room.received(phone, "result").pop().unwrap()["actions"]["poll"], hidden);
 
     control(&mut room, |controls| _ = controls.closed.insert("poll".into()));
-    room.world.say(phone, json!({"action": "poll", "value": "yes"}));
+    room.world.send_text(phone, json!({"action": "poll", "value": "yes"}));
     room.run(secs(1));
-    assert_eq!(room.told(phone, "joined").pop().unwrap()["closed"], json!(["poll"]));
-    assert_eq!((&room.told(phone, "error")[0]["code"], value(&room.frame(), "poll")), (&json!("closed"), "no".into()));
+    assert_eq!(room.received(phone, "joined").pop().unwrap()["closed"], json!(["poll"]));
+    assert_eq!(
+        (&room.received(phone, "error")[0]["code"], value(&room.frame(), "poll")),
+        (&json!("closed"), "no".into())
+    );
 }
 
 #[test]
@@ -76,7 +79,7 @@ fn locked_joins_keep_out_newcomers_and_nobody_who_was_in() {
     let [woken, stranger] = ["sleeper", "stranger"].map(|id| room.socket(room.servers[1], json!({"id": id})));
     room.run(secs(3));
     assert_eq!(
-        (room.told(woken, "joined").is_empty(), &room.told(stranger, "error")[0]["code"]),
+        (room.received(woken, "joined").is_empty(), &room.received(stranger, "error")[0]["code"]),
         (false, &json!("locked"))
     );
     assert_eq!(population(&room.frame()), 11);
@@ -93,12 +96,12 @@ fn an_edit_takes_nobody_out_of_a_frame_and_loses_no_press_or_ballot() {
         room.world.act(room.crowd[0], "poll", Some("yes".into())).unwrap();
         let phone = room.socket(room.servers[0], json!({"id": "phone"}));
         let mut frames = room.run(secs(1) + ms(37 * seed));
-        room.world.say(phone, json!({"action": "tilt", "value": 7}));
+        room.world.send_text(phone, json!({"action": "tilt", "value": 7}));
         for step in 0..40 {
             if step == 10 {
                 edit(&mut room, game(top));
             }
-            room.world.say(phone, json!({"action": "fire"}));
+            room.world.send_text(phone, json!({"action": "fire"}));
             frames.extend(room.run(ms(11)));
         }
         frames.extend(room.run(ms(400)));
@@ -110,7 +113,7 @@ fn an_edit_takes_nobody_out_of_a_frame_and_loses_no_press_or_ballot() {
             "{seed} {top}"
         );
         assert_eq!(presses(&frames), 40, "{top}");
-        assert!(room.servers.iter().chain(&room.crowd).all(|&device| !room.has_noticed(device, "lost the")), "{top}");
+        assert!(room.servers.iter().chain(&room.crowd).all(|&device| !room.has_logged(device, "lost the")), "{top}");
         assert_eq!(room.task().needed, if top.contains("reliability") { 10 } else { 2 });
         assert_eq!(room.frame().outcome("all", "new").is_some(), top == more);
     }

@@ -20,13 +20,13 @@ fn a_host_that_its_crowd_overloads_slows_them_counts_them_all_and_recovers() {
         let socket = room.socket(room.host, json!({"id": "phone"}));
         // 400 sources at 5 messages a second, and a second's heartbeat each, need a processor and a half.
         room.world.set_costs(room.host, Costs { message: ms(6) / 10, ..Costs::default() });
-        // It keeps trying shorter periods, and pays for each try with a few thin frames.
+        // The host keeps trying shorter periods, and pays for each try with a few incomplete frames.
         let frames = room.run(secs(60));
         let whole = frames.iter().filter(|(_, frame)| weight(frame, "move") == 400).count();
         assert!(frames.len() >= 298 && whole >= 280, "{adaptation}: {whole} of {}", frames.len());
 
         let terms =
-            room.told(socket, "joined").into_iter().find(|terms| terms["period_ms"].as_u64() >= Some(300)).unwrap();
+            room.received(socket, "joined").into_iter().find(|terms| terms["period_ms"].as_u64() >= Some(300)).unwrap();
         let stretch = |value: &serde_json::Value, base: f64| (value.as_f64().unwrap() / base * 20.0).round();
         assert_eq!(stretch(&terms["actions"][1]["ttl_ms"], 1000.0), stretch(&terms["period_ms"], 200.0));
         assert_eq!(stretch(&terms["presence_ms"], 5000.0), stretch(&terms["period_ms"], 200.0));
@@ -37,7 +37,7 @@ fn a_host_that_its_crowd_overloads_slows_them_counts_them_all_and_recovers() {
         assert!(
             matches!(room.world.log(room.crowd[0]).replies.last(), Some(Reply::Joined(terms)) if terms.period_ms == 200)
         );
-        assert!(room.has_noticed(room.host, "back at its own period"));
+        assert!(room.has_logged(room.host, "back at its own period"));
     }
 }
 
@@ -70,13 +70,13 @@ fn an_empty_room_a_sleep_and_adaptation_off_stretch_nothing() {
     idle.world.thaw(idle.host);
     let frames = idle.run(secs(10));
     assert!(frames[0].1.tick > 3000 && frames.len() <= 51, "missed frames are not replayed");
-    assert!(!idle.has_noticed(idle.host, "overloaded"));
+    assert!(!idle.has_logged(idle.host, "overloaded"));
 
     let mut off = Room::new(3, game("adaptation = 'none'"), 0);
     off.world.set_costs(off.host, Costs { fold: ms(300), ..Costs::default() });
     off.run(secs(30));
     assert_eq!(period(&off, off.host), 200);
-    assert!(off.has_noticed(off.host, "cannot keep up"));
+    assert!(off.has_logged(off.host, "cannot keep up"));
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_server_that_is_slower_than_its_class_sheds_work_and_tries_ever_more_rarely(
     let slow = room.servers[0];
     room.world.set_costs(slow, Costs { fold: ms(400), ..Costs::default() });
     room.run(secs(85));
-    assert!(room.has_noticed(slow, "slower than class high"));
+    assert!(room.has_logged(slow, "slower than class high"));
     assert_eq!(room.task().holders, [room.world.node(room.servers[1])]);
 
     let changes = |room: &Room| room.world.log(slow).notices.iter().filter(|line| line.contains("capacity")).count();

@@ -95,7 +95,7 @@ fn an_id_counts_once_through_two_tabs_moves_partitions_and_restarts() {
         let mut tabs = Vec::new();
         for round in 0..100 {
             tabs.push(room.socket(any(), json!({"id": format!("source {}", round % PEOPLE)})));
-            tabs.iter().for_each(|&tab| room.world.say(tab, json!({"action": "move", "value": "right"})));
+            tabs.iter().for_each(|&tab| room.world.send_text(tab, json!({"action": "move", "value": "right"})));
             match round % 25 {
                 3 | 7 => room.world.cut(any(), any()),
                 5 => room.world.restart(any(), |_| {}),
@@ -126,7 +126,7 @@ fn assert_changes_are_fresh(room: &mut Room, rng: &mut Rng, case: &str) {
         room.run(limit);
         assert_eq!(value(&room.frame(), "move"), "left".into(), "{case}: after a quiet moment");
 
-        // The first of these uses up the period, so the second has to wait for the next.
+        // The first of these two changes uses up the period, so the second has to wait for the next.
         room.world.act(source, "move", Some("right".into())).unwrap();
         room.run(ms(1));
         room.world.act(source, "move", Some(Datum::Null)).unwrap();
@@ -163,7 +163,7 @@ fn a_value_that_is_not_renewed_is_gone_by_its_ttl_and_a_period() {
         for round in 0..20 {
             let socket = room.socket(*room.servers.last().unwrap_or(&room.host), json!({"id": format!("{round}")}));
             room.run(ms(rng.random_range(10..PERIOD_MS)));
-            room.world.say(socket, json!({"action": "move", "value": "left"}));
+            room.world.send_text(socket, json!({"action": "move", "value": "left"}));
             let shown = room.run(ms(350 + PERIOD_MS)).iter().filter(|(_, frame)| weight(frame, "move") == 1).count();
             assert!(shown >= 1, "{case}");
             assert!(room.run(secs(1)).iter().all(|(_, frame)| weight(frame, "move") == 0), "{case}");

@@ -1,4 +1,4 @@
-//! A host, some servers and a crowd, in a few words.
+//! The test fixture: a host, some servers and a crowd.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -85,11 +85,11 @@ impl Room {
     pub fn socket(&mut self, server: DeviceId, mut join: Json) -> DeviceId {
         let socket = self.world.add_socket(server);
         join["join"] = json!("game");
-        self.world.say(socket, join);
+        self.world.send_text(socket, join);
         socket
     }
 
-    /// Lets time pass, and returns the host's frames from it.
+    /// Lets time pass, and returns the frames that the host emitted meanwhile.
     pub fn run(&mut self, duration: Duration) -> Vec<(Time, Arc<Frame>)> {
         let before = self.world.log(self.host).frames.len();
         self.world.run_for(duration);
@@ -117,17 +117,17 @@ impl Room {
         [self.host].iter().chain(&self.servers).map(|&server| self.world.status(server).clients).collect()
     }
 
-    /// What a socket has been told under `key`.
-    pub fn told(&self, socket: DeviceId, key: &str) -> Vec<Json> {
+    /// The values under `key` in the messages that a socket has received.
+    pub fn received(&self, socket: DeviceId, key: &str) -> Vec<Json> {
         self.world.log(socket).messages.iter().filter_map(|message| message.get(key).cloned()).collect()
     }
 
-    pub fn has_noticed(&self, device: DeviceId, words: &str) -> bool {
+    pub fn has_logged(&self, device: DeviceId, words: &str) -> bool {
         self.world.log(device).notices.iter().any(|notice| notice.contains(words))
     }
 }
 
-/// Over all groups.
+/// The weight of `action` over all groups.
 pub fn weight(frame: &Frame, action: &str) -> usize {
     frame.groups.values().filter_map(|group| group.actions.get(action)).map(|outcome| outcome.weight as usize).sum()
 }

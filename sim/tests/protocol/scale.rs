@@ -7,7 +7,7 @@ fn a_crowd_that_comes_to_many_servers_at_once_is_spread_over_them() {
     let mut room = Room::new(0, game(""), 29);
     for person in 0..1200 {
         let source = room.world.add_source(&person.to_string(), |_| {});
-        room.world.show_code(source, room.servers[person % 29]);
+        room.world.scan_qr_code(source, room.servers[person % 29]);
         room.run(ms(1));
     }
     room.run(ms(500));

@@ -48,12 +48,12 @@ fn a_script_that_loops_or_is_slow_costs_only_its_own_action() {
         assert!(frames.len() == 50 && frames.iter().all(|(_, frame)| weight(frame, "move") == 20));
         assert_eq!(value(&room.frame(), "own"), if warns { 4.0 } else { 20.0 }.into());
         assert_eq!(
-            room.has_noticed(room.host, "has failed: app:9: in `fold`: it ran out of `operations`"),
+            room.has_logged(room.host, "has failed: app:9: in `fold`: it ran out of `operations`"),
             warns,
             "{:?}",
             room.world.log(room.host).notices
         );
-        assert!(!room.has_noticed(room.servers[0], "overloaded"));
+        assert!(!room.has_logged(room.servers[0], "overloaded"));
     }
 }
 
@@ -71,7 +71,7 @@ fn a_script_sees_each_sources_latest_value_or_all_of_them() {
         room.run(secs(1));
         for number in [2, 2, 3] {
             let value = if keys.contains("choices") { json!(number.to_string()) } else { json!(number) };
-            room.world.say(socket, json!({"action": "own", "value": value}));
+            room.world.send_text(socket, json!({"action": "own", "value": value}));
         }
         let results: Vec<f64> =
             room.run(secs(1)).iter().filter_map(|(_, frame)| frame.outcome("all", "own")?.value.as_f64()).collect();
@@ -107,13 +107,13 @@ fn a_heavy_script_moves_to_fast_devices_when_its_efficiency_weight_rises() {
         .zip(classes)
         .for_each(|(server, class)| room.world.set_costs(server, Costs::paper(class)));
     room.admit(20);
-    let look = |room: &mut Room| {
+    let measure = |room: &mut Room| {
         room.run(secs(8));
         (room.task().holders.len(), room.world.status(room.host).apps[0].script_budget_ms)
     };
-    assert_eq!(look(&mut room), (3, 160));
+    assert_eq!(measure(&mut room), (3, 160));
     room.world.with_server(room.host, |server, now| server.update(now, app("efficiency"), None)).unwrap();
-    assert_eq!(look(&mut room), (1, 40));
+    assert_eq!(measure(&mut room), (1, 40));
     assert_eq!(room.task().holders, [room.world.node(room.servers[0])]);
 }
 

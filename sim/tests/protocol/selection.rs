@@ -70,7 +70,7 @@ fn a_different_replication_limit_is_reported() {
     let mut room = Room::new(0, game(""), 0);
     room.world.add_server(High, |config| config.replication_limit = 5);
     room.run(secs(1));
-    assert!(room.has_noticed(room.host, "--replication-limit 5, and this one 10"));
+    assert!(room.has_logged(room.host, "--replication-limit 5, and this one 10"));
 }
 
 #[test]
@@ -87,6 +87,6 @@ fn a_member_list_that_was_held_up_does_not_bring_back_the_dead() {
     room.run(secs(4));
     room.world.heal();
     room.run(secs(6));
-    assert!(room.has_noticed(newcomer, "serving"));
-    assert!(!room.has_noticed(newcomer, &room.world.node(dead).short()));
+    assert!(room.has_logged(newcomer, "serving"));
+    assert!(!room.has_logged(newcomer, &room.world.node(dead).short()));
 }

@@ -29,7 +29,7 @@ fn joined_gives_the_terms() {
 fn a_bad_message_changes_nothing_and_leaves_the_link_open() {
     let mut room = Room::new(0, game("join_code = 4711"), 0);
     let socket = room.socket(room.host, json!({"id": "a", "code": "4711"}));
-    room.world.say(socket, json!({"action": "tilt", "value": 99}));
+    room.world.send_text(socket, json!({"action": "tilt", "value": 99}));
     let cases = [
         ("left".into(), "bad_message"),
         ("[1]".into(), "bad_message"),
@@ -49,9 +49,9 @@ fn a_bad_message_changes_nothing_and_leaves_the_link_open() {
         (r#"{"join":"game","id":"a","code":"4712"}"#.into(), "bad_code"),
         (r#"{"join":"game","id":"a","code":4711,"group":"red"}"#.into(), "unknown_group"),
     ];
-    cases.iter().for_each(|(message, _)| room.world.say(socket, message));
+    cases.iter().for_each(|(message, _)| room.world.send_text(socket, message));
     room.run(ms(500));
-    let codes: Vec<_> = room.told(socket, "error").iter().map(|error| error["code"].clone()).collect();
+    let codes: Vec<_> = room.received(socket, "error").iter().map(|error| error["code"].clone()).collect();
     assert_eq!(codes, cases.map(|(_, code)| code));
     assert_eq!((value(&room.frame(), "tilt"), population(&room.frame())), (45.0.into(), 1));
 }
@@ -62,24 +62,24 @@ fn past_a_hundred_messages_a_second_a_source_is_too_fast() {
     let socket = room.socket(room.host, json!({"id": "a"}));
     let mut frames = Vec::new();
     for _ in 0..500 {
-        room.world.say(socket, json!({"action": "fire"}));
+        room.world.send_text(socket, json!({"action": "fire"}));
         frames.extend(room.run(ms(10)));
     }
     frames.extend(room.run(secs(2)));
-    assert_eq!((presses(&frames), room.told(socket, "error").len()), (500, 0));
+    assert_eq!((presses(&frames), room.received(socket, "error").len()), (500, 0));
 
-    (0..1000).for_each(|_| room.world.say(socket, json!({"action": "fire"})));
+    (0..1000).for_each(|_| room.world.send_text(socket, json!({"action": "fire"})));
     assert_eq!(presses(&room.run(secs(1))), 101);
-    assert_eq!(room.told(socket, "error").iter().filter(|error| error["code"] == "too_fast").count(), 10);
+    assert_eq!(room.received(socket, "error").iter().filter(|error| error["code"] == "too_fast").count(), 10);
 }
 
 #[test]
 fn over_two_links_the_highest_seq_wins() {
     let mut room = Room::new(0, game(""), 2);
     let [a, b] = [0, 1].map(|index| room.socket(room.servers[index], json!({"id": "a", "run": "r"})));
-    room.world.say(a, json!({"action": "tilt", "value": 2, "seq": 2}));
+    room.world.send_text(a, json!({"action": "tilt", "value": 2, "seq": 2}));
     room.run(ms(200));
-    room.world.say(b, json!({"action": "tilt", "value": 1, "seq": 1}));
+    room.world.send_text(b, json!({"action": "tilt", "value": 1, "seq": 1}));
     room.run(ms(500));
     assert_eq!((value(&room.frame(), "tilt"), weight(&room.frame(), "tilt")), (2.0.into(), 1));
 }
@@ -88,11 +88,11 @@ fn over_two_links_the_highest_seq_wins() {
 fn a_disconnect_changes_nothing_and_a_leave_everything_at_once() {
     let mut room = Room::new(0, game(""), 2);
     let [dropped, leaver] = ["a", "b"].map(|id| room.socket(room.servers[0], json!({"id": id})));
-    room.world.say(dropped, json!({"action": "tilt", "value": 10}));
-    room.world.say(leaver, json!({"action": "tilt", "value": 20}));
+    room.world.send_text(dropped, json!({"action": "tilt", "value": 10}));
+    room.world.send_text(leaver, json!({"action": "tilt", "value": 20}));
     room.run(ms(300));
     room.world.kill(dropped);
-    room.world.say(leaver, json!({"leave": true}));
+    room.world.send_text(leaver, json!({"leave": true}));
     room.run(ms(300));
     assert_eq!(
         (value(&room.frame(), "tilt"), population(&room.frame()), room.clients()),
@@ -116,8 +116,8 @@ fn after_a_twenty_minute_interval_the_first_input_is_in_the_next_frame() {
     let socket = room.socket(room.servers[0], json!({"id": "a"}));
     room.world.multicast = false;
     room.run(secs(20 * 60));
-    room.world.say(socket, json!({"action": "move", "value": "left"}));
+    room.world.send_text(socket, json!({"action": "move", "value": "left"}));
     room.run(ms(230));
     assert_eq!(value(&room.frame(), "move"), "left".into());
-    assert!(!room.has_noticed(room.host, "lost"));
+    assert!(!room.has_logged(room.host, "lost"));
 }

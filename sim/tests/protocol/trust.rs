@@ -11,16 +11,16 @@ fn guessing_is_slowed_and_a_neighbour_with_the_code_still_gets_in() {
     let mut room = Room::new(0, game("join_code = 'Sesame'"), 0);
     let guesser = room.world.add_socket(room.host);
     for guess in 0..1000 {
-        room.world.say(guesser, json!({"join": "game", "id": "eve", "code": guess}));
+        room.world.send_text(guesser, json!({"join": "game", "id": "eve", "code": guess}));
         room.run(ms(10));
     }
-    let answered = room.told(guesser, "error").iter().filter(|error| error["code"] == "bad_code").count();
+    let answered = room.received(guesser, "error").iter().filter(|error| error["code"] == "bad_code").count();
     assert!((20..=42).contains(&answered), "{answered} guesses in 10 s");
 
     room.run(secs(1));
-    room.world.say(guesser, json!({"join": "game", "id": "eve", "code": " sesame"}));
+    room.world.send_text(guesser, json!({"join": "game", "id": "eve", "code": " sesame"}));
     room.run(secs(1));
-    assert_eq!(room.told(guesser, "joined").len(), 1);
+    assert_eq!(room.received(guesser, "joined").len(), 1);
 }
 
 #[test]
@@ -29,12 +29,12 @@ fn a_ticket_weighs_one_whatever_ids_come_with_it() {
     let printed: Vec<String> = tickets(&[0; 32]).take(3).collect();
     let sockets = [(room.host, 0), (room.servers[0], 0), (room.host, 1), (room.host, 2)].map(|(server, ticket)| {
         let socket = room.socket(server, json!({"id": format!("{server:?}{ticket}"), "code": printed[ticket]}));
-        room.world.say(socket, json!({"action": "poll", "value": "yes"}));
+        room.world.send_text(socket, json!({"action": "poll", "value": "yes"}));
         socket
     });
     room.run(secs(1));
     assert_eq!((population(&room.frame()), weight(&room.frame(), "poll")), (2, 2));
-    assert_eq!(room.told(sockets[3], "error")[0]["code"], "bad_code");
+    assert_eq!(room.received(sockets[3], "error")[0]["code"], "bad_code");
 }
 
 #[test]
@@ -42,10 +42,13 @@ fn an_address_can_be_held_to_a_few_links_and_a_link_to_a_few_identities() {
     let mut room = Room::new(0, game("max_clients_per_address = 1"), 0);
     let socket = room.world.add_socket(room.host);
     for id in 0..40 {
-        room.world.say(socket, json!({"join": "game", "id": id.to_string()}));
+        room.world.send_text(socket, json!({"join": "game", "id": id.to_string()}));
     }
     room.run(ms(300));
-    assert_eq!((room.told(socket, "joined").len(), &room.told(socket, "error")[0]["code"]), (20, &json!("too_fast")));
+    assert_eq!(
+        (room.received(socket, "joined").len(), &room.received(socket, "error")[0]["code"]),
+        (20, &json!("too_fast"))
+    );
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn a_newcomer_cannot_take_or_end_a_running_app() {
     let rival = App::from_toml("name = 'game'\naction = [{ name = 'other' }]").unwrap();
     let stranger = room.world.add_server(Class::High, |config| config.hosting = vec![Hosting::new(rival)]);
     let mut frames = room.run(secs(10));
-    assert!(room.has_noticed(stranger, "already hosted"));
+    assert!(room.has_logged(stranger, "already hosted"));
     room.world.stop(stranger);
     frames.extend(room.run(secs(40)));
     assert!(frames.iter().all(|(_, frame)| weight(frame, "move") == 10));

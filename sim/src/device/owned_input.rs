@@ -1,14 +1,15 @@
 //! An input that owns its bytes, so that it can wait for its device.
 
 use std::net::SocketAddr;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use sage_overlay::{Finished, Input, LinkId, NodeId};
 
 use crate::network::Payload;
 
-/// Nearly all are `Wake` or `Received`, so the large ones are boxed.
-pub(crate) enum Held {
+/// An owned [`Input`]. Nearly all inputs are `Wake` or `Received`, so the large variants are boxed.
+pub(crate) enum OwnedInput {
     Wake,
     Received(LinkId, Payload),
     Found(Box<(SocketAddr, Option<NodeId>)>),
@@ -17,14 +18,13 @@ pub(crate) enum Held {
     Accepted(LinkId, Box<SocketAddr>),
     Closed(LinkId),
     Gossip(Arc<(NodeId, Vec<u8>)>),
-    /// For nodes, and for browsers.
-    Addresses(Box<[SocketAddr; 2]>),
+    Addresses { listen: Box<SocketAddr>, http: Box<SocketAddr> },
     Stored(String),
     Computed(Box<Finished>),
     Stop,
 }
 
-impl Held {
+impl OwnedInput {
     pub fn found(address: SocketAddr, node: Option<NodeId>) -> Self {
         Self::Found(Box::new((address, node)))
     }
@@ -38,8 +38,8 @@ impl Held {
             Self::Opened(link, peer) => Input::Opened(*link, peer.0, peer.1),
             Self::Accepted(link, address) => Input::Accepted(*link, **address),
             Self::Closed(link) => Input::Closed(*link),
-            Self::Gossip(rumour) => Input::Gossip(rumour.0, &rumour.1),
-            Self::Addresses(addresses) => Input::Addresses { listen: &addresses[..1], http: &addresses[1..] },
+            Self::Gossip(message) => Input::Gossip(message.0, &message.1),
+            Self::Addresses { listen, http } => Input::Addresses { listen: from_ref(listen), http: from_ref(http) },
             Self::Stored(app) => Input::Stored(app),
             Self::Computed(finished) => Input::Computed(finished),
             Self::Stop => Input::Stop,

@@ -12,17 +12,17 @@ fn a_numbered_press_counts_once_however_often_and_wherever_it_is_sent() {
     let links = [0, 1].map(|index| room.socket(room.servers[index], json!({"id": "a", "run": "x"})));
     let reloaded = room.socket(room.host, json!({"id": "a", "run": "y"}));
     for (socket, seq) in [(links[0], 5), (links[1], 5), (links[1], 2), (links[0], 5), (reloaded, 5)] {
-        room.world.say(socket, json!({"action": "fire", "seq": seq}));
+        room.world.send_text(socket, json!({"action": "fire", "seq": seq}));
     }
-    room.world.say(reloaded, json!({"action": "fire"}));
-    room.world.say(reloaded, json!({"action": "fire"}));
+    room.world.send_text(reloaded, json!({"action": "fire"}));
+    room.world.send_text(reloaded, json!({"action": "fire"}));
     let mut frames = room.run(secs(1));
-    room.world.say(links[0], json!({"action": "fire", "seq": 2}));
+    room.world.send_text(links[0], json!({"action": "fire", "seq": 2}));
     frames.extend(room.run(secs(1)));
 
     assert_eq!(presses(&frames), 5);
-    assert_eq!(room.told(links[0], "acked"), [json!([5]), json!([2])]);
-    assert_eq!(room.told(links[1], "acked"), [json!([5, 2])]);
+    assert_eq!(room.received(links[0], "acked"), [json!([5]), json!([2])]);
+    assert_eq!(room.received(links[1], "acked"), [json!([5, 2])]);
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn native_presses_count_once_through_the_death_of_their_parent() {
         room.crowd.iter().for_each(|&source| room.world.finish(source));
         frames.extend(room.run(secs(4)));
         assert_eq!(presses(&frames), 1000, "seed {seed}");
-        assert!(room.crowd.iter().all(|&source| room.world.log(source).verdict == Some(Ok(()))), "seed {seed}");
+        assert!(room.crowd.iter().all(|&source| room.world.log(source).exit_result == Some(Ok(()))), "seed {seed}");
     }
 }
 
@@ -73,8 +73,8 @@ fn a_confirmed_ballot_outlasts_its_voter_the_servers_and_the_host() {
     let mut room = Room::new(0, game(""), 2);
     room.admit(3);
     let socket = room.socket(room.servers[0], json!({"id": "s"}));
-    room.world.say(socket, json!({"action": "poll", "value": "yes"}));
-    room.world.say(socket, json!({"action": "poll", "value": "no", "seq": 7}));
+    room.world.send_text(socket, json!({"action": "poll", "value": "yes"}));
+    room.world.send_text(socket, json!({"action": "poll", "value": "no", "seq": 7}));
     for (&source, last) in room.crowd.iter().zip([Datum::from("yes"), "yes".into(), Datum::Null]) {
         room.world.act(source, "poll", Some("no".into())).unwrap();
         room.world.act(source, "poll", Some(last)).unwrap();
@@ -82,7 +82,7 @@ fn a_confirmed_ballot_outlasts_its_voter_the_servers_and_the_host() {
     }
     room.run(ms(100));
     assert_eq!(
-        room.told(socket, "confirmed"),
+        room.received(socket, "confirmed"),
         [json!({"action": "poll", "value": "yes"}), json!({"action": "poll", "value": "no", "seq": 7})]
     );
     assert!(
@@ -109,12 +109,12 @@ fn sizes(room: &Room) -> Vec<u32> {
 fn a_change_of_group_takes_the_ballot_along_with_the_next_vote() {
     let mut room = Room::new(0, game(THREE_GROUPS), 2);
     let socket = room.socket(room.servers[0], json!({"id": "s", "group": "b"}));
-    room.world.say(socket, json!({"action": "poll", "value": "yes"}));
+    room.world.send_text(socket, json!({"action": "poll", "value": "yes"}));
     room.run(ms(500));
     assert_eq!(sizes(&room), [0, 1, 0]);
 
-    room.world.say(socket, json!({"join": "game", "id": "s", "group": "c"}));
-    room.world.say(socket, json!({"action": "poll", "value": "no"}));
+    room.world.send_text(socket, json!({"join": "game", "id": "s", "group": "c"}));
+    room.world.send_text(socket, json!({"action": "poll", "value": "no"}));
     room.run(ms(500));
     assert_eq!(sizes(&room), [0, 0, 1]);
     assert_eq!((weight(&room.frame(), "poll"), room.frame().outcome("c", "poll").unwrap().weight), (1, 1));
@@ -141,14 +141,14 @@ fn balance_gives_the_smallest_group_and_the_first_assignment_sticks() {
     assert_eq!(sizes(&room), [31, 31, 31]);
     let tab = room.socket(room.host, json!({"id": format!("source {}", in_b[20]), "group": "a"}));
     room.run(secs(1));
-    assert_eq!((room.told(tab, "joined")[0]["group"].clone(), sizes(&room)), (json!("b"), vec![31, 31, 31]));
+    assert_eq!((room.received(tab, "joined")[0]["group"].clone(), sizes(&room)), (json!("b"), vec![31, 31, 31]));
 }
 
 #[test]
 fn what_a_source_says_before_it_has_a_group_is_not_lost() {
     let mut room = Room::new(0, game(THREE_GROUPS), 1);
     let socket = room.socket(room.servers[0], json!({"id": "s"}));
-    room.world.say(socket, json!({"action": "poll", "value": "yes"}));
+    room.world.send_text(socket, json!({"action": "poll", "value": "yes"}));
     room.run(ms(400));
-    assert_eq!((weight(&room.frame(), "poll"), room.told(socket, "error")), (1, vec![]));
+    assert_eq!((weight(&room.frame(), "poll"), room.received(socket, "error")), (1, vec![]));
 }

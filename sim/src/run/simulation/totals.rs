@@ -1,4 +1,4 @@
-//! Sums up a run that has ended.
+//! Computes the report of a run that has ended.
 
 use std::time::Duration;
 
@@ -6,18 +6,17 @@ use sage_aggregation::Time;
 use sage_overlay::Status;
 use sage_qos::Class;
 
-use super::{Play, latencies, share};
+use super::{Simulation, Task, latencies, share};
 use crate::DeviceId;
 use crate::run::Network;
-use crate::run::audience::Group;
 use crate::run::report::{AgentReport, Report, Seat, SourceReport, TaskReport};
 use crate::stats::round;
 
-impl Play<'_> {
+impl Simulation<'_> {
     pub(super) fn report(mut self) -> Report {
         let (now, seconds) = (self.world.now(), f64::from(self.scenario.seconds));
-        self.audiences.iter_mut().for_each(|audience| audience.close(now));
-        // Joining is on the plots. The sums are of what comes after, unless there is hardly any.
+        self.crowds.iter_mut().for_each(|crowd| crowd.finish(now));
+        // Joining is on the plots. The totals are of what comes after it, unless there is hardly any.
         let joining =
             self.scenario.crowds.iter().map(|crowd| crowd.join_seconds + 1.0).fold(0.0, f64::max).min(seconds / 2.0);
         let from = self.start + Duration::from_secs_f64(joining);
@@ -29,7 +28,7 @@ impl Play<'_> {
         let number =
             |id| self.agents.iter().position(|&(device, _)| self.world.node(device) == id).map(|index| index + 1);
 
-        let task = |(index, name, group): (usize, &str, &Group)| {
+        let task = |Task { crowd: index, name, group }: Task<'_>| {
             let app = &self.scenario.crowds[index].app;
             let seen = statuses
                 .iter()
@@ -61,7 +60,7 @@ impl Play<'_> {
                 needed: seen.map_or(0, |task| task.needed),
                 held: holders.len(),
                 holders: Class::ALL.map(|class| holders.iter().filter(|&&holder| holder == class).count()).into(),
-                sources: group.counts.last().map_or(0, |count| count.2),
+                sources: group.counts.last().map_or(0, |count| count.expected),
                 counted: share(&group.counts, from),
                 latency_ms: latencies(&group.latencies, from),
                 frames: came.len(),
@@ -94,9 +93,9 @@ impl Play<'_> {
             }
         };
         let people = || {
-            self.audiences
+            self.crowds
                 .iter()
-                .flat_map(|audience| &audience.everybody)
+                .flat_map(|crowd| &crowd.everybody)
                 .map(|&(device, since)| (self.world.log(device), since))
         };
         let lived: f64 = people().map(|(log, since)| (log.ended.unwrap_or(now) - since).as_secs_f64()).sum();

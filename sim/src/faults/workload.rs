@@ -1,4 +1,4 @@
-//! Plays one seeded show, and writes down what happens.
+//! Runs one seed's servers and crowd, and records what happens.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,62 +10,71 @@ use sage_aggregation::Time;
 use sage_overlay::{App, Hosting, Reply};
 use sage_qos::Class;
 
-use super::history::MOST_PEOPLE;
-use super::{Death, History, Person, Shown};
+use super::history::MAX_PEOPLE;
+use super::{Death, EmittedFrame, HeldValue, History, Person};
 use crate::{Costs, DeviceId, World};
 
 const STEP: Duration = Duration::from_millis(50);
 const SETTLING: Duration = Duration::from_secs(5);
 
-pub(super) struct Show {
+pub(super) struct FaultRun {
     pub world: World,
     pub rng: Xoshiro256PlusPlus,
     pub history: History,
-    /// The host first.
+    /// The servers, with the host first.
     pub servers: Vec<DeviceId>,
     /// Each person's devices. Only the first acts; a second is another tab that was left open.
     pub devices: Vec<Vec<DeviceId>>,
     /// When the host last started.
-    pub run: Time,
-    /// The hop budgets and the stretch of the last few seconds.
-    lately: Vec<(Time, Duration, u32)>,
+    pub host_started: Time,
+    /// The timing that servers have reported in the last few seconds.
+    timings: Vec<Timing>,
     /// How many lines of each device's log are in the trace.
     logged: BTreeMap<DeviceId, usize>,
     steps: u64,
 }
 
-/// The run that a seed makes.
-pub fn perform(seed: u64) -> History {
-    let mut show = Show::new(seed);
-    show.pass(Duration::from_secs(2), true);
-    let early = show.rng.random_range(4..=MOST_PEOPLE * 3 / 4);
-    show.admit(early);
-    show.pass(Duration::from_secs(2), true);
+/// The timing in one server's status.
+struct Timing {
+    at: Time,
+    /// The hop budgets of the whole tree.
+    budgets: Duration,
+    /// The period in force, as a multiple of the app's.
+    stretch: u32,
+}
 
-    let start = show.world.now();
-    show.pass(Duration::from_secs(1), true);
-    show.dismiss(1);
-    show.pass(show.history.ttl + 4 * show.history.app.period(), false);
-    show.history.calm.push(start..show.world.now());
+/// Simulates the run that `seed` chooses.
+pub fn run_seed(seed: u64) -> History {
+    let mut run = FaultRun::new(seed);
+    run.advance(Duration::from_secs(2), true);
+    let early = run.rng.random_range(4..=MAX_PEOPLE * 3 / 4);
+    run.add_people(early);
+    run.advance(Duration::from_secs(2), true);
 
-    show.kill_one();
-    show.chaos();
+    let start = run.world.now();
+    run.advance(Duration::from_secs(1), true);
+    run.remove_people(1);
+    run.advance(run.history.ttl + 4 * run.history.app.period(), false);
+    run.history.healthy.push(start..run.world.now());
 
-    show.history.settled = show.world.now() + SETTLING;
-    show.pass(SETTLING + Duration::from_secs(1), true);
-    // Until input has been steady for a while, however the period is stretched and whatever TCP still delivers.
+    run.kill_one();
+    run.chaos();
+
+    run.history.settled = run.world.now() + SETTLING;
+    run.advance(SETTLING + Duration::from_secs(1), true);
+    // Runs until input has been steady for a while, however the period is stretched and whatever TCP still delivers.
     for _ in 0..10 {
-        let (start, stretch) = (show.world.now(), show.stretch());
-        show.pass(Duration::from_secs(1) + (show.history.ttl + 3 * show.history.app.period()) * stretch, false);
-        let is_quiet = |person: &Person| person.echoes.last().is_none_or(|&echo| echo < start);
-        let budgets = show.history.frames.last().map_or(Duration::ZERO, |shown| shown.budgets);
-        if show.stretch() <= stretch && budgets < Duration::from_secs(1) && show.history.people.iter().all(is_quiet) {
+        let (start, stretch) = (run.world.now(), run.stretch());
+        run.advance(Duration::from_secs(1) + (run.history.ttl + 3 * run.history.app.period()) * stretch, false);
+        let is_quiet = |person: &Person| person.late_deliveries.last().is_none_or(|&delivery| delivery < start);
+        let budgets = run.history.frames.last().map_or(Duration::ZERO, |emitted| emitted.budgets);
+        if run.stretch() <= stretch && budgets < Duration::from_secs(1) && run.history.people.iter().all(is_quiet) {
             break;
         }
     }
-    show.look();
-    show.history.calm.push(show.history.settled..show.world.now());
-    show.history
+    run.poll_statuses();
+    run.history.healthy.push(run.history.settled..run.world.now());
+    run.history
 }
 
 fn app(rng: &mut Xoshiro256PlusPlus) -> (App, Duration) {
@@ -86,7 +95,7 @@ fn app(rng: &mut Xoshiro256PlusPlus) -> (App, Duration) {
     let [qos, groups, adaptation] =
         [&qos[..], &groups, &adaptation].map(|options| *options.choose(rng).expect("there are some"));
     let (children, choices) =
-        (rng.random_range(1..=3), Vec::from_iter((0..2 * MOST_PEOPLE).map(|choice| choice.to_string())));
+        (rng.random_range(1..=3), Vec::from_iter((0..2 * MAX_PEOPLE).map(|choice| choice.to_string())));
     let file = format!(
         "name = 'show'\nperiod_ms = {period}\nmax_children = {children}\nadaptation = '{adaptation}'\nqos = {{ {qos} }}\n{groups}
         action = [
@@ -99,7 +108,7 @@ fn app(rng: &mut Xoshiro256PlusPlus) -> (App, Duration) {
     (App::from_toml(file).expect("the file is valid"), Duration::from_millis(ttl))
 }
 
-impl Show {
+impl FaultRun {
     fn new(seed: u64) -> Self {
         let (mut world, mut rng) = (World::new(seed), Xoshiro256PlusPlus::seed_from_u64(!seed));
         let (app, ttl) = app(&mut rng);
@@ -124,7 +133,7 @@ impl Show {
             ttl,
             frames: Vec::new(),
             people: Vec::new(),
-            calm: Vec::new(),
+            healthy: Vec::new(),
             death: None,
             host_stalls: Vec::new(),
             settled: Time::NEVER,
@@ -133,20 +142,20 @@ impl Show {
             trace: Vec::new(),
         };
         let logged = BTreeMap::new();
-        let mut show = Self {
+        let mut run = Self {
             world,
             rng,
             history,
             servers,
             devices: Vec::new(),
-            run: Time::ZERO,
-            lately: Vec::new(),
+            host_started: Time::ZERO,
+            timings: Vec::new(),
             logged,
             steps: 0,
         };
-        show.note(format!("{} servers; {}", show.servers.len(), show.describe()));
-        (1..show.servers.len()).for_each(|index| show.introduce(show.servers[index]));
-        show
+        run.trace(format!("{} servers; {}", run.servers.len(), run.describe()));
+        (1..run.servers.len()).for_each(|index| run.give_peers(run.servers[index]));
+        run
     }
 
     fn describe(&self) -> String {
@@ -155,11 +164,11 @@ impl Show {
         format!("TTL {:?}, multicast {}, {settings}", self.history.ttl, self.world.multicast)
     }
 
-    pub fn note(&mut self, words: String) {
-        self.history.trace.push((self.world.now(), words));
+    pub fn trace(&mut self, line: String) {
+        self.history.trace.push((self.world.now(), line));
     }
 
-    fn introduce(&mut self, device: DeviceId) {
+    fn give_peers(&mut self, device: DeviceId) {
         if !self.world.multicast {
             let other = *self.servers.choose(&mut self.rng).expect("there is a host");
             [self.servers[0], other]
@@ -169,8 +178,8 @@ impl Show {
         }
     }
 
-    pub fn admit(&mut self, count: usize) {
-        for index in self.devices.len()..MOST_PEOPLE.min(self.devices.len() + count) {
+    pub fn add_people(&mut self, count: usize) {
+        for index in self.devices.len()..MAX_PEOPLE.min(self.devices.len() + count) {
             let outline = self.history.app.outline();
             let group = outline.groups.choose(&mut self.rng).map(|group| group.look.name.clone());
             let tabs = if self.rng.random_bool(0.15) { 2 } else { 1 };
@@ -179,21 +188,21 @@ impl Show {
                 .collect();
             for &device in &devices {
                 self.world.drift(device, self.rng.random_range(-300..=300));
-                self.introduce(device);
+                self.give_peers(device);
             }
-            self.note(format!("person {index} arrives, as {devices:?}"));
+            self.trace(format!("person {index} arrives, as {devices:?}"));
             self.devices.push(devices);
             self.history.people.push(Person { arrived: Some(self.world.now()), ..Person::default() });
         }
     }
 
-    /// Some say goodbye, and some phones just go dark.
-    pub fn dismiss(&mut self, count: usize) {
+    /// Makes up to `count` people leave. Some say goodbye, and some phones just fall silent.
+    pub fn remove_people(&mut self, count: usize) {
         for _ in 0..count {
             let index = self.rng.random_range(1..self.devices.len());
             if self.history.people[index].left.get_or_insert(self.world.now()) == &self.world.now() {
                 let polite = self.rng.random_bool(0.5);
-                self.note(format!("person {index} leaves{}", if polite { "" } else { " silently" }));
+                self.trace(format!("person {index} leaves{}", if polite { "" } else { " silently" }));
                 for device in self.devices[index].clone() {
                     if polite { self.world.stop(device) } else { self.world.freeze(device) }
                 }
@@ -212,45 +221,46 @@ impl Show {
         let (hidden, start) =
             (self.history.people.iter().zip(&self.devices).map(is_hidden).collect(), self.world.now());
         let silent = self.rng.random_bool(0.5);
-        self.note(format!("{victim:?} dies{}", if silent { " silently" } else { "" }));
+        self.trace(format!("{victim:?} dies{}", if silent { " silently" } else { "" }));
         if silent {
             self.world.unplug(victim);
         }
         self.world.kill(victim);
-        self.pass(Duration::from_millis(3500), true);
+        self.advance(Duration::from_millis(3500), true);
         self.history.death = Some(Death { during: start..self.world.now(), hidden });
     }
 
-    /// Lets time pass. People hold their values throughout, and do new things if they are `lively`.
-    pub fn pass(&mut self, duration: Duration, lively: bool) {
+    /// Lets time pass. People hold their values throughout. If they are `active`, they also change them, press and
+    /// vote.
+    pub fn advance(&mut self, duration: Duration, active: bool) {
         for _ in 0..duration.div_duration_f64(STEP).ceil() as u32 {
-            (0..self.devices.len()).for_each(|index| self.play(index, lively));
+            (0..self.devices.len()).for_each(|index| self.act(index, active));
             self.world.run_for(STEP);
             self.steps += 1;
             if self.steps.is_multiple_of(5) {
-                self.look();
+                self.poll_statuses();
             }
             self.record();
         }
     }
 
-    fn play(&mut self, index: usize, lively: bool) {
+    fn act(&mut self, index: usize, active: bool) {
         let (now, device, person) = (self.world.now(), self.devices[index][0], &mut self.history.people[index]);
         if person.left.is_some() || person.groups.is_empty() {
             return;
         }
         let choice = |side: bool| Some((2 * index + usize::from(side)).to_string().as_str().into());
-        if person.held.is_empty() || (lively && self.rng.random_bool(0.05)) {
-            let (side, tilt) = (!person.held.last().is_some_and(|held| held.1), self.rng.random_range(-45.0..45.0));
+        if person.held.is_empty() || (active && self.rng.random_bool(0.05)) {
+            let (side, tilt) = (!person.held.last().is_some_and(|held| held.side), self.rng.random_range(-45.0..45.0));
             let acted =
                 self.world.act(device, "pick", choice(side)).and(self.world.act(device, "tilt", Some(tilt.into())));
-            person.held.extend(acted.ok().map(|()| (now, side, tilt)));
+            person.held.extend(acted.ok().map(|()| HeldValue { since: now, side, tilt }));
         }
-        if lively && self.rng.random_bool(0.04) && self.world.act(device, "press", choice(false)).is_ok() {
+        if active && self.rng.random_bool(0.04) && self.world.act(device, "press", choice(false)).is_ok() {
             person.pressed.push(now);
         }
         let side = !person.cast.last().is_some_and(|cast| cast.1);
-        if lively
+        if active
             && self.rng.random_bool(0.015)
             && self.world.act_numbered(device, "poll", choice(side), person.cast.len() as u64).is_ok()
         {
@@ -259,9 +269,9 @@ impl Show {
     }
 
     /// Asks every running server for its status.
-    fn look(&mut self) {
+    fn poll_statuses(&mut self) {
         let now = self.world.now();
-        self.lately.retain(|(at, ..)| now - *at < Duration::from_secs(7) + self.history.ttl * 10);
+        self.timings.retain(|timing| now - timing.at < Duration::from_secs(7) + self.history.ttl * 10);
         for &server in self.servers.iter().filter(|&&server| self.world.is_running(server)) {
             let status = self.world.status(server);
             if let Some(app) = status.apps.first() {
@@ -272,7 +282,7 @@ impl Show {
                 };
                 let hops = 2 + status.tasks.iter().filter_map(depth).max().unwrap_or(0) as u32;
                 let budgets = Duration::from_millis(app.hop_budget_ms.unwrap_or(0).into()) * hops;
-                self.lately.push((now, budgets, app.period_in_force_ms.div_ceil(app.period_ms)));
+                self.timings.push(Timing { at: now, budgets, stretch: app.period_in_force_ms.div_ceil(app.period_ms) });
             }
             self.history.placements.push((now, status.tasks.into_iter().map(|task| task.holders).collect()));
             self.history.tables.extend(status.tables.into_iter().map(|table| (now, table)));
@@ -280,24 +290,22 @@ impl Show {
     }
 
     fn stretch(&self) -> u32 {
-        self.lately.iter().map(|lately| lately.2).max().unwrap_or(1)
+        self.timings.iter().map(|timing| timing.stretch).max().unwrap_or(1)
     }
 
     pub fn record(&mut self) {
         let now = self.world.now();
-        let recent = self.lately.iter().filter(|&&(at, budgets, _)| now - at < Duration::from_secs(1) + budgets);
-        let budgets = recent.map(|lately| lately.1).max().unwrap_or_default();
+        let recent = self.timings.iter().filter(|timing| now - timing.at < Duration::from_secs(1) + timing.budgets);
+        let budgets = recent.map(|timing| timing.budgets).max().unwrap_or_default();
         let stretch = self.stretch();
-        let shown = |(at, frame)| Shown { at, run: self.run, frame, budgets, stretch };
-        self.history.frames.extend(self.world.take_frames(self.servers[0]).into_iter().map(shown));
+        let emitted = |(at, frame)| EmittedFrame { at, run: self.host_started, frame, budgets, stretch };
+        self.history.frames.extend(self.world.take_frames(self.servers[0]).into_iter().map(emitted));
 
         for (person, devices) in self.history.people.iter_mut().zip(&self.devices) {
             let heard = self.world.last_delivery(devices);
-            person.echoes.extend(
-                heard.filter(|&heard| {
-                    person.left.is_some_and(|left| heard > left) && person.echoes.last() < Some(&heard)
-                }),
-            );
+            person.late_deliveries.extend(heard.filter(|&heard| {
+                person.left.is_some_and(|left| heard > left) && person.late_deliveries.last() < Some(&heard)
+            }));
             for reply in self.world.take_replies(devices[0]) {
                 match reply {
                     Reply::Joined(terms) => person.groups.push((now, terms.group)),

@@ -1,12 +1,12 @@
-//! What somebody with no plan would do.
+//! Random values for simulated and live sources.
 
 use rand::RngExt;
 use sage_aggregation::{ActionSpec, Datum, Time};
 
 use crate::DeviceId;
 
-/// Any value of `action`. A plain press has none.
-pub(crate) fn whim(action: &ActionSpec, rng: &mut impl RngExt) -> Option<Datum> {
+/// A random value of `action`. A plain press has none.
+pub(crate) fn random_value(action: &ActionSpec, rng: &mut impl RngExt) -> Option<Datum> {
     // A phone sends a few digits.
     let mut number = |[low, high]: [f64; 2]| low + (high - low) * f64::from(rng.random_range(0..=256)) / 256.0;
     match (&action.choices, action.range, action.axes.unwrap_or(1)) {
@@ -17,10 +17,10 @@ pub(crate) fn whim(action: &ActionSpec, rng: &mut impl RngExt) -> Option<Datum> 
     }
 }
 
-/// Where a hand is: it swings through two thirds of `range` every 4 to 12 s, and trembles by a hundredth of it.
-pub(crate) fn sway([low, high]: [f64; 2], hand: DeviceId, now: Time, rng: &mut impl RngExt) -> Datum {
+/// The position of a hand that swings through two thirds of `range` every 4 to 12 s, and trembles by a hundredth of it.
+pub(crate) fn hand_position([low, high]: [f64; 2], hand: DeviceId, now: Time, rng: &mut impl RngExt) -> Datum {
     let swings = (now - Time::ZERO).as_secs_f64() / (4 + hand.0 % 9) as f64 + hand.0 as f64 * 0.37;
-    // Close to a sine, and the same on every platform.
+    // This parabola is close to a sine, and the same on every platform.
     let half = 2.0 * swings.fract() - 1.0;
     let share = 0.5 + 4.0 * half * (1.0 - half.abs()) / 3.0 + rng.random_range(-0.005..0.005);
     (low + (high - low) * share).into()

@@ -1,4 +1,4 @@
-//! One device over a short while, in which nothing that it does can reach another.
+//! Runs one device for a span of time so short that nothing it does can reach another device within it.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -7,21 +7,27 @@ use sage_aggregation::Time;
 use sage_overlay::{Input, Machine, Output};
 
 use super::costs::Meter;
-use super::{Device, DeviceId, Held, Role};
+use super::{Device, DeviceId, OwnedInput, Role};
 use crate::network::{End, Payload};
 
 /// What a device does to the rest of the world.
 pub(crate) enum Effect {
     Send(End, Payload),
-    /// It needs its next turn at this time.
+    /// The device must run again at this time.
     Alarm(Time),
     Other(Box<Output>),
 }
 
+pub(crate) struct TimedEffect {
+    pub at: Time,
+    pub device: DeviceId,
+    pub effect: Effect,
+}
+
 #[derive(Default)]
 pub(crate) struct Effects {
-    pub caused: Vec<(Time, DeviceId, Effect)>,
-    /// Kept for its allocation.
+    pub caused: Vec<TimedEffect>,
+    /// A scratch buffer for a machine's outputs, kept for its allocation.
     outputs: Vec<Output>,
 }
 
@@ -32,12 +38,12 @@ impl Effects {
 }
 
 impl Device {
-    /// Works through its timers and what `arrives`, as far as its processor gets within `span`.
-    pub fn take_turn(
+    /// Handles the device's timers and the inputs in `arrives`, as far as its processor gets within `span`.
+    pub fn run_span(
         &mut self,
         id: DeviceId,
         span: &RangeInclusive<Time>,
-        arrives: impl Iterator<Item = (Time, Held)>,
+        arrives: impl Iterator<Item = (Time, OwnedInput)>,
         effects: &mut Effects,
     ) {
         let (mut arrives, until) = (arrives.peekable(), *span.end());
@@ -50,10 +56,10 @@ impl Device {
                 break free_at;
             } else if !self.processor.pending.is_empty() {
                 effects.outputs = std::mem::take(&mut self.processor.pending);
-                self.put_out(id, free_at, effects);
+                self.emit(id, free_at, effects);
                 continue;
             }
-            let when = |input: Option<&(Time, Held)>| input.map_or(Time::NEVER, |&(at, _)| at);
+            let when = |input: Option<&(Time, OwnedInput)>| input.map_or(Time::NEVER, |&(at, _)| at);
             let (arrived, computed) =
                 (when(self.processor.waiting.front().or(arrives.peek())), when(self.processor.computing.front()));
             let (input_at, due) = (arrived.min(computed), self.due());
@@ -61,21 +67,22 @@ impl Device {
             if now > until {
                 break now;
             }
-            // When it is behind, timers and input take turns, so that neither starves the other. At one instant, input is first.
+            // When the device is behind, timers and input alternate, so that neither starves the other. At one instant,
+            // input is first.
             let is_behind = input_at.min(due) < now;
             let input = if due <= now && (input_at > now || (is_behind && self.processor.may_wake(now))) {
-                self.ring(now);
+                self.count_wake(now);
                 None
             } else if computed < arrived {
                 self.processor.computing.pop_front()
             } else {
                 self.processor.waiting.pop_front().or_else(|| arrives.next())
             };
-            let (since, input) = input.unwrap_or((now, Held::Wake));
+            let (since, input) = input.unwrap_or((now, OwnedInput::Wake));
             self.handle(now, input.input(), now - since, &mut effects.outputs);
             match self.processor.free_at > now {
                 true => self.processor.pending = std::mem::take(&mut effects.outputs),
-                false => self.put_out(id, now, effects),
+                false => self.emit(id, now, effects),
             }
         };
         if self.running {
@@ -86,13 +93,13 @@ impl Device {
         }
         if next < self.alarm {
             self.alarm = next;
-            effects.caused.push((until, id, Effect::Alarm(next)));
+            effects.caused.push(TimedEffect { at: until, device: id, effect: Effect::Alarm(next) });
         }
     }
 
-    /// Loads what a turn starts with into the cache. A large crowd does not fit there, and if this is done for
+    /// Loads what `run_span` reads first into the cache. A large crowd does not fit there, and if this is done for
     /// several devices in a row, their misses overlap.
-    pub fn warm(&self) {
+    pub fn prefetch(&self) {
         let queued = self.processor.waiting.len() + self.processor.pending.len() + self.processor.computing.len();
         std::hint::black_box((
             queued,
@@ -106,16 +113,17 @@ impl Device {
         }
     }
 
-    /// Its machine's deadline, by the world's clock.
+    /// The deadline of the device's machine, by the world's clock.
     pub fn due(&mut self) -> Time {
         self.machine().map(|machine| machine.deadline()).map_or(Time::NEVER, |deadline| self.clock.global(deadline))
     }
 
-    /// Its timer goes off. A deadline that waking does not move would burn a real device's CPU.
-    fn ring(&mut self, now: Time) {
+    /// Counts a wake, and panics on a deadline that waking does not move: that would burn a real device's CPU.
+    fn count_wake(&mut self, now: Time) {
         self.log.wakes += 1;
-        self.woke = (now, if self.woke.0 == now { self.woke.1 + 1 } else { 0 });
-        assert!(self.woke.1 < 10_000, "{:?} spins at {now:?}", self.node);
+        self.repeated_wakes = if self.last_wake == now { self.repeated_wakes + 1 } else { 0 };
+        self.last_wake = now;
+        assert!(self.repeated_wakes < 10_000, "{:?} spins at {now:?}", self.node);
     }
 
     fn handle(&mut self, now: Time, input: Input<'_>, waited: Duration, outputs: &mut Vec<Output>) {
@@ -131,14 +139,14 @@ impl Device {
         }
         match (&mut self.role, self.processor.costs.as_deref(), input) {
             (Role::Server(server, _), Some(costs), _) => {
-                let meter = Meter::start(server, &input);
+                let meter = Meter::start(server, &input, costs);
                 if !waited.is_zero() {
                     server.handle(local, Input::Behind(waited), outputs);
                 }
                 server.handle(local, input, outputs);
                 let cost = self.processor.slowed(meter.read(server, outputs, costs));
                 log.busy += cost;
-                self.processor.spend(now, cost, matches!(input, Input::Wake));
+                self.processor.add_work(now, cost, matches!(input, Input::Wake));
             }
             (Role::Socket, _, Input::Received(_, bytes)) => {
                 log.messages.push(serde_json::from_slice(bytes).expect("a server sends JSON to a socket"));
@@ -147,12 +155,13 @@ impl Device {
         }
     }
 
-    fn put_out(&mut self, id: DeviceId, now: Time, Effects { caused, outputs }: &mut Effects) {
+    fn emit(&mut self, id: DeviceId, now: Time, Effects { caused, outputs }: &mut Effects) {
+        let timed = |effect| TimedEffect { at: now, device: id, effect };
         for output in outputs.drain(..) {
             match output {
                 _ if !self.running => {}
                 Output::Send(link, bytes) => {
-                    caused.extend(self.sending(link, &bytes).map(|end| (now, id, Effect::Send(end, payload(bytes)))))
+                    caused.extend(self.sending(link, &bytes).map(|end| timed(Effect::Send(end, payload(bytes)))))
                 }
                 Output::Compute(job) => {
                     self.log.script_folds += u64::from(job.folds().is_some());
@@ -163,7 +172,7 @@ impl Device {
                 Output::Notice(notice) => self.log.notices.push(notice.text),
                 output => {
                     self.running = !matches!(output, Output::Done(_));
-                    caused.push((now, id, Effect::Other(Box::new(output))));
+                    caused.push(timed(Effect::Other(Box::new(output))));
                 }
             }
         }

@@ -9,7 +9,7 @@ use sage_overlay::{App, Outline, Reply};
 use serde_json::json;
 
 use super::{Crowd, Scenario};
-use crate::whim::{sway, whim};
+use crate::random_input::{hand_position, random_value};
 use crate::{DeviceId, World};
 
 /// The first few people of each group also hold a value of one extra action, with choices of their own. So a
@@ -17,24 +17,27 @@ use crate::{DeviceId, World};
 const PROBE: &str = "(probe)";
 const PROBES: usize = 8;
 const PHASES: usize = 3;
-/// What everybody else holds when that action is scripted, so that its fold grows with the crowd.
-const BYSTANDER: usize = PROBES * PHASES;
-/// What it costs is the scenario's to say.
+/// The probe action's choice for everybody who is no probe. They hold it if the action is scripted, so that its fold
+/// grows with the crowd.
+const NON_PROBE_CHOICE: usize = PROBES * PHASES;
+/// The probe action's script. It does nothing: the scenario's costs say how long it takes.
 const SCRIPT: &str = "fn fold(summary, value) {} fn merge(a, b) {} fn decide(summary, crowd) {}";
 /// Somebody who has been trying to join for this long counts as missing.
 const JOIN_GRACE: Duration = Duration::from_secs(3);
 
-pub(super) struct Audience {
+pub(super) struct SimulatedCrowd {
     crowd: Crowd,
-    /// Probes in each group, and whether their action is scripted.
-    probing: (usize, bool),
-    /// Those who have fallen silent, and until when.
+    probes_per_group: usize,
+    /// Whether the probe action has a script.
+    scripted: bool,
+    /// Sources that have fallen silent, and until when.
     paused: Vec<(DeviceId, Time)>,
     pub outline: Outline,
-    /// With when each came.
+    /// Sources that have yet to join, with when each came.
     joining: Vec<(DeviceId, Time)>,
-    /// With their groups.
+    /// Sources that have joined, with the index of each one's group.
     playing: Vec<(DeviceId, usize)>,
+    /// Every source so far, with when it came.
     pub everybody: Vec<(DeviceId, Time)>,
     pub groups: Vec<Group>,
 }
@@ -45,8 +48,14 @@ pub(super) struct Group {
     probes: Vec<Probe>,
     /// When a change showed, and how many milliseconds that took.
     pub latencies: Vec<(Time, f64)>,
-    /// For each frame: when, how many it counted, and how many it should have.
-    pub counts: Vec<(Time, u32, u32)>,
+    pub counts: Vec<FrameCount>,
+}
+
+/// How many of a group's sources one frame counted, and how many it should have.
+pub(super) struct FrameCount {
+    pub at: Time,
+    pub counted: u32,
+    pub expected: u32,
 }
 
 struct Probe {
@@ -62,7 +71,7 @@ pub(super) fn instrument(app: &App, scripted: bool) -> App {
     let mut settings = json!(open);
     let ttl = settings["presence_ms"].clone();
     let (choices, groups) = (
-        Vec::from_iter((0..=BYSTANDER).map(|choice| choice.to_string())),
+        Vec::from_iter((0..=NON_PROBE_CHOICE).map(|choice| choice.to_string())),
         Vec::from_iter(outline.groups.iter().map(|group| &group.look.name)),
     );
     let mut probe = json!({"name": PROBE, "choices": choices, "ttl_ms": ttl, "groups": groups});
@@ -74,14 +83,14 @@ pub(super) fn instrument(app: &App, scripted: bool) -> App {
     serde_json::from_value(settings).unwrap_or(open)
 }
 
-impl Audience {
+impl SimulatedCrowd {
     pub fn new(crowd: Crowd, scenario: &Scenario) -> Self {
         let outline = crowd.app.outline();
         let groups = outline.groups.iter().map(|_| Group::default()).collect();
-        let probing = (if scenario.probes { PROBES } else { 0 }, scenario.scripted);
         Self {
             crowd,
-            probing,
+            probes_per_group: if scenario.probes { PROBES } else { 0 },
+            scripted: scenario.scripted,
             paused: Vec::new(),
             outline,
             joining: Vec::new(),
@@ -91,25 +100,25 @@ impl Audience {
         }
     }
 
-    /// How many of the first crowd should have come `elapsed` after the doors opened.
+    /// How many of the initial sources should have come by `elapsed` after the start.
     pub fn due(&self, elapsed: Duration) -> u32 {
         (f64::from(self.crowd.sources) * ((elapsed.as_secs_f64() + 1e-9) / self.crowd.join_seconds).min(1.0)) as u32
     }
 
-    /// Somebody comes, and scans the code of `server`.
-    pub fn admit(&mut self, world: &mut World, server: DeviceId) {
+    /// Adds a source that has scanned the QR code of `server`.
+    pub fn add_source(&mut self, world: &mut World, server: DeviceId) {
         let (number, app) = (self.everybody.len(), &self.outline);
         let device = world.add_source(&number.to_string(), |config| {
             (config.visitor.app, config.group) =
                 (Some(app.name.clone()), Some(app.groups[number % app.groups.len()].look.name.clone()));
         });
-        world.show_code(device, server);
+        world.scan_qr_code(device, server);
         self.joining.push((device, world.now()));
         self.everybody.push((device, world.now()));
     }
 
-    /// The probes go last.
-    pub fn dismiss(&mut self, world: &mut World, rng: &mut Rng) {
+    /// Stops a random source. Probes are the last to go.
+    pub fn remove_source(&mut self, world: &mut World, rng: &mut Rng) {
         let is_probe =
             |&(device, group): &(DeviceId, usize)| self.groups[group].probes.iter().any(|probe| probe.device == device);
         let start = rng.random_range(0..self.playing.len().max(1));
@@ -128,20 +137,20 @@ impl Audience {
         }
     }
 
-    /// Those who have joined since last time begin to play.
-    pub fn seat(&mut self, world: &mut World, rng: &mut Rng) {
+    /// Gives the sources that have joined since the last call their first values.
+    pub fn start_joined(&mut self, world: &mut World, rng: &mut Rng) {
         self.joining.retain(|&(device, _)| {
             let Some(Reply::Joined(terms)) = world.take_replies(device).pop() else { return true };
             let index = self.outline.groups.iter().position(|group| group.look.name == terms.group).unwrap_or(0);
             for action in self.outline.groups[index].actions.iter().filter(|action| action.kind != Kind::Discrete) {
-                let _ = world.act(device, &action.name, whim(action, rng));
+                let _ = world.act(device, &action.name, random_value(action, rng));
             }
             let group = &mut self.groups[index];
             group.members += 1;
-            if self.probing.1 {
-                let _ = world.act(device, PROBE, Some(BYSTANDER.to_string().as_str().into()));
+            if self.scripted {
+                let _ = world.act(device, PROBE, Some(NON_PROBE_CHOICE.to_string().as_str().into()));
             }
-            group.probes.extend((group.probes.len() < self.probing.0).then_some(Probe {
+            group.probes.extend((group.probes.len() < self.probes_per_group).then_some(Probe {
                 device,
                 phase: 0,
                 changed: None,
@@ -152,7 +161,7 @@ impl Audience {
         });
     }
 
-    /// What people do in one `step`.
+    /// Makes the pauses, changes and presses of one `step`.
     pub fn act(&mut self, world: &mut World, step: Duration, rng: &mut Rng) {
         let now = world.now();
         let times = |rate: f64, rng: &mut Rng| {
@@ -176,9 +185,12 @@ impl Audience {
                         .filter(|action| (action.kind == Kind::Discrete) == presses)
                 };
                 if let Some(action) = actions().nth(rng.random_range(0..actions().count().max(1))) {
-                    // It is refused only when too many presses wait, which is the player's loss.
-                    let swayed = action.range.filter(|_| self.crowd.sways).map(|range| sway(range, device, now, rng));
-                    let _ = world.act(device, &action.name, swayed.or_else(|| whim(action, rng)));
+                    // An input is refused only when too many presses wait, which is the player's loss.
+                    let smooth = action
+                        .range
+                        .filter(|_| self.crowd.moves_smoothly)
+                        .map(|range| hand_position(range, device, now, rng));
+                    let _ = world.act(device, &action.name, smooth.or_else(|| random_value(action, rng)));
                     world.take_replies(device);
                 }
             }
@@ -193,20 +205,20 @@ impl Audience {
         }
     }
 
-    pub fn watch(&mut self, at: Time, frame: &Frame, rng: &mut Rng) {
+    pub fn record_frame(&mut self, at: Time, frame: &Frame, rng: &mut Rng) {
         let overdue = self.joining.partition_point(|&(_, since)| at - since > JOIN_GRACE) / self.groups.len();
-        for ((group, shown), outline) in self.groups.iter_mut().zip(frame.groups.values()).zip(&self.outline.groups) {
+        for ((group, results), outline) in self.groups.iter_mut().zip(frame.groups.values()).zip(&self.outline.groups) {
             let held = outline
                 .actions
                 .iter()
                 .find(|action| action.kind == Kind::Continuous)
-                .and_then(|action| shown.actions.get(&action.name));
-            group.counts.push((
+                .and_then(|action| results.actions.get(&action.name));
+            group.counts.push(FrameCount {
                 at,
-                held.map_or(shown.population, |outcome| outcome.weight),
-                (group.members + overdue) as u32,
-            ));
-            let Some(tally) = shown.actions.get(PROBE).and_then(|outcome| outcome.tally.as_ref()) else { continue };
+                counted: held.map_or(results.population, |outcome| outcome.weight),
+                expected: (group.members + overdue) as u32,
+            });
+            let Some(tally) = results.actions.get(PROBE).and_then(|outcome| outcome.tally.as_ref()) else { continue };
             for (number, probe) in group.probes.iter_mut().enumerate() {
                 if let Some(changed) = probe.changed.take_if(|_| tally[number * PHASES + probe.phase] > 0) {
                     group.latencies.push((at, (at - changed).as_secs_f64() * 1000.0));
@@ -216,8 +228,8 @@ impl Audience {
         }
     }
 
-    /// Changes that have yet to show count as what they have taken so far, if that is already long.
-    pub fn close(&mut self, now: Time) {
+    /// Ends the run. Changes that have yet to show count as what they have taken so far, if that is already long.
+    pub fn finish(&mut self, now: Time) {
         for group in &mut self.groups {
             let waits = group
                 .probes

@@ -12,15 +12,15 @@ use sage_overlay::Status;
 use super::{Report, round_ms};
 use crate::stats::Percentiles;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) fn status(server: SocketAddr) -> anyhow::Result<Status> {
     let ask = || anyhow::Ok(serde_json::from_str(&sage_node::http::request(server, "GET /status", None)?)?);
     ask().with_context(|| format!("{server} is not the --http address of a running node"))
 }
 
-pub(crate) struct Watch {
-    /// A thread of its own notes when each came, so a busy crowd does not make them look late.
+pub(crate) struct FrameMonitor {
+    /// A thread of its own notes when each frame came, so a busy crowd does not make frames look late.
     frames: mpsc::Receiver<(Instant, Frame)>,
     pub period: Duration,
     arrivals: Vec<(Instant, u64)>,
@@ -32,19 +32,19 @@ pub(crate) struct Watch {
 
 struct Probe {
     holds: bool,
-    /// How many of its group hold a value, against how many should.
+    /// The weight of the probed action, less the weight that it would have if the whole group held a value.
     level: Option<i64>,
-    /// For how many frames that has stayed the same. Somebody who has just joined lowers it for one.
+    /// For how many frames `level` has stayed the same. Somebody who has just joined lowers the level for one frame.
     steady: u32,
-    /// When it last changed, and the level that will show that.
+    /// When the probe last changed, and the level that will show the change.
     waiting: Option<(Instant, i64)>,
     next_change: Instant,
     next_renewal: Instant,
 }
 
-impl Watch {
+impl FrameMonitor {
     pub fn start(server: SocketAddr, app: &str, period: Duration) -> anyhow::Result<Self> {
-        let stream = TcpStream::connect_timeout(&server, PATIENCE)
+        let stream = TcpStream::connect_timeout(&server, TIMEOUT)
             .with_context(|| format!("cannot read frames from {server}"))?;
         let (mut socket, _) = tungstenite::client(format!("ws://{server}/frames"), stream)?;
         let ((sender, frames), app) = (mpsc::channel(), app.to_owned());
@@ -59,7 +59,7 @@ impl Watch {
         Ok(Self::new(frames, period))
     }
 
-    /// `frames` come with when each arrived.
+    /// Monitors `frames`, which come with when each arrived.
     pub fn new(frames: mpsc::Receiver<(Instant, Frame)>, period: Duration) -> Self {
         let now = Instant::now();
         let probe = Probe { holds: false, level: None, steady: 0, waiting: None, next_change: now, next_renewal: now };
@@ -85,7 +85,7 @@ impl Watch {
                     .and_then(|action| group.actions.get(&action.name))
                     .map_or(group.population, |outcome| outcome.weight)
             });
-            // The probe may be among them.
+            // A population includes the probe.
             self.counted = counted.sum::<u32>().saturating_sub(u32::from(continuous.is_none()));
             if let Some(least) = &mut self.least_counted {
                 *least = Some(least.map_or(self.counted, |least| least.min(self.counted)));
@@ -105,14 +105,14 @@ impl Watch {
         }
     }
 
-    /// Whether the probe should now say that it holds a value, or that it does not.
-    pub fn next_move(&mut self, rng: &mut impl RngExt, measuring: bool) -> Option<bool> {
+    /// The probe's next message, if one is due: whether it holds a value or withdraws it.
+    pub fn next_probe_message(&mut self, rng: &mut impl RngExt, measuring: bool) -> Option<bool> {
         let (probe, now) = (&mut self.probe, Instant::now());
         // A change that never shows counts as what it has taken so far.
-        if let Some((since, _)) = probe.waiting.take_if(|(since, _)| now - *since > PATIENCE + 10 * self.period) {
+        if let Some((since, _)) = probe.waiting.take_if(|(since, _)| now - *since > TIMEOUT + 10 * self.period) {
             self.latencies.push(round_ms(now - since));
         }
-        // After a quiet period, at a random moment within the next.
+        // The probe changes after a quiet period, at a random moment within the next period.
         let changes =
             now > probe.next_change + self.period && rng.random_bool((0.001 / self.period.as_secs_f64()).min(1.0));
         if let Some(level) =
@@ -143,7 +143,7 @@ impl Watch {
             }
         }
         missed += lateness.iter().filter(|&&late| late > round_ms(self.period)).count() as u64;
-        // And those that never came at the end.
+        // Frames that never came at the end are missed too.
         missed += self
             .arrivals
             .last()
