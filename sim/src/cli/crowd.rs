@@ -7,8 +7,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use sage_node::{Options, Peer};
 
-use super::progress::Progress;
-use super::{amount, print, print_json};
+use super::{amount, print, print_json, progress};
 use crate::live::{self, Plan, Report};
 
 #[derive(Args)]
@@ -84,9 +83,9 @@ impl Crowd {
             code: self.code,
             servers: self.server,
         };
-        let (mut progress, interrupted) = (Progress::new(), sage_node::cli::interruption()?);
+        let (show_progress, interrupted) = (progress::bar(), sage_node::cli::interruption()?);
         let report = live::run(plan, &options, move |done| {
-            progress.show(done);
+            show_progress(done);
             !interrupted()
         })?;
         if self.json {

@@ -2,8 +2,7 @@
 
 use clap::{Args, value_parser};
 
-use super::print;
-use super::progress::Progress;
+use super::{print, progress};
 use crate::{faults, parallel};
 
 #[derive(Args)]
@@ -27,14 +26,12 @@ impl Faults {
                 .iter()
                 .try_for_each(|(at, line)| print(&format!("{} {line}", faults::seconds(*at))))?;
         }
-        let (seeds, mut progress) =
-            (Vec::from_iter((0..self.seeds).map(|count| u64::from(self.seed) + u64::from(count))), Progress::new());
+        let seeds = Vec::from_iter((0..self.seeds).map(|count| u64::from(self.seed) + u64::from(count)));
         let run = |&seed: &u64| {
             let history = faults::run_seed(seed);
             (history.frames.len(), faults::check_all(&history).err())
         };
-        let (frames, violations): (Vec<_>, Vec<_>) =
-            parallel::map(&seeds, run, move |done| progress.show(done)).into_iter().unzip();
+        let (frames, violations): (Vec<_>, Vec<_>) = parallel::map(&seeds, run, progress::bar()).into_iter().unzip();
         let broken: Vec<_> = violations.into_iter().flatten().collect();
         broken.iter().try_for_each(|violation| print(&violation.to_string()))?;
         anyhow::ensure!(broken.is_empty(), "{} of {} seeds broke a promise", broken.len(), seeds.len());

@@ -1,44 +1,22 @@
 //! A progress bar on stderr, once a run has proved long, and only on a terminal.
 
-use std::io::{IsTerminal, Write, stderr};
-use std::time::{Duration, Instant};
+use std::fmt::Write;
+use std::time::Duration;
 
-pub(super) struct Progress {
-    start: Instant,
-    next: Instant,
-    visible: bool,
-}
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
-impl Progress {
-    const WIDTH: usize = 40;
+const STEPS: u64 = 1000;
+const SHOWN_AFTER: Duration = Duration::from_millis(700);
 
-    pub fn new() -> Self {
-        Self {
-            start: Instant::now(),
-            next: Instant::now() + Duration::from_millis(700),
-            visible: stderr().is_terminal(),
-        }
-    }
-
-    /// `done` is from 0 to 1.
-    pub fn show(&mut self, done: f64) {
-        if self.visible && Instant::now() >= self.next {
-            self.next = Instant::now() + Duration::from_millis(200);
-            let (bar, percent) = ("#".repeat((done.clamp(0.0, 1.0) * Self::WIDTH as f64) as usize), 100.0 * done);
-            let _ = write!(
-                stderr(),
-                "\r[{bar:.<width$}] {percent:3.0}% after {} s",
-                self.start.elapsed().as_secs(),
-                width = Self::WIDTH
-            );
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.visible {
-            let _ = write!(stderr(), "\r{:70}\r", "");
+/// Returns a function that shows the share that is done, from 0 to 1. Dropping the function clears the bar.
+pub(super) fn bar() -> impl Fn(f64) + Send + Sync {
+    let seconds = |state: &ProgressState, out: &mut dyn Write| _ = write!(out, "{}", state.elapsed().as_secs());
+    let style = ProgressStyle::with_template("[{bar:40}] {percent:>3}% after {seconds} s").expect("it is valid");
+    let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::stderr_with_hz(5))
+        .with_style(style.progress_chars("#.").with_key("seconds", seconds));
+    move |done| {
+        if bar.elapsed() >= SHOWN_AFTER {
+            bar.set_position((done * STEPS as f64) as u64);
         }
     }
 }

@@ -2,8 +2,7 @@
 
 use clap::{Args, value_parser};
 
-use super::progress::Progress;
-use super::{print, print_json};
+use super::{print, print_json, progress};
 use crate::parallel;
 use crate::placement::{Score, Setup, Strategy};
 use crate::stats::Spread;
@@ -61,8 +60,7 @@ impl Qos {
             .into_iter()
             .flat_map(|strategy| (0..self.runs).map(move |run| (strategy, self.seed.wrapping_add(run.into()))))
             .collect();
-        let mut progress = Progress::new();
-        let runs = parallel::map(&jobs, |&(strategy, seed)| setup.run(strategy, seed), move |done| progress.show(done));
+        let runs = parallel::map(&jobs, |&(strategy, seed)| setup.run(strategy, seed), progress::bar());
         let scores: Vec<Score> = Strategy::ALL
             .into_iter()
             .zip(runs.chunks(self.runs as usize))

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, value_parser};
 use sage_node::Error;
 
-use super::progress::Progress;
-use super::{print, print_json, write};
+use super::{print, print_json, progress, write};
 use crate::placement::Strategy;
 use crate::run::{self, Event, MAX_AGENTS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
 
@@ -55,8 +54,7 @@ pub(super) struct Run {
 
 impl Run {
     pub fn run(self) -> anyhow::Result<()> {
-        let (scenario, mut progress) = (self.scenario()?, Progress::new());
-        let report = run::simulate_in_pool(&scenario, move |done| progress.show(done));
+        let report = run::simulate_in_pool(&self.scenario()?, progress::bar());
         // The report is printed before any file is written, so that a failed write does not lose a long run.
         let printed = match self.json {
             true => print_json(&report),

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
 
-use super::progress::Progress;
-use super::{print, print_json, write};
+use super::{print, print_json, progress, write};
 use crate::studies::sage::Question;
 use crate::studies::{self, Finding, Runner, growth, worth};
 
@@ -77,14 +76,11 @@ impl Study {
         &self,
         title: &str,
         parts: &[T],
-        find: impl Fn(&T, &mut Runner<'_>) -> Vec<Finding>,
+        find: impl Fn(&T, &Runner<'_>) -> Vec<Finding>,
     ) -> anyhow::Result<()> {
         let mut findings = Vec::new();
         for part in parts {
-            let mut bar = Progress::new();
-            let mut found =
-                find(part, &mut Runner { seed: self.seed, shrink: self.shrink, progress: &mut |done| bar.show(done) });
-            drop(bar);
+            let mut found = find(part, &Runner { seed: self.seed, shrink: self.shrink, progress: &progress::bar() });
             for finding in &mut found {
                 if self.shrink > 1 {
                     finding.method += &format!(" Each simulated source stands for {}.", self.shrink);

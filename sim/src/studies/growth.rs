@@ -9,7 +9,7 @@ use crate::table::{Table, fixed, row};
 
 const SOURCES: u32 = 1000;
 
-pub(crate) fn finding(runner: &mut Runner<'_>, most: u32) -> Finding {
+pub(crate) fn finding(runner: &Runner<'_>, most: u32) -> Finding {
     let sizes: Vec<u32> = [10, 30, 100, 300, 1000].into_iter().filter(|&agents| agents < most).chain([most]).collect();
     let scenario = |&agents: &u32| {
         // The QoS paper's mix.

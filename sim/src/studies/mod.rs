@@ -27,13 +27,13 @@ pub(crate) struct Runner<'a> {
     pub seed: u64,
     /// Crowd sizes are divided by this, and every cost of a source is multiplied by it, for a quick run.
     pub shrink: u32,
-    pub progress: &'a mut dyn FnMut(f64),
+    pub progress: &'a (dyn Fn(f64) + Sync),
 }
 
 impl Runner<'_> {
-    fn run(&mut self, scenarios: impl IntoIterator<Item = Scenario>) -> Vec<Report> {
+    fn run(&self, scenarios: impl IntoIterator<Item = Scenario>) -> Vec<Report> {
         let scenarios: Vec<Scenario> = scenarios.into_iter().map(|scenario| self.prepare(scenario)).collect();
-        parallel::map(&scenarios, |scenario| run::simulate(scenario, drop), &mut *self.progress)
+        parallel::map(&scenarios, |scenario| run::simulate(scenario, drop), self.progress)
     }
 
     fn prepare(&self, mut scenario: Scenario) -> Scenario {

@@ -23,7 +23,7 @@ pub(crate) enum Question {
 }
 
 impl Question {
-    pub fn answer(self, runner: &mut Runner<'_>) -> Finding {
+    pub fn answer(self, runner: &Runner<'_>) -> Finding {
         [scalability, adaptation, overhead, churn, phone, granularity][self as usize](runner)
     }
 }
@@ -73,7 +73,7 @@ fn rates(runs: &[(String, Report)]) -> Vec<Plot> {
     ]
 }
 
-fn scalability(runner: &mut Runner<'_>) -> Finding {
+fn scalability(runner: &Runner<'_>) -> Finding {
     const CROWDS: [u32; 5] = [1000, 2000, 4000, 5500, 7000];
     struct Case {
         period: u32,
@@ -123,7 +123,7 @@ fn scalability(runner: &mut Runner<'_>) -> Finding {
     }
 }
 
-fn adaptation(runner: &mut Runner<'_>) -> Finding {
+fn adaptation(runner: &Runner<'_>) -> Finding {
     const ADAPTERS: [&str; 5] = ["aiad", "aimd", "cimd", "rubic", "none"];
     let (from, to) = (20, 60);
     // The slowed server is asked for about half as much again as it can do.
@@ -172,7 +172,7 @@ fn adaptation(runner: &mut Runner<'_>) -> Finding {
     }
 }
 
-fn overhead(runner: &mut Runner<'_>) -> Finding {
+fn overhead(runner: &Runner<'_>) -> Finding {
     const PERCENTS: [u32; 7] = [80, 90, 95, 97, 99, 110, 150];
     const PAPER: [[u32; 3]; 2] = [[99, 97, 87], [90, 85, 80]];
     let cases: Vec<_> = [500, 4000].into_iter().flat_map(|sources| PERIODS.map(|period| (sources, period))).collect();
@@ -213,7 +213,7 @@ fn overhead(runner: &mut Runner<'_>) -> Finding {
     }
 }
 
-fn churn(runner: &mut Runner<'_>) -> Finding {
+fn churn(runner: &Runner<'_>) -> Finding {
     const CROWDS: [u32; 2] = [500, 4000];
     let scenario = |sources: u32| Scenario {
         events: [(90, Event::Join(0, sources / 2)), (210, Event::Leave(0, sources / 2))]
@@ -241,7 +241,7 @@ fn churn(runner: &mut Runner<'_>) -> Finding {
     }
 }
 
-fn phone(runner: &mut Runner<'_>) -> Finding {
+fn phone(runner: &Runner<'_>) -> Finding {
     const CASES: [(u32, u32); 4] = [(20, 200), (50, 200), (20, 50), (50, 50)];
     let scenario = |(sources, period)| Scenario {
         agents: [0, 0, 1],
@@ -272,7 +272,7 @@ fn phone(runner: &mut Runner<'_>) -> Finding {
     }
 }
 
-fn granularity(runner: &mut Runner<'_>) -> Finding {
+fn granularity(runner: &Runner<'_>) -> Finding {
     const DEGREES: [u32; 3] = [0, 5, 10];
     let scenario = |degrees: u32| {
         let file = format!(

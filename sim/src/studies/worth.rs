@@ -54,7 +54,7 @@ fn of_kind(report: &Report, kind: usize) -> impl Iterator<Item = &TaskReport> {
     report.tasks.iter().zip(TASKS).filter(move |&(_, own)| own == kind).map(|(task, _)| task)
 }
 
-pub(crate) fn findings(runner: &mut Runner<'_>, runs: u32) -> Vec<Finding> {
+pub(crate) fn findings(runner: &Runner<'_>, runs: u32) -> Vec<Finding> {
     let cases = || Strategy::ALL.into_iter().flat_map(|strategy| (0..runs).map(move |seed| (strategy, seed)));
     let show = |reports: &[Report], decimals, of: &dyn Fn(&Report) -> f64| {
         Spread::of(reports.iter().map(of).filter(|value| value.is_finite()))
