@@ -2,16 +2,16 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually, EVERYTHING, phone, population, red, sage, secure, setHidden, weight } from "./harness.js";
+import { eventually, GAME_APP, phone, population, red, sage, secure, setHidden, weight } from "./harness.js";
 
-const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + EVERYTHING });
+const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + GAME_APP });
 // Three seconds, by the host's own count of frames.
 const THREE_SECONDS = 30;
 
 async function holdLeft(host, page) {
-  await page.says("Connected");
+  await page.waitForText("Connected");
   await page.touch(page.button("left"));
-  await host.shows((frame) => red(frame, "move") === "left");
+  await host.waitForFrame((frame) => red(frame, "move") === "left");
 }
 
 /** The most frames in a row without the phone's vote, from now until it has counted for longer than a TTL. */
@@ -35,8 +35,8 @@ for (const signal of ["SIGKILL", "SIGSTOP"]) {
   test(`a phone with one link counts again within 3 s of its server's ${signal}`, async (t) => {
     const host = await game(t, "qos = { availability = 1 }");
     const server = await sage(t, `serve --capacity 0 --peer ${host.listen}`);
-    await server.says(/serving/);
-    await host.says(/found server/);
+    await server.waitForLog(/serving/);
+    await host.waitForLog(/found server/);
     const page = await phone(t, server.url);
     await holdLeft(host, page);
     assert.equal((await server.status()).clients, 1);
@@ -58,9 +58,9 @@ test("a replicated app gets a second link, and a death costs no frame", async (t
 test("a full server sends a phone to another", async (t) => {
   const host = await game(t, "max_clients = 1\nqos = { availability = 1 }");
   const server = await sage(t, `serve --peer ${host.listen}`);
-  await server.says(/serving/);
-  await (await phone(t, host.url)).says("Connected");
-  await (await phone(t, host.url)).says("Connected");
+  await server.waitForLog(/serving/);
+  await (await phone(t, host.url)).waitForText("Connected");
+  await (await phone(t, host.url)).waitForText("Connected");
   assert.equal((await server.status()).clients, 1);
 });
 
@@ -77,7 +77,7 @@ test("a phone moves off a crowded server", async (t) => {
   await page.evaluate(crowd);
   const server = await sage(t, `serve --capacity 0 --peer ${host.listen}`);
   await eventually(async () => (await server.status()).clients === 1 && (await host.status()).clients === 6);
-  await host.shows((frame) => red(frame, "move") === "left");
+  await host.waitForFrame((frame) => red(frame, "move") === "left");
 });
 
 for (const [fault, script] of [
@@ -108,21 +108,21 @@ for (const [fault, script] of [
       before: (page) => page.addInitScript(script),
     });
     const loaded = host.frames.at(-1)?.tick ?? 0;
-    assert.ok((await host.shows((frame) => population(frame) === 1)).tick - loaded <= THREE_SECONDS);
+    assert.ok((await host.waitForFrame((frame) => population(frame) === 1)).tick - loaded <= THREE_SECONDS);
     await holdLeft(host, page);
     await page.lift();
     await page.button("yes").tap();
-    await page.says("Your vote is counted");
+    await page.waitForText("Your vote is counted");
   });
 }
 
 test("a reload keeps the group, the ballot and the population, though the old socket is open", async (t) => {
   const host = await game(t, "assign = 'balance'");
-  await (await phone(t, host.url)).says("Connected");
+  await (await phone(t, host.url)).waitForText("Connected");
   const page = await phone(t, host.url);
   await page.button("no").tap();
-  await page.says("Your vote is counted");
-  await host.shows((frame) => population(frame) === 2 && weight(frame, "poll") === 1);
+  await page.waitForText("Your vote is counted");
+  await host.waitForFrame((frame) => population(frame) === 2 && weight(frame, "poll") === 1);
   const from = host.frames.length;
 
   // A second tab is a reload whose old socket lingers.
@@ -144,12 +144,14 @@ test("a hidden page withdraws its input, and comes back as the same person", asy
   await page.button("yes").tap();
   await holdLeft(host, page);
   await setHidden(page, true);
-  await host.shows((frame) => weight(frame, "move") === 0 && population(frame) === 1);
-  await host.shows((frame) => population(frame) === 0 && red(frame, "poll") === "yes");
+  await host.waitForFrame((frame) => weight(frame, "move") === 0 && population(frame) === 1);
+  await host.waitForFrame((frame) => population(frame) === 0 && red(frame, "poll") === "yes");
   await page.lift();
   await setHidden(page, false);
   await page.button("no").tap();
-  await host.shows((frame) => population(frame) === 1 && red(frame, "poll") === "no" && weight(frame, "poll") === 1);
+  await host.waitForFrame(
+    (frame) => population(frame) === 1 && red(frame, "poll") === "no" && weight(frame, "poll") === 1,
+  );
 });
 
 test("a phone that locks with its socket open stops counting, and its ballot stays", async (t) => {
@@ -159,26 +161,28 @@ test("a phone that locks with its socket open stops counting, and its ballot sta
   await holdLeft(host, page);
   await page.cdp.send("Debugger.enable");
   await page.cdp.send("Debugger.pause");
-  await host.shows((frame) => weight(frame, "move") === 0 && population(frame) === 0 && red(frame, "poll") === "yes");
+  await host.waitForFrame(
+    (frame) => weight(frame, "move") === 0 && population(frame) === 0 && red(frame, "poll") === "yes",
+  );
   assert.equal((await host.status()).clients, 1);
   await page.cdp.send("Debugger.resume");
-  await host.shows((frame) => population(frame) === 1 && weight(frame, "poll") === 1);
+  await host.waitForFrame((frame) => population(frame) === 1 && weight(frame, "poll") === 1);
 });
 
 test("when the host restarts during a poll, the phone says so, comes back, and the tally is whole", async (t) => {
   const host = await game(t);
   const [early, late] = [await phone(t, host.url), await phone(t, host.url)];
   await early.button("yes").tap();
-  await early.says("Your vote is counted");
-  await late.says("Connected");
+  await early.waitForText("Your vote is counted");
+  await late.waitForText("Connected");
   await host.kill();
-  await late.says("Reconnecting");
+  await late.waitForText("Reconnecting");
   await late.button("no").tap();
-  await late.says("Sending your vote");
-  await late.picture("reconnecting");
+  await late.waitForText("Sending your vote");
+  await late.saveScreenshot("reconnecting");
   await host.start();
-  await late.says("Your vote is counted");
-  await host.shows((frame) => weight(frame, "poll") === 2 && population(frame) === 2);
+  await late.waitForText("Your vote is counted");
+  await host.waitForFrame((frame) => weight(frame, "poll") === 2 && population(frame) === 2);
 });
 
 test("a phone never shows a ballot that the host does not have", async (t) => {
@@ -186,48 +190,48 @@ test("a phone never shows a ballot that the host does not have", async (t) => {
   const page = await phone(t, `${host.url}/?group=red`);
   await page.button("blue").tap();
   await page.button("no").tap();
-  await page.says("Your vote is counted");
+  await page.waitForText("Your vote is counted");
   await page.reload();
-  await page.says("Your vote is counted");
-  await host.shows(({ groups }) => groups.blue.actions.poll.value === "no" && groups.blue.population === 1);
+  await page.waitForText("Your vote is counted");
+  await host.waitForFrame(({ groups }) => groups.blue.actions.poll.value === "no" && groups.blue.population === 1);
 
   host.run("reset game");
   await page.getByText("Your vote is counted").waitFor({ state: "detached" });
   await page.reload();
-  await page.says("0 voted");
+  await page.waitForText("0 voted");
   assert.equal(await page.locator(".ballot [aria-pressed=true]").count(), 0);
 
   await host.kill();
   await page.button("yes").tap();
-  host.write("game.toml", EVERYTHING.replace('"yes"', '"aye"'));
+  host.write("game.toml", GAME_APP.replace('"yes"', '"aye"'));
   await host.start();
   await page.button("aye").waitFor();
   assert.equal(await page.locator(".receipt").textContent(), "");
 });
 
 test("a phone follows the show to the next app, even one that it chose or was refused by", async (t) => {
-  const named = (name) => EVERYTHING.replace('"game"', `"${name}"`);
+  const named = (name) => GAME_APP.replace('"game"', `"${name}"`);
   const host = await sage(t, "host a.toml b.toml", { "a.toml": `join_code = "1"${named("a")}`, "b.toml": named("b") });
   await eventually(async () => (await host.status()).apps.filter(({ live }) => live).length === 2);
   const page = await phone(t, host.url);
   await page.button("a").tap();
-  await page.says("Enter the join code");
+  await page.waitForText("Enter the join code");
   await host.kill();
   host.write("a.toml", named("a"));
   await host.start();
-  await page.says("Connected");
+  await page.waitForText("Connected");
 
   await host.kill();
   host.write("a.toml", named("c"));
   await host.start();
   await page.button("c").tap();
-  await host.shows((frame) => frame.app === "c" && population(frame) === 1);
+  await host.waitForFrame((frame) => frame.app === "c" && population(frame) === 1);
 });
 
 test("a ticket lets one person in, on however many phones", async (t) => {
   const host = await game(t, "tickets = 3");
   const [, ticket, link] = host.run(`tickets game.toml --http ${host.http}`).split("\n")[2].split(",");
-  await (await phone(t, link)).says("Connected");
+  await (await phone(t, link)).waitForText("Connected");
   const page = await phone(t, host.url);
   await page.getByLabel("Join code").fill(ticket.toLowerCase().replaceAll("-", " "));
   await page.button("Join").tap();
@@ -236,6 +240,6 @@ test("a ticket lets one person in, on however many phones", async (t) => {
 
   const sheet = await phone(t, "about:blank", { viewport: { width: 800, height: 300 } });
   await sheet.setContent(host.run("tickets game.toml --html"));
-  await sheet.says(ticket);
-  await sheet.picture("tickets");
+  await sheet.waitForText(ticket);
+  await sheet.saveScreenshot("tickets");
 });

@@ -2,53 +2,53 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually, EVERYTHING, NASTY, open, phone, population, red, sage, secure, weight } from "./harness.js";
+import { eventually, GAME_APP, MARKUP, open, phone, population, red, sage, secure, weight } from "./harness.js";
 
-const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + EVERYTHING });
+const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + GAME_APP });
 
 test("over plain http, touch and keys work and the page says why tilt does not", async (t) => {
   const host = await game(t);
   const page = await phone(t, host.url);
-  await page.says("Tilt needs a secure page");
+  await page.waitForText("Tilt needs a secure page");
   assert.equal(await page.evaluate(() => isSecureContext), false);
 
   await page.touch(page.button("left"));
-  await host.shows((frame) => red(frame, "move") === "left");
-  await page.says("Team: left");
-  await page.picture("everything");
+  await host.waitForFrame((frame) => red(frame, "move") === "left");
+  await page.waitForText("Team: left");
+  await page.saveScreenshot("everything");
   await page.lift();
-  await host.shows((frame) => weight(frame, "move") === 0);
+  await host.waitForFrame((frame) => weight(frame, "move") === 0);
 
   await page.keyboard.down("ArrowRight");
-  await host.shows((frame) => red(frame, "move") === "right");
+  await host.waitForFrame((frame) => red(frame, "move") === "right");
   await page.keyboard.up("ArrowRight");
   await page.keyboard.press("Space");
   await page.button("fire").tap();
   await page.touch(page.getByRole("slider"), 0.99);
   await page.lift();
-  await host.shows((frame) => red(frame, "tilt") === 45 && weight(frame, "move") === 0);
+  await host.waitForFrame((frame) => red(frame, "tilt") === 45 && weight(frame, "move") === 0);
   await page.button("no").tap();
-  await page.says("Your vote is counted");
-  await host.shows((frame) => red(frame, "poll") === "no");
+  await page.waitForText("Your vote is counted");
+  await host.waitForFrame((frame) => red(frame, "poll") === "no");
   assert.equal(
     host.frames.reduce((sum, frame) => sum + (red(frame, "fire") ?? 0), 0),
     2,
   );
 
   await page.button("blue").tap();
-  await host.shows(({ groups }) => groups.blue.actions.poll.value === "no" && groups.red.population === 0);
+  await host.waitForFrame(({ groups }) => groups.blue.actions.poll.value === "no" && groups.red.population === 0);
 });
 
 test("a gamepad steers and presses", async (t) => {
   const host = await game(t);
   const page = await open(t, host.url);
-  await page.says("Connected");
-  const pressed = host.shows((frame) => red(frame, "fire") === 1);
+  await page.waitForText("Connected");
+  const pressed = host.waitForFrame((frame) => red(frame, "fire") === 1);
   await page.evaluate(() => {
     navigator.getGamepads = () => [{ axes: [-1, 0], buttons: [{ pressed: true }] }];
     dispatchEvent(new Event("gamepadconnected"));
   });
-  await Promise.all([pressed, host.shows((frame) => red(frame, "move") === "left")]);
+  await Promise.all([pressed, host.waitForFrame((frame) => red(frame, "move") === "left")]);
 });
 
 test("a joystick steers two axes, and springs back", async (t) => {
@@ -57,9 +57,9 @@ test("a joystick steers two axes, and springs back", async (t) => {
   });
   const page = await phone(t, host.url);
   await page.touch(page.getByRole("application"), 0.97, 0.03);
-  await host.shows((frame) => String(frame.groups.all.actions.aim.value) === "1,1");
+  await host.waitForFrame((frame) => String(frame.groups.all.actions.aim.value) === "1,1");
   await page.lift();
-  await host.shows((frame) => weight(frame, "aim") === 0);
+  await host.waitForFrame((frame) => weight(frame, "aim") === 0);
 });
 
 test("tilt moves to https as the same person, can be levelled, and works sideways", async (t) => {
@@ -67,21 +67,21 @@ test("tilt moves to https as the same person, can be levelled, and works sideway
   const page = await phone(t, host.url, { before: (page) => page.lean(0, 0) });
   await page.button("blue").tap();
   await page.button("yes").tap();
-  await page.says("Your vote is counted");
+  await page.waitForText("Your vote is counted");
   await page.button("Use tilt").tap();
-  await page.picture("tilt-warning");
+  await page.saveScreenshot("tilt-warning");
   await page.button("Continue").tap();
   await page.locator("#details-button").click();
   await page.locator("#proceed-link").click();
-  await page.says("once more");
-  await page.says("Your vote is counted");
+  await page.waitForText("once more");
+  await page.waitForText("Your vote is counted");
   assert.equal(page.url(), `${secure(host)}/?tilt=`);
 
   await page.lean(0, 0);
   await page.button("Use tilt").tap();
   await page.button("Hold level").waitFor();
   const shows = (move, tilt) =>
-    host.shows(
+    host.waitForFrame(
       ({ groups: { blue } }) => blue.actions.move.value === move && Math.abs(blue.actions.tilt.value - tilt) < 1,
     );
   await page.lean(0, -30);
@@ -111,9 +111,9 @@ test("if motion is denied, the page says so and touch still works", async (t) =>
   const deny = () => (DeviceOrientationEvent.requestPermission = async () => "denied");
   const page = await phone(t, secure(host), { ignoreHTTPSErrors: true, before: (page) => page.addInitScript(deny) });
   await page.button("Use tilt").tap();
-  await page.says("may not use the motion sensor");
+  await page.waitForText("may not use the motion sensor");
   await page.touch(page.button("right"));
-  await host.shows((frame) => red(frame, "move") === "right");
+  await host.waitForFrame((frame) => red(frame, "move") === "right");
 });
 
 test("a join code is asked for, and remembered", async (t) => {
@@ -124,32 +124,32 @@ test("a join code is asked for, and remembered", async (t) => {
     ["4711", "Connected"],
   ]) {
     await page.getByLabel("Join code").fill(code);
-    await page.picture("code");
+    await page.saveScreenshot("code");
     await page.button("Join").tap();
-    await page.says(answer);
+    await page.waitForText(answer);
   }
   await page.reload();
-  await page.says("Connected");
+  await page.waitForText("Connected");
 });
 
 test("names show as text, and nothing is wider than a small phone", async (t) => {
-  const name = JSON.stringify(NASTY);
+  const name = JSON.stringify(MARKUP);
   const app = `name = ${name}
     group = [{ name = ${name} }, { name = "constructor" }]
     action = [{ name = ${name}, choices = [${name}, "__proto__", "${"w".repeat(100)}"] }, { name = "constructor" }]`;
   const host = await sage(t, "host a.toml", { "a.toml": app });
   const page = await phone(t, host.url);
-  await page.locator("main").getByRole("button", { name: NASTY }).tap();
-  await page.says(`Team: ${NASTY}`);
+  await page.locator("main").getByRole("button", { name: MARKUP }).tap();
+  await page.waitForText(`Team: ${MARKUP}`);
   const screen = await open(t, `${host.url}/screen`);
-  await eventually(async () => (await screen.locator(".leads span").allTextContents()).includes(NASTY));
+  await eventually(async () => (await screen.locator(".leads span").allTextContents()).includes(MARKUP));
   for (const [shown, label, count] of [
     [page, "phone", 4],
     [screen, "screen", 6],
   ]) {
-    await shown.picture(`names-${label}`);
-    assert.equal(await shown.title(), NASTY);
-    assert.equal(await shown.getByText(NASTY, { exact: true }).count(), count);
+    await shown.saveScreenshot(`names-${label}`);
+    assert.equal(await shown.title(), MARKUP);
+    assert.equal(await shown.getByText(MARKUP, { exact: true }).count(), count);
     assert.equal(await shown.locator("b", { hasText: "Zoë" }).count(), 0);
     assert.ok(await shown.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
   }

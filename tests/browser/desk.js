@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { eventually, NASTY, open, phone, sage, setHidden, weight } from "./harness.js";
+import { eventually, MARKUP, open, phone, sage, setHidden, weight } from "./harness.js";
 
 const example = (name) =>
   readFileSync(new URL(`../../node/apps/${name}.toml`, import.meta.url), "utf8").replace(/^screen.*/m, "");
@@ -11,7 +11,7 @@ const EVENING = Object.fromEntries(["pong", "poll", "lights"].map((name) => [`${
 
 async function evening(t) {
   const host = await sage(t, "host pong.toml poll.toml lights.toml", EVENING);
-  const [, link] = await host.says(/desk is at (\S+)/);
+  const [, link] = await host.waitForLog(/desk is at (\S+)/);
   const desk = await open(t, link, { viewport: { width: 1280, height: 1000 } });
   const press = (part, name) =>
     desk.getByLabel(part, { exact: true }).getByRole("button", { name, exact: true }).click();
@@ -24,20 +24,20 @@ test("the phones follow the desk through a game, a secret poll and the lights", 
   await press("pong", "Show on phones");
   const [page, screen] = [await phone(t, host.url), await open(t, `${host.url}/screen`)];
   await page.touch(page.button("Left"));
-  await host.shows((frame) => frame.app === "pong" && weight(frame, "move") === 1);
+  await host.waitForFrame((frame) => frame.app === "pong" && weight(frame, "move") === 1);
   await page.lift();
-  await desk.says("1 playing · 2 devices");
+  await desk.waitForText("1 playing · 2 devices");
 
   await press("poll encore", "Hide results");
   await press("poll", "Show on phones");
   await page.button("A cover").tap();
-  await page.says("Your vote is counted");
-  await screen.says("from 1 · results hidden");
-  await desk.says("A cover 1");
+  await page.waitForText("Your vote is counted");
+  await screen.waitForText("from 1 · results hidden");
+  await desk.waitForText("A cover 1");
   await press("poll encore", "Close voting");
-  await page.says("Voting is closed");
-  await desk.picture("desk");
-  await page.picture("desk-phone-closed");
+  await page.waitForText("Voting is closed");
+  await desk.saveScreenshot("desk");
+  await page.saveScreenshot("desk-phone-closed");
   await press("poll encore", "Reveal results");
   await screen.locator(".leads", { hasText: "A cover1" }).waitFor();
   const [download] = await Promise.all([
@@ -47,23 +47,23 @@ test("the phones follow the desk through a game, a secret poll and the lights", 
   assert.match(readFileSync(await download.path(), "utf8"), /poll,all,encore,A cover,1,A cover,1\r\n$/);
   desk.once("dialog", (dialog) => dialog.accept());
   await press("poll encore", "Reset");
-  await host.shows((frame) => frame.app === "poll" && weight(frame, "encore") === 0);
+  await host.waitForFrame((frame) => frame.app === "poll" && weight(frame, "encore") === 0);
 
   await desk.button("Lock joins").click();
   await desk.button("Unlock joins").waitFor();
-  await (await phone(t, host.url)).says("Nobody new can join");
+  await (await phone(t, host.url)).waitForText("Nobody new can join");
   await press("lights", "Show on phones");
-  await page.says("Brightness");
+  await page.waitForText("Brightness");
   await desk.getByLabel("all aim").getByLabel("Value").fill("up");
   await press("all aim", "Override");
-  await desk.says("takes a list of 2 numbers");
+  await desk.waitForText("takes a list of 2 numbers");
   await desk.getByLabel("all aim").getByLabel("Value").fill("0.5, -1");
   await press("all aim", "Override");
-  await host.shows((frame) => String(frame.groups.all?.actions.aim?.value) === "0.5,-1");
-  await desk.says("Held at 0.5, -1");
+  await host.waitForFrame((frame) => String(frame.groups.all?.actions.aim?.value) === "0.5,-1");
+  await desk.waitForText("Held at 0.5, -1");
   await desk.setViewportSize({ width: 390, height: 1400 });
   assert.equal(await desk.evaluate(() => document.documentElement.scrollWidth), 390);
-  await desk.picture("desk-narrow");
+  await desk.saveScreenshot("desk-narrow");
 });
 
 test("a phone that sleeps through the change to a poll wakes into it, and its input for the game is gone", async (t) => {
@@ -71,33 +71,33 @@ test("a phone that sleeps through the change to a poll wakes into it, and its in
   await press("pong", "Show on phones");
   const page = await phone(t, host.url);
   await page.touch(page.button("Left"));
-  await host.shows((frame) => frame.app === "pong" && weight(frame, "move") === 1);
+  await host.waitForFrame((frame) => frame.app === "pong" && weight(frame, "move") === 1);
   await setHidden(page, true);
   await press("poll", "Show on phones");
-  await host.shows((frame) => frame.app === "pong" && weight(frame, "move") === 0);
+  await host.waitForFrame((frame) => frame.app === "pong" && weight(frame, "move") === 0);
   await eventually(async () => (await (await fetch(`${host.url}/apps`)).json()).apps[0].name === "poll");
   const woken = host.frames.length;
   await setHidden(page, false);
-  await page.says("What should the encore be?");
-  await host.shows((frame) => frame.app === "poll" && frame.groups.all.population === 1);
+  await page.waitForText("What should the encore be?");
+  await host.waitForFrame((frame) => frame.app === "poll" && frame.groups.all.population === 1);
   assert.ok(host.frames.slice(woken).every((frame) => weight(frame, "move") === 0));
 });
 
 test("edits and their errors show as text, and a stopped host is noticed", async (t) => {
   const { host, desk } = await evening(t);
-  host.write("poll.toml", EVENING["poll.toml"].replace('"A cover"', `'${NASTY}'`));
-  await desk.says(`${NASTY} 0`);
-  host.write("pong.toml", `'${NASTY}' = 1\n${EVENING["pong.toml"]}`);
-  await desk.says(`pong.toml:1:1: unknown key "${NASTY}"`);
-  await desk.picture("desk-warning");
+  host.write("poll.toml", EVENING["poll.toml"].replace('"A cover"', `'${MARKUP}'`));
+  await desk.waitForText(`${MARKUP} 0`);
+  host.write("pong.toml", `'${MARKUP}' = 1\n${EVENING["pong.toml"]}`);
+  await desk.waitForText(`pong.toml:1:1: unknown key "${MARKUP}"`);
+  await desk.saveScreenshot("desk-warning");
   await host.kill();
-  await desk.says("The host does not answer");
+  await desk.waitForText("The host does not answer");
 });
 
 test("another site's page can neither read nor frame the desk, though it can read frames", async (t) => {
   const { host, link } = await evening(t);
   const page = await open(t, `${new URL("../../examples/page.html", import.meta.url)}?${host.http}`);
-  await page.says("lights / all / level: 70");
+  await page.waitForText("lights / all / level: 70");
   const outcomes = await page.evaluate(async (link) => {
     const frame = Object.assign(document.createElement("iframe"), { src: link });
     await new Promise((loaded) => (document.body.appendChild(frame).onload = loaded));

@@ -10,11 +10,11 @@ import { setTimeout as pause } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 const { SAGE_NODE, SAGE_IP, SAGE_PICTURES } = process.env;
-// It only turns a hang into a failure.
-const PATIENCE_MS = 30_000;
+// The timeout only turns a hang into a failure.
+const TIMEOUT_MS = 30_000;
 
-export const NASTY = '<b>"Zoë" & 🎮</b>';
-export const EVERYTHING = `
+export const MARKUP = '<b>"Zoë" & 🎮</b>';
+export const GAME_APP = `
 name = "game"
 period_ms = 100
 presence_ms = 2000
@@ -32,9 +32,9 @@ const browser = await chromium.launch({
 });
 after(() => browser.close());
 
-export async function eventually(look, what = look) {
-  for (const start = Date.now(); Date.now() - start < PATIENCE_MS; await pause(15)) {
-    const seen = await look();
+export async function eventually(check, what = check) {
+  for (const start = Date.now(); Date.now() - start < TIMEOUT_MS; await pause(15)) {
+    const seen = await check();
     if (seen) return seen;
   }
   throw new Error(`gave up waiting for ${what}`);
@@ -56,12 +56,12 @@ export async function sage(t, words, files = {}) {
     node.log = "";
     child.stderr.on("data", (text) => (node.log += text));
     createInterface(child.stdout).on("line", (line) => node.frames.push(JSON.parse(line)));
-    [, node.listen, node.http] = await node.says(/listening on (\S+) .* http:\/\/(\S+)/);
+    [, node.listen, node.http] = await node.waitForLog(/listening on (\S+) .* http:\/\/(\S+)/);
     node.url = `http://${node.http}`;
   };
   node.run = (words) =>
     execFileSync(SAGE_NODE, words.split(" "), { cwd: folder, env: { HOME: folder }, stdio: "pipe" }).toString();
-  node.says = (pattern) => eventually(() => pattern.exec(node.log), `${pattern} in the log`);
+  node.waitForLog = (pattern) => eventually(() => pattern.exec(node.log), `${pattern} in the log`);
   node.signal = (signal) => child.kill(signal);
   node.kill = async () => {
     child.kill("SIGKILL");
@@ -69,7 +69,7 @@ export async function sage(t, words, files = {}) {
   };
   node.status = async () => (await fetch(`${node.url}/status`)).json();
   /** Waits for a frame from now on. */
-  node.shows = (wanted) => {
+  node.waitForFrame = (wanted) => {
     const from = node.frames.length;
     return eventually(() => node.frames.slice(from).find(wanted), wanted);
   };
@@ -81,10 +81,10 @@ export async function sage(t, words, files = {}) {
   return node;
 }
 
-/** A browser of its own. An exception in a page fails the test. */
+/** Opens a page in a browser context of its own. An exception in a page fails the test. */
 export async function open(t, url, { before, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   const page = await context.newPage();
   const errors = [];
   page.on("pageerror", (error) => errors.push(error));
@@ -103,9 +103,9 @@ export async function open(t, url, { before, ...options } = {}) {
   };
   page.lift = () => page.cdp.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
   page.button = (name) => page.getByRole("button", { name, exact: true });
-  page.says = (words) => page.getByText(words).first().waitFor();
+  page.waitForText = (words) => page.getByText(words).first().waitFor();
   // With SAGE_PICTURES set to a folder, the tests leave screenshots there for a person to look at.
-  page.picture = (name) => SAGE_PICTURES && page.screenshot({ path: join(SAGE_PICTURES, `${name}.png`) });
+  page.saveScreenshot = (name) => SAGE_PICTURES && page.screenshot({ path: join(SAGE_PICTURES, `${name}.png`) });
   await before?.(page);
   await page.goto(url);
   return page;
@@ -116,7 +116,7 @@ export const phone = (t, url, options = {}) =>
 
 export const secure = (node) => `https://${node.http}`;
 
-/** Over all groups. */
+/** An action's weight, summed over all groups. */
 export const weight = (frame, action) =>
   Object.values(frame.groups).reduce((sum, { actions }) => sum + (actions[action]?.weight ?? 0), 0);
 export const population = (frame) => Object.values(frame.groups).reduce((sum, group) => sum + group.population, 0);

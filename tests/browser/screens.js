@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import jsQR from "jsqr";
 import { PNG } from "pngjs";
-import { eventually, EVERYTHING, NASTY, open, phone, red, sage, secure } from "./harness.js";
+import { eventually, GAME_APP, MARKUP, open, phone, red, sage, secure } from "./harness.js";
 
 async function scan(image) {
   await eventually(() => image.evaluate((image) => image.complete && image.naturalWidth));
@@ -13,30 +13,30 @@ async function scan(image) {
 }
 
 test("the screen has a code that scans, the head count and a hint, and nothing comes from outside", async (t) => {
-  const host = await sage(t, "host game.toml", { "game.toml": EVERYTHING });
+  const host = await sage(t, "host game.toml", { "game.toml": GAME_APP });
   const hosts = new Set();
   const before = (page) => page.on("request", (request) => hosts.add(new URL(request.url()).host));
   const screen = await open(t, `${host.url}/screen`, { before });
-  await screen.says("turn off mobile data");
-  await screen.says(host.http);
+  await screen.waitForText("turn off mobile data");
+  await screen.waitForText(host.http);
   const page = await phone(t, await scan(screen.locator("#qr")), { before });
   await page.button("yes").tap();
   await page.touch(page.getByRole("slider"), 0.7);
   await screen.locator(".leads", { hasText: "yes1" }).waitFor();
   assert.equal(await screen.locator("#count").textContent(), "1");
   assert.deepEqual([...hosts], [host.http]);
-  await screen.picture("screen");
+  await screen.saveScreenshot("screen");
 
-  await screen.goto(`${host.url}/screen?${new URLSearchParams({ wifi: NASTY, password: "a;b", code: "47" })}`);
-  assert.equal(await scan(screen.locator("#wifi-qr")), `WIFI:T:WPA;S:${NASTY.replaceAll('"', '\\"')};P:a\\;b;;`);
+  await screen.goto(`${host.url}/screen?${new URLSearchParams({ wifi: MARKUP, password: "a;b", code: "47" })}`);
+  assert.equal(await scan(screen.locator("#wifi-qr")), `WIFI:T:WPA;S:${MARKUP.replaceAll('"', '\\"')};P:a\\;b;;`);
   assert.equal(await scan(screen.locator("#qr")), `${host.url}/?code=47`);
-  await screen.picture("screen-wifi");
+  await screen.saveScreenshot("screen-wifi");
 });
 
 test("touch and tilt move the paddle in Pong", async (t) => {
   const demo = await sage(t, "demo");
   const screen = await open(t, `${demo.url}/screen`);
-  await screen.says("12 simulated");
+  await screen.waitForText("12 simulated");
   const game = await eventually(() => screen.frames().find((frame) => frame.url().endsWith("pong.html")));
   const paddle = () => game.evaluate(async () => (await import("./pong.js")).teams[0].racket.x);
 
@@ -44,10 +44,10 @@ test("touch and tilt move the paddle in Pong", async (t) => {
     ignoreHTTPSErrors: true,
     before: (page) => page.lean(0, 0),
   });
-  await screen.says("1 simulated");
+  await screen.waitForText("1 simulated");
   await page.touch(page.button("Left"));
   await eventually(async () => (await paddle()) < 200);
-  await page.picture("pong-phone");
+  await page.saveScreenshot("pong-phone");
   await page.lift();
   await page.button("Use tilt").tap();
   await page.lean(0, 30);
@@ -58,29 +58,29 @@ for (const name of ["pong", "arkanoid", "poll", "lights"]) {
   test(`the ${name} demo moves with nobody there`, async (t) => {
     const demo = await sage(t, `demo ${name}`);
     const screen = await open(t, `${demo.url}/screen`);
-    await screen.says("12 simulated");
+    await screen.waitForText("12 simulated");
     const pictures = new Set();
     const canvas = screen.frameLocator("#own").locator("canvas");
     await eventually(async () => pictures.add(await canvas.evaluate((canvas) => canvas.toDataURL())).size > 20);
     const page = await phone(t, demo.url);
-    await page.says("Connected");
-    await page.picture(`${name}-small`);
+    await page.waitForText("Connected");
+    await page.saveScreenshot(`${name}-small`);
     await page.setViewportSize({ width: 568, height: 320 });
-    await page.picture(`${name}-sideways`);
+    await page.saveScreenshot(`${name}-sideways`);
   });
 }
 
 test("a controller and a screen of one's own take a few lines", async (t) => {
   const module = (script) => `<!doctype html><meta charset="utf-8"><body><script type="module">${script}</script>`;
   const host = await sage(t, "host game.toml", {
-    "game.toml": `screen = "own/screen.html"\ncontroller = "own/pad.html"${EVERYTHING}`,
+    "game.toml": `screen = "own/screen.html"\ncontroller = "own/pad.html"${GAME_APP}`,
     "own/pad.html": module(`import { Source } from "/sage.js";
       const source = new Source({ onJoined: () => source.set("move", "right") });`),
     "own/screen.html": module(`import { frames } from "/sage.js";
       frames((frame) => (document.body.textContent = "going " + frame.groups.red.actions.move.value));`),
   });
-  await host.shows(() => true);
+  await host.waitForFrame(() => true);
   await phone(t, host.url);
-  await host.shows((frame) => red(frame, "move") === "right");
+  await host.waitForFrame((frame) => red(frame, "move") === "right");
   await (await open(t, `${host.url}/screen`)).frameLocator("#own").getByText("going right").waitFor();
 });

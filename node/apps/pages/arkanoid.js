@@ -2,7 +2,7 @@
 
 import { frames } from "/sage.js";
 import { Ball, BALL_RADIUS, Racket, WALL } from "./racket.js";
-import { box, DIM, HEIGHT, PANEL, random, run, Sparks, TEXT, text, WIDTH } from "./stage.js";
+import { box, DIM, HEIGHT, PANEL, random, run, Sparks, TEXT, text, WIDTH } from "./canvas.js";
 
 const [TOP, BOTTOM] = [68, HEIGHT - 68];
 const [COLUMNS, BRICK_WIDTH, BRICK_HEIGHT] = [10, 112, 40];
@@ -27,10 +27,10 @@ let balls = [];
 let bricks = [];
 /** @type {{ x: number, y: number, power: Power }[]} */
 let capsules = [];
-/** @type {Power[]} Caught, and waiting for the crowd to agree. */
+/** @type {Power[]} Power-ups that are caught, and wait for the crowd to agree. */
 let caught = [];
 let [score, best, lives, level, fireFor] = [0, 0, 0, 0, 0];
-let pause = { seconds: 2, words: "Get ready" };
+let pause = { seconds: 2, message: "Get ready" };
 let lastFrame = -Infinity;
 
 const feed = frames(
@@ -46,7 +46,9 @@ const feed = frames(
 );
 setInterval(() => {
   if (!document.hidden)
-    feed.send({ aim: { all: { move: racket.advice(balls), power: caught.length > 0 && Date.now() % 4000 < 800 } } });
+    feed.send({
+      aim: { all: { move: racket.suggestedMove(balls), power: caught.length > 0 && Date.now() % 4000 < 800 } },
+    });
 }, 80);
 
 function serve() {
@@ -67,7 +69,7 @@ function serve() {
 
 /** @param {Ball} ball */
 function breakBrick(ball) {
-  /** @type {(brick: { x: number, y: number }) => number[]} How far into it the ball is, across and down. */
+  /** @type {(brick: { x: number, y: number }) => number[]} How far into a brick the ball is, across and down. */
   const overlap = ({ x, y }) => [
     BRICK_WIDTH / 2 + BALL_RADIUS - Math.abs(ball.x - x - BRICK_WIDTH / 2),
     BRICK_HEIGHT / 2 + BALL_RADIUS - Math.abs(ball.y - y - BRICK_HEIGHT / 2),
@@ -103,7 +105,7 @@ function step(seconds) {
     return;
   }
   for (const ball of balls) {
-    ball.fly((250 + 25 * level) * seconds);
+    ball.advance((250 + 25 * level) * seconds);
     ball.color = fireFor > 0 ? "#ff9f43" : TEXT;
     if (ball.y < TOP + BALL_RADIUS) ball.dy = Math.abs(ball.dy);
     racket.hits(ball);
@@ -113,10 +115,10 @@ function step(seconds) {
   if (balls.length) return;
   if (bricks.length) lives -= 1;
   pause = !bricks.length
-    ? { seconds: 3, words: "Level cleared!" }
+    ? { seconds: 3, message: "Level cleared!" }
     : lives
-      ? { seconds: 2, words: "Missed" }
-      : { seconds: 5, words: `Game over: ${score}` };
+      ? { seconds: 2, message: "Missed" }
+      : { seconds: 5, message: `Game over: ${score}` };
 }
 
 function draw() {
@@ -134,7 +136,7 @@ function draw() {
   racket.drawVotes(HEIGHT - 34);
   balls.forEach((ball) => ball.draw());
   sparks.draw();
-  if (!balls.length) text(pause.words, WIDTH / 2, HEIGHT / 2 + 60, 72, TEXT);
+  if (!balls.length) text(pause.message, WIDTH / 2, HEIGHT / 2 + 60, 72, TEXT);
 }
 
 run(step, draw);

@@ -1,7 +1,7 @@
 // Stage lights. Nothing here flashes: a crowd must not be able to strobe a room.
 
 import { frames } from "/sage.js";
-import { box, DIM, disc, ease, HEIGHT, PANEL, pen, random, run, Sparks, text, WIDTH } from "./stage.js";
+import { box, DIM, disc, ease, HEIGHT, PANEL, context, random, run, Sparks, text, WIDTH } from "./canvas.js";
 
 const LAMPS = 6;
 const [TRUSS, FLOOR] = [70, 700];
@@ -36,15 +36,15 @@ function drawBeam(place) {
   const floor = FLOOR + 60 - shown.y * 40;
   /** @param {number} strength */
   const light = (strength) => `hsl(${shown.hue + place * 22} 95% 60% / ${strength * shown.level})`;
-  const beam = pen.createLinearGradient(from, TRUSS, to, floor);
+  const beam = context.createLinearGradient(from, TRUSS, to, floor);
   beam.addColorStop(0, light(0.95));
   beam.addColorStop(1, light(0.12));
-  pen.fillStyle = beam;
-  pen.fill(new Path2D(`M${from - 13} ${TRUSS + 30}h26L${to + 105} ${floor}h-210z`));
-  pen.fillStyle = light(0.45);
-  pen.beginPath();
-  pen.ellipse(to, floor, 105, 26, 0, 0, 2 * Math.PI);
-  pen.fill();
+  context.fillStyle = beam;
+  context.fill(new Path2D(`M${from - 13} ${TRUSS + 30}h26L${to + 105} ${floor}h-210z`));
+  context.fillStyle = light(0.45);
+  context.beginPath();
+  context.ellipse(to, floor, 105, 26, 0, 0, 2 * Math.PI);
+  context.fill();
   disc(from, TRUSS + 26, 15, light(1));
 }
 
@@ -53,10 +53,10 @@ function draw() {
   box(20, FLOOR - 20, WIDTH - 40, 150, PANEL, 18);
   box(40, TRUSS - 26, WIDTH - 80, 14, "#39425c");
   for (const place of places) box(WIDTH / 2 + place * 480 - 24, TRUSS - 16, 48, 50, "#39425c", 12);
-  pen.globalCompositeOperation = "lighter";
+  context.globalCompositeOperation = "lighter";
   places.forEach(drawBeam);
   sparks.draw();
-  pen.globalCompositeOperation = "source-over";
+  context.globalCompositeOperation = "source-over";
   text(
     `Colour ${Math.round(shown.hue)}°  ·  Brightness ${Math.round(100 * shown.level)}%`,
     WIDTH / 2,

@@ -1,7 +1,7 @@
 // A live poll.
 
 import { frames } from "/sage.js";
-import { box, DIM, ease, HEIGHT, PANEL, run, TEXT, text, WIDTH } from "./stage.js";
+import { box, DIM, ease, HEIGHT, PANEL, run, TEXT, text, WIDTH } from "./canvas.js";
 
 const QUESTION = "What should the encore be?";
 const COLORS = ["#4cc9f0", "#ff9f43", "#9d8cff", "#4ade80"];

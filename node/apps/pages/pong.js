@@ -2,34 +2,34 @@
 
 import { frames } from "/sage.js";
 import { Ball, BALL_RADIUS, Racket, WALL } from "./racket.js";
-import { box, DIM, disc, HEIGHT, PANEL, pen, random, run, Sparks, TEXT, text, WIDTH } from "./stage.js";
+import { box, DIM, disc, HEIGHT, PANEL, context, random, run, Sparks, TEXT, text, WIDTH } from "./canvas.js";
 
 const WINNING_SCORE = 7;
-const GIFT_RADIUS = 46;
+const POWER_UP_RADIUS = 46;
 const teams = [
   { group: "Racket 1", name: "Blue", racket: new Racket(HEIGHT - 95, -1, "#4cc9f0"), score: 0, row: HEIGHT - 34 },
   { group: "Racket 2", name: "Orange", racket: new Racket(95, 1, "#ff9f43"), score: 0, row: 34 },
 ];
 /** @typedef {(typeof teams)[number]} Team */
 
-/** @type {{ name: string, color: string, give(team: Team, ball: Ball): void }[]} */
-const GIFTS = [
-  { name: "WIDE", color: "#4ade80", give: (team) => (team.racket.wideFor = 15) },
+/** @type {{ name: string, color: string, apply(team: Team, ball: Ball): void }[]} */
+const POWER_UPS = [
+  { name: "WIDE", color: "#4ade80", apply: (team) => (team.racket.wideFor = 15) },
   {
     name: "TWIN",
     color: "#ff7ab6",
-    give: (_, ball) => balls.push(Object.assign(new Ball(0, 0, 0), ball, { dx: -ball.dx })),
+    apply: (_, ball) => balls.push(Object.assign(new Ball(0, 0, 0), ball, { dx: -ball.dx })),
   },
-  { name: "FAST", color: "#fde047", give: () => (speed += 70) },
+  { name: "FAST", color: "#fde047", apply: () => (speed += 70) },
 ];
 
 const sparks = new Sparks();
 /** @type {Ball[]} */
 let balls = [];
-/** @type {{ x: number, y: number, kind: (typeof GIFTS)[number] }[]} */
-let gifts = [];
+/** @type {{ x: number, y: number, kind: (typeof POWER_UPS)[number] }[]} */
+let powerUps = [];
 let speed = 0;
-let pause = { seconds: 2, words: "Get ready", color: TEXT };
+let pause = { seconds: 2, message: "Get ready", color: TEXT };
 let receiver = teams[0];
 let lastFrame = -Infinity;
 
@@ -42,7 +42,9 @@ const feed = frames(
 );
 setInterval(() => {
   if (!document.hidden)
-    feed.send({ aim: Object.fromEntries(teams.map(({ group, racket }) => [group, { move: racket.advice(balls) }])) });
+    feed.send({
+      aim: Object.fromEntries(teams.map(({ group, racket }) => [group, { move: racket.suggestedMove(balls) }])),
+    });
 }, 80);
 
 function serve() {
@@ -53,24 +55,24 @@ function serve() {
 
 /** @type {(ball: Ball, seconds: number) => boolean} Whether the ball is still in play. */
 function play(ball, seconds) {
-  ball.fly(speed * seconds);
+  ball.advance(speed * seconds);
   for (const { racket } of teams.filter(({ racket }) => racket.hits(ball))) {
     ball.color = racket.color;
     speed += 14;
     sparks.burst(ball.x, ball.y, racket.color);
-    if (gifts.length < 3 && Math.random() < 0.6)
-      gifts.push({
+    if (powerUps.length < 3 && Math.random() < 0.6)
+      powerUps.push({
         x: random(150, WIDTH - 150),
         y: random(330, HEIGHT - 330),
-        kind: GIFTS[Math.floor(random(0, GIFTS.length))],
+        kind: POWER_UPS[Math.floor(random(0, POWER_UPS.length))],
       });
   }
   const hitter = teams.find(({ racket }) => racket.color === ball.color);
-  const gift = gifts.find(({ x, y }) => Math.hypot(x - ball.x, y - ball.y) < GIFT_RADIUS + BALL_RADIUS);
-  if (gift && hitter) {
-    gifts = gifts.filter((other) => other !== gift);
-    gift.kind.give(hitter, ball);
-    sparks.burst(gift.x, gift.y, gift.kind.color, 30);
+  const powerUp = powerUps.find(({ x, y }) => Math.hypot(x - ball.x, y - ball.y) < POWER_UP_RADIUS + BALL_RADIUS);
+  if (powerUp && hitter) {
+    powerUps = powerUps.filter((other) => other !== powerUp);
+    powerUp.kind.apply(hitter, ball);
+    sparks.burst(powerUp.x, powerUp.y, powerUp.kind.color, 30);
   }
   if (ball.y > 68 && ball.y < HEIGHT - 68) return true;
   const winner = teams[ball.y < HEIGHT / 2 ? 0 : 1];
@@ -78,7 +80,7 @@ function play(ball, seconds) {
   winner.score += 1;
   sparks.burst(ball.x, ball.y, winner.racket.color, 60);
   const won = winner.score >= WINNING_SCORE;
-  pause = { seconds: won ? 5 : 1.8, words: `${winner.name} ${won ? "wins!" : "scores"}`, color: winner.racket.color };
+  pause = { seconds: won ? 5 : 1.8, message: `${winner.name} ${won ? "wins!" : "scores"}`, color: winner.racket.color };
   return false;
 }
 
@@ -97,23 +99,23 @@ function draw() {
   box(WALL, 68, WIDTH - 2 * WALL, HEIGHT - 136, PANEL, 18);
   for (let x = WALL + 22; x < WIDTH - WALL - 20; x += 50) box(x, HEIGHT / 2 - 2, 24, 4, "#39425c", 2);
   for (const { name, racket, score, row } of teams) {
-    pen.globalAlpha = 0.3;
+    context.globalAlpha = 0.3;
     text(String(score), WIDTH / 2, HEIGHT / 2 - racket.facing * 165, 220, racket.color);
-    pen.globalAlpha = 1;
+    context.globalAlpha = 1;
     text(name, WALL + 8, row, 36, racket.color, "left");
     text(`${racket.group?.population ?? 0} playing`, WIDTH - WALL - 8, row, 26, DIM, "right");
     racket.drawVotes(row);
     racket.draw();
   }
-  for (const { x, y, kind } of gifts) {
-    disc(x, y, GIFT_RADIUS, kind.color);
+  for (const { x, y, kind } of powerUps) {
+    disc(x, y, POWER_UP_RADIUS, kind.color);
     text(kind.name, x, y, 24, "#000");
   }
   balls.forEach((ball) => ball.draw());
   sparks.draw();
   if (balls.length) return;
   box(WIDTH / 2 - 300, HEIGHT / 2 - 50, 600, 100, "#0b0e17", 50);
-  text(pause.words, WIDTH / 2, HEIGHT / 2, 60, pause.color);
+  text(pause.message, WIDTH / 2, HEIGHT / 2, 60, pause.color);
 }
 
 run(step, draw);

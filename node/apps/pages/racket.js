@@ -1,6 +1,6 @@
 // A racket that a group steers by vote, and a ball. Pong and Arkanoid share them.
 
-import { box, clamp, DIM, disc, ease, PANEL, pen, TEXT, text, WIDTH } from "./stage.js";
+import { box, clamp, DIM, disc, ease, PANEL, context, TEXT, text, WIDTH } from "./canvas.js";
 
 /** @import { GroupFrame } from "../../web/client/protocol" */
 
@@ -25,7 +25,7 @@ export class Ball {
   }
 
   /** @param {number} distance */
-  fly(distance) {
+  advance(distance) {
     this.x += this.dx * distance;
     this.y += this.dy * distance;
     if (this.x < WALL + BALL_RADIUS) this.dx = Math.abs(this.dx);
@@ -33,7 +33,7 @@ export class Ball {
   }
 
   /**
-   * Where it will cross the height `y`, if only the walls get in its way.
+   * Where the ball will cross the height `y`, if only the walls get in its way.
    * @param {number} y
    */
   landing(y) {
@@ -44,7 +44,7 @@ export class Ball {
 
   draw() {
     for (let back = 6; back >= 0; back--) {
-      pen.globalAlpha = back ? 0.16 - back * 0.02 : 1;
+      context.globalAlpha = back ? 0.16 - back * 0.02 : 1;
       disc(this.x - this.dx * back * 9, this.y - this.dy * back * 9, BALL_RADIUS - back, this.color);
     }
   }
@@ -82,7 +82,7 @@ export class Racket {
   }
 
   /**
-   * Returns the ball if it is here, at an angle that depends on where it hits.
+   * Bounces a ball that touches the racket, at an angle that depends on where it hits, and says whether it did.
    * @param {Ball} ball
    */
   hits(ball) {
@@ -98,7 +98,7 @@ export class Racket {
    * What somebody who is watching would vote. A demo's simulated people cannot see, and are told this.
    * @param {Ball[]} balls
    */
-  advice(balls) {
+  suggestedMove(balls) {
     const coming = balls
       .filter(({ dy }) => dy * this.facing < 0)
       .sort((a, b) => Math.abs(a.y - this.y) - Math.abs(b.y - this.y));

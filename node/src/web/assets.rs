@@ -16,7 +16,7 @@ macro_rules! sources {
 }
 
 const SOURCE: &str =
-    sources!("client/link.js", "client/parents.js", "client/inputs.js", "client/memory.js", "client/source.js");
+    sources!("client/link.js", "client/parents.js", "client/inputs.js", "client/storage.js", "client/source.js");
 const FRAMES: &str = sources!("client/frames.js");
 const COMMON: &str = sources!("common/dom.js");
 
@@ -45,7 +45,7 @@ pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
 });
 
 pub(super) static DESK: LazyLock<Asset> = LazyLock::new(|| {
-    let script = sources!("desk/calls.js", "desk/apps.js", "desk/network.js", "desk/main.js");
+    let script = sources!("desk/commands.js", "desk/apps.js", "desk/network.js", "desk/main.js");
     page(sources!("desk/index.html"), sources!("common/base.css", "desk/style.css"), &[COMMON, script])
 });
 

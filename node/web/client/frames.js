@@ -14,32 +14,32 @@ export function frames(onFrame, { app, server = location.origin } = {}) {
   /** @type {WebSocket | undefined} */
   let socket;
   let timer = 0;
-  // It grows for an app whose period is longer.
-  let patience = SILENCE_MS;
+  // The timeout grows for an app whose period is longer.
+  let timeout = SILENCE_MS;
 
   const close = () => {
     clearTimeout(timer);
     if (socket) Object.assign(socket, { onmessage: null, onclose: null }).close();
   };
-  /** @type {(delay: number, nextPatience: number) => void} */
-  const reconnectIn = (delay, nextPatience) => {
+  /** @type {(delay: number, nextTimeout: number) => void} */
+  const reconnectIn = (delay, nextTimeout) => {
     clearTimeout(timer);
-    timer = setTimeout(() => connect(nextPatience), delay);
+    timer = setTimeout(() => connect(nextTimeout), delay);
   };
-  /** @param {number} nextPatience */
-  const connect = (nextPatience) => {
+  /** @param {number} nextTimeout */
+  const connect = (nextTimeout) => {
     close();
-    patience = Math.min(nextPatience, 16 * SILENCE_MS);
+    timeout = Math.min(nextTimeout, 16 * SILENCE_MS);
     socket = new WebSocket(url);
-    socket.onclose = () => reconnectIn(500, patience);
+    socket.onclose = () => reconnectIn(500, timeout);
     socket.onmessage = (event) => {
       // A socket whose network has gone does not close.
-      reconnectIn(patience, 2 * patience);
+      reconnectIn(timeout, 2 * timeout);
       onFrame(JSON.parse(event.data));
     };
-    reconnectIn(patience, 2 * patience);
+    reconnectIn(timeout, 2 * timeout);
   };
-  connect(patience);
+  connect(timeout);
 
   return {
     send(message) {

@@ -2,7 +2,7 @@
 
 /** @import { Reply } from "./protocol" */
 /** @typedef {{ send(message: object): void, close(): void }} Link */
-/** @typedef {{ heard(reply: Reply): void, closed(): void }} Listener */
+/** @typedef {{ onReply(reply: Reply): void, onClose(): void }} Listener */
 
 /**
  * Messages may be sent at once: they wait until the socket is open.
@@ -18,11 +18,11 @@ export function openSocket(url, listener) {
   try {
     socket = new WebSocket(url);
     socket.onopen = () => waiting.splice(0).forEach((text) => socket?.send(text));
-    socket.onmessage = (event) => listener.heard(JSON.parse(event.data));
-    socket.onclose = listener.closed;
+    socket.onmessage = (event) => listener.onReply(JSON.parse(event.data));
+    socket.onclose = listener.onClose;
   } catch {
     // Most browsers refuse ws:// from an https page.
-    setTimeout(listener.closed);
+    setTimeout(listener.onClose);
   }
   return {
     send(message) {
@@ -47,7 +47,7 @@ export function openPolling(url, listener) {
   let sending = false;
 
   /** @type {(target: string, options: RequestInit) => Promise<string>} */
-  const ask = async (target, options) => {
+  const request = async (target, options) => {
     const response = await fetch(target, options);
     if (!response.ok) throw new Error(response.statusText);
     return response.text();
@@ -57,29 +57,30 @@ export function openPolling(url, listener) {
   const flush = async () => {
     if (sending || !session) return;
     sending = true;
-    while (waiting.length) await ask(session, { method: "POST", body: waiting.splice(0).join("\n"), keepalive: true });
+    while (waiting.length)
+      await request(session, { method: "POST", body: waiting.splice(0).join("\n"), keepalive: true });
     sending = false;
-    if (polling.signal.aborted) await ask(session, { method: "DELETE", keepalive: true });
+    if (polling.signal.aborted) await request(session, { method: "DELETE", keepalive: true });
   };
 
-  const listen = async () => {
-    session = new URL(await ask(url, { method: "POST", signal: polling.signal }), url).href;
-    flush().catch(listener.closed);
+  const poll = async () => {
+    session = new URL(await request(url, { method: "POST", signal: polling.signal }), url).href;
+    flush().catch(listener.onClose);
     for (;;) {
-      const lines = (await ask(session, { signal: polling.signal })).split("\n");
-      for (const line of lines) if (line) listener.heard(JSON.parse(line));
+      const lines = (await request(session, { signal: polling.signal })).split("\n");
+      for (const line of lines) if (line) listener.onReply(JSON.parse(line));
     }
   };
-  listen().catch(listener.closed);
+  poll().catch(listener.onClose);
 
   return {
     send(message) {
       waiting.push(JSON.stringify(message));
-      flush().catch(listener.closed);
+      flush().catch(listener.onClose);
     },
     close() {
       polling.abort();
-      flush().catch(listener.closed);
+      flush().catch(listener.onClose);
     },
   };
 }

@@ -15,34 +15,33 @@ import { openPolling, openSocket } from "./link.js";
  * @typedef {object} Parent
  * @property {Route} route
  * @property {Link} link
- * @property {"dialling" | "greeted" | "joining" | "hostless" | "crowded" | "good"} state
+ * @property {"dialling" | "open" | "joining" | "hostless" | "crowded" | "good"} state
  * @property {boolean} spare Whether the server was told that it may take this link away.
- * @property {number} since
- * @property {number} heard
- * @property {number} spoke
- * @property {Map<string, number>} valued When it was last sent each action's value.
- * @property {Joined} [terms] What it last said.
- * @property {string} [others] The other servers that it last named.
+ * @property {number} lastReceived
+ * @property {number} lastSent
+ * @property {Map<string, number>} valueSentAt When the server was last sent each action's value.
+ * @property {Joined} [terms] The server's last `joined` message.
+ * @property {string} [others] The other servers in that message, sorted and joined.
  */
 
-// A server speaks every second. After this much silence another is sought.
-const QUIET_MS = 1500;
+// A server sends something every second. After this much silence another server is sought.
+const SILENCE_MS = 1500;
 const DEAD_MS = 10_000;
-// How long one attempt has before another starts beside it.
+// How long one dial has before another starts beside it.
 const STAGGER_MS = 500;
 
-/** @type {(least: number, most: number) => number} */
-const between = (least, most) => least + Math.random() * (most - least);
+/** @type {(min: number, max: number) => number} */
+const randomBetween = (min, max) => min + Math.random() * (max - min);
 
 export class Parents {
   /**
    * @param {string} home The origin of the first server.
-   * @param {(parent: Parent, reply: Reply) => void} hear
+   * @param {(parent: Parent, reply: Reply) => void} onReply
    * @param {(parent: Parent, placing?: boolean) => void} look Asks a server for an offer; `placing` if a move may follow.
    */
-  constructor(home, hear, look) {
+  constructor(home, onReply, look) {
     this.home = home;
-    this.hear = hear;
+    this.onReply = onReply;
     this.look = look;
     /** @type {Parent[]} */
     this.all = [];
@@ -54,33 +53,35 @@ export class Parents {
     this.failures = new Map();
     this.wanted = 1;
     this.lastAttempt = -Infinity;
-    this.nextLook = performance.now() + between(5000, 15_000);
+    this.nextLook = performance.now() + randomBetween(5000, 15_000);
     /** @type {{ parent: Parent, better: string } | undefined} */
-    this.considering = undefined;
+    this.plannedMove = undefined;
   }
 
-  /** Those that have accepted the source, best first. */
+  /** The parents that have accepted the source, best first. */
   joined() {
     /** @type {(parent: Parent) => number} */
     const rank = (parent) =>
-      (this.works(parent) ? 0 : 4) + (parent.state === "good" ? 0 : 2) + (parent.route.url.startsWith("ws") ? 0 : 1);
+      (this.isWorking(parent) ? 0 : 4) +
+      (parent.state === "good" ? 0 : 2) +
+      (parent.route.url.startsWith("ws") ? 0 : 1);
     const joined = this.all.filter((parent) => ["good", "crowded", "hostless"].includes(parent.state));
     return joined.sort((a, b) => rank(a) - rank(b));
   }
 
   /**
-   * Whether it answers, and hears the host.
+   * Whether a parent has accepted the source, responds, and hears the host.
    * @param {Parent} parent
    */
-  works(parent) {
-    return ["good", "crowded"].includes(parent.state) && this.answers(parent);
+  isWorking(parent) {
+    return ["good", "crowded"].includes(parent.state) && this.isResponsive(parent);
   }
 
   /** @param {Parent} parent */
-  answers(parent) {
-    // Until it has accepted the source, a server speaks only when it is asked.
-    const patience = ["greeted", "joining"].includes(parent.state) ? 2 * QUIET_MS : QUIET_MS;
-    return parent.state !== "dialling" && performance.now() - parent.heard < patience;
+  isResponsive(parent) {
+    // Until it has accepted the source, a server sends no heartbeats.
+    const timeout = ["open", "joining"].includes(parent.state) ? 2 * SILENCE_MS : SILENCE_MS;
+    return parent.state !== "dialling" && performance.now() - parent.lastReceived < timeout;
   }
 
   /**
@@ -88,7 +89,7 @@ export class Parents {
    * @param {object} message
    */
   send(parent, message) {
-    parent.spoke = performance.now();
+    parent.lastSent = performance.now();
     parent.link.send(message);
   }
 
@@ -98,15 +99,15 @@ export class Parents {
    * @param {Parent} parent
    * @param {Server[]} servers
    */
-  consider(parent, servers) {
+  onOffer(parent, servers) {
     const here = servers.find((server) => server.here);
     if (servers.length) this.offered = servers;
     if (!here) return;
     parent.route.node = here.id;
     if (parent.route.home) this.homeNode = here.id;
-    const first = this.considering;
-    this.considering = undefined;
-    if (parent.state !== "good" || this.good() < this.wanted) return;
+    const first = this.plannedMove;
+    this.plannedMove = undefined;
+    if (parent.state !== "good" || this.goodCount() < this.wanted) return;
     const free = this.routes().map((route) => route.node);
     const better = servers.filter(
       (server) => free.includes(server.id) && (1.15 * (server.clients + 1)) / server.share < here.clients / here.share,
@@ -114,8 +115,8 @@ export class Parents {
     if (first?.parent === parent && better.some((server) => server.id === first.better)) {
       parent.state = "crowded";
     } else if (better.length) {
-      this.considering = { parent, better: better[0].id };
-      this.nextLook = performance.now() + between(0, 5000);
+      this.plannedMove = { parent, better: better[0].id };
+      this.nextLook = performance.now() + randomBetween(0, 5000);
     }
   }
 
@@ -125,44 +126,44 @@ export class Parents {
    * @param {boolean} live
    * @param {string[]} others
    */
-  accept(parent, live, others) {
+  onJoined(parent, live, others) {
     if (!live || parent.state !== "crowded") parent.state = live ? "good" : "hostless";
     this.failures.delete(parent.route.url);
     const unknown = others.some((address) => this.offered.every((server) => server.http !== address));
     const named = [...others].sort().join();
     if (unknown && parent.others !== named)
-      this.nextLook = Math.min(this.nextLook, performance.now() + between(0, 700));
+      this.nextLook = Math.min(this.nextLook, performance.now() + randomBetween(0, 700));
     parent.others = named;
   }
 
   /** Works towards the wanted number of good parents. */
-  tend() {
+  maintain() {
     const now = performance.now();
-    for (const parent of this.all) if (now - parent.heard > DEAD_MS) this.drop(parent);
+    for (const parent of this.all) if (now - parent.lastReceived > DEAD_MS) this.drop(parent);
     const joined = this.joined();
     joined.forEach((parent, place) => {
-      const twin = joined.slice(0, place).some((other) => other.route.node === parent.route.node);
-      if (twin || place >= this.wanted) this.drop(parent);
+      const duplicate = joined.slice(0, place).some((other) => other.route.node === parent.route.node);
+      if (duplicate || place >= this.wanted) this.drop(parent);
     });
 
-    const short = this.good() < this.wanted;
-    const waiting = this.all.some((parent) => parent.state === "greeted" && this.answers(parent));
+    const needsParent = this.goodCount() < this.wanted;
+    const waiting = this.all.some((parent) => parent.state === "open" && this.isResponsive(parent));
     // A host that one server has lost is probably gone for all of them.
     const stagger = joined.some((parent) => parent.state === "hostless") ? 4 * STAGGER_MS : STAGGER_MS;
     const underWay = this.all.some((parent) => !joined.includes(parent)) || stagger > STAGGER_MS;
-    const route = short && !waiting ? this.routes()[0] : undefined;
+    const route = needsParent && !waiting ? this.routes()[0] : undefined;
     if (route && (!underWay || now - this.lastAttempt >= stagger)) this.dial(route);
 
     for (const parent of this.all) {
-      // Nothing better is to be had.
+      // A crowded parent is kept if no better server can be reached.
       if (parent.state === "crowded" && !route && now - this.lastAttempt > 4 * STAGGER_MS) parent.state = "good";
-      if (parent.state === "greeted" && !short) this.drop(parent);
-      else if (["greeted", "hostless"].includes(parent.state) && now - parent.spoke >= 1000) this.look(parent);
+      if (parent.state === "open" && !needsParent) this.drop(parent);
+      else if (["open", "hostless"].includes(parent.state) && now - parent.lastSent >= 1000) this.look(parent);
     }
     if (now >= this.nextLook && joined.length) {
-      this.nextLook = now + between(5000, 15_000);
-      const again = joined.find((parent) => parent === this.considering?.parent);
-      this.look(again ?? joined[Math.floor(between(0, joined.length))], Boolean(again));
+      this.nextLook = now + randomBetween(5000, 15_000);
+      const again = joined.find((parent) => parent === this.plannedMove?.parent);
+      this.look(again ?? joined[Math.floor(randomBetween(0, joined.length))], Boolean(again));
     }
   }
 
@@ -171,7 +172,7 @@ export class Parents {
     if (!this.all.includes(parent)) return;
     this.all = this.all.filter((other) => other !== parent);
     const count = (this.failures.get(parent.route.url)?.count ?? 0) + 1;
-    this.failures.set(parent.route.url, { at: performance.now() + between(0, 300), count });
+    this.failures.set(parent.route.url, { at: performance.now() + randomBetween(0, 300), count });
     parent.link.close();
   }
 
@@ -180,13 +181,13 @@ export class Parents {
     this.failures.clear();
   }
 
-  good() {
-    return this.all.filter((parent) => parent.state === "good" && this.answers(parent)).length;
+  goodCount() {
+    return this.all.filter((parent) => parent.state === "good" && this.isResponsive(parent)).length;
   }
 
-  /** What could be tried now, best first. Plain requests cost most, and are only for a first link. */
+  /** The routes that could be dialled now, best first. Plain requests cost most, and are only for a first link. */
   routes() {
-    const connected = this.all.some((parent) => this.works(parent));
+    const connected = this.all.some((parent) => this.isWorking(parent));
     /** @type {Route} */
     const home = { url: `${this.home.replace(/^http/, "ws")}/play`, node: this.homeNode, home: true };
     const schemes = this.home.startsWith("https") ? ["ws", "wss"] : ["ws"];
@@ -203,8 +204,8 @@ export class Parents {
       const avoid = connected ? Math.min(10_000 * count, 60_000) : 700;
       /** @type {(parent: Parent) => boolean} */
       const taken = (parent) =>
-        (parent.route.url === route.url && (connected || performance.now() - parent.heard < 2 * QUIET_MS)) ||
-        (parent.route.node === route.node && this.answers(parent));
+        (parent.route.url === route.url && (connected || performance.now() - parent.lastReceived < 2 * SILENCE_MS)) ||
+        (parent.route.node === route.node && this.isResponsive(parent));
       return performance.now() - at >= avoid && !this.all.some(taken);
     });
     /** @type {(route: Route) => number} */
@@ -217,13 +218,13 @@ export class Parents {
   dial(route) {
     const now = (this.lastAttempt = performance.now());
     const link = (route.url.startsWith("ws") ? openSocket : openPolling)(route.url, {
-      heard: (reply) => {
+      onReply: (reply) => {
         if (!this.all.includes(parent)) return;
-        parent.heard = performance.now();
-        if (parent.state === "dialling") parent.state = "greeted";
-        this.hear(parent, reply);
+        parent.lastReceived = performance.now();
+        if (parent.state === "dialling") parent.state = "open";
+        this.onReply(parent, reply);
       },
-      closed: () => this.drop(parent),
+      onClose: () => this.drop(parent),
     });
     /** @type {Parent} */
     const parent = {
@@ -231,10 +232,9 @@ export class Parents {
       link,
       state: "dialling",
       spare: false,
-      since: now,
-      heard: now,
-      spoke: now,
-      valued: new Map(),
+      lastReceived: now,
+      lastSent: now,
+      valueSentAt: new Map(),
     };
     this.all.push(parent);
     this.look(parent);

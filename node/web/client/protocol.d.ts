@@ -20,7 +20,7 @@ export interface Action {
   tilt?: "x" | "y" | "none";
 }
 
-export interface Look {
+export interface GroupLook {
   name: string;
   label?: string;
   color?: string;
@@ -31,7 +31,7 @@ export interface Joined {
   title?: string;
   epoch: number;
   group: string;
-  groups: Look[];
+  groups: GroupLook[];
   period_ms: number;
   presence_ms: number;
   actions: Action[];
@@ -96,7 +96,7 @@ export interface Outline {
   title: string | null;
   period_ms: number;
   needs_code: boolean;
-  groups: (Look & { actions: Action[] })[];
+  groups: (GroupLook & { actions: Action[] })[];
   screen: string | null;
 }
 

@@ -1,10 +1,10 @@
-// One participant, as a careful source.
+// One participant: joins an app, sends its input, and reports to the page.
 
 import { Inputs } from "./inputs.js";
-import { Memory, randomId } from "./memory.js";
+import { SourceStorage, randomId } from "./storage.js";
 import { Parents } from "./parents.js";
 
-/** @import { Ballot, Seat } from "./memory.js" */
+/** @import { Ballot, Membership } from "./storage.js" */
 /** @import { Parent } from "./parents.js" */
 /** @import { GroupFrame, Joined, Offer, Refusal, Reply, Value } from "./protocol" */
 
@@ -16,26 +16,26 @@ import { Parents } from "./parents.js";
 
 /**
  * @typedef {object} Options
- * @property {string} [app] Or else whichever app the show is on.
- * @property {string} [group] Or else the one from last time, or the smallest.
+ * @property {string} [app] By default, whichever app the show is on.
+ * @property {string} [group] By default, the group from last time, or the smallest.
  * @property {string} [code] The join code, or a ticket.
- * @property {string} [id] Or else one that the browser keeps.
- * @property {string} [server] An origin such as "http://192.168.1.20:8400"; or else the page's.
- * @property {(terms: Joined) => void} [onJoined] Also when the terms change.
+ * @property {string} [id] By default, an id that the browser keeps.
+ * @property {string} [server] An origin such as "http://192.168.1.20:8400"; by default the page's.
+ * @property {(terms: Joined) => void} [onJoined] Called on joining, and when the terms change.
  * @property {(state: State, apps: string[]) => void} [onState]
  * @property {(result: GroupFrame) => void} [onResult] How the group is doing.
- * @property {(ballot: Ballot) => void} [onBallot] When one is cast, and when it is confirmed.
+ * @property {(ballot: Ballot) => void} [onBallot] Called when a ballot is cast, and when it is confirmed.
  * @property {(error: Refusal) => void} [onError]
  */
 
-const TEND_MS = 100;
-// How long a source stays true to an app whose host is gone, while another app runs.
-const LOYALTY_MS = 3000;
-// Before a join that was refused for now is tried again.
-const KNOCK_MS = 5000;
+const POLL_MS = 100;
+// How long a source waits for an app whose host is gone, while another app runs.
+const APP_GRACE_MS = 3000;
+// The wait before a refused join is tried again.
+const JOIN_RETRY_MS = 5000;
 
 /** @type {(ballot: Ballot, terms: Joined) => boolean} */
-function fits({ action, value }, terms) {
+function isValidBallot({ action, value }, terms) {
   const { kind, choices, axes } = terms.actions.find(({ name }) => name === action) ?? {};
   const suits = choices ? choices.includes(String(value)) : typeof value !== "string" && [value].flat().length === axes;
   return kind === "ballot" && (value === null || suits);
@@ -45,39 +45,39 @@ export class Source {
   /** @param {Options} [options] */
   constructor(options = {}) {
     this.options = { ...options };
-    this.memory = new Memory(options.id);
+    this.storage = new SourceStorage(options.id);
     this.run = randomId();
     this.inputs = new Inputs();
     this.parents = new Parents(
       options.server ?? location.origin,
-      (parent, reply) => this.hear(parent, reply),
+      (parent, reply) => this.onReply(parent, reply),
       (parent, placing) => {
         // A new link may lead to a host that has changed its mind.
-        if (parent.state === "dialling" && !this.seat?.code) this.refusedUntil = 0;
-        this.parents.send(parent, { look: this.seat?.app ?? this.options.app ?? true, placing });
+        if (parent.state === "dialling" && !this.membership?.code) this.refusedUntil = 0;
+        this.parents.send(parent, { look: this.membership?.app ?? this.options.app ?? true, placing });
       },
     );
-    /** @type {Seat | undefined} */
-    this.seat = undefined;
+    /** @type {Membership | undefined} */
+    this.membership = undefined;
     /** @type {Joined | undefined} */
     this.terms = undefined;
-    /** @type {Parent | undefined} The one that presses and ballots go to. */
-    this.carrier = undefined;
+    /** @type {Parent | undefined} The parent that presses and ballots go to. */
+    this.primary = undefined;
     /** @type {string[]} */
     this.apps = [];
     /** @type {Joined | undefined} The message that the terms were last compared with. */
-    this.followed = undefined;
+    this.comparedTerms = undefined;
     this.refusedUntil = 0;
     this.wrongCode = false;
     this.connectedAt = -Infinity;
-    this.reported = "";
+    this.reportedState = "";
     this.timer = 0;
     this.left = false;
-    document.addEventListener("visibilitychange", () => this.pump());
+    document.addEventListener("visibilitychange", () => this.update());
     // Some phones freeze a page without hiding it first.
-    addEventListener("pagehide", () => this.rest());
-    addEventListener("pageshow", () => this.pump());
-    queueMicrotask(() => this.pump());
+    addEventListener("pagehide", () => this.suspend());
+    addEventListener("pageshow", () => this.update());
+    queueMicrotask(() => this.update());
   }
 
   /**
@@ -86,15 +86,15 @@ export class Source {
    * @param {Value} value
    */
   set(action, value) {
-    if (this.seat && this.terms?.actions.some(({ name, kind }) => name === action && kind === "ballot")) {
+    if (this.membership && this.terms?.actions.some(({ name, kind }) => name === action && kind === "ballot")) {
       const ballot = { action, value, round: this.round(action), confirmed: false };
-      this.seat.ballots = [...this.seat.ballots.filter((old) => old.action !== action), ballot];
-      this.memory.save();
+      this.membership.ballots = [...this.membership.ballots.filter((old) => old.action !== action), ballot];
+      this.storage.save();
       this.inputs.queue(action, value, true);
       this.options.onBallot?.(ballot);
     }
     this.inputs.hold(action, value);
-    this.pump();
+    this.update();
   }
 
   /**
@@ -103,7 +103,7 @@ export class Source {
    */
   press(action, choice) {
     if (this.terms) this.inputs.queue(action, choice, false);
-    this.pump();
+    this.update();
   }
 
   /**
@@ -114,19 +114,19 @@ export class Source {
     // A chosen app is not a pinned one: when it ends, the source follows the show.
     Object.assign(this.options, { ...change, app: this.options.app && (change.app ?? this.options.app) });
     this.refusedUntil = 0;
-    const app = change.app ?? this.seat?.app;
-    if (app !== undefined) this.sit(app);
+    const app = change.app ?? this.membership?.app;
+    if (app !== undefined) this.enterApp(app);
     for (const parent of this.parents.all) {
-      if (parent.state === "greeted") this.parents.look(parent);
-      else if (parent.state !== "dialling") this.knock(parent);
+      if (parent.state === "open") this.parents.look(parent);
+      else if (parent.state !== "dialling") this.sendJoin(parent);
     }
   }
 
-  /** Out at once, for good. Ballots stay. */
+  /** Leaves the app at once and for good. Ballots stay. */
   leave() {
-    this.depart();
+    this.leaveApp();
     this.left = true;
-    this.pump();
+    this.update();
   }
 
   /**
@@ -134,7 +134,7 @@ export class Source {
    * @param {string} origin
    */
   linkTo(origin) {
-    return origin + location.pathname + location.search + this.memory.fragment();
+    return origin + location.pathname + location.search + this.storage.fragment();
   }
 
   /**
@@ -142,21 +142,21 @@ export class Source {
    * @param {Parent} parent
    * @param {Reply} reply
    */
-  hear(parent, { offer, joined, result, acked, confirmed, error }) {
-    if (offer) this.consider(parent, offer);
-    if (joined && joined.app === this.seat?.app) this.accept(parent, joined, this.seat);
+  onReply(parent, { offer, joined, result, acked, confirmed, error }) {
+    if (offer) this.onOffer(parent, offer);
+    if (joined && joined.app === this.membership?.app) this.onJoined(parent, joined, this.membership);
     if (result && parent.state !== "joining") this.options.onResult?.(result);
     if (acked) this.inputs.forget(({ seq }) => acked.includes(seq));
     if (confirmed && this.inputs.errands.some(({ message }) => message.seq === confirmed.seq)) {
       this.inputs.forget(({ seq }) => seq === confirmed.seq);
-      for (const ballot of this.seat?.ballots.filter(({ action }) => action === confirmed.action) ?? []) {
+      for (const ballot of this.membership?.ballots.filter(({ action }) => action === confirmed.action) ?? []) {
         ballot.confirmed = true;
-        this.memory.save();
+        this.storage.save();
         this.options.onBallot?.(ballot);
       }
     }
-    if (error) this.suffer(parent, error);
-    this.pump();
+    if (error) this.onError(parent, error);
+    this.update();
   }
 
   /**
@@ -164,46 +164,46 @@ export class Source {
    * @param {Parent} parent
    * @param {Offer} offer
    */
-  consider(parent, offer) {
-    const current = this.seat?.app;
-    // Two servers may disagree for a moment, so only the main one decides.
-    if (parent === this.carrier || !this.carrier || !this.parents.works(this.carrier)) {
+  onOffer(parent, offer) {
+    const current = this.membership?.app;
+    // Two servers may disagree for a moment, so only the primary decides.
+    if (parent === this.primary || !this.primary || !this.parents.isWorking(this.primary)) {
       this.apps = offer.apps;
-      const loyal =
-        current !== undefined && (offer.apps.includes(current) || performance.now() - this.connectedAt < LOYALTY_MS);
+      const stays =
+        current !== undefined && (offer.apps.includes(current) || performance.now() - this.connectedAt < APP_GRACE_MS);
       const only = offer.apps.length === 1 ? offer.apps[0] : undefined;
-      const app = this.options.app ?? offer.featured ?? (loyal ? current : only);
-      if (app !== undefined && app !== current) this.sit(app);
+      const app = this.options.app ?? offer.featured ?? (stays ? current : only);
+      if (app !== undefined && app !== current) this.enterApp(app);
     }
-    if (offer.app === this.seat?.app) this.parents.consider(parent, offer.servers);
-    if (parent.state !== "greeted" || !this.seat || !offer.apps.includes(this.seat.app)) return;
+    if (offer.app === this.membership?.app) this.parents.onOffer(parent, offer.servers);
+    if (parent.state !== "open" || !this.membership || !offer.apps.includes(this.membership.app)) return;
     // An offer about another app says nothing of the servers for this one.
-    if (offer.app === this.seat.app) this.knock(parent);
+    if (offer.app === this.membership.app) this.sendJoin(parent);
     else this.parents.look(parent);
   }
 
   /**
-   * Takes a seat in an app. Input that was meant for another is dropped.
+   * Makes `app` the app to join. Input that was meant for another app is dropped.
    * @private
    * @param {string} app
    */
-  sit(app) {
-    if (app !== this.seat?.app) {
-      this.depart();
-      this.seat = this.memory.seat(app);
+  enterApp(app) {
+    if (app !== this.membership?.app) {
+      this.leaveApp();
+      this.membership = this.storage.membership(app);
     }
     const { group, code } = this.options;
-    Object.assign(this.seat, group === undefined ? {} : { group }, code === undefined ? {} : { code });
+    Object.assign(this.membership, group === undefined ? {} : { group }, code === undefined ? {} : { code });
   }
 
   /** @private */
-  depart() {
+  leaveApp() {
     for (const parent of this.parents.all.filter(({ state }) => state !== "dialling")) {
-      if (parent.state !== "greeted") this.parents.send(parent, { leave: true, seq: ++this.inputs.seq });
-      parent.state = "greeted";
+      if (parent.state !== "open") this.parents.send(parent, { leave: true, seq: ++this.inputs.seq });
+      parent.state = "open";
     }
     this.inputs = Object.assign(new Inputs(), { seq: this.inputs.seq });
-    this.terms = this.carrier = undefined;
+    this.terms = this.primary = undefined;
     this.parents.wanted = 1;
     this.refusedUntil = 0;
   }
@@ -213,15 +213,15 @@ export class Source {
    * @private
    * @param {Parent} parent
    */
-  knock(parent) {
-    const others = this.parents.all.filter((other) => other !== parent && this.parents.answers(other));
-    if (!this.seat || performance.now() < this.refusedUntil) return;
+  sendJoin(parent) {
+    const others = this.parents.all.filter((other) => other !== parent && this.parents.isResponsive(other));
+    if (!this.membership || performance.now() < this.refusedUntil) return;
     if (!this.terms && others.some(({ state }) => state === "joining")) return;
-    const { app, group, code } = this.seat;
-    parent.spare = parent !== this.carrier && others.some((other) => other.state === "good" && !other.spare);
-    if (parent.state === "greeted") parent.state = "joining";
+    const { app, group, code } = this.membership;
+    parent.spare = parent !== this.primary && others.some((other) => other.state === "good" && !other.spare);
+    if (parent.state === "open") parent.state = "joining";
     const results = !parent.spare && Boolean(this.options.onResult);
-    const { id } = this.memory.stored;
+    const { id } = this.storage.stored;
     this.parents.send(parent, {
       join: app,
       id,
@@ -239,33 +239,33 @@ export class Source {
    * @private
    * @param {Parent} parent
    * @param {Joined} terms
-   * @param {Seat} seat
+   * @param {Membership} membership
    */
-  accept(parent, terms, seat) {
-    if (parent.state === "greeted") return;
+  onJoined(parent, terms, membership) {
+    if (parent.state === "open") return;
     if (parent.state === "joining") this.inputs.repeatValues();
-    this.parents.accept(parent, terms.live, terms.servers);
+    this.parents.onJoined(parent, terms.live, terms.servers);
     // The show has moved on, and the offer says where to.
     if ((terms.featured ?? terms.app) !== terms.app && !this.options.app) this.parents.look(parent);
     parent.terms = terms;
-    this.followTerms(seat);
+    this.followTerms(membership);
   }
 
   /**
-   * Follows the parent with the shortest period. An overloaded one is sent only some of the values.
+   * Follows the parent with the shortest period. An overloaded parent is sent only some of the values.
    * @private
-   * @param {Seat} seat
+   * @param {Membership} membership
    */
-  followTerms(seat) {
+  followTerms(membership) {
     const joined = this.parents.joined();
-    const working = joined.filter((parent) => this.parents.works(parent));
+    const working = joined.filter((parent) => this.parents.isWorking(parent));
     const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []);
     const [terms, old] = [offered.sort((a, b) => b.epoch - a.epoch || a.period_ms - b.period_ms)[0], this.terms];
-    if (!terms || (terms === this.followed && old)) return;
-    this.followed = terms;
+    if (!terms || (terms === this.comparedTerms && old)) return;
+    this.comparedTerms = terms;
     /** @type {(terms?: Joined) => string} */
-    const gist = (terms) => JSON.stringify({ ...terms, servers: 0, live: 0, featured: 0 });
-    if (gist(old) === gist(terms)) return;
+    const fingerprint = (terms) => JSON.stringify({ ...terms, servers: 0, live: 0, featured: 0 });
+    if (fingerprint(old) === fingerprint(terms)) return;
 
     this.terms = terms;
     // A restarted host may have counted these in its last run.
@@ -277,19 +277,21 @@ export class Source {
     // A ballot counts in one group, so it moves with its voter. And a page that has just loaded casts its
     // ballots again, since its owner may have voted on another origin: what it shows is then what counts.
     const recast = old?.group !== terms.group;
-    seat.group = terms.group;
-    seat.ballots = seat.ballots.filter((ballot) => ballot.round === this.round(ballot.action) && fits(ballot, terms));
-    // They only choose the first seat. After that, the player's own choices stand.
+    membership.group = terms.group;
+    membership.ballots = membership.ballots.filter(
+      (ballot) => ballot.round === this.round(ballot.action) && isValidBallot(ballot, terms),
+    );
+    // The options choose only the first group and code. After that, the player's own choices stand.
     this.options.group = undefined;
-    this.options.code = seat.code;
+    this.options.code = membership.code;
     this.inputs.forget((_, ballot) => ballot);
-    for (const ballot of seat.ballots.filter(({ action }) => !terms.closed?.includes(action))) {
+    for (const ballot of membership.ballots.filter(({ action }) => !terms.closed?.includes(action))) {
       if (recast) ballot.confirmed = false;
       if (!ballot.confirmed) this.inputs.queue(ballot.action, ballot.value, true);
     }
-    this.memory.save();
+    this.storage.save();
     this.options.onJoined?.(terms);
-    seat.ballots.forEach((ballot) => this.options.onBallot?.(ballot));
+    membership.ballots.forEach((ballot) => this.options.onBallot?.(ballot));
   }
 
   /**
@@ -297,22 +299,22 @@ export class Source {
    * @param {Parent} parent
    * @param {Refusal} error
    */
-  suffer(parent, error) {
+  onError(parent, error) {
     const joining = parent.state === "joining";
-    if (joining || error.code === "unknown_app" || error.code === "bad_code") parent.state = "greeted";
+    if (joining || error.code === "unknown_app" || error.code === "bad_code") parent.state = "open";
     if (error.code === "full") {
       this.parents.drop(parent);
-    } else if (error.code === "unknown_group" && this.seat) {
-      // The app has been edited since.
-      this.seat.group = this.options.group = undefined;
-      this.knock(parent);
+    } else if (error.code === "unknown_group" && this.membership) {
+      // The app has been edited since the source was given that group.
+      this.membership.group = this.options.group = undefined;
+      this.sendJoin(parent);
     } else if (error.code === "bad_code") {
       this.refusedUntil = Infinity;
       // A wrong code is not tried again: guesses slow down everybody at this address.
-      this.wrongCode = Boolean(this.seat?.code) || this.wrongCode;
-      if (this.seat) this.seat.code = this.options.code = undefined;
+      this.wrongCode = Boolean(this.membership?.code) || this.wrongCode;
+      if (this.membership) this.membership.code = this.options.code = undefined;
     } else if (joining && error.code !== "unknown_app") {
-      this.refusedUntil = performance.now() + KNOCK_MS;
+      this.refusedUntil = performance.now() + JOIN_RETRY_MS;
     }
     this.options.onError?.(error);
   }
@@ -321,78 +323,82 @@ export class Source {
    * Sends what is due, and sets the timer for what will be.
    * @private
    */
-  pump() {
+  update() {
     clearTimeout(this.timer);
     if (document.hidden || this.left) {
-      this.rest();
+      this.suspend();
       return;
     }
     const { parents, inputs } = this;
     const now = performance.now();
-    parents.tend();
-    if (this.seat) this.followTerms(this.seat);
+    parents.maintain();
+    if (this.membership) this.followTerms(this.membership);
     const joined = parents.joined();
-    if (joined[0] !== this.carrier) {
-      this.carrier = joined[0];
+    if (joined[0] !== this.primary) {
+      this.primary = joined[0];
       inputs.repeatErrands();
-      if (this.carrier?.spare) this.knock(this.carrier);
+      if (this.primary?.spare) this.sendJoin(this.primary);
     }
-    this.speak(now);
-    for (const parent of joined) if (now - parent.spoke >= (this.terms?.presence_ms ?? 0) / 3) parents.send(parent, {});
-    this.report(now);
+    this.flush(now);
+    for (const parent of joined)
+      if (now - parent.lastSent >= (this.terms?.presence_ms ?? 0) / 3) parents.send(parent, {});
+    this.reportState(now);
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.pump(), Math.min(TEND_MS, this.carrier ? inputs.deadline() - now + 1 : TEND_MS));
+    this.timer = setTimeout(
+      () => this.update(),
+      Math.min(POLL_MS, this.primary ? inputs.deadline() - now + 1 : POLL_MS),
+    );
   }
 
   /**
    * @private
    * @param {number} now
    */
-  speak(now) {
-    if (!this.carrier) return;
+  flush(now) {
+    if (!this.primary) return;
     const joined = this.parents.joined();
     for (const message of this.inputs.values(now)) {
       for (const parent of joined) {
         const slower = (parent.terms?.period_ms ?? 0) - (this.terms?.period_ms ?? 0);
-        if (message.value !== null && now - (parent.valued.get(message.action) ?? -Infinity) < slower) continue;
-        parent.valued.set(message.action, now);
+        if (message.value !== null && now - (parent.valueSentAt.get(message.action) ?? -Infinity) < slower) continue;
+        parent.valueSentAt.set(message.action, now);
         this.parents.send(parent, message);
       }
     }
     const errand = this.inputs.errand(now);
-    if (errand) this.parents.send(this.carrier, errand);
+    if (errand) this.parents.send(this.primary, errand);
   }
 
   /**
    * A hidden page's timers slow down and stop, so it withdraws its input and falls silent.
    * @private
    */
-  rest() {
+  suspend() {
     this.inputs.release();
     this.inputs.nextErrand = 0;
-    this.speak(performance.now());
+    this.flush(performance.now());
     if (this.left || !this.inputs.errands.length) this.parents.dropAll();
-    if (!this.parents.all.length) this.carrier = undefined;
+    if (!this.parents.all.length) this.primary = undefined;
   }
 
   /**
    * @private
    * @param {number} now
    */
-  report(now) {
+  reportState(now) {
     /** @type {State} */
-    let state = this.parents.all.some((parent) => this.parents.answers(parent)) ? "waiting" : "connecting";
-    if (this.carrier && this.parents.works(this.carrier)) {
+    let state = this.parents.all.some((parent) => this.parents.isResponsive(parent)) ? "waiting" : "connecting";
+    if (this.primary && this.parents.isWorking(this.primary)) {
       state = "connected";
       this.connectedAt = now;
     } else if (now < this.refusedUntil) {
       state = "refused";
-    } else if (this.terms && (state === "connecting" || this.carrier)) {
+    } else if (this.terms && (state === "connecting" || this.primary)) {
       state = "reconnecting";
     }
-    const news = JSON.stringify([state, this.apps]);
-    if (news === this.reported) return;
-    this.reported = news;
+    const summary = JSON.stringify([state, this.apps]);
+    if (summary === this.reportedState) return;
+    this.reportedState = summary;
     this.options.onState?.(state, this.apps);
   }
 

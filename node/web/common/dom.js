@@ -27,7 +27,7 @@ export function byId(id) {
  * @param {Element} target
  * @param {string} text
  */
-export function write(target, text) {
+export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
@@ -39,7 +39,7 @@ export const PALETTE = ["#4cc9f0", "#ff9f43", "#9d8cff", "#4ade80", "#ff7ab6", "
  * @param {Target} target
  * @param {string | undefined} color As #rgb or #rrggbb.
  */
-export function tint(target, color) {
+export function setColor(target, color) {
   if (!color) return target;
   const digits = color.length === 4 ? color.replace(/\w/g, "$&$&") : color;
   const [red, green, blue] = [1, 3, 5].map((at) => (parseInt(digits.slice(at, at + 2), 16) / 255) ** 2.2);
@@ -63,8 +63,8 @@ export function outcomeOf(group, action) {
  * @param {Outcome["value"]} value
  * @returns {string}
  */
-export function spoken(action, value) {
-  if (Array.isArray(value)) return value.map((number) => spoken(action, number)).join(", ");
+export function formatValue(action, value) {
+  if (Array.isArray(value)) return value.map((number) => formatValue(action, number)).join(", ");
   if (typeof value === "string") return action.labels?.[action.choices?.indexOf(value) ?? -1] ?? value;
   if (typeof value !== "number") return value === null ? "–" : String(value);
   const width = action.range ? action.range[1] - action.range[0] : 100;
@@ -76,7 +76,7 @@ export function spoken(action, value) {
  * @param {Action} action
  * @param {number} number
  */
-export function along(action, number) {
+export function fractionOf(action, number) {
   const [low, high] = action.range ?? [0, 1];
   return Math.min(1, Math.max(0, (number - low) / (high - low)));
 }

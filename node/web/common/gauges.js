@@ -1,6 +1,6 @@
 // Live tallies and gauges for any app.
 
-import { along, element, gradient, outcomeOf, PALETTE, spoken, tint, write } from "./dom.js";
+import { fractionOf, element, gradient, outcomeOf, PALETTE, formatValue, setColor, setText } from "./dom.js";
 
 /** @import { Action, Frame, Outcome, Outline } from "../client/protocol" */
 /** @typedef {{ parts: HTMLElement[], show(outcome: Outcome | undefined): void }} Gauge */
@@ -17,13 +17,13 @@ export function gauges(app) {
       app.groups.length > 1 ? [element("h2", {}, element("span", {}, group.label ?? group.name), count)] : [];
     const actions = group.actions.map(actionGauge);
     const card = element("section", { class: "group" }, ...heading, ...actions.flatMap(({ parts }) => parts));
-    return { group, count, actions, card: tint(card, group.color ?? PALETTE[index % PALETTE.length]) };
+    return { group, count, actions, card: setColor(card, group.color ?? PALETTE[index % PALETTE.length]) };
   });
   return {
     cards: groups.map(({ card }) => card),
     show(frame) {
       for (const { group, count, actions } of groups) {
-        write(count, `${frame.groups[group.name]?.population ?? 0} playing`);
+        setText(count, `${frame.groups[group.name]?.population ?? 0} playing`);
         actions.forEach((gauge, index) => gauge.show(outcomeOf(frame.groups[group.name], group.actions[index])));
       }
     },
@@ -40,8 +40,8 @@ function actionGauge(action) {
     show(outcome) {
       gauge.show(outcome);
       if (!outcome || action.kind === "discrete") return;
-      const value = action.range && !outcome.hidden ? `${spoken(action, outcome.value)} · ` : "";
-      write(note, `${value}from ${outcome.weight}${outcome.hidden ? " · results hidden" : ""}`);
+      const value = action.range && !outcome.hidden ? `${formatValue(action, outcome.value)} · ` : "";
+      setText(note, `${value}from ${outcome.weight}${outcome.hidden ? " · results hidden" : ""}`);
     },
   };
 }
@@ -50,8 +50,8 @@ function actionGauge(action) {
 function tallyGauge(action) {
   const bars = (action.choices ?? []).map((choice, index) => {
     const [fill, count] = [element("i"), element("b", {}, "0")];
-    const bar = element("div", { class: "bar" }, element("span", {}, spoken(action, choice)), count, fill);
-    return { choice, fill, count, bar: tint(bar, action.colors?.[index]), votes: 0 };
+    const bar = element("div", { class: "bar" }, element("span", {}, formatValue(action, choice)), count, fill);
+    return { choice, fill, count, bar: setColor(bar, action.colors?.[index]), votes: 0 };
   });
   return {
     parts: bars.map(({ bar }) => bar),
@@ -62,7 +62,7 @@ function tallyGauge(action) {
       const total = bars.reduce((sum, { votes }) => sum + votes, 0);
       for (const { choice, fill, count, bar, votes } of bars) {
         fill.style.width = `${total && (100 * votes) / total}%`;
-        write(count, outcome?.hidden ? "?" : String(votes));
+        setText(count, outcome?.hidden ? "?" : String(votes));
         bar.classList.toggle("leads", outcome?.value === choice);
       }
     },
@@ -79,7 +79,7 @@ function rangeGauge(action) {
   return {
     parts: flat ? tracks : [...tracks, element("div", { class: "ends" }, ...ends)],
     show(outcome) {
-      const point = [outcome?.value ?? []].flat().map((number) => 100 * along(action, Number(number)));
+      const point = [outcome?.value ?? []].flat().map((number) => 100 * fractionOf(action, Number(number)));
       dots.forEach((dot, axis) => {
         dot.hidden = !point.length;
         Object.assign(dot.style, { left: `${point[axis]}%`, top: `${flat ? 100 - point[1] : 50}%` });
@@ -90,7 +90,7 @@ function rangeGauge(action) {
 
 /** @type {(action: Action) => Gauge} */
 function pressGauge(action) {
-  const lamp = tint(element("div", { class: "lamp" }, "Not yet"), action.colors?.[0]);
+  const lamp = setColor(element("div", { class: "lamp" }, "Not yet"), action.colors?.[0]);
   let total = 0;
   return {
     parts: [lamp],
@@ -98,7 +98,7 @@ function pressGauge(action) {
       lamp.classList.toggle("lit", Boolean(outcome));
       if (!outcome) return;
       total += typeof outcome.value === "number" ? outcome.value : 1;
-      write(
+      setText(
         lamp,
         `${total} ${action.aggregate === "count" ? "press" : "time"}${total === 1 ? "" : action.aggregate === "count" ? "es" : "s"}`,
       );

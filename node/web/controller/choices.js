@@ -1,12 +1,12 @@
 // Controls made of buttons: pads, lists of choices, ballots and presses.
 
-import { element, spoken, tint } from "../common/dom.js";
+import { element, formatValue, setColor } from "../common/dom.js";
 
 /** @import { Action, Outcome, Value } from "../client/protocol" */
 /** @import { Source } from "../client/source.js" */
 
 /**
- * Right and forwards, each from -1 to 1.
+ * How far a stick or a phone leans, to the right and forwards, each from -1 to 1.
  * @typedef {{ x: number, y: number }} Lean
  */
 
@@ -14,7 +14,7 @@ import { element, spoken, tint } from "../common/dom.js";
  * @typedef {object} Control
  * @property {string} style
  * @property {HTMLElement[]} parts
- * @property {(value: Value) => void} mark Shows the player's own value.
+ * @property {(value: Value) => void} showOwn Shows the player's own value.
  * @property {(outcome: Outcome | undefined) => void} show Shows the group's result.
  * @property {(lean: Lean | null) => void} [steer] Takes tilt or a stick; `null` lets go.
  * @property {(lean: Lean | null) => void} [nudge] Takes the arrow keys, if not as `steer` does.
@@ -27,7 +27,7 @@ const DIRECTIONS = new Map([
   ["down", 180],
   ["left", 270],
 ]);
-// A lean chooses a direction past the first, and keeps it down to the second.
+// Hysteresis: a lean chooses a direction above LEAN_ON, and keeps it down to LEAN_OFF.
 const [LEAN_ON, LEAN_OFF] = [0.27, 0.18];
 
 /** @param {Action} action */
@@ -39,18 +39,19 @@ export function hasDirections(action) {
  * A button for each choice, with a bar for its share of the group's votes.
  * @param {Action} action
  */
-function keysOf(action) {
+function choiceButtons(action) {
   const choices = action.choices ?? [];
   const bars = choices.map(() => element("i"));
   const keys = choices.map((choice, index) =>
-    tint(element("button", { class: "key" }, spoken(action, choice), bars[index]), action.colors?.[index]),
+    setColor(element("button", { class: "key" }, formatValue(action, choice), bars[index]), action.colors?.[index]),
   );
   return {
     choices,
     keys,
     grid: element("div", { class: choices.length > 6 ? "keys many" : "keys" }, ...keys),
     /** @param {Value} value */
-    mark: (value) => keys.forEach((key, index) => key.setAttribute("aria-pressed", String(choices[index] === value))),
+    showOwn: (value) =>
+      keys.forEach((key, index) => key.setAttribute("aria-pressed", String(choices[index] === value))),
     /** @param {Outcome | undefined} outcome */
     show(outcome) {
       const votes = choices.map((choice) => outcome?.tally?.[choice] ?? 0);
@@ -61,13 +62,13 @@ function keysOf(action) {
 }
 
 /**
- * Choices that count while they are held. A thumb may slide from one to the next.
+ * A control whose choices count while they are held. A thumb may slide from one to the next.
  * @param {Action} action
  * @param {Source} source
  * @returns {Control}
  */
 export function pad(action, source) {
-  const { choices, keys, grid, mark, show } = keysOf(action);
+  const { choices, keys, grid, showOwn, show } = choiceButtons(action);
   const words = choices.map((choice) => choice.toLowerCase());
   const others = words.filter((word) => !DIRECTIONS.has(word));
   const vertical = words.includes("up") || words.includes("down");
@@ -79,58 +80,60 @@ export function pad(action, source) {
     if (angle !== undefined) key.prepend(element("span", { class: "arrow", style: `transform: rotate(${angle}deg)` }));
   });
 
-  /** @type {Map<number | string, string | undefined>} By finger or key. The latest wins. */
-  const holders = new Map();
+  /** @type {Map<number | string, string | undefined>} The choice that each finger or key holds. The latest wins. */
+  const held = new Map();
   /** @type {Value} */
   let steered = null;
-  /** @type {(holder: number | string, choice: string | undefined) => void} */
-  const hold = (holder, choice) => {
-    holders.delete(holder);
-    if (holder !== "click") holders.delete("click");
-    if (choice !== undefined) holders.set(holder, choice);
-    const value = [...holders.values()].pop() ?? steered;
-    mark(value);
+  /** @type {(input: number | string, choice: string | undefined) => void} */
+  const hold = (input, choice) => {
+    held.delete(input);
+    if (input !== "click") held.delete("click");
+    if (choice !== undefined) held.set(input, choice);
+    const value = [...held.values()].pop() ?? steered;
+    showOwn(value);
     source.set(action.name, value);
   };
   /** @type {(event: PointerEvent) => string | undefined} */
-  const under = (event) =>
+  const choiceAt = (event) =>
     choices[keys.findIndex((key) => key.contains(document.elementFromPoint(event.clientX, event.clientY)))];
   grid.onpointerdown = (event) => {
     grid.setPointerCapture(event.pointerId);
-    hold(event.pointerId, under(event));
+    hold(event.pointerId, choiceAt(event));
   };
   grid.onpointermove = (event) => {
-    if (holders.has(event.pointerId)) hold(event.pointerId, under(event) ?? holders.get(event.pointerId));
+    if (held.has(event.pointerId)) hold(event.pointerId, choiceAt(event) ?? held.get(event.pointerId));
   };
   grid.onpointerup = grid.onpointercancel = (event) => hold(event.pointerId, undefined);
   keys.forEach((key, index) => {
     // A screen reader or the Enter key can only click, so for them a choice stays until the next click.
     key.onclick = (event) => {
-      if (event.detail === 0) hold("click", holders.get("click") === choices[index] ? undefined : choices[index]);
+      if (event.detail === 0) hold("click", held.get("click") === choices[index] ? undefined : choices[index]);
     };
   });
 
   /** @type {(lean: Lean) => Value} */
-  const leaning = ({ x, y }) => {
+  const choiceFor = ({ x, y }) => {
     const [first, last] = [choices[0], choices[choices.length - 1]];
     const named = (/** @type {string} */ word) => choices[words.indexOf(word)];
-    const ways = hasDirections(action) ? [named("left"), named("right"), named("down"), named("up")] : [first, last];
-    const pulls = ways.map((choice, way) =>
-      choice === undefined ? 0 : [-x, x, -y, y][way] - (choice === steered ? LEAN_OFF : LEAN_ON),
+    const candidates = hasDirections(action)
+      ? [named("left"), named("right"), named("down"), named("up")]
+      : [first, last];
+    const strengths = candidates.map((choice, index) =>
+      choice === undefined ? 0 : [-x, x, -y, y][index] - (choice === steered ? LEAN_OFF : LEAN_ON),
     );
-    const strongest = Math.max(...pulls);
-    return strongest > 0 ? ways[pulls.indexOf(strongest)] : (action.rest ?? null);
+    const strongest = Math.max(...strengths);
+    return strongest > 0 ? candidates[strengths.indexOf(strongest)] : (action.rest ?? null);
   };
   return {
     style: "pad",
     parts: [grid],
-    mark(value) {
-      if (value === null) holders.clear();
-      mark(value);
+    showOwn(value) {
+      if (value === null) held.clear();
+      showOwn(value);
     },
     show,
     steer(lean) {
-      steered = lean && leaning(lean);
+      steered = lean && choiceFor(lean);
       hold("", undefined);
     },
     choose: (index, down) => hold(`key ${index}`, down ? choices[index] : undefined),
@@ -138,26 +141,26 @@ export function pad(action, source) {
 }
 
 /**
- * Choices that stay chosen. A second tap takes back a continuous one, but never a ballot: that would
- * undo the vote of everyone who taps twice.
+ * A control whose choices stay chosen. A second tap takes back a continuous value, but never a ballot:
+ * that would undo the vote of everyone who taps twice.
  * @param {Action} action
  * @param {Source} source
  * @returns {Control}
  */
 export function list(action, source) {
-  const { choices, keys, grid, mark, show } = keysOf(action);
+  const { choices, keys, grid, showOwn, show } = choiceButtons(action);
   /** @param {number} index */
   const pick = (index) => {
     const again = action.kind !== "ballot" && keys[index].getAttribute("aria-pressed") === "true";
     const value = again ? null : choices[index];
-    mark(value);
+    showOwn(value);
     source.set(action.name, value);
   };
   keys.forEach((key, index) => (key.onclick = () => pick(index)));
   return {
     style: action.kind,
     parts: [grid],
-    mark,
+    showOwn,
     show,
     choose: (index, down) => down && index < keys.length && pick(index),
   };
@@ -169,8 +172,8 @@ export function list(action, source) {
  * @returns {Control}
  */
 export function presses(action, source) {
-  const only = () => [tint(element("button", { class: "key" }, action.label ?? action.name), action.colors?.[0])];
-  const keys = action.choices ? keysOf(action).keys : only();
+  const only = () => [setColor(element("button", { class: "key" }, action.label ?? action.name), action.colors?.[0])];
+  const keys = action.choices ? choiceButtons(action).keys : only();
   /** @type {(key: HTMLElement, style: string, duration: number) => void} */
   const flash = (key, style, duration) => {
     key.classList.add(style);
@@ -188,7 +191,7 @@ export function presses(action, source) {
   return {
     style: "press",
     parts: [element("div", { class: keys.length > 3 ? "keys many" : "keys row" }, ...keys)],
-    mark() {},
+    showOwn() {},
     show: (outcome) => outcome && action.aggregate === "quorum" && flash(keys[0], "fired", 700),
     choose: (index, down) => down && index < keys.length && press(index),
   };

@@ -1,28 +1,28 @@
 // The page for phones. It is made from the app's settings.
 
 import { Source } from "../client/source.js";
-import { byId, element, outcomeOf, PALETTE, spoken, tint, write } from "../common/dom.js";
+import { byId, element, outcomeOf, PALETTE, formatValue, setColor, setText } from "../common/dom.js";
 import { hasDirections, list, pad, presses } from "./choices.js";
 import { joystick, sliders } from "./ranges.js";
 import { Steering } from "./steering.js";
 import { Tilt } from "./tilt.js";
 
-/** @import { Ballot } from "../client/memory.js" */
+/** @import { Ballot } from "../client/storage.js" */
 /** @import { Action, GroupFrame, Joined, Refusal } from "../client/protocol" */
 /** @import { State } from "../client/source.js" */
 /** @import { Control } from "./choices.js" */
 
 document.body.dataset.started = "";
 
-const STATES = {
+const STATE_LABELS = {
   connecting: "Connecting…",
   waiting: "Waiting",
   refused: "Not joined",
   connected: "Connected",
   reconnecting: "Reconnecting…",
 };
-// Before a page that cannot reach any server offers to move to another.
-const STRANDED_MS = 4000;
+// How long a page can reach no server before it offers a link to another.
+const OFFER_OTHER_SERVER_MS = 4000;
 
 const query = new URLSearchParams(location.search);
 const steering = new Steering();
@@ -30,8 +30,8 @@ const tilt = new Tilt((lean) => steering.tilt(lean));
 /** @type {{ action: Action, control: Control, section: HTMLElement, result: HTMLElement, receipt: HTMLElement }[]} */
 let mounted = [];
 let layout = "";
-let stranded = 0;
-let warned = false;
+let otherServerTimer = 0;
+let certificateExplained = false;
 
 const source = new Source({
   app: query.get("app") ?? undefined,
@@ -72,26 +72,26 @@ function mount(action) {
     ...control.parts,
   );
   if (action.kind === "ballot") section.append(receipt);
-  if (action.aggregate === "quorum") write(result, `Takes ${Math.round(100 * (action.quorum ?? 0))}% of you at once`);
-  control.mark(null);
+  if (action.aggregate === "quorum") setText(result, `Takes ${Math.round(100 * (action.quorum ?? 0))}% of you at once`);
+  control.showOwn(null);
   return { action, control, section, result, receipt };
 }
 
 /** @param {Joined} terms */
 function onJoined(terms) {
   document.title = terms.title ?? terms.app;
-  // They are remembered now, and on a reload they would undo later choices.
+  // The group and the code are stored now. Left in the address, they would undo later choices on a reload.
   const address = new URL(location.href);
   for (const key of ["group", "code"]) address.searchParams.delete(key);
   history.replaceState(history.state, "", address);
-  write(byId("title"), document.title);
+  setText(byId("title"), document.title);
   const teams = terms.groups.map(({ name, label, color }, index) => {
     const own = name === terms.group;
-    const button = tint(
+    const button = setColor(
       element("button", { "aria-pressed": String(own) }, label ?? name),
       color ?? PALETTE[index % PALETTE.length],
     );
-    if (own) tint(document.body, button.style.getPropertyValue("--color"));
+    if (own) setColor(document.body, button.style.getPropertyValue("--color"));
     button.onclick = () => source.join({ group: name });
     return button;
   });
@@ -111,9 +111,9 @@ function onJoined(terms) {
     section.classList.toggle("closed", closed);
     for (const input of section.querySelectorAll("button, input")) input.toggleAttribute("disabled", closed);
     if (action.kind !== "ballot") continue;
-    control.mark(null);
+    control.showOwn(null);
     receipt.classList.remove("done");
-    write(receipt, closed ? "Voting is closed" : "");
+    setText(receipt, closed ? "Voting is closed" : "");
   }
   steering.mounted = mounted.filter(({ action }) => !terms.closed?.includes(action.name));
   offerTilt(query.has("tilt") && !tilt.active ? "Tap “Use tilt” once more to start." : undefined);
@@ -123,35 +123,36 @@ function onJoined(terms) {
 function onState(state, apps) {
   const playing = state === "connected" || state === "reconnecting";
   byId("state").dataset.state = state;
-  write(byId("state"), STATES[state]);
+  setText(byId("state"), STATE_LABELS[state]);
   byId("lobby").hidden = playing;
   byId("controls").hidden = byId("crowd").hidden = !playing;
   byId("teams").hidden = !playing || byId("teams").hasAttribute("data-single");
   byId("controls").classList.toggle("away", state !== "connected");
   if (state !== "refused") byId("code-form").hidden = true;
-  if (state === "connected") write(byId("refusal"), "");
+  if (state === "connected") setText(byId("refusal"), "");
 
   const choosing =
-    state === "waiting" && apps.length > 1 && !query.has("app") && !apps.includes(source.seat?.app ?? "");
+    state === "waiting" && apps.length > 1 && !query.has("app") && !apps.includes(source.membership?.app ?? "");
   const buttons = apps.map((app) =>
     Object.assign(element("button", { class: "plain" }, app), { onclick: () => source.join({ app }) }),
   );
   byId("apps").replaceChildren(...(choosing ? buttons : []));
   if (state !== "refused")
-    write(
+    setText(
       byId("headline"),
       choosing ? "Choose one" : state === "waiting" ? "Waiting for the show to start…" : "Joining the show…",
     );
 
   // An https page may be forbidden every server but its own.
-  clearTimeout(stranded);
+  clearTimeout(otherServerTimer);
   byId("elsewhere").hidden = true;
-  if (state === "reconnecting" && location.protocol === "https:") stranded = setTimeout(offerElsewhere, STRANDED_MS);
+  if (state === "reconnecting" && location.protocol === "https:")
+    otherServerTimer = setTimeout(offerOtherServer, OFFER_OTHER_SERVER_MS);
 }
 
-function offerElsewhere() {
+function offerOtherServer() {
   const other = source.terms?.servers[0];
-  if (!other || source.parents.all.some((parent) => source.parents.answers(parent))) return;
+  if (!other || source.parents.all.some((parent) => source.parents.isResponsive(parent))) return;
   byId("elsewhere").setAttribute("href", source.linkTo(`http://${other}`));
   byId("elsewhere").hidden = false;
 }
@@ -159,19 +160,19 @@ function offerElsewhere() {
 /** @param {GroupFrame} group */
 function onResult(group) {
   const team = !byId("teams").hasAttribute("data-single");
-  write(byId("crowd"), `${group.population} ${team ? "in your team" : "playing"}`);
+  setText(byId("crowd"), `${group.population} ${team ? "in your team" : "playing"}`);
   for (const { action, control, result } of mounted) {
     const outcome = outcomeOf(group, action);
     control.show(outcome);
     if (!outcome || action.aggregate === "quorum") continue;
-    const said =
+    const summary =
       action.kind === "ballot"
         ? `${outcome.weight} voted`
-        : `${team ? "Team" : "Crowd"}: ${spoken(action, outcome.value)}`;
-    write(result, action.kind === "discrete" ? `${outcome.weight} just pressed` : said);
+        : `${team ? "Team" : "Crowd"}: ${formatValue(action, outcome.value)}`;
+    setText(result, action.kind === "discrete" ? `${outcome.weight} just pressed` : summary);
   }
   for (const { action, result } of mounted)
-    if (action.aggregate === "count" && !outcomeOf(group, action)) write(result, "\u00a0");
+    if (action.aggregate === "count" && !outcomeOf(group, action)) setText(result, "\u00a0");
 }
 
 /** @param {Ballot} ballot */
@@ -179,9 +180,9 @@ function onBallot({ action: name, value, confirmed }) {
   for (const { control, section, receipt } of mounted.filter(({ action }) => action.name === name)) {
     const closed = section.classList.contains("closed");
     if (closed && !confirmed) continue;
-    control.mark(value);
+    control.showOwn(value);
     receipt.classList.toggle("done", confirmed);
-    write(receipt, confirmed ? `✓ Your vote is counted${closed ? ". Voting is closed" : ""}` : "Sending your vote…");
+    setText(receipt, confirmed ? `✓ Your vote is counted${closed ? ". Voting is closed" : ""}` : "Sending your vote…");
   }
 }
 
@@ -189,12 +190,12 @@ function onBallot({ action: name, value, confirmed }) {
 function onError({ code, message }) {
   if (code === "bad_code") {
     byId("code-form").hidden = false;
-    write(byId("headline"), "Enter the join code");
-    write(byId("refusal"), source.wrongCode ? "That code was not accepted." : "");
+    setText(byId("headline"), "Enter the join code");
+    setText(byId("refusal"), source.wrongCode ? "That code was not accepted." : "");
   } else if (code === "full") {
-    write(byId("refusal"), "It is full just now. This page keeps trying.");
+    setText(byId("refusal"), "It is full just now. This page keeps trying.");
   } else if (!source.terms && code !== "unknown_app" && code !== "unknown_group") {
-    write(byId("refusal"), `${message[0].toUpperCase()}${message.slice(1)}.`);
+    setText(byId("refusal"), `${message[0].toUpperCase()}${message.slice(1)}.`);
   }
 }
 
@@ -204,9 +205,9 @@ function offerTilt(note) {
   if (!wanted && tilt.active) tilt.stop();
   byId("tilt").hidden = !wanted;
   byId("level").hidden = !tilt.active;
-  write(byId("tilt"), tilt.active ? "Stop tilt" : warned ? "Continue" : "Use tilt");
-  const standing = isSecureContext ? "" : "Tilt needs a secure page.";
-  if (note !== undefined || !wanted || !isSecureContext) write(byId("note"), wanted ? (note ?? standing) : "");
+  setText(byId("tilt"), tilt.active ? "Stop tilt" : certificateExplained ? "Continue" : "Use tilt");
+  const defaultNote = isSecureContext ? "" : "Tilt needs a secure page.";
+  if (note !== undefined || !wanted || !isSecureContext) setText(byId("note"), wanted ? (note ?? defaultNote) : "");
 }
 
 byId("tilt").onclick = async () => {
@@ -216,12 +217,12 @@ byId("tilt").onclick = async () => {
   } else if (isSecureContext) {
     const failure = await tilt.start();
     offerTilt(failure && `${failure} Touch and keys work.`);
-  } else if (warned) {
+  } else if (certificateExplained) {
     const secure = new URL(source.linkTo(`https://${location.host}${location.port ? "" : ":80"}`));
     secure.searchParams.set("tilt", "");
     location.href = secure.href;
   } else {
-    warned = true;
+    certificateExplained = true;
     offerTilt(
       "Your browser will warn that it does not know this page. Choose “Advanced” or “Show details”, then go on to it.",
     );
@@ -233,10 +234,10 @@ byId("code-form").onsubmit = (event) => {
   source.join({ code: /** @type {HTMLInputElement} */ (byId("code")).value.trim() });
 };
 document.addEventListener("visibilitychange", () => {
-  for (const { action, control } of mounted) if (action.kind === "continuous") control.mark(null);
+  for (const { action, control } of mounted) if (action.kind === "continuous") control.showOwn(null);
   // The sensor reports only changes.
   if (!document.hidden) tilt.report();
 });
 // A long press and a pinch are accidents here.
-for (const accident of ["contextmenu", "gesturestart"])
-  byId("controls").addEventListener(accident, (event) => event.preventDefault());
+for (const gesture of ["contextmenu", "gesturestart"])
+  byId("controls").addEventListener(gesture, (event) => event.preventDefault());

@@ -1,13 +1,13 @@
 // Controls for numbers: sliders and joysticks.
 
-import { along, element, gradient, spoken } from "../common/dom.js";
+import { fractionOf, element, gradient, formatValue } from "../common/dom.js";
 
 /** @import { Action, Outcome, Value } from "../client/protocol" */
 /** @import { Source } from "../client/source.js" */
 /** @import { Control } from "./choices.js" */
 
 /**
- * The value that is so far along the range on each axis, from 0 to 1.
+ * The value at a share of the action's range on each axis, from 0 to 1.
  * @param {Action} action
  * @param {number[]} shares
  */
@@ -20,7 +20,7 @@ function valueAt(action, shares) {
 }
 
 /** @type {(action: Action, value: Outcome["value"] | undefined) => number[]} */
-const sharesOf = (action, value) => [value ?? []].flat().map((number) => along(action, Number(number)));
+const sharesOf = (action, value) => [value ?? []].flat().map((number) => fractionOf(action, Number(number)));
 
 /**
  * A slider for each axis. It counts from when it is first moved.
@@ -41,21 +41,21 @@ export function sliders(action, source) {
   });
   const read = () => rails.map(({ input }) => input.valueAsNumber / STEPS);
   /** @param {Value} value */
-  const mark = (value) => {
+  const showOwn = (value) => {
     const shares = sharesOf(action, value ?? action.rest);
     rails.forEach(({ input, rail }, axis) => {
       input.valueAsNumber = Math.round((shares[axis] ?? 0.5) * STEPS);
-      input.setAttribute("aria-valuetext", value === null ? "not set" : spoken(action, [value].flat()[axis]));
+      input.setAttribute("aria-valuetext", value === null ? "not set" : formatValue(action, [value].flat()[axis]));
       rail.classList.toggle("held", value !== null);
     });
   };
   /** @param {Value} value */
-  const cast = (value) => {
-    mark(value);
+  const send = (value) => {
+    showOwn(value);
     source.set(action.name, value);
   };
   /** @param {number[]} shares */
-  const slide = (shares) => cast(valueAt(action, shares));
+  const slide = (shares) => send(valueAt(action, shares));
   let steered = false;
   // Safari moves a slider only by its thumb, so the pointer is followed here. The input is for keys and screen readers.
   rails.forEach(({ input, rail }, axis) => {
@@ -64,7 +64,7 @@ export function sliders(action, source) {
       const { left, width } = rail.getBoundingClientRect();
       const shares = Object.assign(read(), { [axis]: (event.clientX - left - THUMB / 2) / (width - THUMB) });
       // A ballot goes to the host's disk, so it is cast when the thumb lets go.
-      if (action.kind === "ballot" && event.type !== "pointerup") mark(valueAt(action, shares));
+      if (action.kind === "ballot" && event.type !== "pointerup") showOwn(valueAt(action, shares));
       else slide(shares);
     };
     rail.onpointerdown = (event) => {
@@ -79,7 +79,7 @@ export function sliders(action, source) {
   return {
     style: "slider",
     parts: [...rails.map(({ rail }) => rail), element("div", { class: "ends dim", "aria-hidden": "true" }, ...ends)],
-    mark,
+    showOwn,
     show(outcome) {
       const shares = sharesOf(action, outcome?.value);
       rails.forEach(({ crowd }, axis) => {
@@ -89,7 +89,7 @@ export function sliders(action, source) {
     },
     steer(lean) {
       if (lean) slide([(lean.x + 1) / 2, (lean.y + 1) / 2, ...read().slice(2)]);
-      else if (steered) cast(null);
+      else if (steered) send(null);
       steered = Boolean(lean);
     },
     nudge: (lean) =>
@@ -98,7 +98,7 @@ export function sliders(action, source) {
 }
 
 /**
- * One or two axes that count while they are held. Up is the high end.
+ * A joystick for one or two axes, which count while they are held. Up is the high end.
  * @param {Action} action
  * @param {Source} source
  * @returns {Control}
@@ -120,21 +120,21 @@ export function joystick(action, source) {
     Object.assign(dot.style, { left: at(x), top: at(1 - y) });
   };
   /** @param {Value} value */
-  const mark = (value) => {
+  const showOwn = (value) => {
     place(knob, sharesOf(action, value ?? action.rest));
     stick.classList.toggle("held", value !== null);
   };
   /** @param {number[] | null} shares */
-  const push = (shares) => {
+  const moveTo = (shares) => {
     const value = shares && valueAt(action, shares);
-    mark(value);
+    showOwn(value);
     source.set(action.name, value);
   };
   let touched = false;
   /** @param {PointerEvent} event */
   const follow = (event) => {
     const { left, bottom, width, height } = stick.getBoundingClientRect();
-    push([
+    moveTo([
       (event.clientX - left - INSET) / (width - 2 * INSET),
       (bottom - event.clientY - INSET) / (height - 2 * INSET),
     ]);
@@ -147,16 +147,16 @@ export function joystick(action, source) {
   stick.onpointermove = (event) => touched && follow(event);
   stick.onpointerup = stick.onpointercancel = () => {
     touched = false;
-    push(null);
+    moveTo(null);
   };
   return {
     style: "joystick",
     parts: [stick],
-    mark,
+    showOwn,
     show(outcome) {
       crowd.hidden = (outcome?.value ?? null) === null;
       place(crowd, sharesOf(action, outcome?.value));
     },
-    steer: (lean) => touched || push(lean && [(lean.x + 1) / 2, (lean.y + 1) / 2]),
+    steer: (lean) => touched || moveTo(lean && [(lean.x + 1) / 2, (lean.y + 1) / 2]),
   };
 }

@@ -29,12 +29,12 @@ export class Steering {
     addEventListener("blur", () => {
       if (this.arrows.size) this.steerable()[0]?.control.steer?.(null);
       this.arrows.clear();
-      for (let index = 0; index < 9; index++) this.chooser()?.choose?.(index, false);
+      for (let index = 0; index < 9; index++) this.choiceControl()?.choose?.(index, false);
     });
     addEventListener("gamepadconnected", () => this.gamepad.polling || this.pollGamepad());
   }
 
-  /** Those that the app names for tilt; or else its first pad and its first range. */
+  /** The controls that tilt steers: those that the app names, or else its first pad and its first range. */
   tilted() {
     const all = this.steerable().filter(({ action }) => action.tilt !== "none");
     const named = all.filter(({ action }) => action.tilt);
@@ -48,14 +48,14 @@ export class Steering {
       control.steer?.(lean && action.tilt === "y" ? { x: lean.y, y: lean.y } : lean);
   }
 
-  /** Pads and joysticks first: a slider can be given the focus, and takes arrow keys by itself. */
+  /** The controls that can be steered. Sliders come last: one that has the focus takes arrow keys by itself. */
   steerable() {
     const all = this.mounted.filter(({ action, control }) => action.kind === "continuous" && control.steer);
     return all.sort((a, b) => Number(Boolean(a.control.nudge)) - Number(Boolean(b.control.nudge)));
   }
 
-  /** Every press, in order, as what a key or button does. */
-  pressers() {
+  /** A function for each press that the app has, in order, for keys and gamepad buttons to call. */
+  pressHandlers() {
     const pressed = this.mounted.filter(({ action }) => action.kind === "discrete");
     return pressed.flatMap(({ action, control }) =>
       (action.choices ?? [""]).map((_, index) => () => control.choose?.(index, true)),
@@ -63,7 +63,7 @@ export class Steering {
   }
 
   /** The control that digits, and spare buttons of a gamepad, choose in. */
-  chooser() {
+  choiceControl() {
     const listed = this.mounted.filter(({ action }) => action.choices);
     return (listed.find(({ control }) => control.style !== "pad") ?? listed[0])?.control;
   }
@@ -86,9 +86,9 @@ export class Steering {
       );
       (steered.nudge ?? steered.steer)?.(this.arrows.size ? { x, y } : null);
     } else if (digit) {
-      if (!event.repeat) this.chooser()?.choose?.(Number(digit[1]) - 1, down);
-    } else if (code === "Space" && this.pressers().length) {
-      if (down && !event.repeat) this.pressers()[0]();
+      if (!event.repeat) this.choiceControl()?.choose?.(Number(digit[1]) - 1, down);
+    } else if (code === "Space" && this.pressHandlers().length) {
+      if (down && !event.repeat) this.pressHandlers()[0]();
     } else {
       return;
     }
@@ -105,11 +105,11 @@ export class Steering {
     const lean = Math.hypot(x, y) > STICK_DEAD_ZONE ? { x, y } : null;
     const moved = lean ? `${x} ${y}` : "";
     if (moved !== this.gamepad.lean) this.steerable()[0]?.control.steer?.(lean);
-    const pressers = this.pressers();
+    const pressHandlers = this.pressHandlers();
     buttons.slice(0, 4).forEach((down, index) => {
       if (down === Boolean(this.gamepad.buttons[index])) return;
-      if (!pressers.length) this.chooser()?.choose?.(index, down);
-      else if (down) pressers[index % pressers.length]();
+      if (!pressHandlers.length) this.choiceControl()?.choose?.(index, down);
+      else if (down) pressHandlers[index % pressHandlers.length]();
     });
     this.gamepad = { lean: moved, buttons, polling: Boolean(gamepad) };
     if (gamepad) requestAnimationFrame(() => this.pollGamepad());

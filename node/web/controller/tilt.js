@@ -5,7 +5,7 @@
 const FULL_LEAN_DEGREES = 45;
 const RADIANS = Math.PI / 180;
 // A device with a sensor reports within a few milliseconds.
-const SENSOR_PATIENCE_MS = 1500;
+const SENSOR_TIMEOUT_MS = 1500;
 
 /**
  * Degrees to the right and forwards, as the screen is turned now. They come from the direction of gravity,
@@ -14,7 +14,7 @@ const SENSOR_PATIENCE_MS = 1500;
  * @param {number} gamma
  * @returns {Lean}
  */
-function degrees(beta, gamma) {
+function leanDegrees(beta, gamma) {
   const [x, y] = [Math.cos(beta * RADIANS) * Math.sin(gamma * RADIANS), -Math.sin(beta * RADIANS)];
   const down = Math.cos(beta * RADIANS) * Math.cos(gamma * RADIANS);
   // Safari has had `screen.orientation` only since 16.4.
@@ -38,17 +38,17 @@ export class Tilt {
     this.listener = ({ beta, gamma }) => {
       if (beta === null || gamma === null) return;
       const first = !this.latest;
-      this.latest = degrees(beta, gamma);
+      this.latest = leanDegrees(beta, gamma);
       // People hold a phone towards their face, but straight.
       if (first) this.zero = { x: 0, y: this.latest.y };
       this.report();
     };
     // A wake lock ends when the page is hidden.
-    document.addEventListener("visibilitychange", () => this.active && !document.hidden && this.stayAwake());
+    document.addEventListener("visibilitychange", () => this.active && !document.hidden && this.requestWakeLock());
   }
 
   /**
-   * Must be called from a tap.
+   * Starts the sensor. Browsers allow that only from a tap.
    * @returns {Promise<string>} Why there is no tilt, or "" if there is.
    */
   async start() {
@@ -56,11 +56,11 @@ export class Tilt {
       window.DeviceOrientationEvent
     );
     const asked = sensor?.requestPermission?.().catch(() => "denied");
-    this.stayAwake();
+    this.requestWakeLock();
     if ((await asked) === "denied") return this.stop("Tilt is off, because this page may not use the motion sensor.");
     this.active = true;
     addEventListener("deviceorientation", this.listener);
-    for (let waited = 0; !this.latest && waited < SENSOR_PATIENCE_MS; waited += 50)
+    for (let waited = 0; !this.latest && waited < SENSOR_TIMEOUT_MS; waited += 50)
       await new Promise((done) => setTimeout(done, 50));
     return this.latest ? "" : this.stop("Tilt is off, because this device has no motion sensor or does not share it.");
   }
@@ -88,7 +88,7 @@ export class Tilt {
   }
 
   /** Nobody touches a screen that they steer by tilt, so it would lock. */
-  async stayAwake() {
+  async requestWakeLock() {
     this.wakeLock = await navigator.wakeLock?.request("screen").catch(() => undefined);
   }
 }

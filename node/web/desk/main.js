@@ -1,8 +1,8 @@
 // The operator's desk.
 
-import { byId, element, write } from "../common/dom.js";
+import { byId, element, setText } from "../common/dom.js";
 import { appCard, headCount } from "./apps.js";
-import { linkTo, toggle } from "./calls.js";
+import { deskUrl, toggle } from "./commands.js";
 import { deviceTable, taskTree } from "./network.js";
 
 /** @import { State } from "./state" */
@@ -34,7 +34,7 @@ function render(state) {
   const { status, apps, warnings, url } = state;
   const people = apps.reduce((sum, app) => sum + headCount(app), 0);
   const devices = `${status.nodes.length} device${status.nodes.length === 1 ? "" : "s"}`;
-  write(byId("summary"), `${people} playing · ${devices} · join at ${url}`);
+  setText(byId("summary"), `${people} playing · ${devices} · join at ${url}`);
   lock.set(apps.some(({ host }) => host.controls.locked));
   warn(warnings);
   const outlines = apps.map(({ outline }) => outline);
@@ -45,7 +45,7 @@ function render(state) {
 }
 
 async function refresh() {
-  const answer = await fetch(linkTo("state"), { signal: AbortSignal.timeout(3000) }).catch(() => undefined);
+  const answer = await fetch(deskUrl("state"), { signal: AbortSignal.timeout(3000) }).catch(() => undefined);
   const state = await answer?.json().catch(() => undefined);
   document.body.classList.toggle("stale", !state);
   if (state) render(state);
@@ -54,5 +54,5 @@ async function refresh() {
 }
 
 const poll = () => refresh().finally(() => setTimeout(poll, REFRESH_MS));
-addEventListener("ordered", refresh);
+addEventListener("commandsent", refresh);
 poll();

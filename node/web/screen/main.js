@@ -1,7 +1,7 @@
 // The page for the projector.
 
 import { frames } from "../client/frames.js";
-import { byId, element, write } from "../common/dom.js";
+import { byId, element, setText } from "../common/dom.js";
 import { gauges } from "../common/gauges.js";
 
 /** @import { Listing, Outline } from "../client/protocol" */
@@ -16,45 +16,45 @@ let showing;
 let lastFrame = performance.now();
 
 /** @type {(id: string, source: string) => void} */
-function setSource(id, source) {
+function setSrc(id, source) {
   if (byId(id).getAttribute("src") !== source) byId(id).setAttribute("src", source);
 }
 
 /** @type {(id: string, text: string) => void} */
-const setQr = (id, text) => setSource(id, `/qr.svg?text=${encodeURIComponent(text)}`);
+const setQr = (id, text) => setSrc(id, `/qr.svg?text=${encodeURIComponent(text)}`);
 
-function invite() {
+function showJoinInfo() {
   if (!listing) return;
   const chosen = listing.addresses.find((address) => address === settings.get("address"));
   const url = new URL(chosen ? `http://${chosen}` : listing.url);
   const [code, wifi, password] = ["code", "wifi", "password"].map((key) => settings.get(key) ?? "");
-  write(byId("address"), url.href.replace(/^http:\/\/|\/$/g, ""));
+  setText(byId("address"), url.href.replace(/^http:\/\/|\/$/g, ""));
   for (const key of ["app", "code"]) if (settings.get(key)) url.searchParams.set(key, settings.get(key) ?? "");
   setQr("qr", url.href);
-  write(byId("code"), code && `Code: ${code}`);
+  setText(byId("code"), code && `Code: ${code}`);
   const offline = listing.offline && !chosen;
   const hint = "Be on this room’s Wi-Fi. If the page does not load, turn off mobile data.";
-  write(byId("hint"), offline ? "No phone can reach this address: this computer is on no network." : hint);
+  setText(byId("hint"), offline ? "No phone can reach this address: this computer is on no network." : hint);
   byId("hint").classList.toggle("urgent", offline);
 
   byId("wifi").hidden = !wifi;
   byId("wifi").parentElement?.classList.toggle("two", Boolean(wifi));
-  write(byId("scan"), wifi ? "2. Scan to play" : "Scan to play");
-  write(byId("wifi-name"), wifi);
+  setText(byId("scan"), wifi ? "2. Scan to play" : "Scan to play");
+  setText(byId("wifi-name"), wifi);
   const [name, secret] = [wifi, password].map((text) => text.replace(/[\\;,:"]/g, "\\$&"));
   if (wifi) setQr("wifi-qr", password ? `WIFI:T:WPA;S:${name};P:${secret};;` : `WIFI:T:nopass;S:${name};;`);
 }
 
 /** @param {Outline | undefined} app */
-function present(app) {
+function showApp(app) {
   if (!app || JSON.stringify(app) === JSON.stringify(showing?.app)) return;
   showing = { app, board: gauges(app) };
   const own = settings.has("gauges") ? null : app.screen;
   document.title = app.title ?? app.name;
-  write(byId("title"), document.title);
+  setText(byId("title"), document.title);
   byId("gauges").replaceChildren(...showing.board.cards);
   byId("own").hidden = !own;
-  setSource("own", own ?? "about:blank");
+  setSrc("own", own ?? "about:blank");
   fitGauges();
 }
 
@@ -69,14 +69,14 @@ function fitGauges() {
 
 async function refresh() {
   /** @type {Listing} */
-  const news = await (await fetch("/apps")).json();
-  if (String(news.addresses) !== String(listing?.addresses)) {
-    const options = news.addresses.map((address) => element("option", {}, address));
+  const latest = await (await fetch("/apps")).json();
+  if (String(latest.addresses) !== String(listing?.addresses)) {
+    const options = latest.addresses.map((address) => element("option", {}, address));
     byId("addresses").replaceChildren(element("option", { value: "" }, "Automatic"), ...options);
   }
-  listing = news;
-  invite();
-  present(news.apps.find(({ name }) => name === (settings.get("app") ?? name)));
+  listing = latest;
+  showJoinInfo();
+  showApp(latest.apps.find(({ name }) => name === (settings.get("app") ?? name)));
 }
 
 function poll() {
@@ -92,9 +92,9 @@ frames((frame) => {
   showing.board.show(frame);
   const count = Object.values(frame.groups).reduce((sum, { population }) => sum + population, 0);
   const simulated = Math.min(listing?.simulated ?? 0, count);
-  write(byId("count"), String(count));
+  setText(byId("count"), String(count));
   byId("simulated").hidden = !simulated;
-  write(byId("simulated"), `${simulated} simulated, until real people join`);
+  setText(byId("simulated"), `${simulated} simulated, until real people join`);
 });
 
 for (const input of form.querySelectorAll("input")) input.value = settings.get(input.name) ?? "";
@@ -104,15 +104,15 @@ form.oninput = () => {
     else settings.delete(key);
   }
   history.replaceState(null, "", `?${settings}`);
-  invite();
+  showJoinInfo();
 };
 byId("fullscreen").onclick = () => document.documentElement.requestFullscreen();
 
-let pointing = 0;
+let pointerTimer = 0;
 addEventListener("pointermove", () => {
   document.body.classList.add("pointing");
-  clearTimeout(pointing);
-  pointing = setTimeout(() => document.body.classList.remove("pointing"), 3000);
+  clearTimeout(pointerTimer);
+  pointerTimer = setTimeout(() => document.body.classList.remove("pointing"), 3000);
 });
 addEventListener("resize", fitGauges);
 poll();

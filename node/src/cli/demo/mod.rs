@@ -16,7 +16,7 @@ macro_rules! embed {
 
 const PAGES: &[(&str, &str)] = embed!(
     "page.css",
-    "stage.js",
+    "canvas.js",
     "racket.js",
     "pong.html",
     "pong.js",

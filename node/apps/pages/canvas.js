@@ -4,7 +4,7 @@ export const [WIDTH, HEIGHT] = [1200, 900];
 export const [TEXT, DIM, PANEL] = ["#f4f6fb", "#aab3c8", "#181d2c"];
 
 const canvas = /** @type {HTMLCanvasElement} */ (document.querySelector("canvas"));
-export const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+export const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
 
 /** @type {(number: number, low: number, high: number) => number} */
 export const clamp = (number, low, high) => Math.min(high, Math.max(low, number));
@@ -20,14 +20,14 @@ export const random = (low, high) => low + Math.random() * (high - low);
 export const ease = (from, to, seconds, lag) => to + (from - to) * Math.exp(-seconds / lag);
 
 /**
- * Calls `step` with small slices of time, and then `draw`, for every picture.
+ * Calls `step` with small slices of time, and then `draw`, for every animation frame.
  * @param {(seconds: number) => void} step
  * @param {() => void} draw
  */
 export function run(step, draw) {
   const SLICE = 1 / 120;
   let before = performance.now();
-  const picture = () => {
+  const onAnimationFrame = () => {
     const now = performance.now();
     // A tab that was hidden carries on where it was.
     const seconds = Math.min(0.25, (now - before) / 1000);
@@ -40,21 +40,21 @@ export function run(step, draw) {
     );
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const scale = Math.min(width / WIDTH, height / HEIGHT);
-    pen.resetTransform();
-    pen.clearRect(0, 0, width, height);
-    pen.setTransform(scale, 0, 0, scale, (width - scale * WIDTH) / 2, (height - scale * HEIGHT) / 2);
+    context.resetTransform();
+    context.clearRect(0, 0, width, height);
+    context.setTransform(scale, 0, 0, scale, (width - scale * WIDTH) / 2, (height - scale * HEIGHT) / 2);
     draw();
-    requestAnimationFrame(picture);
+    requestAnimationFrame(onAnimationFrame);
   };
-  requestAnimationFrame(picture);
+  requestAnimationFrame(onAnimationFrame);
 }
 
 /** @type {(x: number, y: number, width: number, height: number, color: string, radius?: number) => void} */
 export function box(x, y, width, height, color, radius = 8) {
-  pen.fillStyle = color;
-  pen.beginPath();
-  pen.roundRect(x, y, width, height, radius);
-  pen.fill();
+  context.fillStyle = color;
+  context.beginPath();
+  context.roundRect(x, y, width, height, radius);
+  context.fill();
 }
 
 /** @type {(x: number, y: number, radius: number, color: string) => void} */
@@ -62,15 +62,15 @@ export function disc(x, y, radius, color) {
   box(x - radius, y - radius, 2 * radius, 2 * radius, color, radius);
 }
 
-/** @type {(words: string, x: number, y: number, size: number, color: string, align?: CanvasTextAlign, widest?: number) => void} */
-export function text(words, x, y, size, color, align = "center", widest = WIDTH) {
-  Object.assign(pen, {
+/** @type {(content: string, x: number, y: number, size: number, color: string, align?: CanvasTextAlign, maxWidth?: number) => void} */
+export function text(content, x, y, size, color, align = "center", maxWidth = WIDTH) {
+  Object.assign(context, {
     font: `700 ${size}px system-ui, sans-serif`,
     fillStyle: color,
     textAlign: align,
     textBaseline: "middle",
   });
-  pen.fillText(words, x, y, widest);
+  context.fillText(content, x, y, maxWidth);
 }
 
 export class Sparks {
