@@ -15,8 +15,14 @@ macro_rules! sources {
     ($($name:literal),+) => { concat!($(include_str!(concat!("../../web/", $name))),+) };
 }
 
-const SOURCE: &str =
-    sources!("client/link.js", "client/parents.js", "client/inputs.js", "client/storage.js", "client/source.js");
+const SOURCE: &str = sources!(
+    "client/link.js",
+    "client/parents.js",
+    "client/gate.js",
+    "client/inputs.js",
+    "client/storage.js",
+    "client/source.js"
+);
 const FRAMES: &str = sources!("client/frames.js");
 const COMMON: &str = sources!("common/dom.js");
 

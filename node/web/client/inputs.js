@@ -1,144 +1,173 @@
-// What a source holds, presses and votes, and when each is sent.
+// What a source holds, presses and votes, and when each is sent. It follows the Rust source's inputs.rs.
 
-/** @import { Action, Joined, Value } from "./protocol" */
+import { Gate, LONG_AGO, readValue } from "./gate.js";
+
+/** @import { Action, Joined, Refusal, Value } from "./protocol" */
 /** @typedef {{ action: string, value?: Value, seq: number }} Message */
-/** @typedef {{ action: Action, held: Value, sent: Value, sentAt: number, changedAt: number }} Gate */
-
-// A server passes presses and ballots on by itself. This covers one that it refused or lost.
-const RESEND_MS = 3000;
-// A press this old would only surprise its player.
-const STALE_PRESS_MS = 5000;
-// Presses and ballots a second, which leaves most of a server's limit to values.
-const ERRANDS_PER_SECOND = 25;
-const MOST_WAITING = 100;
-// Shared among the held values.
-const VALUES_PER_SECOND = 60;
-
-export class Inputs {
-  constructor() {
-    this.seq = 0;
-    this.period = 0;
-    /** @type {Map<string, Gate>} */
-    this.gates = new Map();
-    /** @type {{ message: Message, ballot: boolean, made: number, due: number }[]} */
-    this.errands = [];
-    this.nextErrand = 0;
-  }
-
-  /**
-   * Takes on the terms in force, and keeps the values of actions that are still there.
-   * @param {Joined} terms
-   */
-  adopt(terms) {
-    const old = this.gates;
-    this.gates = new Map();
-    for (const action of terms.actions.filter(({ kind }) => kind === "continuous")) {
-      const fresh = { held: null, sent: null, sentAt: -Infinity, changedAt: -Infinity };
-      this.gates.set(action.name, { ...(old.get(action.name) ?? fresh), action });
-    }
-    this.period = Math.max(terms.period_ms, (1000 * this.gates.size) / VALUES_PER_SECOND);
-    const open = terms.actions.map(({ name }) => name).filter((name) => !terms.closed?.includes(name));
-    this.errands = this.errands.filter(({ message }) => open.includes(message.action));
-  }
-
-  /**
-   * @param {string} action
-   * @param {Value} value
-   */
-  hold(action, value) {
-    const gate = this.gates.get(action);
-    if (gate) gate.held = value;
-  }
-
-  /**
-   * Queues a press or a ballot.
-   * @param {string} action
-   * @param {Value | undefined} value
-   * @param {boolean} ballot
-   */
-  queue(action, value, ballot) {
-    if (ballot) this.forget((message) => message.action === action);
-    if (!ballot && this.errands.length >= MOST_WAITING) return;
-    this.errands.push({ message: { action, value, seq: ++this.seq }, ballot, made: performance.now(), due: 0 });
-  }
-
-  /** @param {(message: Message, ballot: boolean) => boolean} which */
-  forget(which) {
-    this.errands = this.errands.filter(({ message, ballot }) => !which(message, ballot));
-  }
-
-  /** A new parent has yet to hear the held values. */
-  repeatValues() {
-    for (const gate of this.gates.values()) gate.sentAt = -Infinity;
-  }
-
-  /** The parent that was to answer is gone. */
-  repeatErrands() {
-    for (const errand of this.errands) errand.due = 0;
-  }
-
-  /** Lets go of every value, without waiting for the period. */
-  release() {
-    for (const gate of this.gates.values()) Object.assign(gate, { held: null, changedAt: -Infinity });
-  }
-
-  /**
-   * The values that are due.
-   * @param {number} now
-   * @returns {Message[]}
-   */
-  values(now) {
-    const due = [...this.gates.values()].filter((gate) => this.due(gate) <= now);
-    return due.map((gate) => {
-      // A renewal does not hold back a change: that would cost a period after a quiet moment.
-      if (hasChanged(gate)) gate.changedAt = now;
-      Object.assign(gate, { sent: gate.held, sentAt: now });
-      return { action: gate.action.name, value: gate.held, seq: ++this.seq };
-    });
-  }
-
-  /**
-   * The next press or ballot that is due.
-   * @param {number} now
-   */
-  errand(now) {
-    this.errands = this.errands.filter(({ ballot, made, due }) => ballot || due > 0 || now - made < STALE_PRESS_MS);
-    const errand = now >= this.nextErrand ? this.errands.find(({ due }) => due <= now) : undefined;
-    if (!errand) return undefined;
-    errand.due = now + RESEND_MS;
-    this.nextErrand = now + 1000 / ERRANDS_PER_SECOND;
-    return errand.message;
-  }
-
-  deadline() {
-    const errands = this.errands.map(({ due }) => Math.max(due, this.nextErrand));
-    return Math.min(...errands, ...[...this.gates.values()].map((gate) => this.due(gate)));
-  }
-
-  /** @param {Gate} gate */
-  due(gate) {
-    const ttl = gate.action.ttl_ms ?? 1000;
-    // Three tries within a TTL if the period allows, and never later than two thirds of it.
-    const renewal =
-      gate.held === null ? Infinity : gate.sentAt + Math.max(ttl / 3, Math.min(this.period, (ttl * 2) / 3));
-    return hasChanged(gate) ? Math.min(renewal, gate.changedAt + this.period) : renewal;
-  }
-}
 
 /**
- * Whether the held value has left the granularity step of the one that was sent, by more than a tremble.
- * @param {Gate} gate
+ * A press or a ballot that the host has yet to answer.
+ * @typedef {{ action: string, value?: Value, ballot: boolean, due: number }} Pending
  */
-function hasChanged({ action, held, sent }) {
-  const step = action.granularity;
-  if (held === null || sent === null || !step)
-    return String(held) !== String(sent) || (held === null) !== (sent === null);
-  const before = [sent].flat().map(Number);
-  return [held]
-    .flat()
-    .map(Number)
-    .some(
-      (number, axis) =>
-        Math.floor(number / step) !== Math.floor(before[axis] / step) && Math.abs(number - before[axis]) > step / 10,
+
+// Presses and ballots that may wait to be sent, and as many again that may wait for an answer.
+const MAX_PENDING = 256;
+// A server passes presses and ballots on by itself. A resend covers one that it refused or lost.
+const RESEND_MS = 3000;
+// 80 messages a second is a little under a server's limit, which leaves room for joins and for bunching on the way.
+const MESSAGE_INTERVAL_MS = 1000 / 80;
+const BURST = 20;
+
+export class Inputs {
+  /** @param {number} seq The last number that the source has used. */
+  constructor(seq) {
+    this.seq = seq;
+    this.period = 0;
+    /** @type {Action[]} */
+    this.actions = [];
+    /** @type {string[]} The ballots that take no votes. */
+    this.closed = [];
+    /** @type {Gate[]} */
+    this.gates = [];
+    /** @type {Pending[]} Presses and ballots that have never been sent. */
+    this.queued = [];
+    /** @type {Map<number, Pending>} Presses and ballots that have been sent, by number. */
+    this.unanswered = new Map();
+    /** The rate limit is a token bucket, kept as the time at which it will be full again. */
+    this.bucketFullAt = LONG_AGO;
+  }
+
+  /**
+   * Takes on new terms, and keeps the input that they still allow. Held values are due at once.
+   * @param {Joined} terms
+   */
+  adopt({ period_ms, actions, closed = [] }) {
+    Object.assign(this, { period: period_ms, actions, closed });
+    this.gates = actions
+      .filter(({ kind }) => kind === "continuous")
+      .map((action) => new Gate(action, readValue(action, this.gate(action.name)?.held ?? null) ?? null));
+    this.discard(({ action, value }) => Boolean(this.check(action, value)));
+  }
+
+  /** @param {string} name */
+  action(name) {
+    return this.actions.find((action) => action.name === name);
+  }
+
+  /**
+   * Why a server would refuse this input, if it would.
+   * @param {string} name
+   * @param {Value | undefined} value
+   * @returns {Refusal | undefined}
+   */
+  check(name, value) {
+    const action = this.action(name);
+    if (!action) return { code: "unknown_action", message: `there is no action "${name}"` };
+    if (readValue(action, value) === undefined)
+      return { code: "bad_value", message: `action "${name}" does not take ${JSON.stringify(value)}` };
+    return this.closed.includes(name) ? { code: "closed", message: `voting on "${name}" is closed` } : undefined;
+  }
+
+  /**
+   * Holds a value, or queues a press or a ballot. If it is refused, nothing has changed.
+   * @param {string} name
+   * @param {Value | undefined} value
+   * @returns {Refusal | undefined}
+   */
+  act(name, value) {
+    const [refusal, gate] = [this.check(name, value), this.gate(name)];
+    if (refusal) return refusal;
+    if (gate) gate.held = readValue(gate.action, value) ?? null;
+    else if (this.queued.length >= MAX_PENDING)
+      return { code: "too_fast", message: "too many presses are waiting to be sent" };
+    else this.queued.push({ action: name, value, ballot: this.action(name)?.kind === "ballot", due: LONG_AGO });
+    return undefined;
+  }
+
+  /** The presses and ballots that the host has yet to answer, sent or not. */
+  pending() {
+    return [...this.unanswered.values(), ...this.queued];
+  }
+
+  /** @param {(pending: Pending, sent: boolean) => boolean} matches */
+  discard(matches) {
+    this.queued = this.queued.filter((pending) => !matches(pending, false));
+    for (const [seq, pending] of this.unanswered) if (matches(pending, true)) this.unanswered.delete(seq);
+  }
+
+  /** Makes the held values due, for a parent that has yet to hear them. */
+  repeatValues() {
+    this.gates = this.gates.map((gate) => (gate.held === null ? gate : new Gate(gate.action, gate.held)));
+  }
+
+  /** Makes the unanswered presses and ballots due, because whoever was to answer them is gone. */
+  repeatUnanswered() {
+    for (const pending of this.unanswered.values()) pending.due = LONG_AGO;
+  }
+
+  /** Withdraws every value, without waiting for the period or the rate limit. */
+  release() {
+    if (this.gates.some(({ sent }) => sent !== null)) this.bucketFullAt = LONG_AGO;
+    for (const gate of this.gates) Object.assign(gate, { held: null, changedAt: LONG_AGO });
+  }
+
+  /** When the next message is due. */
+  deadline() {
+    const due = Math.min(
+      ...this.gates.map((gate) => gate.due(this.period)),
+      ...[...this.unanswered.values()].map(({ due }) => due),
+      this.queued.length && this.unanswered.size < MAX_PENDING ? LONG_AGO : Infinity,
     );
+    return Math.max(due, this.bucketFullAt - (BURST - 1) * MESSAGE_INTERVAL_MS);
+  }
+
+  /**
+   * The next message that is due.
+   * @param {number} now
+   */
+  next(now) {
+    if (this.deadline() > now) return undefined;
+    this.bucketFullAt = Math.max(this.bucketFullAt, now) + MESSAGE_INTERVAL_MS;
+    // When the rate limit cannot carry everything, values take turns with presses and ballots.
+    if (this.seq % 2 === 0) return this.nextValue(now) ?? this.nextPending(now);
+    return this.nextPending(now) ?? this.nextValue(now);
+  }
+
+  /**
+   * The gate of a continuous action.
+   * @param {string} name
+   */
+  gate(name) {
+    return this.gates.find(({ action }) => action.name === name);
+  }
+
+  /**
+   * @private
+   * @param {number} now
+   * @returns {Message | undefined}
+   */
+  nextValue(now) {
+    const due = this.gates.filter((gate) => gate.due(this.period) <= now);
+    const [gate] = due.sort((a, b) => a.due(this.period) - b.due(this.period));
+    return gate && { action: gate.action.name, value: gate.send(now), seq: ++this.seq };
+  }
+
+  /**
+   * A resend if one is due, or else the first in the queue.
+   * @private
+   * @param {number} now
+   * @returns {Message | undefined}
+   */
+  nextPending(now) {
+    for (const [seq, pending] of this.unanswered) {
+      if (pending.due > now) continue;
+      pending.due = now + RESEND_MS;
+      return { action: pending.action, value: pending.value, seq };
+    }
+    const pending = this.unanswered.size < MAX_PENDING ? this.queued.shift() : undefined;
+    if (!pending) return undefined;
+    if (pending.ballot) this.discard(({ action }, sent) => sent && action === pending.action);
+    this.unanswered.set(++this.seq, { ...pending, due: now + RESEND_MS });
+    return { action: pending.action, value: pending.value, seq: this.seq };
+  }
 }

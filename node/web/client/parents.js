@@ -19,7 +19,7 @@ import { openPolling, openSocket } from "./link.js";
  * @property {boolean} spare Whether the server was told that it may take this link away.
  * @property {number} lastReceived
  * @property {number} lastSent
- * @property {Map<string, number>} valueSentAt When the server was last sent each action's value.
+ * @property {Map<string, number>} valueSentAt When the server, if overloaded, was last sent each action's value.
  * @property {Joined} [terms] The server's last `joined` message.
  * @property {string} [others] The other servers in that message, sorted and joined.
  */
@@ -38,11 +38,13 @@ export class Parents {
    * @param {string} home The origin of the first server.
    * @param {(parent: Parent, reply: Reply) => void} onReply
    * @param {(parent: Parent, placing?: boolean) => void} look Asks a server for an offer; `placing` if a move may follow.
+   * @param {() => void} onLost Called when a link has failed.
    */
-  constructor(home, onReply, look) {
+  constructor(home, onReply, look, onLost) {
     this.home = home;
     this.onReply = onReply;
     this.look = look;
+    this.onLost = onLost;
     /** @type {Parent[]} */
     this.all = [];
     /** @type {Server[]} */
@@ -82,6 +84,14 @@ export class Parents {
     // Until it has accepted the source, a server sends no heartbeats.
     const timeout = ["open", "joining"].includes(parent.state) ? 2 * SILENCE_MS : SILENCE_MS;
     return parent.state !== "dialling" && performance.now() - parent.lastReceived < timeout;
+  }
+
+  /**
+   * When the next parent will count as silent, unless it sends something first.
+   * @param {number} now
+   */
+  nextSilence(now) {
+    return Math.min(...this.all.map(({ lastReceived }) => lastReceived + SILENCE_MS).filter((at) => at > now));
   }
 
   /**
@@ -224,7 +234,11 @@ export class Parents {
         if (parent.state === "dialling") parent.state = "open";
         this.onReply(parent, reply);
       },
-      onClose: () => this.drop(parent),
+      onClose: () => {
+        if (!this.all.includes(parent)) return;
+        this.drop(parent);
+        this.onLost();
+      },
     });
     /** @type {Parent} */
     const parent = {

@@ -1,5 +1,6 @@
 // One participant: joins an app, sends its input, and reports to the page.
 
+import { readValue } from "./gate.js";
 import { Inputs } from "./inputs.js";
 import { SourceStorage, randomId } from "./storage.js";
 import { Parents } from "./parents.js";
@@ -34,12 +35,9 @@ const APP_GRACE_MS = 3000;
 // The wait before a refused join is tried again.
 const JOIN_RETRY_MS = 5000;
 
-/** @type {(ballot: Ballot, terms: Joined) => boolean} */
-function isValidBallot({ action, value }, terms) {
-  const { kind, choices, axes } = terms.actions.find(({ name }) => name === action) ?? {};
-  const suits = choices ? choices.includes(String(value)) : typeof value !== "string" && [value].flat().length === axes;
-  return kind === "ballot" && (value === null || suits);
-}
+/** @type {(terms?: Joined) => string} The terms that decide what a source sends. */
+const inputTerms = (terms) =>
+  JSON.stringify([terms?.epoch, terms?.group, terms?.period_ms, terms?.actions, terms?.rounds, terms?.closed]);
 
 export class Source {
   /** @param {Options} [options] */
@@ -47,7 +45,7 @@ export class Source {
     this.options = { ...options };
     this.storage = new SourceStorage(options.id);
     this.run = randomId();
-    this.inputs = new Inputs();
+    this.inputs = new Inputs(0);
     this.parents = new Parents(
       options.server ?? location.origin,
       (parent, reply) => this.onReply(parent, reply),
@@ -56,6 +54,7 @@ export class Source {
         if (parent.state === "dialling" && !this.membership?.code) this.refusedUntil = 0;
         this.parents.send(parent, { look: this.membership?.app ?? this.options.app ?? true, placing });
       },
+      () => this.update(),
     );
     /** @type {Membership | undefined} */
     this.membership = undefined;
@@ -86,15 +85,7 @@ export class Source {
    * @param {Value} value
    */
   set(action, value) {
-    if (this.membership && this.terms?.actions.some(({ name, kind }) => name === action && kind === "ballot")) {
-      const ballot = { action, value, round: this.round(action), confirmed: false };
-      this.membership.ballots = [...this.membership.ballots.filter((old) => old.action !== action), ballot];
-      this.storage.save();
-      this.inputs.queue(action, value, true);
-      this.options.onBallot?.(ballot);
-    }
-    this.inputs.hold(action, value);
-    this.update();
+    if ((this.inputs.action(action)?.kind ?? "discrete") !== "discrete") this.act(action, value);
   }
 
   /**
@@ -102,8 +93,7 @@ export class Source {
    * @param {string} [choice]
    */
   press(action, choice) {
-    if (this.terms) this.inputs.queue(action, choice, false);
-    this.update();
+    if (this.terms) this.act(action, choice);
   }
 
   /**
@@ -139,6 +129,24 @@ export class Source {
 
   /**
    * @private
+   * @param {string} action
+   * @param {Value | undefined} value
+   */
+  act(action, value) {
+    const refusal = this.inputs.act(action, value);
+    if (refusal) {
+      this.options.onError?.(refusal);
+    } else if (this.membership && this.inputs.action(action)?.kind === "ballot") {
+      const ballot = { action, value: value ?? null, round: this.round(action), confirmed: false };
+      this.membership.ballots = [...this.membership.ballots.filter((old) => old.action !== action), ballot];
+      this.storage.save();
+      this.options.onBallot?.(ballot);
+    }
+    this.update();
+  }
+
+  /**
+   * @private
    * @param {Parent} parent
    * @param {Reply} reply
    */
@@ -146,17 +154,23 @@ export class Source {
     if (offer) this.onOffer(parent, offer);
     if (joined && joined.app === this.membership?.app) this.onJoined(parent, joined, this.membership);
     if (result && parent.state !== "joining") this.options.onResult?.(result);
-    if (acked) this.inputs.forget(({ seq }) => acked.includes(seq));
-    if (confirmed && this.inputs.errands.some(({ message }) => message.seq === confirmed.seq)) {
-      this.inputs.forget(({ seq }) => seq === confirmed.seq);
-      for (const ballot of this.membership?.ballots.filter(({ action }) => action === confirmed.action) ?? []) {
-        ballot.confirmed = true;
-        this.storage.save();
-        this.options.onBallot?.(ballot);
-      }
-    }
+    for (const seq of acked ?? []) this.inputs.unanswered.delete(seq);
+    if (confirmed && this.inputs.unanswered.delete(confirmed.seq)) this.onConfirmed(confirmed.action);
     if (error) this.onError(parent, error);
     this.update();
+  }
+
+  /**
+   * @private
+   * @param {string} action
+   */
+  onConfirmed(action) {
+    const ballot = this.membership?.ballots.find((ballot) => ballot.action === action);
+    // The page shows the latest ballot, which may still be in the queue.
+    if (!ballot || this.inputs.pending().some((pending) => pending.action === action)) return;
+    ballot.confirmed = true;
+    this.storage.save();
+    this.options.onBallot?.(ballot);
   }
 
   /**
@@ -198,11 +212,12 @@ export class Source {
 
   /** @private */
   leaveApp() {
-    for (const parent of this.parents.all.filter(({ state }) => state !== "dialling")) {
-      if (parent.state !== "open") this.parents.send(parent, { leave: true, seq: ++this.inputs.seq });
+    const links = this.parents.all.filter(({ state }) => state !== "dialling" && state !== "open");
+    this.inputs = new Inputs(this.inputs.seq + (links.length ? 1 : 0));
+    for (const parent of links) {
+      this.parents.send(parent, { leave: true, seq: this.inputs.seq });
       parent.state = "open";
     }
-    this.inputs = Object.assign(new Inputs(), { seq: this.inputs.seq });
     this.terms = this.primary = undefined;
     this.parents.wanted = 1;
     this.refusedUntil = 0;
@@ -222,6 +237,7 @@ export class Source {
     if (parent.state === "open") parent.state = "joining";
     const results = !parent.spare && Boolean(this.options.onResult);
     const { id } = this.storage.stored;
+    const isNewChoice = this.options.group !== undefined && this.options.group !== this.terms?.group;
     this.parents.send(parent, {
       join: app,
       id,
@@ -229,7 +245,7 @@ export class Source {
       code,
       run: this.run,
       heartbeat: true,
-      resume: true,
+      resume: !isNewChoice && Boolean(group ?? this.terms),
       spare: parent.spare,
       results,
     });
@@ -259,39 +275,53 @@ export class Source {
   followTerms(membership) {
     const joined = this.parents.joined();
     const working = joined.filter((parent) => this.parents.isWorking(parent));
-    const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []);
+    const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []).reverse();
     const [terms, old] = [offered.sort((a, b) => b.epoch - a.epoch || a.period_ms - b.period_ms)[0], this.terms];
     if (!terms || (terms === this.comparedTerms && old)) return;
+    // A parent that has lost the host may be behind.
+    if (old && terms.epoch < old.epoch && !terms.live) return;
     this.comparedTerms = terms;
     /** @type {(terms?: Joined) => string} */
     const fingerprint = (terms) => JSON.stringify({ ...terms, servers: 0, live: 0, featured: 0 });
     if (fingerprint(old) === fingerprint(terms)) return;
 
     this.terms = terms;
-    // A restarted host may have counted these in its last run.
-    if (old?.epoch !== terms.epoch) this.inputs.forget((_, ballot) => !ballot);
-    this.inputs.adopt(terms);
-    // What was sent under a longer TTL may not have been given it.
-    if (old && terms.period_ms !== old.period_ms) this.inputs.repeatValues();
+    if (old?.epoch !== terms.epoch) {
+      // A restarted host may have counted the sent presses in its last run.
+      this.inputs.discard(({ ballot }, sent) => sent && !ballot);
+      this.inputs.repeatUnanswered();
+    }
+    if (inputTerms(old) !== inputTerms(terms)) this.inputs.adopt(terms);
     this.parents.wanted = terms.links;
-    // A ballot counts in one group, so it moves with its voter. And a page that has just loaded casts its
-    // ballots again, since its owner may have voted on another origin: what it shows is then what counts.
-    const recast = old?.group !== terms.group;
     membership.group = terms.group;
-    membership.ballots = membership.ballots.filter(
-      (ballot) => ballot.round === this.round(ballot.action) && isValidBallot(ballot, terms),
-    );
     // The options choose only the first group and code. After that, the player's own choices stand.
     this.options.group = undefined;
     this.options.code = membership.code;
-    this.inputs.forget((_, ballot) => ballot);
-    for (const ballot of membership.ballots.filter(({ action }) => !terms.closed?.includes(action))) {
-      if (recast) ballot.confirmed = false;
-      if (!ballot.confirmed) this.inputs.queue(ballot.action, ballot.value, true);
-    }
+    this.reviewBallots(membership, old?.group !== terms.group);
     this.storage.save();
     this.options.onJoined?.(terms);
     membership.ballots.forEach((ballot) => this.options.onBallot?.(ballot));
+  }
+
+  /**
+   * Drops the stored ballots that new terms void. With `recast` it casts the others again: a ballot counts in one
+   * group, so it moves with its voter, and the owner of a page that has just loaded may have voted on another origin.
+   * @private
+   * @param {Membership} membership
+   * @param {boolean} recast
+   */
+  reviewBallots(membership, recast) {
+    membership.ballots = membership.ballots.filter((ballot) => {
+      const [action, round] = [this.inputs.action(ballot.action), this.round(ballot.action)];
+      ballot.round ??= round;
+      const isReset = round !== undefined && round !== ballot.round;
+      if (isReset || recast) this.inputs.discard((pending) => pending.ballot && pending.action === ballot.action);
+      if (isReset || action?.kind !== "ballot" || readValue(action, ballot.value) === undefined) return false;
+      if (this.inputs.closed.includes(ballot.action)) return ballot.confirmed;
+      if (!recast) return true;
+      ballot.confirmed = false;
+      return !this.inputs.act(ballot.action, ballot.value);
+    });
   }
 
   /**
@@ -329,25 +359,29 @@ export class Source {
       this.suspend();
       return;
     }
-    const { parents, inputs } = this;
+    const { parents } = this;
     const now = performance.now();
     parents.maintain();
     if (this.membership) this.followTerms(this.membership);
     const joined = parents.joined();
-    if (joined[0] !== this.primary) {
+    const keepsPrimary = joined.some((parent) => parent === this.primary && parents.isWorking(parent));
+    if (!keepsPrimary && joined[0] !== this.primary) {
       this.primary = joined[0];
-      inputs.repeatErrands();
+      this.inputs.repeatUnanswered();
       if (this.primary?.spare) this.sendJoin(this.primary);
     }
     this.flush(now);
-    for (const parent of joined)
-      if (now - parent.lastSent >= (this.terms?.presence_ms ?? 0) / 3) parents.send(parent, {});
+    const keepAlive = (this.terms?.presence_ms ?? Infinity) / 3;
+    for (const parent of joined) if (now >= parent.lastSent + keepAlive) parents.send(parent, {});
     this.reportState(now);
-    clearTimeout(this.timer);
-    this.timer = setTimeout(
-      () => this.update(),
-      Math.min(POLL_MS, this.primary ? inputs.deadline() - now + 1 : POLL_MS),
+    const deadline = Math.min(
+      now + POLL_MS,
+      this.primary ? this.inputs.deadline() : Infinity,
+      ...joined.map(({ lastSent }) => lastSent + keepAlive),
+      parents.nextSilence(now),
     );
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.update(), Math.ceil(deadline - now));
   }
 
   /**
@@ -357,16 +391,20 @@ export class Source {
   flush(now) {
     if (!this.primary) return;
     const joined = this.parents.joined();
-    for (const message of this.inputs.values(now)) {
+    for (let message; (message = this.inputs.next(now));) {
+      if (!this.inputs.gate(message.action)) {
+        this.parents.send(this.primary, message);
+        continue;
+      }
       for (const parent of joined) {
         const slower = (parent.terms?.period_ms ?? 0) - (this.terms?.period_ms ?? 0);
-        if (message.value !== null && now - (parent.valueSentAt.get(message.action) ?? -Infinity) < slower) continue;
-        parent.valueSentAt.set(message.action, now);
+        if (slower > 0 && message.value !== null) {
+          if (now - (parent.valueSentAt.get(message.action) ?? -Infinity) < slower) continue;
+          parent.valueSentAt.set(message.action, now);
+        }
         this.parents.send(parent, message);
       }
     }
-    const errand = this.inputs.errand(now);
-    if (errand) this.parents.send(this.primary, errand);
   }
 
   /**
@@ -375,9 +413,10 @@ export class Source {
    */
   suspend() {
     this.inputs.release();
-    this.inputs.nextErrand = 0;
     this.flush(performance.now());
-    if (this.left || !this.inputs.errands.length) this.parents.dropAll();
+    // A press that waited for the page to come back would only surprise its player.
+    this.inputs.discard(({ ballot }, sent) => !ballot && !sent);
+    if (this.left || !this.inputs.pending().length) this.parents.dropAll();
     if (!this.parents.all.length) this.primary = undefined;
   }
 
@@ -403,11 +442,11 @@ export class Source {
   }
 
   /**
-   * Ballots from before the operator's last reset are gone from the host.
+   * A ballot's round, if the server knows it. Ballots of an earlier round are gone from the host.
    * @private
    * @param {string} action
    */
   round(action) {
-    return Object.entries(this.terms?.rounds ?? {}).find(([name]) => name === action)?.[1] ?? 0;
+    return Object.entries(this.terms?.rounds ?? {}).find(([name]) => name === action)?.[1];
   }
 }

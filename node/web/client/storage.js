@@ -1,7 +1,7 @@
 // Stores the id, groups and ballots that make a browser the same person after a reload, a lock, or the move to https.
 
 /** @import { Value } from "./protocol" */
-/** @typedef {{ action: string, value: Value, round: number, confirmed: boolean }} Ballot */
+/** @typedef {{ action: string, value: Value, round?: number, confirmed: boolean }} Ballot */
 /** @typedef {{ app: string, group?: string, code?: string, ballots: Ballot[] }} Membership */
 /** @typedef {{ version: number, id: string, seats: Membership[] }} Stored */
 

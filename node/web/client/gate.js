@@ -1,0 +1,82 @@
+// Granularity: when a held value is worth sending. It follows aggregation/src/gate.rs.
+
+/** @import { Action, Value } from "./protocol" */
+
+// Finite, so that times which count from it keep their order.
+export const LONG_AGO = -1e12;
+
+/** @type {(range: number[], number: number) => number} */
+const clampToRange = ([low, high], number) => Math.min(high, Math.max(low, number));
+
+/**
+ * A value as a server reads it, with numbers clamped to the range; `undefined` if a server would refuse it.
+ * @param {Action} action
+ * @param {unknown} value
+ * @returns {Value | undefined}
+ */
+export function readValue({ kind, choices, range, axes = 1 }, value) {
+  if (value === null && kind !== "discrete") return null;
+  if (choices) return choices.find((choice) => choice === value);
+  if (!range) return (value ?? true) === true ? null : undefined;
+  const numbers = axes > 1 && Array.isArray(value) ? value : [value];
+  if (numbers.length !== axes || !numbers.every(Number.isFinite)) return undefined;
+  const clamped = numbers.map((number) => clampToRange(range, number));
+  return axes > 1 ? clamped : clamped[0];
+}
+
+/**
+ * Paces one continuous action. A change is sent when it crosses a granularity boundary, at most once a
+ * period. Whatever is held is renewed before its TTL ends, and a renewal carries the latest value.
+ */
+export class Gate {
+  /**
+   * @param {Action} action
+   * @param {Value} held It is due at once, as a renewal.
+   */
+  constructor(action, held) {
+    this.action = action;
+    this.held = held;
+    this.sent = held;
+    this.sentAt = LONG_AGO;
+    this.changedAt = LONG_AGO;
+  }
+
+  /**
+   * When the held value should next be sent.
+   * @param {number} period
+   */
+  due(period) {
+    const ttl = this.action.ttl_ms ?? 1000;
+    // Three tries within a TTL if the period allows, and never later than two thirds of it.
+    const renewAt = this.held === null ? Infinity : this.sentAt + Math.max(ttl / 3, Math.min(period, (ttl * 2) / 3));
+    return this.hasChanged() ? Math.min(renewAt, this.changedAt + period) : renewAt;
+  }
+
+  /**
+   * Notes that the held value is being sent, and returns it.
+   * @param {number} now
+   */
+  send(now) {
+    // A renewal does not hold back a change: that would cost a period after a quiet moment.
+    if (this.hasChanged()) this.changedAt = now;
+    this.sentAt = now;
+    return (this.sent = this.held);
+  }
+
+  /** Whether the held value has left the granularity step of the sent value, by more than a tenth of a step. */
+  hasChanged() {
+    const { range, granularity = 0 } = this.action;
+    if (this.held === null || this.sent === null || !range) return this.held !== this.sent;
+    // In a server's fixed point, because 0.3 / 0.1 is less than 3 in floating point.
+    const scale = 10 ** Math.floor(9 - Math.log10(range[1] - range[0]));
+    /** @type {(value: Value) => number[]} */
+    const points = (value) => [value].flat().map((number) => Math.round(Number(number) * scale));
+    const step = Math.max(1, Math.round(granularity * scale));
+    const [[origin], sent] = [points(clampToRange(range, 0)), points(this.sent)];
+    /** @type {(point: number) => number} */
+    const stepOf = (point) => Math.floor((point - origin) / step);
+    return points(this.held).some(
+      (held, axis) => stepOf(held) !== stepOf(sent[axis]) && Math.abs(held - sent[axis]) > step / 10,
+    );
+  }
+}
