@@ -314,7 +314,8 @@ export class Source {
     membership.ballots = membership.ballots.filter((ballot) => {
       const [action, round] = [this.inputs.action(ballot.action), this.round(ballot.action)];
       ballot.round ??= round;
-      const isReset = round !== undefined && round !== ballot.round;
+      // A server that does not know the round voids nothing, but would count a recast ballot whatever its round.
+      const isReset = round !== ballot.round && (round !== undefined || recast);
       if (isReset || recast) this.inputs.discard((pending) => pending.ballot && pending.action === ballot.action);
       if (isReset || action?.kind !== "ballot" || readValue(action, ballot.value) === undefined) return false;
       if (this.inputs.closed.includes(ballot.action)) return ballot.confirmed;
