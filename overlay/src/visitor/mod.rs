@@ -7,6 +7,8 @@ mod inputs;
 mod observer;
 mod parents;
 mod rebalance;
+#[cfg(test)]
+mod scenario_tests;
 mod source;
 
 pub use self::crowd::Crowd;

@@ -1,0 +1,178 @@
+// Runs the source scenarios on the JavaScript source. overlay/tests/source_scenarios/README.md has their format.
+
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { test } from "node:test";
+import { Source } from "../../node/web/client/sage.js";
+
+/** @typedef {Record<string, any>} Json */
+/** @typedef {{ at: number, server: string } & Json} Step */
+
+const FOLDER = new URL("../../overlay/tests/source_scenarios/", import.meta.url);
+const DEFAULT_TERMS = "default_terms.json";
+const HEARTBEAT_MS = 1000;
+const REJOIN_MS = 3000;
+
+/** @type {(name: string) => Json} */
+const read = (name) => JSON.parse(readFileSync(new URL(name, FOLDER), "utf8"));
+
+/** @type {(steps: Json[]) => Step[]} Writes out repeated steps, and puts all in order of time. */
+function expand(steps) {
+  const all = steps.flatMap(({ at, times = 1, every = 0, ...step }) =>
+    Array.from({ length: times }, (_, index) => ({
+      at: Math.ceil(at + index * every),
+      server: "a",
+      ...step,
+      ...(step.sends?.seq && { sends: { ...step.sends, seq: step.sends.seq + index } }),
+    })),
+  );
+  return all.sort((a, b) => a.at - b.at);
+}
+
+/** A source, its servers and a clock. It replaces the globals that a browser would give the source. */
+class World {
+  now = 0;
+  /** The scenario's clock, which stands while the source redials. */
+  at = 0;
+  /** @type {Step[]} What the source has sent and refused. */
+  log = [];
+  /** @type {Set<Json>} The sockets that have not closed. */
+  sockets = new Set();
+  /** @type {(() => void)[]} What the network has yet to deliver. */
+  inFlight = [];
+
+  /**
+   * @param {import("node:test").TestContext} t
+   * @param {Json} scenario
+   */
+  constructor(t, scenario) {
+    const terms = { ...read(DEFAULT_TERMS), ...scenario.terms };
+    this.servers = Object.fromEntries(["a", "b"].slice(0, terms.links).map((name) => [name, { terms, link: "up" }]));
+    this.timers = t.mock.timers;
+    this.timers.enable({ apis: ["setTimeout"] });
+    const world = this;
+    Object.assign(globalThis, {
+      performance: { now: () => this.now },
+      location: new URL("http://a"),
+      history: {},
+      document: { addEventListener() {} },
+      addEventListener() {},
+      // The fallback to plain requests never connects.
+      fetch: () => new Promise(() => {}),
+      WebSocket: class {
+        static OPEN = 1;
+        /** @param {string} url */
+        constructor(url) {
+          this.server = new URL(url).host;
+          world.inFlight.push(() => world.accept(this));
+        }
+        send = (/** @type {string} */ text) => world.receive(this, JSON.parse(text));
+        close = () => world.sockets.delete(this);
+      },
+    });
+    /** @type {(error: Json) => void} */
+    const onError = ({ code }) => this.acting && this.log.push({ at: this.at, server: "a", refuses: code });
+    this.source = new Source({ id: "me", ...scenario.joining, onError });
+  }
+
+  /** @param {Json} socket */
+  accept(socket) {
+    if (this.servers[socket.server].link === "cut") return socket.onclose();
+    this.sockets.add(Object.assign(socket, { readyState: 1 }));
+    socket.onopen();
+  }
+
+  /** @type {(socket: Json, message: Json) => void} */
+  receive(socket, message) {
+    const { server } = socket;
+    if (!message.look) {
+      const compared = ([key, value]) => !["run", "heartbeat", "results"].includes(key) && value !== false;
+      this.log.push({ at: this.at, server, sends: Object.fromEntries(Object.entries(message).filter(compared)) });
+    } else if (this.servers[server].link === "up") {
+      const servers = Object.keys(this.servers).map((id) => ({
+        id,
+        here: id === server,
+        http: id,
+        clients: 0,
+        share: 1,
+      }));
+      const data = JSON.stringify({ offer: { apps: ["game"], app: "game", servers } });
+      this.inFlight.push(() => socket.onmessage({ data }));
+    }
+  }
+
+  /** @type {(server: string) => Json[]} */
+  socketsOf(server) {
+    return [...this.sockets].filter((socket) => socket.server === server);
+  }
+
+  /** @type {(server: string, message: Json) => void} */
+  say(server, message) {
+    for (const socket of this.socketsOf(server)) socket.onmessage({ data: JSON.stringify(message) });
+  }
+
+  deliver() {
+    while (this.inFlight.length) this.inFlight.shift()();
+  }
+
+  tick() {
+    this.now += 1;
+    this.timers.tick(1);
+    for (const [server, { link }] of Object.entries(this.servers))
+      if (link === "up" && this.now % HEARTBEAT_MS === 0) this.say(server, {});
+    this.deliver();
+  }
+
+  /** @param {Step} step */
+  apply(step) {
+    const server = this.servers[step.server];
+    this.acting = Boolean(step.set ?? step.press);
+    if (step.set) this.source.set(step.set, step.value);
+    else if (step.press) this.source.press(step.press, step.value);
+    else if (step.leave) this.source.leave();
+    else if (step.terms) this.say(step.server, { joined: (server.terms = { ...server.terms, ...step.terms }) });
+    else if (step.says) this.say(step.server, step.says);
+    else if (step.link === "silent") server.link = "silent";
+    else if (step.link === "cut") {
+      server.link = "cut";
+      for (const socket of this.socketsOf(step.server)) socket.onclose();
+    } else if (step.link === "restore") {
+      server.link = "up";
+      const [start, logged] = [this.now, this.log.length];
+      for (this.deliver(); this.log.length === logged; this.tick())
+        assert.ok(this.now - start < REJOIN_MS, "the source did not join");
+    } else assert.fail(`unknown step ${JSON.stringify(step)}`);
+    this.deliver();
+  }
+}
+
+const names = readdirSync(FOLDER).filter((name) => name.endsWith(".json") && name !== DEFAULT_TERMS);
+assert.ok(names.length > 0, `no scenarios in ${FOLDER}`);
+
+for (const name of names) {
+  const scenario = read(name);
+  test(`${name}: ${scenario.about}`, async (t) => {
+    const world = new World(t, scenario);
+    // A source starts in a microtask.
+    await null;
+    world.apply({ at: 0, server: "a", link: "restore" });
+    if (!scenario.joining) {
+      world.log = [];
+      world.apply({ at: 0, server: "a", terms: {} });
+    }
+    const steps = expand(scenario.steps);
+    const isExpectation = (/** @type {Step} */ step) => step.sends ?? step.refuses;
+    const runTo = (/** @type {number} */ at) => {
+      while (world.at < at) {
+        world.at += 1;
+        world.tick();
+      }
+    };
+    for (const step of steps.filter((step) => !isExpectation(step))) {
+      runTo(step.at);
+      world.apply(step);
+    }
+    runTo(scenario.until);
+    assert.deepEqual(world.log, steps.filter(isExpectation));
+  });
+}
