@@ -1,12 +1,18 @@
 //! Any bytes, as an app file. One that is accepted must reach a server whole, and run.
 #![no_main]
 
+#[path = "../../node/src/app/local.rs"]
+mod local;
+#[path = "../../node/src/outputs"]
+#[allow(dead_code, unused_imports, reason = "outputs are read here, and never run")]
+mod outputs {
+    pub mod config;
+}
+
 use std::time::Duration;
 
-use sage_overlay::App;
-
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    match App::from_toml(bytes) {
+    match local::read(bytes, "".as_ref(), &sage_overlay::NoFiles).map(|(app, _)| app) {
         Err(error) => assert!(error.to_string().chars().all(|letter| letter == '\n' || !letter.is_control())),
         Ok(app) if app.period() < Duration::from_millis(50) || app.tickets() > Some(100) => {}
         Ok(app) => {

@@ -37,8 +37,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod addresses;
-mod app_builder;
-mod app_file;
+mod app;
 mod battery;
 mod builder;
 #[cfg(feature = "cli")]
@@ -49,8 +48,7 @@ mod discovery;
 mod driver;
 mod error;
 mod frames;
-#[doc(hidden)]
-pub mod http;
+mod http;
 mod node;
 mod observer;
 mod options;
@@ -62,26 +60,21 @@ mod qr;
 mod runtime;
 mod speed;
 mod state;
-#[doc(hidden)]
-pub mod text;
+mod text;
 mod troubles;
 mod web;
 mod whereabouts;
 
 pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Named, Outcome, Tick};
 pub use sage_overlay::{
-    App, AppStatus, ErrorCode, FileError, Joined, NodeId, NodeStatus, PeriodAdapter, Refusal, Reply, SeatStatus,
-    Status, TableStatus, TaskStatus,
+    AppStatus, ErrorCode, FileError, Joined, NodeId, NodeStatus, PeriodAdapter, Refusal, Reply, SeatStatus, Status,
+    TableStatus, TaskStatus,
 };
 pub use sage_qos::Class;
 
-pub use self::app_builder::{Action, AppBuilder};
-pub use self::app_file::load;
-#[doc(hidden)]
-pub use self::app_file::read as read_file;
+pub use self::app::file::load;
+pub use self::app::{Action, App, AppBuilder};
 pub use self::builder::NodeBuilder;
-#[doc(hidden)]
-pub use self::crowd::NativeCrowd;
 pub use self::discovery::Peer;
 pub use self::error::Error;
 pub use self::frames::Frames;
@@ -89,3 +82,17 @@ pub use self::node::Node;
 pub use self::observer::{status, watch};
 pub use self::options::Options;
 pub use self::player::{Player, Seat};
+
+/// What the simulator needs of this crate. It is no part of the stable API.
+#[doc(hidden)]
+pub mod unstable {
+    pub use crate::app::file::read as read_file;
+    pub use crate::crowd::NativeCrowd;
+    pub use crate::http::request;
+    pub use crate::text::{csv, escape};
+
+    /// The part of `app` that its host publishes.
+    pub fn published(app: crate::App) -> sage_overlay::App {
+        app.published
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
-use sage_overlay::{App, Output, Server, ServerConfig, Status, limits};
+use sage_overlay::{Output, Server, ServerConfig, Status, limits};
 
 use crate::addresses;
 use crate::discovery::Discovery;
@@ -18,7 +18,7 @@ use crate::state::{self, Note, State};
 use crate::troubles::Troubles;
 use crate::web::{Desk, Pages, Show, Tls, Web};
 use crate::whereabouts::follow_addresses;
-use crate::{Error, Frames, NodeBuilder, Options, speed};
+use crate::{App, Error, Frames, NodeBuilder, Options, speed};
 
 /// A running server. Dropping it says goodbye to the others and stops it.
 pub struct Node {
@@ -35,7 +35,6 @@ pub struct Node {
     first: Mutex<Option<Frames>>,
     /// Never read: later readers are forked from it.
     frames: Frames,
-    apps: Mutex<Vec<Arc<App>>>,
 }
 
 impl Node {
@@ -59,11 +58,15 @@ impl Node {
         let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed, scratch } = plan;
         let state_dir = scratch.or(options.state_dir.clone());
         let (tls, inbox, troubles) = (Tls::new(options)?, Inbox::default(), Troubles::default());
-        let State { identity, epoch, mut hosting, journals, folders, token } =
-            State::open(state_dir.as_deref(), apps.clone(), &inbox, &troubles)?;
+        let State { identity, epoch, mut hosting, journals, folders, token } = State::open(
+            state_dir.as_deref(),
+            apps.iter().map(|app| app.published.clone()).collect(),
+            &inbox,
+            &troubles,
+        )?;
         hosting.iter_mut().for_each(|hosted| (hosted.algorithms, hosted.replayed) = (algorithms.clone(), replayed));
         let desk = Desk::new(token, folders, troubles.clone());
-        let show = Arc::new(Show::new(options.url.clone(), Pages::new(embedded), desk));
+        let show = Arc::new(Show::new(options.url.clone(), &apps, Pages::new(embedded), desk));
         let (nodes, listen) = Port::NODES.bind(options.listen)?;
         let (browsers, http) = Port::HTTP.bind(options.http)?;
 
@@ -87,7 +90,7 @@ impl Node {
         let ((hosted, frames), (seen, seen_frames)) = (Frames::channel(), Frames::channel());
         let outputs = Outputs::new(frames.fork(), troubles);
         for app in &apps {
-            outputs.follow(app);
+            outputs.follow(&app.published, &app.local.outputs);
             show.pages.follow(app);
         }
         let driver = Driver::start(Server::new(clock::now(), config), wiring, move |output| match output {
@@ -111,7 +114,6 @@ impl Node {
             http,
             frames: frames.fork(),
             first: Mutex::new(Some(frames)),
-            apps: Mutex::new(apps.into_iter().map(Arc::new).collect()),
         })
     }
 
@@ -122,7 +124,7 @@ impl Node {
 
     /// The apps that it hosts, as they were last edited.
     pub(crate) fn apps(&self) -> Vec<Arc<App>> {
-        self.apps.lock().clone()
+        self.show.apps.lock().clone()
     }
 
     /// Goes on with a new version of an app that it hosts. Sources stay, and so do the values and ballots that
@@ -131,16 +133,18 @@ impl Node {
         if app.has_ballots() && !self.show.desk.has_folder(app.name()) {
             return Err(Error::Usage(format!("{} has no state folder here to keep ballots in", quoted(app.name()))));
         }
-        let (new, secret) =
-            (app.clone(), app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?);
+        let (new, secret) = (
+            app.published.clone(),
+            app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?,
+        );
         self.driver
             .handle
             .ask(move |server, now| server.update(now, new, secret))
             .ok_or(Error::Stopped)?
             .map_err(Error::Usage)?;
-        self.outputs.follow(&app);
+        self.outputs.follow(&app.published, &app.local.outputs);
         self.show.pages.follow(&app);
-        if let Some(hosted) = self.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
+        if let Some(hosted) = self.show.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
             *hosted = Arc::new(app);
         }
         Ok(())
@@ -182,7 +186,10 @@ impl Node {
 }
 
 fn check(NodeBuilder { options, apps, algorithms, replayed, .. }: &NodeBuilder) -> Result<(), Error> {
-    let unknown = apps.iter().flat_map(App::algorithms).find(|&name| !replayed && !algorithms.contains_key(name));
+    let unknown = apps
+        .iter()
+        .flat_map(|app| app.published.algorithms())
+        .find(|&name| !replayed && !algorithms.contains_key(name));
     let twin =
         (1..apps.len().min(limits::HOSTED)).find(|&at| apps[..at].iter().any(|app| app.name() == apps[at].name()));
     let fault = if let Some(twin) = twin {

@@ -31,18 +31,6 @@ impl NodeId {
 
     pub(crate) const NOBODY: Self = Self([0; 32]);
 
-    /// The node with this peer id, if it has an Ed25519 key as every Sage node does.
-    #[doc(hidden)]
-    pub fn from_peer_id(peer: &PeerId) -> Option<Self> {
-        Some(Self(peer.to_bytes().strip_prefix(&Self::PEER_ID_PREFIX)?.try_into().ok()?))
-    }
-
-    /// What libp2p calls this node.
-    #[doc(hidden)]
-    pub fn peer_id(&self) -> PeerId {
-        PeerId::from_bytes(&[&Self::PEER_ID_PREFIX[..], &self.0].concat()).expect("any 32 bytes fit the prefix")
-    }
-
     /// The last six characters, which is enough for people: every id starts the same.
     pub fn short(&self) -> String {
         let whole = self.to_string();
@@ -58,9 +46,21 @@ impl NodeId {
     }
 }
 
+/// The node with this peer id, if it has an Ed25519 key as every Sage node does.
+///
+/// This and [`to_peer_id`] are not methods, because [`NodeId`] is stable API and libp2p's types are not.
+pub fn from_peer_id(peer: &PeerId) -> Option<NodeId> {
+    Some(NodeId(peer.to_bytes().strip_prefix(&NodeId::PEER_ID_PREFIX)?.try_into().ok()?))
+}
+
+/// What libp2p calls `node`.
+pub fn to_peer_id(node: NodeId) -> PeerId {
+    PeerId::from_bytes(&[&NodeId::PEER_ID_PREFIX[..], &node.0].concat()).expect("any 32 bytes fit the prefix")
+}
+
 impl fmt::Display for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.peer_id().fmt(f)
+        to_peer_id(*self).fmt(f)
     }
 }
 
@@ -83,7 +83,7 @@ impl<'de> Deserialize<'de> for NodeId {
             return Ok(Self(ByteArray::deserialize(from)?.into_array()));
         }
         let peer = String::deserialize(from)?.parse().ok();
-        peer.as_ref().and_then(Self::from_peer_id).ok_or_else(|| serde::de::Error::custom("not a node id"))
+        peer.as_ref().and_then(from_peer_id).ok_or_else(|| serde::de::Error::custom("not a node id"))
     }
 }
 
@@ -155,7 +155,7 @@ mod tests {
         let identity = Identity::from_secret([7; 32]);
         let peer = identity.keypair().public().to_peer_id();
         assert_eq!(identity.id().to_string(), peer.to_string());
-        assert_eq!(NodeId::from_peer_id(&peer), Some(identity.id()));
+        assert_eq!(from_peer_id(&peer), Some(identity.id()));
     }
 
     /// Journals store source keys, so this hash can never change.

@@ -36,11 +36,12 @@ mod visitor;
 mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
-#[doc(hidden)]
-pub use app::output;
-pub use app::{App, Beside, FileError, GroupOutline, Local, Outline};
+pub use app::{
+    ActionDraft, App, AppDraft, AppFiles, FileError, GroupDraft, GroupOutline, HostKeys, NoFiles, Outline,
+    portable_path,
+};
 pub use host::{AlgorithmMaker, Ballot, Controls, Coverage, Forced, HostView, Hosting, Ledger, Record};
-pub use id::{Identity, LinkId, NodeId};
+pub use id::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
 pub use job::{Finished, Job};
 pub use key::NetworkKey;
 pub use machine::{Input, Machine, Notice, Output};
@@ -50,10 +51,9 @@ pub use status::{AppStatus, NodeStatus, SeatStatus, Status, TableStatus, TaskSta
 pub use tickets::tickets;
 pub use visitor::{Crowd, Interest, Observer, Source, SourceConfig, VisitorConfig};
 
-/// Reading TOML with the same care as app files, for scenario files.
-#[doc(hidden)]
+/// Reading TOML with the same care as app files, for a host's own keys and for scenario files.
 pub mod toml_file {
-    pub use crate::app::fields::{Fields, parse};
+    pub use crate::app::fields::{Fields, parse, suggest};
     pub use crate::app::text::decode;
 }
 

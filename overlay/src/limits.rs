@@ -8,8 +8,6 @@ pub const APP_FILE_BYTES: usize = 256 * 1024;
 pub(crate) const GROUPS: usize = 32;
 /// Actions in an app.
 pub(crate) const ACTIONS: usize = 32;
-/// Outputs of an app.
-pub(crate) const OUTPUTS: usize = 32;
 /// Scripted actions of one group. Their summaries must fit in one report.
 pub(crate) const SCRIPTS: usize = 6;
 /// Bytes in the largest frame that an app could make.

@@ -1,12 +1,18 @@
 //! Reading app files.
 
-use sage_overlay::App;
+use sage_overlay::{App, FileError, HostKeys, NoFiles};
 use serde_json::json;
 
 const PONG: &str = include_str!("../../node/apps/pong.toml");
 
+/// Reads as a host does that has the key `screen`, which [`PONG`] sets.
+fn read(text: impl AsRef<[u8]>) -> Result<App, FileError> {
+    let host_keys = HostKeys { values: &["screen"], tables: &[] };
+    App::read(text.as_ref(), &NoFiles, host_keys, |_, _| Ok(())).map(|(app, ())| app)
+}
+
 fn refusal(text: impl AsRef<[u8]>) -> String {
-    App::from_toml(text).unwrap_err().to_string()
+    read(text).unwrap_err().to_string()
 }
 
 /// An app whose one action, named "a", has these lines from line 4 on.
@@ -18,7 +24,7 @@ fn action(lines: &str) -> String {
 fn defaults_are_filled_in() {
     let qos = json!({"efficiency": 0.5, "reliability": 0.2, "availability": 0.3});
     assert_eq!(
-        json!(App::from_toml(action("range = [0, 512]")).unwrap()),
+        json!(read(action("range = [0, 512]")).unwrap()),
         json!({
             "name": "x", "period_ms": 200, "presence_ms": 5000, "max_clients": null, "max_clients_per_address": null, "tickets": null,
             "adapt": {"decide_ms": 3000, "good_ticks": 5, "alpha": 0.7, "beta": 0.1, "step": 0.5, "min": 0.75, "max": 10.0},
@@ -31,7 +37,7 @@ fn defaults_are_filled_in() {
             }],
         })
     );
-    let slow = json!(App::from_toml(format!("period_ms = 2000\n{}", action("choices = ['y']"))).unwrap());
+    let slow = json!(read(format!("period_ms = 2000\n{}", action("choices = ['y']"))).unwrap());
     assert_eq!((&slow["actions"][0]["ttl_ms"], &slow["presence_ms"]), (&json!(10_000), &json!(10_000)));
 }
 
@@ -39,7 +45,7 @@ fn defaults_are_filled_in() {
 fn a_groups_weights_replace_the_apps() {
     let text = PONG.replace("name = \"Racket 2\"", "name = 'b'\nqos = { reliability = 7 }")
         + "[qos]\nefficiency = 60\nreliability = 30\navailability = 10";
-    let groups = &json!(App::from_toml(text).unwrap())["groups"];
+    let groups = &json!(read(text).unwrap())["groups"];
     assert_eq!(groups[0]["qos"], json!({"efficiency": 0.6, "reliability": 0.3, "availability": 0.1}));
     assert_eq!(groups[1]["qos"], json!({"efficiency": 0.0, "reliability": 1.0, "availability": 0.0}));
 }
@@ -57,11 +63,11 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
         format!("version = 1\n{}", PONG.replace("[[action]]", "[action]").trim_end()).into(),
     ];
     for (index, variant) in variants.iter().enumerate() {
-        assert_eq!(App::from_toml(variant), App::from_toml(PONG), "variant {index}");
+        assert_eq!(read(variant), read(PONG), "variant {index}");
     }
     assert_eq!(
-        App::from_toml(action("range = [-1_000, 0x10]\nrest = 1")).unwrap(),
-        App::from_toml(action("range = [-1e3, +16.0]\nrest = 1.0")).unwrap()
+        read(action("range = [-1_000, 0x10]\nrest = 1")).unwrap(),
+        read(action("range = [-1e3, +16.0]\nrest = 1.0")).unwrap()
     );
 }
 
@@ -130,7 +136,7 @@ fn each_limit_is_allowed_and_one_more_is_refused() {
         (&|count| format!("{PONG}{}", "#".repeat(count - PONG.len())), 256 * 1024, "larger than the limit"),
     ];
     for (file, limit, expected) in sized {
-        App::from_toml(file(limit)).unwrap();
+        read(file(limit)).unwrap();
         assert!(refusal(file(limit + 1)).contains(expected), "{}", refusal(file(limit + 1)));
     }
     let everything = format!(

@@ -1,6 +1,6 @@
 //! Rows of text, for a terminal, a spreadsheet or a page.
 
-pub(crate) use sage_node::text::escape;
+pub(crate) use sage_node::unstable::escape;
 use unicode_width::UnicodeWidthStr;
 
 /// Rows of cells. The first row is the heading.
@@ -25,7 +25,7 @@ impl Table {
     }
 
     pub fn csv(&self) -> String {
-        sage_node::text::csv(&self.0)
+        sage_node::unstable::csv(&self.0)
     }
 
     pub fn html(&self) -> String {

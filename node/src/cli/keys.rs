@@ -174,8 +174,13 @@ mod tests {
         let actions = r#"action = [{ name = "fire" }, { name = "move", choices = ["left", "middle", "right"], rest = "middle" },
             { name = "aim", range = [-10, 10], axes = 2 }]"#;
         let mut joined = Joined::default();
-        joined.actions =
-            crate::App::from_toml(format!("name = 'a'\n{actions}")).unwrap().outline().groups.remove(0).actions;
+        joined.actions = crate::App::from_toml(format!("name = 'a'\n{actions}"))
+            .unwrap()
+            .published
+            .outline()
+            .groups
+            .remove(0)
+            .actions;
         let mut board = Board::default();
         board.adopt(joined);
         let keys = [

@@ -76,7 +76,8 @@ pub(super) fn show(
     ticks: Option<u64>,
 ) -> std::io::Result<()> {
     let node = &invitation.0;
-    let watch = |app: Arc<App>| Watched { outline: app.outline(), app, frame: None, outcomes: BTreeMap::new() };
+    let watch =
+        |app: Arc<App>| Watched { outline: app.published.outline(), app, frame: None, outcomes: BTreeMap::new() };
     let mut apps: Vec<_> = node.apps().into_iter().map(watch).collect();
     let mut countdown = Countdown::new(apps.len(), ticks);
     while !countdown.is_over() {
@@ -86,7 +87,7 @@ pub(super) fn show(
         }
         for (watched, app) in apps.iter_mut().zip(node.apps()).filter(|(watched, app)| !Arc::ptr_eq(&watched.app, app))
         {
-            (watched.outline, watched.app) = (app.outline(), app);
+            (watched.outline, watched.app) = (app.published.outline(), app);
         }
         let columns = usize::from(Canvas::size().0);
         let mut lines = invitation.lines(columns, true);

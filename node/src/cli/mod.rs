@@ -98,10 +98,10 @@ fn check(app: &App) -> anyhow::Result<()> {
         #[serde(flatten)]
         app: &'a App,
         #[serde(flatten)]
-        local: &'a sage_overlay::Local,
+        local: &'a crate::app::Local,
     }
-    app.try_scripts().iter().for_each(|doubt| tracing::warn!("{doubt}"));
-    Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: app.local() })?)?)
+    app.published.try_scripts().iter().for_each(|doubt| tracing::warn!("{doubt}"));
+    Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: &app.local })?)?)
 }
 
 /// From now on Ctrl-C does not end the process. What is returned says whether it has come.

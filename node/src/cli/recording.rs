@@ -68,7 +68,7 @@ impl Recorder {
         mut frames: Frames,
         node: &Node,
     ) -> Result<Self, Error> {
-        let ((edits, edited), troubles) = (mpsc::channel(), node.show.desk.troubles.clone());
+        let ((edits, edited), troubles) = (mpsc::channel::<App>(), node.show.desk.troubles.clone());
         apps.iter().for_each(|app| drop(edits.send(app.clone())));
         let mut record = move |troubles: &Troubles| {
             let (mut lines, mut start) = (format!("{KIND}{VERSION}\n").into_bytes(), None);
@@ -77,7 +77,7 @@ impl Recorder {
                     troubles.set("recording gaps", Some("the disk is too slow, and the recording has gaps".into()));
                 }
                 for app in edited.try_iter() {
-                    serde_json::to_writer(&mut lines, &Settings { settings: App::without_codes(&app) })?;
+                    serde_json::to_writer(&mut lines, &Settings { settings: App::new(app.published.without_codes()) })?;
                     lines.push(b'\n');
                 }
                 let at_ms = Some(start.get_or_insert_with(Instant::now).elapsed().as_millis() as u64);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::quoted;
 
-use crate::app_file::{load_noting, read_capped};
+use crate::app::file::{load_tracking, read_capped};
 use crate::{App, Error, Node, runtime};
 
 /// Between looks. Contents are compared, which works however an editor saves and on any file system.
@@ -61,7 +61,7 @@ impl Watched {
             return None;
         }
         (self.tried, self.scripts) = (self.seen.clone(), Vec::new());
-        let result = load_noting(&self.path, &mut self.scripts).and_then(|app| self.apply(node, app));
+        let result = load_tracking(&self.path, &mut self.scripts).and_then(|app| self.apply(node, app));
         let name = quoted(self.running.name());
         let trouble = result
             .as_ref()

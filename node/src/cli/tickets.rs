@@ -38,7 +38,7 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
         "the links lead to {url}; give --url if the host will be elsewhere. The tickets hold at any address"
     );
 
-    let title = escape(&app.outline().title.unwrap_or(app.name().into()));
+    let title = escape(&app.published.outline().title.unwrap_or(app.name().into()));
     let mut text = match html {
         true => format!("<!doctype html>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n<style>{STYLE}</style>"),
         false => "number,ticket,link".into(),

@@ -47,7 +47,10 @@ async fn follow(me: NodeId, plan: &Plan, inbox: &Inbox) -> io::Result<bool> {
     let joined = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?
         .join_multicast_v4(&mdns::IPV4_MDNS_MULTICAST_ADDRESS, &Ipv4Addr::LOCALHOST);
     joined.or_else(|error| if error.kind() == io::ErrorKind::PermissionDenied { Err(error) } else { Ok(()) })?;
-    let mut mdns = mdns::tokio::Behaviour::new(mdns::Config { query_interval, ..Default::default() }, me.peer_id())?;
+    let mut mdns = mdns::tokio::Behaviour::new(
+        mdns::Config { query_interval, ..Default::default() },
+        sage_overlay::to_peer_id(me),
+    )?;
     // Before the first poll, or the first answers would name no address.
     for &address in plan.listen.iter().filter(|address| !address.ip().is_loopback()) {
         let listening = NewListenAddr { listener_id: ListenerId::next(), addr: &multiaddr(address) };
@@ -58,7 +61,7 @@ async fn follow(me: NodeId, plan: &Plan, inbox: &Inbox) -> io::Result<bool> {
             continue;
         };
         for (peer, address) in found {
-            if let Some((address, node)) = socket_address(&address).zip(NodeId::from_peer_id(&peer)) {
+            if let Some((address, node)) = socket_address(&address).zip(sage_overlay::from_peer_id(&peer)) {
                 inbox.post(Event::Found(address, Some(node)));
             }
         }

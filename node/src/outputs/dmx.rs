@@ -8,11 +8,11 @@ use sacn::packet::{
     AcnRootLayerProtocol, DataPacketDmpLayer, DataPacketFramingLayer, E131RootLayer, E131RootLayerData,
 };
 use sage_aggregation::{ActionSpec, Datum, Frame, Kind, Outcome};
-use sage_overlay::output::{Dmx, OnExit, Output, Signal};
+use sage_overlay::App;
 use uuid::Uuid;
 
+use super::config::{Dmx, OnExit, Output, Signal};
 use super::level::{Level, share};
-use crate::App;
 
 /// DMX itself carries up to 44 updates a second.
 pub(super) const STEP: Duration = Duration::from_millis(25);
@@ -176,8 +176,9 @@ mod tests {
     fn a_press_between_two_steps_is_shown_unless_it_is_hidden_or_false() {
         let file = "name = 'a'\naction = [{ name = 'fire' }]
             output = [{ type = 'sacn', channel = [{ number = 1, action = 'fire' }] }]";
-        let (app, mut universe) = (App::from_toml(file).unwrap(), Universe::new());
-        let output @ Output::Sacn(dmx) = &app.local().outputs[0] else { unreachable!() };
+        let (crate::App { published: app, local }, mut universe) =
+            (crate::App::from_toml(file).unwrap(), Universe::new());
+        let output @ Output::Sacn(dmx) = &local.outputs[0] else { unreachable!() };
         let frame = |actions: &str| -> Frame {
             let text =
                 format!(r#"{{"app":"a","tick":1,"groups":{{"all":{{"population":1,"actions":{{{actions}}}}}}}}}"#);
@@ -200,8 +201,9 @@ mod tests {
     fn a_minute_of_stillness_has_no_second_without_a_packet() {
         let file = "name = 'a'\naction = [{ name = 'level', range = [0, 1] }]
             output = [{ type = 'sacn', channel = [{ number = 1, action = 'level' }] }]";
-        let (app, mut universe) = (App::from_toml(file).unwrap(), Universe::new());
-        let output @ Output::Sacn(dmx) = &app.local().outputs[0] else { unreachable!() };
+        let (crate::App { published: app, local }, mut universe) =
+            (crate::App::from_toml(file).unwrap(), Universe::new());
+        let output @ Output::Sacn(dmx) = &local.outputs[0] else { unreachable!() };
         universe.aim(dmx, &app, &Frame::default());
         let start = Instant::now();
         let sent: Vec<u32> =

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use sage_overlay::output::Shape;
-
+use super::config::Shape;
 /// In shares of a range, so 0 is its low end and 1 its high end.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Level {

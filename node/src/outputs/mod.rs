@@ -1,6 +1,7 @@
 //! Sends frames on to show-control gear. Each output is a task that reads frames as anybody would, so none can
 //! stall a tick.
 
+pub(crate) mod config;
 mod dmx;
 mod level;
 mod osc;
@@ -11,14 +12,15 @@ use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use sage_overlay::output::Output;
+use sage_overlay::App;
 use tokio::sync::watch;
 
+use self::config::Output;
 use self::dmx::Universe;
 use self::osc::Messages;
 use self::udp::Udp;
 use crate::troubles::Troubles;
-use crate::{App, Frames, runtime};
+use crate::{Frames, runtime};
 
 /// An output's keys, and the app that they belong to.
 type Config = (Output, Arc<App>);
@@ -40,11 +42,10 @@ impl Outputs {
     }
 
     /// Runs the outputs of `app`. One that was running goes on from its levels, and one that is no more ends.
-    pub fn follow(&self, app: &App) {
+    pub fn follow(&self, app: &App, outputs: &[Output]) {
         let (app, mut running, mut tasks) = (Arc::new(app.clone()), self.running.lock(), self.tasks.lock());
         let mut before: BTreeMap<_, _> = running.extract_if(.., |key, _| key.0 == app.name()).collect();
         tasks.retain(|task| task.try_recv() == Err(mpsc::TryRecvError::Empty));
-        let outputs = &app.local().outputs;
         for (index, output) in outputs.iter().enumerate() {
             let twins = outputs[..index].iter().filter(|earlier| earlier.name() == output.name()).count();
             let (key, config) = ((app.name().to_owned(), output.name(), twins), (output.clone(), app.clone()));

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use rosc::{OscBundle, OscMessage, OscPacket, OscTime, OscType};
 use sage_aggregation::{ActionSpec, Datum, Frame};
-use sage_overlay::output::{Numbers, Osc};
+use sage_overlay::App;
 
+use super::config::{Numbers, Osc};
 use super::level::{Level, share};
-use crate::App;
 
 /// A bundle is split before it would need two packets on an ordinary network.
 const BUNDLE_BYTES: usize = 1400;

@@ -4,10 +4,10 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use sage_overlay::output::Output;
 use socket2::SockRef;
 use tokio::net::UdpSocket;
 
+use super::config::Output;
 use crate::addresses::{self, Interface};
 use crate::troubles::Troubles;
 

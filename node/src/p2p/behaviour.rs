@@ -52,7 +52,7 @@ impl Links {
         let mut ending = Ending::new(self.inbox.clone(), link);
         ending.foreign = true;
         let not_sage = || ConnectionDenied::new(io::Error::other("not a Sage node"));
-        let (node, address) = NodeId::from_peer_id(&peer).zip(socket_address(address)).ok_or_else(not_sage)?;
+        let (node, address) = sage_overlay::from_peer_id(&peer).zip(socket_address(address)).ok_or_else(not_sage)?;
         ending.foreign = false;
         let (opened, stream) = oneshot::channel();
         let life = async move {

@@ -66,7 +66,7 @@ impl Handshakes {
         if protocol == YAMUX {
             return Ok((peer, StreamMuxerBox::new(muxer().upgrade_inbound(stream, YAMUX).await?)));
         }
-        if let Some(node) = NodeId::from_peer_id(&peer) {
+        if let Some(node) = sage_overlay::from_peer_id(&peer) {
             self.carry(stream, node, from, Ending::new(self.inbox.clone(), self.inbox.next_link()));
         }
         Err(io::Error::other("it is a visitor"))
@@ -88,7 +88,7 @@ impl Handshakes {
         let attempt = move |address| {
             let found = own.clone().secure(address, Some(link)).map(move |secured| {
                 let (peer, stream) = secured?;
-                let node = NodeId::from_peer_id(&peer);
+                let node = sage_overlay::from_peer_id(&peer);
                 if wanted.is_none_or(|wanted| node == Some(wanted)) {
                     Ok((node, address, stream))
                 } else {

@@ -66,7 +66,7 @@ impl Network {
         };
         let (transport, config) =
             (Tcp::new(listener, handshakes.clone()).boxed(), libp2p::swarm::Config::with_tokio_executor());
-        let swarm = Swarm::new(transport, behaviour, identity.id().peer_id(), config);
+        let swarm = Swarm::new(transport, behaviour, sage_overlay::to_peer_id(identity.id()), config);
         let (commands, receiver) = mpsc::channel(COMMANDS);
         Self { handshakes, swarm: Some((commands, runtime::spawn(run(swarm, topic, receiver, inbox.clone())))), inbox }
     }
@@ -140,7 +140,7 @@ async fn run(
             },
             event = swarm.select_next_some() => {
                 if let SwarmEvent::Behaviour(BehaviourEvent::Gossip(gossipsub::Event::Message { message, .. })) = event
-                    && let Some(author) = message.source.as_ref().and_then(NodeId::from_peer_id)
+                    && let Some(author) = message.source.as_ref().and_then(sage_overlay::from_peer_id)
                     && !inbox.is_full()
                 {
                     inbox.post(Event::Gossip(author, message.data));
@@ -160,9 +160,10 @@ fn dial(swarm: &mut Swarm<Behaviour>, link: LinkId, node: Option<NodeId>, addres
     let mut addresses = addresses.iter().copied().map(multiaddr);
     let options = match node {
         // An older connection may be dead without anyone knowing yet.
-        Some(node) => {
-            DialOpts::peer_id(node.peer_id()).condition(PeerCondition::Always).addresses(addresses.collect()).build()
-        }
+        Some(node) => DialOpts::peer_id(sage_overlay::to_peer_id(node))
+            .condition(PeerCondition::Always)
+            .addresses(addresses.collect())
+            .build(),
         None => DialOpts::unknown_peer_id().address(addresses.next().unwrap_or_else(libp2p::Multiaddr::empty)).build(),
     };
     swarm.behaviour_mut().links.expect(options.connection_id(), link);

@@ -43,7 +43,7 @@ impl Pages {
     pub fn follow(&self, app: &App) {
         let mut files = self.files.lock();
         files.retain(|(name, _), _| name != app.name());
-        let pages = [(Page::Screen, &app.local().screen), (Page::Controller, &app.local().controller)];
+        let pages = [(Page::Screen, &app.local.screen), (Page::Controller, &app.local.controller)];
         files.extend(pages.into_iter().filter_map(|(page, file)| Some(((app.name().into(), page), file.clone()?))));
     }
 

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::pages::Page;
 use super::rehearsal::Rehearsal;
 use super::{Desk, Failure, Pages, Site, assets, json};
+use crate::App;
 use crate::qr::Qr;
 
 pub(crate) struct Show {
@@ -20,14 +21,17 @@ pub(crate) struct Show {
     url: Option<String>,
     /// Where browsers reach this node, best first.
     addresses: Mutex<Vec<SocketAddr>>,
+    /// The apps that this node hosts, as they were last edited.
+    pub apps: Mutex<Vec<Arc<App>>>,
     pub pages: Pages,
     pub rehearsal: Rehearsal,
     pub desk: Desk,
 }
 
 impl Show {
-    pub fn new(url: Option<String>, pages: Pages, desk: Desk) -> Self {
-        Self { url, addresses: Mutex::default(), pages, rehearsal: Rehearsal::default(), desk }
+    pub fn new(url: Option<String>, apps: &[App], pages: Pages, desk: Desk) -> Self {
+        let apps = Mutex::new(apps.iter().cloned().map(Arc::new).collect());
+        Self { url, addresses: Mutex::default(), apps, pages, rehearsal: Rehearsal::default(), desk }
     }
 
     pub fn move_to(&self, addresses: &[SocketAddr]) {

@@ -10,22 +10,22 @@ impl AppSpec {
     const MAX_PRESENCE_MS: u32 = 3_600_000;
 
     pub(super) fn check_top(&self) -> Result<(), SpecError> {
-        named("app", &self.name)?;
+        check_name_of("app", &self.name)?;
         self.title.iter().try_for_each(|title| check_label("title", title))?;
-        within("period_ms", self.period_ms, 10, Self::MAX_PERIOD_MS)?;
-        within("max_clients", self.max_clients.unwrap_or(1), 1, 1_000_000)?;
-        within("max_clients_per_address", self.max_clients_per_address.unwrap_or(1), 1, 1_000_000)?;
-        within("tickets", self.tickets.unwrap_or(1), 1, limits::TICKETS)?;
+        check_bounds("period_ms", self.period_ms, 10, Self::MAX_PERIOD_MS)?;
+        check_bounds("max_clients", self.max_clients.unwrap_or(1), 1, 1_000_000)?;
+        check_bounds("max_clients_per_address", self.max_clients_per_address.unwrap_or(1), 1, 1_000_000)?;
+        check_bounds("tickets", self.tickets.unwrap_or(1), 1, limits::TICKETS)?;
         self.adapt.check()?;
-        within("max_children", self.max_children, 1, 64)?;
+        check_bounds("max_children", self.max_children, 1, 64)?;
         for (key, count, limit) in
             [("group", self.groups.len(), limits::GROUPS), ("action", self.actions.len(), limits::ACTIONS)]
         {
-            counted(key, count, limit)?;
+            check_count(key, count, limit)?;
         }
         // A default presence follows the TTLs, so a TTL that is too long is reported as such below.
         if self.actions.iter().all(|entry| entry.action.ttl() <= millis(Self::MAX_PRESENCE_MS)) {
-            within("presence_ms", self.presence_ms, self.period_ms + 1, Self::MAX_PRESENCE_MS)?;
+            check_bounds("presence_ms", self.presence_ms, self.period_ms + 1, Self::MAX_PRESENCE_MS)?;
         }
         match &self.join_code {
             Some(_) if self.tickets.is_some() => Err(SpecError::new(
@@ -43,7 +43,7 @@ impl AppSpec {
 
     pub(super) fn check_group(&self, index: usize) -> Result<(), SpecError> {
         let GroupSpec { name, label, color, .. } = &self.groups[index];
-        named("group", name)?;
+        check_name_of("group", name)?;
         label.iter().try_for_each(|label| check_label("label", label))?;
         color.iter().try_for_each(|color| check_color("color", color))?;
         if self.groups[..index].iter().any(|earlier| earlier.name == *name) {
@@ -53,7 +53,7 @@ impl AppSpec {
     }
 
     /// A scripted action has a script or an algorithm, and no other has either.
-    fn check_rule(&self, index: usize) -> Result<(), SpecError> {
+    fn check_script(&self, index: usize) -> Result<(), SpecError> {
         let (AppAction { action, script, algorithm, groups }, so_far) = (&self.actions[index], &self.actions[..=index]);
         let (name, key) = (quoted(action.name()), if script.is_some() { "script" } else { "algorithm" });
         let bytes: usize =
@@ -85,7 +85,7 @@ impl AppSpec {
     }
 
     pub(super) fn check_action(&self, index: usize, frame_bytes: &mut usize) -> Result<(), SpecError> {
-        self.check_rule(index)?;
+        self.check_script(index)?;
         let AppAction { action, groups, .. } = &self.actions[index];
         let name = quoted(action.name());
         let names = || self.groups.iter().map(|group| group.name.as_str());
@@ -134,12 +134,12 @@ impl AppSpec {
     }
 }
 
-fn named(what: &str, name: &str) -> Result<(), SpecError> {
+fn check_name_of(what: &str, name: &str) -> Result<(), SpecError> {
     check_name(name)
         .map_err(|fault| SpecError::new("name", format!("the {what}'s name {fault}"), "use a short name on one line"))
 }
 
-fn within(key: &'static str, value: u32, low: u32, high: u32) -> Result<(), SpecError> {
+fn check_bounds(key: &'static str, value: u32, low: u32, high: u32) -> Result<(), SpecError> {
     match (low..=high).contains(&value) {
         true => Ok(()),
         false => {
@@ -148,7 +148,7 @@ fn within(key: &'static str, value: u32, low: u32, high: u32) -> Result<(), Spec
     }
 }
 
-pub(super) fn counted(key: &'static str, count: usize, limit: usize) -> Result<(), SpecError> {
+pub(super) fn check_count(key: &'static str, count: usize, limit: usize) -> Result<(), SpecError> {
     match count {
         0 => {
             Err(SpecError::new(key, format!("the app has no {key}"), format!("add `[[{key}]]`, and a `name` below it")))

@@ -1,7 +1,5 @@
 //! Typed access to a TOML table, with errors that point at the line.
 
-#![expect(missing_docs, reason = "it is public only for the simulator's scenario files")]
-
 use sage_aggregation::{Datum, SpecError, quoted};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -17,6 +15,37 @@ pub struct Fields<'a> {
     table: &'a DeTable<'a>,
     /// Where the table starts.
     offset: usize,
+}
+
+/// What the value of a key must be, in the words of an error.
+#[derive(Clone, Copy)]
+pub(super) struct Expected {
+    kind: &'static str,
+    cure: &'static str,
+}
+
+impl Expected {
+    const TEXT: Self = Self { kind: "text", cure: "put it in \"quotes\"" };
+    const TEXTS: Self = Self { kind: "a list of texts", cure: "write it like [\"one\", \"two\"]" };
+    const FLAG: Self = Self { kind: "true or false", cure: "write it with no quotes" };
+    pub const NUMBER: Self = Self { kind: "a number", cure: "write it like 0.5, with no quotes or unit" };
+    pub const WHOLE: Self =
+        Self { kind: "a whole number from 0 to 4294967295", cure: "write it like 200, with no quotes or unit" };
+    pub const PAIR: Self = Self { kind: "two numbers", cure: "write it like [-1, 1]" };
+    pub const DATUM: Self =
+        Self { kind: "a choice, a number or a list of numbers", cure: "write it as a source would send it" };
+
+    pub fn error(self, key: &'static str) -> SpecError {
+        SpecError::new(key, self.cause(key), self.cure)
+    }
+
+    pub fn require(self, key: &'static str, is_met: bool) -> Result<(), SpecError> {
+        if is_met { Ok(()) } else { Err(self.error(key)) }
+    }
+
+    fn cause(self, key: &str) -> String {
+        format!("`{key}` must be {}", self.kind)
+    }
 }
 
 /// Parses a whole file.
@@ -39,7 +68,7 @@ pub fn parse(text: &str) -> Result<DeTable<'_>, FileError> {
 }
 
 /// A cure for an unknown word: the nearest known one, or else all of them.
-pub(crate) fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+pub fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
     let word: String = word.chars().take(128).flat_map(char::to_lowercase).collect();
     let likeness = |known: &'a str| (strsim::jaro_winkler(&word, &known.to_lowercase()), known);
     match known.clone().map(likeness).max_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -48,7 +77,17 @@ pub(crate) fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clo
     }
 }
 
+/// The meaning of the `given` one of `words`, in any letter case.
+pub(super) fn keyword<T: Copy>(key: &'static str, given: &str, words: &[(&str, T)]) -> Result<T, SpecError> {
+    let known = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
+    known.map(|&(_, meaning)| meaning).ok_or_else(|| {
+        let cure = suggest(given, words.iter().map(|(word, _)| *word));
+        SpecError::new(key, format!("`{key}` cannot be {}", quoted(given)), cure)
+    })
+}
+
 impl<'a> Fields<'a> {
+    /// The top table of the file whose `text` was parsed into `table`.
     pub fn top(text: &'a str, table: &'a DeTable<'a>) -> Self {
         Self { text, table, offset: 0 }
     }
@@ -88,37 +127,41 @@ impl<'a> Fields<'a> {
         Err(self.error("version", cause, "use a newer release of Sage"))
     }
 
+    /// Whether the table has `key`.
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
+    /// The text under `key`.
     pub fn text(&self, key: &str) -> Result<Option<String>, FileError> {
-        self.read(key, "text", "put it in \"quotes\"", text)
+        self.read(key, Expected::TEXT, text)
     }
 
-    /// Text, where digits without quotes will do.
+    /// The text under `key`, where digits without quotes will do.
     pub(crate) fn code(&self, key: &str) -> Result<Option<String>, FileError> {
         let digits = |value: &DeValue<'_>| value.as_integer().map(|digits| digits.as_str().to_owned());
-        self.read(key, "text", "put it in \"quotes\"", |value| text(value).or_else(|| digits(value)))
+        self.read(key, Expected::TEXT, |value| text(value).or_else(|| digits(value)))
     }
 
     pub(crate) fn name(&self, what: &str) -> Result<String, FileError> {
         self.text("name")?.ok_or_else(|| self.error("name", format!("the {what} has no name"), "add `name = \"…\"`"))
     }
 
-    pub(crate) fn texts(&self, key: &str) -> Result<Option<Vec<String>>, FileError> {
-        self.read(key, "a list of texts", "write it like [\"one\", \"two\"]", |value| list(value, text))
+    /// The list of texts under `key`.
+    pub fn texts(&self, key: &str) -> Result<Option<Vec<String>>, FileError> {
+        self.read(key, Expected::TEXTS, |value| list(value, text))
     }
 
     pub(crate) fn number(&self, key: &str) -> Result<Option<f64>, FileError> {
-        self.read(key, "a number", "write it like 0.5, with no quotes or unit", number)
+        self.read(key, Expected::NUMBER, number)
     }
 
-    pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>, FileError> {
-        self.read(key, "true or false", "write it with no quotes", |value| value.as_bool())
+    /// The `true` or `false` under `key`.
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, FileError> {
+        self.read(key, Expected::FLAG, |value| value.as_bool())
     }
 
-    /// A number from `low` to `high`.
+    /// The number under `key`, which must be from `low` to `high`.
     pub fn amount(&self, key: &str, low: f64, high: f64) -> Result<Option<f64>, FileError> {
         match self.number(key)? {
             Some(number) if !(low..=high).contains(&number) => {
@@ -128,39 +171,35 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// A whole one.
+    /// The whole number under `key`, which must be from `low` to `high`.
     pub fn count(&self, key: &str, low: u32, high: u32) -> Result<Option<u32>, FileError> {
         self.amount(key, low.into(), high.into()).and_then(|_| self.whole(key))
     }
 
+    /// The whole number under `key`.
     pub fn whole(&self, key: &str) -> Result<Option<u32>, FileError> {
         let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(number);
         let whole = |value: &DeValue<'_>| number(value).filter(is_whole).map(|number| number as u32);
-        self.read(key, "a whole number from 0 to 4294967295", "write it like 200, with no quotes or unit", whole)
+        self.read(key, Expected::WHOLE, whole)
     }
 
-    pub(crate) fn pair(&self, key: &str) -> Result<Option<[f64; 2]>, FileError> {
-        self.read(key, "two numbers", "write it like [-1, 1]", |value| list(value, number)?.try_into().ok())
+    /// The two numbers under `key`.
+    pub fn pair(&self, key: &str) -> Result<Option<[f64; 2]>, FileError> {
+        self.read(key, Expected::PAIR, |value| list(value, number)?.try_into().ok())
     }
 
     pub(crate) fn datum(&self, key: &str) -> Result<Option<Datum>, FileError> {
-        self.read(key, "a choice, a number or a list of numbers", "write it as a source would send it", |value| {
+        self.read(key, Expected::DATUM, |value| {
             text(value).map(Datum::Text).or(number(value).map(Datum::Number)).or(list(value, number).map(Datum::List))
         })
     }
 
-    /// One of `words`, in any letter case.
-    pub fn keyword<T: Copy>(&self, key: &str, words: &[(&str, T)]) -> Result<Option<T>, FileError> {
-        let Some(given) = self.text(key)? else { return Ok(None) };
-        match words.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim())) {
-            Some(&(_, meaning)) => Ok(Some(meaning)),
-            None => {
-                let cure = suggest(&given, words.iter().map(|(word, _)| *word));
-                Err(self.error(key, format!("`{key}` cannot be {}", quoted(&given)), cure))
-            }
-        }
+    /// The meaning of the word under `key`, which must be one of `words` in any letter case.
+    pub fn keyword<T: Copy>(&self, key: &'static str, words: &[(&str, T)]) -> Result<Option<T>, FileError> {
+        self.text(key)?.map(|given| keyword(key, &given, words).map_err(|error| self.locate(error))).transpose()
     }
 
+    /// The table under `[key]`.
     pub fn table(&self, key: &str) -> Result<Option<Self>, FileError> {
         self.get(key).map(|item| self.nested(item, key, &format!("[{key}]"))).transpose()
     }
@@ -186,11 +225,10 @@ impl<'a> Fields<'a> {
     fn read<T>(
         &self,
         key: &str,
-        kind: &str,
-        cure: &str,
+        expected: Expected,
         read: impl Fn(&DeValue<'_>) -> Option<T>,
     ) -> Result<Option<T>, FileError> {
-        let refuse = || self.error(key, format!("`{key}` must be {kind}"), cure);
+        let refuse = || self.error(key, expected.cause(key), expected.cure);
         self.get(key).map(|item| read(item.get_ref()).ok_or_else(refuse)).transpose()
     }
 }

@@ -1,11 +1,11 @@
 //! An app: its groups, actions, period and QoS weights.
 
 mod check;
+mod draft;
 pub(crate) mod fields;
-mod file;
-mod local;
+mod files;
 mod outline;
-pub mod output;
+mod reader;
 pub(crate) mod text;
 
 use std::time::Duration;
@@ -14,19 +14,20 @@ use sage_aggregation::{Action, ActionSpec, Kind, Script, SpecError, Value};
 use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
-pub use self::local::{Beside, Local};
+pub use self::draft::{ActionDraft, AppDraft, GroupDraft};
+pub use self::files::{AppFiles, NoFiles, portable_path};
 pub use self::outline::{GroupOutline, Outline};
+pub use self::reader::HostKeys;
 pub use self::text::FileError;
 use crate::adapt::{Adaptation, Tuning};
 use crate::{GroupLook, millis};
 
-/// A checked app, with its defaults filled in. It serializes as `sage-node check` prints it.
+/// A checked app, with its defaults filled in: all that its host publishes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "AppSpec", into = "AppSpec")]
 pub struct App {
     spec: AppSpec,
     groups: Vec<Group>,
-    local: Local,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +74,7 @@ pub(crate) struct AppAction {
     pub groups: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<Script>,
-    /// The name under which the hosting program has registered it.
+    /// The name under which the hosting program has registered the action's algorithm.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub algorithm: Option<String>,
 }
@@ -83,11 +84,11 @@ pub(crate) struct AppAction {
 pub(crate) struct Group {
     pub name: String,
     pub weights: Weights,
-    /// In the order of the app file.
+    /// The group's actions, in the order of the app file.
     pub actions: Vec<Action>,
-    /// Those that holders fold.
+    /// The continuous actions, which holders fold.
     pub continuous: Vec<Action>,
-    /// The script of each of those, if it has one.
+    /// The script of each continuous action, if it has one.
     pub scripts: Vec<Option<Script>>,
 }
 
@@ -95,21 +96,32 @@ pub(crate) struct Group {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Place {
     Top,
+    AppQos,
     Group(usize),
+    GroupQos(usize),
     Action(usize),
 }
 
+impl Place {
+    fn blame(self) -> impl FnOnce(SpecError) -> AppError {
+        move |error| AppError { place: self, error }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
-#[error("{1}")]
-pub(crate) struct AppError(Place, SpecError);
+#[error("{error}")]
+pub(crate) struct AppError {
+    place: Place,
+    error: SpecError,
+}
 
 impl App {
-    /// Its name.
+    /// What sources and frames call the app.
     pub fn name(&self) -> &str {
         &self.spec.name
     }
 
-    /// The time between its frames.
+    /// The time between the app's frames.
     pub fn period(&self) -> Duration {
         millis(self.spec.period_ms)
     }
@@ -119,59 +131,53 @@ impl App {
         self.ballots().next().is_some()
     }
 
-    /// What its host does besides publishing it.
-    #[doc(hidden)]
-    pub fn local(&self) -> &Local {
-        &self.local
+    /// Every action, in the order of the app file.
+    pub fn actions(&self) -> impl Iterator<Item = &Action> + Clone {
+        self.spec.actions.iter().map(|entry| &entry.action)
     }
 
-    /// What sources must present.
+    /// The code that sources must present, if the app has one.
     pub fn join_code(&self) -> Option<&str> {
         self.spec.join_code.as_deref()
     }
 
-    /// How many tickets it admits, if it asks for them.
+    /// How many tickets the app admits, if it asks for them.
     pub fn tickets(&self) -> Option<u32> {
         self.spec.tickets
     }
 
-    /// The names of its ballots. One that several groups have may come more than once.
+    /// The names of the app's ballots. A name that several groups have may come more than once.
     pub fn ballots(&self) -> impl Iterator<Item = &str> {
         self.spec.actions.iter().filter(|entry| entry.action.kind() == Kind::Ballot).map(|entry| entry.action.name())
     }
 
     /// The action of this name in the group of this name.
-    #[doc(hidden)]
     pub fn find(&self, group: &str, action: &str) -> Option<&Action> {
         self.groups[usize::from(self.group_named(group)?)].actions.iter().find(|own| own.name() == action)
     }
 
-    /// The same app, for anybody to join.
-    #[doc(hidden)]
+    /// A copy of the app with no join code and no tickets.
     pub fn without_codes(&self) -> Self {
         Self { spec: AppSpec { join_code: None, tickets: None, ..self.spec.clone() }, ..self.clone() }
     }
 
     /// The QoS weights of each group.
-    #[doc(hidden)]
     pub fn weights(&self) -> impl Iterator<Item = Weights> {
         self.groups.iter().map(|group| group.weights)
     }
 
     /// Tries each script on sample values, and says what looks wrong.
-    #[doc(hidden)]
     pub fn try_scripts(&self) -> Vec<String> {
         let tried = |entry: &AppAction| entry.script.as_ref()?.try_orders(&entry.action).unwrap_or_else(Some);
         self.spec.actions.iter().filter_map(tried).collect()
     }
 
-    /// The names of the algorithms that its host must have registered.
-    #[doc(hidden)]
+    /// The names of the algorithms that the app's host must have registered.
     pub fn algorithms(&self) -> impl Iterator<Item = &str> {
         self.spec.actions.iter().filter_map(|entry| entry.algorithm.as_deref())
     }
 
-    /// Whether batches, reports and errands mean the same in both.
+    /// Whether batches, reports and requests to the host mean the same in this app and in `other`.
     pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
         let alike = |(a, b): (&Group, &Group)| (&a.name, &a.actions) == (&b.name, &b.actions);
         (self.spec.period_ms, self.groups.len()) == (other.spec.period_ms, other.groups.len())
@@ -223,7 +229,7 @@ impl App {
 }
 
 impl Group {
-    /// The index among the continuous actions of the one with this index among all.
+    /// The index among the continuous actions of the action that has this index among all.
     pub fn continuous_index(&self, action: u8) -> usize {
         self.actions[..usize::from(action)].iter().filter(|earlier| earlier.kind() == Kind::Continuous).count()
     }
@@ -236,15 +242,15 @@ impl Group {
 impl TryFrom<AppSpec> for App {
     type Error = AppError;
 
-    /// Files and settings from the network both come through here.
+    /// Checks an app, whether it comes from a draft or from the network.
     fn try_from(spec: AppSpec) -> Result<Self, AppError> {
-        spec.check_top().map_err(|error| AppError(Place::Top, error))?;
+        spec.check_top().map_err(Place::Top.blame())?;
         for index in 0..spec.groups.len() {
-            spec.check_group(index).map_err(|error| AppError(Place::Group(index), error))?;
+            spec.check_group(index).map_err(Place::Group(index).blame())?;
         }
         let mut frame_bytes = 0;
         for index in 0..spec.actions.len() {
-            spec.check_action(index, &mut frame_bytes).map_err(|error| AppError(Place::Action(index), error))?;
+            spec.check_action(index, &mut frame_bytes).map_err(Place::Action(index).blame())?;
         }
         let group = |group: &GroupSpec| {
             let own = spec.actions.iter().filter(|entry| entry.groups.contains(&group.name));
@@ -253,7 +259,7 @@ impl TryFrom<AppSpec> for App {
             let (continuous, scripts) = held.map(|entry| (entry.action.clone(), entry.script.clone())).unzip();
             Group { name: group.name.clone(), weights: group.qos, actions, continuous, scripts }
         };
-        Ok(Self { groups: spec.groups.iter().map(group).collect(), spec, local: Local::default() })
+        Ok(Self { groups: spec.groups.iter().map(group).collect(), spec })
     }
 }
 

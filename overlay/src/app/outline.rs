@@ -12,13 +12,13 @@ use crate::GroupLook;
 pub struct Outline {
     /// The app's name.
     pub name: String,
-    /// Shown instead of the name.
+    /// The text that pages show instead of the name.
     pub title: Option<String>,
     /// The time between frames.
     pub period_ms: u32,
     /// Whether sources must present a code.
     pub needs_code: bool,
-    /// Its groups.
+    /// The app's groups.
     pub groups: Vec<GroupOutline>,
 }
 
@@ -26,16 +26,15 @@ pub struct Outline {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct GroupOutline {
-    /// How it is shown.
+    /// How the group is shown.
     #[serde(flatten)]
     pub look: GroupLook,
-    /// What it can do.
+    /// The group's actions.
     pub actions: Vec<ActionSpec>,
 }
 
 impl App {
-    /// What anybody may know of it.
-    #[doc(hidden)]
+    /// What anybody may know of the app.
     pub fn outline(&self) -> Outline {
         let group = |(look, group): (GroupLook, &Group)| GroupOutline { look, actions: group.specs() };
         Outline {

@@ -10,13 +10,13 @@ use crate::limits;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FileError {
-    /// From 1.
+    /// The line, from 1.
     pub line: usize,
-    /// From 1, in characters.
+    /// The column, from 1, in characters.
     pub column: usize,
     /// What is wrong.
     pub cause: String,
-    /// What to do about it.
+    /// What to do about the error.
     pub cure: String,
 }
 

@@ -81,7 +81,7 @@ impl Run {
             *count = given.unwrap_or(*count);
         }
         if let Some(path) = &self.app {
-            scenario.crowds[0].app = sage_node::load(path)?;
+            scenario.crowds[0].app = sage_node::unstable::published(sage_node::load(path)?);
         }
         let apps = scenario.crowds.len() as u32;
         for (index, crowd) in (0..).zip(&mut scenario.crowds) {

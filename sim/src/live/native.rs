@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use sage_aggregation::Datum;
-use sage_node::{NativeCrowd, Options};
+use sage_node::Options;
+use sage_node::unstable::NativeCrowd;
 use sage_overlay::{Reply, Status};
 
 use super::{Plan, SourceEvent, Sources};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sage_aggregation::quoted;
 use sage_node::Error;
+use sage_node::unstable::published;
 use sage_overlay::toml_file::{self, Fields};
 use sage_overlay::{FileError, limits};
 use sage_qos::Class;
@@ -32,7 +33,7 @@ const EVENTS: &[(&str, &[&str])] = &[
 
 /// Reads a scenario file, and the app files that it names.
 pub fn load(path: &Path) -> Result<Scenario, Error> {
-    let (name, bytes) = sage_node::read_file(path, "a scenario file")?;
+    let (name, bytes) = sage_node::unstable::read_file(path, "a scenario file")?;
     parse(&bytes, path.parent().unwrap_or(path)).map_err(|error| Error::Usage(format!("{name}:{error}")))
 }
 
@@ -97,7 +98,9 @@ fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Cro
     )?;
     let unusable = |error: Error| table.error("app", "that app file cannot be used", error.to_string());
     let mut crowd = match table.text("app")? {
-        Some(file) => Crowd::new(sage_node::load(folder.join(file.replace('\\', "/"))).map_err(unusable)?),
+        Some(file) => {
+            Crowd::new(sage_node::load(folder.join(file.replace('\\', "/"))).map(published).map_err(unusable)?)
+        }
         None => Scenario::default().crowds.remove(0),
     };
     if earlier.iter().any(|other| other.app.name() == crowd.app.name()) {

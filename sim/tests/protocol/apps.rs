@@ -16,7 +16,12 @@ fn apps_from_several_hosts_share_servers_and_outlive_each_other() {
     let mut room = Room::new(0, game(""), 3);
     room.admit(10);
     room.all_hold_left();
-    let pong = host(&mut room, App::from_toml(include_str!("../../../node/apps/pong.toml")).unwrap());
+    let pong = host(
+        &mut room,
+        sage_node::unstable::published(
+            sage_node::App::from_toml(include_str!("../../../node/apps/pong.toml")).unwrap(),
+        ),
+    );
     let player = room.world.add_source("source 0", |config| config.visitor.app = Some("pong".into()));
     let watcher = room.world.add_watcher("pong");
     assert!(room.run(secs(2)).iter().all(|(_, frame)| weight(frame, "move") == 10));

@@ -1,7 +1,7 @@
 //! Presses, ballots and groups: what only the host can settle.
 
 use sage_aggregation::Datum;
-use sage_overlay::{App, Reply};
+use sage_overlay::Reply;
 use serde_json::json;
 
 use crate::room::*;
@@ -51,7 +51,13 @@ fn native_presses_count_once_through_the_death_of_their_parent() {
 
 #[test]
 fn arkanoids_power_up_needs_half_the_team() {
-    let mut room = Room::new(0, App::from_toml(include_str!("../../../node/apps/arkanoid.toml")).unwrap(), 2);
+    let mut room = Room::new(
+        0,
+        sage_node::unstable::published(
+            sage_node::App::from_toml(include_str!("../../../node/apps/arkanoid.toml")).unwrap(),
+        ),
+        2,
+    );
     room.admit(9);
     let mut fired = |pressers: std::ops::Range<usize>| {
         pressers.for_each(|index| room.world.act(room.crowd[index], "power", None).unwrap());

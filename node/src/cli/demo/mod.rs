@@ -50,7 +50,7 @@ pub(super) fn demo(options: &Options, demo: Demo, ticks: Option<u64>) -> anyhow:
     let plan = Node::builder().options(options.clone()).app(app.clone());
     let node = Arc::new(NodeBuilder { embedded: Some(PAGES), scratch: Some(scratch.path().into()), ..plan }.start()?);
     let frames = node.frames();
-    let cast = Cast::new(&node, options, app.outline());
+    let cast = Cast::new(&node, options, app.published.outline());
     ending.with(move || Ok(cast.perform()?));
     let result = present(&ending, &node, frames, ticks, true);
     node.stop()?;

@@ -7,12 +7,12 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use sage_aggregation::{Action, Datum, Kind, Time, listed, quoted};
-use sage_overlay::{Controls, Forced, HostView, Server};
+use sage_overlay::{App, Controls, Forced, HostView, Server};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::state;
 use crate::web::{Site, json};
-use crate::{App, state};
 
 /// How long a reset may take to reach the disk.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -6,12 +6,12 @@ use axum::extract::{Query, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use sage_aggregation::{Datum, quoted};
-use sage_overlay::{HostView, Status};
+use sage_overlay::{App, HostView, Status};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::text;
 use crate::web::{Failure, Site, json};
-use crate::{App, text};
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
@@ -29,7 +29,11 @@ pub(super) async fn state(State(site): State<Arc<Site>>) -> Result<Response, Fai
     );
     warnings.extend(about_nodes(&status));
     warnings.extend(hosted.iter().flat_map(|(_, view)| about_app(&status, view)));
-    let app = |(app, view): &(App, HostView)| json!({"outline": app.outline(), "host": view, "outputs": Vec::from_iter(app.local().outputs.iter().map(|output| output.name()))});
+    let apps = site.show.apps.lock().clone();
+    let app = |(app, view): &(App, HostView)| {
+        let outputs = apps.iter().filter(|own| own.name() == app.name()).flat_map(|own| &own.local.outputs);
+        json!({"outline": app.outline(), "host": view, "outputs": Vec::from_iter(outputs.map(|output| output.name()))})
+    };
     Ok(json(
         &json!({"url": site.show.url(), "status": status, "apps": Vec::from_iter(hosted.iter().map(app)), "warnings": warnings}),
     ))

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use sage_aggregation::quoted;
+use sage_aggregation::{Action, quoted};
+use sage_overlay::toml_file::Fields;
+use sage_overlay::{App, FileError};
 use serde::Serialize;
 
 use super::{Output, SHAPE_KEYS, Shape, position, read_address, read_shape};
-use crate::app::fields::Fields;
-use crate::app::file::TOP_KEYS;
-use crate::{App, FileError};
 
 /// OSC 1.0 gives these a meaning, so no part of an address may have them.
 const RESERVED: &str = " #*,/?[]{}";
@@ -57,9 +56,9 @@ fn spell(name: &str) -> String {
     name.bytes().map(spell).collect()
 }
 
-pub(super) fn read(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
+pub(super) fn read(table: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Output, FileError> {
     let keys = ["type", "to", "address", "numbers", "weight", "bundle", "groups", "actions"];
-    table.allow(&[&keys[..], &SHAPE_KEYS].concat(), TOP_KEYS)?;
+    table.allow(&[&keys[..], &SHAPE_KEYS].concat(), top_keys)?;
     let nowhere = || table.error("to", "the output has no receiver", "add `to = \"127.0.0.1:9000\"`");
     let osc = Osc {
         to: read_address(table, None)?.ok_or_else(nowhere)?,
@@ -77,16 +76,16 @@ pub(super) fn read(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
         let cure = "start with /, and use letters, digits, {app}, {group} and {action} between the slashes";
         return Err(table.error("address", format!("{} is not an OSC address", quoted(&osc.address)), cure));
     }
-    let entries = &app.spec().actions;
+    let groups = app.outline().groups;
     for group in osc.groups.iter().flatten() {
-        position(table, "groups", group, app.groups().iter().map(|group| group.name.as_str()))?;
+        position(table, "groups", group, groups.iter().map(|group| group.look.name.as_str()))?;
     }
     // A script may emit events of any name.
-    for action in osc.actions.iter().flatten().filter(|_| entries.iter().all(|entry| !entry.action.is_scripted())) {
-        position(table, "actions", action, entries.iter().map(|entry| entry.action.name()))?;
+    for action in osc.actions.iter().flatten().filter(|_| !app.actions().any(Action::is_scripted)) {
+        position(table, "actions", action, app.actions().map(Action::name))?;
     }
     let results =
-        app.groups().iter().flat_map(|group| group.actions.iter().map(move |action| (&group.name, action.name())));
+        groups.iter().flat_map(|group| group.actions.iter().map(move |action| (&group.look.name, &action.name)));
     let mut seen = BTreeSet::new();
     match results
         .filter_map(|(group, action)| osc.address_of(app.name(), group, action))

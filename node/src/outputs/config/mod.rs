@@ -1,18 +1,15 @@
 //! The `[[output]]` tables of an app file, checked against the app. `docs/outputs.md` says what each key means.
 
-#![expect(missing_docs, reason = "the fields are the app file's keys, which the manual defines")]
-
 mod dmx;
 mod osc;
 
 use sage_aggregation::quoted;
+use sage_overlay::toml_file::{Fields, suggest};
+use sage_overlay::{App, FileError};
 use serde::Serialize;
 
-pub use self::dmx::{Channel, Dmx, OnExit, Signal};
+pub use self::dmx::{Dmx, OnExit, Signal};
 pub use self::osc::{Numbers, Osc};
-use super::fields::{Fields, suggest};
-use super::{App, FileError};
-use crate::limits;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -34,6 +31,7 @@ pub struct Shape {
 }
 
 const SHAPE_KEYS: [&str; 3] = ["range", "smooth_ms", "slew_ms"];
+const MOST_OUTPUTS: usize = 32;
 const LONGEST_MS: u32 = 600_000;
 
 impl Output {
@@ -55,16 +53,17 @@ impl Output {
     }
 }
 
-pub(super) fn read(top: Fields<'_>, app: &App) -> Result<Vec<Output>, FileError> {
-    type Reader = fn(Fields<'_>, &App) -> Result<Output, FileError>;
+/// Reads the outputs from the `top` table of a file, which may have `top_keys`.
+pub fn read(top: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Vec<Output>, FileError> {
+    type Reader = fn(Fields<'_>, &App, &[&str]) -> Result<Output, FileError>;
     const TYPES: &[(&str, Reader)] = &[("osc", osc::read), ("artnet", dmx::read_artnet), ("sacn", dmx::read_sacn)];
     let mut outputs = Vec::<Output>::new();
     for table in top.tables("output")? {
         let untyped =
             || table.error("type", "the output has no type", "add `type = \"osc\"`, `\"artnet\"` or `\"sacn\"`");
-        let output = table.keyword("type", TYPES)?.ok_or_else(untyped)?(table, app)?;
-        if outputs.len() == limits::OUTPUTS {
-            return Err(table.error("type", "there are too many outputs", format!("the limit is {}", limits::OUTPUTS)));
+        let output = table.keyword("type", TYPES)?.ok_or_else(untyped)?(table, app, top_keys)?;
+        if outputs.len() == MOST_OUTPUTS {
+            return Err(table.error("type", "there are too many outputs", format!("the limit is {}", MOST_OUTPUTS)));
         } else if !matches!(output, Output::Osc(_)) && outputs.iter().any(|other| other.name() == output.name()) {
             return Err(table.error(
                 "type",

@@ -1,12 +1,11 @@
 //! An output of `type = "artnet"` or `"sacn"`.
 
 use sage_aggregation::{Kind, quoted};
+use sage_overlay::toml_file::Fields;
+use sage_overlay::{App, FileError, GroupOutline};
 use serde::Serialize;
 
 use super::{LONGEST_MS, Output, SHAPE_KEYS, Shape, position, read_address, read_shape};
-use crate::app::fields::Fields;
-use crate::app::file::TOP_KEYS;
-use crate::{App, FileError};
 
 const SLOTS: u32 = 512;
 
@@ -56,29 +55,37 @@ pub enum Signal {
     },
 }
 
-pub(super) fn read_artnet(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
+pub(super) fn read_artnet(table: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Output, FileError> {
     let nowhere =
         || table.error("to", "the output has no receiver", "add `to = \"192.168.1.30\"`, the Art-Net node's address");
     let universe = table.count("universe", 0, 32_767)?.unwrap_or(0) as u16;
-    read(table, app, &[], read_address(table, Some(6454))?.ok_or_else(nowhere)?, universe).map(Output::Artnet)
+    read(table, app, top_keys, &[], read_address(table, Some(6454))?.ok_or_else(nowhere)?, universe).map(Output::Artnet)
 }
 
-pub(super) fn read_sacn(table: Fields<'_>, app: &App) -> Result<Output, FileError> {
+pub(super) fn read_sacn(table: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Output, FileError> {
     let universe = table.count("universe", 1, 63_999)?.unwrap_or(1) as u16;
     // E1.31 gives each universe a multicast group.
     let to = read_address(table, Some(5568))?.unwrap_or(format!("239.255.{}.{}:5568", universe >> 8, universe & 255));
-    read(table, app, &["priority"], to, universe).map(Output::Sacn)
+    read(table, app, top_keys, &["priority"], to, universe).map(Output::Sacn)
 }
 
-fn read(table: Fields<'_>, app: &App, own_keys: &[&str], to: String, universe: u16) -> Result<Dmx, FileError> {
+fn read(
+    table: Fields<'_>,
+    app: &App,
+    top_keys: &[&str],
+    own_keys: &[&str],
+    to: String,
+    universe: u16,
+) -> Result<Dmx, FileError> {
     table.allow(
         &[&["type", "to", "universe", "channel", "on_exit", "fade_ms"][..], &SHAPE_KEYS, own_keys].concat(),
-        TOP_KEYS,
+        top_keys,
     )?;
+    let groups = app.outline().groups;
     let (shape, mut channels, mut taken) =
         (read_shape(table, Shape::default())?, Vec::new(), [false; SLOTS as usize + 1]);
     for entry in table.tables("channel")? {
-        let channel = read_channel(entry, app, shape)?;
+        let channel = read_channel(entry, &groups, shape)?;
         for slot in channel.number..=channel.number + u16::from(channel.fine) {
             if std::mem::replace(&mut taken[usize::from(slot)], true) {
                 return Err(entry.error(
@@ -109,7 +116,7 @@ fn read(table: Fields<'_>, app: &App, own_keys: &[&str], to: String, universe: u
     })
 }
 
-fn read_channel(table: Fields<'_>, app: &App, outer: Shape) -> Result<Channel, FileError> {
+fn read_channel(table: Fields<'_>, groups: &[GroupOutline], outer: Shape) -> Result<Channel, FileError> {
     let missing = |key: &str, example: &str| {
         table.error(key, format!("the channel has no `{key}`"), format!("add `{key} = {example}`"))
     };
@@ -120,16 +127,17 @@ fn read_channel(table: Fields<'_>, app: &App, outer: Shape) -> Result<Channel, F
         return Ok(Channel { number, fine, signal: Signal::Fixed { value: value as u8 }, shape: Shape::default() });
     }
     table.allow(&[&["number", "fine", "value", "group", "action", "axis", "choice"][..], &SHAPE_KEYS].concat(), &[])?;
-    let group = match (table.text("group")?, app.groups()) {
+    let group = match (table.text("group")?, groups) {
         (Some(name), groups) => {
-            &groups[position(table, "group", &name, groups.iter().map(|group| group.name.as_str()))?]
+            &groups[position(table, "group", &name, groups.iter().map(|group| group.look.name.as_str()))?]
         }
         (None, [only]) => only,
-        (None, groups) => return Err(missing("group", &quoted(&groups[0].name))),
+        (None, groups) => return Err(missing("group", &quoted(&groups[0].look.name))),
     };
     let name = table.text("action")?.ok_or_else(|| missing("action", "\"…\""))?;
-    let action = &group.actions[position(table, "action", &name, group.actions.iter().map(|action| action.name()))?];
-    let (spec, choice) = (action.spec(), table.text("choice")?);
+    let spec =
+        &group.actions[position(table, "action", &name, group.actions.iter().map(|action| action.name.as_str()))?];
+    let choice = table.text("choice")?;
     match (&choice, &spec.choices) {
         (Some(choice), Some(choices)) => drop(position(table, "choice", choice, choices.iter().map(String::as_str))?),
         (Some(_), None) => {
@@ -146,5 +154,10 @@ fn read_channel(table: Fields<'_>, app: &App, outer: Shape) -> Result<Channel, F
             "that holds for a `fine` one too",
         ));
     }
-    Ok(Channel { number, fine, signal: Signal::Crowd { group: group.name.clone(), action: name, axis, choice }, shape })
+    Ok(Channel {
+        number,
+        fine,
+        signal: Signal::Crowd { group: group.look.name.clone(), action: name, axis, choice },
+        shape,
+    })
 }

@@ -1,0 +1,33 @@
+//! The keys of an app file that only its host uses, and that are never published.
+
+use std::path::{Path, PathBuf};
+
+use sage_overlay::{App, AppFiles, FileError, HostKeys, portable_path};
+use serde::Serialize;
+
+use crate::outputs::config::{self, Output};
+
+const KEYS: HostKeys = HostKeys { values: &["screen", "controller"], tables: &["output"] };
+
+/// What a host does with an app besides publishing it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Local {
+    /// The app's own page for the projector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<PathBuf>,
+    /// The app's own page for phones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub controller: Option<PathBuf>,
+    /// Where the app's frames go, besides stdout.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<Output>,
+}
+
+/// Reads both parts of an app file that is in `folder`.
+pub(super) fn read(contents: &[u8], folder: &Path, files: &dyn AppFiles) -> Result<(App, Local), FileError> {
+    App::read(contents, files, KEYS, |top, app| {
+        let page = |key| Ok::<_, FileError>(top.text(key)?.map(|name| folder.join(portable_path(&name))));
+        let (screen, controller) = (page("screen")?, page("controller")?);
+        Ok(Local { screen, controller, outputs: config::read(top, app, &KEYS.top_keys())? })
+    })
+}

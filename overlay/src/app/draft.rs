@@ -1,0 +1,208 @@
+//! An app as its author gave it, and the defaults that complete it. Files and builders both come through here.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use sage_aggregation::{Action, ActionSpec, AggregateKind, Datum, Kind, Script, ScriptSpec, SpecError, quoted};
+use sage_qos::Weights;
+
+use super::check::check_count;
+use super::fields::{Expected, keyword};
+use super::files::{AppFiles, NoFiles, portable_path};
+use super::{App, AppAction, AppError, AppSpec, Assign, GroupSpec, Place, text};
+use crate::adapt::{Adaptation, Tuning};
+use crate::limits;
+
+pub(super) const QOS_KEYS: [&str; 3] = ["efficiency", "reliability", "availability"];
+
+/// An unchecked app. Each field is a key of the app file, and `None` asks for its default.
+#[derive(Clone, Debug, Default)]
+pub struct AppDraft {
+    /// `name`.
+    pub name: String,
+    /// `period_ms`.
+    pub period: Option<Duration>,
+    /// `join_code`.
+    pub join_code: Option<String>,
+    /// The weights of efficiency, reliability and availability.
+    pub qos: Option<[f64; 3]>,
+    /// With no group, the app gets one named `all`.
+    pub groups: Vec<GroupDraft>,
+    /// The `[[action]]` tables.
+    pub actions: Vec<ActionDraft>,
+    pub(super) title: Option<String>,
+    pub(super) presence_ms: Option<u32>,
+    pub(super) max_clients: Option<u32>,
+    pub(super) max_clients_per_address: Option<u32>,
+    pub(super) max_children: Option<u32>,
+    pub(super) assign: Option<Assign>,
+    pub(super) adaptation: Option<Adaptation>,
+    pub(super) adapt: Option<Tuning>,
+    pub(super) tickets: Option<u32>,
+}
+
+/// One group of an [`AppDraft`].
+#[derive(Clone, Debug, Default)]
+pub struct GroupDraft {
+    /// `name`.
+    pub name: String,
+    /// Weights that replace the app's.
+    pub qos: Option<[f64; 3]>,
+    /// `label`.
+    pub label: Option<String>,
+    /// `color`.
+    pub color: Option<String>,
+}
+
+/// One action of an [`AppDraft`].
+#[derive(Clone, Debug, Default)]
+pub struct ActionDraft {
+    /// The keys that have no field of their own below.
+    pub spec: ActionSpec,
+    /// `kind`.
+    pub kind: Option<Kind>,
+    /// The word for the aggregate, in any letter case.
+    pub aggregate: Option<String>,
+    /// `rest`.
+    pub rest: Option<Datum>,
+    /// `ttl_ms`.
+    pub ttl: Option<Duration>,
+    /// The groups that have the action, if not all do.
+    pub groups: Option<Vec<String>>,
+    /// The name of a script's file, or else the script itself.
+    pub script: Option<String>,
+    /// `algorithm`.
+    pub algorithm: Option<String>,
+    /// The line of the app file on which `script` starts.
+    pub(super) script_line: Option<u32>,
+    pub(super) operations: Option<u32>,
+}
+
+impl AppDraft {
+    /// Fills in the defaults, and checks the app.
+    pub fn build(self) -> Result<App, SpecError> {
+        self.build_with(&NoFiles).map_err(|refusal| refusal.error)
+    }
+
+    /// Builds the app, and reads the scripts that it names from `files`.
+    pub(super) fn build_with(self, files: &dyn AppFiles) -> Result<App, AppError> {
+        // The counts come first, because memory is spent on each pair of a group and an action.
+        for (key, count, limit, first_extra) in [
+            ("group", self.groups.len(), limits::GROUPS, Place::Group(limits::GROUPS)),
+            ("action", self.actions.len(), limits::ACTIONS, Place::Action(limits::ACTIONS)),
+        ] {
+            if count > limit {
+                check_count(key, count, limit).map_err(first_extra.blame())?;
+            }
+        }
+        let period_ms = whole_millis("period_ms", self.period).map_err(Place::Top.blame())?.unwrap_or(200);
+        let default_ttl = period_ms.saturating_mul(5).max(1000);
+        let qos = weights(self.qos).map_err(Place::AppQos.blame())?.unwrap_or_default();
+
+        let mut groups = Vec::new();
+        for (index, GroupDraft { name, qos: own, label, color }) in self.groups.into_iter().enumerate() {
+            let qos = weights(own).map_err(Place::GroupQos(index).blame())?.unwrap_or(qos);
+            groups.push(GroupSpec { name, qos, label, color });
+        }
+        if groups.is_empty() {
+            groups.push(GroupSpec { name: "all".into(), qos, label: None, color: None });
+        }
+        let actions: Vec<AppAction> = (self.actions.into_iter().enumerate())
+            .map(|(index, action)| action.build(&groups, default_ttl, files).map_err(Place::Action(index).blame()))
+            .collect::<Result<_, _>>()?;
+        let longest_ttl = actions.iter().filter_map(|entry| entry.action.spec().ttl_ms).max();
+        App::try_from(AppSpec {
+            name: self.name,
+            title: self.title,
+            period_ms,
+            presence_ms: self.presence_ms.unwrap_or(longest_ttl.unwrap_or(default_ttl).max(5000)),
+            max_clients: self.max_clients,
+            max_clients_per_address: self.max_clients_per_address,
+            max_children: self.max_children.unwrap_or(8),
+            assign: self.assign.unwrap_or(Assign::Choose),
+            adaptation: self.adaptation.unwrap_or(Adaptation::Rubic),
+            adapt: self.adapt.unwrap_or(Tuning::DEFAULT),
+            join_code: self.join_code,
+            tickets: self.tickets,
+            qos,
+            groups,
+            actions,
+        })
+    }
+}
+
+impl ActionDraft {
+    fn build(self, groups: &[GroupSpec], default_ttl: u32, files: &dyn AppFiles) -> Result<AppAction, SpecError> {
+        let mut spec = self.spec.clone();
+        let scripted = (self.script.is_some() || self.algorithm.is_some()).then_some(AggregateKind::Script);
+        let named = self.aggregate.as_deref().map(|word| keyword("aggregate", word, AggregateKind::WORDS));
+        let aggregate = named.transpose()?.or(scripted);
+        spec.kind = self.kind.unwrap_or(match aggregate {
+            Some(AggregateKind::Count | AggregateKind::Quorum) => Kind::Discrete,
+            None | Some(AggregateKind::Script) if spec.choices.is_none() && spec.range.is_none() => Kind::Discrete,
+            _ => Kind::Continuous,
+        });
+        spec.aggregate = aggregate.unwrap_or(match spec.kind {
+            Kind::Discrete if spec.quorum.is_some() => AggregateKind::Quorum,
+            Kind::Discrete => AggregateKind::Count,
+            _ if spec.range.is_some() => AggregateKind::Mean,
+            _ => AggregateKind::Vote,
+        });
+        Expected::PAIR.require("range", spec.range.iter().flatten().all(|end| end.is_finite()))?;
+        Expected::NUMBER.require("granularity", spec.granularity.is_none_or(f64::is_finite))?;
+        spec.rest = self.rest.as_ref().map(rest).transpose()?.unwrap_or_default();
+        spec.ttl_ms = whole_millis("ttl_ms", self.ttl)?.or((spec.kind == Kind::Continuous).then_some(default_ttl));
+        Expected::NUMBER.require("quorum", spec.quorum.is_none_or(f64::is_finite))?;
+
+        let (action, script) = (Action::new(spec)?, self.compile_script(files)?);
+        let mut groups = self.groups.unwrap_or_else(|| groups.iter().map(|group| group.name.clone()).collect());
+        let mut seen = BTreeSet::new();
+        groups.retain(|group| seen.insert(group.clone()));
+        Ok(AppAction { action, groups, script, algorithm: self.algorithm })
+    }
+
+    fn compile_script(&self, files: &dyn AppFiles) -> Result<Option<Script>, SpecError> {
+        let Some(given) = self.script.clone() else {
+            let cure = "remove it: it is only for a `script`";
+            let unused = |_| Err(SpecError::new("operations", "`operations` has no effect", cure));
+            return self.operations.map_or(Ok(None), unused);
+        };
+        let operations = self.operations.unwrap_or(ScriptSpec::DEFAULT_OPERATIONS);
+        let spec = if given.contains('{') {
+            ScriptSpec { file: files.app_file_name(), line: self.script_line.unwrap_or(1), operations, source: given }
+        } else {
+            let cure = "give a file beside the app file, or the script itself in '''triple quotes'''";
+            let (name, refuse) = (quoted(&given), |cause: String| SpecError::new("script", cause, cure));
+            let bytes =
+                files.read(&portable_path(&given)).map_err(|cause| refuse(format!("cannot read {name}: {cause}")))?;
+            let source = text::decode(&bytes)
+                .map_err(|error| refuse(format!("{name}, line {}: {}", error.line, error.cause)))?;
+            ScriptSpec { file: given, line: 1, operations, source }
+        };
+        Script::new(spec).map(Some)
+    }
+}
+
+fn whole_millis(key: &'static str, duration: Option<Duration>) -> Result<Option<u32>, SpecError> {
+    duration.map(|duration| duration.as_millis().try_into().map_err(|_| Expected::WHOLE.error(key))).transpose()
+}
+
+/// Accepts only the values that a file can give for `rest`.
+fn rest(given: &Datum) -> Result<Datum, SpecError> {
+    match given {
+        Datum::Text(_) => Ok(given.clone()),
+        Datum::List(numbers) if numbers.iter().all(|number| number.is_finite()) => Ok(given.clone()),
+        _ => given.as_f64().filter(|number| number.is_finite()).map(Datum::Number).ok_or(Expected::DATUM.error("rest")),
+    }
+}
+
+fn weights(given: Option<[f64; 3]>) -> Result<Option<Weights>, SpecError> {
+    let Some(given @ [efficiency, reliability, availability]) = given else { return Ok(None) };
+    let mut keyed = QOS_KEYS.into_iter().zip(given);
+    keyed.clone().try_for_each(|(key, weight)| Expected::NUMBER.require(key, weight.is_finite()))?;
+    let at_fault = keyed.find(|&(_, weight)| weight < 0.0).map_or("", |(key, _)| key);
+    let cure = "give `efficiency`, `reliability` and `availability` their proportions, such as 5, 2 and 3";
+    Weights::new(efficiency, reliability, availability)
+        .map(Some)
+        .map_err(|error| SpecError::new(at_fault, error.to_string(), cure))
+}

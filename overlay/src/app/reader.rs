@@ -1,0 +1,201 @@
+//! Reads an app file into a draft, and finds the line of each error.
+
+use sage_aggregation::{Control, Kind, Tilt, Values};
+
+use super::draft::{ActionDraft, AppDraft, GroupDraft, QOS_KEYS};
+use super::fields::{self, Fields};
+use super::files::{AppFiles, NoFiles};
+use super::{App, AppError, Assign, FileError, Place, text};
+use crate::adapt::{Adaptation, Tuning};
+use crate::millis;
+
+/// The format that this release reads. A file without `version` is of format 1.
+const VERSION: u32 = 1;
+
+const TOP_VALUES: &[&str] = &[
+    "version",
+    "name",
+    "period_ms",
+    "presence_ms",
+    "max_clients",
+    "max_clients_per_address",
+    "max_children",
+    "adapt",
+    "tickets",
+    "assign",
+    "adaptation",
+    "join_code",
+    "title",
+];
+const TOP_TABLES: &[&str] = &["qos", "group", "action"];
+const ACTION_KEYS: &[&str] = &[
+    "name",
+    "kind",
+    "aggregate",
+    "choices",
+    "range",
+    "axes",
+    "granularity",
+    "rest",
+    "ttl_ms",
+    "quorum",
+    "window_ms",
+    "script",
+    "operations",
+    "algorithm",
+    "values",
+    "groups",
+    "label",
+    "labels",
+    "colors",
+    "control",
+    "tilt",
+];
+const ASSIGNS: &[(&str, Assign)] = &[("choose", Assign::Choose), ("balance", Assign::Balance)];
+const ADAPTATIONS: &[(&str, Adaptation)] = &[
+    ("rubic", Adaptation::Rubic),
+    ("aiad", Adaptation::Aiad),
+    ("aimd", Adaptation::Aimd),
+    ("cimd", Adaptation::Cimd),
+    ("none", Adaptation::None),
+];
+
+/// The keys at the top of an app file that the hosting program reads for itself.
+#[derive(Clone, Copy, Default)]
+pub struct HostKeys {
+    /// Keys with a plain value.
+    pub values: &'static [&'static str],
+    /// Keys that start a table.
+    pub tables: &'static [&'static str],
+}
+
+impl HostKeys {
+    /// Every key that the top of the file may have, in the order in which errors list them.
+    pub fn top_keys(self) -> Vec<&'static str> {
+        [TOP_VALUES, self.values, TOP_TABLES, self.tables].concat()
+    }
+}
+
+impl App {
+    /// Reads an app file that has no [`HostKeys`] and names no other file.
+    pub fn from_toml(contents: impl AsRef<[u8]>) -> Result<Self, FileError> {
+        Self::read(contents.as_ref(), &NoFiles, HostKeys::default(), |_, _| Ok(())).map(|(app, ())| app)
+    }
+
+    /// Reads an app file. Once the app is checked, `read_host_keys` gets the top table to read `host_keys` from.
+    pub fn read<T>(
+        contents: &[u8],
+        files: &dyn AppFiles,
+        host_keys: HostKeys,
+        read_host_keys: impl FnOnce(Fields<'_>, &Self) -> Result<T, FileError>,
+    ) -> Result<(Self, T), FileError> {
+        let (text, top_keys) = (text::decode(contents)?, host_keys.top_keys());
+        let table = fields::parse(&text)?;
+        let top = Fields::top(&text, &table);
+        top.version(VERSION)?;
+        top.allow(&top_keys, &[])?;
+        let (groups, actions) = (top.tables("group")?, top.tables("action")?);
+        let app = match read_app(top, &groups, &actions, &top_keys)?.build_with(files) {
+            Ok(app) => app,
+            Err(AppError { place, error }) => {
+                let table = match place {
+                    Place::Top => None,
+                    Place::AppQos => top.table("qos")?,
+                    Place::Group(index) => groups.get(index).copied(),
+                    Place::GroupQos(index) => groups[index].table("qos")?,
+                    Place::Action(index) => Some(actions[index]),
+                };
+                return Err(table.unwrap_or(top).locate(error));
+            }
+        };
+        read_host_keys(top, &app).map(|own| (app, own))
+    }
+}
+
+fn read_app(
+    top: Fields<'_>,
+    groups: &[Fields<'_>],
+    actions: &[Fields<'_>],
+    top_keys: &[&str],
+) -> Result<AppDraft, FileError> {
+    Ok(AppDraft {
+        name: top.name("app")?,
+        period: top.whole("period_ms")?.map(millis),
+        qos: read_qos(top, top_keys)?,
+        groups: groups.iter().map(|&group| read_group(group, top_keys)).collect::<Result<_, _>>()?,
+        actions: actions.iter().map(|&action| read_action(action, top_keys)).collect::<Result<_, _>>()?,
+        title: top.text("title")?,
+        presence_ms: top.whole("presence_ms")?,
+        max_clients: top.whole("max_clients")?,
+        max_clients_per_address: top.whole("max_clients_per_address")?,
+        adapt: top.table("adapt")?.map(|adapt| read_tuning(adapt, top_keys)).transpose()?,
+        tickets: top.whole("tickets")?,
+        max_children: top.whole("max_children")?,
+        assign: top.keyword("assign", ASSIGNS)?,
+        adaptation: top.keyword("adaptation", ADAPTATIONS)?,
+        join_code: top.code("join_code")?,
+    })
+}
+
+fn read_tuning(adapt: Fields<'_>, top_keys: &[&str]) -> Result<Tuning, FileError> {
+    adapt.allow(&["decide_ms", "good_ticks", "alpha", "beta", "step", "min", "max"], top_keys)?;
+    let default = Tuning::DEFAULT;
+    let tuning = Tuning {
+        decide_ms: adapt.whole("decide_ms")?.unwrap_or(default.decide_ms),
+        good_ticks: adapt.whole("good_ticks")?.unwrap_or(default.good_ticks),
+        alpha: adapt.number("alpha")?.unwrap_or(default.alpha),
+        beta: adapt.number("beta")?.unwrap_or(default.beta),
+        step: adapt.number("step")?.unwrap_or(default.step),
+        min: adapt.number("min")?.unwrap_or(default.min),
+        max: adapt.number("max")?.unwrap_or(default.max),
+    };
+    tuning.check().map(|()| tuning).map_err(|error| adapt.locate(error))
+}
+
+fn read_qos(owner: Fields<'_>, top_keys: &[&str]) -> Result<Option<[f64; 3]>, FileError> {
+    let Some(qos) = owner.table("qos")? else { return Ok(None) };
+    qos.allow(&QOS_KEYS, top_keys)?;
+    let [efficiency, reliability, availability] = QOS_KEYS.map(|key| qos.number(key).map(Option::unwrap_or_default));
+    Ok(Some([efficiency?, reliability?, availability?]))
+}
+
+fn read_group(group: Fields<'_>, top_keys: &[&str]) -> Result<GroupDraft, FileError> {
+    group.allow(&["name", "qos", "label", "color"], top_keys)?;
+    Ok(GroupDraft {
+        name: group.name("group")?,
+        qos: read_qos(group, top_keys)?,
+        label: group.text("label")?,
+        color: group.text("color")?,
+    })
+}
+
+fn read_action(action: Fields<'_>, top_keys: &[&str]) -> Result<ActionDraft, FileError> {
+    action.allow(ACTION_KEYS, top_keys)?;
+    let mut draft = ActionDraft {
+        aggregate: action.text("aggregate")?,
+        kind: action.keyword("kind", Kind::WORDS)?,
+        rest: action.datum("rest")?,
+        ttl: action.whole("ttl_ms")?.map(millis),
+        groups: action.texts("groups")?,
+        operations: action.whole("operations")?,
+        script: action.text("script")?,
+        script_line: action.has("script").then(|| action.first_line("script") as u32),
+        algorithm: action.text("algorithm")?,
+        spec: Default::default(),
+    };
+    let spec = &mut draft.spec;
+    spec.name = action.name("action")?;
+    spec.choices = action.texts("choices")?;
+    spec.range = action.pair("range")?;
+    spec.axes = action.whole("axes")?;
+    spec.granularity = action.number("granularity")?;
+    spec.quorum = action.number("quorum")?;
+    spec.window_ms = action.whole("window_ms")?;
+    spec.values = action.keyword("values", Values::WORDS)?;
+    spec.label = action.text("label")?;
+    spec.labels = action.texts("labels")?;
+    spec.colors = action.texts("colors")?;
+    spec.control = action.keyword("control", Control::WORDS)?;
+    spec.tilt = action.keyword("tilt", Tilt::WORDS)?;
+    Ok(draft)
+}
