@@ -1,8 +1,9 @@
-//! Which of this device's addresses others should use.
+//! Which of this device's addresses others should use, and the forms that an address takes.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 
-use crate::Peer;
+use libp2p::Multiaddr;
+use libp2p::multiaddr::Protocol;
 
 /// One IPv4 address of one interface that is up.
 #[derive(Clone, Debug)]
@@ -53,7 +54,7 @@ impl Interface {
     }
 
     /// The same. Where the system will not list them, as on Android, it is those that lead to `peers` or beyond.
-    pub fn all_or_towards(peers: &[Peer]) -> Vec<Self> {
+    pub fn all_or_towards(peers: impl Iterator<Item = Ipv4Addr>) -> Vec<Self> {
         /// An address that is reserved for examples, so only a default route leads there.
         const BEYOND: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
         static REPORT: std::sync::Once = std::sync::Once::new();
@@ -65,7 +66,7 @@ impl Interface {
                 let IpAddr::V4(ip) = socket.connect((ip, 9)).and_then(|()| socket.local_addr()).ok()?.ip() else { return None };
                 Some(Self { name: String::new(), ip, prefix: 0, tunnel: false }).filter(|_| !ip.is_loopback())
             };
-            Vec::from_iter(peers.iter().filter_map(Peer::ipv4).chain([BEYOND]).find_map(towards))
+            Vec::from_iter(peers.chain([BEYOND]).find_map(towards))
         })
     }
 
@@ -134,6 +135,24 @@ pub(crate) async fn look_up(name: impl tokio::net::ToSocketAddrs) -> std::io::Re
     let mut addresses: Vec<SocketAddr> = tokio::net::lookup_host(name).await?.collect();
     addresses.sort_by_key(SocketAddr::is_ipv6);
     Ok(addresses)
+}
+
+pub(crate) fn multiaddr(address: SocketAddr) -> Multiaddr {
+    Multiaddr::from(address.ip()).with(Protocol::Tcp(address.port()))
+}
+
+/// The IP address and port in `address`, if it is one of plain TCP.
+pub(crate) fn socket_address(address: &Multiaddr) -> Option<SocketAddr> {
+    let mut parts = address.iter();
+    let ip: IpAddr = match parts.next()? {
+        Protocol::Ip4(ip) => ip.into(),
+        Protocol::Ip6(ip) => ip.into(),
+        _ => return None,
+    };
+    match (parts.next()?, parts.next()) {
+        (Protocol::Tcp(port), None | Some(Protocol::P2p(_))) => Some((ip, port).into()),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

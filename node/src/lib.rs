@@ -43,17 +43,20 @@ mod builder;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 mod crowd;
 mod discovery;
 mod driver;
 mod error;
 mod frames;
 mod http;
+mod inbox;
 mod node;
 mod observer;
 mod options;
 mod outputs;
 mod p2p;
+mod peer;
 mod player;
 mod ports;
 mod qr;
@@ -75,12 +78,12 @@ pub use sage_qos::Class;
 pub use self::app::file::load;
 pub use self::app::{Action, App, AppBuilder};
 pub use self::builder::NodeBuilder;
-pub use self::discovery::Peer;
 pub use self::error::Error;
 pub use self::frames::Frames;
 pub use self::node::Node;
 pub use self::observer::{status, watch};
 pub use self::options::Options;
+pub use self::peer::Peer;
 pub use self::player::{Player, Seat};
 
 /// What the simulator needs of this crate. It is no part of the stable API.

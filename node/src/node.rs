@@ -9,7 +9,8 @@ use sage_overlay::{Output, Server, ServerConfig, Status, limits};
 
 use crate::addresses;
 use crate::discovery::Discovery;
-use crate::driver::{Driver, Inbox, Wiring, clock};
+use crate::driver::{Driver, Wiring};
+use crate::inbox::Inbox;
 use crate::outputs::Outputs;
 use crate::p2p::Network;
 use crate::ports::Port;
@@ -18,7 +19,7 @@ use crate::state::{self, Note, State};
 use crate::troubles::Troubles;
 use crate::web::{Desk, Pages, Show, Tls, Web};
 use crate::whereabouts::follow_addresses;
-use crate::{App, Error, Frames, NodeBuilder, Options, speed};
+use crate::{App, Error, Frames, NodeBuilder, Options, clock, speed};
 
 /// A running server. Dropping it says goodbye to the others and stops it.
 pub struct Node {

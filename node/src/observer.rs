@@ -4,8 +4,8 @@ use std::sync::{Arc, mpsc};
 
 use sage_overlay::{Interest, Observer, Output, Status};
 
-use crate::driver::{Driver, clock, visit};
-use crate::{Error, Frames, Options};
+use crate::driver::{Driver, visit};
+use crate::{Error, Frames, Options, clock};
 
 /// The frames of `app`, or of the only app that is running. They pause while its host is away, and
 /// end if no app was named and there are several.

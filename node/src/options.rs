@@ -7,6 +7,7 @@ use sage_overlay::NetworkKey;
 use sage_qos::Class;
 
 use crate::Peer;
+use crate::addresses::Interface;
 
 /// How to use the network. The defaults need nothing but a LAN. Each field is a flag of `sage-node`.
 ///
@@ -67,6 +68,11 @@ impl Options {
     pub fn loopback() -> Self {
         let any_port = Some((Ipv4Addr::LOCALHOST, 0).into());
         Self { listen: any_port, http: any_port, mdns: false, ..Self::default() }
+    }
+
+    /// This device's interfaces, the likeliest LAN first.
+    pub(crate) fn interfaces(&self) -> Vec<Interface> {
+        Interface::all_or_towards(self.peers.iter().filter_map(Peer::ipv4))
     }
 
     pub(crate) fn network_key(&self) -> Option<NetworkKey> {

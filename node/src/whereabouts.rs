@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Options;
-use crate::addresses::{self, Interface};
-use crate::driver::{Event, Inbox};
+use crate::addresses;
+use crate::inbox::{Event, Inbox};
 use crate::runtime::{self, Task};
 use crate::web::Show;
 
@@ -21,10 +21,10 @@ pub(crate) fn follow_addresses(
     show: Arc<Show>,
     inbox: Inbox,
 ) -> Task {
-    let (advertise, peers, mut known) = (options.advertise, options.peers.clone(), None);
+    let (options, mut known) = (options.clone(), None);
     let mut check = move || {
-        let interfaces = Interface::all_or_towards(&peers);
-        let now = [listen, http].map(|bound| addresses::reachable(bound, advertise, &interfaces));
+        let interfaces = options.interfaces();
+        let now = [listen, http].map(|bound| addresses::reachable(bound, options.advertise, &interfaces));
         if known.replace(now.clone()).is_none_or(|before| before != now) {
             let [listen, http] = now;
             tracing::info!("listening on {} for nodes, and on http://{} for browsers", listen[0], http[0]);

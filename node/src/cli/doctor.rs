@@ -10,7 +10,7 @@ use sage_overlay::{Identity, NodeId};
 use super::print;
 use crate::addresses::Interface;
 use crate::discovery::Discovery;
-use crate::driver::{Event, Inbox, Mail};
+use crate::inbox::{Event, Inbox, Mail};
 use crate::ports::Port;
 use crate::runtime::runtime;
 use crate::{Options, Peer};
@@ -31,7 +31,7 @@ enum Finding {
 use Finding::{Note, Problem, Well};
 
 pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
-    let (interfaces, mut problems) = (Interface::all_or_towards(&options.peers), 0);
+    let (interfaces, mut problems) = (options.interfaces(), 0);
     let mut say = |subject: &str, finding: Finding| {
         problems += usize::from(matches!(finding, Problem(..)));
         print::line(&match finding {

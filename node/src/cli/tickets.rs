@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use sage_aggregation::quoted;
 
 use super::print;
-use crate::addresses::{self, Interface};
+use crate::addresses;
 use crate::ports::Port;
 use crate::qr::{Qr, with_code};
 use crate::text::escape;
@@ -29,10 +29,7 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
         .http
         .filter(|http| http.port() != 0)
         .unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, Port::HTTP.default)));
-    let own = format!(
-        "http://{}",
-        addresses::reachable(http, options.advertise, &Interface::all_or_towards(&options.peers))[0]
-    );
+    let own = format!("http://{}", addresses::reachable(http, options.advertise, &options.interfaces())[0]);
     let url = options.url.clone().unwrap_or(own);
     tracing::info!(
         "the links lead to {url}; give --url if the host will be elsewhere. The tickets hold at any address"

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 
 use super::Plan;
 use crate::addresses;
-use crate::driver::{Event, Inbox};
+use crate::inbox::{Event, Inbox};
 
 const PORTS: Range<u16> = 7380..7396;
 const VERSION: u32 = 1;

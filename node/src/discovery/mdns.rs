@@ -11,8 +11,8 @@ use sage_overlay::NodeId;
 use tokio::sync::watch;
 
 use super::Plan;
-use crate::driver::{Event, Inbox};
-use crate::p2p::{multiaddr, socket_address};
+use crate::addresses::{multiaddr, socket_address};
+use crate::inbox::{Event, Inbox};
 
 /// Follows the plan until its sender is dropped.
 ///

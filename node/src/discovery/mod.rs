@@ -10,10 +10,9 @@ use std::time::Duration;
 use sage_overlay::NodeId;
 use tokio::sync::watch;
 
-pub use self::peers::Peer;
-use crate::driver::Inbox;
+use crate::inbox::Inbox;
 use crate::runtime::{self, Task};
-use crate::{Error, Options};
+use crate::{Error, Options, Peer};
 
 /// The searches of one node. They end when it is dropped.
 pub(crate) struct Discovery {
@@ -33,7 +32,7 @@ impl Discovery {
     /// `bound` is where this node listens, if it is a server.
     pub fn start(options: &Options, me: NodeId, bound: Option<SocketAddr>, inbox: &Inbox) -> Result<Self, Error> {
         let (plan, follower) = watch::channel(Plan::default());
-        let resolve = |peer: &Peer| runtime::spawn(peer.clone().remind(inbox.clone()));
+        let resolve = |peer: &Peer| runtime::spawn(peers::resolve(peer.clone(), inbox.clone()));
         let mut tasks: Vec<Task> = options.peers.iter().map(resolve).collect();
         if options.mdns {
             tasks.push(runtime::spawn(loopback::probe(me, bound, follower.clone(), inbox.clone())));

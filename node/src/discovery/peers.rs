@@ -1,151 +1,38 @@
-//! The nodes that the user named.
+//! Finds the nodes that the user named.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::str::FromStr;
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use libp2p::Multiaddr;
-use libp2p::multiaddr::Protocol;
-use sage_aggregation::quoted;
+use sage_overlay::Status;
 
-use crate::driver::{Event, Inbox};
-use crate::p2p::socket_address;
-use crate::ports::Port;
-use crate::{Error, addresses};
+use crate::Peer;
+use crate::inbox::{Event, Inbox};
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// Another node's address for nodes: `IP:PORT`, `HOST:PORT` or a TCP multiaddr. The port defaults to 7400.
-/// The `http://` link from its QR code will do too.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Peer {
-    host: String,
-    port: u16,
-    /// The port is the one for browsers, where the node must be asked for the other.
-    is_link: bool,
-}
-
-impl Peer {
-    pub(crate) fn ipv4(&self) -> Option<Ipv4Addr> {
-        self.host.parse().ok()
-    }
-
-    /// Its addresses as it was given, so those for browsers if it is a link.
-    pub(crate) async fn look_up(&self) -> std::io::Result<Vec<SocketAddr>> {
-        addresses::look_up((self.host.as_str(), self.port)).await
-    }
-
-    /// Keeps telling the machine where the peer is. A name is looked up each time, since it may move.
-    pub(super) async fn remind(self, inbox: Inbox) {
-        let mut reported = false;
-        loop {
-            match self.look_up().await {
-                Ok(addresses) => {
-                    for address in addresses.into_iter().take(4) {
-                        let address = if self.is_link {
-                            tokio::task::spawn_blocking(move || ask(address)).await.ok().flatten()
-                        } else {
-                            Some(address)
-                        };
-                        address.into_iter().for_each(|address| inbox.post(Event::Found(address, None)));
-                    }
+/// Keeps telling the machine where `peer` is. A name is looked up each time, since it may move.
+pub(super) async fn resolve(peer: Peer, inbox: Inbox) {
+    let mut reported = false;
+    loop {
+        match peer.look_up().await {
+            Ok(addresses) => {
+                for address in addresses.into_iter().take(4) {
+                    let address = if peer.is_link { listen_address(address).await } else { Some(address) };
+                    address.into_iter().for_each(|address| inbox.post(Event::Found(address, None)));
                 }
-                Err(error) if !std::mem::replace(&mut reported, true) => {
-                    tracing::warn!("cannot find --peer {self}: {error}; still trying");
-                }
-                Err(_) => {}
             }
-            tokio::time::sleep(if self.is_link { 2 * RETRY } else { RETRY }).await;
+            Err(error) if !std::mem::replace(&mut reported, true) => {
+                tracing::warn!("cannot find --peer {peer}: {error}; still trying");
+            }
+            Err(_) => {}
         }
-    }
-}
-
-impl From<SocketAddr> for Peer {
-    fn from(address: SocketAddr) -> Self {
-        let address = addresses::local(address);
-        Self { host: address.ip().to_string(), port: address.port(), is_link: false }
-    }
-}
-
-impl FromStr for Peer {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let text = text.trim();
-        if let Some(("http" | "https", rest)) = text.split_once("://") {
-            let place = rest.split(['/', '?', '#']).next().unwrap_or(rest);
-            let peer: Self = place.parse()?;
-            return Ok(Self {
-                port: if place.ends_with(&format!(":{}", peer.port)) { peer.port } else { Port::HTTP.default },
-                is_link: true,
-                ..peer
-            });
-        }
-        let peer = match (text.parse::<SocketAddr>(), text.parse::<IpAddr>(), text.parse::<Multiaddr>()) {
-            (Ok(address), ..) => Some(address.into()),
-            (_, Ok(ip), _) => Some(SocketAddr::new(ip, Port::NODES.default).into()),
-            (.., Ok(address)) => match address.iter().collect::<Vec<_>>().as_slice() {
-                [Protocol::Dns(host) | Protocol::Dns4(host) | Protocol::Dns6(host), Protocol::Tcp(port), ..] => {
-                    named(host, *port)
-                }
-                _ => socket_address(&address).map(Self::from),
-            },
-            _ => match text.split_once(':') {
-                Some((host, port)) => port.parse().ok().and_then(|port| named(host, port)),
-                None => named(text, Port::NODES.default),
-            },
-        };
-        peer.filter(|peer| peer.port != 0).ok_or_else(|| {
-            Error::Usage(format!("{} is not a node's address; write it like 192.168.1.20:7400", quoted(text)))
-        })
+        tokio::time::sleep(if peer.is_link { 2 * RETRY } else { RETRY }).await;
     }
 }
 
 /// Where the node whose pages are at `http` listens for nodes.
-fn ask(http: SocketAddr) -> Option<SocketAddr> {
-    let status: crate::Status = serde_json::from_str(&crate::http::request(http, "GET /status", None).ok()?).ok()?;
+async fn listen_address(http: SocketAddr) -> Option<SocketAddr> {
+    let body = tokio::task::spawn_blocking(move || crate::http::request(http, "GET /status", None)).await.ok()?;
+    let status: Status = serde_json::from_str(&body.ok()?).ok()?;
     Some(SocketAddr::new(http.ip(), status.nodes.iter().find(|node| node.id == status.id)?.listen.first()?.port()))
-}
-
-fn named(host: &str, port: u16) -> Option<Peer> {
-    let allowed = |character: char| character.is_ascii_alphanumeric() || "-._".contains(character);
-    // Digits alone are a mistyped address, which a resolver might turn into some other one.
-    let is_name = host.chars().all(allowed) && host.chars().any(|character| character.is_ascii_alphabetic());
-    is_name.then(|| Peer { host: host.into(), port, is_link: false })
-}
-
-impl fmt::Display for Peer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "[{}]:{}", self.host, self.port),
-            false => write!(f, "{}:{}", self.host, self.port),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn addresses_names_and_multiaddrs_are_read() {
-        for (text, expected) in [
-            ("10.0.0.2:9", Some("10.0.0.2:9")),
-            ("10.0.0.2", Some("10.0.0.2:7400")),
-            ("[::1]:9", Some("[::1]:9")),
-            ("stage.local:9", Some("stage.local:9")),
-            ("/ip4/10.0.0.2/tcp/9", Some("10.0.0.2:9")),
-            ("/dns4/stage/tcp/9", Some("stage:9")),
-            ("/ip4/10.0.0.2/udp/9/quic-v1", None),
-            ("http://10.0.0.2:8401/?code=1", Some("10.0.0.2:8401")),
-            ("http://stage", Some("stage:8400")),
-            ("ftp://10.0.0.2:8400", None),
-            ("10.0.2:9", None),
-            ("stage:99999", None),
-            ("", None),
-        ] {
-            assert_eq!(text.parse::<Peer>().ok().map(|peer| peer.to_string()).as_deref(), expected, "{text}");
-        }
-    }
 }

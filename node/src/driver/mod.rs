@@ -3,8 +3,6 @@
 //! That thread makes no call that can block: connections, disks and readers all reach it through the
 //! [`Inbox`], and it reaches them through queues. So none of them can delay a tick.
 
-pub(crate) mod clock;
-mod inbox;
 mod visitor;
 
 use std::collections::HashMap;
@@ -17,11 +15,11 @@ use parking_lot::Mutex;
 use sage_aggregation::Time;
 use sage_overlay::{Input, LinkId, Machine, Notice, Output};
 
-pub(crate) use self::inbox::{Event, Inbox, Mail, Outlet};
 pub(crate) use self::visitor::visit;
 use crate::discovery::Discovery;
+use crate::inbox::{self, Event, Inbox, Mail, Outlet};
 use crate::p2p::Network;
-use crate::{Error, runtime};
+use crate::{Error, clock, runtime};
 
 /// After a batch of events the thread rests this long, so that the next comes as a batch too.
 const REST: Duration = Duration::from_millis(1);

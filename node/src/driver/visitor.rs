@@ -2,8 +2,9 @@
 
 use sage_overlay::{Identity, VisitorConfig};
 
-use super::{Inbox, Wiring};
+use super::Wiring;
 use crate::discovery::Discovery;
+use crate::inbox::Inbox;
 use crate::p2p::Network;
 use crate::{Error, Options};
 

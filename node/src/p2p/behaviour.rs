@@ -21,8 +21,8 @@ use libp2p::{PeerId, Stream, StreamProtocol};
 use sage_overlay::{LinkId, NodeId};
 
 use super::link::{self, Ending};
-use super::socket_address;
-use crate::driver::{Event, Inbox};
+use crate::addresses::socket_address;
+use crate::inbox::{Event, Inbox};
 
 /// How long a connection may take to open its stream.
 const PATIENCE: Duration = Duration::from_secs(10);

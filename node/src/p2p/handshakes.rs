@@ -19,7 +19,7 @@ use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::task::TaskTracker;
 
 use super::link::{self, Ending};
-use crate::driver::{Event, Inbox};
+use crate::inbox::{Event, Inbox};
 use crate::runtime::{self, Task};
 
 const NOISE: &str = "/noise";

@@ -19,8 +19,8 @@ use tokio::sync::mpsc;
 use self::behaviour::Links;
 use self::handshakes::Handshakes;
 use self::tcp::Tcp;
-pub(crate) use self::tcp::{multiaddr, socket_address};
-use crate::driver::{Event, Inbox};
+use crate::addresses::multiaddr;
+use crate::inbox::{Event, Inbox};
 use crate::runtime::{self, Task};
 
 /// Connections that have yet to finish their handshake. A full room may come at once.

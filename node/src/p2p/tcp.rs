@@ -5,7 +5,7 @@
 //! each other at once, and it needs netlink, which Android refuses.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -14,11 +14,11 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, stream};
 use libp2p::core::muxing::StreamMuxerBox;
 use libp2p::core::transport::{DialOpts, ListenerId, TransportError, TransportEvent};
-use libp2p::multiaddr::Protocol;
 use libp2p::{Multiaddr, PeerId, Transport};
 use tokio::net::TcpListener;
 
 use super::handshakes::Handshakes;
+use crate::addresses::{multiaddr, socket_address};
 use crate::ports;
 
 /// Takes the connections of one listener that is already bound.
@@ -62,22 +62,5 @@ impl Transport for Tcp {
             send_back_addr: multiaddr(from),
             upgrade: self.handshakes.clone().accept(stream, from).boxed(),
         })
-    }
-}
-
-pub(crate) fn multiaddr(address: SocketAddr) -> Multiaddr {
-    Multiaddr::from(address.ip()).with(Protocol::Tcp(address.port()))
-}
-
-pub(crate) fn socket_address(address: &Multiaddr) -> Option<SocketAddr> {
-    let mut parts = address.iter();
-    let ip: IpAddr = match parts.next()? {
-        Protocol::Ip4(ip) => ip.into(),
-        Protocol::Ip6(ip) => ip.into(),
-        _ => return None,
-    };
-    match (parts.next()?, parts.next()) {
-        (Protocol::Tcp(port), None | Some(Protocol::P2p(_))) => Some((ip, port).into()),
-        _ => None,
     }
 }

@@ -20,7 +20,7 @@ use self::folder::Folder;
 use self::journal::Journal;
 use self::scribe::Scribe;
 use crate::Error;
-use crate::driver::Inbox;
+use crate::inbox::Inbox;
 use crate::troubles::Troubles;
 
 pub(crate) struct State {

@@ -10,7 +10,7 @@ use sage_overlay::Record;
 use super::Note;
 use super::folder::Folder;
 use super::journal::Journal;
-use crate::driver::{Event, Inbox};
+use crate::inbox::{Event, Inbox};
 use crate::troubles::Troubles;
 use crate::{Error, runtime};
 

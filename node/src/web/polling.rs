@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::{Caller, Failure, Site};
-use crate::driver::{Event, Outlet};
+use crate::inbox::{Event, Outlet};
 
 const MOST_SESSIONS: usize = 16_384;
 /// Bytes that may wait for a source, beyond one message.

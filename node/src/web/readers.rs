@@ -12,8 +12,8 @@ use serde::Deserialize;
 
 use super::Site;
 use crate::Frames;
-use crate::driver::{Event, Inbox};
 use crate::frames::to_json;
+use crate::inbox::{Event, Inbox};
 
 const MOST_READERS: usize = 1024;
 

@@ -12,7 +12,7 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 
 use self::worker::{Order, Orders, Worker};
-use crate::driver::Inbox;
+use crate::inbox::Inbox;
 use crate::{Error, runtime};
 
 /// A connection that has finished its handshake.

@@ -11,7 +11,7 @@ use slab::Slab;
 
 use super::Upgraded;
 use super::socket::{Gone, Socket, Supply};
-use crate::driver::{Event, Inbox, Mail, Outlet};
+use crate::inbox::{Event, Inbox, Mail, Outlet};
 use crate::runtime::REST;
 
 /// A backlog that never ends is reported at this interval.

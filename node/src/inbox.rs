@@ -14,7 +14,7 @@ use sage_overlay::{Finished, LinkId, NodeId};
 const MOST_EVENTS: usize = 32_768;
 const MOST_BYTES: usize = 4 << 20;
 
-pub(super) const NOTABLE_LAG: Duration = Duration::from_millis(20);
+pub(crate) const NOTABLE_LAG: Duration = Duration::from_millis(20);
 
 /// The sending half of a link. Dropping it closes the link, once its messages are sent.
 pub(crate) trait Outlet: Send {
@@ -96,7 +96,7 @@ impl Inbox {
         let mut guard = self.0.mail.lock();
         match &mut *guard {
             (mail, false) => {
-                mail.since.get_or_insert_with(super::clock::now);
+                mail.since.get_or_insert_with(crate::clock::now);
                 add(mail);
             }
             (_, true) => add(&mut Mail::default()),
@@ -151,7 +151,7 @@ impl Inbox {
     }
 
     /// From now on, whatever arrives is dropped.
-    pub(super) fn close(&self) {
+    pub fn close(&self) {
         let unread = std::mem::replace(&mut *self.0.mail.lock(), (Mail::default(), true));
         drop(unread);
     }
