@@ -91,7 +91,7 @@ pub use self::player::{Player, Seat};
 pub mod unstable {
     pub use crate::app::file::read as read_file;
     pub use crate::crowd::NativeCrowd;
-    pub use crate::http::request;
+    pub use crate::http::{HttpError, get as http_get};
     pub use crate::text::{csv, escape};
 
     /// The part of `app` that its host publishes.

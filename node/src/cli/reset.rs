@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use hyper::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::quoted;
 use sage_overlay::Record;
 
+use crate::http::{HttpError, request};
+use crate::runtime::runtime;
 use crate::state::folder::Folder;
 use crate::state::journal::Journal;
 use crate::state::{self, Note};
@@ -64,8 +67,13 @@ fn ask_host(folder: &Path, app: &str, action: Option<&str>) -> anyhow::Result<u6
         encode(app),
         action.map(|action| format!("&action={}", encode(action))).unwrap_or_default()
     );
-    let body = crate::http::request(http, &format!("POST /desk/reset?{query}"), Some(&token))
-        .map_err(|error| anyhow::anyhow!("the host at {http} does not answer: {error}"))?;
+    let path = format!("/desk/reset?{query}");
+    let body = match runtime().block_on(request(http, Method::POST, &path, Some(&token))) {
+        Ok(body) => body,
+        Err(HttpError::NoResponse(error)) => bail!("the host at {http} does not answer: {error}"),
+        Err(HttpError::Refused { reason, .. }) if !reason.is_empty() => bail!(reason),
+        Err(error) => bail!("the host at {http} has cleared nothing: {error}"),
+    };
     let cleared = serde_json::from_str::<serde_json::Value>(&body).ok().and_then(|body| body["cleared"].as_u64());
-    cleared.with_context(|| body.replace(char::is_control, " "))
+    cleared.with_context(|| format!("what answers at {http} is not the host"))
 }

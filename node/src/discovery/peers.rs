@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use hyper::Method;
 use sage_overlay::Status;
 
 use crate::Peer;
@@ -32,7 +33,7 @@ pub(super) async fn resolve(peer: Peer, inbox: Inbox) {
 
 /// Where the node whose pages are at `http` listens for nodes.
 async fn listen_address(http: SocketAddr) -> Option<SocketAddr> {
-    let body = tokio::task::spawn_blocking(move || crate::http::request(http, "GET /status", None)).await.ok()?;
-    let status: Status = serde_json::from_str(&body.ok()?).ok()?;
+    let body = crate::http::request(http, Method::GET, "/status", None).await.ok()?;
+    let status: Status = serde_json::from_str(&body).ok()?;
     Some(SocketAddr::new(http.ip(), status.nodes.iter().find(|node| node.id == status.id)?.listen.first()?.port()))
 }

@@ -15,7 +15,7 @@ use crate::stats::Percentiles;
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) fn status(server: SocketAddr) -> anyhow::Result<Status> {
-    let ask = || anyhow::Ok(serde_json::from_str(&sage_node::unstable::request(server, "GET /status", None)?)?);
+    let ask = || anyhow::Ok(serde_json::from_str(&sage_node::unstable::http_get(server, "/status")?)?);
     ask().with_context(|| format!("{server} is not the --http address of a running node"))
 }
 
