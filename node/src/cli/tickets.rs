@@ -9,7 +9,7 @@ use super::print;
 use crate::addresses;
 use crate::ports::Port;
 use crate::qr::{Qr, with_code};
-use crate::text::escape;
+use crate::text::{escape, write_csv};
 use crate::{App, Error, Options, state};
 
 const STYLE: &str = "body{margin:0;font:11pt system-ui,sans-serif}\
@@ -35,19 +35,20 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
         "the links lead to {url}; give --url if the host will be elsewhere. The tickets hold at any address"
     );
 
-    let title = escape(&app.published.outline().title.unwrap_or(app.name().into()));
-    let mut text = match html {
-        true => format!("<!doctype html>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n<style>{STYLE}</style>"),
-        false => "number,ticket,link".into(),
-    };
-    for (number, ticket) in (1..).zip(sage_overlay::tickets(&secret).take(count)) {
-        let link = with_code(&url, &ticket);
-        match Qr::new(&link).filter(|_| html) {
-            Some(qr) => {
-                write!(text, "\n<div><p>{title}</p>{}<code>{ticket}</code><small>No. {number}</small></div>", qr.svg())?
-            }
-            None => write!(text, "\n{number},{ticket},{}", link.replace(',', "%2C").replace('"', "%22"))?,
-        }
+    let tickets = (1..).zip(sage_overlay::tickets(&secret).take(count));
+    if !html {
+        let row = |(number, ticket): (u32, String)| {
+            let link = with_code(&url, &ticket).replace(',', "%2C").replace('"', "%22");
+            [number.to_string(), ticket, link]
+        };
+        let rows = [["number", "ticket", "link"].map(String::from)].into_iter().chain(tickets.map(row));
+        return Ok(print::line(write_csv(&mut csv::WriterBuilder::new(), rows).trim_end())?);
     }
-    Ok(print::line(&text)?)
+    let title = escape(&app.published.outline().title.unwrap_or(app.name().into()));
+    let mut page = format!("<!doctype html>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n<style>{STYLE}</style>");
+    for (number, ticket) in tickets {
+        let qr = Qr::new(&with_code(&url, &ticket)).map(|qr| qr.svg()).unwrap_or_default();
+        write!(page, "\n<div><p>{title}</p>{qr}<code>{ticket}</code><small>No. {number}</small></div>")?;
+    }
+    Ok(print::line(&page)?)
 }
