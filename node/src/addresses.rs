@@ -10,9 +10,9 @@ use libp2p::multiaddr::Protocol;
 pub(crate) struct Interface {
     pub name: String,
     pub ip: Ipv4Addr,
-    /// The bits of it that name its network.
+    /// The number of leading bits that name the address's network.
     pub prefix: u8,
-    /// It leads to one other end, as a VPN does.
+    /// Whether the interface leads to one other end, as a VPN does.
     pub tunnel: bool,
 }
 
@@ -53,7 +53,8 @@ impl Interface {
         Self::listed().unwrap_or_default()
     }
 
-    /// The same. Where the system will not list them, as on Android, it is those that lead to `peers` or beyond.
+    /// As [`Interface::all`]. Where the system will not list interfaces, as on Android, it gives the one that
+    /// leads to `peers` or beyond.
     pub fn all_or_towards(peers: impl Iterator<Item = Ipv4Addr>) -> Vec<Self> {
         /// An address that is reserved for examples, so only a default route leads there.
         const BEYOND: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
@@ -130,7 +131,7 @@ pub(crate) fn local(bound: SocketAddr) -> SocketAddr {
     }
 }
 
-/// IPv4 first: nodes and most gear listen on that alone, and "localhost" may name both.
+/// The addresses of `name`, IPv4 first: nodes and most gear listen on that alone, and "localhost" may name both.
 pub(crate) async fn look_up(name: impl tokio::net::ToSocketAddrs) -> std::io::Result<Vec<SocketAddr>> {
     let mut addresses: Vec<SocketAddr> = tokio::net::lookup_host(name).await?.collect();
     addresses.sort_by_key(SocketAddr::is_ipv6);

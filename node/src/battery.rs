@@ -1,4 +1,4 @@
-//! Whether this device should spare itself. Only Linux and Android say.
+//! Whether this device should spare itself. Only Linux and Android report their battery.
 
 use std::fs;
 use std::path::Path;
@@ -11,18 +11,19 @@ use serde::Deserialize;
 use crate::driver::Handle;
 use crate::{Error, runtime};
 
-const LOOK_EVERY: Duration = Duration::from_secs(30);
-/// In percent: when it becomes low, and when it stops being so. The gap keeps tasks from moving to and fro.
+const CHECK_INTERVAL: Duration = Duration::from_secs(30);
+/// The percentages at which a battery becomes low, and stops being low. The gap keeps tasks from moving to and fro.
 const LOW: [u8; 2] = [20, 30];
 
-/// As `termux-battery-status` prints it.
+/// A battery's state, as `termux-battery-status` prints it.
 #[derive(Deserialize)]
 struct Battery {
     percentage: u8,
     status: String,
 }
 
-/// Tells the server until it has stopped. Termux's answer can take seconds, or never come, so this has a thread.
+/// Tells the server whether the battery is low, until the server stops. Termux's answer can take seconds, or never
+/// come, so this has a thread.
 pub(crate) fn watch(server: Handle<Server>) -> Result<(), Error> {
     let follow = move || {
         let mut is_low = false;
@@ -31,13 +32,13 @@ pub(crate) fn watch(server: Handle<Server>) -> Result<(), Error> {
             is_low =
                 battery.status.eq_ignore_ascii_case("discharging") && battery.percentage <= LOW[usize::from(is_low)];
             server.ask(move |server, _| server.set_low_battery(is_low))?;
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(CHECK_INTERVAL);
         }
     };
     runtime::thread::<Option<()>>("sage-battery", follow).map(drop)
 }
 
-/// The fullest. That of a mouse has the scope of a device, and is none of this machine's.
+/// The machine's fullest battery. One with the scope `Device`, such as a mouse's, is not the machine's.
 fn from_system(supplies: &Path) -> Option<Battery> {
     let battery = |supply: fs::DirEntry| {
         let read = |name: &str| fs::read_to_string(supply.path().join(name)).ok().map(|text| text.trim().to_owned());

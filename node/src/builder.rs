@@ -45,40 +45,41 @@ pub struct NodeBuilder {
     pub(crate) apps: Vec<App>,
     pub(crate) algorithms: BTreeMap<String, AlgorithmMaker>,
     pub(crate) adapter: Option<AdapterMaker>,
-    /// The apps' pages by name, if they are in the binary rather than on disk.
+    /// The apps' page files by name, if they are in the binary rather than on disk.
     pub(crate) embedded: Option<&'static [(&'static str, &'static str)]>,
-    /// Its frames come from a recording.
+    /// Whether the node's frames come from a recording.
     pub(crate) replayed: bool,
-    /// Takes the place of the state folder, but for the certificate, which phones should have to accept only once.
+    /// A folder that replaces the state folder, except for the certificate, which phones should accept only once.
     pub(crate) scratch: Option<std::path::PathBuf>,
 }
 
 impl NodeBuilder {
-    /// How it uses the network, if not as [`Options::default`].
+    /// Sets how the node uses the network, if not as [`Options::default`].
     pub fn options(self, options: Options) -> Self {
         Self { options, ..self }
     }
 
-    /// One more app to host.
+    /// Adds an app to host.
     pub fn app(mut self, app: App) -> Self {
         self.apps.push(app);
         self
     }
 
-    /// For the actions that have `algorithm = "name"`. Each of them gets a clone in each group, so state that
-    /// it keeps is that group's. Servers need not have it: they send the host their sources' values.
+    /// Registers an algorithm for the actions that have `algorithm = "name"`. Each such action gets a clone in each
+    /// group, so state that the clone keeps is that group's. Servers need not have the algorithm:
+    /// they send the host their sources' values.
     pub fn algorithm(mut self, name: &str, algorithm: impl Algorithm + Clone + Sync) -> Self {
         self.algorithms.insert(name.into(), Arc::new(move || Box::new(algorithm.clone())));
         self
     }
 
-    /// What this node does under overload, in place of each app's `adaptation` unless that is `"none"`. Each app
-    /// gets a clone.
+    /// Sets what this node does under overload, in place of each app's `adaptation` unless that is `"none"`. Each
+    /// app gets a clone.
     pub fn adapter(self, adapter: impl PeriodAdapter + Clone + Sync + 'static) -> Self {
         Self { adapter: Some(Arc::new(move || Box::new(adapter.clone()))), ..self }
     }
 
-    /// Serves, and publishes the apps.
+    /// Starts serving, and publishes the apps.
     pub fn start(self) -> Result<Node, Error> {
         Node::start(self)
     }

@@ -6,17 +6,17 @@ use sage_overlay::Crowd;
 use crate::driver::Driver;
 use crate::{Error, Options, driver};
 
-/// Dropping it makes them all leave.
+/// Many native sources on one thread. Dropping it makes them all leave.
 pub struct NativeCrowd(Driver<Crowd>);
 
 impl NativeCrowd {
-    /// They start from the `--peer`s of `options`.
+    /// Starts a crowd for `app`, which looks for servers at the peers of `options`.
     pub fn start(options: &Options, app: &str) -> Result<Self, Error> {
-        let (config, wiring) = driver::visit(options, Some(app))?;
-        Driver::start(Crowd::new(config), wiring, drop).map(Self)
+        let (config, stack) = driver::client_network(options, Some(app))?;
+        Driver::start(Crowd::new(config), stack, drop).map(Self)
     }
 
-    /// Runs `call` on their thread.
+    /// Runs `call` on the crowd's thread.
     pub fn ask<T: Send + 'static>(&self, call: impl FnOnce(&mut Crowd, Time) -> T + Send + 'static) -> Option<T> {
         self.0.handle.ask(call)
     }

@@ -19,9 +19,9 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Listen {
-        /// The address.
+        /// The address that was asked for.
         address: SocketAddr,
-        /// The flag that sets it.
+        /// The command-line flag that sets the address. It is no part of the stable API.
         #[doc(hidden)]
         flag: &'static str,
         /// What the system said.
@@ -36,7 +36,7 @@ pub enum Error {
     File {
         /// The file.
         path: PathBuf,
-        /// What is wrong with it.
+        /// What is wrong with the file.
         cause: io::Error,
     },
     /// An action or its value was refused. Nothing has changed.

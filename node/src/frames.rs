@@ -12,7 +12,7 @@ use crate::driver::Driver;
 /// Frames that may wait for a reader.
 const BACKLOG: usize = 256;
 
-pub(crate) type Feed = broadcast::Sender<Arc<Frame>>;
+pub(crate) type FrameSender = broadcast::Sender<Arc<Frame>>;
 
 /// Frames in order, until their node stops. A reader that is 256 frames behind loses the oldest.
 ///
@@ -21,12 +21,12 @@ pub(crate) type Feed = broadcast::Sender<Arc<Frame>>;
 pub struct Frames {
     receiver: broadcast::Receiver<Arc<Frame>>,
     dropped: u64,
-    /// The watcher that lives as long as this does, if the frames come from one.
+    /// The observer that the frames come from, if any. It runs as long as this reader lives.
     pub(crate) watcher: Option<Arc<Driver<Observer>>>,
 }
 
 impl Frames {
-    pub(crate) fn channel() -> (Feed, Self) {
+    pub(crate) fn channel() -> (FrameSender, Self) {
         let (feed, receiver) = broadcast::channel(BACKLOG);
         (feed, Self { receiver, dropped: 0, watcher: None })
     }
@@ -57,7 +57,7 @@ impl Frames {
         self.receiver.is_closed()
     }
 
-    /// How many frames were lost since this was last asked.
+    /// How many frames this reader has lost since the last call.
     pub fn take_dropped(&mut self) -> u64 {
         std::mem::take(&mut self.dropped)
     }
@@ -74,13 +74,13 @@ impl Iterator for Frames {
 /// A frame as one line of JSON, which says so if its reader lost some before it.
 pub(crate) fn to_json(frame: &Frame, dropped: u64) -> String {
     #[derive(Serialize)]
-    struct Line<'a> {
+    struct Json<'a> {
         #[serde(flatten)]
         frame: &'a Frame,
         #[serde(skip_serializing_if = "Option::is_none")]
         dropped: Option<u64>,
     }
-    serde_json::to_string(&Line { frame, dropped: (dropped > 0).then_some(dropped) })
+    serde_json::to_string(&Json { frame, dropped: (dropped > 0).then_some(dropped) })
         .expect("a frame has only text keys")
 }
 

@@ -17,17 +17,22 @@ const MOST_BYTES: usize = 4 << 20;
 pub(crate) const NOTABLE_LAG: Duration = Duration::from_millis(20);
 
 /// The sending half of a link. Dropping it closes the link, once its messages are sent.
-pub(crate) trait Outlet: Send {
-    /// Never blocks. A link that is too far behind closes itself.
+pub(crate) trait LinkSender: Send {
+    /// Queues a message, and never blocks. A link that is too far behind closes itself.
     fn send(&mut self, message: Vec<u8>);
 }
 
 /// A [`sage_overlay::Input`] that owns its parts.
 pub(crate) enum Event {
     Found(SocketAddr, Option<NodeId>),
-    /// A link to a node; or, with no node, to a source that speaks JSON.
-    Opened(LinkId, Option<NodeId>, SocketAddr, Box<dyn Outlet>),
-    /// A part of [`Mail::bytes`].
+    Opened {
+        link: LinkId,
+        /// The node at the other end; or none for a source that speaks JSON.
+        node: Option<NodeId>,
+        address: SocketAddr,
+        sender: Box<dyn LinkSender>,
+    },
+    /// A message, as a range of [`EventBatch::bytes`].
     Received(LinkId, Range<usize>),
     Reached(LinkId),
     Closed(LinkId),
@@ -41,21 +46,21 @@ pub(crate) enum Event {
     Reading(bool),
     Stored(String),
     Computed(Box<Finished>),
-    /// A call is waiting.
+    /// A call from another thread is waiting to run on the machine.
     Called,
     Stop,
 }
 
 /// Events in order. Messages share one buffer, so none is allocated.
 #[derive(Default)]
-pub(crate) struct Mail {
+pub(crate) struct EventBatch {
     pub events: Vec<Event>,
     pub bytes: Vec<u8>,
     /// When the first event came.
     pub since: Option<Time>,
 }
 
-impl Mail {
+impl EventBatch {
     pub fn push_message(&mut self, link: LinkId, message: &[u8]) {
         self.events.push(Event::Received(link, self.bytes.len()..self.bytes.len() + message.len()));
         self.bytes.extend_from_slice(message);
@@ -65,16 +70,21 @@ impl Mail {
 #[derive(Clone, Default)]
 pub(crate) struct Inbox(Arc<Shared>);
 
-#[derive(Default)]
 struct Shared {
-    /// With whether the machine has finished.
-    mail: Mutex<(Mail, bool)>,
+    /// The events that have arrived; or none once the machine has finished.
+    batch: Mutex<Option<EventBatch>>,
     arrived: Condvar,
     accepted: AtomicU64,
 }
 
+impl Default for Shared {
+    fn default() -> Self {
+        Self { batch: Mutex::new(Some(EventBatch::default())), arrived: Condvar::new(), accepted: AtomicU64::new(0) }
+    }
+}
+
 impl Inbox {
-    /// Native sources wait for the threads that carry connections. How late a task runs there shows how long.
+    /// Reports how late a task runs on its runtime, which is how long native sources' messages wait there.
     pub async fn watch_lag(self) {
         const EVERY: Duration = Duration::from_millis(100);
         loop {
@@ -88,34 +98,34 @@ impl Inbox {
     pub const PAUSE: Duration = Duration::from_millis(2);
 
     pub fn post(&self, event: Event) {
-        self.write(|mail| mail.events.push(event));
+        self.write(|batch| batch.events.push(event));
     }
 
     /// Adds any number of events under one lock.
-    pub fn write(&self, add: impl FnOnce(&mut Mail)) {
-        let mut guard = self.0.mail.lock();
+    pub fn write(&self, add: impl FnOnce(&mut EventBatch)) {
+        let mut guard = self.0.batch.lock();
         match &mut *guard {
-            (mail, false) => {
-                mail.since.get_or_insert_with(crate::clock::now);
-                add(mail);
+            Some(batch) => {
+                batch.since.get_or_insert_with(crate::clock::now);
+                add(batch);
             }
-            (_, true) => add(&mut Mail::default()),
+            None => add(&mut EventBatch::default()),
         }
         drop(guard);
         self.0.arrived.notify_one();
     }
 
-    /// Moves all of `batch` here, and leaves it empty.
-    pub fn append(&self, batch: &mut Mail) {
-        self.write(|mail| {
-            for event in batch.events.drain(..) {
+    /// Moves all of `other` here, and leaves it empty.
+    pub fn append(&self, other: &mut EventBatch) {
+        self.write(|batch| {
+            for event in other.events.drain(..) {
                 match event {
-                    Event::Received(link, part) => mail.push_message(link, &batch.bytes[part]),
-                    event => mail.events.push(event),
+                    Event::Received(link, part) => batch.push_message(link, &other.bytes[part]),
+                    event => batch.events.push(event),
                 }
             }
         });
-        batch.bytes.clear();
+        other.bytes.clear();
     }
 
     /// Tells the machine how long input has waited for some thread, unless that is next to nothing.
@@ -126,8 +136,11 @@ impl Inbox {
     }
 
     pub fn is_full(&self) -> bool {
-        let (mail, _) = &*self.0.mail.lock();
-        mail.events.len() >= MOST_EVENTS || mail.bytes.len() >= MOST_BYTES
+        self.0
+            .batch
+            .lock()
+            .as_ref()
+            .is_some_and(|batch| batch.events.len() >= MOST_EVENTS || batch.bytes.len() >= MOST_BYTES)
     }
 
     pub async fn room(&self) {
@@ -141,18 +154,20 @@ impl Inbox {
         LinkId::inbound(self.0.accepted.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// Exchanges `empty` for all that has arrived, after waiting up to `patience` for anything.
-    pub fn take(&self, empty: &mut Mail, patience: Duration) {
-        let mut guard = self.0.mail.lock();
-        if guard.0.events.is_empty() && !patience.is_zero() {
-            self.0.arrived.wait_for(&mut guard, patience);
+    /// Exchanges `empty` for all that has arrived, after waiting up to `timeout` for anything.
+    pub fn take(&self, empty: &mut EventBatch, timeout: Duration) {
+        let mut guard = self.0.batch.lock();
+        if guard.as_ref().is_none_or(|batch| batch.events.is_empty()) && !timeout.is_zero() {
+            self.0.arrived.wait_for(&mut guard, timeout);
         }
-        std::mem::swap(&mut guard.0, empty);
+        if let Some(batch) = &mut *guard {
+            std::mem::swap(batch, empty);
+        }
     }
 
-    /// From now on, whatever arrives is dropped.
+    /// Closes the inbox: from now on, whatever arrives is dropped.
     pub fn close(&self) {
-        let unread = std::mem::replace(&mut *self.0.mail.lock(), (Mail::default(), true));
+        let unread = self.0.batch.lock().take();
         drop(unread);
     }
 }

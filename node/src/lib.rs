@@ -47,6 +47,7 @@ mod clock;
 mod crowd;
 mod discovery;
 mod driver;
+mod endpoints;
 mod error;
 mod frames;
 mod http;
@@ -64,9 +65,8 @@ mod runtime;
 mod speed;
 mod state;
 mod text;
-mod troubles;
+mod warnings;
 mod web;
-mod whereabouts;
 
 pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Named, Outcome, Tick};
 pub use sage_overlay::{

@@ -9,23 +9,23 @@ use sage_overlay::{Output, Server, ServerConfig, Status, limits};
 
 use crate::addresses;
 use crate::discovery::Discovery;
-use crate::driver::{Driver, Wiring};
+use crate::driver::{Driver, NetworkStack};
+use crate::endpoints::follow_addresses;
 use crate::inbox::Inbox;
 use crate::outputs::Outputs;
 use crate::p2p::Network;
 use crate::ports::Port;
 use crate::runtime::{self, Task};
-use crate::state::{self, Note, State};
-use crate::troubles::Troubles;
-use crate::web::{Desk, Pages, Show, Tls, Web};
-use crate::whereabouts::follow_addresses;
+use crate::state::{self, DeskAccess, State};
+use crate::warnings::Warnings;
+use crate::web::{Desk, Frontend, Pages, Tls, Web};
 use crate::{App, Error, Frames, NodeBuilder, Options, clock, speed};
 
-/// A running server. Dropping it says goodbye to the others and stops it.
+/// A running server. Dropping it says goodbye to the other nodes and stops it.
 pub struct Node {
     // Fields are dropped in order: the goodbyes need the sockets.
     pub(crate) driver: Driver<Server>,
-    pub(crate) show: Arc<Show>,
+    pub(crate) frontend: Arc<Frontend>,
     web: Web,
     outputs: Outputs,
     state_dir: Option<std::path::PathBuf>,
@@ -34,7 +34,7 @@ pub struct Node {
     http: SocketAddr,
     /// Holds the frames from the start on, for the first reader.
     first: Mutex<Option<Frames>>,
-    /// Never read: later readers are forked from it.
+    /// The reader that later ones are forked from. It is never read.
     frames: Frames,
 }
 
@@ -49,25 +49,25 @@ impl Node {
         apps.into_iter().fold(Self::builder().options(options.clone()), NodeBuilder::app).start()
     }
 
-    /// For a node with algorithms or a period adapter of its own.
+    /// A builder, for a node with algorithms or a period adapter of its own.
     pub fn builder() -> NodeBuilder {
         NodeBuilder::default()
     }
 
-    pub(crate) fn start(plan: NodeBuilder) -> Result<Self, Error> {
-        check(&plan)?;
-        let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed, scratch } = plan;
+    pub(crate) fn start(builder: NodeBuilder) -> Result<Self, Error> {
+        check(&builder)?;
+        let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed, scratch } = builder;
         let state_dir = scratch.or(options.state_dir.clone());
-        let (tls, inbox, troubles) = (Tls::new(options)?, Inbox::default(), Troubles::default());
+        let (tls, inbox, warnings) = (Tls::new(options)?, Inbox::default(), Warnings::default());
         let State { identity, epoch, mut hosting, journals, folders, token } = State::open(
             state_dir.as_deref(),
             apps.iter().map(|app| app.published.clone()).collect(),
             &inbox,
-            &troubles,
+            &warnings,
         )?;
         hosting.iter_mut().for_each(|hosted| (hosted.algorithms, hosted.replayed) = (algorithms.clone(), replayed));
-        let desk = Desk::new(token, folders, troubles.clone());
-        let show = Arc::new(Show::new(options.url.clone(), &apps, Pages::new(embedded), desk));
+        let desk = Desk::new(token, folders, warnings.clone());
+        let frontend = Arc::new(Frontend::new(options.url.clone(), &apps, Pages::new(embedded), desk));
         let (nodes, listen) = Port::NODES.bind(options.listen)?;
         let (browsers, http) = Port::HTTP.bind(options.http)?;
 
@@ -78,23 +78,23 @@ impl Node {
         (config.key, config.hosting, config.adapter) = (options.network_key(), hosting, adapter);
         let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
         tracing::info!("this is {}: class {class}, capacity {capacity}", id.short());
-        let addresses = follow_addresses(listen, http, options, show.clone(), inbox.clone());
-        let lag = Task::new(runtime::crowd().spawn(inbox.clone().watch_lag()));
-        let wiring = Wiring {
-            network: Network::serve(&config.identity, nodes, config.key.as_ref(), inbox.clone()),
+        let addresses = follow_addresses(listen, http, options, frontend.clone(), inbox.clone());
+        let lag = Task::new(runtime::sources().spawn(inbox.clone().watch_lag()));
+        let stack = NetworkStack {
+            network: Network::for_server(&config.identity, nodes, config.key.as_ref(), inbox.clone()),
             discovery: Discovery::start(options, id, Some(listen), &inbox)?,
             inbox,
             quiet: options.quiet,
         };
 
-        journals.leave_note(&Note { http: addresses::local(http), token: show.desk.token.clone() });
+        journals.write_desk_access(&DeskAccess { http: addresses::local(http), token: frontend.desk.token.clone() });
         let ((hosted, frames), (seen, seen_frames)) = (Frames::channel(), Frames::channel());
-        let outputs = Outputs::new(frames.fork(), troubles);
+        let outputs = Outputs::new(frames.fork(), warnings);
         for app in &apps {
             outputs.follow(&app.published, &app.local.outputs);
-            show.pages.follow(app);
+            frontend.pages.follow(app);
         }
-        let driver = Driver::start(Server::new(clock::now(), config), wiring, move |output| match output {
+        let driver = Driver::start(Server::new(clock::now(), config), stack, move |output| match output {
             Output::Frame(frame) => drop(hosted.send(frame)),
             Output::Seen(frame) => drop(seen.send(frame)),
             Output::Store(app, records) => journals.store(&app, records),
@@ -103,10 +103,10 @@ impl Node {
         if options.capacity.is_none() {
             crate::battery::watch(driver.handle.clone())?;
         }
-        let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, show.clone())?;
+        let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, frontend.clone())?;
         Ok(Self {
             driver,
-            show,
+            frontend,
             web,
             outputs,
             state_dir,
@@ -118,20 +118,21 @@ impl Node {
         })
     }
 
-    /// The frames of the apps that it hosts. The first call gets them from the start, and a later one from then on.
+    /// The frames of the apps that this node hosts. The first call gets them from the start, and a later one from
+    /// then on.
     pub fn frames(&self) -> Frames {
         self.first.lock().take().unwrap_or_else(|| self.frames.fork())
     }
 
-    /// The apps that it hosts, as they were last edited.
+    /// The apps that this node hosts, as they were last edited.
     pub(crate) fn apps(&self) -> Vec<Arc<App>> {
-        self.show.apps.lock().clone()
+        self.frontend.apps.lock().clone()
     }
 
-    /// Goes on with a new version of an app that it hosts. Sources stay, and so do the values and ballots that
-    /// the app still has a place for.
+    /// Goes on with a new version of an app that this node hosts. Sources stay, and so do the values and
+    /// ballots that the app still has a place for.
     pub fn update(&self, app: App) -> Result<(), Error> {
-        if app.has_ballots() && !self.show.desk.has_folder(app.name()) {
+        if app.has_ballots() && !self.frontend.desk.has_folder(app.name()) {
             return Err(Error::Usage(format!("{} has no state folder here to keep ballots in", quoted(app.name()))));
         }
         let (new, secret) = (
@@ -144,43 +145,43 @@ impl Node {
             .ok_or(Error::Stopped)?
             .map_err(Error::Usage)?;
         self.outputs.follow(&app.published, &app.local.outputs);
-        self.show.pages.follow(&app);
-        if let Some(hosted) = self.show.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
+        self.frontend.pages.follow(&app);
+        if let Some(hosted) = self.frontend.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
             *hosted = Arc::new(app);
         }
         Ok(())
     }
 
-    /// What it is doing, and what it knows of the others.
+    /// What this node is doing, and what it knows of the other nodes.
     pub fn status(&self) -> Result<Status, Error> {
         self.driver.handle.ask(|server, _| server.status()).ok_or(Error::Stopped)
     }
 
-    /// Says goodbye to the others, and closes its links. Its frames end.
+    /// Says goodbye to the other nodes, and closes every link. This node's frames end.
     pub fn stop(&self) -> Result<(), Error> {
         self.driver.stop();
-        let verdict = self.driver.wait();
+        let result = self.driver.wait();
         self.web.stop();
         self.outputs.stop();
-        verdict
+        result
     }
 
-    /// What a phone should open.
+    /// The URL that a phone should open.
     pub fn url(&self) -> String {
-        self.show.url()
+        self.frontend.url()
     }
 
-    /// What the operator should open. It holds the token, so it is not for the room.
+    /// The URL of the operator's desk. It holds the token, so it is not for the room.
     pub fn desk_url(&self) -> String {
-        format!("{}/desk?token={}", self.show.own_url(), self.show.desk.token)
+        format!("{}/desk?token={}", self.frontend.own_url(), self.frontend.desk.token)
     }
 
-    /// The address that it listens on for other nodes.
+    /// The address that this node listens on for other nodes.
     pub fn listen_address(&self) -> SocketAddr {
         self.listen
     }
 
-    /// The address that it listens on for browsers and programs.
+    /// The address that this node listens on for browsers and programs.
     pub fn http_address(&self) -> SocketAddr {
         self.http
     }

@@ -4,14 +4,14 @@ use std::sync::{Arc, mpsc};
 
 use sage_overlay::{Interest, Observer, Output, Status};
 
-use crate::driver::{Driver, visit};
+use crate::driver::{Driver, client_network};
 use crate::{Error, Frames, Options, clock};
 
 /// The frames of `app`, or of the only app that is running. They pause while its host is away, and
 /// end if no app was named and there are several.
 pub fn watch(options: &Options, app: Option<&str>) -> Result<Frames, Error> {
-    let ((config, wiring), (feed, mut frames)) = (visit(options, app)?, Frames::channel());
-    let driver = Driver::start(Observer::new(clock::now(), config, Interest::Frames), wiring, move |output| {
+    let ((config, stack), (feed, mut frames)) = (client_network(options, app)?, Frames::channel());
+    let driver = Driver::start(Observer::new(clock::now(), config, Interest::Frames), stack, move |output| {
         if let Output::Seen(frame) = output {
             let _ = feed.send(frame);
         }
@@ -22,8 +22,8 @@ pub fn watch(options: &Options, app: Option<&str>) -> Result<Frames, Error> {
 
 /// The view of the first server that answers, within 3 s.
 pub fn status(options: &Options) -> Result<Status, Error> {
-    let ((config, wiring), (answer, answered)) = (visit(options, None)?, mpsc::channel());
-    let driver = Driver::start(Observer::new(clock::now(), config, Interest::Status), wiring, move |output| {
+    let ((config, stack), (answer, answered)) = (client_network(options, None)?, mpsc::channel());
+    let driver = Driver::start(Observer::new(clock::now(), config, Interest::Status), stack, move |output| {
         if let Output::Status(status) = output {
             let _ = answer.send(*status);
         }

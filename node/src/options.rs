@@ -39,7 +39,7 @@ pub struct Options {
     pub key: Option<String>,
     /// Where the signing key and the ballots live; or else a folder for each hosted app.
     pub state_dir: Option<PathBuf>,
-    /// For simulated people, whose comings and goings are no news.
+    /// Whether notices stay out of the log, as those of simulated people should.
     pub(crate) quiet: bool,
 }
 

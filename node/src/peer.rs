@@ -18,7 +18,7 @@ use crate::{Error, addresses};
 pub struct Peer {
     host: String,
     port: u16,
-    /// The port is the one for browsers, where the node must be asked for the other.
+    /// Whether `port` is the node's port for browsers, where it must be asked for its port for nodes.
     pub(crate) is_link: bool,
 }
 
@@ -27,7 +27,7 @@ impl Peer {
         self.host.parse().ok()
     }
 
-    /// Its addresses as it was given, so those for browsers if it is a link.
+    /// The addresses that the host name resolves to. For a link they have the port for browsers.
     pub(crate) async fn look_up(&self) -> std::io::Result<Vec<SocketAddr>> {
         addresses::look_up((self.host.as_str(), self.port)).await
     }

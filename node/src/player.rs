@@ -21,7 +21,7 @@ pub struct Seat {
     pub app: Option<String>,
     /// The group; or else the smallest.
     pub group: Option<String>,
-    /// A secret that makes it the same person as before; or else a random one.
+    /// A secret that makes the player the same person as before; or else a random one.
     pub id: Option<String>,
     /// The app's join code.
     pub code: Option<String>,
@@ -53,13 +53,13 @@ impl Player {
                 id.len()
             )));
         }
-        let (visitor, wiring) = driver::visit(options, app.as_deref())?;
-        let mut config = SourceConfig::new(visitor, id);
+        let (client, stack) = driver::client_network(options, app.as_deref())?;
+        let mut config = SourceConfig::new(client, id);
         (config.group, config.code) = (group, code);
-        let (heard, replies) = mpsc::sync_channel(REPLIES);
-        let driver = Driver::start(Source::new(clock::now(), config), wiring, move |output| {
+        let (sender, replies) = mpsc::sync_channel(REPLIES);
+        let driver = Driver::start(Source::new(clock::now(), config), stack, move |output| {
             if let Output::Reply(reply) = output {
-                let _ = heard.try_send(reply);
+                let _ = sender.try_send(reply);
             }
         })?;
         Ok(Self { driver, replies: Mutex::new(replies) })
@@ -93,7 +93,7 @@ impl Player {
         Ok(self.when_ready(move |source, now| source.act_numbered(now, &action, value, number))??)
     }
 
-    /// Does not wait to have joined.
+    /// Acts without waiting for the player to have joined.
     pub(crate) fn try_act(&self, action: &str, value: Option<Datum>) -> Result<(), Error> {
         let action = action.to_owned();
         Ok(self.driver.handle.ask(move |source, now| source.act(now, &action, value)).unwrap_or(Ok(()))?)

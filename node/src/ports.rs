@@ -19,7 +19,7 @@ pub(crate) struct Port {
 impl Port {
     pub const NODES: Self = Self { flag: "--listen", default: 7400 };
     pub const HTTP: Self = Self { flag: "--http", default: 8400 };
-    /// Ports tried from the default on, before the system is left to choose.
+    /// How many ports are tried from the default on, before the system is left to choose.
     const TRIES: u16 = 500;
 
     /// Listens on the address that was `asked` for, or else on the first free default.

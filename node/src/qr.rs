@@ -17,8 +17,8 @@ pub(crate) fn with_code(url: &str, code: &str) -> String {
 }
 
 impl Qr {
-    /// None if the text is too long. The least error correction makes the largest squares, which is
-    /// what counts from the back of a hall.
+    /// The code of `text`, or none if that is too long. The least error correction makes the largest squares,
+    /// which is what counts from the back of a hall.
     pub fn new(text: &str) -> Option<Self> {
         QrCode::encode_text(text, QrCodeEcc::Low).ok().map(Self)
     }
@@ -35,7 +35,7 @@ impl Qr {
         )
     }
 
-    /// Two rows to a line. The light squares are the ones drawn, as on a dark terminal.
+    /// The code as text, with two rows to a line. The light squares are the ones drawn, as on a dark terminal.
     pub fn lines(&self) -> Vec<String> {
         const MARGIN: i32 = 2;
         let across = || -MARGIN..self.0.size() + MARGIN;

@@ -10,30 +10,30 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::Error;
 
-/// Beyond this, the one thread that runs the protocol is the limit.
+/// With more workers than this, the one thread that runs the protocol is the limit.
 const MOST_WORKERS: usize = 4;
 
 /// A task that ends when it is dropped.
 pub(crate) type Task<T = ()> = AbortOnDropHandle<T>;
 
-/// For readers of frames, outputs and gossip.
+/// The runtime for readers of frames, outputs and gossip.
 pub(crate) fn runtime() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-net")))
 }
 
-/// For pages and handshakes. A room that joins at once is seconds of work. It must not hold up the frames on their
-/// way out, nor the heartbeats of those who are in, who would dial again and keep the queue from ever ending.
-pub(crate) fn door() -> &'static Runtime {
+/// The runtime for pages and handshakes. A room that joins at once is seconds of work. That must not hold up frames,
+/// nor the heartbeats of sources that have joined, which would dial again and keep the queue from ever ending.
+pub(crate) fn handshakes() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
-    RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-door")))
+    RUNTIME.get_or_init(|| build(Builder::new_multi_thread().thread_name("sage-handshakes")))
 }
 
-/// For the links of native sources.
-pub(crate) fn crowd() -> &'static Runtime {
+/// The runtime for the links of native sources.
+pub(crate) fn sources() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| {
-        build(Builder::new_multi_thread().thread_name("sage-crowd").on_thread_park(rest).on_thread_unpark(note_wake))
+        build(Builder::new_multi_thread().thread_name("sage-sources").on_thread_park(rest).on_thread_unpark(count_wait))
     })
 }
 
@@ -50,23 +50,24 @@ fn build(builder: &mut Builder) -> Runtime {
 pub(crate) const REST: Duration = Duration::from_millis(4);
 
 thread_local! {
-    /// When this worker last began to wait, and how many of its waits in a row were short.
-    static WAITS: Cell<(Option<Instant>, u32)> = const { Cell::new((None, 0)) };
+    /// When this worker began to wait, while it waits.
+    static WAITING_SINCE: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// How many of this worker's waits in a row were short.
+    static SHORT_WAITS: Cell<u32> = const { Cell::new(0) };
 }
 
-/// Only a steady stream of work is worth gathering. One exchange, such as a handshake, is not slowed.
+/// Rests a worker, if its work comes in a steady stream. One exchange, such as a handshake, is not slowed.
 fn rest() {
     const STEADY: u32 = 32;
-    let short = WAITS.get().1;
-    if short >= STEADY {
+    if SHORT_WAITS.get() >= STEADY {
         std::thread::sleep(REST);
     }
-    WAITS.set((Some(Instant::now()), short));
+    WAITING_SINCE.set(Some(Instant::now()));
 }
 
-fn note_wake() {
-    let (since, short) = WAITS.get();
-    WAITS.set((None, if since.is_some_and(|since| since.elapsed() < REST / 4) { short.saturating_add(1) } else { 0 }));
+fn count_wait() {
+    let was_short = WAITING_SINCE.take().is_some_and(|since| since.elapsed() < REST / 4);
+    SHORT_WAITS.set(if was_short { SHORT_WAITS.get().saturating_add(1) } else { 0 });
 }
 
 /// How many threads one kind of work is spread over.

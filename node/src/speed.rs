@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sage_overlay::Identity;
 use sage_qos::Class;
 
-/// How long the benchmark runs. The last check may overrun it by its own length.
+/// How long the benchmark runs. The last signature check may overrun this by its own length.
 const BUDGET: Duration = Duration::from_millis(20);
 
 /// Times signature checks, which are what joins and gossip cost. The quickest one counts, so other

@@ -10,32 +10,32 @@ use sage_overlay::{Identity, NodeId};
 use super::print;
 use crate::addresses::Interface;
 use crate::discovery::Discovery;
-use crate::inbox::{Event, Inbox, Mail};
+use crate::inbox::{Event, EventBatch, Inbox};
 use crate::ports::Port;
 use crate::runtime::runtime;
 use crate::{Options, Peer};
 
 const LISTEN: Duration = Duration::from_secs(3);
 const CONNECT: Duration = Duration::from_secs(2);
-/// Addresses that are tried, each on a thread.
+/// The most addresses that are tried, each on a thread.
 const MOST_TRIED: usize = 128;
 
 enum Finding {
-    Well(String),
-    /// Nothing is known to be wrong, but it is worth knowing.
+    Fine(String),
+    /// Nothing is known to be wrong, but the operator should know this.
     Note(String),
-    /// With its cure.
+    /// A cause, and its cure.
     Problem(String, String),
 }
 
-use Finding::{Note, Problem, Well};
+use Finding::{Fine, Note, Problem};
 
 pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
     let (interfaces, mut problems) = (options.interfaces(), 0);
     let mut say = |subject: &str, finding: Finding| {
         problems += usize::from(matches!(finding, Problem(..)));
         print::line(&match finding {
-            Well(text) => format!("ok       {subject}: {text}"),
+            Fine(text) => format!("ok       {subject}: {text}"),
             Note(text) => format!("note     {subject}: {text}"),
             Problem(cause, cure) => format!("PROBLEM  {subject}: {cause}\n         {cure}"),
         })
@@ -44,7 +44,7 @@ pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
     say("port for nodes", port(Port::NODES, options.listen))?;
     say("port for phones", port(Port::HTTP, options.http))?;
     say("open files", open_files(people))?;
-    say("neighbours", neighbours(people))?;
+    say("neighbours", arp_table(people))?;
     others(options, &interfaces)?.into_iter().try_for_each(|(subject, finding)| say(subject, finding))?;
     anyhow::ensure!(problems == 0, "found {problems} {}", if problems == 1 { "problem" } else { "problems" });
     Ok(())
@@ -76,14 +76,14 @@ fn network(interfaces: &[Interface], people: u32) -> Finding {
             "the QR code will have {name}; if phones are on another of this device's networks, give --advertise IP"
         ))
     } else {
-        Well(format!("{name}, with room for {room} devices if the router's DHCP range is as wide"))
+        Fine(format!("{name}, with room for {room} devices if the router's DHCP range is as wide"))
     }
 }
 
 fn port(port: Port, asked: Option<SocketAddr>) -> Finding {
     match port.bind(asked) {
         Ok((_, bound)) if asked.is_some() || bound.port() == port.default => {
-            Well(format!("{} is free; a firewall must let TCP in there", bound.port()))
+            Fine(format!("{} is free; a firewall must let TCP in there", bound.port()))
         }
         Ok((_, bound)) => {
             Note(format!("{} is taken, perhaps by a running node; another would use {}", port.default, bound.port()))
@@ -105,20 +105,20 @@ fn open_files(people: u32) -> Finding {
                 format!("Raise the hard limit, as with `sudo prlimit --nofile={needed} --pid $$`, or add servers.");
             Problem(format!("a node may have {limit}, and {people} people need {needed}"), cure)
         }
-        Ok(limit) => Well(format!("a node may have {limit}")),
+        Ok(limit) => Fine(format!("a node may have {limit}")),
         Err(error) => Note(format!("the limit cannot be read: {error}")),
     }
 }
 
-/// Linux forgets how to reach some phones once its table of them is full.
-fn neighbours(people: u32) -> Finding {
+/// Checks the size of the ARP table. Linux forgets how to reach some phones once that is full.
+fn arp_table(people: u32) -> Finding {
     let setting = std::fs::read_to_string("/proc/sys/net/ipv4/neigh/default/gc_thresh3");
     match setting.ok().and_then(|digits| digits.trim().parse::<u32>().ok()) {
         Some(limit) if limit < people + 50 => {
             let cure = format!("Run `sudo sysctl net.ipv4.neigh.default.gc_thresh3={}`.", 2 * people);
             Problem(format!("the system remembers {limit} devices, and {people} are expected"), cure)
         }
-        Some(limit) => Well(format!("the system remembers {limit} devices")),
+        Some(limit) => Fine(format!("the system remembers {limit} devices")),
         None => Note("this system does not say how many devices it remembers".into()),
     }
 }
@@ -132,7 +132,7 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
     let mut addresses: BTreeSet<SocketAddr> = found.iter().map(|&(address, _)| address).collect();
     let peers = addresses.iter().copied().map(Peer::from).collect();
     let status = crate::status(&Options { peers, mdns: false, quiet: true, ..options.clone() }).ok();
-    // A node names its likeliest address first, and is well if that answers.
+    // A node names its likeliest address first, and is in order if that answers.
     for node in status.iter().flat_map(|status| &status.nodes) {
         addresses.retain(|&address| !found.contains(&(address, Some(node.id))));
         addresses.extend([node.listen.first(), node.http.first()].into_iter().flatten());
@@ -158,7 +158,7 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
     let reached = tried.iter().any(|(address, failure)| failure.is_none() && is_far(address));
     let multicast = match (heard, reached) {
         _ if !options.mdns => Note("not tried, because of --no-mdns".into()),
-        (true, _) => Well("another device was heard".into()),
+        (true, _) => Fine("another device was heard".into()),
         (_, true) => Problem(
             "there is no multicast: another node can be reached, but was not heard".into(),
             "Give each node --peer with one other's address. Phones need no multicast.".into(),
@@ -167,7 +167,7 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
     };
     let reach = |(address, failure): (SocketAddr, Option<ErrorKind>)| {
         match failure {
-        None => Well(format!("{address} answers")),
+        None => Fine(format!("{address} answers")),
         Some(ErrorKind::ConnectionRefused) => Problem(
             format!("{address} refuses connections"),
             "Check that a node runs there with this address, and let sage-node through that device's firewall.".into(),
@@ -191,10 +191,11 @@ fn discover(options: &Options) -> anyhow::Result<BTreeSet<(SocketAddr, Option<No
     let discovery = Discovery::start(options, Identity::from_secret(rand::random()).id(), None, &inbox)?;
     discovery.browse(Some(LISTEN / 4));
     while start.elapsed() < LISTEN && (options.mdns || found.len() < options.peers.len()) {
-        let mut mail = Mail::default();
-        inbox.take(&mut mail, LISTEN / 30);
+        let mut batch = EventBatch::default();
+        inbox.take(&mut batch, LISTEN / 30);
         found.extend(
-            mail.events
+            batch
+                .events
                 .into_iter()
                 .filter_map(|event| if let Event::Found(address, node) = event { Some((address, node)) } else { None }),
         );

@@ -4,27 +4,27 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use super::args::HostArgs;
-use super::ending::Ending;
 use super::present::{present, wait};
 use super::recording::{self, Recorder};
 use super::reload;
+use super::shutdown::Shutdown;
 use crate::{Node, Options};
 
 pub(super) fn serve(options: &Options) -> anyhow::Result<()> {
-    let ending = Ending::new()?;
+    let shutdown = Shutdown::new()?;
     let node = Arc::new(Node::serve(options)?);
-    wait(&ending, &node).and(Ok(node.stop()?))
+    wait(&shutdown, &node).and(Ok(node.stop()?))
 }
 
 pub(super) fn host(options: &Options, args: &HostArgs) -> anyhow::Result<()> {
     let apps = args.files.iter().map(crate::load).collect::<Result<Vec<_>, _>>()?;
-    let ending = Ending::new()?;
+    let shutdown = Shutdown::new()?;
     let file = args.record.as_deref().map(recording::create).transpose()?;
     let node = Arc::new(Node::host(options, apps.clone())?);
     let frames = node.frames();
     let recorder = file.map(|file| Recorder::start(file, &apps, frames.fork(), &node)).transpose()?;
     reload::watch(&args.files, &apps, &node, recorder.as_ref().map(Recorder::edits))?;
-    let result = present(&ending, &node, frames, args.ticks, io::stderr().is_terminal());
+    let result = present(&shutdown, &node, frames, args.ticks, io::stderr().is_terminal());
     node.stop()?;
     recorder.into_iter().for_each(Recorder::finish);
     result

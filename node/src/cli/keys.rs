@@ -9,25 +9,25 @@ use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
 use sage_aggregation::{ActionSpec, Datum, Kind};
 use sage_overlay::Joined;
 
-use super::ending::Ending;
 use super::live::plain;
+use super::shutdown::Shutdown;
 use super::terminal::{Canvas, fit};
 use crate::{Player, Reply};
 
-/// Presses of an arrow from one end of a range to the other.
+/// How many presses of an arrow lead from one end of a range to the other.
 const STEPS: f64 = 10.0;
 
-pub(super) fn play(ending: &Ending, player: &Arc<Player>, canvas: Canvas) {
+pub(super) fn play(shutdown: &Shutdown, player: &Arc<Player>, canvas: Canvas) {
     let ((heard, replies), listener, player) = (mpsc::channel(), player.clone(), player.clone());
-    ending.with(move || {
+    shutdown.spawn(move || {
         while listener.reply().is_some_and(|reply| heard.send(reply).is_ok()) {}
         Ok(listener.driver.wait()?)
     });
-    ending.with(move || {
-        let mut board = Board::default();
+    shutdown.spawn(move || {
+        let mut panel = KeyPanel::default();
         loop {
-            replies.try_iter().for_each(|reply| board.hear(reply));
-            canvas.draw(board.lines().iter().map(|line| fit(line, Canvas::size().0.into())).collect())?;
+            replies.try_iter().for_each(|reply| panel.on_reply(reply));
+            canvas.draw(panel.lines().iter().map(|line| fit(line, Canvas::size().0.into())).collect())?;
             let Some(Event::Key(key)) = event::poll(Duration::from_millis(100))?.then(event::read).transpose()? else {
                 continue;
             };
@@ -35,7 +35,7 @@ pub(super) fn play(ending: &Ending, player: &Arc<Player>, canvas: Canvas) {
                 _ if key.kind == KeyEventKind::Release => {}
                 (KeyCode::Char('c' | 'd'), true) | (KeyCode::Char('q') | KeyCode::Esc, _) => return Ok(()),
                 (code, _) => {
-                    if let Some((action, value)) = board.press(code) {
+                    if let Some((action, value)) = panel.press(code) {
                         let _ = player.try_act(&action, value).inspect_err(|error| tracing::warn!("{error}"));
                     }
                 }
@@ -45,7 +45,7 @@ pub(super) fn play(ending: &Ending, player: &Arc<Player>, canvas: Canvas) {
 }
 
 #[derive(Default)]
-struct Board {
+struct KeyPanel {
     heading: Option<String>,
     rows: Vec<Row>,
     /// The row that the arrows and digits go to, if they suit it. Tab moves it.
@@ -59,10 +59,10 @@ struct Row {
     presses: u64,
 }
 
-impl Board {
-    fn hear(&mut self, reply: Reply) {
+impl KeyPanel {
+    fn on_reply(&mut self, reply: Reply) {
         match reply {
-            Reply::Joined(joined) => self.adopt(*joined),
+            Reply::Joined(joined) => self.on_joined(*joined),
             Reply::Confirmed { action, value, .. } => {
                 self.rows
                     .iter_mut()
@@ -73,7 +73,7 @@ impl Board {
         }
     }
 
-    fn adopt(&mut self, joined: Joined) {
+    fn on_joined(&mut self, joined: Joined) {
         self.heading = Some(format!("{}, in group {}", joined.title.unwrap_or(joined.app), joined.group));
         if !self.rows.iter().map(|row| &row.spec).eq(&joined.actions) {
             let row = |spec| Row { spec, held: Datum::Null, confirmed: false, presses: 0 };
@@ -181,8 +181,8 @@ mod tests {
             .groups
             .remove(0)
             .actions;
-        let mut board = Board::default();
-        board.adopt(joined);
+        let mut panel = KeyPanel::default();
+        panel.on_joined(joined);
         let keys = [
             KeyCode::Char(' '),
             KeyCode::Right,
@@ -193,7 +193,7 @@ mod tests {
             KeyCode::Up,
             KeyCode::Left,
         ];
-        let sent: Vec<String> = (keys.into_iter().filter_map(|key| board.press(key)))
+        let sent: Vec<String> = (keys.into_iter().filter_map(|key| panel.press(key)))
             .map(|(action, value)| format!("{action} {}", plain(&value.unwrap_or_default())))
             .collect();
         assert_eq!(sent, ["fire -", "move right", "move middle", "move left", "aim 0, 2", "aim -2, 2"]);

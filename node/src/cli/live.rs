@@ -15,30 +15,30 @@ use crate::{App, Frames, Node};
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// How long a press stays in view.
-const AFTERGLOW: Duration = Duration::from_secs(1);
+const PRESS_SHOWN: Duration = Duration::from_secs(1);
 
-/// How people get in.
-pub(super) struct Invitation(pub Arc<Node>);
+/// The QR code and the links by which people join.
+pub(super) struct JoinBanner(pub Arc<Node>);
 
-impl Invitation {
+impl JoinBanner {
     /// The QR code, with the links beside it if there is room and above it if not.
     pub fn lines(&self, columns: usize, colored: bool) -> Vec<String> {
-        let (show, apps) = (&self.0.show, self.0.apps());
+        let (frontend, apps) = (&self.0.frontend, self.0.apps());
         let link = |url: String| match apps.iter().find_map(|app| app.join_code()) {
             Some(code) => with_code(&url, code),
             None => url,
         };
-        let join = link(show.url());
+        let join = link(frontend.url());
         let mut words = vec![
             String::new(),
             "Scan to play, or open".into(),
             format!("  {join}"),
             String::new(),
             "For the projector, open".into(),
-            format!("  {}", link(show.own_url() + "/screen")),
+            format!("  {}", link(frontend.own_url() + "/screen")),
             String::new(),
         ];
-        if show.is_offline() {
+        if frontend.is_offline() {
             words.extend(
                 ["No phone can reach this address: join", "a Wi-Fi network, or start a hotspot."].map(String::from),
             );
@@ -59,23 +59,18 @@ impl Invitation {
     }
 }
 
-/// The latest of one app.
+/// The latest frame and results of one app.
 struct Watched {
     app: Arc<App>,
     outline: Outline,
     frame: Option<Arc<Frame>>,
-    /// By group and action, with when each was last in a frame.
+    /// The results by group and action, with when each was last in a frame.
     outcomes: BTreeMap<(String, String), (Outcome, Instant)>,
 }
 
 /// Draws until the frames end, or `--ticks` is reached.
-pub(super) fn show(
-    canvas: &Canvas,
-    invitation: &Invitation,
-    mut frames: Frames,
-    ticks: Option<u64>,
-) -> std::io::Result<()> {
-    let node = &invitation.0;
+pub(super) fn run(canvas: &Canvas, banner: &JoinBanner, mut frames: Frames, ticks: Option<u64>) -> std::io::Result<()> {
+    let node = &banner.0;
     let watch =
         |app: Arc<App>| Watched { outline: app.published.outline(), app, frame: None, outcomes: BTreeMap::new() };
     let mut apps: Vec<_> = node.apps().into_iter().map(watch).collect();
@@ -83,16 +78,16 @@ pub(super) fn show(
     while !countdown.is_over() {
         while let Some(frame) = frames.ready() {
             countdown.admits(&frame.app);
-            apps.iter_mut().filter(|app| app.outline.name == frame.app).for_each(|app| app.absorb(&frame));
+            apps.iter_mut().filter(|app| app.outline.name == frame.app).for_each(|app| app.update(&frame));
         }
         for (watched, app) in apps.iter_mut().zip(node.apps()).filter(|(watched, app)| !Arc::ptr_eq(&watched.app, app))
         {
             (watched.outline, watched.app) = (app.published.outline(), app);
         }
         let columns = usize::from(Canvas::size().0);
-        let mut lines = invitation.lines(columns, true);
+        let mut lines = banner.lines(columns, true);
         lines.push(format!("Desk: {}", node.desk_url()));
-        apps.iter().for_each(|app| app.describe(node.show.rehearsal.people(), columns, &mut lines));
+        apps.iter().for_each(|app| app.describe(node.frontend.demo.people(), columns, &mut lines));
         canvas.draw(lines)?;
         std::thread::sleep(REDRAW);
     }
@@ -100,9 +95,9 @@ pub(super) fn show(
 }
 
 impl Watched {
-    fn absorb(&mut self, frame: &Arc<Frame>) {
+    fn update(&mut self, frame: &Arc<Frame>) {
         let lasting = self.outline.period_ms.into();
-        self.outcomes.retain(|_, (_, at)| at.elapsed() < AFTERGLOW.min(Duration::from_millis(lasting) * 5));
+        self.outcomes.retain(|_, (_, at)| at.elapsed() < PRESS_SHOWN.min(Duration::from_millis(lasting) * 5));
         for (name, group) in &frame.groups {
             let seen = |(action, outcome): (&String, &Outcome)| {
                 ((name.clone(), action.clone()), (outcome.clone(), Instant::now()))
@@ -133,7 +128,7 @@ impl Watched {
                 match outcome.and_then(|(outcome, _)| outcome.tally.as_ref()).filter(|_| line.chars().count() > columns)
                 {
                     None => lines.push(fit(&line, columns)),
-                    // Too long for a line, so each choice gets its own.
+                    // The tally is too long for a line, so each choice gets its own.
                     Some(tally) => lines.extend(tally.iter().map(|(choice, count)| {
                         fit(&format!("   {} {count:>6}  {choice}", fit(&action.name, 12)), columns)
                     })),

@@ -20,7 +20,7 @@ const BACKLOG: usize = 1024;
 
 enum Entry {
     Line(Vec<u8>),
-    /// Answered when all before it are written.
+    /// A request for an answer once all earlier lines are written.
     Flush(mpsc::Sender<()>),
 }
 
@@ -80,7 +80,7 @@ impl Write for Log {
     }
 }
 
-/// The message alone, after a word if it needs attention.
+/// Formats an event as its message alone, after `warning: ` if it is one.
 struct Plain;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'static> FormatEvent<S, F> for Plain {

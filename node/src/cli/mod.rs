@@ -3,7 +3,6 @@
 mod args;
 mod demo;
 mod doctor;
-mod ending;
 mod host;
 mod init;
 mod keys;
@@ -17,6 +16,7 @@ mod recording;
 mod reload;
 mod replay;
 mod reset;
+mod shutdown;
 mod status;
 mod terminal;
 mod tickets;
@@ -27,10 +27,10 @@ use std::process::ExitCode;
 use tracing::Level;
 
 use self::args::{Cli, Command};
-use self::ending::Ending;
 use self::log::Log;
 pub use self::manual::Manual;
-use self::print::Unprinted;
+use self::print::StdoutError;
+use self::shutdown::Shutdown;
 use crate::{App, Error, Options};
 
 /// Runs the command on this process's command line.
@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
     }
     let code = match run(cli.command.unwrap_or(Command::Serve), cli.network.into()) {
         Ok(()) => 0,
-        Err(error) if error.downcast_ref().is_some_and(Unprinted::is_closed_pipe) => 0,
+        Err(error) if error.downcast_ref().is_some_and(StdoutError::is_closed_pipe) => 0,
         Err(error) => {
             tracing::error!("{error}");
             if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 }
@@ -59,7 +59,7 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, options: Options) -> anyhow::Result<()> {
     if options.key.as_deref() == Some("") {
-        // Most likely a variable that was never set. Running open instead would be a nasty surprise.
+        // An empty key is most likely a variable that was never set. Running open instead would be a nasty surprise.
         return Err(Error::Usage("the key is empty; give --key or SAGE_KEY a secret, or leave them out".into()).into());
     }
     match command {
@@ -83,11 +83,11 @@ fn run(command: Command, options: Options) -> anyhow::Result<()> {
 }
 
 fn watch(options: &Options, app: Option<&str>, ticks: Option<u64>) -> anyhow::Result<()> {
-    let ending = Ending::new()?;
+    let shutdown = Shutdown::new()?;
     let mut frames = crate::watch(options, app)?;
     let watcher = frames.watcher.clone().expect("`watch` starts one");
-    ending.with(move || Ok(print::frames(&mut frames, 1, ticks)?));
-    let result = ending.wait();
+    shutdown.spawn(move || Ok(print::frames(&mut frames, 1, ticks)?));
+    let result = shutdown.wait();
     watcher.stop();
     result.and(Ok(watcher.wait()?))
 }
@@ -100,12 +100,12 @@ fn check(app: &App) -> anyhow::Result<()> {
         #[serde(flatten)]
         local: &'a crate::app::Local,
     }
-    app.published.try_scripts().iter().for_each(|doubt| tracing::warn!("{doubt}"));
+    app.published.try_scripts().iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: &app.local })?)?)
 }
 
-/// From now on Ctrl-C does not end the process. What is returned says whether it has come.
+/// Catches Ctrl-C, so that it does not end the process. The returned function says whether it has come.
 pub fn interruption() -> anyhow::Result<impl Fn() -> bool> {
-    let ending = Ending::new()?;
-    Ok(move || ending.has_come())
+    let shutdown = Shutdown::new()?;
+    Ok(move || shutdown.is_triggered())
 }

@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use sage_overlay::{Request, limits};
 
 use super::args::PlayArgs;
-use super::ending::Ending;
+use super::shutdown::Shutdown;
 use super::terminal::Terminal;
 use super::{keys, print, tilt};
 use crate::{Error, Node, Options, Player, Seat};
@@ -19,48 +19,48 @@ use crate::{Error, Node, Options, Player, Seat};
 const READ_AHEAD: usize = 16_384;
 /// How long a player whose input has ended waits to hear anything. It is a little more than the player's own
 /// wait for its last answers, which has the better message.
-const PATIENCE: Duration = Duration::from_secs(11);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(11);
 
 pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
-    let ending = Ending::new()?;
+    let shutdown = Shutdown::new()?;
     let node = args.serve.then(|| Node::serve(&options)).transpose()?;
     options.peers.extend(node.as_ref().map(|node| node.listen_address().into()));
     let player =
         Arc::new(Player::join(&options, Seat { app: args.app, group: args.group, id: args.id, code: args.code })?);
 
-    let sensor = args.tilt.map(|sensor| tilt::play(&ending, &player, &sensor)).transpose()?;
+    let sensor = args.tilt.map(|sensor| tilt::play(&shutdown, &player, &sensor)).transpose()?;
     let terminal = (sensor.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal())
         .then(Terminal::with_keys)
         .transpose()?;
     match &terminal {
-        Some(terminal) => keys::play(&ending, &player, terminal.canvas()),
+        Some(terminal) => keys::play(&shutdown, &player, terminal.canvas()),
         None if sensor.is_some() => {}
-        None => follow_stdin(&ending, &player),
+        None => follow_stdin(&shutdown, &player),
     }
-    let result = ending.wait();
+    let result = shutdown.wait();
     drop((terminal, sensor));
     player.driver.stop();
     result.and(Ok(player.driver.wait()?))
 }
 
-fn follow_stdin(ending: &Ending, player: &Arc<Player>) {
+fn follow_stdin(shutdown: &Shutdown, player: &Arc<Player>) {
     let (replies, (lines, queued)) = (Arc::new(AtomicU64::new(0)), mpsc::sync_channel(READ_AHEAD));
     let (listener, seen) = (player.clone(), replies.clone());
-    ending.with(move || {
+    shutdown.spawn(move || {
         while let Some(reply) = listener.reply() {
             seen.fetch_add(1, Ordering::Relaxed);
             print::line(&reply.to_json())?;
         }
         Ok(listener.driver.wait()?)
     });
-    let speaker = player.clone();
-    std::thread::spawn(move || speak(&speaker, queued));
-    let end = ending.trigger();
+    let actor = player.clone();
+    std::thread::spawn(move || act_on_lines(&actor, queued));
+    let end = shutdown.trigger();
     std::thread::spawn(move || {
         read(io::stdin().lock(), lines);
         let mut heard = None;
         while heard.replace(replies.load(Ordering::Relaxed)) != heard {
-            std::thread::sleep(PATIENCE);
+            std::thread::sleep(REPLY_TIMEOUT);
         }
         let cause = if heard == Some(0) { "there is nothing to join" } else { "the host does not answer" };
         end(Err(anyhow!("gave up: the input has ended, and {cause}")));
@@ -68,7 +68,7 @@ fn follow_stdin(ending: &Ending, player: &Arc<Player>) {
 }
 
 fn read(mut input: impl BufRead, lines: mpsc::SyncSender<Vec<u8>>) {
-    // With the line's end, and one byte to show that it is too long.
+    // There is room for the line's end, and for one byte to show that the line is too long.
     let longest = limits::SOURCE_MESSAGE_BYTES as u64 + 3;
     loop {
         let mut line = Vec::new();
@@ -84,8 +84,8 @@ fn read(mut input: impl BufRead, lines: mpsc::SyncSender<Vec<u8>>) {
     }
 }
 
-/// Acts on each line. A bad one is reported and changes nothing, as on a socket.
-fn speak(player: &Player, lines: mpsc::Receiver<Vec<u8>>) {
+/// Acts on each line. A bad line is reported and changes nothing, as on a socket.
+fn act_on_lines(player: &Player, lines: mpsc::Receiver<Vec<u8>>) {
     let mut numbers = BTreeSet::new();
     for (number, line) in (1_u64..).zip(&lines) {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();

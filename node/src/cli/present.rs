@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use sage_aggregation::quoted;
 
-use super::ending::Ending;
-use super::live::{self, Invitation};
+use super::live::{self, JoinBanner};
 use super::print;
+use super::shutdown::Shutdown;
 use super::terminal::{Canvas, Terminal};
 use crate::{Frames, Node};
 
 /// Shows a host's frames until the command ends. `invite` logs the QR code if there is no live view.
 pub(super) fn present(
-    ending: &Ending,
+    shutdown: &Shutdown,
     node: &Arc<Node>,
     mut frames: Frames,
     ticks: Option<u64>,
@@ -24,22 +24,22 @@ pub(super) fn present(
         tracing::info!("hosting {}: a frame every {} ms", quoted(app.name()), app.period().as_millis());
     }
     tracing::info!("the operator's desk is at {}", node.desk_url());
-    let invitation = Invitation(node.clone());
+    let banner = JoinBanner(node.clone());
     let terminal = io::stdout().is_terminal().then(Terminal::for_viewing).transpose()?;
     match terminal.as_ref().map(Terminal::canvas) {
-        Some(canvas) => ending.with(move || Ok(live::show(&canvas, &invitation, frames, ticks)?)),
+        Some(canvas) => shutdown.spawn(move || Ok(live::run(&canvas, &banner, frames, ticks)?)),
         None => {
             if invite {
-                tracing::info!("{}", invitation.lines(Canvas::size().0.into(), false).join("\n"));
+                tracing::info!("{}", banner.lines(Canvas::size().0.into(), false).join("\n"));
             }
-            ending.with(move || Ok(print::frames(&mut frames, apps.len(), ticks)?));
+            shutdown.spawn(move || Ok(print::frames(&mut frames, apps.len(), ticks)?));
         }
     }
-    wait(ending, node)
+    wait(shutdown, node)
 }
 
-pub(super) fn wait(ending: &Ending, node: &Arc<Node>) -> anyhow::Result<()> {
+pub(super) fn wait(shutdown: &Shutdown, node: &Arc<Node>) -> anyhow::Result<()> {
     let node = node.clone();
-    ending.with(move || Ok(node.driver.wait()?));
-    ending.wait()
+    shutdown.spawn(move || Ok(node.driver.wait()?));
+    shutdown.wait()
 }

@@ -9,21 +9,21 @@ use crate::frames::to_json;
 /// Why stdout took no more.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to stdout: {0}")]
-pub(super) struct Unprinted(io::Error);
+pub(super) struct StdoutError(io::Error);
 
-impl Unprinted {
-    /// The reader has had enough, as `head` does. That is no failure.
+impl StdoutError {
+    /// Whether the reader has had enough, as `head` does. That is no failure.
     pub fn is_closed_pipe(&self) -> bool {
         self.0.kind() == io::ErrorKind::BrokenPipe
     }
 }
 
-pub(super) fn line(text: &str) -> Result<(), Unprinted> {
-    io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(Unprinted)
+pub(super) fn line(text: &str) -> Result<(), StdoutError> {
+    io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(StdoutError)
 }
 
 /// Prints frames until they end, or until there have been `ticks` of each of so many `apps`.
-pub(super) fn frames(frames: &mut Frames, apps: usize, ticks: Option<u64>) -> Result<(), Unprinted> {
+pub(super) fn frames(frames: &mut Frames, apps: usize, ticks: Option<u64>) -> Result<(), StdoutError> {
     let (mut countdown, mut warned) = (Countdown::new(apps, ticks), false);
     while let Some(frame) = frames.next() {
         let dropped = frames.take_dropped();

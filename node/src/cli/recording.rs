@@ -1,7 +1,7 @@
 //! Frames in a file.
 //!
-//! The first line is `sage recording 1`. Each other is JSON: `{"settings":…}` for an app or an edit of it, and
-//! otherwise a frame, with `at_ms` since the first.
+//! The first line is `sage recording 1`. Each other line is JSON: `{"settings":…}` for an app or an edit of it,
+//! and otherwise a frame, with `at_ms` since the first frame.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 use sage_overlay::limits;
 use serde::{Deserialize, Serialize};
 
-use crate::troubles::Troubles;
+use crate::warnings::Warnings;
 use crate::{App, Error, Frame, Frames, Node, runtime};
 
 const KIND: &str = "sage recording ";
 const VERSION: &str = "1";
-/// Room for the largest settings, escaped.
+/// The longest line, which has room for the largest settings, escaped.
 const LINE_BYTES: u64 = 4 * limits::MESSAGE_BYTES as u64;
 
 pub(super) struct Recorder {
@@ -35,7 +35,7 @@ pub(super) struct Playback {
 
 pub(super) enum Entry {
     Settings(Box<App>),
-    /// With its time, if that was recorded.
+    /// A frame with its time, if that was recorded.
     Frame(Option<Duration>, Frame),
 }
 
@@ -51,7 +51,7 @@ struct Timed<F> {
     frame: F,
 }
 
-/// A file that holds anything is never written over.
+/// Creates the file for a recording. A file that holds anything is never written over.
 pub(super) fn create(path: &Path) -> Result<(PathBuf, File), Error> {
     if path.metadata().is_ok_and(|file| file.len() > 0) {
         return Err(Error::Usage(format!(
@@ -68,13 +68,13 @@ impl Recorder {
         mut frames: Frames,
         node: &Node,
     ) -> Result<Self, Error> {
-        let ((edits, edited), troubles) = (mpsc::channel::<App>(), node.show.desk.troubles.clone());
+        let ((edits, edited), warnings) = (mpsc::channel::<App>(), node.frontend.desk.warnings.clone());
         apps.iter().for_each(|app| drop(edits.send(app.clone())));
-        let mut record = move |troubles: &Troubles| {
+        let mut record = move |warnings: &Warnings| {
             let (mut lines, mut start) = (format!("{KIND}{VERSION}\n").into_bytes(), None);
             while let Some(frame) = frames.next() {
                 if frames.take_dropped() > 0 {
-                    troubles.set("recording gaps", Some("the disk is too slow, and the recording has gaps".into()));
+                    warnings.set("recording gaps", Some("the disk is too slow, and the recording has gaps".into()));
                 }
                 for app in edited.try_iter() {
                     serde_json::to_writer(&mut lines, &Settings { settings: App::new(app.published.without_codes()) })?;
@@ -88,9 +88,9 @@ impl Recorder {
             io::Result::Ok(())
         };
         let work = move || {
-            _ = troubles.set(
+            _ = warnings.set(
                 "recording",
-                record(&troubles).err().map(|error| format!("the recording {path:?} has stopped: {error}")),
+                record(&warnings).err().map(|error| format!("the recording {path:?} has stopped: {error}")),
             )
         };
         Ok(Self { edits, thread: runtime::thread("sage-record", work)? })
@@ -113,7 +113,7 @@ impl Playback {
         Ok(Self { path: path.into(), file: BufReader::new(file), line: 0 })
     }
 
-    /// A damaged line is reported and skipped, unless it is the first.
+    /// The next entry. A damaged line is reported and skipped, unless it is the first.
     pub fn next(&mut self) -> Result<Option<Entry>, Error> {
         loop {
             let mut bytes = Vec::new();

@@ -9,8 +9,8 @@ use sage_aggregation::quoted;
 use crate::app::file::{load_tracking, read_capped};
 use crate::{App, Error, Node, runtime};
 
-/// Between looks. Contents are compared, which works however an editor saves and on any file system.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// The interval between checks. Contents are compared, which works however an editor saves and on any file system.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 type Contents = Vec<Option<Vec<u8>>>;
 
@@ -18,13 +18,13 @@ struct Watched {
     path: PathBuf,
     running: App,
     scripts: Vec<PathBuf>,
-    /// At the last look.
+    /// The files' contents at the last check.
     seen: Contents,
-    /// When they were last tried.
+    /// The files' contents when they were last loaded.
     tried: Contents,
 }
 
-/// Watches until the node is gone. `edits` is told of each version that is applied.
+/// Watches the app files until the node is gone. `edits` is told of each version that is applied.
 pub(super) fn watch(
     paths: &[PathBuf],
     apps: &[App],
@@ -34,16 +34,16 @@ pub(super) fn watch(
     // A pipe can be read only once.
     let files = paths.iter().zip(apps).filter(|(path, _)| path.is_file());
     let (mut watched, node) = (Vec::from_iter(files.map(|(path, app)| Watched::new(path, app))), Arc::downgrade(node));
-    let look = move || {
+    let check = move || {
         while let Some(node) = node.upgrade() {
-            for app in watched.iter_mut().filter_map(|file| file.look(&node)) {
+            for app in watched.iter_mut().filter_map(|file| file.check(&node)) {
                 edits.iter().for_each(|edits| drop(edits.send(app.clone())));
             }
             drop(node);
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(CHECK_INTERVAL);
         }
     };
-    runtime::thread("sage-reload", look).map(drop)
+    runtime::thread("sage-reload", check).map(drop)
 }
 
 impl Watched {
@@ -51,8 +51,8 @@ impl Watched {
         Self { path: path.into(), running: app.clone(), scripts: Vec::new(), seen: Vec::new(), tried: Vec::new() }
     }
 
-    /// The new version, if there is one and it is now running.
-    fn look(&mut self, node: &Node) -> Option<App> {
+    /// The app's new version, if there is one and it is now running.
+    fn check(&mut self, node: &Node) -> Option<App> {
         let contents: Contents =
             [&self.path].into_iter().chain(&self.scripts).map(|path| read_capped(path).ok()).collect();
         // An editor may be half way through saving.
@@ -63,11 +63,11 @@ impl Watched {
         (self.tried, self.scripts) = (self.seen.clone(), Vec::new());
         let result = load_tracking(&self.path, &mut self.scripts).and_then(|app| self.apply(node, app));
         let name = quoted(self.running.name());
-        let trouble = result
+        let warning = result
             .as_ref()
             .err()
             .map(|error| format!("{name} goes on as it was, because the edit is refused: {error}"));
-        if node.show.desk.troubles.set(&self.path.to_string_lossy(), trouble) && result.is_ok() {
+        if node.frontend.desk.warnings.set(&self.path.to_string_lossy(), warning) && result.is_ok() {
             tracing::info!("the file of {name} is in order again");
         }
         result.ok().flatten()

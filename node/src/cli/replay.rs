@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use sage_aggregation::quoted;
 
 use super::args::ReplayArgs;
-use super::ending::Ending;
 use super::present::present;
 use super::recording::{Entry, Playback};
 use super::reload;
+use super::shutdown::Shutdown;
 use crate::{App, Error, Node, NodeBuilder, Options};
 
 pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> {
@@ -26,15 +26,15 @@ pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> 
     if apps.iter().all(|app| app.name() != first.app) {
         return Err(Error::Usage(format!("these are frames of {}\n  give its app file too", quoted(&first.app))).into());
     }
-    let (ending, scratch) = (Ending::new()?, tempfile::tempdir()?);
-    let plan = Node::builder().options(options.clone());
+    let (shutdown, scratch) = (Shutdown::new()?, tempfile::tempdir()?);
+    let builder = Node::builder().options(options.clone());
     let node = Arc::new(
-        NodeBuilder { apps: apps.clone(), replayed: true, scratch: Some(scratch.path().into()), ..plan }.start()?,
+        NodeBuilder { apps: apps.clone(), replayed: true, scratch: Some(scratch.path().into()), ..builder }.start()?,
     );
     reload::watch(&args.files, &given, &node, None)?;
     let (frames, player, periods) =
         (node.frames(), node.clone(), apps.iter().map(|app| (app.name().into(), app.period())).collect());
-    let end = ending.trigger();
+    let end = shutdown.trigger();
     std::thread::spawn(move || {
         let mut result = play(&args, &player, &given, &periods);
         while args.again && result.is_ok() {
@@ -42,7 +42,7 @@ pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> 
         }
         end(result.map_err(Into::into));
     });
-    let result = present(&ending, &node, frames, None, false);
+    let result = present(&shutdown, &node, frames, None, false);
     node.stop()?;
     result
 }

@@ -13,7 +13,7 @@ use crate::http::{HttpError, request};
 use crate::runtime::runtime;
 use crate::state::folder::Folder;
 use crate::state::journal::Journal;
-use crate::state::{self, Note};
+use crate::state::{self, DeskAccess};
 use crate::{Error, Options};
 
 pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyhow::Result<()> {
@@ -59,8 +59,8 @@ fn edit_journal(path: &Path, action: Option<&str>) -> anyhow::Result<u64> {
 }
 
 fn ask_host(folder: &Path, app: &str, action: Option<&str>) -> anyhow::Result<u64> {
-    let Note { http, token } =
-        Note::read(folder)?.context("the host is starting, or its disk is full; stop it, and try again")?;
+    let DeskAccess { http, token } =
+        DeskAccess::read(folder)?.context("the host is starting, or its disk is full; stop it, and try again")?;
     let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
     let query = format!(
         "app={}{}",

@@ -73,7 +73,7 @@ impl Report<'_> {
         Ok(())
     }
 
-    /// `drawn` guards against a loop in what another node has sent.
+    /// Draws the seats below `parent`. `drawn` guards against a loop in what another node has sent.
     fn branches(
         &self,
         f: &mut Formatter<'_>,

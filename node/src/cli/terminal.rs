@@ -12,7 +12,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// Lines of the log that are kept while the view is up, and printed after it.
 const KEPT_LINES: usize = 200;
 
-/// Some while the log would write over the view.
+/// The log's latest lines, held back while they would write over a view.
 static LOG: Mutex<Option<VecDeque<String>>> = Mutex::new(None);
 
 /// Takes a line of the log, if a view is up.
@@ -24,7 +24,7 @@ pub(super) fn keep_log(line: &[u8]) -> bool {
     true
 }
 
-/// Dropping it gives the terminal back as it was.
+/// The terminal, while a view has it. Dropping it gives the terminal back as it was.
 pub(super) struct Terminal {
     canvas: Canvas,
     raw: bool,
@@ -41,12 +41,12 @@ struct Drawn {
 }
 
 impl Terminal {
-    /// On stdout. Ctrl-C is still a signal.
+    /// Takes the terminal on stdout. Ctrl-C is still a signal.
     pub fn for_viewing() -> io::Result<Self> {
         Self::take(Box::new(io::stdout()), false)
     }
 
-    /// On stderr, with keys as they are pressed.
+    /// Takes the terminal on stderr, and reads keys as they are pressed.
     pub fn with_keys() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
         Self::take(Box::new(io::stderr()), true)
@@ -69,8 +69,8 @@ impl Drop for Terminal {
         if let Some(Drawn { mut out, .. }) =
             self.canvas.0.try_lock_for(std::time::Duration::from_secs(1)).and_then(|mut drawn| drawn.take())
         {
-            let _ =
-                queue!(out, cursor::Show, terminal::EnableLineWrap, terminal::LeaveAlternateScreen).and(out.flush());
+            let _ = queue!(out, cursor::Frontend, terminal::EnableLineWrap, terminal::LeaveAlternateScreen)
+                .and(out.flush());
         }
         if self.raw {
             let _ = terminal::disable_raw_mode();
@@ -80,7 +80,7 @@ impl Drop for Terminal {
 }
 
 impl Canvas {
-    /// Columns and rows.
+    /// The terminal's columns and rows.
     pub fn size() -> (u16, u16) {
         terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0).unwrap_or((80, 24))
     }

@@ -13,15 +13,15 @@ use parking_lot::Mutex;
 use sage_aggregation::{ActionSpec, Datum, Kind, Tilt};
 use serde::Deserialize;
 
-use super::ending::Ending;
+use super::shutdown::Shutdown;
 use crate::{Player, Reply};
 
 const PROGRAM: &str = "termux-sensor";
-/// As on the page: the end of a range, and the least that is a direction.
+/// The lean that reaches the end of a range, and the least share of that which is a direction, as on the page.
 const FULL_DEGREES: f64 = 45.0;
 const DIRECTION: f64 = 12.0 / FULL_DEGREES;
 
-/// Dropping it lets go of the sensor, which would otherwise drain the battery.
+/// The process that reads the sensor. Dropping it lets go of the sensor, which would otherwise drain the battery.
 pub(super) struct Sensor(Child);
 
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ struct Reading {
     values: Vec<f64>,
 }
 
-pub(super) fn play(ending: &Ending, player: &Arc<Player>, sensor: &str) -> anyhow::Result<Sensor> {
+pub(super) fn play(shutdown: &Shutdown, player: &Arc<Player>, sensor: &str) -> anyhow::Result<Sensor> {
     let child =
         Command::new(PROGRAM).args(["-s", sensor, "-d", "50"]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut child = child.map_err(|error| {
@@ -37,7 +37,7 @@ pub(super) fn play(ending: &Ending, player: &Arc<Player>, sensor: &str) -> anyho
     })?;
     let (output, actions) = (child.stdout.take().expect("it is piped"), Arc::new(Mutex::new(Vec::new())));
     let (listener, offered, player) = (player.clone(), actions.clone(), player.clone());
-    ending.with(move || {
+    shutdown.spawn(move || {
         while let Some(reply) = listener.reply() {
             if let Reply::Joined(terms) = reply {
                 *offered.lock() = tilted(terms.actions);
@@ -45,11 +45,11 @@ pub(super) fn play(ending: &Ending, player: &Arc<Player>, sensor: &str) -> anyho
         }
         Ok(listener.driver.wait()?)
     });
-    ending.with(move || {
+    shutdown.spawn(move || {
         let mut level = None;
         for readings in serde_json::Deserializer::from_reader(BufReader::new(output)).into_iter::<BTreeMap<String, Reading>>() {
             let Ok(readings) = readings else { break };
-            // It is empty until the sensor has first spoken.
+            // The object is empty until the sensor's first reading.
             let Some(&[x, y, z, ..]) = readings.values().next().map(|reading| &reading.values[..]) else { continue };
             let (right, forwards) = ((-x).atan2(y.hypot(z)).to_degrees(), (-y).atan2(z).to_degrees());
             // Nobody holds a phone flat, so the first angle is level.
@@ -68,7 +68,7 @@ impl Drop for Sensor {
     }
 }
 
-/// Those that the app names for tilt; or else its first with directions and its first with a range.
+/// The actions that the app names for tilt; or else its first with directions and its first with a range.
 fn tilted(mut actions: Vec<ActionSpec>) -> Vec<ActionSpec> {
     let has_directions =
         |action: &ActionSpec| ["left", "right", "up", "down"].iter().any(|word| choice(action, word).is_some());

@@ -12,30 +12,37 @@ use serde::{Deserialize, Serialize};
 use tokio::net::UdpSocket;
 use tokio::sync::watch;
 
-use super::Plan;
+use super::SearchConfig;
 use crate::addresses;
 use crate::inbox::{Event, Inbox};
 
 const PORTS: Range<u16> = 7380..7396;
 const VERSION: u32 = 1;
-/// Between the first probes. It doubles up to the interval of the plan.
+/// The pause between the first probes. It doubles up to the configured interval.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 /// One datagram, as JSON.
 #[derive(Serialize, Deserialize)]
 struct Probe {
     sage: u32,
-    /// Whether it wants an answer.
+    /// Whether the sender wants an answer.
     asks: bool,
     /// The sender, if that is a server.
     server: Option<(NodeId, SocketAddr)>,
 }
 
-pub(super) async fn probe(me: NodeId, bound: Option<SocketAddr>, mut plans: watch::Receiver<Plan>, inbox: Inbox) {
+pub(super) async fn probe(
+    me: NodeId,
+    bound: Option<SocketAddr>,
+    mut configs: watch::Receiver<SearchConfig>,
+    inbox: Inbox,
+) {
     let server = bound.map(|bound| (me, addresses::local(bound)));
     let datagram = |asks| serde_json::to_vec(&Probe { sage: VERSION, asks, server }).unwrap_or_default();
     let (mut kept, mut pause) = (None, FIRST_PAUSE);
-    while let Ok(Some(interval)) = plans.wait_for(|plan| plan.interval.is_some()).await.map(|plan| plan.interval) {
+    while let Ok(Some(interval)) =
+        configs.wait_for(|config| config.interval.is_some()).await.map(|config| config.interval)
+    {
         pause = pause.min(interval);
         // A server that found every port taken tries again, in case their holders have stopped.
         let Some((socket, port)) = (match kept.take() {

@@ -10,21 +10,21 @@ use libp2p::swarm::{FromSwarm, NetworkBehaviour, NewListenAddr, ToSwarm};
 use sage_overlay::NodeId;
 use tokio::sync::watch;
 
-use super::Plan;
+use super::SearchConfig;
 use crate::addresses::{multiaddr, socket_address};
 use crate::inbox::{Event, Inbox};
 
-/// Follows the plan until its sender is dropped.
+/// Searches as configured, until the sender of `configs` is dropped.
 ///
-/// libp2p's mDNS can neither change its interval nor stop: its tasks outlive it. So each plan gets a
-/// runtime of its own, and the tasks go with that.
-pub(super) fn browse(me: NodeId, mut plans: watch::Receiver<Plan>, inbox: &Inbox) {
+/// libp2p's mDNS can neither change its interval nor stop: its tasks outlive it. So each configuration
+/// gets a runtime of its own, and the tasks end with that.
+pub(super) fn browse(me: NodeId, mut configs: watch::Receiver<SearchConfig>, inbox: &Inbox) {
     loop {
-        let plan = plans.borrow_and_update().clone();
+        let config = configs.borrow_and_update().clone();
         let until_changed = async {
             tokio::select! {
-                failure = follow(me, &plan, inbox) => failure,
-                changed = plans.changed() => Ok(changed.is_ok()),
+                failure = follow(me, &config, inbox) => failure,
+                changed = configs.changed() => Ok(changed.is_ok()),
             }
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -40,9 +40,9 @@ pub(super) fn browse(me: NodeId, mut plans: watch::Receiver<Plan>, inbox: &Inbox
     }
 }
 
-/// Returns only if it fails.
-async fn follow(me: NodeId, plan: &Plan, inbox: &Inbox) -> io::Result<bool> {
-    let Some(query_interval) = plan.interval else { return std::future::pending().await };
+/// Searches with one configuration, and returns only on failure.
+async fn follow(me: NodeId, config: &SearchConfig, inbox: &Inbox) -> io::Result<bool> {
+    let Some(query_interval) = config.interval else { return std::future::pending().await };
     // libp2p would go on without a word.
     let joined = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?
         .join_multicast_v4(&mdns::IPV4_MDNS_MULTICAST_ADDRESS, &Ipv4Addr::LOCALHOST);
@@ -52,7 +52,7 @@ async fn follow(me: NodeId, plan: &Plan, inbox: &Inbox) -> io::Result<bool> {
         sage_overlay::to_peer_id(me),
     )?;
     // Before the first poll, or the first answers would name no address.
-    for &address in plan.listen.iter().filter(|address| !address.ip().is_loopback()) {
+    for &address in config.listen.iter().filter(|address| !address.ip().is_loopback()) {
         let listening = NewListenAddr { listener_id: ListenerId::next(), addr: &multiaddr(address) };
         mdns.on_swarm_event(FromSwarm::NewListenAddr(listening));
     }

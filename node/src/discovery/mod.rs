@@ -16,12 +16,12 @@ use crate::{Error, Options, Peer};
 
 /// The searches of one node. They end when it is dropped.
 pub(crate) struct Discovery {
-    plan: watch::Sender<Plan>,
+    config: watch::Sender<SearchConfig>,
     _tasks: Vec<Task>,
 }
 
 #[derive(Clone, Default, PartialEq)]
-struct Plan {
+struct SearchConfig {
     /// How often to ask, if at all.
     interval: Option<Duration>,
     /// This node's own addresses, which are its answer when others ask.
@@ -29,27 +29,27 @@ struct Plan {
 }
 
 impl Discovery {
-    /// `bound` is where this node listens, if it is a server.
+    /// Starts the searches. `bound` is where this node listens, if it is a server.
     pub fn start(options: &Options, me: NodeId, bound: Option<SocketAddr>, inbox: &Inbox) -> Result<Self, Error> {
-        let (plan, follower) = watch::channel(Plan::default());
+        let (config, receiver) = watch::channel(SearchConfig::default());
         let resolve = |peer: &Peer| runtime::spawn(peers::resolve(peer.clone(), inbox.clone()));
         let mut tasks: Vec<Task> = options.peers.iter().map(resolve).collect();
         if options.mdns {
-            tasks.push(runtime::spawn(loopback::probe(me, bound, follower.clone(), inbox.clone())));
+            tasks.push(runtime::spawn(loopback::probe(me, bound, receiver.clone(), inbox.clone())));
             // Nobody on the LAN could reach a server that listens on loopback.
             if bound.is_none_or(|bound| !bound.ip().is_loopback()) {
                 let inbox = inbox.clone();
-                runtime::thread("sage-mdns", move || mdns::browse(me, follower, &inbox))?;
+                runtime::thread("sage-mdns", move || mdns::browse(me, receiver, &inbox))?;
             }
         }
-        Ok(Self { plan, _tasks: tasks })
+        Ok(Self { config, _tasks: tasks })
     }
 
     pub fn browse(&self, interval: Option<Duration>) {
-        self.plan.send_if_modified(|plan| std::mem::replace(&mut plan.interval, interval) != interval);
+        self.config.send_if_modified(|config| std::mem::replace(&mut config.interval, interval) != interval);
     }
 
     pub fn announce(&self, listen: &[SocketAddr]) {
-        self.plan.send_if_modified(|plan| std::mem::replace(&mut plan.listen, listen.into()) != listen);
+        self.config.send_if_modified(|config| std::mem::replace(&mut config.listen, listen.into()) != listen);
     }
 }

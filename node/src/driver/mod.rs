@@ -3,7 +3,7 @@
 //! That thread makes no call that can block: connections, disks and readers all reach it through the
 //! [`Inbox`], and it reaches them through queues. So none of them can delay a tick.
 
-mod visitor;
+mod client;
 
 use std::collections::HashMap;
 use std::sync::mpsc;
@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 use sage_aggregation::Time;
 use sage_overlay::{Input, LinkId, Machine, Notice, Output};
 
-pub(crate) use self::visitor::visit;
+pub(crate) use self::client::client_network;
 use crate::discovery::Discovery;
-use crate::inbox::{self, Event, Inbox, Mail, Outlet};
+use crate::inbox::{self, Event, EventBatch, Inbox, LinkSender};
 use crate::p2p::Network;
 use crate::{Error, clock, runtime};
 
@@ -25,7 +25,7 @@ use crate::{Error, clock, runtime};
 const REST: Duration = Duration::from_millis(1);
 /// What arrived before a deadline should count for it, but may not delay it by more than this.
 const GRACE: Duration = Duration::from_millis(2);
-/// Events between two looks at the clock.
+/// How many events are handled between two readings of the clock.
 const STRIDE: usize = 64;
 /// The timer stops while the device sleeps, so the clock is checked at least this often.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -36,7 +36,7 @@ type Call<M> = Box<dyn FnOnce(&mut M, Time) + Send>;
 pub(crate) struct Driver<M> {
     pub handle: Handle<M>,
     thread: Mutex<Option<JoinHandle<Result<(), String>>>>,
-    verdict: Mutex<Result<(), String>>,
+    result: Mutex<Result<(), String>>,
 }
 
 /// Reaches a machine from any thread.
@@ -46,7 +46,7 @@ pub(crate) struct Handle<M> {
 }
 
 /// The network, as a machine uses it.
-pub(crate) struct Wiring {
+pub(crate) struct NetworkStack {
     pub inbox: Inbox,
     pub network: Network,
     pub discovery: Discovery,
@@ -54,37 +54,38 @@ pub(crate) struct Wiring {
     pub quiet: bool,
 }
 
-struct Core<M, S> {
+struct EventLoop<M, S> {
     machine: M,
-    wiring: Wiring,
+    stack: NetworkStack,
     /// Takes the outputs that are not for the network. It must not block.
     sink: S,
     calls: mpsc::Receiver<Call<M>>,
-    outlets: HashMap<LinkId, Box<dyn Outlet>>,
+    senders: HashMap<LinkId, Box<dyn LinkSender>>,
     outputs: Vec<Output>,
-    verdict: Option<Result<(), String>>,
+    result: Option<Result<(), String>>,
 }
 
-/// Closes the inbox even if the machine panics, as a user's adapter may. Those who wait for room in it then end too.
-struct Closing(Inbox);
+/// Closes the inbox even if the machine panics, as a user's adapter may. Tasks that wait for room then end too.
+struct InboxGuard(Inbox);
 
-impl Drop for Closing {
+impl Drop for InboxGuard {
     fn drop(&mut self) {
         self.0.close();
     }
 }
 
 impl<M: Machine + Send + 'static> Driver<M> {
-    pub fn start(machine: M, wiring: Wiring, sink: impl FnMut(Output) + Send + 'static) -> Result<Self, Error> {
+    pub fn start(machine: M, stack: NetworkStack, sink: impl FnMut(Output) + Send + 'static) -> Result<Self, Error> {
         let (sender, calls) = mpsc::channel();
-        let handle = Handle { inbox: wiring.inbox.clone(), calls: sender };
-        let core = Core { machine, wiring, sink, calls, outlets: HashMap::new(), outputs: Vec::new(), verdict: None };
-        let closing = Closing(handle.inbox.clone());
+        let handle = Handle { inbox: stack.inbox.clone(), calls: sender };
+        let event_loop =
+            EventLoop { machine, stack, sink, calls, senders: HashMap::new(), outputs: Vec::new(), result: None };
+        let guard = InboxGuard(handle.inbox.clone());
         let thread = runtime::thread("sage-core", move || {
-            let _closing = closing;
-            core.run()
+            let _guard = guard;
+            event_loop.run()
         })?;
-        Ok(Self { handle, thread: Mutex::new(Some(thread)), verdict: Mutex::new(Ok(())) })
+        Ok(Self { handle, thread: Mutex::new(Some(thread)), result: Mutex::new(Ok(())) })
     }
 }
 
@@ -95,11 +96,11 @@ impl<M> Driver<M> {
 
     /// Waits until the machine has finished.
     pub fn wait(&self) -> Result<(), Error> {
-        let mut verdict = self.verdict.lock();
+        let mut result = self.result.lock();
         if let Some(thread) = self.thread.lock().take() {
-            *verdict = thread.join().unwrap_or_else(|_| Err("the protocol failed; this is a bug in Sage".into()));
+            *result = thread.join().unwrap_or_else(|_| Err("the protocol failed; this is a bug in Sage".into()));
         }
-        verdict.clone().map_err(Error::Network)
+        result.clone().map_err(Error::Network)
     }
 }
 
@@ -122,7 +123,7 @@ impl<M> Handle<M> {
         receiver
     }
 
-    /// The same, for a caller that may block.
+    /// Runs `call` on the machine's thread, and blocks until it answers or the machine has finished.
     pub fn ask<T: Send + 'static>(&self, call: impl FnOnce(&mut M, Time) -> T + Send + 'static) -> Option<T> {
         // Not `block_on`, which panics inside another.
         let (answer, answered) = mpsc::channel();
@@ -137,38 +138,38 @@ impl<M> Clone for Handle<M> {
     }
 }
 
-impl<M: Machine, S: FnMut(Output)> Core<M, S> {
+impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
     fn run(mut self) -> Result<(), String> {
-        let mut mail = Mail::default();
-        let verdict = loop {
-            self.wiring.inbox.take(&mut mail, (self.machine.deadline() - clock::now()).min(LONGEST_WAIT));
-            let (started, busy) = (clock::now(), !mail.events.is_empty());
-            self.read(started, &mut mail);
+        let mut batch = EventBatch::default();
+        let result = loop {
+            self.stack.inbox.take(&mut batch, (self.machine.deadline() - clock::now()).min(LONGEST_WAIT));
+            let (started, busy) = (clock::now(), !batch.events.is_empty());
+            self.read(started, &mut batch);
             self.wake_if_due(clock::now(), Duration::ZERO);
-            if let Some(verdict) = self.verdict.take() {
-                break verdict;
+            if let Some(result) = self.result.take() {
+                break result;
             } else if busy {
                 std::thread::sleep(
                     REST.saturating_sub(clock::now() - started).min(self.machine.deadline() - clock::now()),
                 );
             }
         };
-        self.wiring.inbox.close();
-        drop(self.outlets);
-        self.wiring.network.close();
-        verdict
+        self.stack.inbox.close();
+        drop(self.senders);
+        self.stack.network.close();
+        result
     }
 
-    fn read(&mut self, mut now: Time, mail: &mut Mail) {
-        for (count, event) in (1..).zip(mail.events.drain(..)) {
-            self.apply(now, event, &mail.bytes);
+    fn read(&mut self, mut now: Time, batch: &mut EventBatch) {
+        for (count, event) in (1..).zip(batch.events.drain(..)) {
+            self.apply(now, event, &batch.bytes);
             if count % STRIDE == 0 {
                 now = clock::now();
                 self.wake_if_due(now, GRACE);
             }
         }
-        mail.bytes.clear();
-        if let Some(lag) = mail.since.take().map(|since| now - since).filter(|&lag| lag > inbox::NOTABLE_LAG) {
+        batch.bytes.clear();
+        if let Some(lag) = batch.since.take().map(|since| now - since).filter(|&lag| lag > inbox::NOTABLE_LAG) {
             self.feed(now, Input::Behind(lag));
         }
     }
@@ -182,20 +183,20 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
     fn apply(&mut self, now: Time, event: Event, bytes: &[u8]) {
         match event {
             Event::Found(address, node) => self.feed(now, Input::Found(address, node)),
-            Event::Opened(link, node, address, outlet) => {
-                self.outlets.insert(link, outlet);
+            Event::Opened { link, node, address, sender } => {
+                self.senders.insert(link, sender);
                 self.feed(now, node.map_or(Input::Accepted(link, address), |node| Input::Opened(link, node, address)));
             }
             Event::Received(link, part) => self.feed(now, Input::Received(link, &bytes[part])),
             Event::Closed(link) => {
-                self.outlets.remove(&link);
+                self.senders.remove(&link);
                 self.feed(now, Input::Closed(link));
             }
             Event::Reached(link) => self.feed(now, Input::Reached(link)),
             Event::Foreign(link) => self.feed(now, Input::Foreign(link)),
             Event::Gossip(author, bytes) => self.feed(now, Input::Gossip(author, &bytes)),
             Event::Addresses { listen, http } => {
-                self.wiring.discovery.announce(&listen);
+                self.stack.discovery.announce(&listen);
                 self.feed(now, Input::Addresses { listen: &listen, http: &http });
             }
             Event::Behind(lag) => self.feed(now, Input::Behind(lag)),
@@ -212,29 +213,29 @@ impl<M: Machine, S: FnMut(Output)> Core<M, S> {
     }
 
     fn feed(&mut self, now: Time, input: Input<'_>) {
-        if self.verdict.is_some() {
+        if self.result.is_some() {
             return;
         }
         self.machine.handle(now, input, &mut self.outputs);
         for output in self.outputs.drain(..) {
             match output {
-                Output::Dial(link, node, addresses) => self.wiring.network.dial(link, node, addresses),
+                Output::Dial(link, node, addresses) => self.stack.network.dial(link, node, addresses),
                 Output::Send(link, message) => {
-                    if let Some(outlet) = self.outlets.get_mut(&link) {
-                        outlet.send(message);
+                    if let Some(sender) = self.senders.get_mut(&link) {
+                        sender.send(message);
                     }
                 }
-                Output::Close(link) => drop(self.outlets.remove(&link)),
-                Output::Gossip(bytes) => self.wiring.network.gossip(bytes),
+                Output::Close(link) => drop(self.senders.remove(&link)),
+                Output::Gossip(bytes) => self.stack.network.gossip(bytes),
                 Output::Compute(job) => {
-                    let inbox = self.wiring.inbox.clone();
+                    let inbox = self.stack.inbox.clone();
                     runtime::compute(move || inbox.post(Event::Computed(Box::new(job.run()))));
                 }
-                Output::Browse(interval) => self.wiring.discovery.browse(interval),
-                Output::Notice(_) if self.wiring.quiet => {}
+                Output::Browse(interval) => self.stack.discovery.browse(interval),
+                Output::Notice(_) if self.stack.quiet => {}
                 Output::Notice(Notice { warning: true, text }) => tracing::warn!("{text}"),
                 Output::Notice(Notice { text, .. }) => tracing::info!("{text}"),
-                Output::Done(verdict) => self.verdict = Some(verdict),
+                Output::Done(result) => self.result = Some(result),
                 output => (self.sink)(output),
             }
         }

@@ -16,7 +16,7 @@ use super::level::{Level, share};
 
 /// DMX itself carries up to 44 updates a second.
 pub(super) const STEP: Duration = Duration::from_millis(25);
-/// While nothing changes. Both protocols ask for 800 to 1,000 ms.
+/// The interval between packets while nothing changes. Both protocols ask for 800 to 1,000 ms.
 const KEEP_ALIVE: Duration = Duration::from_millis(800);
 /// E1.31 asks for so many packets after the last change, and at the end of a stream.
 const REPEATS: usize = 3;
@@ -24,15 +24,16 @@ const REPEATS: usize = 3;
 type Slots = [u8; 512];
 
 pub(super) struct Universe {
-    /// Names this source, for sACN.
+    /// The id of this sender, for sACN.
     id: Uuid,
-    /// By channel.
+    /// Each channel's level, by its number.
     levels: BTreeMap<u16, Level>,
     /// The channels with a press that no step has shown. Frames may come faster than steps.
     unshown: BTreeSet<u16>,
-    /// None before the first frame, which is what says where the lights should be.
+    /// The time of the last step. There is none before the first frame, which says where the lights should be.
     stepped: Option<Instant>,
-    sent: (Slots, Instant),
+    sent: Slots,
+    sent_at: Instant,
     repeats: usize,
     sequence: u8,
 }
@@ -44,13 +45,14 @@ impl Universe {
             levels: BTreeMap::new(),
             unshown: BTreeSet::new(),
             stepped: None,
-            sent: ([0; 512], Instant::now()),
+            sent: [0; 512],
+            sent_at: Instant::now(),
             repeats: 0,
             sequence: 0,
         }
     }
 
-    /// A channel whose result is null or hidden stays where it is.
+    /// Sets each channel's target from `frame`. A channel whose result is null or hidden stays where it is.
     pub fn aim(&mut self, dmx: &Dmx, app: &App, frame: &Frame) {
         self.stepped.get_or_insert_with(Instant::now);
         for channel in &dmx.channels {
@@ -77,16 +79,16 @@ impl Universe {
             self.levels.entry(channel.number).or_default().advance(channel.shape, now - before);
         }
         let slots = self.slots(dmx, 1.0);
-        self.repeats = if slots == self.sent.0 { self.repeats + 1 } else { 0 };
-        if self.repeats > REPEATS && now - self.sent.1 < KEEP_ALIVE {
+        self.repeats = if slots == self.sent { self.repeats + 1 } else { 0 };
+        if self.repeats > REPEATS && now - self.sent_at < KEEP_ALIVE {
             return Vec::new();
         }
-        self.sent = (slots, now);
+        (self.sent, self.sent_at) = (slots, now);
         Vec::from_iter(self.packet(output, slots, false))
     }
 
     /// The last packets, one for each [`STEP`].
-    pub fn ending(&mut self, output: &Output) -> Vec<Vec<u8>> {
+    pub fn final_packets(&mut self, output: &Output) -> Vec<Vec<u8>> {
         let (Output::Artnet(dmx) | Output::Sacn(dmx), Some(_)) = (output, self.stepped) else { return Vec::new() };
         let mut gains = vec![1.0];
         if dmx.on_exit == OnExit::Fade {
@@ -137,7 +139,7 @@ impl Universe {
                     stream_terminated: is_end,
                     force_synchronization: false,
                     universe: dmx.universe,
-                    // After the start code for levels.
+                    // The slots follow 0, the start code for levels.
                     data: DataPacketDmpLayer { property_values: [&[0], &slots[..]].concat().into() },
                 });
                 AcnRootLayerProtocol { pdu: E131RootLayer { cid: self.id, data } }.pack_alloc().ok()

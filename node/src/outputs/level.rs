@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::config::Shape;
-/// In shares of a range, so 0 is its low end and 1 its high end.
+/// A level and its target as shares of a range, so 0 is its low end and 1 its high end.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Level {
     pub target: f64,
@@ -12,7 +12,7 @@ pub(super) struct Level {
 
 impl Level {
     pub fn advance(&mut self, shape: Shape, elapsed: Duration) {
-        /// Less than a step of 16 bits.
+        /// A gap this small is less than a step of 16 bits.
         const CLOSE: f64 = 1e-6;
         let (millis, gap) = (elapsed.as_secs_f64() * 1000.0, self.target - self.now);
         let smoothed = if shape.smooth_ms == 0 { gap } else { gap * -(-millis / f64::from(shape.smooth_ms)).exp_m1() };

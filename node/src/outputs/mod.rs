@@ -19,39 +19,48 @@ use self::config::Output;
 use self::dmx::Universe;
 use self::osc::Messages;
 use self::udp::Udp;
-use crate::troubles::Troubles;
+use crate::warnings::Warnings;
 use crate::{Frames, runtime};
 
 /// An output's keys, and the app that they belong to.
 type Config = (Output, Arc<App>);
 
-/// Dropping it ends them, and waits for their fades.
+/// Names an output through edits of its app.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct OutputKey {
+    app: String,
+    name: String,
+    /// How many of the app's earlier outputs have the same name.
+    twins: usize,
+}
+
+/// A host's running outputs. Dropping it ends them, and waits for their fades.
 pub(crate) struct Outputs {
-    /// Never read: each output is forked from it.
+    /// The reader that each output's is forked from. It is never read.
     frames: Frames,
-    troubles: Troubles,
-    /// By app, name, and how many of that name came before.
-    running: Mutex<BTreeMap<(String, String, usize), watch::Sender<Config>>>,
-    /// Each task has a sender until it ends.
+    warnings: Warnings,
+    running: Mutex<BTreeMap<OutputKey, watch::Sender<Config>>>,
+    /// A receiver for each task, whose sender is dropped when the task ends.
     tasks: Mutex<Vec<mpsc::Receiver<()>>>,
 }
 
 impl Outputs {
-    pub fn new(frames: Frames, troubles: Troubles) -> Self {
-        Self { frames, troubles, running: Mutex::default(), tasks: Mutex::default() }
+    pub fn new(frames: Frames, warnings: Warnings) -> Self {
+        Self { frames, warnings, running: Mutex::default(), tasks: Mutex::default() }
     }
 
     /// Runs the outputs of `app`. One that was running goes on from its levels, and one that is no more ends.
     pub fn follow(&self, app: &App, outputs: &[Output]) {
         let (app, mut running, mut tasks) = (Arc::new(app.clone()), self.running.lock(), self.tasks.lock());
-        let mut before: BTreeMap<_, _> = running.extract_if(.., |key, _| key.0 == app.name()).collect();
+        let mut before: BTreeMap<_, _> = running.extract_if(.., |key, _| key.app == app.name()).collect();
         tasks.retain(|task| task.try_recv() == Err(mpsc::TryRecvError::Empty));
         for (index, output) in outputs.iter().enumerate() {
             let twins = outputs[..index].iter().filter(|earlier| earlier.name() == output.name()).count();
-            let (key, config) = ((app.name().to_owned(), output.name(), twins), (output.clone(), app.clone()));
+            let key = OutputKey { app: app.name().into(), name: output.name(), twins };
+            let config = (output.clone(), app.clone());
             let sender = before.remove(&key).unwrap_or_else(|| {
                 let (sender, receiver) = watch::channel(config.clone());
-                let udp = Udp::new(output, self.troubles.clone());
+                let udp = Udp::new(output, self.warnings.clone());
                 let ((alive, task), sending) = (mpsc::channel(), send(receiver, self.frames.fork(), udp));
                 runtime::runtime().spawn(async move {
                     sending.await;
@@ -105,7 +114,7 @@ async fn send(mut configs: watch::Receiver<Config>, mut frames: Frames, mut udp:
         };
         udp.send(packets).await;
     }
-    for packet in universe.ending(&output) {
+    for packet in universe.final_packets(&output) {
         steps.tick().await;
         udp.send(vec![packet]).await;
     }

@@ -15,19 +15,19 @@ const IMMEDIATELY: OscTime = OscTime { seconds: 0, fractional: 1 };
 
 #[derive(Default)]
 pub(super) struct Messages {
-    /// By address and axis.
+    /// The smoothed levels, by address and axis.
     levels: BTreeMap<(String, usize), Level>,
 }
 
 impl Messages {
-    /// A result that is null is left out, so its receiver keeps the last.
+    /// The packets of one frame. A null result is left out, so its receiver keeps the last value.
     pub fn packets(&mut self, osc: &Osc, app: &App, frame: &Frame) -> Vec<Vec<u8>> {
         let mut messages = Vec::new();
         for (group, shown) in &frame.groups {
             for (name, outcome) in shown.actions.iter().filter(|(_, outcome)| !outcome.value.is_null()) {
                 let Some(addr) = osc.address_of(app.name(), group, name) else { continue };
                 let spec = app.find(group, name).map(|action| action.spec());
-                let mut args = self.arguments(osc, app, (&addr, spec), &outcome.value);
+                let mut args = self.arguments(osc, app, &addr, spec, &outcome.value);
                 let is_float = osc.numbers == Some(Numbers::Float);
                 let weight =
                     if is_float { OscType::Float(outcome.weight as f32) } else { OscType::Int(outcome.weight as i32) };
@@ -45,7 +45,8 @@ impl Messages {
         &mut self,
         osc: &Osc,
         app: &App,
-        (address, spec): (&str, Option<&ActionSpec>),
+        address: &str,
+        spec: Option<&ActionSpec>,
         value: &Datum,
     ) -> Vec<OscType> {
         let numbers = match value {

@@ -9,25 +9,25 @@ use tokio::net::UdpSocket;
 
 use super::config::Output;
 use crate::addresses::{self, Interface};
-use crate::troubles::Troubles;
+use crate::warnings::Warnings;
 
-/// Between attempts to find the receiver.
+/// The interval between attempts to find the receiver.
 const RETRY: Duration = Duration::from_secs(2);
 
 pub(super) struct Udp {
     name: String,
     to: String,
-    troubles: Troubles,
+    warnings: Warnings,
     open: Option<(UdpSocket, SocketAddr)>,
     next_attempt: Instant,
 }
 
 impl Udp {
-    pub fn new(output: &Output, troubles: Troubles) -> Self {
-        Self { name: output.name(), to: output.to().into(), troubles, open: None, next_attempt: Instant::now() }
+    pub fn new(output: &Output, warnings: Warnings) -> Self {
+        Self { name: output.name(), to: output.to().into(), warnings, open: None, next_attempt: Instant::now() }
     }
 
-    /// What cannot be sent is dropped, and the operator is told once.
+    /// Sends `packets`. What cannot be sent is dropped, and the operator is told once.
     pub async fn send(&mut self, packets: Vec<Vec<u8>>) {
         if packets.is_empty() || (self.open.is_none() && Instant::now() < self.next_attempt) {
             return;
@@ -36,9 +36,9 @@ impl Udp {
         if result.is_err() {
             (self.open, self.next_attempt) = (None, Instant::now() + RETRY);
         }
-        let trouble =
+        let warning =
             |error| format!("cannot send {}: {error}; check the cable and `to`. It is tried again", self.name);
-        self.troubles.set(&self.name, result.err().map(trouble));
+        self.warnings.set(&self.name, result.err().map(warning));
     }
 
     async fn try_send(&mut self, packets: Vec<Vec<u8>>) -> io::Result<()> {
@@ -55,7 +55,7 @@ impl Udp {
 
 impl Drop for Udp {
     fn drop(&mut self) {
-        self.troubles.set(&self.name, None);
+        self.warnings.set(&self.name, None);
     }
 }
 

@@ -18,24 +18,24 @@ use libp2p::swarm::{
     NetworkBehaviour, StreamUpgradeError, SubstreamProtocol, ToSwarm,
 };
 use libp2p::{PeerId, Stream, StreamProtocol};
-use sage_overlay::{LinkId, NodeId};
+use sage_overlay::LinkId;
 
-use super::link::{self, Ending};
+use super::link::{self, CloseGuard};
 use crate::addresses::socket_address;
 use crate::inbox::{Event, Inbox};
 
 /// How long a connection may take to open its stream.
-const PATIENCE: Duration = Duration::from_secs(10);
+const STREAM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Links {
     inbox: Inbox,
     dialling: HashMap<ConnectionId, LinkId>,
-    spent: VecDeque<(PeerId, ConnectionId)>,
+    finished: VecDeque<(PeerId, ConnectionId)>,
 }
 
 impl Links {
     pub fn new(inbox: Inbox) -> Self {
-        Self { inbox, dialling: HashMap::new(), spent: VecDeque::new() }
+        Self { inbox, dialling: HashMap::new(), finished: VecDeque::new() }
     }
 
     pub fn expect(&mut self, connection: ConnectionId, link: LinkId) {
@@ -49,21 +49,21 @@ impl Links {
         address: &Multiaddr,
         dialled: bool,
     ) -> Result<Handler, ConnectionDenied> {
-        let mut ending = Ending::new(self.inbox.clone(), link);
-        ending.foreign = true;
+        let mut guard = CloseGuard::new(self.inbox.clone(), link);
+        guard.foreign = true;
         let not_sage = || ConnectionDenied::new(io::Error::other("not a Sage node"));
         let (node, address) = sage_overlay::from_peer_id(&peer).zip(socket_address(address)).ok_or_else(not_sage)?;
-        ending.foreign = false;
+        guard.foreign = false;
         let (opened, stream) = oneshot::channel();
-        let life = async move {
-            match Box::pin(tokio::time::timeout(PATIENCE, stream)).await {
-                Ok(Ok(Ok(stream))) => link::carry(stream, (link, node, address), &ending.inbox).await,
-                Ok(Ok(Err(StreamUpgradeError::NegotiationFailed))) => ending.foreign = true,
+        let task = async move {
+            match Box::pin(tokio::time::timeout(STREAM_TIMEOUT, stream)).await {
+                Ok(Ok(Ok(stream))) => link::run(stream, link, node, address, &guard.inbox).await,
+                Ok(Ok(Err(StreamUpgradeError::NegotiationFailed))) => guard.foreign = true,
                 _ => {}
             }
-            drop(ending);
+            drop(guard);
         };
-        Ok(Handler { must_open: dialled, opened: Some(opened), life: Some(life.boxed()) })
+        Ok(Handler { must_open: dialled, opened: Some(opened), task: Some(task.boxed()) })
     }
 }
 
@@ -104,11 +104,11 @@ impl NetworkBehaviour for Links {
     }
 
     fn on_connection_handler_event(&mut self, peer: PeerId, connection: ConnectionId, (): ()) {
-        self.spent.push_back((peer, connection));
+        self.finished.push_back((peer, connection));
     }
 
     fn poll(&mut self, _: &mut Context<'_>) -> Poll<ToSwarm<Infallible, Infallible>> {
-        let Some((peer_id, connection)) = self.spent.pop_front() else { return Poll::Pending };
+        let Some((peer_id, connection)) = self.finished.pop_front() else { return Poll::Pending };
         Poll::Ready(ToSwarm::CloseConnection { peer_id, connection: CloseConnection::One(connection) })
     }
 }
@@ -117,14 +117,14 @@ impl NetworkBehaviour for Links {
 pub(super) struct Handler {
     must_open: bool,
     opened: Option<oneshot::Sender<Result<Stream, StreamUpgradeError<Infallible>>>>,
-    life: Option<BoxFuture<'static, ()>>,
+    task: Option<BoxFuture<'static, ()>>,
 }
 
 type Upgrade = ReadyUpgrade<StreamProtocol>;
 
 impl ConnectionHandler for Handler {
     type FromBehaviour = Infallible;
-    /// The link has ended.
+    /// The handler's one message says that the link has ended.
     type ToBehaviour = ();
     type InboundProtocol = Upgrade;
     type OutboundProtocol = Upgrade;
@@ -136,14 +136,14 @@ impl ConnectionHandler for Handler {
     }
 
     fn connection_keep_alive(&self) -> bool {
-        self.life.is_some()
+        self.task.is_some()
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<ConnectionHandlerEvent<Upgrade, (), ()>> {
         if std::mem::take(&mut self.must_open) {
             return Poll::Ready(ConnectionHandlerEvent::OutboundSubstreamRequest { protocol: self.listen_protocol() });
         }
-        match self.life.take_if(|life| life.poll_unpin(cx).is_ready()) {
+        match self.task.take_if(|task| task.poll_unpin(cx).is_ready()) {
             Some(_) => Poll::Ready(ConnectionHandlerEvent::NotifyBehaviour(())),
             None => Poll::Pending,
         }
@@ -151,7 +151,7 @@ impl ConnectionHandler for Handler {
 
     /// What arrived just before the connection closed, a goodbye above all, is still read.
     fn poll_close(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        let _ = self.life.take().map(|mut life| life.poll_unpin(cx));
+        let _ = self.task.take().map(|mut task| task.poll_unpin(cx));
         Poll::Ready(None)
     }
 

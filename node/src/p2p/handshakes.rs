@@ -1,6 +1,6 @@
-//! Handshakes, which sort servers from sources and observers.
+//! Handshakes, which tell servers from clients: sources and observers.
 //!
-//! The latter never gossip, so they need one stream only. After Noise they name the link's protocol where a server
+//! Clients never gossip, so they need one stream only. After Noise they name the link's protocol where a server
 //! names yamux, and the secure connection is the link. It then needs no muxer and no place in the swarm, which
 //! together cost more than all the rest of a source.
 
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::task::TaskTracker;
 
-use super::link::{self, Ending};
+use super::link::{self, CloseGuard};
 use crate::inbox::{Event, Inbox};
 use crate::runtime::{self, Task};
 
@@ -28,12 +28,12 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 type Secure = noise::Output<Negotiated<Compat<tokio::net::TcpStream>>>;
 
-/// Makes connections secure. It keeps those of visitors, and gives those between servers back for the swarm.
+/// Makes connections secure. It keeps clients' connections, and gives those between servers to the swarm.
 #[derive(Clone)]
 pub(super) struct Handshakes {
     noise: noise::Config,
     inbox: Inbox,
-    /// The visitors' links.
+    /// The tasks that carry clients' links.
     pub links: TaskTracker,
 }
 
@@ -46,45 +46,49 @@ impl Handshakes {
         }
     }
 
-    /// To the swarm, a visitor's connection is one that has failed.
+    /// Secures an inbound connection. To the swarm, a client's connection is one that has failed.
     pub async fn accept(self, stream: tokio::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
-        Task::new(runtime::door().spawn(self.sort(stream.into_std()?, from))).await?
+        Task::new(runtime::handshakes().spawn(self.accept_stream(stream.into_std()?, from))).await?
     }
 
-    async fn sort(self, stream: std::net::TcpStream, from: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
+    async fn accept_stream(
+        self,
+        stream: std::net::TcpStream,
+        from: SocketAddr,
+    ) -> io::Result<(PeerId, StreamMuxerBox)> {
         // A socket is watched for life by the runtime that it is made in.
         let stream = {
-            let _context = runtime::crowd().enter();
+            let _context = runtime::sources().enter();
             tokio::net::TcpStream::from_std(stream)?
         };
-        let greet = async {
+        let handshake = async {
             let (_, stream) = listener_select_proto(stream.compat(), [NOISE]).await?;
             let (peer, stream) = self.noise.clone().upgrade_inbound(stream, NOISE).await.map_err(io::Error::other)?;
             io::Result::Ok((peer, listener_select_proto(stream, [YAMUX, link::PROTOCOL]).await?))
         };
-        let (peer, (protocol, stream)) = timeout(TIMEOUT, greet).await??;
+        let (peer, (protocol, stream)) = timeout(TIMEOUT, handshake).await??;
         if protocol == YAMUX {
             return Ok((peer, StreamMuxerBox::new(muxer().upgrade_inbound(stream, YAMUX).await?)));
         }
         if let Some(node) = sage_overlay::from_peer_id(&peer) {
-            self.carry(stream, node, from, Ending::new(self.inbox.clone(), self.inbox.next_link()));
+            self.run_link(stream, node, from, CloseGuard::new(self.inbox.clone(), self.inbox.next_link()));
         }
-        Err(io::Error::other("it is a visitor"))
+        Err(io::Error::other("it is a client"))
     }
 
-    /// From one server to another.
+    /// Dials from one server to another.
     pub async fn dial(self, address: SocketAddr) -> io::Result<(PeerId, StreamMuxerBox)> {
-        let greet = async {
+        let handshake = async {
             let (peer, stream) = self.secure(address, None).await?;
             let (_, stream) = dialer_select_proto(stream, [YAMUX], Version::V1).await?;
             Ok((peer, StreamMuxerBox::new(muxer().upgrade_outbound(stream, YAMUX).await?)))
         };
-        timeout(TIMEOUT, greet).await?
+        timeout(TIMEOUT, handshake).await?
     }
 
-    /// From a visitor to the first of `addresses` that answers, as `wanted` if that is given.
-    pub fn visit(&self, link: LinkId, wanted: Option<NodeId>, addresses: Vec<SocketAddr>) {
-        let (own, carrier, mut ending) = (self.clone(), self.clone(), Ending::new(self.inbox.clone(), link));
+    /// Dials from a client to the first of `addresses` that answers, as the node `wanted` if that is given.
+    pub fn dial_as_client(&self, link: LinkId, wanted: Option<NodeId>, addresses: Vec<SocketAddr>) {
+        let (own, carrier, mut guard) = (self.clone(), self.clone(), CloseGuard::new(self.inbox.clone(), link));
         let attempt = move |address| {
             let found = own.clone().secure(address, Some(link)).map(move |secured| {
                 let (peer, stream) = secured?;
@@ -97,31 +101,31 @@ impl Handshakes {
             });
             timeout(TIMEOUT, found).map(|result| result?).boxed()
         };
-        let life = async move {
+        let task = async move {
             let first =
                 (!addresses.is_empty()).then(|| futures::future::select_ok(addresses.into_iter().map(attempt)))?;
             let ((node, address, stream), _) =
                 first.await.inspect_err(|error| tracing::debug!("a dial failed: {error}")).ok()?;
             let agreed = timeout(TIMEOUT, dialer_select_proto(stream, [link::PROTOCOL], Version::V1)).await.ok()?;
-            ending.foreign = node.is_none() || matches!(agreed, Err(multistream_select::NegotiationError::Failed));
-            carrier.carry(agreed.ok()?.1, node?, address, ending);
+            guard.foreign = node.is_none() || matches!(agreed, Err(multistream_select::NegotiationError::Failed));
+            carrier.run_link(agreed.ok()?.1, node?, address, guard);
             Some(())
         };
-        self.links.spawn_on(life, runtime::door().handle());
+        self.links.spawn_on(task, runtime::handshakes().handle());
     }
 
-    fn carry(&self, stream: Negotiated<Secure>, node: NodeId, address: SocketAddr, ending: Ending) {
-        let life = async move {
-            link::carry(stream, (ending.link, node, address), &ending.inbox).await;
-            drop(ending);
+    fn run_link(&self, stream: Negotiated<Secure>, node: NodeId, address: SocketAddr, guard: CloseGuard) {
+        let task = async move {
+            link::run(stream, guard.link, node, address, &guard.inbox).await;
+            drop(guard);
         };
-        self.links.spawn_on(life, runtime::crowd().handle());
+        self.links.spawn_on(task, runtime::sources().handle());
     }
 
-    /// A visitor is told when the address has answered on its `link`.
+    /// Connects and runs Noise. A client gives its `link`, and is told as soon as the address has answered.
     async fn secure(self, address: SocketAddr, link: Option<LinkId>) -> io::Result<(PeerId, Secure)> {
-        let home = if link.is_some() { runtime::crowd() } else { runtime::runtime() };
-        let stream = Task::new(home.spawn(tokio::net::TcpStream::connect(address))).await??;
+        let executor = if link.is_some() { runtime::sources() } else { runtime::runtime() };
+        let stream = Task::new(executor.spawn(tokio::net::TcpStream::connect(address))).await??;
         stream.set_nodelay(true)?;
         link.into_iter().for_each(|link| self.inbox.post(Event::Reached(link)));
         let (_, stream) = dialer_select_proto(stream.compat(), [NOISE], Version::V1).await?;

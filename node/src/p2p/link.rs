@@ -11,45 +11,45 @@ use futures::channel::{mpsc, oneshot};
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, StreamExt};
 use sage_overlay::{LinkId, NodeId, limits};
 
-use crate::inbox::{Event, Inbox, Outlet};
+use crate::inbox::{Event, Inbox, LinkSender};
 
-/// It has no version: messages do, so that a node of another release is told why it is refused.
+/// The protocol's name has no version: messages do, so that a node of another release is told why it is refused.
 pub(super) const PROTOCOL: &str = "/sage/link";
-/// Bytes that may wait for a link. A new one is sent the settings of every app at once.
+/// Bytes that may wait for a link. A new link is sent the settings of every app at once.
 const BACKLOG: usize = 32 * limits::MESSAGE_BYTES;
 /// How long a closed link has to deliver its last messages.
 pub(super) const LINGER: Duration = Duration::from_millis(500);
-/// Holds most messages whole. The buffer grows for a large one, as its bytes arrive.
-const SMALL: usize = 256;
+/// The read buffer's first size, which holds most messages whole. It grows for a large one, as the bytes arrive.
+const FIRST_BUFFER_BYTES: usize = 256;
 const HEADER: usize = 4;
 
 /// Tells the machine of a link's end, however that comes.
-pub(super) struct Ending {
+pub(super) struct CloseGuard {
     pub inbox: Inbox,
     pub link: LinkId,
     pub foreign: bool,
 }
 
-impl Ending {
+impl CloseGuard {
     pub fn new(inbox: Inbox, link: LinkId) -> Self {
         Self { inbox, link, foreign: false }
     }
 }
 
-impl Drop for Ending {
+impl Drop for CloseGuard {
     fn drop(&mut self) {
         self.inbox.post(if self.foreign { Event::Foreign(self.link) } else { Event::Closed(self.link) });
     }
 }
 
-struct Queue {
+struct QueueSender {
     messages: mpsc::UnboundedSender<Vec<u8>>,
     waiting: Arc<AtomicUsize>,
-    /// Dropped when the link should close.
+    /// Dropping this sender closes the link.
     open: Option<oneshot::Sender<()>>,
 }
 
-impl Outlet for Queue {
+impl LinkSender for QueueSender {
     fn send(&mut self, message: Vec<u8>) {
         if self.waiting.fetch_add(message.capacity(), Ordering::Relaxed) > BACKLOG {
             self.messages.close_channel();
@@ -60,15 +60,17 @@ impl Outlet for Queue {
 }
 
 /// Carries messages both ways until either side closes the link.
-pub(super) async fn carry(
+pub(super) async fn run(
     stream: impl AsyncRead + AsyncWrite,
-    (link, node, address): (LinkId, NodeId, SocketAddr),
+    link: LinkId,
+    node: NodeId,
+    address: SocketAddr,
     inbox: &Inbox,
 ) {
     let ((messages, queued), (open, closed)) = (mpsc::unbounded(), oneshot::channel());
     let waiting = Arc::new(AtomicUsize::new(0));
-    let queue = Queue { messages, waiting: waiting.clone(), open: Some(open) };
-    inbox.post(Event::Opened(link, Some(node), address, Box::new(queue)));
+    let queue = QueueSender { messages, waiting: waiting.clone(), open: Some(open) };
+    inbox.post(Event::Opened { link, node: Some(node), address, sender: Box::new(queue) });
 
     let (reader, writer) = stream.split();
     let (mut reading, mut writing) = (pin!(read(reader, link, inbox)), pin!(write(writer, queued, &waiting)));
@@ -85,7 +87,7 @@ pub(super) async fn carry(
 }
 
 async fn read(mut stream: impl AsyncRead + Unpin, link: LinkId, inbox: &Inbox) -> io::Result<()> {
-    let (mut buffer, mut filled) = (vec![0; SMALL], 0);
+    let (mut buffer, mut filled) = (vec![0; FIRST_BUFFER_BYTES], 0);
     loop {
         match stream.read(&mut buffer[filled..]).await? {
             0 => return Ok(()),
@@ -99,7 +101,7 @@ async fn read(mut stream: impl AsyncRead + Unpin, link: LinkId, inbox: &Inbox) -
                 return Err(io::ErrorKind::InvalidData.into());
             }
             let Some((message, after)) = body.split_at_checked(length) else { break };
-            inbox.write(|mail| mail.push_message(link, message));
+            inbox.write(|events| events.push_message(link, message));
             rest = after;
         }
         let used = filled - rest.len();

@@ -23,23 +23,23 @@ use crate::addresses::multiaddr;
 use crate::inbox::{Event, Inbox};
 use crate::runtime::{self, Task};
 
-/// Connections that have yet to finish their handshake. A full room may come at once.
+/// The most connections that have yet to finish their handshake. A full room may come at once.
 const HANDSHAKES: u32 = 8192;
-/// From other servers.
+/// The most connections from other servers.
 const CONNECTIONS: u32 = 16_384;
-/// Dials and rumours that wait for the swarm.
+/// Dials and gossip messages that may wait for the swarm.
 const COMMANDS: usize = 16_384;
 
 /// A node's connections.
 pub(crate) struct Network {
     handshakes: Handshakes,
-    /// Only a server has one.
+    /// The task that runs the swarm. Only a server has one.
     swarm: Option<(mpsc::Sender<Command>, Task)>,
     inbox: Inbox,
 }
 
 enum Command {
-    Dial(LinkId, Option<NodeId>, Vec<SocketAddr>),
+    Dial { link: LinkId, node: Option<NodeId>, addresses: Vec<SocketAddr> },
     Gossip(Vec<u8>),
 }
 
@@ -51,8 +51,8 @@ struct Behaviour {
 }
 
 impl Network {
-    /// For a server: it listens and gossips.
-    pub fn serve(identity: &Identity, listener: TcpListener, key: Option<&NetworkKey>, inbox: Inbox) -> Self {
+    /// A server's network, which listens and gossips.
+    pub fn for_server(identity: &Identity, listener: TcpListener, key: Option<&NetworkKey>, inbox: Inbox) -> Self {
         // Networks with different keys do not even relay each other's gossip.
         let topic = gossipsub::IdentTopic::new(format!("sage/{:x}", key.map_or(0, NetworkKey::label)));
         let (_context, handshakes) = (runtime::runtime().enter(), Handshakes::new(identity, inbox.clone()));
@@ -71,19 +71,19 @@ impl Network {
         Self { handshakes, swarm: Some((commands, runtime::spawn(run(swarm, topic, receiver, inbox.clone())))), inbox }
     }
 
-    /// For a source or an observer: it only dials.
-    pub fn visit(identity: &Identity, inbox: Inbox) -> Self {
+    /// A client's network, which only dials.
+    pub fn for_client(identity: &Identity, inbox: Inbox) -> Self {
         Self { handshakes: Handshakes::new(identity, inbox.clone()), swarm: None, inbox }
     }
 
     pub fn dial(&self, link: LinkId, node: Option<NodeId>, addresses: Vec<SocketAddr>) {
-        let Some((commands, _)) = &self.swarm else { return self.handshakes.visit(link, node, addresses) };
-        if commands.try_send(Command::Dial(link, node, addresses)).is_err() {
+        let Some((commands, _)) = &self.swarm else { return self.handshakes.dial_as_client(link, node, addresses) };
+        if commands.try_send(Command::Dial { link, node, addresses }).is_err() {
             self.inbox.post(Event::Closed(link));
         }
     }
 
-    /// Gossip may be lost: all of it is repeated.
+    /// Publishes a gossip message. It may be lost: all gossip is repeated.
     pub fn gossip(&self, bytes: Vec<u8>) {
         if let Some((commands, _)) = &self.swarm {
             let _ = commands.try_send(Command::Gossip(bytes));
@@ -94,9 +94,8 @@ impl Network {
     pub fn close(self) {
         let (swarm, links) = (self.swarm.map(|(_, task)| task), self.handshakes.links);
         links.close();
-        let visitors = runtime::spawn(async move { tokio::time::timeout(link::LINGER, links.wait()).await });
-        let _ =
-            futures::executor::block_on(futures::future::join(futures::future::OptionFuture::from(swarm), visitors));
+        let clients = runtime::spawn(async move { tokio::time::timeout(link::LINGER, links.wait()).await });
+        let _ = futures::executor::block_on(futures::future::join(futures::future::OptionFuture::from(swarm), clients));
     }
 }
 
@@ -131,9 +130,9 @@ async fn run(
         tokio::select! {
             biased;
             command = commands.recv() => match command {
-                Some(Command::Dial(link, node, addresses)) => dial(&mut swarm, link, node, &addresses),
+                Some(Command::Dial { link, node, addresses }) => dial(&mut swarm, link, node, &addresses),
                 Some(Command::Gossip(bytes)) => {
-                    // It fails while the node is alone. A first link brings all that was missed.
+                    // Publishing fails while the node is alone. A first link brings all that was missed.
                     let _ = swarm.behaviour_mut().gossip.publish(topic.hash(), bytes);
                 }
                 None => break,

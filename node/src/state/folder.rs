@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::lines::{check_header, damaged, header};
 use crate::Error;
 
-/// A node that was just killed may take a moment to let go.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for a folder's lock. A node that was just killed may take a moment to let go.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A folder that this process has to itself.
 pub(crate) struct Folder {
@@ -26,8 +26,8 @@ impl Folder {
         loop {
             match try_lock(&lock) {
                 Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
-                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
-                    std::thread::sleep(LOCK_PATIENCE / 50)
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => {
+                    std::thread::sleep(LOCK_TIMEOUT / 50)
                 }
                 Err(TryLockError::WouldBlock) => return Err(Error::Locked(path.into())),
                 Err(TryLockError::Error(cause)) => return Err(Error::file(path)(cause)),

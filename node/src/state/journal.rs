@@ -9,16 +9,16 @@ use sage_overlay::Record;
 use super::folder;
 use super::lines::{self, Contents};
 
-/// The file is rewritten when it has this many lines more than twice those that it last needed.
+/// The file is rewritten when it has this many lines more than twice the lines that it last needed.
 const SLACK: usize = 4096;
 
 pub(crate) struct Journal {
     pub path: PathBuf,
-    /// Up to here the file is whole and synced. Anything after is left from a write that failed.
+    /// The length up to which the file is whole and synced. Anything after is left from a write that failed.
     length: u64,
     lines: usize,
     compact_at: usize,
-    /// Goes before the next records.
+    /// Records to write before the next batch.
     deferred: Vec<Record>,
 }
 
@@ -44,7 +44,7 @@ impl Journal {
         Ok((journal, contents))
     }
 
-    /// Writes these with the next records, however often that fails.
+    /// Keeps `records` to write with the next batch, however often that fails.
     pub fn defer(&mut self, records: impl Iterator<Item = Record>) {
         self.deferred.extend(records);
     }

@@ -21,7 +21,7 @@ pub(crate) struct Contents {
     /// Lines before the last that fail their checksum.
     pub damaged: usize,
     pub lines: usize,
-    /// Up to the end of the last whole line.
+    /// The bytes up to the end of the last whole line.
     pub length: u64,
 }
 

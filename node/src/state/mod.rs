@@ -4,7 +4,7 @@ pub(crate) mod controls;
 pub(crate) mod folder;
 pub(crate) mod journal;
 mod lines;
-mod scribe;
+mod writer;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -18,30 +18,30 @@ use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
 use self::journal::Journal;
-use self::scribe::Scribe;
+use self::writer::JournalWriter;
 use crate::Error;
 use crate::inbox::Inbox;
-use crate::troubles::Troubles;
+use crate::warnings::Warnings;
 
 pub(crate) struct State {
     pub identity: Identity,
     pub epoch: u64,
     pub hosting: Vec<Hosting>,
-    pub journals: Scribe,
+    pub journals: JournalWriter,
     /// The folder of each app that has one.
     pub folders: BTreeMap<String, PathBuf>,
-    /// The operator's. It outlasts a restart, so that an open desk goes on working.
+    /// The operator's token. It outlasts a restart, so that an open desk goes on working.
     pub token: String,
 }
 
 /// How to reach the node that has a state folder, for whoever may read that.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Note {
+pub(crate) struct DeskAccess {
     pub http: SocketAddr,
     pub token: String,
 }
 
-impl Note {
+impl DeskAccess {
     pub const KIND: &str = "desk";
 
     pub fn read(folder: &Path) -> Result<Option<Self>, Error> {
@@ -54,7 +54,7 @@ impl State {
     ///
     /// A plain server has none by default, and a new key at each start: nothing depends on its name,
     /// and devices cloned from one disk image must not share one.
-    pub fn open(given: Option<&Path>, mut apps: Vec<App>, inbox: &Inbox, troubles: &Troubles) -> Result<Self, Error> {
+    pub fn open(given: Option<&Path>, mut apps: Vec<App>, inbox: &Inbox, warnings: &Warnings) -> Result<Self, Error> {
         // The first app's folder has the key, whatever the order of the arguments.
         apps.sort_by(|a, b| a.name().cmp(b.name()));
         let mut folders = Vec::from_iter(given.map(Folder::lock).transpose()?);
@@ -75,7 +75,7 @@ impl State {
             if hosted.app.tickets().is_some() {
                 hosted.ticket_secret = ticket_secret(given)?;
             }
-            // An edit may give it ballots later.
+            // Every app gets a journal, because an edit may give it ballots later.
             if let Some(folder) = folders.last() {
                 paths.insert(hosted.app.name().to_owned(), folder.path.clone());
                 hosted.controls = controls::resume(&folder.path, hosted.app.name())?;
@@ -83,7 +83,7 @@ impl State {
                 let (mut journal, mut contents) = Journal::open(&path).map_err(Error::file(&path))?;
                 report(&hosted.app, &path, &contents, given);
                 journal.defer(hosted.app.ballots().filter_map(|action| contents.ledger.begin(action, since_1970())));
-                // If the disk is full, this is written with the first ballot.
+                // If the disk is full, these records are written with the first ballot.
                 if hosted.app.has_ballots() {
                     let _ = journal.append(&[]);
                 }
@@ -95,10 +95,10 @@ impl State {
         let since_1970 = since_1970();
         let (secret, epoch) =
             folders.first().map_or(Ok((rand::random(), since_1970)), |folder| resume(folder, since_1970))?;
-        let note = folders.first().and_then(|folder| Note::read(&folder.path).ok()?);
-        let token = note.map(|note| note.token).filter(|token| token.len() >= 16);
+        let access = folders.first().and_then(|folder| DeskAccess::read(&folder.path).ok()?);
+        let token = access.map(|access| access.token).filter(|token| token.len() >= 16);
         let token = token.unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string());
-        let journals = Scribe::start(journals, folders, inbox.clone(), troubles.clone())?;
+        let journals = JournalWriter::start(journals, folders, inbox.clone(), warnings.clone())?;
         Ok(Self { identity: Identity::from_secret(secret), epoch, hosting, journals, folders: paths, token })
     }
 }
@@ -139,7 +139,7 @@ fn report(app: &App, path: &Path, contents: &lines::Contents, given: Option<&Pat
     }
 }
 
-/// What tickets are made from. It is shared by the apps of a folder, so that one ticket serves all evening.
+/// The secret that tickets are made from. The apps of a folder share it, so that one ticket serves all evening.
 pub(crate) fn ticket_secret(given: Option<&Path>) -> Result<[u8; 32], Error> {
     const KIND: &str = "tickets";
     let folder = given.map_or_else(home, |given| Ok(given.into()))?;
@@ -181,7 +181,7 @@ pub(crate) fn journal_path(folder: &Path, app: &str) -> PathBuf {
     folder.join(format!("{}.ballots", file_name(app)))
 }
 
-/// Safe on every file system. The checksum tells apart names that differ in what is left out.
+/// An app's name, made safe for every file system. The checksum tells apart names that differ in what is left out.
 fn file_name(app: &str) -> String {
     let plain: String = app.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
     let plain = if plain.is_empty() { "app".into() } else { plain.to_lowercase() };

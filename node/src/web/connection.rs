@@ -19,19 +19,19 @@ use tokio_rustls::TlsAcceptor;
 use super::Tls;
 use crate::ports;
 
-/// Connections that are still speaking HTTP. Past it, new ones wait in the system's queue.
+/// The most connections that are still speaking HTTP. Beyond that, new ones wait in the system's queue.
 const CONNECTIONS: usize = 16_384;
 /// How long a connection may take to ask for something.
-const PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bytes in the head of a request.
 const HEAD_BYTES: usize = 16 * 1024;
-/// What the system may hold for one connection. Its default grows to megabytes for one that is not read.
+/// The bytes that the system may hold for one connection. The default grows to megabytes for one that is not read.
 const SEND_BUFFER: usize = 64 * 1024;
 const TLS_HANDSHAKE: u8 = 22;
 
 /// Where a request came from.
 #[derive(Clone, Copy)]
-pub(super) struct Caller(pub SocketAddr);
+pub(super) struct RemoteAddress(pub SocketAddr);
 
 pub(super) async fn listen(listener: TcpListener, tls: Tls, router: Router) {
     let (tls, mut connections) = (Arc::new(tls), JoinSet::new());
@@ -39,39 +39,42 @@ pub(super) async fn listen(listener: TcpListener, tls: Tls, router: Router) {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             (stream, address) = ports::accept(&listener), if connections.len() < CONNECTIONS => {
-                connections.spawn(greet(stream, Caller(address), tls.clone(), router.clone()));
+                connections.spawn(serve(stream, RemoteAddress(address), tls.clone(), router.clone()));
             }
         }
     }
 }
 
-async fn greet(stream: TcpStream, caller: Caller, tls: Arc<Tls>, router: Router) -> Option<()> {
+async fn serve(stream: TcpStream, remote: RemoteAddress, tls: Arc<Tls>, router: Router) -> Option<()> {
     // A phone that walks out of the building never closes its socket.
     let probes = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
     let socket = SockRef::from(&stream);
     let _ = socket.set_tcp_keepalive(&probes).and(socket.set_send_buffer_size(SEND_BUFFER));
     let mut first = [0];
-    timeout(PATIENCE, stream.peek(&mut first)).await.ok()?.ok()?;
+    timeout(REQUEST_TIMEOUT, stream.peek(&mut first)).await.ok()?.ok()?;
     if first != [TLS_HANDSHAKE] {
-        return Box::pin(converse(stream, caller, router)).await;
+        return Box::pin(serve_http(stream, remote, router)).await;
     }
     let config =
         if tls.is_ready() { tls.config() } else { tokio::task::spawn_blocking(move || tls.config()).await.ok()? };
-    let stream = Box::pin(timeout(PATIENCE, TlsAcceptor::from(config).accept(stream))).await.ok()?.ok()?;
-    Box::pin(converse(stream, caller, router)).await
+    let stream = Box::pin(timeout(REQUEST_TIMEOUT, TlsAcceptor::from(config).accept(stream))).await.ok()?.ok()?;
+    Box::pin(serve_http(stream, remote, router)).await
 }
 
-async fn converse(
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    caller: Caller,
+    remote: RemoteAddress,
     router: Router,
 ) -> Option<()> {
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<_>| {
-        request.extensions_mut().insert(caller);
+        request.extensions_mut().insert(remote);
         router.call(request)
     });
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_BYTES).title_case_headers(true);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(REQUEST_TIMEOUT)
+        .max_buf_size(HEAD_BYTES)
+        .title_case_headers(true);
     http.serve_connection(TokioIo::new(stream), service).with_upgrades().await.ok()
 }

@@ -8,13 +8,13 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use sage_overlay::{HostView, TaskStatus};
 
-use super::{Failure, Site};
+use super::{Context, Failure};
 
-/// Its labels, and its value.
+/// A sample's labels, and its value.
 type Sample = (String, f64);
 
-pub(super) async fn metrics(State(site): State<Arc<Site>>) -> Result<Response, Failure> {
-    let (status, work, hosted) = site.ask(|server| (server.status(), server.work(), server.hosted())).await?;
+pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
+    let (status, work, hosted) = context.ask(|server| (server.status(), server.work(), server.hosted())).await?;
     let one = |value: f64| vec![(String::new(), value)];
     let tasks = |of: fn(&TaskStatus) -> f64| {
         Vec::from_iter(
@@ -74,7 +74,7 @@ pub(super) async fn metrics(State(site): State<Arc<Site>>) -> Result<Response, F
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
 
-/// A name has no line break to escape.
+/// Formats a sample's labels. A name has no line break to escape.
 fn labels(pairs: &[(&str, &str)]) -> String {
     let pair =
         |(name, value): &(&str, &str)| format!("{name}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""));

@@ -2,14 +2,14 @@
 
 mod assets;
 mod connection;
+mod demo;
 mod desk;
+mod frontend;
 mod metrics;
 mod pages;
 mod play;
 mod polling;
 mod readers;
-mod rehearsal;
-mod show;
 mod sockets;
 mod tls;
 
@@ -23,13 +23,13 @@ use axum::routing::{get, post};
 use sage_overlay::Server;
 use tokio::net::TcpListener;
 
-use self::connection::Caller;
+use self::connection::RemoteAddress;
+pub(crate) use self::demo::DemoState;
 pub(crate) use self::desk::Desk;
+pub(crate) use self::frontend::Frontend;
 pub(crate) use self::pages::Pages;
 use self::polling::Sessions;
 use self::readers::Readers;
-pub(crate) use self::rehearsal::Rehearsal;
-pub(crate) use self::show::Show;
 use self::sockets::Sockets;
 pub(crate) use self::tls::Tls;
 use crate::driver::Handle;
@@ -40,14 +40,14 @@ const BODY_BYTES: usize = 64 * 1024;
 
 /// The running server. Dropping it closes its port and its sources' sockets.
 pub(crate) struct Web {
-    site: Arc<Site>,
+    context: Arc<Context>,
     listening: Task,
 }
 
 /// What the routes share.
-struct Site {
+struct Context {
     server: Handle<Server>,
-    show: Arc<Show>,
+    frontend: Arc<Frontend>,
     sockets: Sockets,
     sessions: Sessions,
     readers: Readers,
@@ -59,33 +59,36 @@ impl Web {
         tls: Tls,
         server: Handle<Server>,
         frames: Frames,
-        show: Arc<Show>,
+        frontend: Arc<Frontend>,
     ) -> Result<Self, Error> {
         let (sockets, readers) = (Sockets::start(&server.inbox)?, Readers::new(frames, server.inbox.clone()));
-        let site = Arc::new(Site { server, show, sockets, sessions: Sessions::default(), readers });
+        let context = Arc::new(Context { server, frontend, sockets, sessions: Sessions::default(), readers });
         let router = Router::new()
-            .route("/", get(show::controller))
+            .route("/", get(frontend::controller))
             .route("/controller", get(async |headers| assets::CONTROLLER.answer(&headers)))
             .route("/screen", get(async |headers| assets::SCREEN.answer(&headers)))
             .route("/sage.js", get(async |headers| assets::CLIENT.answer(&headers)))
-            .route("/qr.svg", get(show::qr))
-            .route("/apps", get(show::apps))
+            .route("/qr.svg", get(frontend::qr))
+            .route("/apps", get(frontend::apps))
             .route("/apps/{app}/{page}/{*file}", get(pages::file))
             .route("/play", get(play::upgrade).post(polling::open))
             .route("/play/{session}", post(polling::send).get(polling::receive).delete(polling::close))
             .route("/frames", get(readers::upgrade))
-            .merge(desk::routes(&site))
+            .merge(desk::routes(&context))
             .route("/metrics", get(metrics::metrics))
             .route("/status", get(status))
             .fallback(async || NOT_FOUND)
             .layer(DefaultBodyLimit::max(BODY_BYTES))
-            .with_state(site.clone());
-        Ok(Self { site, listening: Task::new(runtime::door().spawn(connection::listen(listener, tls, router))) })
+            .with_state(context.clone());
+        Ok(Self {
+            context,
+            listening: Task::new(runtime::handshakes().spawn(connection::listen(listener, tls, router))),
+        })
     }
 
     pub fn stop(&self) {
         self.listening.abort();
-        self.site.sockets.stop();
+        self.context.sockets.stop();
     }
 }
 
@@ -100,7 +103,7 @@ type Failure = (StatusCode, &'static str);
 
 const NOT_FOUND: Failure = (StatusCode::NOT_FOUND, "there is no such page\n");
 
-impl Site {
+impl Context {
     async fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&mut Server) -> T + Send + 'static,
@@ -110,8 +113,8 @@ impl Site {
     }
 }
 
-async fn status(State(site): State<Arc<Site>>) -> Result<Response, Failure> {
-    Ok(json(&site.ask(|server| server.status()).await?))
+async fn status(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
+    Ok(json(&context.ask(|server| server.status()).await?))
 }
 
 fn json(body: &impl serde::Serialize) -> Response {

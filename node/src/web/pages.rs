@@ -13,11 +13,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 
-use super::{Failure, NOT_FOUND, Site};
+use super::{Context, Failure, NOT_FOUND};
 use crate::App;
 
-/// What a page can use, game engines' exports included. The folder is open to the room and may also hold
-/// the app file, keys or notes, so nothing else is served.
+/// The extensions that a page can use, game engines' exports included. The folder is open to the room and may
+/// also hold the app file, keys or notes, so nothing else is served.
 const SERVED: &str = "html htm css js mjs json wasm png jpg jpeg gif webp avif svg ico woff woff2 ttf otf mp3 ogg wav m4a \
                       mp4 webm glb gltf pck data";
 
@@ -67,10 +67,10 @@ impl Pages {
 }
 
 pub(super) async fn file(
-    State(site): State<Arc<Site>>,
+    State(context): State<Arc<Context>>,
     extract::Path((app, page, name)): extract::Path<(String, Page, String)>,
 ) -> Result<Response, Failure> {
-    let pages = &site.show.pages;
+    let pages = &context.frontend.pages;
     let page = pages.files.lock().get(&(app, page)).cloned().filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
     let body = match pages.embedded {
         Some(files) => files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text)),

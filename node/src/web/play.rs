@@ -11,11 +11,11 @@ use tokio::net::TcpStream;
 use tokio_rustls::server::TlsStream;
 
 use super::sockets::Upgraded;
-use super::{Caller, Site};
+use super::{Context, RemoteAddress};
 
 pub(super) async fn upgrade(
-    State(site): State<Arc<Site>>,
-    Extension(Caller(address)): Extension<Caller>,
+    State(context): State<Arc<Context>>,
+    Extension(RemoteAddress(address)): Extension<RemoteAddress>,
     mut request: Request,
 ) -> Response {
     let Ok(accepted) = tungstenite::handshake::server::create_response_with_body(&request, axum::body::Body::empty)
@@ -33,7 +33,7 @@ pub(super) async fn upgrade(
                 (stream, Some(Box::new(tls)), secure.read_buf)
             }
         };
-        site.sockets.adopt(Upgraded { stream: stream.into_std().ok()?, tls, address, early: early.to_vec() });
+        context.sockets.adopt(Upgraded { stream: stream.into_std().ok()?, tls, address, early: early.to_vec() });
         Some(())
     });
     accepted

@@ -17,8 +17,8 @@ use sage_overlay::LinkId;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{Caller, Failure, Site};
-use crate::inbox::{Event, Outlet};
+use super::{Context, Failure, RemoteAddress};
+use crate::inbox::{Event, LinkSender};
 
 const MOST_SESSIONS: usize = 16_384;
 /// Bytes that may wait for a source, beyond one message.
@@ -34,10 +34,10 @@ pub(super) struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
 
 struct Session {
     link: LinkId,
-    /// None once the link is closed.
+    /// The lines that wait for a `GET`; or none once the link is closed.
     unsent: Mutex<Option<Vec<u8>>>,
     /// Wakes a `GET`.
-    news: Notify,
+    readable: Notify,
     /// Wakes the task that closes the link.
     activity: Notify,
 }
@@ -45,14 +45,14 @@ struct Session {
 impl Session {
     fn close(&self) {
         *self.unsent.lock() = None;
-        self.news.notify_one();
+        self.readable.notify_one();
         self.activity.notify_one();
     }
 }
 
-struct Line(Arc<Session>);
+struct SessionSender(Arc<Session>);
 
-impl Outlet for Line {
+impl LinkSender for SessionSender {
     fn send(&mut self, message: Vec<u8>) {
         let mut guard = self.0.unsent.lock();
         let Some(unsent) = guard.as_mut().filter(|unsent| unsent.len() <= BACKLOG) else {
@@ -60,11 +60,11 @@ impl Outlet for Line {
             return self.0.close();
         };
         unsent.extend(message.into_iter().chain([b'\n']));
-        self.0.news.notify_one();
+        self.0.readable.notify_one();
     }
 }
 
-impl Drop for Line {
+impl Drop for SessionSender {
     fn drop(&mut self) {
         self.0.close();
     }
@@ -77,55 +77,67 @@ impl Sessions {
 }
 
 pub(super) async fn open(
-    State(site): State<Arc<Site>>,
-    Extension(Caller(address)): Extension<Caller>,
+    State(context): State<Arc<Context>>,
+    Extension(RemoteAddress(address)): Extension<RemoteAddress>,
 ) -> Result<String, Failure> {
-    let (name, link) = (uuid::Uuid::new_v4().simple().to_string(), site.server.inbox.next_link());
-    let session =
-        Arc::new(Session { link, unsent: Mutex::new(Some(Vec::new())), news: Notify::new(), activity: Notify::new() });
-    match &mut *site.sessions.0.lock() {
+    let (name, link) = (uuid::Uuid::new_v4().simple().to_string(), context.server.inbox.next_link());
+    let session = Arc::new(Session {
+        link,
+        unsent: Mutex::new(Some(Vec::new())),
+        readable: Notify::new(),
+        activity: Notify::new(),
+    });
+    match &mut *context.sessions.0.lock() {
         sessions if sessions.len() < MOST_SESSIONS => sessions.insert(name.clone(), session.clone()),
         _ => return Err((StatusCode::SERVICE_UNAVAILABLE, "this node has no room for another link\n")),
     };
-    site.server.inbox.post(Event::Opened(link, None, address, Box::new(Line(session.clone()))));
+    context.server.inbox.post(Event::Opened {
+        link,
+        node: None,
+        address,
+        sender: Box::new(SessionSender(session.clone())),
+    });
     let path = format!("/play/{name}");
     tokio::spawn(async move {
         while timeout(ABANDONED, session.activity.notified()).await.is_ok() && session.unsent.lock().is_some() {}
-        site.sessions.0.lock().remove(&name);
-        site.server.inbox.post(Event::Closed(link));
+        context.sessions.0.lock().remove(&name);
+        context.server.inbox.post(Event::Closed(link));
     });
     Ok(path)
 }
 
 pub(super) async fn send(
-    State(site): State<Arc<Site>>,
+    State(context): State<Arc<Context>>,
     Path(name): Path<String>,
     body: Bytes,
 ) -> Result<StatusCode, Failure> {
-    let link = site.sessions.get(&name)?.link;
-    site.server.inbox.room().await;
+    let link = context.sessions.get(&name)?.link;
+    context.server.inbox.room().await;
     let lines = body.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
-    site.server.inbox.write(|mail| lines.for_each(|line| mail.push_message(link, line)));
+    context.server.inbox.write(|batch| lines.for_each(|line| batch.push_message(link, line)));
     Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) async fn receive(
-    State(site): State<Arc<Site>>,
+    State(context): State<Arc<Context>>,
     Path(name): Path<String>,
 ) -> Result<impl IntoResponse, Failure> {
-    let session = site.sessions.get(&name)?;
+    let session = context.sessions.get(&name)?;
     session.activity.notify_one();
-    let news = async {
+    let readable = async {
         while session.unsent.lock().as_ref().is_some_and(Vec::is_empty) {
-            session.news.notified().await;
+            session.readable.notified().await;
         }
     };
-    let _ = timeout(WAIT, news).await;
+    let _ = timeout(WAIT, readable).await;
     let lines = session.unsent.lock().as_mut().map(std::mem::take).ok_or(GONE)?;
     Ok(([(header::CONTENT_TYPE, "application/jsonl"), (header::CACHE_CONTROL, "no-store")], lines))
 }
 
-pub(super) async fn close(State(site): State<Arc<Site>>, Path(name): Path<String>) -> Result<StatusCode, Failure> {
-    site.sessions.get(&name)?.close();
+pub(super) async fn close(
+    State(context): State<Arc<Context>>,
+    Path(name): Path<String>,
+) -> Result<StatusCode, Failure> {
+    context.sessions.get(&name)?.close();
     Ok(StatusCode::NO_CONTENT)
 }

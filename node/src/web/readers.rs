@@ -10,7 +10,7 @@ use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::Site;
+use super::Context;
 use crate::Frames;
 use crate::frames::to_json;
 use crate::inbox::{Event, Inbox};
@@ -18,14 +18,14 @@ use crate::inbox::{Event, Inbox};
 const MOST_READERS: usize = 1024;
 
 pub(super) struct Readers {
-    /// Never read: each reader is forked from it.
+    /// The reader that each socket's is forked from. It is never read.
     frames: Frames,
     count: Mutex<usize>,
     inbox: Inbox,
 }
 
-/// Counts as a reader while it lives. A node asks a host for frames only while it has one.
-struct Reader(Arc<Site>);
+/// Counts as a reader while it lives. A node asks a host for frames only while it has a reader.
+struct Reader(Arc<Context>);
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
@@ -39,12 +39,12 @@ impl Readers {
 }
 
 impl Reader {
-    fn admit(site: Arc<Site>) -> Option<Self> {
-        let mut count = site.readers.count.lock();
+    fn admit(context: Arc<Context>) -> Option<Self> {
+        let mut count = context.readers.count.lock();
         *count = Some(*count + 1).filter(|&count| count <= MOST_READERS)?;
-        site.readers.inbox.post(Event::Reading(true));
+        context.readers.inbox.post(Event::Reading(true));
         drop(count);
-        Some(Self(site))
+        Some(Self(context))
     }
 }
 
@@ -57,18 +57,18 @@ impl Drop for Reader {
 }
 
 pub(super) async fn upgrade(
-    State(site): State<Arc<Site>>,
+    State(context): State<Arc<Context>>,
     Query(filter): Query<Filter>,
     socket: WebSocketUpgrade,
 ) -> Response {
-    let frames = site.readers.frames.fork();
-    let Some(reader) = Reader::admit(site) else {
+    let frames = context.readers.frames.fork();
+    let Some(reader) = Reader::admit(context) else {
         let cause = format!("this node has {MOST_READERS} readers already; read from another\n");
         return (StatusCode::SERVICE_UNAVAILABLE, cause).into_response();
     };
     socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
         async |socket| {
-            // Away from the threads that a joining room keeps busy.
+            // Frames are sent from the main runtime, away from the threads that a joining room keeps busy.
             drop(crate::runtime::spawn(stream(socket, frames, filter, reader)).await);
         },
     )
@@ -89,7 +89,7 @@ async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, reader: R
         let name = rand::random();
         while let Some(Ok(message)) = incoming.next().await {
             if let Message::Text(text) = message {
-                reader.0.show.rehearsal.overhear(name, &text);
+                reader.0.frontend.demo.receive_advice(name, &text);
             }
         }
     };

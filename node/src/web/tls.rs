@@ -24,7 +24,7 @@ pub(crate) struct Tls {
 }
 
 impl Tls {
-    /// The operator's certificate is checked at once. A self-signed one is made when it is first needed.
+    /// The operator's certificate is checked at once. A self-signed certificate is made when it is first needed.
     pub fn new(options: &Options) -> Result<Self, Error> {
         let config = OnceLock::new();
         if let Some((chain, key)) = &options.tls {
@@ -38,7 +38,7 @@ impl Tls {
         Ok(Self { config, folder: options.state_dir.clone().or_else(|| state::home().ok()) })
     }
 
-    /// The first call may use the disk.
+    /// The server's TLS configuration. The first call may use the disk.
     pub fn config(&self) -> Arc<ServerConfig> {
         self.config.get_or_init(|| self_signed(self.folder.as_deref(), OffsetDateTime::now_utc()).0).clone()
     }

@@ -1,13 +1,13 @@
 //! `sage-node demo`: a built-in app, with simulated people.
 
-mod cast;
+mod crowd;
 mod person;
 
 use std::sync::Arc;
 
-use self::cast::Cast;
-use super::ending::Ending;
+use self::crowd::SimulatedCrowd;
 use super::present::present;
+use super::shutdown::Shutdown;
 use crate::{App, Node, NodeBuilder, Options};
 
 macro_rules! embed {
@@ -44,15 +44,16 @@ pub(super) fn demo(options: &Options, demo: Demo, ticks: Option<u64>) -> anyhow:
         Demo::Poll => include_str!("../../../apps/poll.toml"),
         Demo::Lights => include_str!("../../../apps/lights.toml"),
     })?;
-    let ending = Ending::new()?;
+    let shutdown = Shutdown::new()?;
     // A demo starts afresh, and never mixes its ballots with those of a real app of the same name.
     let scratch = tempfile::tempdir()?;
-    let plan = Node::builder().options(options.clone()).app(app.clone());
-    let node = Arc::new(NodeBuilder { embedded: Some(PAGES), scratch: Some(scratch.path().into()), ..plan }.start()?);
+    let builder = Node::builder().options(options.clone()).app(app.clone());
+    let node =
+        Arc::new(NodeBuilder { embedded: Some(PAGES), scratch: Some(scratch.path().into()), ..builder }.start()?);
     let frames = node.frames();
-    let cast = Cast::new(&node, options, app.published.outline());
-    ending.with(move || Ok(cast.perform()?));
-    let result = present(&ending, &node, frames, ticks, true);
+    let crowd = SimulatedCrowd::new(&node, options, app.published.outline());
+    shutdown.spawn(move || Ok(crowd.run()?));
+    let result = present(&shutdown, &node, frames, ticks, true);
     node.stop()?;
     result
 }

@@ -6,13 +6,13 @@ use rand::{random_bool, random_range};
 use sage_aggregation::{ActionSpec, Datum, Kind};
 use sage_overlay::GroupOutline;
 
-use crate::web::Rehearsal;
+use crate::web::DemoState;
 use crate::{Error, Options, Player, Seat};
 
 pub(super) struct Person {
     player: Player,
-    /// How far its taste is from the crowd's.
-    quirk: f64,
+    /// How far this person's taste is from the crowd's.
+    bias: f64,
     next_look: Duration,
 }
 
@@ -21,16 +21,16 @@ impl Person {
         // The same ids each time, so that ballots left by a demo that was killed are withdrawn by the next.
         let id = format!("simulated {number} {:08x}", crc32fast::hash(group.as_bytes()));
         let seat = Seat { group: Some(group.into()), id: Some(id), ..app.into() };
-        Ok(Self { player: Player::join(options, seat)?, quirk: random_range(-1.0..1.0), next_look: Duration::ZERO })
+        Ok(Self { player: Player::join(options, seat)?, bias: random_range(-1.0..1.0), next_look: Duration::ZERO })
     }
 
-    pub fn play(&mut self, group: &GroupOutline, rehearsal: &Rehearsal, time: Duration) {
+    pub fn play(&mut self, group: &GroupOutline, demo: &DemoState, time: Duration) {
         if time < self.next_look {
             return;
         }
         self.next_look = time + Duration::from_millis(random_range(60..180));
         for action in &group.actions {
-            let aim = rehearsal.aim(&group.look.name, &action.name);
+            let aim = demo.aim(&group.look.name, &action.name);
             let acts = match (action.kind, &aim) {
                 (Kind::Continuous, _) => 0.8,
                 (Kind::Discrete, Some(aim)) => f64::from(*aim == Datum::Flag(true)) * 0.5,
@@ -38,14 +38,16 @@ impl Person {
                 _ => 0.03,
             };
             if random_bool(acts) {
-                let heeded = aim.filter(|_| action.kind != Kind::Discrete && random_bool(0.93));
-                // It is refused only before the player has joined, or if a page's advice is nonsense.
-                let _ = self.player.try_act(&action.name, heeded.or_else(|| self.whim(action, time.as_secs_f64())));
+                let advised = aim.filter(|_| action.kind != Kind::Discrete && random_bool(0.93));
+                // The action is refused only before the player has joined, or if a page's advice is nonsense.
+                let _ = self
+                    .player
+                    .try_act(&action.name, advised.or_else(|| self.unadvised_value(action, time.as_secs_f64())));
             }
         }
     }
 
-    /// Takes its ballots with it.
+    /// Withdraws this person's ballots, and leaves.
     pub fn leave(self, group: &GroupOutline) {
         for ballot in group.actions.iter().filter(|action| action.kind == Kind::Ballot) {
             let _ = self.player.try_act(&ballot.name, Some(Datum::Null));
@@ -55,8 +57,8 @@ impl Person {
         }
     }
 
-    /// With nothing to watch, the crowd sways together, each action at a pace of its own.
-    fn whim(&self, action: &ActionSpec, seconds: f64) -> Option<Datum> {
+    /// The value to send without advice from a page. The crowd then sways together, each action at a pace of its own.
+    fn unadvised_value(&self, action: &ActionSpec, seconds: f64) -> Option<Datum> {
         let pace = if action.choices.is_some() && action.kind == Kind::Continuous {
             1.6
         } else {
@@ -65,7 +67,7 @@ impl Person {
         let share = |axis: u32| {
             let sway = (seconds * pace * (1.0 + 0.37 * f64::from(axis)) + f64::from(axis)).sin();
             let own = if action.kind == Kind::Ballot { 0.45 } else { 0.15 };
-            (0.5 + (0.55 - own) * sway + own * self.quirk).clamp(0.0, 0.999)
+            (0.5 + (0.55 - own) * sway + own * self.bias).clamp(0.0, 0.999)
         };
         match (&action.choices, action.range, action.axes.unwrap_or(1)) {
             (Some(choices), ..) => Some(choices[(share(0) * choices.len() as f64) as usize].as_str().into()),

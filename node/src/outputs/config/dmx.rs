@@ -13,7 +13,7 @@ const SLOTS: u32 = 512;
 pub struct Dmx {
     pub to: String,
     pub universe: u16,
-    /// Of sACN.
+    /// The sender's priority, which only sACN has.
     pub priority: u8,
     pub on_exit: OnExit,
     pub fade_ms: u32,
@@ -29,9 +29,9 @@ pub enum OnExit {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Channel {
-    /// From 1.
+    /// The DMX channel, from 1.
     pub number: u16,
-    /// It takes the next channel too, for 16 bits.
+    /// Whether the value takes the next channel too, for 16 bits.
     pub fine: bool,
     #[serde(flatten)]
     pub signal: Signal,
@@ -48,9 +48,9 @@ pub enum Signal {
     Crowd {
         group: String,
         action: String,
-        /// From 1.
+        /// The axis of the result, from 1.
         axis: usize,
-        /// The share of this choice, in place of the result.
+        /// A choice whose share of the votes is sent in place of the result.
         choice: Option<String>,
     },
 }

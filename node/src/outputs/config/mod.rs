@@ -22,11 +22,11 @@ pub enum Output {
 /// How a number is scaled, and how fast it may move.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Shape {
-    /// What the ends of the action's range become.
+    /// What the ends of the action's range are scaled to.
     pub range: Option<[f64; 2]>,
-    /// The time constant.
+    /// The time constant of smoothing.
     pub smooth_ms: u32,
-    /// The least time in which it may cross its whole range.
+    /// The least time in which the number may cross its whole range.
     pub slew_ms: u32,
 }
 
@@ -35,7 +35,7 @@ const MOST_OUTPUTS: usize = 32;
 const LONGEST_MS: u32 = 600_000;
 
 impl Output {
-    /// A host name or an address, with its port.
+    /// The receiver's host name or address, with its port.
     pub fn to(&self) -> &str {
         match self {
             Self::Osc(osc) => &osc.to,
@@ -43,7 +43,7 @@ impl Output {
         }
     }
 
-    /// Says which output it is, through edits to its other keys.
+    /// Names the output. The name stays the same through edits to any key but the receiver and the universe.
     pub fn name(&self) -> String {
         match self {
             Self::Osc(osc) => format!("OSC to {}", osc.to),
@@ -76,7 +76,7 @@ pub fn read(top: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Vec<Output>
     Ok(outputs)
 }
 
-/// `to`, with the protocol's own `port` if it has one and none is given.
+/// The address under `to`, with the protocol's own `port` if it has one and none is given.
 fn read_address(table: Fields<'_>, port: Option<u16>) -> Result<Option<String>, FileError> {
     let Some(given) = table.text("to")? else { return Ok(None) };
     let (host, port) = match given.trim().rsplit_once(':').filter(|_| !given.trim().ends_with(']')) {

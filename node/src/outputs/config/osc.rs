@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Output, SHAPE_KEYS, Shape, position, read_address, read_shape};
 
-/// OSC 1.0 gives these a meaning, so no part of an address may have them.
+/// OSC 1.0 gives these characters a meaning, so no part of an address may have them.
 const RESERVED: &str = " #*,/?[]{}";
 const PLACES: [&str; 3] = ["{app}", "{group}", "{action}"];
 
@@ -17,7 +17,7 @@ const PLACES: [&str; 3] = ["{app}", "{group}", "{action}"];
 pub struct Osc {
     pub to: String,
     pub address: String,
-    /// What every argument is; or else each is of its own type.
+    /// The type of every argument; or else each has its own.
     pub numbers: Option<Numbers>,
     pub weight: bool,
     pub bundle: bool,

@@ -16,15 +16,15 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use super::{Site, assets};
-use crate::troubles::Troubles;
+use super::{Context, assets};
+use crate::warnings::Warnings;
 
 pub(crate) struct Desk {
     pub token: String,
-    pub troubles: Troubles,
+    pub warnings: Warnings,
     /// Where each app's switches are kept.
     folders: BTreeMap<String, PathBuf>,
-    /// Orders are carried out one at a time, so the disk has the last.
+    /// Orders are carried out one at a time, so the disk has the last one's switches.
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -34,8 +34,8 @@ struct Credentials {
 }
 
 impl Desk {
-    pub fn new(token: String, folders: BTreeMap<String, PathBuf>, troubles: Troubles) -> Self {
-        Self { token, troubles, folders, turn: Default::default() }
+    pub fn new(token: String, folders: BTreeMap<String, PathBuf>, warnings: Warnings) -> Self {
+        Self { token, warnings, folders, turn: Default::default() }
     }
 
     pub fn has_folder(&self, app: &str) -> bool {
@@ -43,23 +43,24 @@ impl Desk {
     }
 }
 
-pub(super) fn routes(site: &Arc<Site>) -> Router<Arc<Site>> {
+pub(super) fn routes(context: &Arc<Context>) -> Router<Arc<Context>> {
     Router::new()
         .route("/desk", get(async |headers: HeaderMap| assets::DESK.answer(&headers)))
         .route("/desk/state", get(view::state))
         .route("/desk/results.csv", get(view::results))
         .route("/desk/{order}", post(orders::carry_out))
-        .route_layer(middleware::from_fn_with_state(site.clone(), guard))
+        .route_layer(middleware::from_fn_with_state(context.clone(), guard))
 }
 
-/// No cookie is set, so a page of another site has nothing to ride on. It may not read or frame the desk either.
-async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+/// Demands the token. No cookie is set, so another site's page has nothing to ride on; nor may it read or frame
+/// the desk.
+async fn guard(State(context): State<Arc<Context>>, request: Request, next: Next) -> Response {
     let bearer =
         request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     // A link cannot set a header.
     let linked = Query::<Credentials>::try_from_uri(request.uri()).ok().filter(|_| request.method() == Method::GET);
     let given = bearer.or(linked.as_ref().map(|query| query.token.as_str()));
-    if !given.is_some_and(|given| given.as_bytes().ct_eq(site.show.desk.token.as_bytes()).into()) {
+    if !given.is_some_and(|given| given.as_bytes().ct_eq(context.frontend.desk.token.as_bytes()).into()) {
         return (StatusCode::UNAUTHORIZED, "this needs the operator's token; the host prints a link that has it\n")
             .into_response();
     }

@@ -12,10 +12,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::state;
-use crate::web::{Site, json};
+use crate::web::{Context, json};
 
 /// How long a reset may take to reach the disk.
-const PATIENCE: Duration = Duration::from_secs(5);
+const RESET_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Declined = (StatusCode, String);
 
@@ -35,7 +35,7 @@ pub(super) enum Order {
     Unlock,
 }
 
-/// What is left out means all that the order suits.
+/// What an order applies to. A field that is left out means all that the order suits.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Target {
@@ -46,22 +46,22 @@ pub(super) struct Target {
 }
 
 pub(super) async fn carry_out(
-    State(site): State<Arc<Site>>,
+    State(context): State<Arc<Context>>,
     Path(order): Path<Order>,
     Query(target): Query<Target>,
 ) -> Result<Response, Declined> {
     // A handler is dropped when its browser goes. An order that has been applied must still be saved.
-    tokio::spawn(apply_and_save(site, order, target))
+    tokio::spawn(apply_and_save(context, order, target))
         .await
         .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")))?
 }
 
-async fn apply_and_save(site: Arc<Site>, order: Order, target: Target) -> Result<Response, Declined> {
+async fn apply_and_save(context: Arc<Context>, order: Order, target: Target) -> Result<Response, Declined> {
     let (desk, stopping) =
-        (&site.show.desk, |_| (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n".to_owned()));
+        (&context.frontend.desk, |_| (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n".to_owned()));
     let _turn = desk.turn.lock().await;
     let refused = |cause: String| (StatusCode::BAD_REQUEST, cause + "\n");
-    let (changed, cleared) = site
+    let (changed, cleared) = context
         .server
         .call(move |server, now| apply(server, now, order, &target))
         .await
@@ -72,8 +72,8 @@ async fn apply_and_save(site: Arc<Site>, order: Order, target: Target) -> Result
     };
     if order == Order::Reset {
         let start = Instant::now();
-        while site.server.call(|server, _| server.is_resetting()).await.map_err(stopping)? {
-            if start.elapsed() > PATIENCE {
+        while context.server.call(|server, _| server.is_resetting()).await.map_err(stopping)? {
+            if start.elapsed() > RESET_TIMEOUT {
                 return Err(unsaved("the host cannot write to its disk".into()));
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -177,7 +177,7 @@ fn set_results(order: Order, target: &Target, app: &App, view: &mut HostView) ->
     Ok(())
 }
 
-/// A choice as it is, and numbers as JSON or with commas between.
+/// Reads an override's value: a choice as it is, and numbers as JSON or with commas between.
 fn read_value(action: &Action, text: Option<&str>) -> Result<Datum, String> {
     let text = text.ok_or("give a `value`")?;
     if action.kind() == Kind::Discrete {

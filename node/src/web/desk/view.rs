@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::text;
-use crate::web::{Failure, Site, json};
+use crate::web::{Context, Failure, json};
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
@@ -19,23 +19,24 @@ pub(super) struct Filter {
 }
 
 /// `/desk/state`.
-pub(super) async fn state(State(site): State<Arc<Site>>) -> Result<Response, Failure> {
-    let (status, hosted) = site.ask(|server| (server.status(), server.hosted())).await?;
-    let mut warnings = site.show.desk.troubles.all();
+pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
+    let (status, hosted) = context.ask(|server| (server.status(), server.hosted())).await?;
+    let mut warnings = context.frontend.desk.warnings.all();
     warnings.extend(
-        site.show
+        context
+            .frontend
             .is_offline()
             .then(|| "No phone can reach this computer. Join the venue's Wi-Fi, or start a hotspot.".into()),
     );
     warnings.extend(about_nodes(&status));
     warnings.extend(hosted.iter().flat_map(|(_, view)| about_app(&status, view)));
-    let apps = site.show.apps.lock().clone();
+    let apps = context.frontend.apps.lock().clone();
     let app = |(app, view): &(App, HostView)| {
         let outputs = apps.iter().filter(|own| own.name() == app.name()).flat_map(|own| &own.local.outputs);
         json!({"outline": app.outline(), "host": view, "outputs": Vec::from_iter(outputs.map(|output| output.name()))})
     };
     Ok(json(
-        &json!({"url": site.show.url(), "status": status, "apps": Vec::from_iter(hosted.iter().map(app)), "warnings": warnings}),
+        &json!({"url": context.frontend.url(), "status": status, "apps": Vec::from_iter(hosted.iter().map(app)), "warnings": warnings}),
     ))
 }
 
@@ -71,9 +72,12 @@ fn about_app(status: &Status, view: &HostView) -> Vec<String> {
 }
 
 /// `/desk/results.csv`: a row for each choice, or for each action that has none. Nothing is hidden in it.
-pub(super) async fn results(State(site): State<Arc<Site>>, Query(filter): Query<Filter>) -> Result<Response, Failure> {
+pub(super) async fn results(
+    State(context): State<Arc<Context>>,
+    Query(filter): Query<Filter>,
+) -> Result<Response, Failure> {
     let mut rows = vec![["app", "group", "action", "result", "voters", "choice", "votes"].map(String::from).to_vec()];
-    let hosted = site.ask(|server| server.hosted()).await?;
+    let hosted = context.ask(|server| server.hosted()).await?;
     for (_, view) in hosted.iter().filter(|(_, view)| filter.app.as_ref().is_none_or(|app| *app == view.app)) {
         for (group, shown) in &view.frame.groups {
             for (action, outcome) in &shown.actions {

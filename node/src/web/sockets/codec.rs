@@ -10,7 +10,7 @@ use sage_overlay::limits;
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
-/// Of an oversized message, this much is kept: enough for the protocol to see that it is one.
+/// How much of an oversized message is kept: enough for the protocol to see that it is too long.
 const KEPT: usize = limits::SOURCE_MESSAGE_BYTES + 1;
 const LONGEST_HEADER: usize = 14;
 const LONGEST_CONTROL: u64 = 125;
@@ -27,7 +27,7 @@ pub(super) struct Violation;
 
 #[derive(Default)]
 pub(super) struct Decoder {
-    /// The start of a header.
+    /// The first bytes of a header that has not come whole.
     header: Vec<u8>,
     frame: Option<Body>,
     /// What has come of a message, and of a control frame in the middle of it.

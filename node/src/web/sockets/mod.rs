@@ -6,12 +6,13 @@ mod socket;
 mod worker;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 
-use self::worker::{Order, Orders, Worker};
+use self::worker::{Command, CommandQueue, Worker};
 use crate::inbox::Inbox;
 use crate::{Error, runtime};
 
@@ -20,12 +21,12 @@ pub(super) struct Upgraded {
     pub stream: std::net::TcpStream,
     pub tls: Option<Box<rustls::ServerConnection>>,
     pub address: SocketAddr,
-    /// What it sent right behind the handshake.
+    /// The bytes that came right behind the handshake.
     pub early: Vec<u8>,
 }
 
 pub(super) struct Sockets {
-    workers: Vec<Orders>,
+    workers: Vec<Arc<CommandQueue>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     turn: AtomicUsize,
 }
@@ -35,7 +36,7 @@ impl Sockets {
         let (mut workers, mut threads) = (Vec::new(), Vec::new());
         for _ in 0..runtime::workers() {
             let worker = Worker::new(inbox.clone()).map_err(Error::System)?;
-            workers.push(worker.orders.clone());
+            workers.push(worker.commands.clone());
             threads.push(runtime::thread("sage-sockets", move || worker.run())?);
         }
         Ok(Self { workers, threads: Mutex::new(threads), turn: AtomicUsize::new(0) })
@@ -43,12 +44,12 @@ impl Sockets {
 
     pub fn adopt(&self, upgraded: Upgraded) {
         let turn = self.turn.fetch_add(1, Ordering::Relaxed);
-        self.workers[turn % self.workers.len()].give(Order::Adopt(Box::new(upgraded)));
+        self.workers[turn % self.workers.len()].push(Command::Adopt(Box::new(upgraded)));
     }
 
     /// Sends what is waiting, and closes every socket.
     pub fn stop(&self) {
-        self.workers.iter().for_each(|worker| worker.give(Order::Stop));
+        self.workers.iter().for_each(|worker| worker.push(Command::Stop));
         self.threads.lock().drain(..).for_each(|thread| drop(thread.join()));
     }
 }

@@ -7,7 +7,7 @@ use rustls::ServerConnection;
 use sage_overlay::LinkId;
 
 use super::codec::{self, Decoder, Item};
-use crate::inbox::Mail;
+use crate::inbox::EventBatch;
 
 /// Bytes that may wait for a source, beyond the system's buffer and one message.
 const BACKLOG: usize = 64 * 1024;
@@ -17,7 +17,7 @@ pub(super) struct Socket {
     pub stream: TcpStream,
     tls: Option<Box<ServerConnection>>,
     decoder: Decoder,
-    /// Ready for the wire.
+    /// Encoded bytes that the system has yet to take.
     unsent: Vec<u8>,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct Gone;
 
 /// Whether a socket may have more to read.
 #[derive(PartialEq, Eq)]
-pub(super) enum Supply {
+pub(super) enum ReadState {
     Drained,
     More,
 }
@@ -38,36 +38,36 @@ impl Socket {
 
     /// Reads once, so that a flood on one socket cannot starve the others. `closing` says that the
     /// other side has closed, which only a further read would show.
-    pub fn read(&mut self, buffer: &mut [u8], closing: bool, mail: &mut Mail) -> Result<Supply, Gone> {
+    pub fn read(&mut self, buffer: &mut [u8], closing: bool, batch: &mut EventBatch) -> Result<ReadState, Gone> {
         let length = match self.stream.read(buffer) {
             Ok(0) => return Err(Gone),
             Ok(length) => length,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(Supply::Drained),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(Supply::More),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(ReadState::Drained),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(ReadState::More),
             Err(_) => return Err(Gone),
         };
         // A short read has emptied the socket, which saves half of all system calls. Windows reports
         // nothing further until a read has failed.
         let drained = cfg!(unix) && length < buffer.len() && !closing;
         match self.tls {
-            Some(_) => self.decrypt(&buffer[..length], mail)?,
-            None => self.decode(&mut buffer[..length], mail)?,
+            Some(_) => self.decrypt(&buffer[..length], batch)?,
+            None => self.decode(&mut buffer[..length], batch)?,
         }
-        Ok(if drained { Supply::Drained } else { Supply::More })
+        Ok(if drained { ReadState::Drained } else { ReadState::More })
     }
 
     /// Takes in what came right behind the handshake, and what TLS had read beyond that.
-    pub fn catch_up(&mut self, early: &mut [u8], mail: &mut Mail) -> Result<(), Gone> {
-        self.decode(early, mail)?;
-        self.decrypt(&[], mail)
+    pub fn catch_up(&mut self, early: &mut [u8], batch: &mut EventBatch) -> Result<(), Gone> {
+        self.decode(early, batch)?;
+        self.decrypt(&[], batch)
     }
 
-    fn decrypt(&mut self, mut bytes: &[u8], mail: &mut Mail) -> Result<(), Gone> {
+    fn decrypt(&mut self, mut bytes: &[u8], batch: &mut EventBatch) -> Result<(), Gone> {
         let mut plain = [0; 1024];
         while let Some(tls) = &mut self.tls {
             match tls.reader().read(&mut plain) {
                 Ok(0) => return Err(Gone),
-                Ok(length) => self.decode(&mut plain[..length], mail)?,
+                Ok(length) => self.decode(&mut plain[..length], batch)?,
                 Err(_) if bytes.is_empty() => break,
                 Err(_) => {
                     tls.read_tls(&mut bytes).ok().filter(|&length| length > 0).ok_or(Gone)?;
@@ -78,10 +78,10 @@ impl Socket {
         Ok(())
     }
 
-    fn decode(&mut self, bytes: &mut [u8], mail: &mut Mail) -> Result<(), Gone> {
+    fn decode(&mut self, bytes: &mut [u8], batch: &mut EventBatch) -> Result<(), Gone> {
         let (mut closed, mut ping) = (false, None);
         let fed = self.decoder.feed(bytes, |item| match item {
-            Item::Message(message) if !closed => mail.push_message(self.link, message),
+            Item::Message(message) if !closed => batch.push_message(self.link, message),
             Item::Ping(payload) => ping = Some(payload.to_vec()),
             _ => closed = true,
         });
@@ -112,7 +112,7 @@ impl Socket {
         Ok(())
     }
 
-    /// Says goodbye, if there is room for that.
+    /// Sends a close frame, if there is room for one.
     pub fn close(mut self) {
         const NORMAL: u16 = 1000;
         let _ = self.send(codec::CLOSE, &NORMAL.to_be_bytes());

@@ -10,8 +10,8 @@ use sage_overlay::LinkId;
 use slab::Slab;
 
 use super::Upgraded;
-use super::socket::{Gone, Socket, Supply};
-use crate::inbox::{Event, Inbox, Mail, Outlet};
+use super::socket::{Gone, ReadState, Socket};
+use crate::inbox::{Event, EventBatch, Inbox, LinkSender};
 use crate::runtime::REST;
 
 /// A backlog that never ends is reported at this interval.
@@ -21,58 +21,67 @@ const EVENTS: usize = 1024;
 const READ_BYTES: usize = 8192;
 
 /// Slots are used again and links are not, so it takes both to name a socket.
-type Name = (usize, LinkId);
+#[derive(Clone, Copy)]
+pub(super) struct SocketId {
+    slot: usize,
+    link: LinkId,
+}
 
-pub(super) enum Order {
+pub(super) enum Command {
     Adopt(Box<Upgraded>),
-    Send(Name, Vec<u8>),
-    Close(Name),
+    Send(SocketId, Vec<u8>),
+    Close(SocketId),
     Stop,
 }
 
-/// Reaches a worker. The machine bounds the orders: it answers only what the worker has read.
-#[derive(Clone)]
-pub(super) struct Orders(Arc<(Mutex<Vec<Order>>, Waker)>);
+/// A worker's queue. The machine bounds it, because the machine answers only what the worker has read.
+pub(super) struct CommandQueue {
+    queued: Mutex<Vec<Command>>,
+    waker: Waker,
+}
 
-impl Orders {
-    pub fn give(&self, order: Order) {
-        let mut orders = self.0.0.lock();
-        orders.push(order);
-        if orders.len() == 1 {
-            let _ = self.0.1.wake();
+impl CommandQueue {
+    pub fn push(&self, command: Command) {
+        let mut commands = self.queued.lock();
+        commands.push(command);
+        if commands.len() == 1 {
+            let _ = self.waker.wake();
         }
     }
 }
 
-struct Line(Name, Orders);
+struct SocketSender {
+    socket: SocketId,
+    commands: Arc<CommandQueue>,
+}
 
-impl Outlet for Line {
+impl LinkSender for SocketSender {
     fn send(&mut self, message: Vec<u8>) {
-        self.1.give(Order::Send(self.0, message));
+        self.commands.push(Command::Send(self.socket, message));
     }
 }
 
-impl Drop for Line {
+impl Drop for SocketSender {
     fn drop(&mut self) {
-        self.1.give(Order::Close(self.0));
+        self.commands.push(Command::Close(self.socket));
     }
 }
 
 pub(super) struct Worker {
     poll: Poll,
-    pub orders: Orders,
+    pub commands: Arc<CommandQueue>,
     inbox: Inbox,
     sockets: Slab<Socket>,
     /// The slots that have something to read, and whether their other side has closed.
     readable: Vec<(usize, bool)>,
-    mail: Mail,
+    batch: EventBatch,
 }
 
 impl Worker {
     pub fn new(inbox: Inbox) -> io::Result<Self> {
         let poll = Poll::new()?;
-        let orders = Orders(Arc::new((Mutex::default(), Waker::new(poll.registry(), WAKER)?)));
-        Ok(Self { poll, orders, inbox, sockets: Slab::new(), readable: Vec::new(), mail: Mail::default() })
+        let commands = Arc::new(CommandQueue { queued: Mutex::default(), waker: Waker::new(poll.registry(), WAKER)? });
+        Ok(Self { poll, commands, inbox, sockets: Slab::new(), readable: Vec::new(), batch: EventBatch::default() })
     }
 
     pub fn run(mut self) {
@@ -80,7 +89,7 @@ impl Worker {
         // Since when sockets have been waiting for their first read.
         let mut backlog = None;
         loop {
-            // It fails only when a signal interrupts it.
+            // Polling fails only when a signal interrupts it.
             let _ = self.poll.poll(&mut events, (!self.readable.is_empty()).then_some(Duration::ZERO));
             let (mut count, since) = (0, *backlog.get_or_insert_with(Instant::now));
             for event in events.iter().filter(|event| event.token() != WAKER) {
@@ -92,12 +101,12 @@ impl Worker {
                     self.with(event.token().0, Socket::flush);
                 }
             }
-            if !self.obey() {
+            if !self.run_commands() {
                 return self.sockets.drain().for_each(Socket::close);
             }
             self.read(&mut buffer);
-            if !self.mail.events.is_empty() {
-                self.inbox.append(&mut self.mail);
+            if !self.batch.events.is_empty() {
+                self.inbox.append(&mut self.batch);
             }
             while self.inbox.is_full() {
                 std::thread::sleep(Inbox::PAUSE);
@@ -118,8 +127,8 @@ impl Worker {
         readable.sort_unstable_by_key(|&(slot, closing)| (slot, !closing));
         readable.dedup_by_key(|(slot, _)| *slot);
         readable.retain(|&(slot, closing)| {
-            match self.sockets.get_mut(slot).map(|socket| socket.read(buffer, closing, &mut self.mail)) {
-                Some(Ok(supply)) => return supply == Supply::More,
+            match self.sockets.get_mut(slot).map(|socket| socket.read(buffer, closing, &mut self.batch)) {
+                Some(Ok(state)) => return state == ReadState::More,
                 Some(Err(Gone)) => self.close(slot),
                 None => {}
             }
@@ -128,17 +137,19 @@ impl Worker {
         self.readable = readable;
     }
 
-    /// Says whether to go on.
-    fn obey(&mut self) -> bool {
-        let orders = std::mem::take(&mut *self.orders.0.0.lock());
-        for order in orders {
-            let is_open = |(slot, link): Name| self.sockets.get(slot).is_some_and(|socket| socket.link == link);
-            match order {
-                Order::Adopt(upgraded) => self.adopt(*upgraded),
-                Order::Send(name, message) if is_open(name) => self.with(name.0, |socket| socket.send_text(&message)),
-                Order::Close(name) if is_open(name) => self.close(name.0),
-                Order::Send(..) | Order::Close(_) => {}
-                Order::Stop => return false,
+    /// Runs the queued commands, and says whether the worker should go on.
+    fn run_commands(&mut self) -> bool {
+        let commands = std::mem::take(&mut *self.commands.queued.lock());
+        for command in commands {
+            let is_open = |SocketId { slot, link }| self.sockets.get(slot).is_some_and(|socket| socket.link == link);
+            match command {
+                Command::Adopt(upgraded) => self.adopt(*upgraded),
+                Command::Send(name, message) if is_open(name) => {
+                    self.with(name.slot, |socket| socket.send_text(&message))
+                }
+                Command::Close(name) if is_open(name) => self.close(name.slot),
+                Command::Send(..) | Command::Close(_) => {}
+                Command::Stop => return false,
             }
         }
         true
@@ -154,13 +165,9 @@ impl Worker {
             .register(&mut socket.stream, Token(slot), Interest::READABLE | Interest::WRITABLE)
             .is_ok()
         {
-            self.mail.events.push(Event::Opened(
-                link,
-                None,
-                address,
-                Box::new(Line((slot, link), self.orders.clone())),
-            ));
-            let decoded = socket.catch_up(&mut early, &mut self.mail);
+            let sender = Box::new(SocketSender { socket: SocketId { slot, link }, commands: self.commands.clone() });
+            self.batch.events.push(Event::Opened { link, node: None, address, sender });
+            let decoded = socket.catch_up(&mut early, &mut self.batch);
             self.sockets.insert(socket);
             self.with(slot, |_| decoded);
         }
@@ -175,7 +182,7 @@ impl Worker {
     fn close(&mut self, slot: usize) {
         let mut socket = self.sockets.remove(slot);
         let _ = self.poll.registry().deregister(&mut socket.stream);
-        self.mail.events.push(Event::Closed(socket.link));
+        self.batch.events.push(Event::Closed(socket.link));
         socket.close();
     }
 }

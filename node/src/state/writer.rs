@@ -7,41 +7,41 @@ use std::time::Duration;
 
 use sage_overlay::Record;
 
-use super::Note;
+use super::DeskAccess;
 use super::folder::Folder;
 use super::journal::Journal;
 use crate::inbox::{Event, Inbox};
-use crate::troubles::Troubles;
+use crate::warnings::Warnings;
 use crate::{Error, runtime};
 
 const RETRY: Duration = Duration::from_millis(500);
 
 /// The journals of a host. Dropping it finishes the write that is under way, and frees the folders.
-pub(crate) struct Scribe {
-    /// It holds one batch for each app at most: the host sends the next when the last is stored.
+pub(crate) struct JournalWriter {
+    /// The queue holds one batch for each app at most: the host sends the next when the last is stored.
     batches: Option<mpsc::Sender<(String, Vec<Record>)>>,
     thread: Option<JoinHandle<()>>,
     folders: Vec<Folder>,
 }
 
-impl Scribe {
+impl JournalWriter {
     pub(super) fn start(
         journals: BTreeMap<String, Journal>,
         folders: Vec<Folder>,
         inbox: Inbox,
-        troubles: Troubles,
+        warnings: Warnings,
     ) -> Result<Self, Error> {
         let (batches, receiver) = mpsc::channel();
         let thread = (!journals.is_empty())
-            .then(|| runtime::thread("sage-disk", move || write(journals, &receiver, &inbox, &troubles)));
+            .then(|| runtime::thread("sage-disk", move || write(journals, &receiver, &inbox, &warnings)));
         Ok(Self { batches: Some(batches), thread: thread.transpose()?, folders })
     }
 
     /// Tells commands on this machine how to reach the node that has these folders.
-    pub fn leave_note(&self, note: &Note) {
-        let text = serde_json::to_string(note).expect("a note has only text keys");
+    pub fn write_desk_access(&self, access: &DeskAccess) {
+        let text = serde_json::to_string(access).expect("it has only text keys");
         // A full disk has been reported already.
-        self.folders.iter().for_each(|folder| drop(folder.write(Note::KIND, &text)));
+        self.folders.iter().for_each(|folder| drop(folder.write(DeskAccess::KIND, &text)));
     }
 
     pub fn store(&self, app: &str, records: Vec<Record>) {
@@ -49,7 +49,7 @@ impl Scribe {
     }
 }
 
-impl Drop for Scribe {
+impl Drop for JournalWriter {
     fn drop(&mut self) {
         self.batches = None;
         let _ = self.thread.take().map(JoinHandle::join);
@@ -60,7 +60,7 @@ fn write(
     mut journals: BTreeMap<String, Journal>,
     batches: &mpsc::Receiver<(String, Vec<Record>)>,
     inbox: &Inbox,
-    troubles: &Troubles,
+    warnings: &Warnings,
 ) {
     let mut waiting = Vec::new();
     loop {
@@ -73,12 +73,12 @@ fn write(
             let Some(journal) = journals.get_mut(app) else { return false };
             let (result, path) = (journal.append(ballots), journal.path.display().to_string());
             let failed = result.is_err();
-            let trouble = |error| {
+            let warning = |error| {
                 format!(
                     "cannot write {path}: {error}; ballots are counted, but none is confirmed until it can be written"
                 )
             };
-            if troubles.set(&path, result.err().map(trouble)) && !failed {
+            if warnings.set(&path, result.err().map(warning)) && !failed {
                 tracing::info!("{path} can be written again; confirming the ballots that waited");
             }
             if !failed {

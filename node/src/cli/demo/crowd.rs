@@ -7,27 +7,27 @@ use sage_aggregation::GroupFrame;
 use sage_overlay::Outline;
 
 use super::person::Person;
-use crate::web::Show;
+use crate::web::Frontend;
 use crate::{Error, Frames, Node, Options};
 
-/// In all, while nobody real is there.
+/// How many simulated people there are in all, while nobody real is there.
 const PEOPLE: usize = 12;
-/// Until a change of the cast shows in frames, and they can be trusted to count real people.
+/// How long until a change in the simulated crowd shows in frames, which can then be trusted to count real people.
 const SETTLING: Duration = Duration::from_millis(700);
-/// Before they come back. A phone that is locked for a moment should not bring them.
+/// How long until simulated people come back. A phone that is locked for a moment should not bring them.
 const RETURN_AFTER: Duration = Duration::from_secs(15);
 const STEP: Duration = Duration::from_millis(40);
 
-pub(super) struct Cast {
+pub(super) struct SimulatedCrowd {
     options: Options,
     app: Outline,
-    show: Arc<Show>,
+    frontend: Arc<Frontend>,
     frames: Frames,
-    /// By group.
+    /// The simulated people of each group.
     people: Vec<Vec<Person>>,
 }
 
-impl Cast {
+impl SimulatedCrowd {
     pub fn new(node: &Node, host: &Options, app: Outline) -> Self {
         let options = Options {
             peers: vec![node.listen_address().into()],
@@ -36,18 +36,18 @@ impl Cast {
             ..Options::loopback()
         };
         let people = app.groups.iter().map(|_| Vec::new()).collect();
-        Self { options, app, show: node.show.clone(), frames: node.frames(), people }
+        Self { options, app, frontend: node.frontend.clone(), frames: node.frames(), people }
     }
 
     /// Plays until the node stops.
-    pub fn perform(mut self) -> Result<(), Error> {
+    pub fn run(mut self) -> Result<(), Error> {
         let start = Instant::now();
         self.resize(&sizes(&vec![false; self.people.len()]))?;
         tracing::info!("{PEOPLE} simulated people are playing; they make way for real ones");
         let (mut changed, mut complete) = (Instant::now(), Instant::now());
         while !self.frames.has_ended() {
             for (group, people) in self.app.groups.iter().zip(&mut self.people) {
-                people.iter_mut().for_each(|person| person.play(group, &self.show.rehearsal, start.elapsed()));
+                people.iter_mut().for_each(|person| person.play(group, &self.frontend.demo, start.elapsed()));
             }
             let latest = std::iter::from_fn(|| self.frames.ready()).last();
             if let Some(frame) = latest.filter(|_| changed.elapsed() >= SETTLING) {
@@ -55,7 +55,7 @@ impl Cast {
                     .groups
                     .values()
                     .zip(&self.people)
-                    .map(|(group, people)| crowd(group) > people.len())
+                    .map(|(group, people)| headcount(group) > people.len())
                     .collect();
                 let (wanted, present) = (sizes(&real), Vec::from_iter(self.people.iter().map(Vec::len)));
                 let fewer: Vec<usize> =
@@ -83,18 +83,19 @@ impl Cast {
         std::thread::scope(|scope| {
             leaving.into_iter().for_each(|(person, group)| drop(scope.spawn(|| person.leave(group))))
         });
-        self.show.rehearsal.set_people(sizes.iter().sum::<usize>() as u32);
+        self.frontend.demo.set_people(sizes.iter().sum::<usize>() as u32);
         Ok(())
     }
 }
 
-/// Those who are present, or have left a ballot.
-fn crowd(group: &GroupFrame) -> usize {
+/// How many people are present in `group`, or have left a ballot there.
+fn headcount(group: &GroupFrame) -> usize {
     group.actions.values().map(|outcome| outcome.weight).fold(group.population, u32::max) as usize
 }
 
-/// How many each group should have, given which have `real` people. Those get their group to themselves,
-/// and one opponent in each empty one: more would send every newcomer to the same, smaller team.
+/// How many simulated people each group should have, given which groups have `real` people. Real people get their
+/// group to themselves, and one opponent in each empty group:
+/// more would send every newcomer to the same, smaller team.
 fn sizes(real: &[bool]) -> Vec<usize> {
     let size = if real.contains(&true) { 1 } else { PEOPLE / real.len() };
     real.iter().map(|&real| if real { 0 } else { size }).collect()

@@ -8,9 +8,9 @@ use crate::Options;
 use crate::addresses;
 use crate::inbox::{Event, Inbox};
 use crate::runtime::{self, Task};
-use crate::web::Show;
+use crate::web::Frontend;
 
-/// Between looks at the device's addresses.
+/// The interval between checks of the device's addresses.
 const ADDRESS_CHECK: Duration = Duration::from_secs(1);
 
 /// Tells the machine and the user where the node can be reached, now and whenever that changes.
@@ -18,7 +18,7 @@ pub(crate) fn follow_addresses(
     listen: SocketAddr,
     http: SocketAddr,
     options: &Options,
-    show: Arc<Show>,
+    frontend: Arc<Frontend>,
     inbox: Inbox,
 ) -> Task {
     let (options, mut known) = (options.clone(), None);
@@ -32,7 +32,7 @@ pub(crate) fn follow_addresses(
                 let others: Vec<String> = http[1..].iter().map(|address| address.ip().to_string()).collect();
                 tracing::info!("this device is also at {}; --advertise IP picks another", others.join(", "));
             }
-            show.move_to(&http);
+            frontend.set_addresses(&http);
             inbox.post(Event::Addresses { listen, http });
         }
     };

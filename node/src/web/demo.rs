@@ -1,6 +1,6 @@
 //! What passes between a demo's simulated people and its page.
 //!
-//! They cannot see the projector. So the page may say on `/frames` what a person watching would do, as
+//! Simulated people cannot see the projector. So the page may say on `/frames` what a person watching would do, as
 //! `{"aim":{"GROUP":{"ACTION":VALUE}}}`. Nothing else on a node reads that.
 
 use std::collections::BTreeMap;
@@ -15,10 +15,16 @@ use serde::Deserialize;
 const FRESH: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Rehearsal {
+pub(crate) struct DemoState {
     people: AtomicU32,
-    /// Which reader gave it, and when.
-    advice: Mutex<Option<(u64, Instant, Advice)>>,
+    advice: Mutex<Option<Received>>,
+}
+
+struct Received {
+    advice: Advice,
+    /// The reader of frames that sent the advice.
+    reader: u64,
+    at: Instant,
 }
 
 #[derive(Deserialize)]
@@ -26,7 +32,7 @@ struct Advice {
     aim: BTreeMap<String, BTreeMap<String, Datum>>,
 }
 
-impl Rehearsal {
+impl DemoState {
     /// How many of the crowd are simulated.
     pub fn people(&self) -> u32 {
         self.people.load(Ordering::Relaxed)
@@ -38,14 +44,13 @@ impl Rehearsal {
 
     pub fn aim(&self, group: &str, action: &str) -> Option<Datum> {
         let held = self.advice.lock();
-        let (.., advice) = held.as_ref().filter(|(_, at, _)| at.elapsed() < FRESH)?;
-        advice.aim.get(group)?.get(action).cloned()
+        held.as_ref().filter(|held| held.at.elapsed() < FRESH)?.advice.aim.get(group)?.get(action).cloned()
     }
 
-    pub(super) fn overhear(&self, reader: u64, text: &str) {
+    pub(super) fn receive_advice(&self, reader: u64, text: &str) {
         let mut held = self.advice.lock();
-        if self.people() > 0 && held.as_ref().is_none_or(|(from, at, _)| *from == reader || at.elapsed() >= FRESH) {
-            *held = serde_json::from_str(text).ok().map(|advice| (reader, Instant::now(), advice));
+        if self.people() > 0 && held.as_ref().is_none_or(|held| held.reader == reader || held.at.elapsed() >= FRESH) {
+            *held = serde_json::from_str(text).ok().map(|advice| Received { advice, reader, at: Instant::now() });
         }
     }
 }

@@ -4,14 +4,14 @@ use std::sync::mpsc;
 
 use crate::runtime::{self, Task};
 
-pub(super) struct Ending {
+pub(super) struct Shutdown {
     sender: mpsc::Sender<anyhow::Result<()>>,
     receiver: mpsc::Receiver<anyhow::Result<()>>,
     _signals: Task,
 }
 
-impl Ending {
-    /// From now on Ctrl-C, and a polite kill, end the command as a success.
+impl Shutdown {
+    /// Catches signals: from now on Ctrl-C and SIGTERM end the command as a success.
     pub fn new() -> anyhow::Result<Self> {
         let (sender, receiver) = mpsc::channel();
         let (signalled, interrupted) = (sender.clone(), interrupted()?);
@@ -23,18 +23,18 @@ impl Ending {
     }
 
     /// Does `work` on a thread that may block for good, and ends the command when it returns.
-    pub fn with(&self, work: impl FnOnce() -> anyhow::Result<()> + Send + 'static) {
+    pub fn spawn(&self, work: impl FnOnce() -> anyhow::Result<()> + Send + 'static) {
         let end = self.trigger();
         std::thread::spawn(move || end(work()));
     }
 
-    /// Ends the command from another thread.
+    /// A function that ends the command from another thread.
     pub fn trigger(&self) -> impl FnOnce(anyhow::Result<()>) + Send + use<> {
         let sender = self.sender.clone();
         move |result| drop(sender.send(result))
     }
 
-    pub fn has_come(&self) -> bool {
+    pub fn is_triggered(&self) -> bool {
         self.receiver.try_recv().is_ok()
     }
 
