@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 use smallvec::SmallVec;
 
 use crate::{Action, Keyed, Summary, Time, Value};
@@ -11,9 +12,14 @@ use crate::{Action, Keyed, Summary, Time, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SourceKey(pub u64);
 
-/// A careful source's number for a message: (a hash of its `run`, its `seq`).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp(pub u32, pub u64);
+/// A careful source's number for a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize_tuple, Deserialize_tuple)]
+pub struct Stamp {
+    /// A hash of the source's `run`.
+    pub run: u32,
+    /// The message's `seq`.
+    pub seq: u64,
+}
 
 /// All that is known about when a source said something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +36,7 @@ impl Mark {
     /// Whether what has just arrived with this mark replaces what is `held`.
     pub fn replaces(&self, held: &Self) -> bool {
         match (self.stamp, held.stamp) {
-            (Some(Stamp(run, seq)), Some(Stamp(held_run, held_seq))) if run == held_run => seq >= held_seq,
+            (Some(new), Some(held)) if new.run == held.run => new.seq >= held.seq,
             // One parent's messages arrive in order, while estimates of time carry the link's jitter.
             _ => self.via == held.via || self.at >= held.at,
         }
@@ -146,9 +152,14 @@ pub struct History {
     records: Keyed<SourceKey, Record>,
 }
 
-/// What some sources of one group contribute: (their population, a summary for each action).
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GroupSummary(pub u32, pub Vec<Summary>);
+/// What some sources of one group contribute.
+#[derive(Clone, Debug, Default, PartialEq, Serialize_tuple, Deserialize_tuple)]
+pub struct GroupSummary {
+    /// How many of the sources are present.
+    pub population: u32,
+    /// A summary for each continuous action.
+    pub actions: Vec<Summary>,
+}
 
 impl History {
     /// The record of `source`, which is made if need be.
@@ -184,9 +195,9 @@ impl History {
     pub fn fold(&self, now: Time, actions: &[Action]) -> GroupSummary {
         let mut folded = GroupSummary::default();
         for record in self.records.values().filter(|record| record.is_present(now)) {
-            folded.0 += 1;
-            folded.1.resize_with(actions.len(), Summary::default);
-            for ((action, summary), update) in actions.iter().zip(&mut folded.1).zip(&record.actions) {
+            folded.population += 1;
+            folded.actions.resize_with(actions.len(), Summary::default);
+            for ((action, summary), update) in actions.iter().zip(&mut folded.actions).zip(&record.actions) {
                 if let Some(value) = live(update.as_ref(), now).filter(|_| !action.is_scripted()) {
                     summary.add(action, value);
                 }
@@ -215,15 +226,15 @@ impl History {
 impl GroupSummary {
     /// Adds a summary of other sources.
     pub fn merge(&mut self, actions: &[Action], other: &Self) {
-        self.0 = self.0.saturating_add(other.0);
-        self.1.resize_with(actions.len(), Summary::default);
-        for ((action, summary), other) in actions.iter().zip(&mut self.1).zip(&other.1) {
+        self.population = self.population.saturating_add(other.population);
+        self.actions.resize_with(actions.len(), Summary::default);
+        for ((action, summary), other) in actions.iter().zip(&mut self.actions).zip(&other.actions) {
             summary.merge(action, other);
         }
     }
 
     /// Orders copies of the same summary by how much they have seen.
     pub fn completeness(&self) -> (u32, u64) {
-        (self.0, self.1.iter().map(|summary| u64::from(summary.weight())).sum())
+        (self.population, self.actions.iter().map(|summary| u64::from(summary.weight())).sum())
     }
 }

@@ -27,7 +27,7 @@ impl One {
     fn seen(&self, when: i64) -> (u32, Datum) {
         let mean = [action(Mean, |_| {})];
         let folded = self.0.fold(at(when), &mean);
-        (folded.0, folded.1.first().map(|summary| summary.outcome(&mean[0], 1).unwrap().value).unwrap_or_default())
+        (folded.population, folded.actions.first().map(|summary| summary.outcome(&mean[0], 1).unwrap().value).unwrap_or_default())
     }
 }
 
@@ -45,22 +45,22 @@ fn a_value_lasts_until_its_ttl_and_a_member_until_its_presence() {
 #[test]
 fn within_a_run_the_highest_seq_wins_even_over_a_withdrawal_or_a_leave() {
     let mut one = One::default();
-    one.say(0, 1, Some(Stamp(7, 2)), TILT, Some(2.0));
-    one.say(10, 2, Some(Stamp(7, 1)), TILT, Some(1.0));
+    one.say(0, 1, Some(Stamp { run: 7, seq: 2 }), TILT, Some(2.0));
+    one.say(10, 2, Some(Stamp { run: 7, seq: 1 }), TILT, Some(1.0));
     assert_eq!(one.seen(20), (1, 2.0.into()));
-    one.say(30, 1, Some(Stamp(7, 3)), TILT, None);
-    one.say(40, 2, Some(Stamp(7, 2)), TILT, Some(2.0));
+    one.say(30, 1, Some(Stamp { run: 7, seq: 3 }), TILT, None);
+    one.say(40, 2, Some(Stamp { run: 7, seq: 2 }), TILT, Some(2.0));
     assert_eq!(one.seen(50), (1, Datum::Null));
-    one.say(60, 1, Some(Stamp(7, 5)), Slot::Presence, None);
-    one.say(70, 2, Some(Stamp(7, 4)), TILT, Some(4.0));
+    one.say(60, 1, Some(Stamp { run: 7, seq: 5 }), Slot::Presence, None);
+    one.say(70, 2, Some(Stamp { run: 7, seq: 4 }), TILT, Some(4.0));
     assert_eq!(one.seen(80), (0, Datum::Null));
 }
 
 #[test]
 fn across_runs_the_later_value_wins_even_if_a_replay_brings_the_earlier_last() {
     let mut one = One::default();
-    one.say(100, 1, Some(Stamp(8, 1)), TILT, Some(8.0));
-    one.say(50, 2, Some(Stamp(7, 900)), TILT, Some(7.0));
+    one.say(100, 1, Some(Stamp { run: 8, seq: 1 }), TILT, Some(8.0));
+    one.say(50, 2, Some(Stamp { run: 7, seq: 900 }), TILT, Some(7.0));
     assert_eq!(one.seen(200), (1, 8.0.into()));
 }
 

@@ -9,6 +9,7 @@ use sage_overlay::Server;
 use serde::Deserialize;
 
 use crate::driver::Handle;
+use crate::inbox::Event;
 use crate::{Error, runtime};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(30);
@@ -31,7 +32,7 @@ pub(crate) fn watch(server: Handle<Server>) -> Result<(), Error> {
             let battery = from_system(Path::new("/sys/class/power_supply")).or_else(from_termux)?;
             is_low =
                 battery.status.eq_ignore_ascii_case("discharging") && battery.percentage <= LOW[usize::from(is_low)];
-            server.ask(move |server, _| server.set_low_battery(is_low))?;
+            server.tell(Event::LowBattery(is_low)).ok()?;
             std::thread::sleep(CHECK_INTERVAL);
         }
     };

@@ -42,6 +42,9 @@ pub enum Error {
     /// An action or its value was refused. Nothing has changed.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// A command is in force, but could not be written to the state folder.
+    #[error("that is done, but a restart would undo it: {0}")]
+    Unsaved(String),
     /// The network cannot give what was asked for.
     #[error("{0}")]
     Network(String),

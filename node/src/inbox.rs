@@ -2,13 +2,13 @@
 
 use std::net::SocketAddr;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use sage_aggregation::Time;
-use sage_overlay::{Finished, LinkId, NodeId};
+use sage_aggregation::{Frame, Time};
+use sage_overlay::{App, Applied, Command, Finished, LinkId, NodeId};
 
 /// Past either limit, connections are not read until the machine has caught up.
 const MOST_EVENTS: usize = 32_768;
@@ -46,10 +46,22 @@ pub(crate) enum Event {
     Reading(bool),
     Stored(String),
     Computed(Box<Finished>),
+    Replay(Arc<Frame>),
+    LowBattery(bool),
+    /// A request, and where its answer goes.
+    Request(Box<Request>, mpsc::Sender<Answer>),
     /// A call from another thread is waiting to run on the machine.
     Called,
     Stop,
 }
+
+/// An input that a server answers.
+pub(crate) enum Request {
+    Command(Command),
+    Edit { app: App, ticket_secret: Option<[u8; 32]> },
+}
+
+pub(crate) type Answer = Result<Applied, String>;
 
 /// Events in order. Messages share one buffer, so none is allocated.
 #[derive(Default)]
@@ -133,6 +145,10 @@ impl Inbox {
         if lag > NOTABLE_LAG {
             self.post(Event::Behind(lag));
         }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.batch.lock().is_none()
     }
 
     pub fn is_full(&self) -> bool {

@@ -3,7 +3,7 @@
 //! A [`Node`] serves the crowd and may host apps, a [`Player`] is one member of the crowd, and
 //! [`watch`] reads an app's frames from any device. Each runs on threads of its own, so the caller
 //! needs no async runtime. An app comes from an [`AppBuilder`] or from a file by [`load`], and a
-//! [`NodeBuilder`] registers an [`Algorithm`] or a [`PeriodAdapter`].
+//! [`NodeBuilder`] registers an [`Algorithm`] or a [`PeriodAdapter`]. [`Node::command`] gives the desk's orders.
 //!
 //! Only the `sage-node` command needs the default feature `cli`.
 //!
@@ -54,6 +54,7 @@ mod http;
 mod inbox;
 mod node;
 mod observer;
+mod operator;
 mod options;
 mod outputs;
 mod p2p;
@@ -61,6 +62,7 @@ mod peer;
 mod player;
 mod ports;
 mod qr;
+mod recording;
 mod runtime;
 mod speed;
 mod state;
@@ -70,8 +72,8 @@ mod web;
 
 pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Named, Outcome, Tick};
 pub use sage_overlay::{
-    AppStatus, ErrorCode, FileError, Joined, NodeId, NodeStatus, PeriodAdapter, Refusal, Reply, SeatStatus, Status,
-    TableStatus, TaskStatus,
+    AppStatus, Command, ErrorCode, FileError, Joined, NodeId, NodeStatus, Order, PeriodAdapter, Refusal, Reply,
+    SeatStatus, Status, TableStatus, TaskStatus,
 };
 pub use sage_qos::Class;
 
@@ -82,9 +84,11 @@ pub use self::error::Error;
 pub use self::frames::Frames;
 pub use self::node::Node;
 pub use self::observer::{status, watch};
+pub use self::operator::Applied;
 pub use self::options::Options;
 pub use self::peer::Peer;
 pub use self::player::{Player, Seat};
+pub use self::recording::Recording;
 
 /// What the simulator needs of this crate. It is no part of the stable API.
 #[doc(hidden)]

@@ -1,6 +1,7 @@
 //! A server, which may host apps.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,24 +12,27 @@ use crate::addresses;
 use crate::discovery::Discovery;
 use crate::driver::{Driver, NetworkStack};
 use crate::endpoints::follow_addresses;
-use crate::inbox::Inbox;
+use crate::inbox::{Inbox, Request};
+use crate::operator::Operator;
 use crate::outputs::Outputs;
 use crate::p2p::Network;
 use crate::ports::Port;
+use crate::recording::RecordingFile;
 use crate::runtime::{self, Task};
 use crate::state::{self, DeskAccess, State};
 use crate::warnings::Warnings;
 use crate::web::{Desk, Frontend, Pages, Tls, Web};
-use crate::{App, Error, Frames, NodeBuilder, Options, clock, speed};
+use crate::{App, Applied, Command, Error, Frames, NodeBuilder, Options, Recording, clock, speed};
 
 /// A running server. Dropping it says goodbye to the other nodes and stops it.
 pub struct Node {
     // Fields are dropped in order: the goodbyes need the sockets.
     pub(crate) driver: Driver<Server>,
     pub(crate) frontend: Arc<Frontend>,
+    operator: Arc<Operator>,
     web: Web,
     outputs: Outputs,
-    state_dir: Option<std::path::PathBuf>,
+    state_dir: Option<PathBuf>,
     _tasks: [Task; 2],
     listen: SocketAddr,
     http: SocketAddr,
@@ -66,7 +70,7 @@ impl Node {
             &warnings,
         )?;
         hosting.iter_mut().for_each(|hosted| (hosted.algorithms, hosted.replayed) = (algorithms.clone(), replayed));
-        let desk = Desk::new(token, folders, warnings.clone());
+        let desk = Desk { token, warnings: warnings.clone() };
         let frontend = Arc::new(Frontend::new(options.url.clone(), &apps, Pages::new(embedded), desk));
         let (nodes, listen) = Port::NODES.bind(options.listen)?;
         let (browsers, http) = Port::HTTP.bind(options.http)?;
@@ -103,10 +107,12 @@ impl Node {
         if options.capacity.is_none() {
             crate::battery::watch(driver.handle.clone())?;
         }
-        let web = Web::start(browsers, tls, driver.handle.clone(), seen_frames, frontend.clone())?;
+        let operator = Arc::new(Operator::new(driver.handle.clone(), folders));
+        let web = Web::start(browsers, tls, driver.handle.clone(), operator.clone(), seen_frames, frontend.clone())?;
         Ok(Self {
             driver,
             frontend,
+            operator,
             web,
             outputs,
             state_dir,
@@ -132,24 +138,42 @@ impl Node {
     /// Goes on with a new version of an app that this node hosts. Sources stay, and so do the values and
     /// ballots that the app still has a place for.
     pub fn update(&self, app: App) -> Result<(), Error> {
-        if app.has_ballots() && !self.frontend.desk.has_folder(app.name()) {
+        if app.has_ballots() && !self.operator.has_folder(app.name()) {
             return Err(Error::Usage(format!("{} has no state folder here to keep ballots in", quoted(app.name()))));
         }
-        let (new, secret) = (
-            app.published.clone(),
-            app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?,
-        );
-        self.driver
-            .handle
-            .ask(move |server, now| server.update(now, new, secret))
-            .ok_or(Error::Stopped)?
-            .map_err(Error::Usage)?;
+        let ticket_secret = app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?;
+        self.driver.handle.request(Request::Edit { app: app.published.clone(), ticket_secret })?;
         self.outputs.follow(&app.published, &app.local.outputs);
         self.frontend.pages.follow(&app);
         if let Some(hosted) = self.frontend.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
             *hosted = Arc::new(app);
         }
         Ok(())
+    }
+
+    /// Gives one of the desk's orders, and waits until it is in force and in the state folder.
+    ///
+    /// [`Error::Usage`] means that nothing has changed. After [`Error::Unsaved`] the order is in force until a restart.
+    ///
+    /// ```no_run
+    /// use sage_node::{Command, Node, Options, Order};
+    ///
+    /// let host = Node::host(&Options::default(), [sage_node::load("poll.toml")?])?;
+    /// host.command(Command::new(Order::Close).action("answer"))?;
+    /// println!("{} ballots are void", host.command(Command::new(Order::Reset))?.cleared);
+    /// # Ok::<(), sage_node::Error>(())
+    /// ```
+    pub fn command(&self, command: Command) -> Result<Applied, Error> {
+        self.operator.command(command)
+    }
+
+    /// Records this node's frames and edits from now on, for `sage-node replay`. The file must be new or empty.
+    pub fn record(&self, path: impl AsRef<Path>) -> Result<Recording, Error> {
+        self.record_in(RecordingFile::create(path.as_ref())?)
+    }
+
+    pub(crate) fn record_in(&self, file: RecordingFile) -> Result<Recording, Error> {
+        Recording::start(file, self.frames.fork(), self.frontend.clone())
     }
 
     /// What this node is doing, and what it knows of the other nodes.

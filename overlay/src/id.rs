@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct NodeId([u8; 32]);
 
-/// The order of the bytes, without a call to `memcmp` for what the first few decide.
+/// Ids are in the order of their bytes, without a call to `memcmp` for what the first few decide.
 impl Ord for NodeId {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         let words = |id: &Self| [0, 1, 2, 3].map(|word| u64::from_be_bytes(id.0.as_chunks().0[word]));
@@ -31,7 +31,7 @@ impl NodeId {
 
     pub(crate) const NOBODY: Self = Self([0; 32]);
 
-    /// The last six characters, which is enough for people: every id starts the same.
+    /// The last six characters of the id, which is enough for people: every id starts the same.
     pub fn short(&self) -> String {
         let whole = self.to_string();
         whole[whole.len() - 6..].to_owned()
@@ -70,7 +70,7 @@ impl fmt::Debug for NodeId {
     }
 }
 
-/// Text in JSON, bytes in CBOR.
+/// An id is text in JSON, bytes in CBOR.
 impl Serialize for NodeId {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         if to.is_human_readable() { to.collect_str(self) } else { to.serialize_bytes(&self.0) }
@@ -97,12 +97,12 @@ impl Identity {
         Self(ed25519::SecretKey::try_from_bytes(secret).expect("any 32 bytes are a key").into())
     }
 
-    /// The public half.
+    /// The public key.
     pub fn id(&self) -> NodeId {
         NodeId(self.0.public().to_bytes())
     }
 
-    /// The same key, for libp2p.
+    /// The secret key, as libp2p takes it.
     pub fn keypair(&self) -> Keypair {
         self.0.clone().into()
     }
@@ -117,7 +117,7 @@ impl Identity {
 pub struct LinkId(u64);
 
 impl LinkId {
-    /// From a node to itself, so that a host is its own server by the same code as any other's.
+    /// The link from a node to itself, so that a host is its own server by the same code as any other's.
     pub(crate) const LOCAL: Self = Self(0);
 
     /// The id for the `count`th link that the driver accepted. Machines name the links that they dial.
@@ -128,6 +128,14 @@ impl LinkId {
     pub(crate) const fn outbound(count: u64) -> Self {
         Self(2 * count + 2)
     }
+}
+
+/// An action of one group, by its indexes in one layout of an app.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ActionId {
+    pub group: u8,
+    /// Among all the group's actions.
+    pub action: u8,
 }
 
 /// The first 64 bits of a SHA-256 of `parts`.

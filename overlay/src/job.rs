@@ -21,22 +21,25 @@ pub struct Finished {
     pub(crate) product: Product,
 }
 
-/// (a number for the service or host that waits for it, group, action).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct JobKey(pub u32, pub u8, pub u8);
+pub(crate) struct JobKey {
+    /// Names the holder or the hosted app that waits for the job.
+    pub owner: u32,
+    pub group: u8,
+    pub action: u8,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Stage {
-    /// At a holder, by cell.
+    /// A holder folds the summary of each cell.
     Fold(Script, BTreeMap<usize, Summary>),
-    /// At the host.
+    /// The host decides.
     Decide(Arc<Mutex<Decider>>, Summary, Situation),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Product {
-    /// With whether the script ran without a fault.
-    Folded(BTreeMap<usize, Summary>, bool),
+    Folded { cells: BTreeMap<usize, Summary>, succeeded: bool },
     Decided(Decision),
 }
 
@@ -45,8 +48,8 @@ impl Job {
     pub fn run(self) -> Finished {
         let product = match self.stage {
             Stage::Fold(script, mut cells) => {
-                let went_well = script.fold(&self.action, cells.values_mut());
-                Product::Folded(cells, went_well)
+                let succeeded = script.fold(&self.action, cells.values_mut());
+                Product::Folded { cells, succeeded }
             }
             Stage::Decide(decider, summary, situation) => Product::Decided(
                 decider.lock().unwrap_or_else(PoisonError::into_inner).decide(&self.action, &summary, &situation),
@@ -55,7 +58,7 @@ impl Job {
         Finished { key: self.key, product }
     }
 
-    /// The sources that it folds, if it is a holder's.
+    /// The sources that the job folds, if it is a holder's.
     pub fn folds(&self) -> Option<u32> {
         match &self.stage {
             Stage::Fold(_, cells) => Some(cells.values().map(Summary::weight).sum()),
@@ -66,20 +69,20 @@ impl Job {
 
 /// When the jobs of one action run: one at a time, and at most one for each tick.
 #[derive(Debug, Default)]
-pub(crate) struct Pace {
-    /// A tick has come since the last was started.
+pub(crate) struct JobPacer {
+    /// A tick has come since the last job was started.
     pub wanted: bool,
     started: Option<Time>,
-    /// A script that loops would otherwise have a processor to itself.
+    /// A failed job is followed by a pause, or a script that loops would have a processor to itself.
     resting_until: Option<Time>,
-    /// How long the last one took, unless it failed.
+    /// How long the last job took, unless it failed.
     pub took: Duration,
 }
 
-impl Pace {
+impl JobPacer {
     const REST: Duration = Duration::from_secs(1);
 
-    /// Says whether to start one now.
+    /// Says whether to start a job now.
     pub fn start(&mut self, now: Time) -> bool {
         let starts = self.wanted && self.started.is_none() && self.resting_until.is_none_or(|until| now >= until);
         if starts {
@@ -88,9 +91,9 @@ impl Pace {
         starts
     }
 
-    pub fn finish(&mut self, now: Time, went_well: bool) {
+    pub fn finish(&mut self, now: Time, succeeded: bool) {
         let took = self.started.take().map_or(Duration::ZERO, |started| now - started);
-        self.took = if went_well { took } else { Duration::ZERO };
-        self.resting_until = (!went_well).then(|| now + (took * 9).min(Self::REST));
+        self.took = if succeeded { took } else { Duration::ZERO };
+        self.resting_until = (!succeeded).then(|| now + (took * 9).min(Self::REST));
     }
 }

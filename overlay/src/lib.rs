@@ -5,34 +5,37 @@
 //! the time and an [`Input`], and answers with [`Output`]s; the real node and the simulator call
 //! nothing else, and both move only bytes.
 //!
-//! One event on its way up meets these modules in order:
-//!
 //! ```text
-//! visitor::inputs → server::clients → server::relay → server::holder → host → Frame
-//!                          └─ presses and ballots ─→ server::courier ──┘
+//! value   client → sessions → parent::values → holder → host → Frame
+//! ballot  client → sessions → parent::host_queue → host::requests → host::ballots → Record
+//! table   host::placement → uplink → parent and holder
 //! ```
 //!
-//! It is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
+//! This crate is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
 
 mod adapt;
 mod app;
+mod client;
+mod command;
+mod holder;
 mod host;
 mod id;
 mod job;
 mod key;
 pub mod limits;
 mod machine;
+mod membership;
 mod outbox;
-mod picks;
-mod rate;
-mod recent;
+mod parent;
+mod recent_map;
+mod served_app;
 mod server;
-mod settings;
-mod speech;
+mod sessions;
+mod source_protocol;
 mod status;
-mod table;
 mod tickets;
-mod visitor;
+mod token_bucket;
+mod uplink;
 mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
@@ -40,16 +43,18 @@ pub use app::{
     ActionDraft, App, AppDraft, AppFiles, FileError, GroupDraft, GroupOutline, HostKeys, NoFiles, Outline,
     portable_path,
 };
-pub use host::{AlgorithmMaker, Ballot, Controls, Coverage, Forced, HostView, Hosting, Ledger, Record};
+pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
+pub use command::{Applied, Command, Order};
+pub use holder::{Coverage, Work};
+pub use host::{AlgorithmMaker, Ballot, Controls, Forced, HostView, Hosting, Ledger, Record};
 pub use id::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
 pub use job::{Finished, Job};
 pub use key::NetworkKey;
 pub use machine::{Input, Machine, Notice, Output};
-pub use server::{Server, ServerConfig, Work};
-pub use speech::{ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
+pub use server::{Server, ServerConfig};
+pub use source_protocol::{Act, ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
 pub use status::{AppStatus, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
 pub use tickets::tickets;
-pub use visitor::{Crowd, Interest, Observer, Source, SourceConfig, VisitorConfig};
 
 /// Reading TOML with the same care as app files, for a host's own keys and for scenario files.
 pub mod toml_file {
@@ -57,13 +62,13 @@ pub mod toml_file {
     pub use crate::app::text::decode;
 }
 
-/// Whether `bytes` are a message or a rumour of this release. Fuzzers use it to reach further.
+/// Whether `bytes` are a message or gossip of this release. Fuzzers use it to reach further.
 #[doc(hidden)]
 pub fn is_readable(bytes: &[u8]) -> bool {
-    wire::decode::<wire::Message>(bytes).is_ok() || wire::Rumour::open(bytes, None, NodeId::NOBODY).is_some()
+    wire::decode::<wire::Message>(bytes).is_ok() || wire::Gossip::open(bytes, None, NodeId::NOBODY).is_some()
 }
 
-/// Seeded, and the same on every platform.
+/// A seeded generator that is the same on every platform.
 type Rng = rand::rngs::Xoshiro256PlusPlus;
 
 /// Messages and app files count in milliseconds.

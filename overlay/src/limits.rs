@@ -8,7 +8,7 @@ pub const APP_FILE_BYTES: usize = 256 * 1024;
 pub(crate) const GROUPS: usize = 32;
 /// Actions in an app.
 pub(crate) const ACTIONS: usize = 32;
-/// Scripted actions of one group. Their summaries must fit in one report.
+/// Scripted actions of one group. The actions' summaries must fit in one report.
 pub(crate) const SCRIPTS: usize = 6;
 /// Bytes in the largest frame that an app could make.
 pub(crate) const FRAME_BYTES: usize = 256 * 1024;
@@ -31,12 +31,12 @@ pub(crate) const OFFERS: usize = 8;
 
 /// Bytes in a message between nodes.
 pub const MESSAGE_BYTES: usize = 1024 * 1024;
-/// Messages a second from another server. One that floods has its link closed.
+/// Messages a second from another server. A server that floods has its link closed.
 pub(crate) const SERVER_RATE: u32 = 20_000;
-/// Links to one other server. A further one replaces the oldest.
+/// Links to one other server. A further link replaces the oldest.
 pub(crate) const SERVER_LINKS: usize = 4;
 /// Links that have yet to say hello.
-pub(crate) const STRANGERS: usize = 16_384;
+pub(crate) const HANDSHAKES: usize = 16_384;
 /// Bytes in a message from a source.
 pub const SOURCE_MESSAGE_BYTES: usize = 4096;
 /// Messages a second from a source.
@@ -46,27 +46,27 @@ pub const ID_BYTES: usize = 64;
 /// Joins a second on one link, after the first 20.
 pub(crate) const JOIN_RATE: u32 = 2;
 /// Joins from one address that wait because wrong codes came from it.
-pub(crate) const GUESSES: usize = 1024;
+pub(crate) const THROTTLED_JOINS: usize = 1024;
 /// Addresses whose wrong codes are counted apart.
-pub(crate) const GUESSERS: usize = 256;
+pub(crate) const THROTTLED_ADDRESSES: usize = 256;
 /// Messages that a source may send between `join` and `joined`.
 pub(crate) const BACKLOG: usize = 128;
 
 /// Links from sources and observers to one server, beyond those that an app admits.
 pub(crate) const IDLE_LINKS: usize = 16_384;
-/// Sources of one app that a parent has records of, counting those that have just gone.
-pub(crate) const RELAYED: usize = 1_100_000;
+/// Sources of one app that a parent has records of, counting sources that have just gone.
+pub(crate) const PARENT_SOURCES: usize = 1_100_000;
 /// Sources in one cell: about a million in a group.
 pub(crate) const CELL_SOURCES: usize = 16_384;
 /// Presses, ballots and assignments of one app that wait for its host at one server.
-pub(crate) const ERRANDS: usize = 65_536;
+pub(crate) const HOST_REQUESTS: usize = 65_536;
 /// Presses of one run that the host can tell from new ones. A source must not send a press again
 /// after this many later ones have been acknowledged.
 pub const PRESS_MEMORY: usize = 1024;
 /// Runs whose presses the host remembers, and sources whose assigned group it remembers.
 pub(crate) const REMEMBERED: usize = 500_000;
-/// Sources that a parent remembers having met, for when joins are locked.
-pub(crate) const MET: usize = 16_384;
+/// Sources that a server remembers having admitted, for when joins are locked.
+pub(crate) const ADMITTED: usize = 16_384;
 /// Ballots of one app.
 pub(crate) const BALLOTS: usize = 2_000_000;
 

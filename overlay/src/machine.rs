@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Frame, Time};
 
-use crate::{Finished, Job, LinkId, NodeId, Record, Reply, Status};
+use crate::{App, Applied, Command, Finished, Job, LinkId, NodeId, Record, Reply, Status};
 
 /// A part of the protocol that a driver runs.
 pub trait Machine {
@@ -23,7 +23,7 @@ pub trait Machine {
 pub enum Input<'a> {
     /// Time has passed.
     Wake,
-    /// A server may be listening at this address; this one, if the driver knows.
+    /// A server may be listening at this address; this node, if the driver knows which.
     Found(SocketAddr, Option<NodeId>),
     /// Something has answered a dial, and the handshake is under way. A driver need not say so.
     Reached(LinkId),
@@ -40,11 +40,11 @@ pub enum Input<'a> {
     Foreign(LinkId),
     /// This node published these bytes. The transport has checked its signature.
     Gossip(NodeId, &'a [u8]),
-    /// Where this node can now be reached.
+    /// The addresses of this node have changed.
     Addresses {
-        /// By other nodes.
+        /// The addresses for other nodes.
         listen: &'a [SocketAddr],
-        /// By browsers and programs.
+        /// The addresses for browsers and programs.
         http: &'a [SocketAddr],
     },
     /// An input has waited this long to be handled.
@@ -55,6 +55,22 @@ pub enum Input<'a> {
     Stored(&'a str),
     /// An [`Output::Compute`] is done.
     Computed(&'a Finished),
+    /// The operator gives an order. [`Output::Answer`] follows at once.
+    Command(&'a Command),
+    /// A hosted app has been edited. [`Output::Answer`] follows at once.
+    Edit {
+        /// The new version.
+        app: &'a App,
+        /// What the app's tickets are made from, if it asks for them.
+        ticket_secret: Option<[u8; 32]>,
+    },
+    /// A recorded frame of an app that is hosted as [`crate::Hosting::replayed`] is due.
+    Replay(&'a Arc<Frame>),
+    /// Whether the device's battery is low. While it is, a server offers half its capacity.
+    LowBattery(bool),
+    /// Hold these tasks, each the name of an app and the index of a group, in place of choosing. The simulator compares
+    /// strategies by this.
+    Pin(&'a [(&'a str, usize)]),
     /// Say goodbye. [`Output::Done`] follows.
     Stop,
 }
@@ -86,6 +102,8 @@ pub enum Output {
     Reply(Reply),
     /// The status that an observer asked for.
     Status(Box<Status>),
+    /// What a command or an edit has changed, or why it was refused.
+    Answer(Result<Applied, String>),
     /// Something that the user should know.
     Notice(Notice),
     /// The machine has finished, or cannot go on for this reason.
@@ -97,6 +115,6 @@ pub enum Output {
 pub struct Notice {
     /// Whether the user may need to act.
     pub warning: bool,
-    /// Safe to write to a terminal.
+    /// The line, which is safe to write to a terminal.
     pub text: String,
 }

@@ -12,6 +12,7 @@ pub(crate) struct Outbox {
     /// Messages from this node to itself.
     pub local: VecDeque<Message>,
     dials: u64,
+    upkeep_requested: bool,
 }
 
 impl Outbox {
@@ -44,7 +45,7 @@ impl Outbox {
         }
     }
 
-    /// One that is too large for a message goes cell by cell. Its receiver picks by cell in any case.
+    /// A report that is too large for a message goes cell by cell. Its receiver keeps summaries by cell in any case.
     pub fn send_report(&mut self, link: LinkId, report: Report) {
         let message = Message::Report(report);
         if link == LinkId::LOCAL {
@@ -65,7 +66,16 @@ impl Outbox {
         link
     }
 
-    pub fn tell(&mut self, text: String) {
+    /// Something has changed that should not wait for the server's regular upkeep.
+    pub fn request_upkeep(&mut self) {
+        self.upkeep_requested = true;
+    }
+
+    pub fn take_upkeep_request(&mut self) -> bool {
+        std::mem::take(&mut self.upkeep_requested)
+    }
+
+    pub fn info(&mut self, text: String) {
         self.push(Output::Notice(Notice { warning: false, text }));
     }
 
@@ -80,9 +90,9 @@ mod tests {
 
     use super::*;
     use crate::App;
-    use crate::picks::Picks;
-    use crate::settings::AppTag;
-    use crate::table::{CELLS, Cells};
+    use crate::holder::CellSummaries;
+    use crate::wire::settings::AppTag;
+    use crate::wire::table::{CELLS, Cells};
     use crate::wire::{Slice, Validity};
 
     #[test]
@@ -93,17 +103,22 @@ mod tests {
         for point in 0..1000 {
             summary.add(&actions[0], actions[0].read(&[f64::from(4 * point); 3].into()).unwrap().unwrap());
         }
-        let cells = (0..CELLS as u8).map(|cell| (cell, GroupSummary(1000, vec![summary.clone()]))).collect();
-        let (slices, mut out) = (vec![Slice(1, Validity(1, false), Cells::MAX, cells)], Outbox::default());
+        let summaries = (0..CELLS as u8)
+            .map(|cell| (cell, GroupSummary { population: 1000, actions: vec![summary.clone()] }))
+            .collect();
+        let (slices, mut out) = (
+            vec![Slice { tick: 1, validity: Validity { ticks: 1, provisional: false }, cells: Cells::MAX, summaries }],
+            Outbox::default(),
+        );
         out.send_report(LinkId::inbound(0), Report { tag: AppTag(0), group: 0, slices, fold_ms: None });
 
         assert_eq!(out.outputs.len(), CELLS);
-        let mut picks = Picks::default();
+        let mut summaries = CellSummaries::default();
         for output in out.outputs {
             let Output::Send(_, bytes) = output else { panic!("{output:?}") };
             let Ok(Message::Report(part)) = wire::decode(&bytes) else { panic!("not a report") };
-            picks.absorb(part.slices, 1);
+            summaries.absorb(part.slices, 1);
         }
-        assert_eq!(picks.merge(1, actions).completeness(), (64_000, 64_000));
+        assert_eq!(summaries.merge(1, actions).completeness(), (64_000, 64_000));
     }
 }

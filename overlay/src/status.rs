@@ -11,21 +11,21 @@ use crate::NodeId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Status {
-    /// This node.
+    /// This node's id.
     pub id: NodeId,
-    /// Its class.
+    /// The node's class.
     pub class: Class,
-    /// The most tasks that it will hold.
+    /// The most tasks that the node will hold.
     pub capacity: u32,
-    /// Source links to it.
+    /// Source links to the node.
     pub clients: u32,
-    /// Every task that it knows.
+    /// Every task that the node knows.
     pub tasks: Vec<TaskStatus>,
-    /// Every server that it knows, itself included.
+    /// Every server that the node knows, itself included.
     pub nodes: Vec<NodeStatus>,
-    /// Every app that it knows.
+    /// Every app that the node knows.
     pub apps: Vec<AppStatus>,
-    /// How full its tables are.
+    /// How full the node's tables are.
     pub tables: Vec<TableStatus>,
 }
 
@@ -33,12 +33,18 @@ pub struct Status {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TableStatus {
-    /// What it holds.
+    /// What the table holds.
     pub name: String,
-    /// How many.
+    /// How many entries the table has.
     pub used: usize,
-    /// The most that it will.
+    /// The most entries that the table may have.
     pub limit: usize,
+}
+
+impl TableStatus {
+    pub(crate) fn new(name: &str, used: usize, limit: usize) -> Self {
+        Self { name: name.into(), used, limit }
+    }
 }
 
 /// Aggregating one group of one app.
@@ -49,13 +55,13 @@ pub struct TaskStatus {
     pub app: String,
     /// The group's name.
     pub group: String,
-    /// The copies that its reliability weight asks for.
+    /// The copies that the task's reliability weight asks for.
     pub needed: u32,
-    /// The servers that selected it; not a host that only fills in.
+    /// The servers that selected the task; not a host that only fills in.
     pub holders: Vec<NodeId>,
-    /// The sources whose values this node folds for it.
+    /// The sources whose values this node folds for the task.
     pub aggregating: u32,
-    /// Who folds its cells and whom they report to, parents before their children.
+    /// Who folds the task's cells and whom they report to, parents before their children.
     pub tree: Vec<SeatStatus>,
 }
 
@@ -65,13 +71,13 @@ pub struct TaskStatus {
 pub struct SeatStatus {
     /// The server.
     pub id: NodeId,
-    /// Whom it reports to; the host if nobody.
+    /// Whom the server reports to; the host if nobody.
     pub parent: Option<NodeId>,
-    /// Which copy of the task it works on, from 1.
+    /// Which copy of the task the server works on, from 1.
     pub copy: u32,
-    /// How many of the 64 cells it folds.
+    /// How many of the 64 cells the server folds.
     pub cells: u32,
-    /// The sources in those cells, as it last said.
+    /// The sources in the server's cells, as it last said.
     pub aggregating: u32,
 }
 
@@ -79,25 +85,25 @@ pub struct SeatStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NodeStatus {
-    /// Its id.
+    /// The node's id.
     pub id: NodeId,
-    /// Its class.
+    /// The node's class.
     pub class: Class,
-    /// The most tasks that it will hold.
+    /// The most tasks that the node will hold.
     pub capacity: u32,
-    /// The tasks that it holds.
+    /// The tasks that the node holds.
     pub held: u32,
-    /// The worth of those tasks in its own view.
+    /// The worth of the node's tasks in its own view.
     pub score: i64,
-    /// Source links to it.
+    /// Source links to the node.
     pub clients: u32,
-    /// Its M, which should be the same everywhere.
+    /// The node's replication limit, which should be the same everywhere.
     pub replication_limit: u32,
-    /// Its addresses for nodes.
+    /// The node's addresses for nodes.
     pub listen: Vec<SocketAddr>,
-    /// Its addresses for browsers and programs.
+    /// The node's addresses for browsers and programs.
     pub http: Vec<SocketAddr>,
-    /// The longest period that it asks for, while it is overloaded.
+    /// The longest period that the node asks for, while it is overloaded.
     pub longest_period_ms: Option<u32>,
 }
 
@@ -105,9 +111,9 @@ pub struct NodeStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AppStatus {
-    /// Its name.
+    /// The app's name.
     pub name: String,
-    /// The node that runs it.
+    /// The node that hosts the app.
     pub host: NodeId,
     /// The host's run.
     pub epoch: u64,
@@ -117,7 +123,7 @@ pub struct AppStatus {
     pub period_in_force_ms: u32,
     /// The time that each level of the tree is given.
     pub hop_budget_ms: Option<u32>,
-    /// The time that its scripts are given, to fold and to decide.
+    /// The time that the app's scripts are given, to fold and to decide.
     pub script_budget_ms: u32,
     /// Whether this node hears the host.
     pub live: bool,

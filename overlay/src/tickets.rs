@@ -5,9 +5,9 @@ use serde_bytes::ByteBuf;
 
 use crate::id::hash;
 
-/// Crockford's: none of its letters looks like another.
+/// Crockford's alphabet: none of its letters looks like another.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
-/// 60 bits. Any server can see the hashes, and try guesses against them at leisure.
+/// A ticket has 60 bits. Any server can see the hashes, and try guesses against them at leisure.
 const LENGTH: usize = 12;
 
 /// The tickets that a secret makes, as they are printed. The first ones stay the same however many are taken.
@@ -22,7 +22,7 @@ pub fn tickets(secret: &[u8; 32]) -> impl Iterator<Item = String> {
 }
 
 /// A ticket as somebody typed it, in its one true spelling.
-pub(crate) fn spell(typed: &str) -> String {
+pub(crate) fn normalize(typed: &str) -> String {
     let letter = |typed: char| match typed.to_ascii_uppercase() {
         'O' => '0',
         'I' | 'L' => '1',
@@ -33,26 +33,26 @@ pub(crate) fn spell(typed: &str) -> String {
 
 /// What servers know tickets by: their hashes, in order, eight bytes each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Stubs(ByteBuf);
+pub(crate) struct TicketHashes(ByteBuf);
 
-impl Stubs {
+impl TicketHashes {
     pub fn of(app: &crate::App, secret: &[u8; 32]) -> Self {
         Self::new(tickets(secret).take(app.tickets().unwrap_or(0) as usize))
     }
 
     fn new(tickets: impl Iterator<Item = String>) -> Self {
-        let mut stubs: Vec<[u8; 8]> = tickets.map(|ticket| stub(&spell(&ticket))).collect();
-        stubs.sort_unstable();
-        Self(stubs.concat().into())
+        let mut hashes: Vec<[u8; 8]> = tickets.map(|ticket| ticket_hash(&normalize(&ticket))).collect();
+        hashes.sort_unstable();
+        Self(hashes.concat().into())
     }
 
-    pub fn admit(&self, spelled: &str) -> bool {
-        self.0.as_chunks().0.binary_search(&stub(spelled)).is_ok()
+    pub fn contains(&self, normalized: &str) -> bool {
+        self.0.as_chunks().0.binary_search(&ticket_hash(normalized)).is_ok()
     }
 }
 
-fn stub(spelled: &str) -> [u8; 8] {
-    hash(&[b"stub", spelled.as_bytes()]).to_be_bytes()
+fn ticket_hash(normalized: &str) -> [u8; 8] {
+    hash(&[b"stub", normalized.as_bytes()]).to_be_bytes()
 }
 
 #[cfg(test)]
@@ -61,12 +61,12 @@ mod tests {
 
     #[test]
     fn a_ticket_is_known_however_it_is_typed() {
-        let stubs = Stubs::new(["10AB-CDEF-GH23".to_owned()].into_iter());
-        assert!(stubs.admit(&spell(" lOab cdef–gh23\n")));
-        assert!(!stubs.admit(&spell("10AB-CDEF-GH24")) && !stubs.admit(&spell("10AB-CDEF-GH23-4")));
+        let hashes = TicketHashes::new(["10AB-CDEF-GH23".to_owned()].into_iter());
+        assert!(hashes.contains(&normalize(" lOab cdef–gh23\n")));
+        assert!(!hashes.contains(&normalize("10AB-CDEF-GH24")) && !hashes.contains(&normalize("10AB-CDEF-GH23-4")));
     }
 
-    /// They are on paper, so they can never change.
+    /// Tickets are on paper, so they can never change.
     #[test]
     fn tickets_are_stable() {
         assert_eq!(tickets(&[7; 32]).take(2).collect::<Vec<_>>(), ["ZGV2-GKSQ-RN55", "MXW3-GZM9-TX4M"]);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::args::HostArgs;
 use super::present::{present, wait};
-use super::recording::{self, Recorder};
 use super::reload;
 use super::shutdown::Shutdown;
+use crate::recording::RecordingFile;
 use crate::{Node, Options};
 
 pub(super) fn serve(options: &Options) -> anyhow::Result<()> {
@@ -19,13 +19,12 @@ pub(super) fn serve(options: &Options) -> anyhow::Result<()> {
 pub(super) fn host(options: &Options, args: &HostArgs) -> anyhow::Result<()> {
     let apps = args.files.iter().map(crate::load).collect::<Result<Vec<_>, _>>()?;
     let shutdown = Shutdown::new()?;
-    let file = args.record.as_deref().map(recording::create).transpose()?;
+    let file = args.record.as_deref().map(RecordingFile::create).transpose()?;
     let node = Arc::new(Node::host(options, apps.clone())?);
     let frames = node.frames();
-    let recorder = file.map(|file| Recorder::start(file, &apps, frames.fork(), &node)).transpose()?;
-    reload::watch(&args.files, &apps, &node, recorder.as_ref().map(Recorder::edits))?;
+    let _recording = file.map(|file| node.record_in(file)).transpose()?;
+    reload::watch(&args.files, &apps, &node)?;
     let result = present(&shutdown, &node, frames, args.ticks, io::stderr().is_terminal());
     node.stop()?;
-    recorder.into_iter().for_each(Recorder::finish);
     result
 }

@@ -12,7 +12,6 @@ mod manual;
 mod play;
 mod present;
 mod print;
-mod recording;
 mod reload;
 mod replay;
 mod reset;

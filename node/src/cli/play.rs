@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use sage_overlay::{Request, limits};
+use sage_overlay::{Act, Request, limits};
 
 use super::args::PlayArgs;
 use super::shutdown::Shutdown;
@@ -91,8 +91,8 @@ fn act_on_lines(player: &Player, lines: mpsc::Receiver<Vec<u8>>) {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         let result = match Request::from_json(line) {
             _ if line.is_empty() => Ok(()),
-            Ok(Request::Act(_, _, Some(seq))) if !numbers.insert(seq) => Ok(()),
-            Ok(Request::Act(action, value, seq)) => player.act(&action, value, seq),
+            Ok(Request::Act(Act { seq: Some(seq), .. })) if !numbers.insert(seq) => Ok(()),
+            Ok(Request::Act(Act { action, value, seq })) => player.act(&action, value, seq),
             Ok(Request::Leave(_)) => break,
             Ok(Request::Join(_)) => {
                 tracing::warn!("line {number}: `play` joins by itself; give it APP, --group and --id instead");

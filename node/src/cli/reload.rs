@@ -1,7 +1,7 @@
 //! Applies an app file, or a script beside it, when it is saved.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::quoted;
@@ -24,21 +24,14 @@ struct Watched {
     tried: Contents,
 }
 
-/// Watches the app files until the node is gone. `edits` is told of each version that is applied.
-pub(super) fn watch(
-    paths: &[PathBuf],
-    apps: &[App],
-    node: &Arc<Node>,
-    edits: Option<mpsc::Sender<App>>,
-) -> Result<(), Error> {
+/// Watches the app files until the node is gone.
+pub(super) fn watch(paths: &[PathBuf], apps: &[App], node: &Arc<Node>) -> Result<(), Error> {
     // A pipe can be read only once.
     let files = paths.iter().zip(apps).filter(|(path, _)| path.is_file());
     let (mut watched, node) = (Vec::from_iter(files.map(|(path, app)| Watched::new(path, app))), Arc::downgrade(node));
     let check = move || {
         while let Some(node) = node.upgrade() {
-            for app in watched.iter_mut().filter_map(|file| file.check(&node)) {
-                edits.iter().for_each(|edits| drop(edits.send(app.clone())));
-            }
+            watched.iter_mut().for_each(|file| file.check(&node));
             drop(node);
             std::thread::sleep(CHECK_INTERVAL);
         }
@@ -51,14 +44,14 @@ impl Watched {
         Self { path: path.into(), running: app.clone(), scripts: Vec::new(), seen: Vec::new(), tried: Vec::new() }
     }
 
-    /// The app's new version, if there is one and it is now running.
-    fn check(&mut self, node: &Node) -> Option<App> {
+    /// Applies the app's new version, if there is one.
+    fn check(&mut self, node: &Node) {
         let contents: Contents =
             [&self.path].into_iter().chain(&self.scripts).map(|path| read_capped(path).ok()).collect();
         // An editor may be half way through saving.
         let is_steady = std::mem::replace(&mut self.seen, contents) == self.seen;
         if !is_steady || self.seen == self.tried {
-            return None;
+            return;
         }
         (self.tried, self.scripts) = (self.seen.clone(), Vec::new());
         let result = load_tracking(&self.path, &mut self.scripts).and_then(|app| self.apply(node, app));
@@ -70,12 +63,11 @@ impl Watched {
         if node.frontend.desk.warnings.set(&self.path.to_string_lossy(), warning) && result.is_ok() {
             tracing::info!("the file of {name} is in order again");
         }
-        result.ok().flatten()
     }
 
-    fn apply(&mut self, node: &Node, app: App) -> Result<Option<App>, Error> {
+    fn apply(&mut self, node: &Node, app: App) -> Result<(), Error> {
         if app == self.running {
-            return Ok(None);
+            return Ok(());
         } else if app.name() != self.running.name() {
             return Err(Error::Usage(
                 "a running app cannot change its `name`\n  put it back, or start the host again".into(),
@@ -83,7 +75,7 @@ impl Watched {
         }
         node.update(app.clone())?;
         tracing::info!("applied the edit of {}", quoted(app.name()));
-        self.running = app.clone();
-        Ok(Some(app))
+        self.running = app;
+        Ok(())
     }
 }

@@ -8,9 +8,10 @@ use sage_aggregation::quoted;
 
 use super::args::ReplayArgs;
 use super::present::present;
-use super::recording::{Entry, Playback};
 use super::reload;
 use super::shutdown::Shutdown;
+use crate::inbox::Event;
+use crate::recording::{Entry, Playback};
 use crate::{App, Error, Node, NodeBuilder, Options};
 
 pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> {
@@ -31,7 +32,7 @@ pub(super) fn replay(options: &Options, args: ReplayArgs) -> anyhow::Result<()> 
     let node = Arc::new(
         NodeBuilder { apps: apps.clone(), replayed: true, scratch: Some(scratch.path().into()), ..builder }.start()?,
     );
-    reload::watch(&args.files, &given, &node, None)?;
+    reload::watch(&args.files, &given, &node)?;
     let (frames, player, periods) =
         (node.frames(), node.clone(), apps.iter().map(|app| (app.name().into(), app.period())).collect());
     let end = shutdown.trigger();
@@ -64,8 +65,7 @@ fn play(args: &ReplayArgs, node: &Node, given: &[App], periods: &BTreeMap<String
                 (*tick, *time) = (frame.tick, at.unwrap_or(time.saturating_add(period * ticks)));
                 std::thread::sleep(time.saturating_sub(start.elapsed()));
                 end = time.saturating_add(period);
-                let played = node.driver.handle.ask(|server, _| server.replay(Arc::new(frame)));
-                played.ok_or(Error::Stopped)?.map_err(Error::Network)?;
+                node.driver.handle.tell(Event::Replay(Arc::new(frame)))?;
             }
         }
     }

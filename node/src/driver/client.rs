@@ -1,6 +1,6 @@
 //! Sets up the network of a client, which is a source or an observer.
 
-use sage_overlay::{Identity, VisitorConfig};
+use sage_overlay::{ClientConfig, Identity};
 
 use super::NetworkStack;
 use crate::discovery::Discovery;
@@ -9,12 +9,12 @@ use crate::p2p::Network;
 use crate::{Error, Options};
 
 /// The configuration and the network of a client of `app`.
-pub(crate) fn client_network(options: &Options, app: Option<&str>) -> Result<(VisitorConfig, NetworkStack), Error> {
+pub(crate) fn client_network(options: &Options, app: Option<&str>) -> Result<(ClientConfig, NetworkStack), Error> {
     if !options.mdns && options.peers.is_empty() {
         return Err(Error::Usage("with --no-mdns and no --peer, there is no way to find a server".into()));
     }
     let (identity, inbox) = (Identity::from_secret(rand::random()), Inbox::default());
-    let mut config = VisitorConfig::new(identity.id(), rand::random());
+    let mut config = ClientConfig::new(identity.id(), rand::random());
     (config.key, config.app) = (options.network_key(), app.map(Into::into));
     let discovery = Discovery::start(options, identity.id(), None, &inbox)?;
     Ok((

@@ -13,11 +13,11 @@ use std::time::Duration;
 use futures::channel::oneshot;
 use parking_lot::Mutex;
 use sage_aggregation::Time;
-use sage_overlay::{Input, LinkId, Machine, Notice, Output};
+use sage_overlay::{Applied, Input, LinkId, Machine, Notice, Output};
 
 pub(crate) use self::client::client_network;
 use crate::discovery::Discovery;
-use crate::inbox::{self, Event, EventBatch, Inbox, LinkSender};
+use crate::inbox::{self, Answer, Event, EventBatch, Inbox, LinkSender, Request};
 use crate::p2p::Network;
 use crate::{Error, clock, runtime};
 
@@ -62,6 +62,8 @@ struct EventLoop<M, S> {
     calls: mpsc::Receiver<Call<M>>,
     senders: HashMap<LinkId, Box<dyn LinkSender>>,
     outputs: Vec<Output>,
+    /// Where the answer to the request that is being handled goes.
+    requester: Option<mpsc::Sender<Answer>>,
     result: Option<Result<(), String>>,
 }
 
@@ -78,8 +80,16 @@ impl<M: Machine + Send + 'static> Driver<M> {
     pub fn start(machine: M, stack: NetworkStack, sink: impl FnMut(Output) + Send + 'static) -> Result<Self, Error> {
         let (sender, calls) = mpsc::channel();
         let handle = Handle { inbox: stack.inbox.clone(), calls: sender };
-        let event_loop =
-            EventLoop { machine, stack, sink, calls, senders: HashMap::new(), outputs: Vec::new(), result: None };
+        let event_loop = EventLoop {
+            machine,
+            stack,
+            sink,
+            calls,
+            senders: HashMap::new(),
+            outputs: Vec::new(),
+            requester: None,
+            result: None,
+        };
         let guard = InboxGuard(handle.inbox.clone());
         let thread = runtime::thread("sage-core", move || {
             let _guard = guard;
@@ -112,6 +122,19 @@ impl<M> Drop for Driver<M> {
 }
 
 impl<M> Handle<M> {
+    /// Gives the machine an event, unless it has finished.
+    pub fn tell(&self, event: Event) -> Result<(), Error> {
+        self.inbox.post(event);
+        if self.inbox.is_closed() { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    /// Gives the machine a request, and blocks until it answers.
+    pub fn request(&self, request: Request) -> Result<Applied, Error> {
+        let (answer, answered) = mpsc::channel();
+        self.inbox.post(Event::Request(Box::new(request), answer));
+        answered.recv().map_err(|_| Error::Stopped)?.map_err(Error::Usage)
+    }
+
     /// Runs `call` on the machine's thread. The answer is cancelled if the machine has finished.
     pub fn call<T: Send + 'static>(
         &self,
@@ -203,6 +226,16 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
             Event::Reading(reading) => self.feed(now, Input::Reading(reading)),
             Event::Stored(app) => self.feed(now, Input::Stored(&app)),
             Event::Computed(finished) => self.feed(now, Input::Computed(&finished)),
+            Event::Replay(frame) => self.feed(now, Input::Replay(&frame)),
+            Event::LowBattery(is_low) => self.feed(now, Input::LowBattery(is_low)),
+            Event::Request(request, requester) => {
+                self.requester = Some(requester);
+                match &*request {
+                    Request::Command(command) => self.feed(now, Input::Command(command)),
+                    &Request::Edit { ref app, ticket_secret } => self.feed(now, Input::Edit { app, ticket_secret }),
+                }
+                self.requester = None;
+            }
             Event::Called => {
                 self.calls.try_recv().into_iter().for_each(|call| call(&mut self.machine, now));
                 // What the call has caused comes out with the next input.
@@ -235,6 +268,7 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
                 Output::Notice(_) if self.stack.quiet => {}
                 Output::Notice(Notice { warning: true, text }) => tracing::warn!("{text}"),
                 Output::Notice(Notice { text, .. }) => tracing::info!("{text}"),
+                Output::Answer(answer) => drop(self.requester.take().map(|requester| requester.send(answer))),
                 Output::Done(result) => self.result = Some(result),
                 output => (self.sink)(output),
             }

@@ -129,7 +129,7 @@ mod tests {
             source: SourceKey(source),
             group,
             value: value.into(),
-            stamp: Some(Stamp(7, 1)),
+            stamp: Some(Stamp { run: 7, seq: 1 }),
             at: 5,
         })
     }

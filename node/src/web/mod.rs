@@ -33,6 +33,7 @@ use self::readers::Readers;
 use self::sockets::Sockets;
 pub(crate) use self::tls::Tls;
 use crate::driver::Handle;
+use crate::operator::Operator;
 use crate::runtime::{self, Task};
 use crate::{Error, Frames};
 
@@ -47,6 +48,7 @@ pub(crate) struct Web {
 /// What the routes share.
 struct Context {
     server: Handle<Server>,
+    operator: Arc<Operator>,
     frontend: Arc<Frontend>,
     sockets: Sockets,
     sessions: Sessions,
@@ -58,11 +60,12 @@ impl Web {
         listener: TcpListener,
         tls: Tls,
         server: Handle<Server>,
+        operator: Arc<Operator>,
         frames: Frames,
         frontend: Arc<Frontend>,
     ) -> Result<Self, Error> {
         let (sockets, readers) = (Sockets::start(&server.inbox)?, Readers::new(frames, server.inbox.clone()));
-        let context = Arc::new(Context { server, frontend, sockets, sessions: Sessions::default(), readers });
+        let context = Arc::new(Context { server, operator, frontend, sockets, sessions: Sessions::default(), readers });
         let router = Router::new()
             .route("/", get(frontend::controller))
             .route("/controller", get(async |headers| assets::CONTROLLER.answer(&headers)))
@@ -104,10 +107,7 @@ type Failure = (StatusCode, &'static str);
 const NOT_FOUND: Failure = (StatusCode::NOT_FOUND, "there is no such page\n");
 
 impl Context {
-    async fn ask<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&mut Server) -> T + Send + 'static,
-    ) -> Result<T, Failure> {
+    async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&Server) -> T + Send + 'static) -> Result<T, Failure> {
         let stopping = (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n");
         self.server.call(|server, _| question(server)).await.map_err(|_| stopping)
     }

@@ -1,4 +1,4 @@
-// Granularity: when a held value is worth sending. It follows aggregation/src/gate.rs.
+// Granularity: when a held value is worth sending. It follows aggregation/src/pacing.rs.
 
 /** @import { Action, Value } from "./protocol" */
 

@@ -10,7 +10,7 @@ use super::{Adaptation, Tuning};
 pub trait PeriodAdapter: Send {
     /// The server is overloaded.
     fn increase(&mut self, period: f64) -> f64;
-    /// It has kept up for a while.
+    /// The server has kept up for a while.
     fn decrease(&mut self, period: f64) -> f64;
 }
 

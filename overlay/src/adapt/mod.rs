@@ -38,7 +38,7 @@ pub(crate) struct Tuning {
 }
 
 impl Tuning {
-    /// The paper's. It gives no `step`.
+    /// The paper's values. It gives no `step`.
     pub const DEFAULT: Self =
         Self { decide_ms: 3000, good_ticks: 5, alpha: 0.7, beta: 0.1, step: 0.5, min: 0.75, max: 10.0 };
 
@@ -62,7 +62,7 @@ impl Tuning {
 }
 
 /// Watches one server's ticks of one app, and sets the period that it asks for.
-pub(crate) struct Governor {
+pub(crate) struct PeriodController {
     adapter: Option<Box<dyn PeriodAdapter>>,
     tuning: Tuning,
     base: Duration,
@@ -70,15 +70,15 @@ pub(crate) struct Governor {
     next_decision: Time,
     tick_end: Time,
     /// Until when lateness is put down to a sleep.
-    excused: Time,
+    sleep_grace_until: Time,
     /// The longest that anything has waited in this tick.
     lag: Duration,
-    /// The ticks so far, the last in the lowest bit: 1 for one that failed.
+    /// The ticks so far, the last in the lowest bit: 1 for a tick that failed.
     failures: u32,
     good: u32,
 }
 
-impl Governor {
+impl PeriodController {
     /// Below this, lateness is the system's scheduler and not load.
     const JITTER: Duration = Duration::from_millis(25);
 
@@ -86,7 +86,11 @@ impl Governor {
     const SLEEP: Duration = Duration::from_secs(5);
 
     /// The server's `own` adapter takes the place of the app's, unless the app wants none.
-    pub fn new(base: Duration, adaptation: Adaptation, tuning: Tuning, own: Option<&AdapterMaker>) -> Self {
+    pub fn for_app(app: &crate::App, own: Option<&AdapterMaker>) -> Self {
+        Self::new(app.period(), app.spec().adaptation, app.spec().adapt, own)
+    }
+
+    fn new(base: Duration, adaptation: Adaptation, tuning: Tuning, own: Option<&AdapterMaker>) -> Self {
         Self {
             adapter: adapters::new(adaptation, tuning).map(|named| own.map_or(named, |make| make())),
             tuning,
@@ -94,7 +98,7 @@ impl Governor {
             stretch: 1.0,
             next_decision: Time::LONG_AGO,
             tick_end: Time::LONG_AGO,
-            excused: Time::LONG_AGO,
+            sleep_grace_until: Time::LONG_AGO,
             lag: Duration::ZERO,
             failures: 0,
             good: 0,
@@ -114,15 +118,15 @@ impl Governor {
     ///
     /// A tick fails if anything waited for half the period in force. Having nothing to fold is no failure,
     /// and neither is one stall alone: a laptop that wakes is late once, however idle it is.
-    pub fn tend(&mut self, now: Time) -> bool {
+    pub fn close_tick(&mut self, now: Time) -> bool {
         if now < self.tick_end {
             return false;
         }
         let period = millis(self.period_ms());
         if now - self.tick_end > Self::SLEEP && self.tick_end != Time::LONG_AGO {
-            self.excused = now + Duration::from_secs(1);
+            self.sleep_grace_until = now + Duration::from_secs(1);
         }
-        let failed = std::mem::take(&mut self.lag) > (period / 2).max(Self::JITTER) && now > self.excused;
+        let failed = std::mem::take(&mut self.lag) > (period / 2).max(Self::JITTER) && now > self.sleep_grace_until;
         self.tick_end = now + period;
         self.failures = self.failures << 1 | u32::from(failed);
         self.good = if failed { 0 } else { self.good.saturating_add(1) };
@@ -149,12 +153,12 @@ mod tests {
 
     /// The periods that a 200 ms app goes through if its ticks fail for so many seconds.
     fn periods(adaptation: Adaptation, overloaded_for: u32) -> Vec<u32> {
-        let mut governor = Governor::new(millis(200), adaptation, Tuning::DEFAULT, None);
+        let mut controller = PeriodController::new(millis(200), adaptation, Tuning::DEFAULT, None);
         let mut periods: Vec<u32> = (0..3000)
             .map(|step| {
-                governor.waited(millis(if step < 10 * overloaded_for { 5000 } else { 0 }));
-                governor.tend(Time::ZERO + millis(100 * step));
-                governor.period_ms()
+                controller.waited(millis(if step < 10 * overloaded_for { 5000 } else { 0 }));
+                controller.close_tick(Time::ZERO + millis(100 * step));
+                controller.period_ms()
             })
             .collect();
         periods.dedup();

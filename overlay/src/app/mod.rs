@@ -7,10 +7,11 @@ mod files;
 mod outline;
 mod reader;
 pub(crate) mod text;
+mod translate;
 
 use std::time::Duration;
 
-use sage_aggregation::{Action, ActionSpec, Kind, Script, SpecError, Value};
+use sage_aggregation::{Action, ActionSpec, Kind, Script, SpecError};
 use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ pub use self::outline::{GroupOutline, Outline};
 pub use self::reader::HostKeys;
 pub use self::text::FileError;
 use crate::adapt::{Adaptation, Tuning};
+use crate::id::ActionId;
 use crate::{GroupLook, millis};
 
 /// A checked app, with its defaults filled in: all that its host publishes.
@@ -184,20 +186,6 @@ impl App {
             && self.groups.iter().zip(&other.groups).all(alike)
     }
 
-    /// What the group, action and value of an `older` version of the app are in this one, by their names.
-    pub(crate) fn translate(
-        &self,
-        older: &Self,
-        (group, action): (u8, u8),
-        value: Option<Value>,
-    ) -> Option<((u8, u8), Option<Value>)> {
-        let was = older.groups.get(usize::from(group))?;
-        let (group, was) = (self.group_named(&was.name)?, was.actions.get(usize::from(action))?);
-        let mut actions = (0..).zip(&self.groups[usize::from(group)].actions);
-        let (slot, action) = actions.find(|(_, action)| (action.name(), action.kind()) == (was.name(), was.kind()))?;
-        Some(((group, slot), value.map(|value| action.read(&was.write(value))).transpose().ok()?.flatten()))
-    }
-
     pub(crate) fn needs_code(&self) -> bool {
         self.spec.join_code.is_some() || self.spec.tickets.is_some()
     }
@@ -223,7 +211,7 @@ impl App {
     }
 
     /// The action that a message names by its indexes, if it is of this kind.
-    pub(crate) fn action(&self, group: u8, action: u8, kind: Kind) -> Option<&Action> {
+    pub(crate) fn action(&self, ActionId { group, action }: ActionId, kind: Kind) -> Option<&Action> {
         self.groups.get(usize::from(group))?.actions.get(usize::from(action)).filter(|action| action.kind() == kind)
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 use sage_aggregation::{SourceKey, Time};
 
 use crate::App;
-use crate::recent::Recent;
+use crate::recent_map::RecentMap;
 
 #[derive(Debug)]
 pub(super) struct Balance {
-    assigned: Recent<SourceKey, u8>,
+    assigned: RecentMap<SourceKey, u8>,
     sizes: Vec<Size>,
     /// How long an assigned source may take to show in a frame.
     lag: Duration,
-    /// Until then a source is believed about its group in an earlier run. After that it would be choosing.
+    /// Until this time a source is believed about its group in an earlier run. After that it would be choosing.
     resuming_until: Time,
 }
 
@@ -22,15 +22,21 @@ pub(super) struct Balance {
 #[derive(Clone, Debug, Default)]
 struct Size {
     population: u32,
-    /// The assignments that may not show yet: when each was made, and the population then.
-    pending: VecDeque<(Time, u32)>,
+    /// The assignments that may not show in frames yet.
+    pending: VecDeque<Recent>,
+}
+
+#[derive(Clone, Debug)]
+struct Recent {
+    at: Time,
+    population_then: u32,
 }
 
 impl Balance {
     pub fn new(now: Time, app: &App) -> Self {
         let lag = app.period() * 2 + Duration::from_secs(1);
         let (sizes, resuming_until) = (vec![Size::default(); app.groups().len()], now + Duration::from_secs(60));
-        Self { assigned: Recent::default(), sizes, lag, resuming_until }
+        Self { assigned: RecentMap::default(), sizes, lag, resuming_until }
     }
 
     pub fn observe(&mut self, group: u8, population: u32) {
@@ -44,11 +50,11 @@ impl Balance {
                 return had;
             }
             for size in &mut self.sizes {
-                while size.pending.pop_front_if(|(at, _)| now - *at >= self.lag).is_some() {}
+                while size.pending.pop_front_if(|first| now - first.at >= self.lag).is_some() {}
             }
             let (group, size) =
                 (0..).zip(&mut self.sizes).min_by_key(|(_, size)| size.estimate()).expect("an app has a group");
-            size.pending.push_back((now, size.population));
+            size.pending.push_back(Recent { at: now, population_then: size.population });
             group
         })
     }
@@ -56,7 +62,8 @@ impl Balance {
 
 impl Size {
     fn estimate(&self) -> u32 {
-        let expected = self.pending.front().map_or(0, |(_, before)| before.saturating_add(self.pending.len() as u32));
+        let expected =
+            self.pending.front().map_or(0, |first| first.population_then.saturating_add(self.pending.len() as u32));
         expected.max(self.population)
     }
 }

@@ -6,14 +6,14 @@ use std::time::Duration;
 use sage_aggregation::{Action, Kind, Mark, SourceKey, Stamp, Summary, Time, Value};
 
 use super::{Ballot, Ledger, Record};
-use crate::id::hash;
+use crate::id::{ActionId, hash};
 use crate::outbox::Outbox;
-use crate::settings::AppTag;
+use crate::wire::settings::AppTag;
 use crate::wire::{Message, Receipt};
 use crate::{App, LinkId, NodeId, Output, limits, millis};
 
 impl Ballot {
-    /// Whether the app still has its group, action and value.
+    /// Whether the app still has the ballot's group, action and value.
     pub fn fits(&self, app: &App) -> bool {
         self.cast_in(app).is_some()
     }
@@ -24,28 +24,49 @@ impl Ballot {
         let (slot, action) =
             actions.find(|(_, action)| action.name() == self.action && action.kind() == Kind::Ballot)?;
         let mark = Mark { stamp: self.stamp, via: 0, at: Time::LONG_AGO };
-        Some(Cast { place: (group, slot), value: action.read(&self.value).ok()?, mark })
+        Some(Cast { id: ActionId { group, action: slot }, value: action.read(&self.value).ok()?, mark })
     }
 }
 
-/// Who waits for a receipt: a link, and its number for the errand.
-type Waiter = (LinkId, u64);
+/// A request that waits for its receipt.
+#[derive(Debug)]
+pub(crate) struct Waiter {
+    pub link: LinkId,
+    pub number: u64,
+}
+
+/// Turns the host's time into milliseconds since 1970, which outlast the run. The epoch is the start in those.
+#[derive(Clone, Copy, Debug, Default)]
+struct WallClock {
+    started: Time,
+    epoch: u64,
+}
+
+impl WallClock {
+    fn millis_at(self, time: Time) -> u64 {
+        self.epoch.saturating_add_signed(time.micros().saturating_sub(self.started.micros()) / 1000)
+    }
+
+    fn time_at(self, millis: u64) -> Time {
+        self.started + Duration::from_millis(millis.saturating_sub(self.epoch))
+            - Duration::from_millis(self.epoch.saturating_sub(millis))
+    }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Ballots {
     /// By the action's name, so that a source's ballot counts in one group only.
     boxes: BTreeMap<String, BallotBox>,
     pub count: usize,
-    /// When the host started, and its epoch.
-    start: (Time, u64),
+    clock: WallClock,
     rounds: BTreeMap<String, u64>,
-    /// Those that the app has no place for. An edit may give them one again.
+    /// Ballots that the app has no place for. An edit may give them one again.
     unfit: Vec<Ballot>,
-    /// Resets for the next write, and ballots from before an edit. They go before its own ballots.
+    /// Resets for the next write, and ballots from before an edit. They go before the write's own ballots.
     resets: Vec<Record>,
-    /// Waiting for the next write.
+    /// Requests that wait for the next write.
     waiting: Vec<Waiter>,
-    /// Waiting for the write that is under way, if there is one.
+    /// Requests that wait for the write that is under way, if there is one.
     writing: Option<Vec<Waiter>>,
     writing_reset: bool,
 }
@@ -54,29 +75,27 @@ pub(crate) struct Ballots {
 struct BallotBox {
     cast: BTreeMap<SourceKey, Cast>,
     unwritten: BTreeSet<SourceKey>,
-    /// By group, until a ballot in it is replaced.
+    /// Each group's summary, until a ballot in it is replaced.
     summaries: BTreeMap<u8, Summary>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Cast {
-    /// Group and action.
-    place: (u8, u8),
+    id: ActionId,
     value: Option<Value>,
     mark: Mark,
 }
 
 impl Cast {
-    /// `start` is when the host started, and its epoch.
-    fn as_stored(&self, app: &App, action: &str, source: SourceKey, start: (Time, u64)) -> Ballot {
-        let group = &app.groups()[usize::from(self.place.0)];
+    fn as_stored(&self, app: &App, action: &str, source: SourceKey, clock: WallClock) -> Ballot {
+        let group = &app.groups()[usize::from(self.id.group)];
         Ballot {
             action: action.into(),
             source,
             group: group.name.clone(),
-            value: self.value.map(|value| group.actions[usize::from(self.place.1)].write(value)).unwrap_or_default(),
+            value: self.value.map(|value| group.actions[usize::from(self.id.action)].write(value)).unwrap_or_default(),
             stamp: self.mark.stamp,
-            at: start.1.saturating_add_signed(self.mark.at.micros().saturating_sub(start.0.micros()) / 1000),
+            at: clock.millis_at(self.mark.at),
         }
     }
 }
@@ -89,17 +108,17 @@ impl Ballots {
     /// Ballots that the app no longer has a place for are not counted; the journal keeps them.
     pub fn resume(now: Time, epoch: u64, app: &App, ledger: Ledger) -> Self {
         let rounds = ledger.rounds.into_iter().filter(|(action, _)| app.ballots().any(|name| name == action)).collect();
-        let mut ballots = Self { rounds, start: (now, epoch), ..Self::default() };
+        let mut ballots = Self { rounds, clock: WallClock { started: now, epoch }, ..Self::default() };
         ballots.restore(app, ledger.ballots.into_values().flat_map(BTreeMap::into_values));
         ballots
     }
 
     /// The app has been edited.
-    pub fn rearrange(&mut self, older: &App, app: &App) {
+    pub fn translate(&mut self, older: &App, app: &App) {
         let mut all = std::mem::take(&mut self.unfit);
         for (name, held) in std::mem::take(&mut self.boxes) {
             for (source, cast) in held.cast {
-                let ballot = cast.as_stored(older, &name, source, self.start);
+                let ballot = cast.as_stored(older, &name, source, self.clock);
                 self.resets.extend(held.unwritten.contains(&source).then(|| Record::Cast(ballot.clone())));
                 all.push(ballot);
             }
@@ -109,7 +128,6 @@ impl Ballots {
 
     /// Of two ballots of one source and action, the later in `stored` stands.
     fn restore(&mut self, app: &App, stored: impl Iterator<Item = Ballot>) {
-        let (started, epoch) = self.start;
         for ballot in stored {
             let held = self.boxes.entry(ballot.action.clone()).or_default();
             let Some(mut cast) = ballot.cast_in(app) else {
@@ -118,11 +136,15 @@ impl Ballots {
                 continue;
             };
             // An older ballot may still be on its way from a server, and must not replace a stored one.
-            cast.mark.at = started + Duration::from_millis(ballot.at.saturating_sub(epoch))
-                - Duration::from_millis(epoch.saturating_sub(ballot.at));
+            cast.mark.at = self.clock.time_at(ballot.at);
             held.cast.insert(ballot.source, cast);
         }
         self.count = self.boxes.values().map(|held| held.cast.len()).sum();
+    }
+
+    /// Names rounds, and orders the operator's choices of app.
+    pub fn wall_clock_ms(&self, now: Time) -> u64 {
+        self.clock.millis_at(now)
     }
 
     /// The round of each ballot that the app has now.
@@ -136,16 +158,14 @@ impl Ballots {
     }
 
     /// Whether this is the ballot that `source` has already.
-    pub fn holds(&self, app: &App, place: (u8, u8), source: SourceKey, value: Option<Value>) -> bool {
-        let held = app
-            .action(place.0, place.1, Kind::Ballot)
-            .and_then(|action| self.boxes.get(action.name())?.cast.get(&source));
-        held.is_some_and(|held| (held.place, held.value) == (place, value))
+    pub fn holds(&self, app: &App, id: ActionId, source: SourceKey, value: Option<Value>) -> bool {
+        let held = app.action(id, Kind::Ballot).and_then(|action| self.boxes.get(action.name())?.cast.get(&source));
+        held.is_some_and(|held| (held.id, held.value) == (id, value))
     }
 
     pub fn reset(&mut self, action: &str, round: u64) -> usize {
         let held = self.boxes.entry(action.into()).or_default();
-        // Their numbers are kept, so that a repeat on a slow link cannot bring one back.
+        // The ballots' numbers are kept, so that a repeat on a slow link cannot bring one back.
         let voided = held.cast.values_mut().filter_map(|cast| cast.value.take()).count();
         held.unwritten.clear();
         held.summaries.clear();
@@ -163,8 +183,8 @@ impl Ballots {
     }
 
     /// Whether a ballot was cast in a round that is over. Round 0 is one that the parent did not know.
-    pub fn is_late(&self, app: &App, place: (u8, u8), round: u64) -> bool {
-        let current = app.action(place.0, place.1, Kind::Ballot).and_then(|action| self.rounds.get(action.name()));
+    pub fn is_late(&self, app: &App, id: ActionId, round: u64) -> bool {
+        let current = app.action(id, Kind::Ballot).and_then(|action| self.rounds.get(action.name()));
         round != 0 && current.is_some_and(|&current| current != round)
     }
 
@@ -177,15 +197,14 @@ impl Ballots {
     pub fn cast(
         &mut self,
         app: &App,
-        place: (u8, u8),
+        id: ActionId,
         source: SourceKey,
         mark: Mark,
         value: Option<Value>,
         waiter: Waiter,
     ) -> Option<Receipt> {
-        let action =
-            app.action(place.0, place.1, Kind::Ballot).filter(|action| value.is_none_or(|value| action.admits(value)));
-        let Some(action) = action.filter(|_| self.waiting.len() < limits::ERRANDS) else {
+        let action = app.action(id, Kind::Ballot).filter(|action| value.is_none_or(|value| action.admits(value)));
+        let Some(action) = action.filter(|_| self.waiting.len() < limits::HOST_REQUESTS) else {
             return Some(Receipt::Refused);
         };
         let ballots = self.boxes.entry(action.name().into()).or_default();
@@ -197,8 +216,8 @@ impl Ballots {
                 return Some(Receipt::Superseded);
             }
             Some(held) => {
-                if (held.place, held.value, held.mark.stamp) != (place, value, mark.stamp) {
-                    ballots.summaries.retain(|&group, _| group != held.place.0 && group != place.0);
+                if (held.id, held.value, held.mark.stamp) != (id, value, mark.stamp) {
+                    ballots.summaries.retain(|&group, _| group != held.id.group && group != id.group);
                     ballots.unwritten.insert(source);
                 }
             }
@@ -206,12 +225,12 @@ impl Ballots {
             None => {
                 self.count += 1;
                 ballots.unwritten.insert(source);
-                if let Some((summary, value)) = ballots.summaries.get_mut(&place.0).zip(value) {
+                if let Some((summary, value)) = ballots.summaries.get_mut(&id.group).zip(value) {
                     summary.add(action, value);
                 }
             }
         }
-        ballots.cast.insert(source, Cast { place, value, mark });
+        ballots.cast.insert(source, Cast { id, value, mark });
         self.waiting.push(waiter);
         None
     }
@@ -225,7 +244,7 @@ impl Ballots {
         self.writing_reset = !batch.is_empty();
         for (name, ballots) in &mut self.boxes {
             for source in std::mem::take(&mut ballots.unwritten) {
-                batch.push(Record::Cast(ballots.cast[&source].as_stored(app, name, source, self.start)));
+                batch.push(Record::Cast(ballots.cast[&source].as_stored(app, name, source, self.clock)));
             }
         }
         self.writing = Some(std::mem::take(&mut self.waiting));
@@ -238,7 +257,7 @@ impl Ballots {
     pub fn stored(&mut self, app: &App, tag: AppTag, out: &mut Outbox) {
         let mut receipts = BTreeMap::<LinkId, Vec<_>>::new();
         self.writing_reset = false;
-        for (link, number) in self.writing.take().unwrap_or_default() {
+        for Waiter { link, number } in self.writing.take().unwrap_or_default() {
             receipts.entry(link).or_default().push((number, Receipt::Done));
         }
         receipts.into_iter().for_each(|(link, receipts)| out.send(link, Message::Receipts(tag, receipts)));
@@ -249,7 +268,7 @@ impl Ballots {
         let ballots = self.boxes.entry(action.name().into()).or_default();
         ballots.summaries.entry(group).or_insert_with(|| {
             let mut summary = Summary::default();
-            let values = ballots.cast.values().filter(|cast| cast.place.0 == group).filter_map(|cast| cast.value);
+            let values = ballots.cast.values().filter(|cast| cast.id.group == group).filter_map(|cast| cast.value);
             values.for_each(|value| summary.add(action, value));
             summary
         })

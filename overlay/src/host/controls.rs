@@ -1,4 +1,4 @@
-//! What the operator can change about a running app, and what only the operator sees of it.
+//! What the operator can change about a running app.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,7 +7,8 @@ use sage_aggregation::{Datum, Frame, Kind, Named, Outcome};
 use serde::{Deserialize, Serialize};
 
 use crate::App;
-use crate::table::Switches;
+use crate::id::ActionId;
+use crate::wire::table::Switches;
 
 /// The operator's switches for one app. They use names, so they outlast edits and restarts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ use crate::table::Switches;
 pub struct Controls {
     /// Phones show the app for which this is highest, unless it is 0.
     pub featured: u64,
-    /// Only those who have been in may join.
+    /// Only sources that have been in may join.
     pub locked: bool,
     /// The ballots that take no more votes.
     pub closed: BTreeSet<String>,
@@ -33,9 +34,9 @@ pub struct Forced {
     pub group: String,
     /// The action's name.
     pub action: String,
-    /// What frames show. A press is left out of them instead.
+    /// What frames show. A press is left out of frames instead.
     pub value: Datum,
-    /// The votes that they show. With none, all go to the value.
+    /// The votes that frames show. With none, all go to the value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tally: Option<Named<u64>>,
 }
@@ -53,34 +54,6 @@ impl Forced {
     }
 }
 
-/// An app as its host alone knows it.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct HostView {
-    /// Its name.
-    pub app: String,
-    /// The switches.
-    pub controls: Controls,
-    /// The last frame, with nothing hidden or forced.
-    pub frame: Arc<Frame>,
-    /// How long after its time that was made.
-    pub late_ms: f64,
-    /// Of each group in that frame.
-    pub coverage: Named<Coverage>,
-    /// What has lately gone wrong in its scripts.
-    pub faults: Vec<String>,
-}
-
-/// Shares of a group's cells.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Coverage {
-    /// Those of which the host had a summary.
-    pub covered: f64,
-    /// Those whose summary came in time, so that no older one stood in.
-    pub fresh: f64,
-}
-
 impl Controls {
     /// Ballots that an edit has taken away are left out, so a table stays within its limits.
     pub(super) fn switches(&self, app: &App) -> Switches {
@@ -88,8 +61,8 @@ impl Controls {
         Switches { featured: self.featured, locked: self.locked, closed }
     }
 
-    pub(super) fn is_closed(&self, app: &App, (group, action): (u8, u8)) -> bool {
-        app.action(group, action, Kind::Ballot).is_some_and(|action| self.closed.contains(action.name()))
+    pub(super) fn is_closed(&self, app: &App, id: ActionId) -> bool {
+        app.action(id, Kind::Ballot).is_some_and(|action| self.closed.contains(action.name()))
     }
 
     pub(super) fn forced(&self, group: &str, action: &str) -> Option<&Forced> {

@@ -8,13 +8,13 @@ use sage_aggregation::{Action, Algorithm, Decider, Decision, Kind, Named, Outcom
 
 use super::Controls;
 use crate::app::{AppAction, Group};
-use crate::id::hash;
-use crate::job::{JobKey, Pace, Product, Stage};
+use crate::id::{ActionId, hash};
+use crate::job::{JobKey, JobPacer, Product, Stage};
 use crate::outbox::Outbox;
-use crate::settings::Settings;
+use crate::wire::settings::Settings;
 use crate::{App, Finished, Job, Output};
 
-/// Between two lines in the log about one action, and how long a fault stays in view after its last time.
+/// The time between two lines in the log about one action, and how long a fault stays in view after its last time.
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
 /// Makes an algorithm for one action of one group.
@@ -24,23 +24,22 @@ pub(super) struct Decisions {
     /// Names the version of the app that jobs were started for.
     owner: u32,
     algorithms: BTreeMap<String, AlgorithmMaker>,
-    /// By group and action.
-    rules: BTreeMap<(u8, u8), Rule>,
+    rules: BTreeMap<ActionId, Rule>,
 }
 
 #[derive(Default)]
 struct Rule {
     /// None if no such algorithm is registered.
     decider: Option<Arc<Mutex<Decider>>>,
-    pace: Pace,
+    pacer: JobPacer,
     /// The job that is under way. It keeps its key through an edit.
     running: Option<JobKey>,
 
-    /// Of an action that is in every frame.
+    /// The last result of an action that is in every frame.
     standing: Option<Outcome>,
     /// What each decision has for one frame only: a press, and events.
-    passing: VecDeque<Named<Outcome>>,
-    /// With when it last happened.
+    transient: VecDeque<Named<Outcome>>,
+    /// The last fault, and when it last happened.
     fault: Option<(String, Time)>,
     warned: Option<(String, Time)>,
 }
@@ -52,19 +51,17 @@ impl Decisions {
         decisions
     }
 
-    /// An action that an edit has left alone keeps its state. One with a new script keeps its result meanwhile.
+    /// An action that an edit has left alone keeps its state. An action with a new script keeps its result meanwhile.
     pub fn adopt(&mut self, older: &App, settings: &Settings) {
         let app = &settings.app;
-        let moved = |(place, rule)| Some((app.translate(older, place, None)?.0, (entry(older, place)?, rule)));
+        let moved = |(id, rule)| Some((app.translate(older, id, None)?.0, (entry(older, id)?, rule)));
         let mut kept: BTreeMap<_, _> = std::mem::take(&mut self.rules).into_iter().filter_map(moved).collect();
         self.owner = hash(&[app.name().as_bytes(), &settings.counter.to_be_bytes()]) as u32;
-        let places = (0..)
-            .zip(app.groups())
-            .flat_map(|(index, group)| (0..group.actions.len() as u8).map(move |slot| (index, slot)));
-        for (place, new) in
-            places.filter_map(|place| Some((place, entry(app, place).filter(|new| new.action.is_scripted())?)))
-        {
-            let (old, rule) = kept.remove(&place).filter(|(old, _)| old.action == new.action).unzip();
+        let places = (0..).zip(app.groups()).flat_map(|(index, group)| {
+            (0..group.actions.len() as u8).map(move |action| ActionId { group: index, action })
+        });
+        for (id, new) in places.filter_map(|id| Some((id, entry(app, id).filter(|new| new.action.is_scripted())?))) {
+            let (old, rule) = kept.remove(&id).filter(|(old, _)| old.action == new.action).unzip();
             let source = |entry: &AppAction| {
                 (entry.script.as_ref().map(|script| script.spec().clone()), entry.algorithm.clone())
             };
@@ -73,9 +70,9 @@ impl Decisions {
                 let native = || Some(Decider::native(self.algorithms.get(new.algorithm.as_ref()?)?()));
                 let decider = new.script.clone().map(Decider::script).or_else(native);
                 let decider = decider.map(|decider| Arc::new(Mutex::new(decider)));
-                rule = Rule { decider, standing: rule.standing, passing: rule.passing, ..Rule::default() };
+                rule = Rule { decider, standing: rule.standing, transient: rule.transient, ..Rule::default() };
             }
-            self.rules.insert(place, rule);
+            self.rules.insert(id, rule);
         }
     }
 
@@ -88,16 +85,16 @@ impl Decisions {
     }
 
     pub fn want_all(&mut self) {
-        self.rules.values_mut().for_each(|rule| rule.pace.wanted = true);
+        self.rules.values_mut().for_each(|rule| rule.pacer.wanted = true);
     }
 
     /// The actions for which a [`Decisions::job`] must follow.
-    pub fn starting(&mut self, now: Time) -> Vec<(u8, u8)> {
-        self.rules.iter_mut().filter_map(|(&place, rule)| rule.pace.start(now).then_some(place)).collect()
+    pub fn starting(&mut self, now: Time) -> Vec<ActionId> {
+        self.rules.iter_mut().filter_map(|(&id, rule)| rule.pacer.start(now).then_some(id)).collect()
     }
 
-    pub fn job(&mut self, place: (u8, u8), action: &Action, summary: Summary, situation: Situation) -> Option<Output> {
-        let (rule, key) = (self.rules.get_mut(&place)?, JobKey(self.owner, place.0, place.1));
+    pub fn job(&mut self, id: ActionId, action: &Action, summary: Summary, situation: Situation) -> Option<Output> {
+        let (rule, key) = (self.rules.get_mut(&id)?, JobKey { owner: self.owner, group: id.group, action: id.action });
         let stage = Stage::Decide(rule.decider.clone()?, summary, situation);
         rule.running = Some(key);
         Some(Output::Compute(Box::new(Job { key, action: action.clone(), stage })))
@@ -105,60 +102,61 @@ impl Decisions {
 
     pub fn finish(&mut self, now: Time, app: &App, finished: &Finished, out: &mut Outbox) {
         let rule = self.rules.iter_mut().find(|(_, rule)| rule.running == Some(finished.key));
-        let (Some((&(group, slot), rule)), Product::Decided(decision)) = (rule, &finished.product) else { return };
+        let (Some((&id, rule)), Product::Decided(decision)) = (rule, &finished.product) else { return };
         rule.running = None;
-        let (Decision { outcome, mut events, fault }, own) = (decision.clone(), &app.groups()[usize::from(group)]);
-        rule.pace.finish(now, fault.is_none());
+        let (Decision { outcome, mut events, fault }, own) = (decision.clone(), &app.groups()[usize::from(id.group)]);
+        rule.pacer.finish(now, fault.is_none());
         let taken = events.keys().find(|&name| own.actions.iter().any(|action| action.name() == name));
         let fault = fault.or(taken.map(|name| format!("it emitted {}, which is the name of an action", quoted(name))));
         events.retain(|name, _| own.actions.iter().all(|action| action.name() != name));
-        match &own.actions[usize::from(slot)] {
+        match &own.actions[usize::from(id.action)] {
             press if press.kind() == Kind::Discrete => {
                 events.extend(outcome.map(|outcome| (press.name().into(), outcome)))
             }
             _ => rule.standing = outcome,
         }
-        rule.passing.extend((!events.is_empty()).then_some(events));
+        rule.transient.extend((!events.is_empty()).then_some(events));
         rule.fault = fault.map(|fault| (fault, now)).or(rule.fault.take().filter(|(_, at)| now - *at < WARN_EVERY));
         if let Some((fault, _)) = &rule.fault
             && rule.warned.as_ref().is_none_or(|(said, at)| said != fault && now - *at >= WARN_EVERY)
         {
-            out.warn(describe(app, (group, slot), fault));
+            out.warn(describe(app, id, fault));
             rule.warned = Some((fault.clone(), now));
         }
     }
 
-    /// Of a continuous action or a ballot. A press is among the events.
-    pub fn outcome(&self, action: &Action, place: (u8, u8)) -> Option<Outcome> {
-        self.rules.get(&place)?.standing.clone().or_else(|| Summary::default().outcome(action, 0))
+    /// The result of a continuous action or a ballot. A press is among the events.
+    pub fn outcome(&self, action: &Action, id: ActionId) -> Option<Outcome> {
+        self.rules.get(&id)?.standing.clone().or_else(|| Summary::default().outcome(action, 0))
     }
 
     /// An action that is hidden or forced emits nothing, since its events would tell what the crowd wants.
     pub fn events(&mut self, index: u8, group: &Group, controls: &Controls) -> impl Iterator<Item = (String, Outcome)> {
-        let rules = self.rules.range_mut((index, 0)..=(index, group.actions.len() as u8));
-        rules.flat_map(|(&(_, slot), rule)| {
-            let action = group.actions[usize::from(slot)].name();
+        let rules =
+            self.rules.range_mut(ActionId { group: index, action: 0 }..=ActionId { group: index, action: u8::MAX });
+        rules.flat_map(|(id, rule)| {
+            let action = group.actions[usize::from(id.action)].name();
             let is_free = !controls.hidden.contains(action) && controls.forced(&group.name, action).is_none();
-            rule.passing.pop_front().into_iter().flatten().filter(move |(name, _)| is_free || name == action)
+            rule.transient.pop_front().into_iter().flatten().filter(move |(name, _)| is_free || name == action)
         })
     }
 
     pub fn slowest(&self) -> Duration {
-        self.rules.values().map(|rule| rule.pace.took).max().unwrap_or_default()
+        self.rules.values().map(|rule| rule.pacer.took).max().unwrap_or_default()
     }
 
     pub fn faults(&self, app: &App) -> impl Iterator<Item = String> {
-        self.rules.iter().filter_map(move |(&place, rule)| Some(describe(app, place, &rule.fault.as_ref()?.0)))
+        self.rules.iter().filter_map(move |(&id, rule)| Some(describe(app, id, &rule.fault.as_ref()?.0)))
     }
 }
 
-fn entry(app: &App, (group, slot): (u8, u8)) -> Option<&AppAction> {
+fn entry(app: &App, ActionId { group, action: slot }: ActionId) -> Option<&AppAction> {
     let group = app.groups().get(usize::from(group))?;
     let name = group.actions.get(usize::from(slot))?.name();
     app.spec().actions.iter().find(|entry| entry.action.name() == name && entry.groups.contains(&group.name))
 }
 
-fn describe(app: &App, (group, slot): (u8, u8), fault: &str) -> String {
+fn describe(app: &App, ActionId { group, action: slot }: ActionId, fault: &str) -> String {
     let group = &app.groups()[usize::from(group)];
     let [app, action, group] = [app.name(), group.actions[usize::from(slot)].name(), &group.name].map(quoted);
     format!("action {action} of {app}, group {group}, has failed: {fault}")

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, VecDeque};
 
 use sage_aggregation::{Action, Kind, Outcome, PressWindow, SourceKey, Stamp, Summary, Time, Value};
 
-use crate::recent::Recent;
+use crate::id::ActionId;
+use crate::recent_map::RecentMap;
 use crate::wire::{PressNumber, Receipt};
 use crate::{App, limits};
 
 #[derive(Debug, Default)]
 pub(super) struct Presses {
-    /// The highest numbers counted in each run, in order. They have gaps, since a source numbers its
+    /// The highest numbers counted in each run, in order. The numbers have gaps, since a source numbers its
     /// other messages too, and over two links they arrive in any order.
-    counted: Recent<(SourceKey, u32), VecDeque<u64>>,
+    counted: RecentMap<(SourceKey, u32), VecDeque<u64>>,
     /// The last number from each parent.
-    relayed: Recent<u32, Option<u64>>,
-    /// By group and action.
-    windows: BTreeMap<(u8, u8), PressWindow>,
+    relayed: RecentMap<u32, Option<u64>>,
+    windows: BTreeMap<ActionId, PressWindow>,
 }
 
 impl Presses {
@@ -24,26 +24,26 @@ impl Presses {
         &mut self,
         now: Time,
         app: &App,
-        place: (u8, u8),
+        id: ActionId,
         source: SourceKey,
         number: PressNumber,
         value: Value,
     ) -> Receipt {
-        let Some(action) = app.action(place.0, place.1, Kind::Discrete).filter(|action| action.admits(value)) else {
+        let Some(action) = app.action(id, Kind::Discrete).filter(|action| action.admits(value)) else {
             return Receipt::Refused;
         };
         if let Some(receipt) = self.note(source, number) {
             return receipt;
         }
-        self.windows.entry(place).or_default().press(now, action, source, value);
+        self.windows.entry(id).or_default().press(now, action, source, value);
         Receipt::Done
     }
 
     /// Remembers a press. If it is not new, this is its receipt.
     fn note(&mut self, source: SourceKey, number: PressNumber) -> Option<Receipt> {
-        let Stamp(run, seq) = match number {
+        let Stamp { run, seq } = match number {
             PressNumber::Source(stamp) => stamp,
-            PressNumber::Parent(Stamp(run, seq)) => {
+            PressNumber::Parent(Stamp { run, seq }) => {
                 let last = self.relayed.get_or_insert_with(run, || None);
                 return (std::mem::replace(last, (*last).max(Some(seq))) >= Some(seq)).then_some(Receipt::Done);
             }
@@ -62,21 +62,21 @@ impl Presses {
     }
 
     /// The presses that a script has yet to see.
-    pub fn take(&mut self, action: &Action, place: (u8, u8)) -> Summary {
-        self.windows.entry(place).or_default().take(action)
+    pub fn take(&mut self, action: &Action, id: ActionId) -> Summary {
+        self.windows.entry(id).or_default().take(action)
     }
 
     /// The app has been edited. Presses that wait are kept for actions that are as they were.
-    pub fn rearrange(&mut self, older: &App, app: &App) {
-        let moved = |(place, window): ((u8, u8), PressWindow)| {
-            let ((group, slot), _) = app.translate(older, place, None)?;
-            let is_same = app.action(group, slot, Kind::Discrete) == older.action(place.0, place.1, Kind::Discrete);
-            is_same.then_some(((group, slot), window))
+    pub fn translate(&mut self, older: &App, app: &App) {
+        let moved = |(id, window): (ActionId, PressWindow)| {
+            let (new, _) = app.translate(older, id, None)?;
+            let is_same = app.action(new, Kind::Discrete) == older.action(id, Kind::Discrete);
+            is_same.then_some((new, window))
         };
         self.windows = std::mem::take(&mut self.windows).into_iter().filter_map(moved).collect();
     }
 
-    pub fn close(&mut self, now: Time, action: &Action, place: (u8, u8), population: u32) -> Option<Outcome> {
-        self.windows.get_mut(&place)?.close(now, action, population)
+    pub fn close(&mut self, now: Time, action: &Action, id: ActionId, population: u32) -> Option<Outcome> {
+        self.windows.get_mut(&id)?.close(now, action, population)
     }
 }

@@ -8,21 +8,21 @@ use crate::{AdapterMaker, Hosting, Identity, NetworkKey};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct ServerConfig {
-    /// Who it is.
+    /// The server's key.
     pub identity: Identity,
     /// Higher than at any earlier start with this identity. It is the epoch of the apps hosted.
     pub incarnation: u64,
-    /// For all its random choices.
+    /// The seed of all the server's random choices.
     pub seed: u64,
     /// How fast the device is.
     pub class: Class,
-    /// The most tasks that it will hold.
+    /// The most tasks that the server will hold.
     pub capacity: u32,
-    /// The paper's M.
+    /// The copies that a reliability weight of 1 asks for: the paper's M.
     pub replication_limit: u32,
     /// The key that other servers must hold.
     pub key: Option<NetworkKey>,
-    /// The apps that it hosts, with distinct names.
+    /// The apps that the server hosts, with distinct names.
     pub hosting: Vec<Hosting>,
     /// Takes the place of the adapter that an app names.
     pub adapter: Option<AdapterMaker>,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use litemap::LiteMap;
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{Ledger, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
+use sage_overlay::{Applied, Ledger, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
 
 pub use self::costs::Costs;
 pub(crate) use self::event_loop::{Effect, Effects, TimedEffect};
@@ -154,6 +154,8 @@ pub(crate) struct Device {
     pub peers: Vec<DeviceId>,
     /// Stored ballots, by app.
     pub disk: BTreeMap<String, Ledger>,
+    /// The answer to the last command or edit.
+    pub answer: Option<Box<Result<Applied, String>>>,
     pub log: Log,
 }
 
@@ -176,6 +178,7 @@ impl Device {
             browsing: None,
             peers: Vec::new(),
             disk: BTreeMap::new(),
+            answer: None,
             log: Log::default(),
         }
     }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use sage_overlay::{Finished, Input, LinkId, NodeId};
+use sage_overlay::{App, Command, Finished, Input, LinkId, NodeId};
 
 use crate::network::Payload;
 
@@ -21,6 +21,8 @@ pub(crate) enum OwnedInput {
     Addresses { listen: Box<SocketAddr>, http: Box<SocketAddr> },
     Stored(String),
     Computed(Box<Finished>),
+    Command(Box<Command>),
+    Edit(Box<App>),
     Stop,
 }
 
@@ -42,6 +44,8 @@ impl OwnedInput {
             Self::Addresses { listen, http } => Input::Addresses { listen: from_ref(listen), http: from_ref(http) },
             Self::Stored(app) => Input::Stored(app),
             Self::Computed(finished) => Input::Computed(finished),
+            Self::Command(command) => Input::Command(command),
+            Self::Edit(app) => Input::Edit { app, ticket_secret: None },
             Self::Stop => Input::Stop,
         }
     }

@@ -53,7 +53,7 @@ impl Sources for Native {
                     }
                 }
             }
-            std::mem::take(&mut crowd.news)
+            std::mem::take(&mut crowd.replies)
         });
         let event = |(slot, event)| match event {
             Ok(Reply::Joined(terms)) => Some((slot, SourceEvent::Joined(terms))),

@@ -109,7 +109,7 @@ impl SimulatedCrowd {
     pub fn add_source(&mut self, world: &mut World, server: DeviceId) {
         let (number, app) = (self.everybody.len(), &self.outline);
         let device = world.add_source(&number.to_string(), |config| {
-            (config.visitor.app, config.group) =
+            (config.client.app, config.group) =
                 (Some(app.name.clone()), Some(app.groups[number % app.groups.len()].look.name.clone()));
         });
         world.scan_qr_code(device, server);

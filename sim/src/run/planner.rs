@@ -50,7 +50,7 @@ impl Planner {
         // Tasks are pinned at every call, since an agent that has just started may not have known the apps yet.
         for (device, agent) in &self.placed {
             let tasks = agent.held.iter().map(|&task| (self.tasks[task].0.as_str(), self.tasks[task].1));
-            world.pin(*device, tasks);
+            world.pin(*device, &Vec::from_iter(tasks));
         }
     }
 }

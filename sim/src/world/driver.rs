@@ -206,6 +206,7 @@ impl World {
             | Output::Seen(_)
             | Output::Reply(_)
             | Output::Notice(_) => {}
+            Output::Answer(answer) => device.answer = Some(Box::new(answer)),
             Output::Status(_) => {}
         }
     }

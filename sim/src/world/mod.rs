@@ -12,8 +12,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Datum, Frame, Time};
 use sage_overlay::{
-    Identity, Interest, LinkId, NodeId, Observer, Refusal, Reply, Server, ServerConfig, Source, SourceConfig, Status,
-    VisitorConfig,
+    App, Applied, ClientConfig, Command, Identity, Input, Interest, LinkId, Machine, NodeId, Observer, Refusal, Reply,
+    Server, ServerConfig, Source, SourceConfig, Status,
 };
 use sage_qos::Class;
 
@@ -94,7 +94,7 @@ impl World {
     pub fn add_source(&mut self, id: &str, configure: impl FnOnce(&mut SourceConfig)) -> DeviceId {
         let mut config = SourceConfig::new(self.client_config(), id.into());
         configure(&mut config);
-        self.add(config.visitor.id, |now| Role::Source(Box::new(Source::new(now, config))))
+        self.add(config.client.id, |now| Role::Source(Box::new(Source::new(now, config))))
     }
 
     /// Starts a watcher of `app`.
@@ -169,25 +169,21 @@ impl World {
         self.devices[server.0].processor.costs = Some(Box::new(costs));
     }
 
-    /// Voids the ballots of an app, as `sage-node reset` does.
-    pub fn reset(&mut self, host: DeviceId, app: &str) -> Result<usize, String> {
-        let round = self.incarnation();
-        self.with_server(host, |server, now| server.reset(now, app, None, round))
+    /// Gives a host the operator's order. The host must be running, and have no work waiting.
+    pub fn command(&mut self, host: DeviceId, command: Command) -> Result<Applied, String> {
+        self.request(host, OwnedInput::Command(Box::new(command)))
     }
 
-    /// Has a server do what its own program could ask of it.
-    pub fn with_server<T>(&mut self, id: DeviceId, apply: impl FnOnce(&mut Server, Time) -> T) -> T {
+    /// Gives a host a new version of its app. The host must be running, and have no work waiting.
+    pub fn edit(&mut self, host: DeviceId, app: App) -> Result<(), String> {
+        self.request(host, OwnedInput::Edit(Box::new(app))).map(drop)
+    }
+
+    /// Has a server hold these tasks, as (app, index of the group), whatever it would choose. That costs it no time.
+    pub fn pin(&mut self, id: DeviceId, tasks: &[(&str, usize)]) {
         let now = self.devices[id.0].local(self.now);
         let Role::Server(server, _) = &mut self.devices[id.0].role else { panic!("{id:?} is not a server") };
-        let result = apply(server, now);
-        self.run_now(id, Some(OwnedInput::Wake));
-        result
-    }
-
-    /// Has a server hold these tasks, as (app, index of the group), whatever it would choose.
-    pub fn pin<'a>(&mut self, id: DeviceId, tasks: impl IntoIterator<Item = (&'a str, usize)>) {
-        let Role::Server(server, _) = &mut self.devices[id.0].role else { panic!("{id:?} is not a server") };
-        server.pin(tasks);
+        server.handle(now, Input::Pin(tasks), &mut Vec::new());
     }
 
     /// Whether a device is running and on the network.
@@ -262,6 +258,11 @@ impl World {
         }
     }
 
+    fn request(&mut self, host: DeviceId, input: OwnedInput) -> Result<Applied, String> {
+        self.run_now(host, Some(input));
+        *self.devices[host.0].answer.take().expect("the host is running and idle")
+    }
+
     fn with_source<T>(&mut self, id: DeviceId, apply: impl FnOnce(&mut Source, Time) -> T) -> T {
         let now = self.devices[id.0].local(self.now);
         let Role::Source(source) = &mut self.devices[id.0].role else { panic!("{id:?} is not a native source") };
@@ -270,8 +271,8 @@ impl World {
         result
     }
 
-    fn client_config(&mut self) -> VisitorConfig {
-        VisitorConfig::new(Identity::from_secret(self.rng.random()).id(), self.rng.random())
+    fn client_config(&mut self) -> ClientConfig {
+        ClientConfig::new(Identity::from_secret(self.rng.random()).id(), self.rng.random())
     }
 
     fn incarnation(&self) -> u64 {

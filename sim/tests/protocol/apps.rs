@@ -22,7 +22,7 @@ fn apps_from_several_hosts_share_servers_and_outlive_each_other() {
             sage_node::App::from_toml(include_str!("../../../node/apps/pong.toml")).unwrap(),
         ),
     );
-    let player = room.world.add_source("source 0", |config| config.visitor.app = Some("pong".into()));
+    let player = room.world.add_source("source 0", |config| config.client.app = Some("pong".into()));
     let watcher = room.world.add_watcher("pong");
     assert!(room.run(secs(2)).iter().all(|(_, frame)| weight(frame, "move") == 10));
     let undecided = room.world.add_source("u", |_| {});

@@ -1,20 +1,17 @@
 //! The operator's switches, and edits to a running app.
 
-use sage_aggregation::Datum;
-use sage_overlay::{App, Controls, Forced};
+use sage_overlay::{App, Command, Order};
 use serde_json::json;
 
 use crate::room::{Room, game, ms, population, presses, secs, value, weight};
 
-fn control(room: &mut Room, change: impl FnOnce(&mut Controls)) {
-    let mut controls = Controls::default();
-    change(&mut controls);
-    room.world.with_server(room.host, |server, now| server.control(now, "game", controls)).unwrap();
+fn command(room: &mut Room, command: Command) {
+    room.world.command(room.host, command).unwrap();
     room.run(secs(1));
 }
 
 fn edit(room: &mut Room, app: App) {
-    room.world.with_server(room.host, |server, now| server.update(now, app, None)).unwrap();
+    room.world.edit(room.host, app).unwrap();
 }
 
 #[test]
@@ -22,7 +19,7 @@ fn a_closed_poll_takes_no_votes_and_a_hidden_one_shows_none() {
     let mut room = Room::new(1, game(""), 1);
     let (phone, watcher) =
         (room.socket(room.servers[0], json!({"id": "phone", "results": true})), room.world.add_watcher("game"));
-    control(&mut room, |controls| _ = controls.hidden.insert("poll".into()));
+    command(&mut room, Command::new(Order::Hide));
     room.world.take_frames(watcher);
     room.world.send_text(phone, json!({"action": "poll", "value": "no"}));
     room.run(secs(1));
@@ -30,7 +27,8 @@ fn a_closed_poll_takes_no_votes_and_a_hidden_one_shows_none() {
     assert_eq!(json!(room.world.take_frames(watcher).pop().unwrap().1.outcome("all", "poll")), hidden);
     assert_eq!(room.received(phone, "result").pop().unwrap()["actions"]["poll"], hidden);
 
-    control(&mut room, |controls| _ = controls.closed.insert("poll".into()));
+    command(&mut room, Command::new(Order::Close));
+    command(&mut room, Command::new(Order::Reveal));
     room.world.send_text(phone, json!({"action": "poll", "value": "yes"}));
     room.run(secs(1));
     assert_eq!(room.received(phone, "joined").pop().unwrap()["closed"], json!(["poll"]));
@@ -44,14 +42,14 @@ fn a_closed_poll_takes_no_votes_and_a_hidden_one_shows_none() {
 fn an_overridden_result_stands_whatever_the_crowd_does() {
     let mut room = Room::new(2, game(""), 0);
     room.admit(3);
-    let forced = |action: &str, value: Datum| Forced { group: "all".into(), action: action.into(), value, tally: None };
-    control(&mut room, |controls| controls.forced = vec![forced("move", "right".into()), forced("fire", Datum::Null)]);
+    command(&mut room, Command::new(Order::Override).action("move").value("right"));
+    command(&mut room, Command::new(Order::Freeze).action("fire"));
     room.all_hold_left();
     room.world.act(room.crowd[0], "fire", None).unwrap();
     assert_eq!((presses(&room.run(secs(1))), value(&room.frame(), "move")), (0, "right".into()));
     let tally = room.frame().outcome("all", "move").unwrap().tally.clone().unwrap();
     assert_eq!((tally["left"], tally["right"]), (0, 3), "a lamp may follow one choice's share");
-    control(&mut room, |_| {});
+    command(&mut room, Command::new(Order::Release));
     assert_eq!(value(&room.frame(), "move"), "left".into());
 }
 
@@ -63,7 +61,7 @@ fn a_hidden_actions_script_emits_nothing() {
     room.admit(3);
     room.all_hold_left();
     assert!(room.frame().outcome("all", "lefts").is_some());
-    control(&mut room, |controls| _ = controls.hidden.insert("move".into()));
+    command(&mut room, Command::new(Order::Hide).action("move"));
     assert!(room.run(secs(1)).iter().all(|(_, frame)| frame.outcome("all", "lefts").is_none()));
 }
 
@@ -74,7 +72,7 @@ fn locked_joins_keep_out_newcomers_and_nobody_who_was_in() {
     room.admit(10);
     room.world.kill(sleeper);
     room.run(secs(10));
-    control(&mut room, |controls| controls.locked = true);
+    command(&mut room, Command::new(Order::Lock));
     room.world.kill(room.servers[0]);
     let [woken, stranger] = ["sleeper", "stranger"].map(|id| room.socket(room.servers[1], json!({"id": id})));
     room.run(secs(3));
@@ -150,8 +148,8 @@ fn an_evening_of_polls_that_come_and_go_leaves_the_app_running() {
     room.admit(3);
     for poll in 0..40 {
         edit(&mut room, game(&format!("[[action]]\nname = 'poll {poll}'\nkind = 'ballot'\nchoices = ['a', 'b']")));
-        room.world.reset(room.host, "game").unwrap();
-        control(&mut room, |controls| controls.closed.extend((0..=poll).map(|past| format!("poll {past}"))));
+        room.reset();
+        command(&mut room, Command::new(Order::Close).action(&format!("poll {poll}")));
     }
     room.all_hold_left();
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Datum, Frame, Time};
-use sage_overlay::{App, Hosting, TaskStatus};
+use sage_overlay::{App, Command, Hosting, Order, TaskStatus};
 use sage_qos::Class;
 use sage_sim::{DeviceId, World};
 use serde_json::{Value as Json, json};
@@ -87,6 +87,11 @@ impl Room {
         join["join"] = json!("game");
         self.world.send_text(socket, join);
         socket
+    }
+
+    /// Voids all ballots, and says how many there were.
+    pub fn reset(&mut self) -> usize {
+        self.world.command(self.host, Command::new(Order::Reset)).unwrap().cleared
     }
 
     /// Lets time pass, and returns the frames that the host emitted meanwhile.

@@ -28,7 +28,7 @@ fn a_holder_that_leaves_costs_each_server_far_less_than_a_table() {
     let usual = sent_in(&mut room, secs(2));
     room.world.stop(room.servers[7]);
     let more = sent_in(&mut room, secs(2)).saturating_sub(usual);
-    // Sixty seats are 5,000 bytes.
+    // Sixty assignments are 5,000 bytes.
     assert!(room.task().tree.len() == 59 && more < 59 * 1500, "{more}");
 }
 

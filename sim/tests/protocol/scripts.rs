@@ -112,7 +112,7 @@ fn a_heavy_script_moves_to_fast_devices_when_its_efficiency_weight_rises() {
         (room.task().holders.len(), room.world.status(room.host).apps[0].script_budget_ms)
     };
     assert_eq!(measure(&mut room), (3, 160));
-    room.world.with_server(room.host, |server, now| server.update(now, app("efficiency"), None)).unwrap();
+    room.world.edit(room.host, app("efficiency")).unwrap();
     assert_eq!(measure(&mut room), (1, 40));
     assert_eq!(room.task().holders, [room.world.node(room.servers[0])]);
 }
@@ -124,7 +124,7 @@ fn a_decision_stands_through_an_edit_of_the_rest_of_the_app() {
     all_hold(&mut room, 2.0);
     room.run(secs(2));
     let edited = scripted("[[action]]\nname = 'more'", "range = [0, 9]", SUM);
-    room.world.with_server(room.host, |server, now| server.update(now, edited, None)).unwrap();
+    room.world.edit(room.host, edited).unwrap();
     let values = Vec::from_iter(room.run(secs(2)).iter().map(|(_, frame)| value(frame, "own")));
     assert_eq!(values, vec![8.0.into(); 10]);
 }

@@ -30,7 +30,7 @@ fn a_reset_clears_the_ballots_for_good_and_tells_the_phones() {
     let voter = room.socket(room.servers[0], json!({"id": "ada"}));
     room.world.send_text(voter, json!({"action": "poll", "value": "yes"}));
     room.run(secs(1));
-    assert_eq!(room.world.reset(room.host, "game"), Ok(1));
+    assert_eq!(room.reset(), 1);
     room.run(secs(1));
     let rounds = room.received(voter, "joined").pop().unwrap()["rounds"].clone();
     assert!(rounds["poll"].is_u64());
@@ -95,7 +95,7 @@ fn phones_are_told_their_result_at_a_rate_that_the_room_can_afford() {
 #[test]
 fn a_ballot_from_before_a_reset_does_not_come_back() {
     let mut room = Room::new(0, game(""), 1);
-    room.world.reset(room.host, "game").unwrap();
+    room.reset();
     let [repeater, stranded] =
         [(room.host, "ada"), (room.servers[0], "bob")].map(|(server, id)| room.socket(server, json!({"id": id})));
     let vote = json!({"action": "poll", "value": "yes", "seq": 1});
@@ -104,7 +104,7 @@ fn a_ballot_from_before_a_reset_does_not_come_back() {
     room.world.cut(room.host, room.servers[0]);
     room.world.send_text(stranded, &vote);
     room.run(secs(1));
-    assert_eq!(room.world.reset(room.host, "game"), Ok(1));
+    assert_eq!(room.reset(), 1);
     room.world.heal();
     room.run(secs(1));
     room.world.send_text(repeater, &vote);

@@ -1,6 +1,6 @@
 //! The Rust API, as other programs use it.
 
-use sage_node::{App, Error, Node, Options, Player};
+use sage_node::{App, Command, Error, Node, Options, Order, Outcome, Player};
 
 use crate::harness::{GAME, Stage};
 
@@ -32,4 +32,50 @@ fn it_can_be_called_from_inside_an_executor() {
         while frames.recv().await.unwrap().outcome("all", "move").unwrap().value != "left".into() {}
         assert_eq!(node.status().unwrap().clients, 1);
     });
+}
+
+fn await_outcome(node: &Node, action: &str, wanted: impl Fn(&Outcome) -> bool) {
+    let found = node.frames().take(300).any(|frame| frame.outcome("all", action).is_some_and(&wanted));
+    assert!(found, "{action} never became as wanted");
+}
+
+#[test]
+fn a_program_gives_the_desks_orders_and_they_outlast_a_restart() {
+    let stage = Stage::new();
+    let (node, options) = host(&stage, GAME);
+    let player = Player::join(&options, "game").unwrap();
+    node.command(Command::new(Order::Hide)).unwrap();
+    player.set("poll", "yes").unwrap();
+    await_outcome(&node, "poll", |poll| poll.hidden && poll.weight == 1);
+    node.command(Command::new(Order::Reveal).action("poll")).unwrap();
+    await_outcome(&node, "poll", |poll| poll.value == "yes".into());
+    assert_eq!(node.command(Command::new(Order::Reset)).unwrap().cleared, 1);
+    node.command(Command::new(Order::Override).action("move").value("right")).unwrap();
+
+    let refused = node.command(Command::new(Order::Close).action("move"));
+    assert!(matches!(&refused, Err(Error::Usage(cause)) if cause.contains("no such ballot")), "{refused:?}");
+    node.stop().unwrap();
+    assert!(matches!(node.command(Command::new(Order::Lock)), Err(Error::Stopped)));
+    drop((player, node));
+
+    let (node, _) = host(&stage, GAME);
+    let first = node.frames().next().unwrap();
+    assert_eq!(first.outcome("all", "move").unwrap().value, "right".into());
+    assert_eq!(first.outcome("all", "poll").unwrap().weight, 0);
+}
+
+#[test]
+fn a_program_records_frames_and_edits_until_it_finishes() {
+    let stage = Stage::new();
+    let (node, _) = host(&stage, GAME);
+    let recording = node.record(stage.path("night.sage")).unwrap();
+    drop(node.frames());
+    node.update(App::from_toml(format!("title = 'Act two'\n{GAME}")).unwrap()).unwrap();
+    let last = node.frames().nth(1).unwrap().tick;
+    recording.finish().unwrap();
+
+    let text = std::fs::read_to_string(stage.path("night.sage")).unwrap();
+    assert!(text.starts_with("sage recording 1\n") && text.contains("Act two"), "{text}");
+    assert!(text.contains(&format!(r#""tick":{last},"#)), "{text}");
+    assert!(matches!(node.record(stage.path("night.sage")), Err(Error::Usage(_))), "it must not be written over");
 }

@@ -3,8 +3,6 @@
 mod orders;
 mod view;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Router;
@@ -22,25 +20,11 @@ use crate::warnings::Warnings;
 pub(crate) struct Desk {
     pub token: String,
     pub warnings: Warnings,
-    /// Where each app's switches are kept.
-    folders: BTreeMap<String, PathBuf>,
-    /// Orders are carried out one at a time, so the disk has the last one's switches.
-    turn: tokio::sync::Mutex<()>,
 }
 
 #[derive(Deserialize)]
 struct Credentials {
     token: String,
-}
-
-impl Desk {
-    pub fn new(token: String, folders: BTreeMap<String, PathBuf>, warnings: Warnings) -> Self {
-        Self { token, warnings, folders, turn: Default::default() }
-    }
-
-    pub fn has_folder(&self, app: &str) -> bool {
-        self.folders.contains_key(app)
-    }
 }
 
 pub(super) fn routes(context: &Arc<Context>) -> Router<Arc<Context>> {

@@ -1,0 +1,75 @@
+//! Reads a recording.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sage_overlay::limits;
+
+use super::{KIND, Settings, Timed, VERSION};
+use crate::{App, Error, Frame};
+
+/// The longest line, which has room for the largest settings, escaped.
+const LINE_BYTES: u64 = 4 * limits::MESSAGE_BYTES as u64;
+
+/// Reads a recording, or the frames that `host` or `watch` has printed, line by line.
+pub(crate) struct Playback {
+    path: PathBuf,
+    file: BufReader<File>,
+    line: u64,
+}
+
+pub(crate) enum Entry {
+    Settings(Box<App>),
+    /// A frame with its time, if that was recorded.
+    Frame(Option<Duration>, Frame),
+}
+
+impl Playback {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let file = File::open(path)
+            .map_err(|error| Error::Usage(format!("{path:?}: {error}\n  give the path of a recording")))?;
+        Ok(Self { path: path.into(), file: BufReader::new(file), line: 0 })
+    }
+
+    /// The next entry. A damaged line is reported and skipped, unless it is the first.
+    pub fn next(&mut self) -> Result<Option<Entry>, Error> {
+        loop {
+            let mut bytes = Vec::new();
+            let length =
+                (&mut self.file).take(LINE_BYTES).read_until(b'\n', &mut bytes).map_err(Error::file(&self.path))?;
+            let (text, path) = (String::from_utf8_lossy(&bytes), &self.path);
+            let text = text.trim_start_matches('\u{feff}').trim();
+            self.line += 1;
+            let entry = match text.strip_prefix(KIND) {
+                _ if length == 0 => return Ok(None),
+                None if text.is_empty() => continue,
+                Some(VERSION) => continue,
+                Some(_) => {
+                    return Err(Error::Usage(format!(
+                        "{path:?} is of a later format than {VERSION}\n  use a newer release of Sage"
+                    )));
+                }
+                None if text.starts_with(r#"{"settings""#) => {
+                    serde_json::from_str(text).map(|Settings { settings }| Entry::Settings(Box::new(settings)))
+                }
+                None => serde_json::from_str(text)
+                    .map(|Timed { at_ms, frame }| Entry::Frame(at_ms.map(Duration::from_millis), frame)),
+            };
+            match entry {
+                Ok(entry) => return Ok(Some(entry)),
+                Err(_) if self.line == 1 => {
+                    return Err(Error::Usage(format!(
+                        "{path:?} is not a recording\n  make one with `sage-node host APP.toml --record FILE`"
+                    )));
+                }
+                Err(error) => tracing::warn!(
+                    "skipped line {} of {path:?}: {}",
+                    self.line,
+                    sage_aggregation::plain_line(&error.to_string())
+                ),
+            }
+        }
+    }
+}

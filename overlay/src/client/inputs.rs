@@ -1,0 +1,226 @@
+//! What a source holds, presses and votes, and when each is sent.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted};
+
+use crate::token_bucket::TokenBucket;
+use crate::{Act, ErrorCode, Joined, Refusal, Request, limits, millis};
+
+/// Presses that may wait to be sent.
+const QUEUE: usize = 256;
+/// A parent sends requests again by itself. A resend covers a request that it refused or voided.
+const RESEND: Duration = Duration::from_secs(3);
+/// Messages a second: a little under the server's limit, which leaves room for joins and for bunching on the way.
+const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
+
+pub(super) struct Inputs {
+    period: Duration,
+    controls: Vec<Control>,
+    /// The ballots that take no votes.
+    closed: Vec<String>,
+    queued: VecDeque<Unanswered>,
+    /// Presses and ballots that the host has not answered, by number, and when each is due again.
+    unanswered: BTreeMap<u64, Unanswered>,
+    seq: u64,
+    pace: TokenBucket,
+    /// When a held value last changed.
+    changed_at: Time,
+    /// Presses and ballots that were given up on.
+    pub lost: usize,
+}
+
+struct Control {
+    action: Action,
+    gate: Gate,
+    /// When the gate is next due. It is asked at every wake, and changes far less often.
+    due: Time,
+    /// The highest label given to a value. A value with a lower label is out of date.
+    highest: Option<u64>,
+}
+
+struct Unanswered {
+    action: String,
+    value: Option<Datum>,
+    ballot: bool,
+    /// The caller's own number for the press or ballot.
+    label: Option<u64>,
+    due: Time,
+}
+
+/// Values go to every parent. Presses and ballots go to one, which answers for them.
+#[derive(PartialEq, Eq)]
+pub(super) enum Recipients {
+    All,
+    One,
+}
+
+impl Inputs {
+    pub fn new() -> Self {
+        Self {
+            period: Duration::ZERO,
+            controls: Vec::new(),
+            closed: Vec::new(),
+            queued: VecDeque::new(),
+            unanswered: BTreeMap::new(),
+            seq: 0,
+            pace: TokenBucket::new(Duration::from_secs(1) / RATE, RATE / 4),
+            changed_at: Time::LONG_AGO,
+            lost: 0,
+        }
+    }
+
+    /// Takes on new terms, and keeps the held values that they still allow.
+    pub fn adopt(&mut self, terms: &Joined) {
+        (self.period, self.closed) = (millis(terms.period_ms), terms.closed.clone());
+        let old = std::mem::take(&mut self.controls);
+        for action in terms.actions.iter().take(limits::ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok()) {
+            let old = old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous);
+            let gate = Gate::repeating(old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?));
+            self.controls.push(Control { due: gate.due(&action, self.period), action, gate, highest: None });
+        }
+        self.controls.shrink_to_fit();
+        let allowed = |name: &str, value: &Option<Datum>| {
+            let takes =
+                |action: &Action| action.name() == name && action.read(&value.clone().unwrap_or_default()).is_ok();
+            self.controls.iter().any(|control| takes(&control.action))
+                && self.closed.iter().all(|closed| closed != name)
+        };
+        let before = self.outstanding();
+        self.queued.retain(|request| allowed(&request.action, &request.value));
+        self.unanswered.retain(|_, request| allowed(&request.action, &request.value));
+        self.lost += before - self.outstanding();
+    }
+
+    pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, label: Option<u64>) -> Result<(), Refusal> {
+        let Some(Control { action, gate, due, highest }) =
+            self.controls.iter_mut().find(|control| control.action.name() == name)
+        else {
+            let known = listed(self.controls.iter().map(|control| control.action.name()));
+            return Err(Refusal::new(
+                ErrorCode::UnknownAction,
+                format!("there is no action {}; there is: {known}", quoted(name)),
+            ));
+        };
+        let value = crate::source_protocol::read_value(action, datum.as_ref())?;
+        if action.kind() != Kind::Discrete && label.is_some() && label < std::mem::replace(highest, label.max(*highest))
+        {
+            return Ok(());
+        }
+        match action.kind() {
+            Kind::Continuous => {
+                gate.hold(value);
+                (*due, self.changed_at) = (gate.due(action, self.period), now);
+            }
+            _ if self.closed.iter().any(|closed| closed == name) => return Err(Refusal::closed(name)),
+            _ if self.queued.len() >= QUEUE => {
+                return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
+            }
+            kind => self.queued.push_back(Unanswered {
+                action: name.into(),
+                value: datum,
+                ballot: kind == Kind::Ballot,
+                label,
+                due: now,
+            }),
+        }
+        Ok(())
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.queued.len() < QUEUE
+    }
+
+    /// The number to tell the caller, if the press or ballot was still unanswered.
+    pub fn acked(&mut self, seq: u64) -> Option<u64> {
+        self.unanswered.remove(&seq).map(|request| request.label.unwrap_or(seq))
+    }
+
+    /// The host has restarted, and may have counted the unanswered presses in its last run.
+    pub fn void_presses(&mut self) {
+        self.lost += self.unanswered.extract_if(.., |_, request| !request.ballot).count();
+    }
+
+    /// The operator has reset these ballots, so ballots from before must not be sent again.
+    pub fn void_ballots(&mut self, is_reset: impl Fn(&str) -> bool) {
+        self.lost += self.unanswered.extract_if(.., |_, request| request.ballot && is_reset(&request.action)).count();
+    }
+
+    /// A parent has yet to hear the held values.
+    pub fn repeat_values(&mut self) {
+        for control in &mut self.controls {
+            let held = control.gate.held();
+            if held.is_some() {
+                control.gate = Gate::repeating(held);
+                control.due = control.gate.due(&control.action, self.period);
+            }
+        }
+    }
+
+    /// The parent that was to answer is gone.
+    pub fn repeat_requests(&mut self) {
+        self.unanswered.values_mut().for_each(|request| request.due = Time::LONG_AGO);
+    }
+
+    pub fn deadline(&self) -> Time {
+        let values = self.controls.iter().map(|control| control.due);
+        let requests = self.unanswered.values().map(|request| request.due);
+        let queued = (!self.queued.is_empty() && self.unanswered.len() < QUEUE).then_some(Time::LONG_AGO);
+        values.chain(requests).chain(queued).min().unwrap_or(Time::NEVER).max(self.pace.next())
+    }
+
+    /// The next message that is due.
+    pub fn next(&mut self, now: Time) -> Option<(Recipients, Request)> {
+        if self.deadline() > now || !self.pace.take(now) {
+            return None;
+        }
+        // When the pace cannot carry everything, values and requests take turns.
+        if self.seq.is_multiple_of(2) {
+            self.next_value(now).or_else(|| self.next_request(now))
+        } else {
+            self.next_request(now).or_else(|| self.next_value(now))
+        }
+    }
+
+    pub fn next_seq(&mut self) -> u64 {
+        self.seq += 1;
+        self.seq
+    }
+
+    /// Presses and ballots that the host has yet to answer.
+    pub fn outstanding(&self) -> usize {
+        self.queued.len() + self.unanswered.len()
+    }
+
+    /// When the last change of a value will have been in a frame: one period to be sent, one to be folded.
+    pub fn seen_by(&self) -> Time {
+        self.changed_at + (self.period * 2).min(Duration::from_secs(2)) + Duration::from_millis(100)
+    }
+
+    fn next_value(&mut self, now: Time) -> Option<(Recipients, Request)> {
+        let Control { action, gate, due, .. } =
+            self.controls.iter_mut().filter(|control| control.due <= now).min_by_key(|control| control.due)?;
+        let (name, value) = (action.name().into(), gate.send(now, action).map(|value| action.write(value)));
+        *due = gate.due(action, self.period);
+        Some((
+            Recipients::All,
+            Request::Act(Act { action: name, value: Some(value.unwrap_or_default()), seq: Some(self.next_seq()) }),
+        ))
+    }
+
+    fn next_request(&mut self, now: Time) -> Option<(Recipients, Request)> {
+        if self.unanswered.len() < QUEUE && self.unanswered.values().all(|request| request.due > now) {
+            let request = self.queued.pop_front()?;
+            self.unanswered.retain(|_, earlier| !(request.ballot && earlier.action == request.action));
+            let seq = self.next_seq();
+            self.unanswered.insert(seq, request);
+        }
+        let (&seq, request) = self.unanswered.iter_mut().find(|(_, request)| request.due <= now)?;
+        request.due = now + RESEND;
+        Some((
+            Recipients::One,
+            Request::Act(Act { action: request.action.clone(), value: request.value.clone(), seq: Some(seq) }),
+        ))
+    }
+}

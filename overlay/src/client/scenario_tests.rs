@@ -1,0 +1,325 @@
+//! Runs the source scenarios on the Rust source. `overlay/tests/source_scenarios/README.md` has their format.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::net::SocketAddr;
+use std::path::Path;
+
+use sage_aggregation::{Datum, Time};
+use serde::Deserialize;
+use serde_json::{Map, Value as Json};
+
+use crate::wire::{self, Hello, Message};
+use crate::{
+    Act, ClientConfig, ErrorCode, Identity, Input, Join, LinkId, Machine, NodeId, Offer, Output, Reply, Request,
+    ServerOffer, Source, SourceConfig,
+};
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/source_scenarios");
+const DEFAULT_TERMS: &str = "default_terms.json";
+const HEARTBEAT_MS: i64 = 1000;
+const REJOIN_MS: i64 = 3000;
+
+#[test]
+fn the_source_passes_every_scenario() {
+    let names = fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names: Vec<String> = names.filter(|name| name.ends_with(".json") && name != DEFAULT_TERMS).collect();
+    assert!(!names.is_empty(), "no scenarios in {FOLDER}");
+    let failures: Vec<String> = names.iter().filter_map(|name| run(name).err()).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scenario {
+    about: String,
+    #[serde(default)]
+    terms: Map<String, Json>,
+    joining: Option<Join>,
+    steps: Vec<Step>,
+    until: i64,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Step {
+    at: f64,
+    server: ServerName,
+    times: Option<u32>,
+    every: f64,
+    set: Option<String>,
+    press: Option<String>,
+    value: Option<Datum>,
+    leave: bool,
+    terms: Option<Map<String, Json>>,
+    says: Option<Reply>,
+    link: Option<LinkState>,
+    sends: Option<Json>,
+    refuses: Option<ErrorCode>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ServerName {
+    #[default]
+    A,
+    B,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum LinkState {
+    #[serde(rename = "restore")]
+    Up,
+    Cut,
+    Silent,
+}
+
+/// Something that the source did.
+#[derive(Debug, PartialEq)]
+enum Event {
+    Sends { at: i64, server: ServerName, request: Request },
+    Refuses { at: i64, code: ErrorCode },
+}
+
+struct FakeServer {
+    id: NodeId,
+    address: SocketAddr,
+    terms: Map<String, Json>,
+    state: LinkState,
+}
+
+/// A source, its servers and a clock.
+struct World {
+    source: Source,
+    source_id: NodeId,
+    servers: BTreeMap<ServerName, FakeServer>,
+    links: BTreeMap<LinkId, ServerName>,
+    /// Outputs of the source that the servers have yet to see.
+    in_flight: VecDeque<Output>,
+    now_ms: i64,
+    /// The scenario's clock, which stands while the source redials.
+    at: i64,
+    log: Vec<Event>,
+}
+
+fn run(name: &str) -> Result<(), String> {
+    let scenario: Scenario = read(name);
+    let mut world = World::new(&scenario);
+    world.apply(Step { link: Some(LinkState::Up), ..Step::default() });
+    if scenario.joining.is_none() {
+        world.log.clear();
+        world.apply(Step { terms: Some(Map::new()), ..Step::default() });
+    }
+    let mut expected = Vec::new();
+    for step in expand(&scenario.steps) {
+        let at = step.at as i64;
+        if let Some(message) = &step.sends {
+            let request = Request::from_json(message.to_string().as_bytes()).unwrap();
+            expected.push(Event::Sends { at, server: step.server, request: comparable(request) });
+        } else if let Some(code) = step.refuses {
+            expected.push(Event::Refuses { at, code });
+        } else {
+            world.run_to(at);
+            world.apply(step);
+        }
+    }
+    world.run_to(scenario.until);
+    let mut pairs = (0..expected.len().max(world.log.len())).map(|index| (expected.get(index), world.log.get(index)));
+    match pairs.find(|(expected, got)| expected != got) {
+        Some((expected, got)) => Err(format!("{name}: {}\n  expected {expected:?}\n  got {got:?}", scenario.about)),
+        None => Ok(()),
+    }
+}
+
+fn read<T: serde::de::DeserializeOwned>(name: &str) -> T {
+    let bytes = fs::read(Path::new(FOLDER).join(name)).unwrap();
+    serde_json::from_slice(&bytes).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+/// Writes out repeated steps, and puts all in order of time.
+fn expand(steps: &[Step]) -> Vec<Step> {
+    let mut all = Vec::new();
+    for step in steps {
+        for index in 0..step.times.unwrap_or(1) {
+            let mut step = Step { at: (step.at + f64::from(index) * step.every).ceil(), ..step.clone() };
+            if let Some(seq) = step.sends.as_mut().and_then(|message| message.get_mut("seq")) {
+                *seq = (seq.as_u64().unwrap() + u64::from(index)).into();
+            }
+            all.push(step);
+        }
+    }
+    all.sort_by_key(|step| step.at as i64);
+    all
+}
+
+/// Leaves out a join's random `run`, and makes 1 the same number as 1.0.
+fn comparable(mut request: Request) -> Request {
+    match &mut request {
+        Request::Join(join) => join.run.clear(),
+        Request::Act(Act { value: Some(value), .. }) => *value = value.as_f64().map_or(value.clone(), Datum::Number),
+        _ => {}
+    }
+    request
+}
+
+impl World {
+    fn new(scenario: &Scenario) -> Self {
+        let mut terms: Map<String, Json> = read(DEFAULT_TERMS);
+        terms.extend(scenario.terms.clone());
+        let id = |number| Identity::from_secret([number; 32]).id();
+        let server = |number| FakeServer {
+            id: id(number),
+            address: SocketAddr::from(([10, 0, 0, number], 1)),
+            terms: terms.clone(),
+            state: LinkState::Up,
+        };
+        let servers = [(ServerName::A, server(1)), (ServerName::B, server(2))];
+        let mut config = SourceConfig::new(ClientConfig::new(id(0), 0), "me".into());
+        Join { group: config.group, code: config.code, .. } = scenario.joining.clone().unwrap_or_default();
+        let mut world = Self {
+            source: Source::new(Time::ZERO, config),
+            source_id: id(0),
+            servers: servers.into_iter().take(terms["links"].as_u64().unwrap() as usize).collect(),
+            links: BTreeMap::new(),
+            in_flight: VecDeque::new(),
+            now_ms: 0,
+            at: 0,
+            log: Vec::new(),
+        };
+        world.input(Input::Found(world.servers[&ServerName::A].address, None));
+        world
+    }
+
+    fn apply(&mut self, step: Step) {
+        let server = self.servers.get_mut(&step.server).unwrap();
+        if let Some(action) = step.set.as_ref().or(step.press.as_ref()) {
+            let value = step.value.or(step.set.is_some().then_some(Datum::Null));
+            if let Err(refusal) = self.source.act(self.now(), action, value) {
+                self.log.push(Event::Refuses { at: self.at, code: refusal.code });
+            }
+        } else if step.leave {
+            self.input(Input::Stop);
+        } else if let Some(changes) = step.terms {
+            server.terms.extend(changes);
+            let terms = serde_json::from_value(server.terms.clone().into()).unwrap();
+            self.say(step.server, &Message::Reply(Reply::Joined(terms)));
+        } else if let Some(reply) = step.says {
+            self.say(step.server, &Message::Reply(reply));
+        } else {
+            server.state = step.link.expect("a step does something");
+            match server.state {
+                LinkState::Cut => self.links_of(step.server).into_iter().for_each(|link| self.close(link)),
+                LinkState::Up => self.await_join(),
+                LinkState::Silent => {}
+            }
+        }
+        self.deliver();
+    }
+
+    fn await_join(&mut self) {
+        let (start, logged) = (self.now_ms, self.log.len());
+        self.deliver();
+        while self.log.len() == logged {
+            assert!(self.now_ms - start < REJOIN_MS, "the source did not join");
+            self.tick();
+        }
+    }
+
+    fn run_to(&mut self, at: i64) {
+        while self.at < at {
+            self.at += 1;
+            self.tick();
+        }
+    }
+
+    fn tick(&mut self) {
+        self.now_ms += 1;
+        self.deliver();
+        for (link, server) in self.links.clone() {
+            if self.now_ms % HEARTBEAT_MS == 0 && self.servers[&server].state == LinkState::Up {
+                // The count says that the server has had every message.
+                self.send(link, &Message::Heard(u64::MAX));
+            }
+        }
+        self.deliver();
+    }
+
+    /// Wakes the source if it is due, and lets the servers answer until nothing is in flight.
+    fn deliver(&mut self) {
+        if self.source.deadline() <= self.now() {
+            self.input(Input::Wake);
+        }
+        while let Some(output) = self.in_flight.pop_front() {
+            match output {
+                Output::Dial(link, _, addresses) => self.accept(link, addresses[0]),
+                Output::Send(link, bytes) => self.receive(link, wire::decode(&bytes).unwrap()),
+                Output::Close(link) => drop(self.links.remove(&link)),
+                _ => {}
+            }
+        }
+    }
+
+    fn accept(&mut self, link: LinkId, address: SocketAddr) {
+        let (&name, server) = self.servers.iter().find(|(_, server)| server.address == address).unwrap();
+        if server.state == LinkState::Cut {
+            return self.close(link);
+        }
+        self.links.insert(link, name);
+        self.input(Input::Opened(link, server.id, address));
+    }
+
+    fn receive(&mut self, link: LinkId, message: Message) {
+        let name = self.links[&link];
+        let FakeServer { id, state, .. } = self.servers[&name];
+        match message {
+            Message::Hello(_) | Message::Request(Request::Look { .. }) if state != LinkState::Up => {}
+            Message::Hello(_) => self.send(link, &Message::Hello(Hello::new(true, None, id, self.source_id))),
+            Message::Request(Request::Look { .. }) => {
+                let servers = self.servers.values().map(|server| ServerOffer {
+                    id: server.id,
+                    here: server.id == id,
+                    listen: vec![server.address],
+                    http: None,
+                    clients: 0,
+                    share: 1,
+                    full: false,
+                });
+                let (apps, app) = (vec!["game".into()], Some("game".into()));
+                let offer = Offer { apps, app, featured: None, servers: servers.collect() };
+                self.send(link, &Message::Reply(Reply::Offer(Box::new(offer))));
+            }
+            Message::Request(request) => {
+                self.log.push(Event::Sends { at: self.at, server: name, request: comparable(request) })
+            }
+            other => panic!("a source sent {other:?}"),
+        }
+    }
+
+    fn links_of(&self, server: ServerName) -> Vec<LinkId> {
+        self.links.iter().filter(|(_, name)| **name == server).map(|(&link, _)| link).collect()
+    }
+
+    fn say(&mut self, server: ServerName, message: &Message) {
+        self.links_of(server).into_iter().for_each(|link| self.send(link, message));
+    }
+
+    fn send(&mut self, link: LinkId, message: &Message) {
+        self.input(Input::Received(link, &wire::encode(message)));
+    }
+
+    fn close(&mut self, link: LinkId) {
+        self.links.remove(&link);
+        self.input(Input::Closed(link));
+    }
+
+    fn input(&mut self, input: Input<'_>) {
+        let mut outputs = Vec::new();
+        self.source.handle(self.now(), input, &mut outputs);
+        self.in_flight.extend(outputs);
+    }
+
+    fn now(&self) -> Time {
+        Time::from_micros(self.now_ms * 1000)
+    }
+}

@@ -1,0 +1,349 @@
+//! One participant, as a careful source.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use litemap::LiteMap;
+use sage_aggregation::{Datum, Time, plain_line, quoted};
+use smallvec::SmallVec;
+
+use super::ClientConfig;
+use super::connections::ConnectionEvent;
+use super::inputs::{Inputs, Recipients};
+use super::parents::Parents;
+use crate::outbox::Outbox;
+use crate::wire::Message;
+use crate::{Act, ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, millis};
+
+/// How long a source that is finishing waits for an answer that does not come.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+
+/// How a [`Source`] starts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SourceConfig {
+    /// How the source finds its app.
+    pub client: ClientConfig,
+    /// The source's secret name for itself.
+    pub id: String,
+    /// The group that the source wants.
+    pub group: Option<String>,
+    /// The app's join code.
+    pub code: Option<String>,
+}
+
+impl SourceConfig {
+    /// A source that takes the group that it is given.
+    pub fn new(client: ClientConfig, id: String) -> Self {
+        Self { client, id, group: None, code: None }
+    }
+}
+
+/// The state machine of a native source.
+///
+/// It holds and renews values, repeats presses and ballots until they are answered, keeps two links
+/// where the app is replicated, and moves when its server fails or is crowded.
+pub struct Source {
+    parents: Parents,
+    inputs: Inputs,
+    terms: Option<Joined>,
+    /// What each parent last said.
+    offered: LiteMap<LinkId, Box<Joined>>,
+    /// When each overloaded parent was last sent each action's value.
+    thinned: LiteMap<(LinkId, String), Time>,
+    /// The parent that presses and ballots go to.
+    primary: Option<LinkId>,
+    /// Whether any parent works; unknown before the first does.
+    connected: Option<bool>,
+    /// Set once the source is finishing: when it gives up unless something is answered first.
+    give_up_at: Option<Time>,
+    /// The parents that have accepted the source, best first.
+    joined: SmallVec<[JoinedParent; 2]>,
+    /// Until this time, and until something happens, the parents are as they were.
+    next_review: Time,
+    /// Whether the last review found nothing to do.
+    settled: bool,
+    deadline: Time,
+    out: Outbox,
+}
+
+#[derive(Clone, Copy)]
+struct JoinedParent {
+    link: LinkId,
+    /// How much longer than the source's period the parent's is.
+    slower: Duration,
+}
+
+impl Source {
+    /// A source that has yet to find a server.
+    pub fn new(now: Time, config: SourceConfig) -> Self {
+        let SourceConfig { client, id, group, code } = config;
+        let join = Join { id, group, code, run: format!("{:x}", client.seed), ..Join::default() };
+        Self {
+            parents: Parents::new(now, client, join),
+            inputs: Inputs::new(),
+            terms: None,
+            offered: LiteMap::new(),
+            thinned: LiteMap::new(),
+            primary: None,
+            connected: None,
+            give_up_at: None,
+            joined: SmallVec::new(),
+            next_review: now,
+            settled: false,
+            deadline: now,
+            out: Outbox::default(),
+        }
+    }
+
+    /// Whether [`Source::act`] can take something now: the source has joined, and is not behind.
+    pub fn is_ready(&self) -> bool {
+        self.terms.is_some() && self.inputs.has_room()
+    }
+
+    /// Holds a value, casts a ballot or presses. [`Datum::Null`] withdraws; a plain press has no value.
+    pub fn act(&mut self, now: Time, action: &str, value: Option<Datum>) -> Result<(), Refusal> {
+        self.act_numbered(now, action, value, None)
+    }
+
+    /// Acts as [`Source::act`] does, with a number of the caller's for replies to echo. The highest value wins.
+    pub fn act_numbered(
+        &mut self,
+        now: Time,
+        action: &str,
+        value: Option<Datum>,
+        number: Option<u64>,
+    ) -> Result<(), Refusal> {
+        self.deadline = now;
+        self.inputs.act(now, action, value, number)
+    }
+
+    /// Leaves once everything is answered and the last values have been in a frame.
+    /// [`Output::Done`] follows.
+    pub fn finish(&mut self, now: Time) {
+        (self.give_up_at, self.deadline, self.next_review) = (Some(now + LAST_WAIT), now, now);
+    }
+
+    fn on_event(&mut self, now: Time, event: ConnectionEvent) -> Result<(), String> {
+        match event {
+            ConnectionEvent::Established(link) => self.parents.on_established(now, link, &mut self.out),
+            ConnectionEvent::Lost(link, connection) => self.parents.on_dropped(now, link, connection.node),
+            ConnectionEvent::Message(link, Message::Reply(reply)) => return self.on_reply(now, link, reply),
+            ConnectionEvent::Message(..) => {}
+        }
+        Ok(())
+    }
+
+    fn on_reply(&mut self, now: Time, link: LinkId, reply: Reply) -> Result<(), String> {
+        let outstanding = self.inputs.outstanding();
+        match reply {
+            Reply::Offer(offer) => self.parents.on_offer(now, link, *offer)?,
+            Reply::Joined(terms) => self.accept(now, link, terms),
+            Reply::Acked(numbers) => {
+                let numbers: Vec<u64> = numbers.into_iter().filter_map(|seq| self.inputs.acked(seq)).collect();
+                self.out.outputs.extend((!numbers.is_empty()).then_some(Output::Reply(Reply::Acked(numbers))));
+            }
+            Reply::Confirmed { action, value, seq: Some(seq) } => {
+                let confirmed = |seq| Output::Reply(Reply::Confirmed { action, value, seq: Some(seq) });
+                self.out.outputs.extend(self.inputs.acked(seq).map(confirmed));
+            }
+            Reply::Error(refusal) => match refusal.code {
+                // The app has been edited since the source was given that group.
+                ErrorCode::UnknownGroup if self.terms.is_some() => {
+                    self.parents.join.group = None;
+                    self.parents.on_established(now, link, &mut self.out);
+                }
+                ErrorCode::UnknownGroup | ErrorCode::BadCode => return Err(plain_line(&refusal.message)),
+                ErrorCode::Locked if self.terms.is_none() => return Err(plain_line(&refusal.message)),
+                ErrorCode::Full | ErrorCode::UnknownApp | ErrorCode::Locked => {
+                    let node = self.parents.connection(link).and_then(|connection| connection.node);
+                    self.parents.on_dropped(now, link, node);
+                }
+                _ if self.terms.is_none() && refusal.code == ErrorCode::BadMessage => {
+                    return Err(plain_line(&refusal.message));
+                }
+                // The source sends again by itself, or has sent to a parent that has just dropped it.
+                _ => {}
+            },
+            _ => {}
+        }
+        if self.inputs.outstanding() < outstanding && self.give_up_at.is_some() {
+            self.give_up_at = Some(now + LAST_WAIT);
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, now: Time, link: LinkId, terms: Box<Joined>) {
+        if self.parents.on_joined(now, link, terms.live, terms.servers.len()) {
+            self.inputs.repeat_values();
+        }
+        self.offered.insert(link, terms);
+    }
+
+    /// Follows the parent with the shortest period. An overloaded parent is sent only some of the values.
+    fn follow_terms(&mut self, now: Time) {
+        self.offered.retain(|&link, _| self.parents.connection(link).is_some());
+        self.thinned.retain(|(link, _), _| self.offered.contains_key(link));
+        // A parent that has lost the host may be behind the other.
+        let best = self
+            .offered
+            .iter()
+            .max_by_key(|&(&link, terms)| (self.parents.is_working(now, link), terms.epoch, Reverse(terms.period_ms)));
+        let Some((_, terms)) = best else { return };
+        let is_same = |old: &Joined| {
+            (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds, &old.closed)
+                == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds, &terms.closed)
+        };
+        if self.terms.as_ref().is_some_and(|old| is_same(old) || (terms.epoch < old.epoch && !terms.live)) {
+            return;
+        }
+        let terms = Joined::clone(terms);
+        let lost = self.inputs.lost;
+        if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
+            self.inputs.void_presses();
+            self.inputs.repeat_requests();
+        }
+        if self.terms.as_ref().is_none_or(|old| old.group != terms.group) {
+            self.out.info(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
+        }
+        let round = |terms: &Joined, action: &str| terms.rounds.get(action).copied();
+        if let Some(old) = &self.terms {
+            self.inputs.void_ballots(|action| {
+                round(old, action).zip(round(&terms, action)).is_some_and(|(old, new)| old != new)
+            });
+        }
+        self.inputs.adopt(&terms);
+        if let count @ 1.. = self.inputs.lost - lost {
+            self.out.warn(format!(
+                "the host has started afresh, or changed its terms; {count} unanswered presses or ballots may not have counted"
+            ));
+        }
+        self.parents.join.resume = true;
+        (self.parents.join.group, self.parents.wanted) =
+            (Some(terms.group.clone()), usize::from(terms.links).clamp(1, 2));
+        self.out.push(Output::Reply(Reply::Joined(Box::new(terms.clone()))));
+        self.terms = Some(terms);
+    }
+
+    /// Works towards the parents that the source should have, and notes which it has.
+    fn review(&mut self, now: Time) {
+        self.follow_terms(now);
+        self.parents.maintain(now, &mut self.out);
+        self.report_connection(now);
+        let period_ms = self.terms.as_ref().map_or(0, |terms| terms.period_ms);
+        let slower = |link| JoinedParent {
+            link,
+            slower: millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(period_ms))),
+        };
+        self.joined.clear();
+        self.joined.extend(self.parents.joined(now).into_iter().map(slower));
+        if let Some(&JoinedParent { link: best, .. }) = self.joined.first()
+            && self.primary != Some(best)
+            && !self.primary.is_some_and(|link| self.parents.is_working(now, link))
+        {
+            self.primary = Some(best);
+            self.inputs.repeat_requests();
+        }
+        self.settled = self.parents.is_settled(now);
+        self.next_review = if self.settled { self.parents.settled_until() } else { self.parents.deadline(now) };
+    }
+
+    /// Sends what is due, and returns when more will be.
+    fn send_due(&mut self, now: Time) -> Time {
+        let Some(terms) = self.terms.as_ref().filter(|_| !self.joined.is_empty()) else { return Time::NEVER };
+        let (connections, joined) = (&mut self.parents.connections, || self.joined.iter().copied());
+        while let Some((recipients, request)) = self.inputs.next(now) {
+            let is_for = |&JoinedParent { link, slower }: &JoinedParent| match (&recipients, &request) {
+                (Recipients::One, _) => Some(link) == self.primary,
+                (_, Request::Act(Act { action, value: Some(value), .. })) if !slower.is_zero() && !value.is_null() => {
+                    let last = self.thinned.entry((link, action.clone())).or_insert(Time::LONG_AGO);
+                    (now - *last >= slower).then(|| *last = now).is_some()
+                }
+                _ => true,
+            };
+            let mut links = joined().filter(is_for).map(|parent| parent.link);
+            // A source has two parents at most.
+            let links = [links.next(), links.next()];
+            connections.send_all(now, links.into_iter().flatten(), &Message::Request(request), &mut self.out);
+        }
+        let (mut deadline, every) = (self.inputs.deadline(), millis(terms.presence_ms.max(10)) / 3);
+        for JoinedParent { link, .. } in joined() {
+            let Some(mut spoke) = connections.links.get(&link).map(|connection| connection.spoke) else { continue };
+            if now - spoke >= every {
+                connections.send(now, link, Message::Request(Request::Here), &mut self.out);
+                spoke = now;
+            }
+            deadline = deadline.min(spoke + every);
+        }
+        deadline
+    }
+
+    fn report_connection(&mut self, now: Time) {
+        let joined = self.parents.joined(now);
+        let connected = joined.iter().any(|&link| self.parents.is_working(now, link));
+        match (self.connected, connected) {
+            (None, false) => return,
+            (Some(true), false) => self.out.warn("lost the way to the host; looking for another".into()),
+            (Some(false), true) => self.out.info("connected again".into()),
+            _ => {}
+        }
+        self.connected = Some(connected);
+    }
+
+    /// How the source ends, if it is time.
+    fn verdict(&self, now: Time) -> Option<Result<(), String>> {
+        let give_up_at = self.give_up_at?;
+        match self.inputs.outstanding() {
+            0 => (now >= self.inputs.seen_by()).then(|| match self.inputs.lost {
+                0 => Ok(()),
+                count => Err(format!("{count} presses or ballots were never acknowledged")),
+            }),
+            count => (now >= give_up_at)
+                .then(|| Err(format!("gave up: the host has not answered {count} presses or ballots"))),
+        }
+    }
+
+    fn leave(&mut self, verdict: Result<(), String>) {
+        let leave = Message::Request(Request::Leave(Some(self.inputs.next_seq())));
+        let established = self
+            .parents
+            .connections
+            .links
+            .iter()
+            .filter(|(_, connection)| connection.established)
+            .map(|(&link, _)| link);
+        self.out.send_all(established, &leave);
+        self.out.outputs.extend(self.parents.connections.links.keys().map(|&link| Output::Close(link)));
+        self.out.push(Output::Done(verdict));
+        self.deadline = Time::NEVER;
+    }
+}
+
+impl Machine for Source {
+    fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
+        // Straight into the driver's buffer, which is in the cache however many sources it runs.
+        std::mem::swap(out, &mut self.out.outputs);
+        let event = self.parents.connections.handle(now, input, &mut self.out);
+        let is_routine = now < self.next_review
+            && matches!((input, &event), (Input::Wake, _) | (_, Some(ConnectionEvent::Message(_, Message::Heard(_)))));
+        let event = event.or_else(|| (!is_routine).then(|| self.parents.connections.maintain(now, &mut self.out))?);
+        let failure = event.and_then(|event| self.on_event(now, event).err());
+        match failure.map(Err).or(matches!(input, Input::Stop).then_some(Ok(()))).or_else(|| self.verdict(now)) {
+            Some(verdict) => self.leave(verdict),
+            None => {
+                if !is_routine {
+                    self.review(now);
+                } else if self.settled && !matches!(input, Input::Wake) {
+                    self.next_review = self.parents.settled_until();
+                }
+                let finishing = self.give_up_at.map(|_| self.inputs.seen_by()).filter(|&at| at > now);
+                self.deadline = self.send_due(now).min(self.next_review).min(finishing.unwrap_or(Time::NEVER));
+            }
+        }
+        std::mem::swap(out, &mut self.out.outputs);
+    }
+
+    fn deadline(&self) -> Time {
+        self.deadline
+    }
+}

@@ -1,0 +1,90 @@
+//! The operator's orders. The desk, the command line, a Rust program and the simulator all give them this way.
+
+use std::collections::BTreeMap;
+
+use sage_aggregation::Datum;
+use serde::Deserialize;
+
+use crate::Controls;
+
+/// An [`Order`] to a host, and what it applies to. What is not named means all that the order suits.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Command {
+    pub(crate) order: Order,
+    pub(crate) app: Option<String>,
+    pub(crate) group: Option<String>,
+    pub(crate) action: Option<String>,
+    pub(crate) value: Option<Datum>,
+}
+
+/// What a [`Command`] does. In lower case, each is the last part of its path on the desk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Order {
+    /// Phones and the projector move to the app.
+    Show,
+    /// A ballot takes votes again.
+    Open,
+    /// A ballot takes no more votes.
+    Close,
+    /// Frames leave out a result: that of every ballot, or of any action that is named.
+    Hide,
+    /// Frames show a hidden result again.
+    Reveal,
+    /// Voids the ballots that have been cast.
+    Reset,
+    /// A result stays as it is, whatever the crowd does.
+    Freeze,
+    /// A result becomes the command's value, whatever the crowd does.
+    Override,
+    /// The crowd moves a frozen or overridden result again.
+    Release,
+    /// Nobody new may join.
+    Lock,
+    /// Anybody may join again.
+    Unlock,
+}
+
+/// What a [`Command`] has changed.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Applied {
+    /// The new switches of each app that the command has set them for. The driver should store them.
+    pub controls: BTreeMap<String, Controls>,
+    /// How many ballots a reset has voided.
+    pub cleared: usize,
+}
+
+impl Command {
+    /// The order, for the only app that the node hosts. Locking and unlocking apply to all of its apps.
+    pub fn new(order: Order) -> Self {
+        Self { order, app: None, group: None, action: None, value: None }
+    }
+
+    /// Only for the app with this name.
+    pub fn app(self, name: &str) -> Self {
+        Self { app: Some(name.into()), ..self }
+    }
+
+    /// Only for the group with this name. Freezing, overriding and releasing take a group.
+    pub fn group(self, name: &str) -> Self {
+        Self { group: Some(name.into()), ..self }
+    }
+
+    /// Only for the action with this name.
+    pub fn action(self, name: &str) -> Self {
+        Self { action: Some(name.into()), ..self }
+    }
+
+    /// The value of an override. Numbers may also be text, with commas between axes.
+    pub fn value(self, value: impl Into<Datum>) -> Self {
+        Self { value: Some(value.into()), ..self }
+    }
+
+    /// The order that the command gives.
+    pub fn order(&self) -> Order {
+        self.order
+    }
+}

@@ -1,0 +1,118 @@
+//! One summary per cell: the reason that no source ever counts twice.
+
+use std::collections::BTreeMap;
+
+use sage_aggregation::{Action, GroupSummary};
+use serde::Serialize;
+
+use crate::wire::table::{self, CELLS};
+use crate::wire::{Slice, Validity};
+
+/// A summary serves its own report and stands in for missing ones until it has served this many.
+const MAX_USES: u64 = 3;
+
+/// Shares of a group's cells.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The share of which the host had a summary.
+    pub covered: f64,
+    /// The share whose summary came in time, so that no older one stood in.
+    pub fresh: f64,
+}
+
+/// The best summary seen of each cell: the freshest, then the most complete. Summaries of one cell replace
+/// each other and are never merged, whatever sent them.
+///
+/// A holder that has only just been given a cell may not have heard every parent's replay yet. Its summary
+/// is kept apart as provisional, and is not used while an older one that knows more can still stand in.
+#[derive(Debug, Default)]
+pub(crate) struct CellSummaries(BTreeMap<(usize, bool), CellSummary>);
+
+#[derive(Debug)]
+pub(crate) struct CellSummary {
+    pub tick: u64,
+    pub validity: Validity,
+    pub summary: GroupSummary,
+}
+
+impl CellSummaries {
+    pub fn offer(&mut self, cell: usize, entry: CellSummary) {
+        let (key, worth) =
+            ((cell, entry.validity.provisional), |entry: &CellSummary| (entry.tick, entry.summary.completeness()));
+        if self.0.get(&key).is_none_or(|held| worth(&entry) > worth(held)) {
+            self.0.insert(key, entry);
+        }
+    }
+
+    /// Offers all of a report. No tick is taken to be after `latest`: one that is too high would pin its cells.
+    pub fn absorb(&mut self, slices: Vec<Slice>, latest: u64) {
+        for Slice { tick, validity, cells, summaries } in slices.into_iter().take(2 * CELLS) {
+            let tick = tick.min(latest);
+            let mut summaries: BTreeMap<u8, GroupSummary> = summaries.into_iter().collect();
+            for cell in table::each(cells) {
+                self.offer(
+                    cell,
+                    CellSummary { tick, validity, summary: summaries.remove(&(cell as u8)).unwrap_or_default() },
+                );
+            }
+        }
+    }
+
+    /// Under a longer budget, holders closed ticks further ahead. Such ticks must not outrank what they close now.
+    pub fn clamp_ticks(&mut self, latest: u64) {
+        self.0.values_mut().for_each(|entry| entry.tick = entry.tick.min(latest));
+    }
+
+    /// Empties the summaries into a report.
+    pub fn drain(&mut self) -> Vec<Slice> {
+        let mut slices = BTreeMap::new();
+        for ((cell, _), CellSummary { tick, validity, summary }) in std::mem::take(&mut self.0) {
+            let slice =
+                slices.entry((tick, validity)).or_insert(Slice { tick, validity, cells: 0, summaries: Vec::new() });
+            slice.cells |= 1 << cell;
+            slice.summaries.extend((summary.population > 0).then_some((cell as u8, summary)));
+        }
+        slices.into_values().collect()
+    }
+
+    /// The app has been edited. `origins` says where each action's summaries were, if they still serve.
+    pub fn translate(&mut self, origins: &[Option<usize>]) {
+        for CellSummary { summary, .. } in self.0.values_mut() {
+            summary.actions = origins
+                .iter()
+                .map(|origin| origin.and_then(|at| summary.actions.get(at).cloned()).unwrap_or_default())
+                .collect();
+        }
+    }
+
+    /// How well the summaries that the last merge left cover `tick`.
+    pub fn coverage(&self, tick: u64) -> Coverage {
+        let share = |counts: &dyn Fn(&CellSummary) -> bool| {
+            let has = |cell: &usize| self.0.range((*cell, false)..=(*cell, true)).any(|(_, entry)| counts(entry));
+            (0..CELLS).filter(has).count() as f64 / CELLS as f64
+        };
+        Coverage {
+            covered: share(&|_| true),
+            fresh: share(&|entry| tick.saturating_sub(entry.tick) < entry.validity.ticks.into()),
+        }
+    }
+
+    /// Forgets summaries that are too old for `tick`, and merges the rest. Only the host does this.
+    pub fn merge(&mut self, tick: u64, actions: &[Action]) -> GroupSummary {
+        self.0.retain(|_, entry| tick.saturating_sub(entry.tick) < MAX_USES * u64::from(entry.validity.ticks));
+        let mut merged = GroupSummary { population: 0, actions: vec![Default::default(); actions.len()] };
+        for cell in 0..CELLS {
+            let best = match (self.0.get(&(cell, false)), self.0.get(&(cell, true))) {
+                (Some(proven), Some(new))
+                    if new.tick > proven.tick && new.summary.completeness() >= proven.summary.completeness() =>
+                {
+                    Some(new)
+                }
+                (proven, new) => proven.or(new),
+            };
+            best.into_iter().for_each(|entry| merged.merge(actions, &entry.summary));
+        }
+        merged
+    }
+}

@@ -1,0 +1,145 @@
+//! The holder: folds the values in its cells of one app, and reports the summaries towards the host once a tick.
+
+mod cell_summaries;
+mod script_folds;
+mod task;
+
+use sage_aggregation::Time;
+
+pub(crate) use self::cell_summaries::CellSummaries;
+pub use self::cell_summaries::Coverage;
+use self::task::HeldTask;
+use crate::job::Product;
+use crate::membership::Links;
+use crate::outbox::Outbox;
+use crate::uplink::Uplink;
+use crate::wire::{Batch, Message, Report};
+use crate::{App, Finished, LinkId, NodeId};
+
+/// What a server has done as a holder since it started, for the apps that it still serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Work {
+    /// Events that reached the server in batches.
+    pub events: u64,
+    /// Times that the server folded its cells of a task.
+    pub folds: u64,
+    /// Sources in all of its folds.
+    pub folded: u64,
+}
+
+impl std::iter::Sum for Work {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            events: a.events + b.events,
+            folds: a.folds + b.folds,
+            folded: a.folded + b.folded,
+        })
+    }
+}
+
+pub(crate) struct Holder {
+    /// Names this holder in its jobs.
+    job_owner: u32,
+    /// One for each group, held or not.
+    tasks: Vec<HeldTask>,
+}
+
+impl Holder {
+    /// `nonce` must differ for each holder of this server.
+    pub fn new(app: &App, nonce: u32) -> Self {
+        let tasks = (0..).zip(app.groups()).map(|(index, group)| HeldTask::new(nonce, index, group)).collect();
+        Self { job_owner: nonce, tasks }
+    }
+
+    /// The sources that the holder folds, for each group.
+    pub fn populations(&self) -> impl Iterator<Item = u32> {
+        self.tasks.iter().map(|task| task.population)
+    }
+
+    /// The holders that this one reports through.
+    pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
+        self.tasks.iter().filter_map(|task| task.assignment()?.parent)
+    }
+
+    pub fn work(&self) -> Work {
+        self.tasks.iter().map(|task| task.work).sum()
+    }
+
+    /// The sources in the fullest cell.
+    pub fn fullest_cell(&self) -> usize {
+        self.tasks.iter().map(HeldTask::fullest_cell).max().unwrap_or(0)
+    }
+
+    /// Takes the cells that the table gives this server; none if there is no table.
+    pub fn follow_table(&mut self, now: Time, uplink: &Uplink) {
+        for (group, task) in self.tasks.iter_mut().enumerate() {
+            let own = uplink.table().and_then(|table| table.groups[group].iter().find(|own| own.node == uplink.me()));
+            match own.zip(uplink.schedule()) {
+                Some((assignment, schedule)) => task.assign(now, assignment, schedule),
+                None => task.unassign(),
+            }
+        }
+    }
+
+    pub fn on_batch(&mut self, now: Time, uplink: &Uplink, batch: Batch) {
+        // By the host's clock, a batch that was held up on its way is known to be old.
+        let sent = uplink.schedule().map_or(now, |schedule| schedule.offset.to_local(batch.sent).min(now));
+        if let Some(task) = self.tasks.get_mut(usize::from(batch.group)) {
+            task.on_batch(sent, batch, uplink.app());
+        }
+    }
+
+    pub fn on_report(&mut self, uplink: &Uplink, report: Report, out: &mut Outbox) {
+        match self.tasks.get_mut(usize::from(report.group)).filter(|task| task.assignment().is_some()) {
+            Some(task) => task.on_report(report),
+            // The child has another table. Its report is good all the same.
+            // On the host itself it is from before an edit, and would come back here for ever.
+            None => out.send_all(uplink.link().filter(|&link| link != LinkId::LOCAL), &Message::Report(report)),
+        }
+    }
+
+    pub fn on_computed(&mut self, now: Time, uplink: &Uplink, finished: &Finished, out: &mut Outbox) {
+        let key = finished.key;
+        let task = self.tasks.get_mut(usize::from(key.group)).filter(|_| key.owner == self.job_owner);
+        if let (Some(task), Product::Folded { cells, succeeded }) = (task, &finished.product) {
+            task.script_folds.finish(now, key.action, cells, *succeeded);
+            let group = &uplink.app().groups()[usize::from(key.group)];
+            uplink.schedule().into_iter().for_each(|schedule| task.start_scripts(now, schedule, group, out));
+        }
+    }
+
+    pub fn deadline(&self, uplink: &Uplink) -> Time {
+        let closes =
+            uplink.schedule().into_iter().flat_map(|schedule| self.tasks.iter().map(|task| task.deadline(schedule)));
+        closes.fold(Time::NEVER, Time::min)
+    }
+
+    /// Closes the ticks that are due, and sends their reports. The holder's own cells are folded once in `span` ticks.
+    pub fn report(&mut self, now: Time, uplink: &Uplink, span: u8, links: &Links, out: &mut Outbox) {
+        let Some((schedule, to_host)) = uplink.schedule().zip(uplink.link()) else { return };
+        for ((index, task), group) in (0..).zip(&mut self.tasks).zip(uplink.app().groups()) {
+            task.start_scripts(now, schedule, group, out);
+            let Some(slices) = task.close_tick(now, schedule, span, &group.continuous) else { continue };
+            // A holder that cannot hear its parent goes straight to the host.
+            let parent = task.assignment().and_then(|own| links.responsive_to(now, own.parent?));
+            let report = Report { tag: uplink.tag(), group: index, slices, fold_ms: task.take_fold_ms() };
+            out.send_report(parent.unwrap_or(to_host), report);
+        }
+    }
+
+    /// Takes over the values of the holder for an `older` layout, as far as `app` has a place for them.
+    pub fn inherit(&mut self, old: &Self, older: &App, app: &App) {
+        for (was, group) in app.kept_groups(older) {
+            let cells = old.tasks[usize::from(was)].cells.iter();
+            self.tasks[usize::from(group)].cells =
+                cells.map(|(&cell, history)| (cell, app.translate_history(older, was, history))).collect();
+        }
+    }
+
+    pub fn sweep(&mut self, now: Time, uplink: &Uplink) {
+        // TTLs are judged at the cutoff, which is behind the clock.
+        let cutoff = uplink.schedule().map_or(now, |schedule| schedule.cutoff(schedule.tick_due(now, 0)));
+        self.tasks.iter_mut().flat_map(|task| task.cells.values_mut()).for_each(|history| history.sweep(cutoff));
+    }
+}

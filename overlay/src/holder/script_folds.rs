@@ -1,0 +1,120 @@
+//! A holder's scripted actions. Their folds run as jobs, and a report carries the last that has finished, so
+//! the other actions of the group never wait.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sage_aggregation::{GroupSummary, Summary, Time, Value};
+
+use crate::app::Group;
+use crate::job::{JobKey, JobPacer, Stage};
+use crate::outbox::Outbox;
+use crate::{Job, Output, limits};
+
+#[derive(Default)]
+pub(super) struct ScriptFolds {
+    /// The last tick for which folds were wanted.
+    pub tick: u64,
+    /// By index among the continuous actions.
+    actions: BTreeMap<usize, Fold>,
+    job_owner: u32,
+    group: u8,
+}
+
+#[derive(Default)]
+struct Fold {
+    pacer: JobPacer,
+    /// The summary of each cell, from the last fold that has finished.
+    done: BTreeMap<usize, Summary>,
+    /// Values that were replaced before any fold saw them, with their cells.
+    superseded: Vec<(usize, Value)>,
+}
+
+impl ScriptFolds {
+    pub fn new(job_owner: u32, index: u8, group: &Group) -> Self {
+        let scripted = group.continuous.iter().enumerate().filter(|(_, action)| action.is_scripted());
+        Self {
+            tick: 0,
+            job_owner,
+            group: index,
+            actions: scripted.map(|(index, _)| (index, Fold::default())).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.actions.is_empty()
+    }
+
+    /// Keeps a value for the next fold of an action that takes all.
+    pub fn keep_superseded(&mut self, index: usize, cell: usize, value: Value) {
+        if let Some(fold) = self.actions.get_mut(&index).filter(|fold| fold.superseded.len() < limits::HOST_REQUESTS) {
+            fold.superseded.push((cell, value));
+        }
+    }
+
+    /// Starts what is due for `tick`. `held` gives the summaries of the holder's cells.
+    pub fn start(
+        &mut self,
+        now: Time,
+        tick: u64,
+        group: &Group,
+        held: impl Fn(usize) -> BTreeMap<usize, Summary>,
+        out: &mut Outbox,
+    ) {
+        let is_new = std::mem::replace(&mut self.tick, tick) != tick;
+        for (&slot, fold) in &mut self.actions {
+            fold.pacer.wanted |= is_new;
+            if !fold.pacer.start(now) {
+                continue;
+            }
+            let (action, mut cells) = (&group.continuous[slot], held(slot));
+            for (cell, value) in fold.superseded.drain(..) {
+                cells.get_mut(&cell).into_iter().for_each(|summary| summary.add_again(action, value));
+            }
+            match &group.scripts[slot] {
+                Some(script) if script.folds() => {
+                    let (key, stage) = (
+                        JobKey { owner: self.job_owner, group: self.group, action: slot as u8 },
+                        Stage::Fold(script.clone(), cells),
+                    );
+                    out.push(Output::Compute(Box::new(Job { key, action: action.clone(), stage })));
+                }
+                script => {
+                    // Values travel as they are only for an algorithm, which no server but the host has.
+                    if script.is_some() {
+                        cells.values_mut().for_each(Summary::forget_values);
+                    }
+                    fold.pacer.finish(now, true);
+                    fold.done = cells;
+                }
+            }
+        }
+    }
+
+    pub fn finish(&mut self, now: Time, slot: u8, cells: &BTreeMap<usize, Summary>, succeeded: bool) {
+        if let Some(fold) = self.actions.get_mut(&usize::from(slot)) {
+            fold.pacer.finish(now, succeeded);
+            fold.done = cells.clone();
+        }
+    }
+
+    /// Puts the scripted actions' summaries of `cell` in their places.
+    pub fn fill(&self, cell: usize, summary: &mut GroupSummary) {
+        for (&slot, fold) in &self.actions {
+            summary
+                .actions
+                .get_mut(slot)
+                .into_iter()
+                .for_each(|place| *place = fold.done.get(&cell).cloned().unwrap_or_default());
+        }
+    }
+
+    /// The holder has lost its assignment.
+    pub fn forget(&mut self) {
+        self.actions.values_mut().for_each(|fold| (fold.done, fold.superseded) = Default::default());
+    }
+
+    pub fn slowest(&self) -> Option<Duration> {
+        self.actions.values().map(|fold| fold.pacer.took).max()
+    }
+}

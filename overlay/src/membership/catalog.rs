@@ -1,0 +1,184 @@
+//! The apps that this server knows, and which one each name means.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::{Time, quoted};
+
+use super::Members;
+use crate::outbox::Outbox;
+use crate::wire::Announcement;
+use crate::wire::settings::{AppTag, Settings, Signed};
+use crate::{NodeId, limits, millis};
+
+/// Settings lapse when their host has been silent for this long.
+const SETTINGS_TTL: Duration = Duration::from_secs(30);
+/// A server that has just met an app may not yet have heard of an earlier one with that name.
+const PROBATION: Duration = Duration::from_secs(5);
+/// Ages pass through the network, so they cannot order starts that are closer than this.
+const AGE_TOLERANCE: Duration = Duration::from_secs(2);
+/// An app that started after another of its name had stopped is a replacement, not a rival. It
+/// need not wait for the lapse.
+const REPLACEMENT_DELAY: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    names: BTreeMap<String, Claims>,
+}
+
+/// The apps of one name.
+struct Claims {
+    entries: BTreeMap<NodeId, Entry>,
+    /// The host that the name means.
+    owner: NodeId,
+    owner_since: Time,
+}
+
+struct Entry {
+    settings: Arc<Settings>,
+    signed: Signed,
+    tag: AppTag,
+    /// When the app first started, across restarts of its host.
+    since: Time,
+    heard: Time,
+    /// The app's host said goodbye. Sources stay for a restart, but the name is free.
+    left: bool,
+    /// Whether the user has been told that the app has a rival.
+    contested: bool,
+}
+
+impl Catalog {
+    pub fn learn(&mut self, now: Time, me: NodeId, announcement: Announcement) -> Result<(), String> {
+        let Announcement { tag, counter, signed, age_ms, silent_ms } = announcement;
+        let (since, heard) = (now - millis(age_ms), now - millis(silent_ms));
+        if self.entries().any(|entry| entry.tag == tag && entry.settings.counter >= counter)
+            || now - heard >= SETTINGS_TTL
+        {
+            return Ok(());
+        }
+        let settings = signed.open()?;
+        let full = self.entries().count() >= limits::APPS;
+        let has_too_many =
+            self.entries().filter(|entry| entry.settings.host == settings.host).count() >= limits::HOSTED;
+        let known = self.names.get_mut(settings.app.name()).and_then(|claims| claims.entries.get_mut(&settings.host));
+        match known {
+            Some(entry) if settings.host == me || entry.settings.version() >= settings.version() => {
+                entry.since = entry.since.min(since)
+            }
+            Some(entry) => *entry = Entry::new(Arc::new(settings), signed, entry.since.min(since), heard),
+            None if settings.host == me => {}
+            None if has_too_many => return Err(format!("the limit is {} apps of one host", limits::HOSTED)),
+            None if full => return Err(format!("the limit is {} apps", limits::APPS)),
+            None => self.insert(now, Entry::new(Arc::new(settings), signed, since, heard)),
+        }
+        Ok(())
+    }
+
+    /// Adds an app that this server hosts, or a new version of one.
+    pub fn publish(&mut self, now: Time, settings: Arc<Settings>, signed: Signed) {
+        let known = self.names.get(settings.app.name()).and_then(|claims| claims.entries.get(&settings.host));
+        self.insert(now, Entry::new(settings, signed, known.map_or(now, |entry| entry.since), Time::NEVER));
+    }
+
+    pub fn knows(&self, tag: AppTag) -> bool {
+        self.entries().any(|entry| entry.tag == tag)
+    }
+
+    pub fn host_left(&mut self, host: NodeId, epoch: u64) {
+        let entries = self.names.values_mut().filter_map(|claims| claims.entries.get_mut(&host));
+        entries.filter(|entry| entry.settings.epoch <= epoch).for_each(|entry| entry.left = true);
+    }
+
+    /// Lets silent apps lapse, and settles what each name means.
+    pub fn maintain(&mut self, now: Time, members: &Members, out: &mut Outbox) {
+        self.names.retain(|name, claims| {
+            claims.entries.retain(|&host, entry| {
+                if members.beacon(host).is_some_and(|beacon| beacon.hosting.contains(&entry.tag)) {
+                    entry.heard = entry.heard.max(members.heard(host));
+                }
+                now - entry.heard < SETTINGS_TTL
+            });
+            claims.settle(now, name, members.me(), out);
+            !claims.entries.is_empty()
+        });
+    }
+
+    /// The settings that each name means.
+    pub fn current(&self) -> impl Iterator<Item = &Arc<Settings>> {
+        let meant = self.names.values().filter_map(|claims| claims.entries.get(&claims.owner));
+        meant.map(|entry| &entry.settings)
+    }
+
+    /// Every running app; or only those of one host.
+    pub fn announcements(&self, now: Time, host: Option<NodeId>) -> impl Iterator<Item = Announcement> {
+        let wanted = move |entry: &&Entry| !entry.left && host.is_none_or(|host| host == entry.settings.host);
+        self.entries().filter(wanted).map(move |entry| Announcement {
+            tag: entry.tag,
+            counter: entry.settings.counter,
+            signed: entry.signed.clone(),
+            age_ms: now.millis_since(entry.since),
+            silent_ms: now.millis_since(entry.heard),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries().count()
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.names.values().flat_map(|claims| claims.entries.values())
+    }
+
+    fn insert(&mut self, now: Time, entry: Entry) {
+        let (name, host) = (entry.settings.app.name().to_owned(), entry.settings.host);
+        self.names
+            .entry(name)
+            .or_insert(Claims { entries: BTreeMap::new(), owner: host, owner_since: now })
+            .entries
+            .insert(host, entry);
+    }
+}
+
+impl Claims {
+    fn settle(&mut self, now: Time, name: &str, me: NodeId, out: &mut Outbox) {
+        let (before, chosen_at) = (self.owner, self.owner_since);
+        let has_claim = |entry: &&Entry| {
+            let succeeded = |other: &Entry| other.since > entry.heard && now - entry.heard >= REPLACEMENT_DELAY;
+            !entry.left && !self.entries.values().any(succeeded)
+        };
+        let incumbent = self.entries.get(&before);
+        let settled = incumbent.filter(has_claim).filter(|_| now - chosen_at >= PROBATION);
+        let first = || self.entries.values().filter(has_claim).reduce(|a, b| if b.is_before(a) { b } else { a });
+        let Some(meant) = settled.or_else(first).or(incumbent).or(self.entries.values().next()) else { return };
+        let (host, rivals) = (meant.settings.host, self.entries.values().filter(has_claim).count() > 1);
+        if host != before {
+            (self.owner, self.owner_since) = (host, now);
+        }
+        let Some(own) = self.entries.get_mut(&me) else { return };
+        let name = quoted(name);
+        if host == me && before != me {
+            out.info(format!("the other host of {name} has stopped; this one takes over"));
+        } else if host != me && (before == me || !own.contested) {
+            let other = host.short();
+            out.warn(format!("{name} is already hosted by {other}, so nobody can join this one until that one stops; to run both, change `name` in the app file"));
+        } else if rivals && !own.contested {
+            out.warn(format!("another node is trying to host {name} too; this one keeps the name"));
+        }
+        own.contested = rivals || host != me;
+    }
+}
+
+impl Entry {
+    fn new(settings: Arc<Settings>, signed: Signed, since: Time, heard: Time) -> Self {
+        Self { tag: settings.tag(), settings, signed, since, heard, left: false, contested: false }
+    }
+
+    fn is_before(&self, other: &Self) -> bool {
+        if (self.since - other.since).max(other.since - self.since) > AGE_TOLERANCE {
+            self.since < other.since
+        } else {
+            (self.settings.epoch, self.settings.host) < (other.settings.epoch, other.settings.host)
+        }
+    }
+}

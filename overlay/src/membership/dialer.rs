@@ -1,0 +1,138 @@
+//! Makes links: to members that this server needs, and to addresses where an unknown server may be.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+use super::{Links, Members};
+use crate::outbox::Outbox;
+use crate::{LinkId, NodeId, limits};
+
+/// How long an address is tried after it was last found. It outlasts mDNS's own memory, which does
+/// not report an address twice.
+const HINT_TTL: Duration = Duration::from_secs(600);
+/// The wait before an address that answered, but not as one of us, is tried again.
+const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
+/// One link brings the whole member list, which makes most other hints moot.
+const HINTS_AT_ONCE: usize = 2;
+/// So many attempts take about 3 s.
+const ATTEMPTS_BEFORE_WARNING: u32 = 4;
+
+pub(crate) fn unreachable(address: SocketAddr) -> String {
+    format!(
+        "{address} is unreachable; check that a node has it as its --listen address, and that no firewall or client isolation is in the way"
+    )
+}
+
+#[derive(Default)]
+pub(super) struct Dialer {
+    hints: BTreeMap<SocketAddr, Hint>,
+    members: BTreeMap<NodeId, Backoff>,
+    /// Links that were dialled on a hint, until their handshake ends.
+    probing: BTreeMap<LinkId, SocketAddr>,
+}
+
+struct Hint {
+    /// The node that was last known to be at the address.
+    node: Option<NodeId>,
+    /// The user gave this address, so the link may be the only way between two networks.
+    pinned: bool,
+    found: Time,
+    backoff: Backoff,
+}
+
+/// Attempts overlap rather than wait for each other: a dial into a partition takes long to fail.
+struct Backoff {
+    attempts: u32,
+    next: Time,
+}
+
+impl Backoff {
+    const FRESH: Self = Self { attempts: 0, next: Time::LONG_AGO };
+
+    fn attempt(&mut self, now: Time) -> bool {
+        let due = now >= self.next;
+        if due {
+            self.next = now + Duration::from_millis(500) * 2_u32.pow(self.attempts.min(2));
+            self.attempts += 1;
+        }
+        due
+    }
+}
+
+impl Dialer {
+    /// An address from discovery, or from the user if no node is named.
+    pub fn found(&mut self, now: Time, address: SocketAddr, node: Option<NodeId>) {
+        if self.hints.len() >= limits::HINTS && !self.hints.contains_key(&address) {
+            let stalest =
+                self.hints.iter().min_by_key(|(_, hint)| (hint.pinned, hint.found)).map(|(&address, _)| address);
+            self.hints.retain(|&address, _| Some(address) != stalest);
+        }
+        let hint =
+            self.hints.entry(address).or_insert(Hint { node, pinned: false, found: now, backoff: Backoff::FRESH });
+        if node.is_some() && node != hint.node {
+            (hint.node, hint.backoff) = (node, Backoff::FRESH);
+        }
+        hint.pinned |= node.is_none();
+        hint.found = now;
+    }
+
+    /// The end of a dial: `node` answered as a server, or something else did.
+    pub fn answered(&mut self, now: Time, link: LinkId, node: Option<NodeId>) {
+        let Some(hint) = self.probing.remove(&link).and_then(|address| self.hints.get_mut(&address)) else { return };
+        hint.node = node.or(hint.node);
+        hint.backoff = Backoff {
+            attempts: 0,
+            next: now + if node.is_some() { Duration::from_millis(500) } else { FOREIGN_BACKOFF },
+        };
+    }
+
+    pub fn closed(&mut self, link: LinkId) {
+        self.probing.remove(&link);
+    }
+
+    pub fn len(&self) -> usize {
+        self.hints.len()
+    }
+
+    pub fn pinned(&self) -> impl Iterator<Item = NodeId> {
+        self.hints.values().filter(|hint| hint.pinned).filter_map(|hint| hint.node)
+    }
+
+    pub fn maintain(
+        &mut self,
+        now: Time,
+        needed: &BTreeSet<NodeId>,
+        links: &Links,
+        members: &Members,
+        out: &mut Outbox,
+    ) {
+        let missing = |node: NodeId| needed.contains(&node) && links.responsive_to(now, node).is_none();
+        self.members.retain(|&node, _| missing(node));
+        for &node in needed.iter().filter(|&&node| missing(node)) {
+            let Some(beacon) = members.beacon(node).filter(|beacon| !beacon.listen.is_empty()) else { continue };
+            if self.members.entry(node).or_insert(Backoff::FRESH).attempt(now) {
+                out.dial(Some(node), beacon.listen.clone());
+            }
+        }
+
+        self.hints.retain(|_, hint| now - hint.found < HINT_TTL);
+        let is_known = |node| members.beacon(node).is_some() || links.responsive_to(now, node).is_some();
+        let mut due: Vec<_> = self
+            .hints
+            .iter_mut()
+            .filter(|(_, hint)| hint.backoff.next <= now && !hint.node.is_some_and(is_known))
+            .collect();
+        due.sort_by_key(|(_, hint)| (!hint.pinned, hint.backoff.next));
+        for (&address, hint) in due.into_iter().take(HINTS_AT_ONCE) {
+            hint.backoff.attempt(now);
+            if hint.pinned && hint.backoff.attempts == ATTEMPTS_BEFORE_WARNING {
+                out.warn(unreachable(address));
+            }
+            // Whoever is there now is welcome: a server that restarts has a new id.
+            self.probing.insert(out.dial(None, vec![address]), address);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Links to other servers: whether they are alive, and whether they are still of use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use sage_aggregation::{Keyed, Time};
+
+use super::rtt::{Offset, RttEstimator};
+use crate::outbox::Outbox;
+use crate::token_bucket::TokenBucket;
+use crate::wire::{Message, Ping};
+use crate::{LinkId, NodeId, limits};
+
+const PING_INTERVAL: Duration = Duration::from_millis(400);
+/// After this much silence, work is routed around a link. It stays open, because on bad Wi-Fi it
+/// will probably come back sooner than a new one could be made.
+const SILENCE_TIMEOUT: Duration = Duration::from_millis(1300);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(6);
+/// A link that neither side needs for this long is closed: its pings cost airtime.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Links {
+    me: NodeId,
+    links: Keyed<LinkId, Link>,
+    /// Each node's links, oldest first. Two nodes that dial each other at once have two, until one goes unneeded.
+    by_node: BTreeMap<NodeId, Vec<LinkId>>,
+}
+
+pub(crate) struct Link {
+    pub id: LinkId,
+    pub node: NodeId,
+    pub heard: Time,
+    opened: Time,
+    /// When the other side last showed that it hears this side.
+    answered: Time,
+    /// Since when the link has been responsive without a break.
+    steady: Time,
+    pinged: Time,
+    needed: Time,
+    rtt: RttEstimator,
+    message_rate: TokenBucket,
+    flooded: bool,
+}
+
+impl Links {
+    pub fn new(me: NodeId) -> Self {
+        Self { me, links: Keyed::default(), by_node: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, opened: Time, out: &mut Outbox) {
+        let message_rate = TokenBucket::new(Duration::from_secs(1) / limits::SERVER_RATE, limits::SERVER_RATE);
+        let mut link = Link {
+            id,
+            node,
+            opened,
+            heard: now,
+            steady: now,
+            answered: now,
+            pinged: now,
+            needed: now,
+            rtt: RttEstimator::default(),
+            message_rate,
+            flooded: false,
+        };
+        link.ping(now, false, out);
+        self.links.insert(id, link);
+        self.by_node.entry(node).or_default().push(id);
+    }
+
+    /// Forgets a link, and says whom it led to.
+    pub fn remove(&mut self, id: LinkId) -> Option<NodeId> {
+        let node = self.links.swap_remove(&id)?.node;
+        self.by_node.entry(node).or_default().retain(|&link| link != id);
+        self.by_node.retain(|_, links| !links.is_empty());
+        Some(node)
+    }
+
+    /// Notes that a message arrived, and says from whom, unless the link has flooded.
+    pub fn on_message(&mut self, now: Time, id: LinkId) -> Option<NodeId> {
+        let link = self.links.get_mut(&id)?;
+        if !link.is_responsive(now) {
+            link.steady = now;
+        }
+        link.heard = now;
+        link.flooded |= !link.message_rate.take(now);
+        (!link.flooded).then_some(link.node)
+    }
+
+    pub fn on_ping(&mut self, now: Time, id: LinkId, ping: &Ping, out: &mut Outbox) {
+        let Some(link) = self.links.get_mut(&id) else { return };
+        let first = link.rtt.echo.is_none();
+        if link.rtt.on_ping(now, ping) {
+            link.answered = now;
+        }
+        if ping.need {
+            link.needed = now;
+        }
+        // The other side can do nothing for an app until it has our clock.
+        if first {
+            link.ping(now, false, out);
+        }
+    }
+
+    /// Pings, and returns the links that should be closed.
+    pub fn maintain(&mut self, now: Time, needed: &BTreeSet<NodeId>, out: &mut Outbox) -> Vec<LinkId> {
+        let in_use: BTreeSet<LinkId> = needed.iter().filter_map(|&node| self.to(now, node)).collect();
+        let mut expired = Vec::new();
+        for (&id, link) in &mut self.links {
+            let need = in_use.contains(&id);
+            if need {
+                link.needed = now;
+            }
+            let replaced = self.by_node[&link.node].iter().rev().skip(limits::SERVER_LINKS).any(|&old| old == id);
+            if link.flooded || replaced || now - link.answered >= CLOSE_TIMEOUT || now - link.needed >= IDLE_TIMEOUT {
+                expired.push(id);
+            } else if now - link.pinged >= PING_INTERVAL {
+                link.ping(now, need, out);
+            }
+        }
+        expired
+    }
+
+    /// The steadiest responsive link to `node`, or else the newest.
+    pub fn to(&self, now: Time, node: NodeId) -> Option<LinkId> {
+        self.responsive_to(now, node).or_else(|| self.by_node.get(&node)?.last().copied())
+    }
+
+    pub fn responsive_to(&self, now: Time, node: NodeId) -> Option<LinkId> {
+        if node == self.me {
+            return Some(LinkId::LOCAL);
+        }
+        // A link that has just come out of a stall has a backlog, and a poor idea of the other side's clock.
+        self.by_node
+            .get(&node)?
+            .iter()
+            .copied()
+            .filter(|&link| self.is_responsive(now, link))
+            .min_by_key(|link| self.links[link].steady)
+    }
+
+    pub fn is_responsive(&self, now: Time, id: LinkId) -> bool {
+        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now))
+    }
+
+    pub fn offset(&self, id: LinkId) -> Option<Offset> {
+        if id == LinkId::LOCAL { Some(Offset::default()) } else { self.links.get(&id)?.rtt.offset() }
+    }
+
+    pub fn age(&self, now: Time, id: LinkId) -> Duration {
+        self.links.get(&id).map_or(Duration::ZERO, |link| now - link.opened)
+    }
+
+    pub fn delay(&self, id: LinkId) -> Option<Duration> {
+        self.links.get(&id)?.rtt.delay()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Link> {
+        self.links.values()
+    }
+}
+
+impl Link {
+    pub fn is_responsive(&self, now: Time) -> bool {
+        now - self.heard < SILENCE_TIMEOUT && now - self.answered < SILENCE_TIMEOUT + 2 * PING_INTERVAL
+    }
+
+    fn ping(&mut self, now: Time, need: bool, out: &mut Outbox) {
+        self.pinged = now;
+        out.send(self.id, Message::Ping(Ping { sent: now, echo: self.rtt.echo, need }));
+    }
+}

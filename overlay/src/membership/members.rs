@@ -1,0 +1,258 @@
+//! The servers that are alive, each with its latest beacon. This one is among them.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+use sage_qos::{Proposal, TaskId};
+
+use crate::outbox::Outbox;
+use crate::wire::{Beacon, MemberInfo, Message};
+use crate::{NodeId, limits};
+
+/// How long a suspect has to speak up.
+const SUSPICION_TIMEOUT: Duration = Duration::from_millis(1500);
+/// How long a departure is remembered, so that a beacon still on its way cannot undo it.
+const TOMBSTONE_TTL: Duration = Duration::from_secs(60);
+
+pub(crate) struct Members {
+    me: NodeId,
+    live: BTreeMap<NodeId, Member>,
+    tombstones: BTreeMap<NodeId, Tombstone>,
+    /// Whether a proposal has come, gone or changed since this was last taken.
+    pub changed: bool,
+}
+
+struct Tombstone {
+    version: (u64, u64),
+    offset: Option<i64>,
+    when: Time,
+}
+
+struct Member {
+    /// How far this clock is ahead of the member's, by its quickest beacon, in microseconds.
+    offset: Option<i64>,
+    beacon: Beacon,
+    /// When this server last heard the member at first hand.
+    heard: Time,
+    expires: Time,
+    /// The source links that the member will have, if any have been sent its way since its last beacon.
+    expected: u32,
+}
+
+impl Beacon {
+    /// The time to the next beacon, as its author promised. Nodes that know different numbers of members would disagree about it.
+    pub fn interval(&self) -> Duration {
+        crate::millis(self.interval_ms).clamp(interval_for(0), interval_for(limits::MEMBERS))
+    }
+
+    fn version(&self) -> (u64, u64) {
+        (self.incarnation, self.seq)
+    }
+
+    fn is_within_limits(&self) -> bool {
+        let per_task = self.proposal.tasks.len().max(self.folding.len()).max(self.proposal.capacity as usize);
+        self.listen.len().max(self.http.len()) <= limits::ADDRESSES
+            && self.hosting.len() <= limits::HOSTED
+            && self.serving.len().max(self.periods.len()) <= limits::APPS
+            && per_task <= limits::CAPACITY as usize
+    }
+}
+
+impl Members {
+    pub fn new(me: NodeId, beacon: Beacon) -> Self {
+        let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, expected: 0 };
+        Self { me, live: BTreeMap::from([(me, own)]), tombstones: BTreeMap::new(), changed: true }
+    }
+
+    /// Takes in a beacon: from its author, or at `second_hand`, in which case it holds for so long.
+    pub fn on_beacon(
+        &mut self,
+        now: Time,
+        node: NodeId,
+        beacon: Beacon,
+        second_hand: Option<Duration>,
+        out: &mut Outbox,
+    ) {
+        let known = self.live.get(&node);
+        let last = known
+            .map(|member| member.beacon.version())
+            .or(self.tombstones.get(&node).map(|tombstone| tombstone.version));
+        // A second-hand beacon only introduces. A member's own beacon beats it, whatever numbers it claimed.
+        let overrules = second_hand.is_none() && known.is_some_and(|member| member.heard == Time::LONG_AGO);
+        let is_news = (overrules || last < Some(beacon.version()))
+            && (second_hand.is_none() || (known.is_none() && !beacon.leaving));
+        let has_room = known.is_some() || self.live.len() < limits::MEMBERS;
+        if node == self.me || !is_news || !has_room || !beacon.is_within_limits() {
+            return;
+        }
+        if beacon.leaving {
+            self.remove(now, node, "it has stopped", out);
+            return self.add_tombstone(now, node, beacon.version(), None);
+        }
+        let offset = known
+            .map_or_else(|| self.tombstones.get(&node).and_then(|tombstone| tombstone.offset), |member| member.offset);
+        let offset = offset.filter(|_| last.is_some_and(|(incarnation, _)| incarnation == beacon.incarnation));
+        let (offset, life) = match second_hand {
+            // A second-hand beacon may have been held up too.
+            Some(life) => (None, life.min(beacon.interval() * 2)),
+            None => Self::clock_and_life(now, &beacon, offset),
+        };
+        if known.is_none() && life.is_zero() {
+            return;
+        }
+        if known.is_none() {
+            let place = beacon.listen.first().map(|address| format!(" at {address}")).unwrap_or_default();
+            out.info(format!("found server {}{place} ({})", node.short(), beacon.proposal.class));
+        }
+        let (ours, theirs) = (self.own().replication_limit, beacon.replication_limit);
+        if ours != theirs && known.is_none_or(|member| member.beacon.replication_limit != theirs) {
+            out.warn(format!(
+                "server {} has --replication-limit {theirs}, and this one {ours}; use the same on all",
+                node.short()
+            ));
+        }
+        let choice = |proposal: &Proposal| (proposal.class, proposal.capacity, proposal.tasks.clone());
+        self.changed |= known.is_none_or(|member| choice(&member.beacon.proposal) != choice(&beacon.proposal));
+        let expires = known.map_or(now + life, |member| member.expires.max(now + life));
+        let heard = if second_hand.is_some() { Time::LONG_AGO } else { now };
+        self.live.insert(node, Member { offset, beacon, heard, expires, expected: 0 });
+    }
+
+    /// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. A beacon that
+    /// was held up on its way is worth that much less: its author may have died since.
+    fn clock_and_life(now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
+        /// Lets the offset follow drifting clocks, and a network that has become slower for good.
+        const CREEP_MICROS: i64 = 20_000;
+        let apparent = now.micros().saturating_sub(beacon.sent.micros());
+        let Some(offset) = offset.map(|offset| offset.saturating_add(CREEP_MICROS).min(apparent)) else {
+            return (Some(apparent), beacon.interval() * 2);
+        };
+        (Some(offset), (beacon.interval() * 7 / 2).saturating_sub(Duration::from_micros(apparent.abs_diff(offset))))
+    }
+
+    /// Makes this server's beacon a new one.
+    pub fn renew(&mut self, now: Time) {
+        let interval_ms = interval_for(self.live.len()).as_millis() as u32;
+        let own = self.own_mut();
+        (own.seq, own.sent, own.interval_ms) = (own.seq + 1, now, interval_ms);
+    }
+
+    /// A message on a direct link shows life too, though not how long it was held up.
+    pub fn heard_on_link(&mut self, node: NodeId, heard: Time) {
+        if let Some(member) = self.live.get_mut(&node).filter(|member| heard > member.heard) {
+            (member.heard, member.expires) = (heard, member.expires.max(heard + member.beacon.interval() * 2));
+        }
+    }
+
+    /// Shortens the wait for a member's next beacon, which in a large network is long.
+    pub fn suspect(&mut self, now: Time, node: NodeId) {
+        if let Some(member) = self.live.get_mut(&node).filter(|_| node != self.me) {
+            member.expires = member.expires.min(now + SUSPICION_TIMEOUT);
+        }
+    }
+
+    /// Drops the silent members, and returns where they were.
+    pub fn expire(&mut self, now: Time, out: &mut Outbox) -> Vec<(NodeId, Vec<SocketAddr>)> {
+        self.tombstones.retain(|_, tombstone| now - tombstone.when < TOMBSTONE_TTL);
+        let silent: Vec<NodeId> =
+            self.live.iter().filter(|(_, member)| member.expires <= now).map(|(&node, _)| node).collect();
+        silent
+            .into_iter()
+            .filter_map(|node| Some((node, self.remove(now, node, "it has gone silent", out)?.listen)))
+            .collect()
+    }
+
+    pub fn beacon(&self, node: NodeId) -> Option<&Beacon> {
+        self.live.get(&node).map(|member| &member.beacon)
+    }
+
+    pub fn heard(&self, node: NodeId) -> Time {
+        self.live.get(&node).map_or(Time::LONG_AGO, |member| member.heard)
+    }
+
+    pub fn all(&self) -> impl ExactSizeIterator<Item = (NodeId, &Beacon)> {
+        self.live.iter().map(|(&node, member)| (node, &member.beacon))
+    }
+
+    pub fn holders(&self, task: TaskId) -> impl Iterator<Item = NodeId> {
+        self.all().filter(move |(_, beacon)| beacon.proposal.tasks.contains(&task)).map(|(node, _)| node)
+    }
+
+    pub fn me(&self) -> NodeId {
+        self.me
+    }
+
+    pub fn own(&self) -> &Beacon {
+        &self.live[&self.me].beacon
+    }
+
+    pub fn own_mut(&mut self) -> &mut Beacon {
+        &mut self.live.get_mut(&self.me).expect("this server never expires").beacon
+    }
+
+    /// Each member, with its source links and those that are on their way to it. Without these, a crowd that
+    /// joins between two beacons would all be sent to the same server.
+    pub fn occupancies(&self) -> impl Iterator<Item = (NodeId, &Beacon, u32)> {
+        self.live.iter().map(|(&node, member)| (node, &member.beacon, member.expected.max(member.beacon.clients)))
+    }
+
+    /// A source has been sent to `node`. Every other server has the same figures, and may have done the same.
+    pub fn refer(&mut self, node: NodeId) {
+        let senders = (self.live.len() as u32 - 1).max(1);
+        if let Some(member) = self.live.get_mut(&node) {
+            member.expected = member.expected.max(member.beacon.clients).saturating_add(senders);
+        }
+    }
+
+    /// This server's own beacon has gone out.
+    pub fn forget_own_referrals(&mut self) {
+        self.live.entry(self.me).and_modify(|own| own.expected = 0);
+    }
+
+    /// The members 1, 3, 9, … places on in the order of ids. Links to them keep gossip connected,
+    /// in a few hops, with a few links each.
+    pub fn neighbours(&self) -> Vec<NodeId> {
+        let onwards = self.live.range(self.me..).chain(self.live.range(..self.me));
+        let is_power_of_three = |place: usize| place > 0 && 3_usize.pow(place.ilog(3)) == place;
+        onwards.enumerate().filter(|&(place, _)| is_power_of_three(place)).map(|(_, (&node, _))| node).collect()
+    }
+
+    pub fn own_info(&self) -> Message {
+        Message::Member(Box::new(MemberInfo { node: self.me, life_ms: 0, beacon: self.own().clone() }))
+    }
+
+    /// What a newcomer needs to know of the others.
+    pub fn snapshot(&self, now: Time) -> impl Iterator<Item = Message> {
+        let others = self.live.iter().filter(|&(&node, _)| node != self.me);
+        others.map(move |(&node, member)| {
+            Message::Member(Box::new(MemberInfo {
+                node,
+                life_ms: member.expires.millis_since(now),
+                beacon: member.beacon.clone(),
+            }))
+        })
+    }
+
+    fn remove(&mut self, now: Time, node: NodeId, why: &str, out: &mut Outbox) -> Option<Beacon> {
+        let member = self.live.remove(&node)?;
+        out.info(format!("lost server {}: {why}", node.short()));
+        if member.heard > Time::LONG_AGO {
+            self.add_tombstone(now, node, member.beacon.version(), member.offset);
+        }
+        self.changed = true;
+        Some(member.beacon)
+    }
+
+    fn add_tombstone(&mut self, now: Time, node: NodeId, version: (u64, u64), offset: Option<i64>) {
+        if self.tombstones.len() < limits::MEMBERS {
+            self.tombstones.insert(node, Tombstone { version, offset, when: now });
+        }
+    }
+}
+
+/// The time between beacons grows with the membership, so that a server hears about 20 beacons a second at most.
+fn interval_for(members: usize) -> Duration {
+    (Duration::from_millis(50) * members as u32).max(Duration::from_secs(1))
+}

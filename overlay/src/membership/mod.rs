@@ -1,0 +1,259 @@
+//! Membership: which servers are alive, the links to them, the tasks that each holds, and the apps that run.
+
+mod announcer;
+mod capacity;
+mod catalog;
+mod dialer;
+mod handshakes;
+mod links;
+mod members;
+mod rtt;
+mod selection;
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+use sage_qos::{Proposal, Rules, Task, TaskId};
+
+use self::announcer::Announcer;
+use self::capacity::Capacity;
+pub(crate) use self::catalog::Catalog;
+use self::dialer::Dialer;
+pub(crate) use self::dialer::unreachable;
+use self::handshakes::{Handshakes, Remote};
+pub(crate) use self::links::Links;
+pub(crate) use self::members::Members;
+pub(crate) use self::rtt::Offset;
+use self::selection::Selection;
+use crate::outbox::Outbox;
+use crate::wire::settings::AppTag;
+use crate::wire::{Announcement, Beacon, Gossip, MemberInfo, Message};
+use crate::{LinkId, NetworkKey, NodeId, Output, TableStatus, limits, millis};
+
+pub(crate) struct Membership {
+    pub members: Members,
+    pub links: Links,
+    pub catalog: Catalog,
+    key: Option<NetworkKey>,
+    handshakes: Handshakes,
+    dialer: Dialer,
+    announcer: Announcer,
+    selection: Selection,
+    capacity: Capacity,
+    browse_interval: Option<Duration>,
+}
+
+impl Membership {
+    pub fn new(
+        now: Time,
+        me: NodeId,
+        incarnation: u64,
+        offer: Proposal,
+        rules: Rules,
+        key: Option<NetworkKey>,
+    ) -> Self {
+        let capacity = Capacity::new(now, &offer);
+        let beacon = Beacon {
+            incarnation,
+            sent: now,
+            room: limits::clients(offer.class),
+            proposal: offer,
+            replication_limit: rules.limit(),
+            seq: 0,
+            interval_ms: 0,
+            leaving: false,
+            listen: Vec::new(),
+            http: Vec::new(),
+            clients: 0,
+            periods: Vec::new(),
+            hosting: Vec::new(),
+            serving: Vec::new(),
+            folding: Vec::new(),
+        };
+        Self {
+            members: Members::new(me, beacon),
+            links: Links::new(me),
+            catalog: Catalog::default(),
+            key,
+            handshakes: Handshakes::new(me),
+            dialer: Dialer::default(),
+            announcer: Announcer::default(),
+            selection: Selection::new(now, rules),
+            capacity,
+            browse_interval: None,
+        }
+    }
+
+    pub fn set_addresses(&mut self, listen: &[SocketAddr], http: &[SocketAddr]) {
+        let few = |addresses: &[SocketAddr]| addresses.iter().copied().take(limits::ADDRESSES).collect();
+        let own = self.members.own_mut();
+        (own.listen, own.http) = (few(listen), few(http));
+    }
+
+    pub fn set_low_battery(&mut self, is_low: bool, out: &mut Outbox) {
+        self.members.changed |= self.capacity.set_low_battery(is_low, &mut self.members.own_mut().proposal, out);
+    }
+
+    pub fn pin(&mut self, tasks: Vec<TaskId>) {
+        self.selection.pinned = Some(tasks);
+    }
+
+    pub fn on_found(&mut self, now: Time, address: SocketAddr, node: Option<NodeId>, out: &mut Outbox) {
+        self.dialer.found(now, address, node);
+        out.request_upkeep();
+    }
+
+    pub fn on_opened(&mut self, now: Time, link: LinkId, node: NodeId, address: SocketAddr, out: &mut Outbox) {
+        self.handshakes.start(now, link, node, address, self.key.as_ref(), out);
+    }
+
+    pub fn on_foreign(&mut self, now: Time, link: LinkId) {
+        self.dialer.answered(now, link, None);
+    }
+
+    pub fn on_closed(&mut self, link: LinkId, out: &mut Outbox) {
+        self.handshakes.closed(link);
+        self.dialer.closed(link);
+        if self.links.remove(link).is_some() {
+            out.request_upkeep();
+        }
+    }
+
+    /// Reads a link's first message. If a client has sent it, the link is not kept here and its address is returned.
+    pub fn on_hello(&mut self, now: Time, link: LinkId, bytes: &[u8], out: &mut Outbox) -> Option<SocketAddr> {
+        match self.handshakes.finish(link, bytes, self.key.as_ref(), out)? {
+            Remote::Client(address) => return Some(address),
+            Remote::Server { node, opened } => self.add_link(now, link, node, opened, out),
+            Remote::Refused => self.on_foreign(now, link),
+        }
+        None
+    }
+
+    pub fn on_gossip(&mut self, now: Time, author: NodeId, bytes: &[u8], out: &mut Outbox) {
+        match Gossip::open(bytes, self.key.as_ref(), author) {
+            Some(Gossip::Beacon(beacon)) => self.on_beacon(now, author, beacon, None, out),
+            Some(Gossip::Settings(announcement)) => self.on_settings(now, author, announcement, out),
+            Some(Gossip::Suspect(node)) if node == self.members.me() => self.announcer.refute(now),
+            Some(Gossip::Suspect(node)) => self.members.suspect(now, node),
+            None => {}
+        }
+    }
+
+    pub fn on_member(&mut self, now: Time, link: LinkId, from: NodeId, member: MemberInfo, out: &mut Outbox) {
+        // A member list answers this side's hello, so it may be as old as the link, and its subject dead since.
+        let life = millis(member.life_ms).saturating_sub(self.links.age(now, link));
+        self.on_beacon(now, member.node, member.beacon, (member.node != from).then_some(life), out);
+    }
+
+    pub fn on_settings(&mut self, now: Time, from: NodeId, announcement: Announcement, out: &mut Outbox) {
+        if let Err(fault) = self.catalog.learn(now, self.members.me(), announcement) {
+            self.warn_once(from, format!("ignored an app's settings from {}: {fault}", from.short()), out);
+        }
+        out.request_upkeep();
+    }
+
+    /// Logs a fault of `node`, unless one has been logged already.
+    pub fn warn_once(&mut self, node: NodeId, text: String, out: &mut Outbox) {
+        self.handshakes.warn_once(node, text, out);
+    }
+
+    pub fn gossip(&self, gossip: &Gossip, out: &mut Outbox) {
+        out.push(Output::Gossip(gossip.seal(self.key.as_ref(), self.members.me())));
+    }
+
+    /// Drops the members that have gone silent. Their addresses stay as hints.
+    pub fn expire_members(&mut self, now: Time, out: &mut Outbox) {
+        self.links.all().for_each(|link| self.members.heard_on_link(link.node, link.heard));
+        for (node, addresses) in self.members.expire(now, out) {
+            addresses.into_iter().for_each(|address| self.dialer.found(now, address, Some(node)));
+        }
+    }
+
+    /// Every node answers every mDNS query, so queries must thin out as nodes are added.
+    pub fn pace_browsing(&mut self, out: &mut Outbox) {
+        let interval = Duration::from_secs(5) * self.members.all().len().div_ceil(8).next_power_of_two().min(16) as u32;
+        if self.browse_interval.replace(interval) != Some(interval) {
+            out.push(Output::Browse(Some(interval)));
+        }
+    }
+
+    /// Advertises the `periods` that overload has stretched, and sheds work if the overload lasts.
+    pub fn set_load(&mut self, now: Time, overloaded: bool, periods: Vec<(AppTag, u32)>, out: &mut Outbox) {
+        let others = self.members.all().len() > 1;
+        let own = self.members.own_mut();
+        own.periods = periods;
+        self.members.changed |= self.capacity.follow_load(now, overloaded, others, &mut own.proposal, out);
+    }
+
+    pub fn select_tasks(&mut self, now: Time, tasks: Vec<Task>) {
+        self.selection.select(now, tasks, &mut self.members);
+    }
+
+    /// Gossips this server's beacon if it is due, with the apps that it is `serving` and the sources that it is `folding`.
+    pub fn announce(&mut self, now: Time, serving: Vec<AppTag>, folding: Vec<(TaskId, u32)>, out: &mut Outbox) {
+        let own = self.members.own_mut();
+        (own.serving, own.folding) = (serving, folding);
+        if self.announcer.is_due(now, self.members.own()) {
+            let beacon = self.announcer.next_beacon(now, &mut self.members);
+            self.gossip(&Gossip::Beacon(beacon), out);
+        }
+    }
+
+    /// Dials the servers that are `needed` and those that membership needs, pings, and returns the links to close.
+    pub fn maintain_links(&mut self, now: Time, needed: impl Iterator<Item = NodeId>, out: &mut Outbox) -> Vec<LinkId> {
+        // A link to the host of an unknown app brings its settings.
+        let unknown_hosts =
+            self.members.all().filter(|(_, beacon)| beacon.hosting.iter().any(|&tag| !self.catalog.knows(tag)));
+        let needed: BTreeSet<NodeId> = (needed.chain(unknown_hosts.map(|(node, _)| node)))
+            .chain(self.members.neighbours())
+            .chain(self.dialer.pinned())
+            .collect();
+        self.dialer.maintain(now, &needed, &self.links, &self.members, out);
+        let mut expired = self.links.maintain(now, &needed, out);
+        expired.extend(self.handshakes.overdue(now));
+        expired
+    }
+
+    /// Tells the other servers that this one is stopping, and closes the links to them.
+    pub fn leave(&mut self, now: Time, out: &mut Outbox) {
+        self.members.own_mut().leaving = true;
+        let beacon = self.announcer.next_beacon(now, &mut self.members);
+        let links: BTreeSet<LinkId> = self.links.all().map(|link| link.id).collect();
+        out.send_all(links.iter().copied(), &self.members.own_info());
+        self.gossip(&Gossip::Beacon(beacon), out);
+        out.outputs.extend(links.into_iter().map(Output::Close));
+    }
+
+    pub fn tables(&self) -> [TableStatus; 5] {
+        [
+            TableStatus::new("members", self.members.all().len(), limits::MEMBERS),
+            TableStatus::new("apps", self.catalog.len(), limits::APPS),
+            TableStatus::new("hints", self.dialer.len(), limits::HINTS),
+            TableStatus::new("strangers", self.handshakes.len(), limits::HANDSHAKES),
+            TableStatus::new("server links", self.links.all().count(), 2 * limits::SERVER_LINKS * limits::MEMBERS),
+        ]
+    }
+
+    fn on_beacon(&mut self, now: Time, node: NodeId, beacon: Beacon, second_hand: Option<Duration>, out: &mut Outbox) {
+        if beacon.leaving && second_hand.is_none() {
+            self.catalog.host_left(node, beacon.incarnation);
+        }
+        self.members.on_beacon(now, node, beacon, second_hand, out);
+    }
+
+    /// Tells a server on a new link all that gossip will not repeat. Members come before settings, so
+    /// that it never chooses tasks without knowing who holds them.
+    fn add_link(&mut self, now: Time, link: LinkId, node: NodeId, opened: Time, out: &mut Outbox) {
+        self.dialer.answered(now, link, Some(node));
+        self.members.renew(now);
+        out.send(link, self.members.own_info());
+        if self.members.beacon(node).is_none() {
+            self.members.snapshot(now).for_each(|member| out.send(link, member));
+        }
+        self.catalog.announcements(now, None).for_each(|settings| out.send(link, Message::Settings(settings)));
+        self.links.add(now, link, node, opened, out);
+        out.request_upkeep();
+    }
+}

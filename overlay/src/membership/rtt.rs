@@ -1,0 +1,74 @@
+//! A link's delay, and the clock at its other end.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+use crate::wire::Ping;
+
+/// How far another device's clock is ahead of this one's, in microseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Offset(i64);
+
+impl Offset {
+    /// A wild time is brought to where a schedule can still be counted from it, and so move on.
+    pub fn to_local(self, theirs: Time) -> Time {
+        Time::from_micros(theirs.micros().saturating_sub(self.0).clamp(-(1 << 61), 1 << 61))
+    }
+
+    pub fn to_theirs(self, local: Time) -> Time {
+        Time::from_micros(local.micros().saturating_add(self.0))
+    }
+}
+
+/// The last few round trips of a link, measured as NTP does.
+#[derive(Debug, Default)]
+pub(super) struct RttEstimator {
+    samples: VecDeque<Sample>,
+    /// The last ping heard, to be echoed.
+    pub echo: Option<(Time, Time)>,
+    /// When the last of this side's pings that was echoed was sent.
+    answered: Option<Time>,
+}
+
+#[derive(Debug)]
+struct Sample {
+    round_trip: Duration,
+    offset: Offset,
+}
+
+impl RttEstimator {
+    const SAMPLES: usize = 12;
+
+    /// Says whether the ping answers one that none has answered before. Only such pings are measured: after a
+    /// stall, many arrive at once with the same stale echo.
+    pub fn on_ping(&mut self, now: Time, ping: &Ping) -> bool {
+        self.echo = Some((ping.sent, now));
+        let Some((asked, arrived)) = ping.echo.filter(|&(asked, _)| Some(asked) > self.answered) else { return false };
+        self.answered = Some(asked);
+        let round_trip = (now - asked).saturating_sub(ping.sent - arrived);
+        let offset = (ping.sent + round_trip / 2).micros().saturating_sub(now.micros());
+        if self.samples.len() == Self::SAMPLES {
+            self.samples.pop_front();
+        }
+        self.samples.push_back(Sample { round_trip, offset: Offset(offset) });
+        true
+    }
+
+    /// The offset by the quickest round trip, which had the least room to be lopsided.
+    pub fn offset(&self) -> Option<Offset> {
+        self.samples.iter().rev().min_by_key(|sample| sample.round_trip).map(|sample| sample.offset)
+    }
+
+    /// A one-way delay that most messages beat. The worst round trips are left out: one
+    /// retransmission is covered by a stand-in, and should not slow every later frame. Nor should a
+    /// bad spell that the last few show to be over.
+    pub fn delay(&self) -> Option<Duration> {
+        let mut round_trips: Vec<Duration> = self.samples.iter().map(|sample| sample.round_trip).collect();
+        round_trips.sort_unstable();
+        let quickest = *round_trips.first()?;
+        let lately = self.samples.iter().rev().take(3).map(|sample| sample.round_trip).max()?;
+        Some(round_trips[(round_trips.len() - 1) * 3 / 4].min(lately) - quickest / 2)
+    }
+}

@@ -1,0 +1,155 @@
+//! The parent: passes on what its sources say in one app. Values go to the holders, and presses and ballots to the host.
+
+mod host_queue;
+mod period;
+mod values;
+
+use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value};
+
+pub(crate) use self::host_queue::{HostQueue, Pending};
+pub(crate) use self::period::PeriodInForce;
+use self::values::{BatchHeader, Values};
+use crate::membership::{Links, Members};
+use crate::outbox::Outbox;
+use crate::uplink::{Schedule, Uplink};
+use crate::{App, NodeId, millis};
+
+pub(crate) struct Parent {
+    pub host_queue: HostQueue,
+    values: Values,
+    period: PeriodInForce,
+    /// Names this parent in batches.
+    via: u32,
+    next_batch: Time,
+}
+
+/// A source, and the group that it is in.
+#[derive(Clone, Copy)]
+pub(crate) struct GroupMember {
+    pub group: u8,
+    pub source: SourceKey,
+}
+
+impl Parent {
+    /// `nonce` must differ for each parent of each server.
+    pub fn new(app: &App, nonce: u32) -> Self {
+        let (values, period) = (Values::new(app.groups().len()), PeriodInForce::new(app.spec().period_ms));
+        Self { host_queue: HostQueue::new(nonce), values, period, via: nonce, next_batch: Time::NEVER }
+    }
+
+    pub fn period(&self) -> &PeriodInForce {
+        &self.period
+    }
+
+    /// The sources that the parent has records of.
+    pub fn sources(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn group_of(&self, now: Time, source: SourceKey) -> Option<u8> {
+        self.values.group_of(now, source)
+    }
+
+    /// The holders that the parent should have links to.
+    pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
+        self.values.holders()
+    }
+
+    /// A source is present, or has left.
+    pub fn set_presence(&mut self, now: Time, uplink: &Uplink, who: GroupMember, stamp: Option<Stamp>, present: bool) {
+        let lifetime = self.period.lifetime(now, millis(uplink.app().spec().presence_ms));
+        self.values.record(now, who, stamp, [(Slot::Presence, present.then(Value::default), lifetime)]);
+        self.plan_batch(now, uplink);
+    }
+
+    /// A source holds a value of the continuous action with this index, and so is present.
+    pub fn set_value(
+        &mut self,
+        now: Time,
+        uplink: &Uplink,
+        who: GroupMember,
+        mut stamp: Option<Stamp>,
+        index: usize,
+        value: Option<Value>,
+    ) {
+        let action = &uplink.app().groups()[usize::from(who.group)].continuous[index];
+        if action.takes_all() {
+            // A number tells a holder a further value from a replay of the last.
+            stamp = stamp.or_else(|| Some(self.host_queue.next_stamp()));
+            self.values.keep_superseded(who, index);
+        }
+        let presence = self.period.lifetime(now, millis(uplink.app().spec().presence_ms));
+        let held = (Slot::Action(index), value, self.period.lifetime(now, action.ttl()));
+        self.values.record(now, who, stamp, [held, (Slot::Presence, Some(Value::default()), presence)]);
+        self.plan_batch(now, uplink);
+    }
+
+    /// Takes on the longest period that this server (`own_ms`) or one above it asks for.
+    pub fn follow_period(&mut self, now: Time, uplink: &Uplink, own_ms: u32, members: &Members, out: &mut Outbox) {
+        if self.period.follow(now, uplink, own_ms, members, out) {
+            let app = uplink.app();
+            self.values.prolong(now, |group, slot| match slot {
+                Slot::Presence => self.period.stretched(millis(app.spec().presence_ms)),
+                Slot::Action(index) => self.period.stretched(app.groups()[group].continuous[index].ttl()),
+            });
+            self.plan_batch(now, uplink);
+        }
+    }
+
+    pub fn on_table(&mut self, now: Time, schedule: &Schedule) {
+        self.next_batch = self.next_batch.min(schedule.next_batch(now));
+    }
+
+    /// Finds the way to each holder of the table, and replays what a holder lacks.
+    pub fn route(&mut self, now: Time, uplink: &Uplink, links: &Links, out: &mut Outbox) {
+        if let Some((header, link)) = self.header(now, uplink).zip(uplink.link()) {
+            self.values.route(&header, links, link, uplink.settings().host, out);
+        }
+    }
+
+    /// Has the next [`Parent::route`] replay every value to every holder.
+    pub fn forget_routes(&mut self) {
+        self.values.forget_routes();
+    }
+
+    pub fn detach(&mut self) {
+        self.next_batch = Time::NEVER;
+        self.forget_routes();
+    }
+
+    /// Takes over the values and requests of the parent for an `older` layout, as far as `app` has a place for them.
+    pub fn inherit(&mut self, mut old: Self, older: &App, app: &App) {
+        self.values.inherit(&old.values, older, app);
+        old.host_queue.translate(older, app);
+        self.host_queue = old.host_queue;
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.next_batch.min(self.host_queue.deadline())
+    }
+
+    /// Sends the host requests and the batches that are due by `due`.
+    pub fn flush(&mut self, now: Time, due: Time, uplink: &Uplink, out: &mut Outbox) {
+        if due >= self.host_queue.deadline() {
+            self.host_queue.flush(now, uplink, out);
+        }
+        if let Some(header) = self.header(now, uplink).filter(|_| due >= self.next_batch) {
+            self.next_batch = Time::NEVER;
+            self.values.flush(&header, out);
+        }
+    }
+
+    pub fn sweep(&mut self, now: Time) {
+        self.values.sweep(now);
+    }
+
+    fn header<'a>(&self, now: Time, uplink: &'a Uplink) -> Option<BatchHeader<'a>> {
+        Some(BatchHeader { now, tag: uplink.tag(), via: self.via, schedule: uplink.schedule()? })
+    }
+
+    fn plan_batch(&mut self, now: Time, uplink: &Uplink) {
+        if let Some(schedule) = uplink.schedule().filter(|_| self.next_batch == Time::NEVER) {
+            self.next_batch = schedule.next_batch(now);
+        }
+    }
+}

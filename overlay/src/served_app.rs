@@ -1,0 +1,209 @@
+//! The roles that a server plays for each app, kept in step with the app's settings and table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use sage_aggregation::{Time, quoted};
+use sage_qos::{Task, TaskId};
+
+use crate::adapt::PeriodController;
+use crate::holder::Holder;
+use crate::membership::{Catalog, Links, Membership};
+use crate::outbox::Outbox;
+use crate::parent::Parent;
+use crate::uplink::{LinkChange, Uplink};
+use crate::wire::settings::{AppTag, Settings};
+use crate::wire::table::Table;
+use crate::{AdapterMaker, LinkId, NodeId, Rng, limits};
+
+pub(crate) struct ServedApp {
+    pub uplink: Uplink,
+    pub parent: Parent,
+    pub holder: Holder,
+    controller: PeriodController,
+}
+
+/// One [`ServedApp`] for each name that an app runs under.
+pub(crate) struct ServedApps {
+    me: NodeId,
+    apps: BTreeMap<String, ServedApp>,
+    adapter: Option<AdapterMaker>,
+    rng: Rng,
+}
+
+/// Something that has happened to an app, and that its sources must follow.
+pub(crate) enum AppChange {
+    /// The host has restarted with the same app.
+    Restarted(String),
+    /// The app is new, has another layout, or has ended. `old` are the settings that it had.
+    Replaced { name: String, old: Option<Arc<Settings>> },
+}
+
+impl ServedApps {
+    pub fn new(me: NodeId, seed: u64, adapter: Option<AdapterMaker>) -> Self {
+        Self { me, apps: BTreeMap::new(), adapter, rng: Rng::seed_from_u64(seed) }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&ServedApp> {
+        self.apps.get(name)
+    }
+
+    pub fn named_mut(&mut self, name: &str) -> Option<&mut ServedApp> {
+        self.apps.get_mut(name)
+    }
+
+    pub fn tagged(&mut self, tag: AppTag) -> Option<&mut ServedApp> {
+        self.iter_mut().find(|app| app.uplink.tag() == tag)
+    }
+
+    /// Every app, in the order of their names.
+    pub fn iter(&self) -> impl Iterator<Item = &ServedApp> {
+        self.apps.values()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut ServedApp> {
+        self.apps.values_mut()
+    }
+
+    pub fn uplinks(&self) -> impl Iterator<Item = &Uplink> {
+        self.iter().map(|app| &app.uplink)
+    }
+
+    /// The running app that the operator last chose for phones to show.
+    pub fn featured(&self) -> Option<String> {
+        let chosen = self.uplinks().filter(|uplink| uplink.is_live() && uplink.switches().featured > 0);
+        chosen.max_by_key(|uplink| uplink.switches().featured).map(|uplink| uplink.app().name().into())
+    }
+
+    pub fn tasks(&self) -> Vec<Task> {
+        self.uplinks().flat_map(|uplink| uplink.settings().tasks()).collect()
+    }
+
+    /// The apps whose host this server hears.
+    pub fn serving(&self) -> Vec<AppTag> {
+        self.uplinks().filter(|uplink| uplink.is_live()).map(Uplink::tag).collect()
+    }
+
+    /// The tasks for which this server folds any sources, and how many.
+    pub fn folding(&self) -> Vec<(TaskId, u32)> {
+        let all =
+            self.iter().flat_map(|app| app.uplink.settings().tasks().map(|task| task.id).zip(app.holder.populations()));
+        all.filter(|&(_, sources)| sources > 0).take(limits::CAPACITY as usize).collect()
+    }
+
+    /// The servers that the roles need links to.
+    pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
+        self.iter().flat_map(|app| {
+            app.holder.needed_links().chain(app.parent.needed_links()).chain([app.uplink.settings().host])
+        })
+    }
+
+    /// Serves the app that each name of the catalog means, and no other.
+    pub fn follow_catalog(&mut self, now: Time, catalog: &Catalog, out: &mut Outbox) -> Vec<AppChange> {
+        let mut changes: Vec<_> = catalog.current().filter_map(|settings| self.adopt(now, settings)).collect();
+        for (name, ended) in self.apps.extract_if(.., |_, app| !catalog.knows(app.uplink.tag())) {
+            out.info(format!("{} has ended: its host did not come back", quoted(&name)));
+            changes.push(AppChange::Replaced { name, old: Some(ended.uplink.settings().clone()) });
+        }
+        changes
+    }
+
+    /// A message or a timer has waited this long for the server.
+    pub fn note_lag(&mut self, lag: Duration) {
+        self.iter_mut().for_each(|app| app.controller.waited(lag));
+    }
+
+    /// Stretches each app's period under overload, at this server or above it.
+    pub fn follow_load(&mut self, now: Time, membership: &mut Membership, out: &mut Outbox) {
+        let overloaded = self.iter_mut().fold(false, |any, app| app.controller.close_tick(now) | any);
+        let stretched = self.iter().filter(|app| app.controller.period_ms() > app.uplink.app().spec().period_ms);
+        let periods = stretched.map(|app| (app.uplink.tag(), app.controller.period_ms())).collect();
+        membership.set_load(now, overloaded, periods, out);
+        for ServedApp { uplink, parent, controller, .. } in self.iter_mut() {
+            parent.follow_period(now, uplink, controller.period_ms(), &membership.members, out);
+        }
+    }
+
+    fn adopt(&mut self, now: Time, settings: &Arc<Settings>) -> Option<AppChange> {
+        let (app, adapter) = (&settings.app, self.adapter.as_ref());
+        if let Some(served) = self.apps.get_mut(app.name()) {
+            let old = served.uplink.settings().clone();
+            if Arc::ptr_eq(&old, settings) {
+                return None;
+            } else if served.uplink.tag() == settings.tag() && old.app.has_layout_of(app) {
+                if (old.app.spec().adaptation, old.app.spec().adapt) != (app.spec().adaptation, app.spec().adapt) {
+                    served.controller = PeriodController::for_app(app, adapter);
+                }
+                served.uplink.adopt_settings(settings.clone());
+                return None;
+            } else if (&old.app, &old.tickets) == (app, &settings.tickets) {
+                served.uplink.adopt_settings(settings.clone());
+                served.parent.host_queue.void_presses();
+                served.detach(now);
+                return Some(AppChange::Restarted(app.name().into()));
+            }
+        }
+        let (nonce, controller) = (self.rng.random(), PeriodController::for_app(app, adapter));
+        let (parent, holder) = (Parent::new(app, nonce), Holder::new(app, nonce));
+        let mut served = ServedApp { uplink: Uplink::new(self.me, settings.clone()), parent, holder, controller };
+        let old = self.apps.remove(app.name()).map(|old| {
+            if old.uplink.settings().is_of_same_run(settings) {
+                served.uplink.inherit(now, &old.uplink);
+                served.parent.inherit(old.parent, old.uplink.app(), app);
+                served.holder.inherit(&old.holder, old.uplink.app(), app);
+            }
+            old.uplink.settings().clone()
+        });
+        self.apps.insert(app.name().into(), served);
+        Some(AppChange::Replaced { name: app.name().into(), old })
+    }
+}
+
+impl ServedApp {
+    /// Follows the links to the host and to the holders.
+    pub fn follow_links(&mut self, now: Time, links: &Links, wants_frames: bool, out: &mut Outbox) {
+        match self.uplink.follow_links(now, links, wants_frames, out) {
+            Some(LinkChange::Attached) => self.parent.host_queue.resend_all(now),
+            Some(LinkChange::Detached) => self.detach(now),
+            None => {}
+        }
+        // Holders that had yet to hear of the edit could not read the batches since.
+        if self.uplink.take_edit_settled(now) {
+            self.parent.forget_routes();
+        }
+        self.parent.route(now, &self.uplink, links, out);
+        self.uplink.update_liveness(now, links, out);
+    }
+
+    pub fn on_table(&mut self, now: Time, link: LinkId, table: Arc<Table>, links: &Links, out: &mut Outbox) {
+        if self.uplink.adopt_table(link, table, links) {
+            self.holder.follow_table(now, &self.uplink);
+            self.uplink.schedule().into_iter().for_each(|schedule| self.parent.on_table(now, schedule));
+            self.parent.route(now, &self.uplink, links, out);
+        }
+        out.request_upkeep();
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.parent.deadline().min(self.holder.deadline(&self.uplink))
+    }
+
+    pub fn report(&mut self, now: Time, links: &Links, out: &mut Outbox) {
+        // Only its own overload makes a holder fold less often. The holders above have their own spans.
+        let span = self.controller.period_ms().div_ceil(self.uplink.app().spec().period_ms) as u8;
+        self.holder.report(now, &self.uplink, span, links, out);
+    }
+
+    pub fn sweep(&mut self, now: Time) {
+        self.parent.sweep(now);
+        self.holder.sweep(now, &self.uplink);
+    }
+
+    fn detach(&mut self, now: Time) {
+        self.uplink.detach();
+        self.parent.detach();
+        self.holder.follow_table(now, &self.uplink);
+    }
+}

@@ -1,0 +1,126 @@
+//! A server's view of the network, for people.
+
+use sage_qos::TaskId;
+
+use super::Server;
+use crate::served_app::ServedApp;
+use crate::wire::Beacon;
+use crate::wire::table::Assignment;
+use crate::{
+    App, AppStatus, HostView, NodeId, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus, Work, limits,
+};
+
+impl Server {
+    /// What the server has done as a holder.
+    pub fn work(&self) -> Work {
+        self.apps.iter().map(|app| app.holder.work()).sum()
+    }
+
+    /// The apps that the server hosts.
+    pub fn hosted(&self) -> Vec<(App, HostView)> {
+        self.host.iter().map(|hosted| (hosted.app().clone(), hosted.view())).collect()
+    }
+
+    /// Whether a reset has yet to reach the disk.
+    pub fn is_resetting(&self) -> bool {
+        self.host.iter().any(|hosted| hosted.ballots().is_resetting())
+    }
+
+    /// How full the server's tables are. Of a table that each app has, the fullest is given.
+    fn tables(&self) -> Vec<TableStatus> {
+        let most = |size: fn(&ServedApp) -> usize| self.apps.iter().map(size).max().unwrap_or(0);
+        let ballots = self.host.iter().map(|hosted| hosted.ballots().count).max().unwrap_or(0);
+        let others = [
+            TableStatus::new("idle links", self.sessions.idle(&self.membership.members), limits::IDLE_LINKS),
+            TableStatus::new("errands", most(|app| app.parent.host_queue.len()), limits::HOST_REQUESTS),
+            TableStatus::new("sources", most(|app| app.parent.sources()), limits::PARENT_SOURCES),
+            TableStatus::new("sources in a cell", most(|app| app.holder.fullest_cell()), limits::CELL_SOURCES),
+            TableStatus::new("ballots", ballots, limits::BALLOTS),
+        ];
+        [self.membership.tables(), others].concat()
+    }
+
+    /// What this server is doing, and what it knows of the others.
+    pub fn status(&self) -> Status {
+        let own = self.membership.members.own();
+        Status {
+            id: self.membership.members.me(),
+            class: own.proposal.class,
+            capacity: own.proposal.capacity,
+            clients: own.clients,
+            tasks: self.apps.iter().flat_map(|app| self.task_statuses(app)).collect(),
+            nodes: self.membership.members.all().map(node_status).collect(),
+            tables: self.tables(),
+            apps: self.apps.iter().map(app_status).collect(),
+        }
+    }
+
+    /// The apps that the server serves, starting with the one that a screen should show.
+    pub fn outlines(&self) -> Vec<Outline> {
+        let mut uplinks: Vec<_> = self.apps.uplinks().collect();
+        uplinks.sort_by_key(|uplink| {
+            (!uplink.is_live(), std::cmp::Reverse(uplink.switches().featured), uplink.settings().host != uplink.me())
+        });
+        uplinks.into_iter().map(|uplink| uplink.app().outline()).collect()
+    }
+
+    fn task_statuses(&self, ServedApp { uplink, holder, .. }: &ServedApp) -> Vec<TaskStatus> {
+        let groups = uplink.settings().tasks().zip(uplink.app().groups()).zip(holder.populations());
+        (groups.enumerate())
+            .map(|(index, ((task, group), aggregating))| {
+                let assignments = uplink.table().map_or(&[][..], |table| &table.groups[index]);
+                TaskStatus {
+                    app: uplink.app().name().into(),
+                    group: group.name.clone(),
+                    needed: self.rules.need(task.weights),
+                    holders: self.membership.members.holders(task.id).collect(),
+                    aggregating,
+                    tree: assignments.iter().map(|assignment| self.seat_status(task.id, assignment)).collect(),
+                }
+            })
+            .collect()
+    }
+
+    fn seat_status(&self, task: TaskId, assignment: &Assignment) -> SeatStatus {
+        let folding = self
+            .membership
+            .members
+            .beacon(assignment.node)
+            .and_then(|beacon| beacon.folding.iter().find(|(id, _)| *id == task));
+        SeatStatus {
+            id: assignment.node,
+            parent: assignment.parent,
+            copy: u32::from(assignment.replica) + 1,
+            cells: assignment.cells.count_ones(),
+            aggregating: folding.map_or(0, |&(_, sources)| sources),
+        }
+    }
+}
+
+fn node_status((id, beacon): (NodeId, &Beacon)) -> NodeStatus {
+    NodeStatus {
+        id,
+        class: beacon.proposal.class,
+        capacity: beacon.proposal.capacity,
+        held: beacon.proposal.tasks.len() as u32,
+        score: beacon.proposal.score,
+        clients: beacon.clients,
+        replication_limit: beacon.replication_limit,
+        listen: beacon.listen.clone(),
+        http: beacon.http.clone(),
+        longest_period_ms: beacon.periods.iter().map(|&(_, period_ms)| period_ms).max(),
+    }
+}
+
+fn app_status(ServedApp { uplink, parent, .. }: &ServedApp) -> AppStatus {
+    AppStatus {
+        name: uplink.app().name().into(),
+        host: uplink.settings().host,
+        epoch: uplink.settings().epoch,
+        period_ms: uplink.app().spec().period_ms,
+        period_in_force_ms: parent.period().millis(),
+        hop_budget_ms: uplink.table().map(|table| table.budget_ms),
+        script_budget_ms: uplink.table().map_or(0, |table| table.fold_ms.saturating_add(table.decide_ms)),
+        live: uplink.is_live(),
+    }
+}

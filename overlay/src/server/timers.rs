@@ -1,0 +1,88 @@
+//! The order in which a server's roles get their turn by the clock.
+//!
+//! In its upkeep each role compares what is with what should be, rather than reacting to each event, so there is no
+//! order of events that it can miss.
+
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+use super::Server;
+use crate::{Machine, Output};
+
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
+/// From a request for upkeep until it runs, so that a burst of changes is dealt with at once.
+const UPKEEP_DELAY: Duration = Duration::from_millis(10);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) struct Timers {
+    next_upkeep: Time,
+    next_sweep: Time,
+}
+
+impl Timers {
+    pub fn new(now: Time) -> Self {
+        Self { next_upkeep: now, next_sweep: now }
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.next_upkeep
+    }
+
+    pub fn upkeep_soon(&mut self, now: Time) {
+        self.next_upkeep = self.next_upkeep.min(now + UPKEEP_DELAY);
+    }
+}
+
+impl Server {
+    /// Ticks run from the leaves to the root, so that a lone host's own events make this tick's frame.
+    pub(super) fn on_wake(&mut self, now: Time) {
+        self.apps.note_lag(now - self.deadline());
+        self.apps.iter_mut().for_each(|app| app.parent.flush(now, now, &app.uplink, &mut self.out));
+        self.deliver_local(now);
+        self.apps.iter_mut().for_each(|app| app.report(now, &self.membership.links, &mut self.out));
+        self.deliver_local(now);
+        self.host.iter_mut().for_each(|app| app.on_wake(now, &mut self.out));
+        if now >= self.timers.next_upkeep {
+            self.timers.next_upkeep = now + UPKEEP_INTERVAL;
+            self.out.take_upkeep_request();
+            self.upkeep(now);
+        }
+    }
+
+    fn upkeep(&mut self, now: Time) {
+        let Self { membership, apps, host, out, .. } = self;
+        membership.expire_members(now, out);
+        host.suspect_silent_members(now, membership, out);
+        membership.pace_browsing(out);
+        membership.catalog.maintain(now, &membership.members, out);
+        let changes = apps.follow_catalog(now, &membership.catalog, out);
+        self.with_sessions(now, |sessions, cx| sessions.on_app_changes(cx, changes));
+
+        let Self { rules, membership, sessions, apps, host, timers, out } = self;
+        host.republish(now, membership, out);
+        apps.follow_load(now, membership, out);
+        for app in apps.iter_mut() {
+            app.follow_links(now, &membership.links, sessions.wants_frames(app.uplink.app().name()), out);
+        }
+        membership.select_tasks(now, apps.tasks());
+        host.iter_mut().for_each(|app| app.update_table(now, *rules, membership, out));
+        membership.announce(now, apps.serving(), apps.folding(), out);
+        if now >= timers.next_sweep {
+            timers.next_sweep = now + SWEEP_INTERVAL;
+            apps.iter_mut().for_each(|app| app.sweep(now));
+            sessions.sweep(now);
+        }
+
+        let mut expired = membership.maintain_links(now, apps.needed_links(), out);
+        expired.extend(sessions.keep_alive(now, out));
+        for link in expired {
+            self.on_closed(now, link);
+            self.out.push(Output::Close(link));
+        }
+        self.with_sessions(now, |sessions, cx| {
+            sessions.update_terms(cx);
+            sessions.release_throttled_joins(cx);
+        });
+    }
+}

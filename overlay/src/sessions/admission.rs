@@ -1,0 +1,57 @@
+//! Who may join an app.
+
+use sage_aggregation::{SourceKey, listed, quoted};
+
+use crate::id::hash;
+use crate::served_app::ServedApps;
+use crate::wire::settings::Settings;
+use crate::{ErrorCode, Join, Refusal, limits, tickets};
+
+/// Checks a join. It returns the key of the source, and the group that the join names, if it names one.
+pub(super) fn check(apps: &ServedApps, join: &Join) -> Result<(SourceKey, Option<u8>), Refusal> {
+    let longest = join.id.len().max(join.run.len());
+    if join.id.is_empty() || longest > limits::ID_BYTES {
+        let message = format!("`id` is required, and it and `run` may have up to {} bytes", limits::ID_BYTES);
+        return Err(Refusal::new(ErrorCode::BadMessage, message));
+    }
+    let Some(settings) = apps.named(&join.app).map(|app| app.uplink.settings()) else {
+        let names = || apps.uplinks().map(|uplink| uplink.app().name());
+        let running = if names().next().is_none() { "none yet".into() } else { listed(names()) };
+        let message = format!("no app {} is running; running: {running}", quoted(&join.app));
+        return Err(Refusal::new(ErrorCode::UnknownApp, message));
+    };
+    let (app, source) = (&settings.app, identify(settings, join)?);
+    let Some(name) = &join.group else { return Ok((source, None)) };
+    app.group_named(name).map(|group| (source, Some(group))).ok_or_else(|| {
+        let known = listed(app.groups().iter().map(|group| &group.name));
+        let message = format!("{} has no group {}; it has: {known}", quoted(app.name()), quoted(name));
+        Refusal::new(ErrorCode::UnknownGroup, message)
+    })
+}
+
+pub(super) fn source_key(app: &str, id: &str) -> SourceKey {
+    SourceKey(hash(&[app.as_bytes(), id.as_bytes()]))
+}
+
+fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {
+    let (spec, code) = (settings.app.spec(), join.code.as_deref().map(str::trim));
+    let refuse = |wrong: &str, missing: &str| {
+        let fault = if code.is_some() { wrong } else { missing };
+        Err(Refusal::new(ErrorCode::BadCode, format!("{fault} {}", quoted(&spec.name))))
+    };
+    if spec.tickets.is_some() {
+        return match code.map(tickets::normalize).filter(|ticket| settings.tickets.contains(ticket)) {
+            Some(ticket) => Ok(SourceKey(hash(&[spec.name.as_bytes(), b"ticket", ticket.as_bytes()]))),
+            None => refuse("that is not a ticket for", "a ticket is needed for"),
+        };
+    }
+    // A phone's keyboard puts capitals where it likes.
+    match spec
+        .join_code
+        .as_deref()
+        .is_none_or(|wanted| code.is_some_and(|code| code.eq_ignore_ascii_case(wanted.trim())))
+    {
+        true => Ok(source_key(&spec.name, &join.id)),
+        false => refuse("that is not the join code of", "a join code is needed for"),
+    }
+}

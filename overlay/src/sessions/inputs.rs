@@ -1,0 +1,124 @@
+//! A source's values, presses and ballots: checked, handed to the parent, and answered when the host has them.
+
+use std::collections::BTreeMap;
+
+use sage_aggregation::{Kind, Time, listed, quoted};
+
+use super::session::Participant;
+use super::{Context, Roster, Sessions};
+use crate::parent::{GroupMember, Pending};
+use crate::served_app::ServedApp;
+use crate::source_protocol::read_value;
+use crate::wire::{HostRequest, PressNumber, Receipt};
+use crate::{Act, ErrorCode, LinkId, Refusal, Reply, Request, limits};
+
+impl Sessions {
+    pub(super) fn on_input(&mut self, cx: &mut Context<'_>, link: LinkId, request: Request) -> Result<(), Refusal> {
+        let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
+        let Some((app, participant)) = participant.and_then(|own| Some((cx.apps.named_mut(&own.app)?, own))) else {
+            return match request {
+                Request::Act(_) => {
+                    Err(Refusal::new(ErrorCode::BadMessage, r#"join first: {"join":"APP","id":"SECRET"}"#))
+                }
+                _ => Ok(()),
+            };
+        };
+        match (request, participant.group.map(|group| GroupMember { group, source: participant.source })) {
+            (Request::Here, None) => {}
+            (_, None) if participant.backlog.len() >= limits::BACKLOG => return Err(Refusal::busy()),
+            (request, None) => participant.backlog.push(request),
+            (Request::Act(act), Some(who)) => {
+                let roster = || &self.rosters[&participant.app];
+                forward(cx.now, link, (participant, who), act, app, roster)?
+            }
+            (Request::Leave(seq), _) => self.remove_from_app(cx, link).into_iter().for_each(|left| left.leave(cx, seq)),
+            (_, Some(who)) => app.parent.set_presence(cx.now, &app.uplink, who, None, true),
+        }
+        Ok(())
+    }
+
+    /// Answers the sources whose requests the host of `app` has dealt with.
+    pub fn on_receipts(&mut self, cx: &mut Context<'_>, app: &str, receipts: Vec<(u64, Receipt)>) {
+        let mut acked = BTreeMap::<LinkId, Vec<u64>>::new();
+        for (number, receipt) in receipts {
+            let Some(served) = cx.apps.named_mut(app) else { return };
+            let Some(Pending { request, link, stamp, echo, .. }) = served.parent.host_queue.finish(number) else {
+                continue;
+            };
+            let (seq, groups) = (stamp.map(|stamp| stamp.seq), served.uplink.app().groups().len());
+            match (receipt, request, echo) {
+                (Receipt::Done, _, Some((action, value))) => {
+                    self.reply(cx, link, Reply::Confirmed { action, value, seq })
+                }
+                (Receipt::Done, ..) if seq.is_some() => acked.entry(link).or_default().extend(seq),
+                (Receipt::Refused, ..) => self.reply(cx, link, Reply::Error(Refusal::busy())),
+                (Receipt::Closed, _, Some((action, _))) => self.reply(cx, link, Reply::Error(Refusal::closed(&action))),
+                (Receipt::Locked, ..) if self.participant(link).is_some_and(|own| own.group.is_none()) => {
+                    self.remove_from_app(cx, link);
+                    let refusal = Refusal::new(ErrorCode::Locked, "nobody new can join at the moment");
+                    self.reply(cx, link, Reply::Error(refusal));
+                }
+                (Receipt::Group(group), HostRequest::Assign { source, .. }, _) => {
+                    let moves =
+                        self.participant(link).is_some_and(|own| own.source == source && own.group != Some(group));
+                    if moves && usize::from(group) < groups {
+                        self.enter_group(cx, link, group);
+                    }
+                }
+                _ => {}
+            }
+        }
+        acked.into_iter().for_each(|(link, numbers)| self.reply(cx, link, Reply::Acked(numbers)));
+    }
+}
+
+impl Participant {
+    /// Takes the source out of the population at once.
+    pub(super) fn leave(&self, cx: &mut Context<'_>, seq: Option<u64>) {
+        if let Some((app, group)) = cx.apps.named_mut(&self.app).zip(self.group) {
+            app.parent.set_presence(
+                cx.now,
+                &app.uplink,
+                GroupMember { group, source: self.source },
+                self.stamp(seq),
+                false,
+            );
+        }
+    }
+}
+
+/// Hands a value, a ballot or a press to the parent. If it is refused, nothing has changed.
+fn forward<'a>(
+    now: Time,
+    link: LinkId,
+    (participant, who): (&Participant, GroupMember),
+    Act { action: name, value: datum, seq }: Act,
+    ServedApp { uplink, parent, .. }: &mut ServedApp,
+    roster: impl FnOnce() -> &'a Roster,
+) -> Result<(), Refusal> {
+    let (GroupMember { group, source }, stamp) = (who, participant.stamp(seq));
+    let own = &uplink.app().groups()[usize::from(group)];
+    let Some((index, action)) = (0..).zip(&own.actions).find(|(_, action)| action.name() == name) else {
+        let known = listed(own.actions.iter().map(|action| action.name()));
+        let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&name));
+        return Err(Refusal::new(ErrorCode::UnknownAction, message));
+    };
+    let value = read_value(action, datum.as_ref())?;
+    let (request, echo) = match action.kind() {
+        Kind::Continuous => {
+            parent.set_value(now, uplink, who, stamp, own.continuous_index(index), value);
+            return Ok(());
+        }
+        Kind::Discrete => {
+            let number = stamp.map_or(PressNumber::Parent(parent.host_queue.next_stamp()), PressNumber::Source);
+            (HostRequest::Press { source, group, action: index, number, value: value.unwrap_or_default() }, None)
+        }
+        _ => {
+            let round = roster().terms.round(&name);
+            let ballot = HostRequest::Ballot { source, group, action: index, stamp, age_ms: 0, round, value };
+            (ballot, Some((name, datum.unwrap_or_default())))
+        }
+    };
+    let queued = parent.host_queue.push(Pending { request, link, stamp, echo, at: now });
+    queued.then(|| parent.set_presence(now, uplink, who, stamp, true)).ok_or_else(Refusal::busy)
+}

@@ -1,0 +1,195 @@
+//! A server's sessions with its clients: its side of the source protocol.
+
+mod admission;
+mod inputs;
+mod join;
+mod join_throttle;
+mod offers;
+mod results;
+mod session;
+mod terms;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use sage_aggregation::{Frame, Keyed, SourceKey, Time};
+use sage_qos::Rules;
+
+use self::join_throttle::JoinThrottle;
+use self::results::Results;
+pub(crate) use self::session::Encoding;
+use self::session::{Participant, Session};
+use self::terms::Terms;
+use crate::membership::Members;
+use crate::outbox::Outbox;
+use crate::recent_map::RecentMap;
+use crate::served_app::ServedApps;
+use crate::source_protocol::check_size;
+use crate::wire::{self, Message};
+use crate::{App, ErrorCode, LinkId, Output, Refusal, Reply, Request, limits};
+
+#[derive(Default)]
+pub(crate) struct Sessions {
+    sessions: Keyed<LinkId, Session>,
+    /// One for each app that is served.
+    rosters: BTreeMap<Arc<str>, Roster>,
+    throttle: JoinThrottle,
+    /// The observers that want frames, and of which app.
+    watchers: BTreeMap<LinkId, String>,
+    /// Whether this node's own program wants frames.
+    has_local_reader: bool,
+}
+
+/// The sources of one app at this server.
+#[derive(Default)]
+struct Roster {
+    links: BTreeSet<LinkId>,
+    /// The links that want results.
+    result_links: BTreeSet<LinkId>,
+    results: Results,
+    terms: Terms,
+    /// Links that have not been sent the current terms.
+    outdated: Vec<LinkId>,
+    /// Sources that have joined here, and may come back when joins are locked.
+    admitted: RecentMap<SourceKey, (), { limits::ADMITTED }>,
+}
+
+/// The other parts of the server that answering a client involves.
+pub(crate) struct Context<'a> {
+    pub now: Time,
+    pub rules: Rules,
+    pub apps: &'a mut ServedApps,
+    pub members: &'a mut Members,
+    pub out: &'a mut Outbox,
+}
+
+/// What became of a message.
+pub(crate) enum Received {
+    Handled,
+    /// The link has no session.
+    NotAClient,
+    /// The client asks for the server's status, which the caller must send.
+    AsksStatus,
+}
+
+impl Sessions {
+    pub fn open(&mut self, cx: &mut Context<'_>, link: LinkId, address: SocketAddr, encoding: Encoding) {
+        if self.idle(cx.members) >= limits::IDLE_LINKS {
+            return cx.out.push(Output::Close(link));
+        }
+        self.sessions.insert(link, Session::new(cx.now, link, address.ip(), encoding));
+    }
+
+    pub fn on_closed(&mut self, cx: &mut Context<'_>, link: LinkId) {
+        self.remove_from_app(cx, link);
+        self.sessions.swap_remove(&link);
+        self.watchers.remove(&link);
+    }
+
+    pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, bytes: &[u8]) -> Received {
+        let Some(session) = self.sessions.get_mut(&link) else { return Received::NotAClient };
+        let unreadable = |cause: String| Refusal::new(ErrorCode::BadMessage, cause);
+        let request = match (session.is_within_rate(cx.now, cx.out), session.encoding) {
+            (false, _) => return Received::Handled,
+            (true, Encoding::Json) => Request::from_json(bytes),
+            (true, Encoding::Cbor) => match check_size(bytes).map(|()| wire::decode(bytes)) {
+                Ok(Ok(Message::Request(request))) => Ok(request),
+                Ok(Ok(Message::AskStatus)) => return Received::AsksStatus,
+                Ok(Ok(Message::Watch(app))) => {
+                    self.watchers.insert(link, app);
+                    cx.out.request_upkeep();
+                    return Received::Handled;
+                }
+                Ok(Ok(_)) => Err(unreadable("only servers may send that".into())),
+                Ok(Err(error)) => Err(unreadable(error.to_string())),
+                Err(refusal) => Err(refusal),
+            },
+        };
+        self.on_request(cx, link, request);
+        Received::Handled
+    }
+
+    pub fn set_local_reader(&mut self, exists: bool, out: &mut Outbox) {
+        self.has_local_reader = exists;
+        out.request_upkeep();
+    }
+
+    pub fn wants_frames(&self, app: &str) -> bool {
+        self.has_local_reader
+            || self.watchers.values().any(|watched| watched == app)
+            || self.rosters.get(app).is_some_and(|roster| !roster.result_links.is_empty())
+    }
+
+    /// Passes a frame of `app` on to sources as results, to observers, and to this node's own readers.
+    pub fn on_frame(&mut self, now: Time, app: &App, frame: Arc<Frame>, out: &mut Outbox) {
+        if let Some(Roster { result_links, results, .. }) = self.rosters.get_mut(app.name())
+            && !result_links.is_empty()
+            && results.absorb(now, app, &frame)
+        {
+            results.send(now, app, result_links.iter().copied(), &mut self.sessions, out);
+        }
+        let watchers = self.watchers.iter().filter(|(_, app)| **app == frame.app).map(|(&link, _)| link);
+        out.send_all(watchers, &Message::Frame(frame.clone()));
+        out.outputs.extend(self.has_local_reader.then_some(Output::Seen(frame)));
+    }
+
+    /// Sends the heartbeats that are due, and returns the links to close.
+    pub fn keep_alive(&mut self, now: Time, out: &mut Outbox) -> impl Iterator<Item = LinkId> {
+        self.sessions.values_mut().filter_map(move |session| (!session.keep_alive(now, out)).then_some(session.link))
+    }
+
+    pub fn sweep(&mut self, now: Time) {
+        self.throttle.sweep(now, |link| self.sessions.contains_key(&link));
+    }
+
+    pub fn close_all(&self, out: &mut Outbox) {
+        out.outputs.extend(self.sessions.keys().copied().map(Output::Close));
+    }
+
+    /// Sessions that are in no app.
+    pub fn idle(&self, members: &Members) -> usize {
+        self.sessions.len().saturating_sub(members.own().clients as usize)
+    }
+
+    /// Does what a client asks, or tells it why not.
+    fn on_request(&mut self, cx: &mut Context<'_>, link: LinkId, request: Result<Request, Refusal>) {
+        let result = request.and_then(|request| match request {
+            Request::Join(join) => self.on_join(cx, link, *join),
+            Request::Look { app, placing } => self.on_look(cx, link, app, placing),
+            request => self.on_input(cx, link, request),
+        });
+        if let Err(refusal) = result {
+            self.reply(cx, link, Reply::Error(refusal));
+        }
+    }
+
+    /// The session's source stays present until that runs out: it may have another link, or be back in a moment.
+    fn remove_from_app(&mut self, cx: &mut Context<'_>, link: LinkId) -> Option<Participant> {
+        let participant = self.sessions.get_mut(&link)?.participant.take()?;
+        if let Some(roster) = self.rosters.get_mut(&participant.app) {
+            roster.links.remove(&link);
+            roster.result_links.remove(&link);
+        }
+        self.advertise_count(cx);
+        Some(participant)
+    }
+
+    fn advertise_count(&self, cx: &mut Context<'_>) {
+        cx.members.own_mut().clients = self.rosters.values().map(|roster| roster.links.len() as u32).sum();
+    }
+
+    fn participant(&self, link: LinkId) -> Option<&Participant> {
+        self.sessions.get(&link)?.participant.as_ref()
+    }
+
+    fn ip(&self, link: LinkId) -> IpAddr {
+        self.sessions.get(&link).map_or(IpAddr::from([0; 4]), |session| session.ip)
+    }
+
+    fn reply(&mut self, cx: &mut Context<'_>, link: LinkId, reply: Reply) {
+        if let Some(session) = self.sessions.get_mut(&link) {
+            session.reply(cx.now, reply, cx.out);
+        }
+    }
+}

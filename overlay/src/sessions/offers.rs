@@ -1,0 +1,101 @@
+//! Which servers a source should try, least occupied first.
+
+use std::net::{IpAddr, SocketAddr};
+
+use super::{Context, Sessions};
+use crate::membership::Members;
+use crate::uplink::Uplink;
+use crate::wire::Beacon;
+use crate::{LinkId, NodeId, Offer, Refusal, Reply, Request, ServerOffer, limits};
+
+impl Sessions {
+    pub(super) fn on_look(
+        &mut self,
+        cx: &mut Context<'_>,
+        link: LinkId,
+        app: Option<String>,
+        placing: bool,
+    ) -> Result<(), Refusal> {
+        let apps: Vec<String> =
+            cx.apps.uplinks().filter(|uplink| uplink.is_live()).map(|uplink| uplink.app().name().into()).collect();
+        let joined = self.participant(link).map(|participant| participant.join.app.clone());
+        let only = apps.first().filter(|_| apps.len() == 1).cloned();
+        let (featured, moving) = (cx.apps.featured(), joined.is_some());
+        let uplink = app.or(joined).or(featured.clone()).or(only).and_then(|app| Some(&cx.apps.named(&app)?.uplink));
+        let ranking = uplink.map(|uplink| Ranking::new(cx.members, uplink));
+        let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
+        if let Some(uplink) = uplink.filter(|_| placing) {
+            // A source that has joined is about to move one link.
+            let copies = uplink.settings().tasks().map(|task| cx.rules.need(task.weights)).max().unwrap_or(1);
+            let links = if moving { 1 } else { copies.min(2) as usize };
+            let chosen = servers.iter().filter(|server| !(moving && server.here)).take(links);
+            chosen.for_each(|server| cx.members.refer(server.id));
+        }
+        let app = uplink.map(|uplink| uplink.app().name().into());
+        self.reply(cx, link, Reply::Offer(Box::new(Offer { apps, app, featured, servers })));
+        self.on_input(cx, link, Request::Here)
+    }
+}
+
+/// The best few servers that hear the host of an app, and this one if it does.
+pub(super) struct Ranking<'a> {
+    members: &'a Members,
+    servers: Vec<ServerOffer>,
+}
+
+impl<'a> Ranking<'a> {
+    pub fn new(members: &'a Members, uplink: &Uplink) -> Self {
+        let (me, most) = (members.me(), uplink.app().spec().max_clients);
+        let is_full = |beacon: &Beacon| beacon.clients >= most.unwrap_or(beacon.room);
+        let mut serving: Vec<_> =
+            members.occupancies().filter(|(_, beacon, _)| beacon.serving.contains(&uplink.tag())).collect();
+        // Among equals each server starts with itself, and goes round from there. With many servers small differences
+        // count for nothing, or all would send their next source to the same one.
+        let grain = serving.len().div_ceil(8) as u32;
+        serving.sort_by_cached_key(|&(id, beacon, clients)| {
+            (
+                is_full(beacon),
+                (u64::from(clients / grain) + 1) * 10 / u64::from(beacon.proposal.class.capacity()),
+                id < me,
+            )
+        });
+        let offer = |(id, beacon, clients): (NodeId, &Beacon, u32)| ServerOffer {
+            id,
+            here: id == me,
+            listen: Vec::new(),
+            http: None,
+            // A source leaves only a server that really is crowded.
+            clients: if id == me { beacon.clients } else { clients },
+            share: beacon.proposal.class.capacity(),
+            full: is_full(beacon),
+        };
+        let best = serving.into_iter().enumerate().filter(|&(place, (id, ..))| place < limits::OFFERS || id == me);
+        let servers = best.map(|(_, server)| offer(server)).collect();
+        Self { members, servers }
+    }
+
+    /// The servers, with the addresses that a source at `ip` is most likely to reach.
+    pub fn offers(&self, ip: IpAddr) -> impl Iterator<Item = ServerOffer> {
+        self.servers.iter().filter_map(move |server| {
+            let beacon = self.members.beacon(server.id)?;
+            Some(ServerOffer { listen: beacon.listen.clone(), http: nearest(&beacon.http, ip), ..server.clone() })
+        })
+    }
+
+    /// The `--http` addresses of the other servers.
+    pub fn others(&self, ip: IpAddr) -> Vec<SocketAddr> {
+        let others = self.servers.iter().filter(|server| !server.here);
+        others.filter_map(|server| nearest(&self.members.beacon(server.id)?.http, ip)).collect()
+    }
+}
+
+/// The address that shares the longest prefix with `ip`. Another device's loopback is of no use.
+fn nearest(addresses: &[SocketAddr], ip: IpAddr) -> Option<SocketAddr> {
+    let likeness = |address: &&SocketAddr| match (address.ip(), ip.to_canonical()) {
+        (IpAddr::V4(a), IpAddr::V4(b)) if !b.is_loopback() => 1 + (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        (IpAddr::V6(a), IpAddr::V6(b)) => 1 + (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        _ => 0,
+    };
+    let reachable = addresses.iter().filter(|address| ip.to_canonical().is_loopback() || !address.ip().is_loopback());
+    reachable.rev().max_by_key(likeness).copied()
+}

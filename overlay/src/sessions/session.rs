@@ -1,0 +1,114 @@
+//! One link from a source or an observer.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::{SourceKey, Stamp, Time};
+
+use crate::id::hash;
+use crate::outbox::Outbox;
+use crate::token_bucket::TokenBucket;
+use crate::wire::Message;
+use crate::{ErrorCode, Join, LinkId, Output, Refusal, Reply, Request, limits};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// A link that has joined nothing, or that should send heartbeats, is closed after this much silence.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    /// Over HTTP.
+    Json,
+    /// Over libp2p.
+    Cbor,
+}
+
+pub(super) struct Session {
+    pub link: LinkId,
+    pub ip: IpAddr,
+    pub encoding: Encoding,
+    pub heard: Time,
+    pub participant: Option<Participant>,
+    pub join_rate: TokenBucket,
+    spoke: Time,
+    received: u64,
+    message_rate: TokenBucket,
+    /// Errors about the rate are limited too, or a flood would be answered by one.
+    error_rate: TokenBucket,
+}
+
+/// A session that has joined an app.
+pub(super) struct Participant {
+    pub join: Box<Join>,
+    /// The app's name. All its sources share this copy, so looking up the app for each event stays in the cache.
+    pub app: Arc<str>,
+    pub source: SourceKey,
+    run: u32,
+    /// None until the host has assigned a group.
+    pub group: Option<u8>,
+    /// What the source has sent while it had no group.
+    pub backlog: Vec<Request>,
+    /// The group and version of the last result that the source was sent.
+    pub result: Option<(u8, u64)>,
+}
+
+impl Session {
+    pub fn new(now: Time, link: LinkId, ip: IpAddr, encoding: Encoding) -> Self {
+        Self {
+            link,
+            ip,
+            encoding,
+            heard: now,
+            participant: None,
+            join_rate: TokenBucket::new(Duration::from_secs(1) / limits::JOIN_RATE, 20),
+            spoke: now,
+            received: 0,
+            // The burst has room for the join, on top of a full second's messages.
+            message_rate: TokenBucket::new(Duration::from_secs(1) / limits::SOURCE_RATE, limits::SOURCE_RATE + 1),
+            error_rate: TokenBucket::new(HEARTBEAT / 10, 10),
+        }
+    }
+
+    /// Notes that a message arrived, and says whether it is within the rate.
+    pub fn is_within_rate(&mut self, now: Time, out: &mut Outbox) -> bool {
+        (self.heard, self.received) = (now, self.received + 1);
+        let within = self.message_rate.take(now);
+        if !within && self.error_rate.take(now) {
+            let message = format!("a source may send {} messages a second", limits::SOURCE_RATE);
+            self.reply(now, Reply::Error(Refusal::new(ErrorCode::TooFast, message)), out);
+        }
+        within
+    }
+
+    pub fn reply(&mut self, now: Time, reply: Reply, out: &mut Outbox) {
+        self.spoke = now;
+        match self.encoding {
+            Encoding::Cbor if reply == Reply::Here => out.send(self.link, Message::Heard(self.received)),
+            Encoding::Cbor => out.send(self.link, Message::Reply(reply)),
+            Encoding::Json => out.push(Output::Send(self.link, reply.to_json().into_bytes())),
+        }
+    }
+
+    /// Sends a heartbeat if one is due, and says whether the link should stay. A joined JSON source
+    /// stays however long it is silent: a locked phone wakes, and an interval ends.
+    pub fn keep_alive(&mut self, now: Time, out: &mut Outbox) -> bool {
+        let is_native = self.encoding == Encoding::Cbor;
+        let listens = is_native || self.participant.as_ref().is_some_and(|participant| participant.join.heartbeat);
+        if listens && now - self.spoke >= HEARTBEAT && now - self.heard < IDLE_TIMEOUT {
+            self.reply(now, Reply::Here, out);
+        }
+        now - self.heard < IDLE_TIMEOUT || (!is_native && self.participant.is_some())
+    }
+}
+
+impl Participant {
+    pub fn new(source: SourceKey, join: Join, app: Arc<str>) -> Self {
+        let run = hash(&[join.run.as_bytes()]) as u32;
+        Self { source, run, join: Box::new(join), app, group: None, backlog: Vec::new(), result: None }
+    }
+
+    pub fn stamp(&self, seq: Option<u64>) -> Option<Stamp> {
+        seq.map(|seq| Stamp { run: self.run, seq })
+    }
+}

@@ -1,0 +1,109 @@
+//! The source protocol as JSON, read leniently: its writers are other people's programs.
+
+use sage_aggregation::Datum;
+use serde::Deserialize;
+use serde_json::{Map, Value as Json, json};
+
+use super::{Act, ErrorCode, Join, Refusal, Reply, Request, bad, check_size};
+
+impl Request {
+    /// Reads one JSON message. Keys that it does not know are ignored.
+    pub fn from_json(text: &[u8]) -> Result<Self, Refusal> {
+        check_size(text)?;
+        // Nearly every message is a held value, and need not be a map first.
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Held {
+            action: String,
+            value: Datum,
+            seq: Option<u64>,
+        }
+        if let Some(Ok(Held { action, value, seq })) = text.starts_with(b"{").then(|| serde_json::from_slice(text)) {
+            return Ok(Self::Act(Act { action, value: Some(value), seq }));
+        }
+        let mut fields = match serde_json::from_slice(text) {
+            Ok(Json::Object(fields)) => Fields(fields),
+            Ok(_) => return Err(bad("a message is a JSON object")),
+            Err(error) => return Err(bad(format!("not JSON: {error}"))),
+        };
+        let seq = fields.seq()?;
+        if let Some(app) = fields.text("join")? {
+            return Ok(Self::Join(Box::new(Join {
+                app,
+                id: fields.text("id")?.unwrap_or_default(),
+                group: fields.text("group")?,
+                code: fields.code()?,
+                run: fields.text("run")?.unwrap_or_default(),
+                heartbeat: fields.flag("heartbeat")?,
+                spare: fields.flag("spare")?,
+                resume: fields.flag("resume")?,
+                results: fields.flag("results")?,
+            })));
+        }
+        if fields.flag("leave")? {
+            return Ok(Self::Leave(seq));
+        }
+        match (fields.text("action")?, fields.0.remove("value"), fields.0.remove("look")) {
+            (Some(action), value, _) => Ok(Self::Act(Act { action, value: value.map(datum).transpose()?, seq })),
+            (None, Some(_), _) => Err(bad("a `value` needs an `action`")),
+            (None, None, Some(app)) => {
+                Ok(Self::Look { app: app.as_str().map(Into::into), placing: fields.flag("placing")? })
+            }
+            (None, None, None) => Ok(Self::Here),
+        }
+    }
+}
+
+impl Reply {
+    /// Writes one JSON message.
+    pub fn to_json(&self) -> String {
+        match self {
+            Self::Here => "{}".into(),
+            // The number is echoed beside the ballot too, where the source put it.
+            Self::Confirmed { action, value, seq: Some(seq) } => {
+                json!({"confirmed": {"action": action, "value": value, "seq": seq}, "seq": seq}).to_string()
+            }
+            _ => serde_json::to_string(self).expect("a reply has only text keys"),
+        }
+    }
+}
+
+fn datum(value: Json) -> Result<Datum, Refusal> {
+    let refusal = || Refusal::new(ErrorCode::BadValue, "a value is a string, a number, a list of numbers or null");
+    Datum::deserialize(value).map_err(|_| refusal())
+}
+
+/// A message's keys. `null` is as good as absent.
+struct Fields(Map<String, Json>);
+
+impl Fields {
+    fn text(&mut self, key: &str) -> Result<Option<String>, Refusal> {
+        match self.0.remove(key) {
+            None | Some(Json::Null) => Ok(None),
+            Some(Json::String(text)) => Ok(Some(text)),
+            Some(_) => Err(bad(format!("`{key}` must be a string"))),
+        }
+    }
+
+    fn code(&mut self) -> Result<Option<String>, Refusal> {
+        match self.0.get("code") {
+            Some(Json::Number(digits)) => Ok(Some(digits.to_string())),
+            _ => self.text("code"),
+        }
+    }
+
+    fn flag(&self, key: &str) -> Result<bool, Refusal> {
+        match self.0.get(key) {
+            None | Some(Json::Null) => Ok(false),
+            Some(flag) => flag.as_bool().ok_or_else(|| bad(format!("`{key}` must be true or false"))),
+        }
+    }
+
+    /// Some engines write every number as a float, so 3.0 is 3.
+    fn seq(&self) -> Result<Option<u64>, Refusal> {
+        let Some(seq) = self.0.get("seq").filter(|seq| !seq.is_null()) else { return Ok(None) };
+        let whole = seq.as_f64().filter(|seq| seq.fract() == 0.0 && (0.0..9e15).contains(seq));
+        let seq = seq.as_u64().or(whole.map(|seq| seq as u64));
+        seq.map(Some).ok_or_else(|| bad("`seq` must be a whole number, 0 or more"))
+    }
+}

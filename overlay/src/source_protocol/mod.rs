@@ -1,0 +1,287 @@
+//! The source protocol. Browsers and programs speak it as JSON, and native sources as CBOR.
+
+mod json;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use sage_aggregation::{Action, ActionSpec, Datum, GroupFrame, Kind, Value, quoted};
+use serde::{Deserialize, Serialize};
+use serde_tuple::{Deserialize_tuple, Serialize_tuple};
+
+use crate::{NodeId, limits};
+
+/// What a source says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Request {
+    /// Joins an app.
+    Join(Box<Join>),
+    /// A value, a ballot or a press.
+    Act(Act),
+    /// Still here.
+    Here,
+    /// Out at once. The number is the `seq` of the message.
+    Leave(Option<u64>),
+    /// Asks which apps there are, and which servers have room for one.
+    Look {
+        /// The app; or else the one joined, or the only one.
+        app: Option<String>,
+        /// Whether the source is about to go to the first server named.
+        placing: bool,
+    },
+}
+
+/// A value, a ballot or a press.
+#[derive(Clone, Debug, PartialEq, Serialize_tuple, Deserialize_tuple)]
+pub struct Act {
+    /// The action's name.
+    pub action: String,
+    /// None for a plain press. A null withdraws.
+    #[serde(with = "given")]
+    pub value: Option<Datum>,
+    /// The source's number for the message.
+    pub seq: Option<u64>,
+}
+
+/// A source's first message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Join {
+    /// The app's name.
+    pub app: String,
+    /// The source's secret name for itself.
+    pub id: String,
+    /// The group that the source wants.
+    pub group: Option<String>,
+    /// The app's join code.
+    pub code: Option<String>,
+    /// What the source's `seq` counts within.
+    pub run: String,
+    /// Whether the source wants to hear from a silent server.
+    pub heartbeat: bool,
+    /// Whether the source has another link, so that a full server may take this one away.
+    pub spare: bool,
+    /// Whether `group` is the one that the source was given before, which a restarted host gives it again.
+    pub resume: bool,
+    /// Whether the source wants to hear how its group is doing.
+    pub results: bool,
+}
+
+/// What a server says to a source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Reply {
+    /// Accepted; sent again when any of it changes.
+    Joined(Box<Joined>),
+    /// The host has the presses with these numbers.
+    Acked(Vec<u64>),
+    /// A ballot is on the host's disk.
+    #[non_exhaustive]
+    Confirmed {
+        /// The action's name.
+        action: String,
+        /// The ballot, as it was sent.
+        value: Datum,
+        /// The ballot's number, if it had one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seq: Option<u64>,
+    },
+    /// Still here.
+    Here,
+    /// How the source's group is doing, with the presses since the last one.
+    Result(Arc<GroupFrame>),
+    /// The answer to a look.
+    Offer(Box<Offer>),
+    /// A message was refused, and changed nothing.
+    Error(Refusal),
+}
+
+/// The terms on which a source takes part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Joined {
+    /// The app's name.
+    pub app: String,
+    /// The host's run. A new one voids unacknowledged presses.
+    pub epoch: u64,
+    /// The source's group.
+    pub group: String,
+    /// The shortest useful time between changes of a value.
+    pub period_ms: u32,
+    /// How long the source may be silent and stay in the population.
+    pub presence_ms: u32,
+    /// What the source's group can do.
+    pub actions: Vec<ActionSpec>,
+    /// The `--http` addresses of other servers, least occupied first.
+    pub servers: Vec<SocketAddr>,
+    /// How many servers a careful source keeps links to.
+    pub links: u8,
+    /// Whether this server hears the host.
+    pub live: bool,
+    /// Shown instead of the app's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The groups that the source may be in: all of them, or only its own if the host assigns them.
+    pub groups: Vec<GroupLook>,
+    /// The round of each ballot. Ballots of an earlier round have been reset.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rounds: BTreeMap<String, u64>,
+    /// The ballots that take no votes at the moment.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closed: Vec<String>,
+    /// The app that the operator wants phones to show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub featured: Option<String>,
+}
+
+/// How a group is shown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GroupLook {
+    /// What sources and frames call the group.
+    pub name: String,
+    /// Shown instead of the name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The colour, as `#rgb` or `#rrggbb`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
+}
+
+/// What a server knows that helps a source find its place.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Offer {
+    /// The running apps.
+    pub apps: Vec<String>,
+    /// The app that `servers` is about.
+    pub app: Option<String>,
+    /// The app that the operator wants phones to show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub featured: Option<String>,
+    /// Servers that hear the app's host, least occupied first. The sender is among them if it does.
+    pub servers: Vec<ServerOffer>,
+}
+
+/// One server in an [`Offer`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ServerOffer {
+    /// The server's id.
+    pub id: NodeId,
+    /// Whether the server is the sender of the offer.
+    pub here: bool,
+    /// The server's addresses for nodes.
+    pub listen: Vec<SocketAddr>,
+    /// The server's address for browsers and programs.
+    pub http: Option<SocketAddr>,
+    /// The server's source links.
+    pub clients: u32,
+    /// The server's fair share of source links, relative to other servers.
+    pub share: u32,
+    /// Whether the server is at its limit.
+    pub full: bool,
+}
+
+/// Why a source's message was refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The cause, for programs.
+    pub code: ErrorCode,
+    /// The cause, for people.
+    pub message: String,
+    /// With `full`: the `--http` addresses of other servers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<SocketAddr>,
+}
+
+/// The kinds of [`Refusal`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// No such app is running, or it has ended.
+    UnknownApp,
+    /// The app has no such group.
+    UnknownGroup,
+    /// The source's group has no such action.
+    UnknownAction,
+    /// The action does not take that value.
+    BadValue,
+    /// Not a message of this protocol, or one that is out of place.
+    BadMessage,
+    /// The join code is missing or wrong.
+    BadCode,
+    /// The server has no room.
+    Full,
+    /// The source sends too many messages.
+    TooFast,
+    /// Too much is waiting for the host. The message may be sent again later.
+    Busy,
+    /// The operator has closed the ballot.
+    Closed,
+    /// The operator lets nobody new in.
+    Locked,
+    /// A code from a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl Refusal {
+    pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), servers: Vec::new() }
+    }
+
+    pub(crate) fn busy() -> Self {
+        Self::new(ErrorCode::Busy, "too much is waiting for the host; try again shortly")
+    }
+
+    pub(crate) fn closed(action: &str) -> Self {
+        Self::new(ErrorCode::Closed, format!("voting on {} is closed", quoted(action)))
+    }
+}
+
+/// Reads the `value` of a message about `action`.
+pub(crate) fn read_value(action: &Action, datum: Option<&Datum>) -> Result<Option<Value>, Refusal> {
+    let refuse = |message| Refusal::new(ErrorCode::BadValue, message);
+    if datum.is_none() && action.kind() != Kind::Discrete {
+        return Err(refuse(format!("action {} needs a `value`; null withdraws it", quoted(action.name()))));
+    }
+    action.read(datum.unwrap_or(&Datum::Null)).map_err(|error| refuse(error.to_string()))
+}
+
+pub(crate) fn check_size(message: &[u8]) -> Result<(), Refusal> {
+    match (message.len(), limits::SOURCE_MESSAGE_BYTES) {
+        (size, limit) if size > limit => Err(bad(format!("a message may have up to {limit} bytes"))),
+        _ => Ok(()),
+    }
+}
+
+fn bad(message: impl Into<String>) -> Refusal {
+    Refusal::new(ErrorCode::BadMessage, message)
+}
+
+/// A withdrawal is a null value and a plain press has none. CBOR would write both as null, so a value
+/// that is given goes in a list of one.
+mod given {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Datum;
+
+    pub fn serialize<S: Serializer>(value: &Option<Datum>, to: S) -> Result<S::Ok, S::Error> {
+        value.as_ref().map(|datum| [datum]).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Datum>, D::Error> {
+        Ok(Option::<[Datum; 1]>::deserialize(from)?.map(|[datum]| datum))
+    }
+}

@@ -1,0 +1,41 @@
+//! A limit on how often something happens.
+
+use std::time::Duration;
+
+use sage_aggregation::Time;
+
+/// A token bucket, kept as the time at which it will be full again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TokenBucket {
+    /// `cost` and `burst` are microseconds in 32 bits, because each session has three buckets.
+    cost: u32,
+    burst: u32,
+    full_at: Time,
+}
+
+impl TokenBucket {
+    /// One token every `cost`, and up to `burst` at once.
+    pub fn new(cost: Duration, burst: u32) -> Self {
+        let cost = cost.as_micros() as u32;
+        Self { cost, burst: cost * (burst - 1), full_at: Time::LONG_AGO }
+    }
+
+    /// When the next token can be taken.
+    pub fn next(&self) -> Time {
+        Time::from_micros(self.full_at.micros().saturating_sub(self.burst.into()))
+    }
+
+    /// Whether the bucket is as if no token had been taken.
+    pub fn is_full(&self, now: Time) -> bool {
+        self.full_at <= now
+    }
+
+    /// Takes a token, if there is one.
+    pub fn take(&mut self, now: Time) -> bool {
+        let allowed = self.next() <= now;
+        if allowed {
+            self.full_at = Time::from_micros(self.full_at.max(now).micros().saturating_add(self.cost.into()));
+        }
+        allowed
+    }
+}

@@ -1,0 +1,165 @@
+//! A server's link to the host of one app, and what comes down it: the table and the host's clock.
+
+mod schedule;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::{Time, quoted};
+
+pub(crate) use self::schedule::Schedule;
+use crate::membership::Links;
+use crate::outbox::Outbox;
+use crate::wire::Message;
+use crate::wire::settings::{AppTag, Settings};
+use crate::wire::table::{Switches, Table};
+use crate::{App, LinkId, NodeId};
+
+/// How long the table for an edited app may take to come.
+const EDIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Uplink {
+    me: NodeId,
+    settings: Arc<Settings>,
+    tag: AppTag,
+    link: Option<LinkId>,
+    /// Whether the host has been asked for frames on `link`.
+    subscribed: bool,
+    schedule: Option<Schedule>,
+    /// The switches of the last table. They stand while there is no table.
+    switches: Switches,
+    /// Whether the host is heard; unknown until it first is.
+    live: Option<bool>,
+    /// Until when the lack of a table is put down to an edit of the app.
+    editing_until: Option<Time>,
+}
+
+pub(crate) enum LinkChange {
+    /// The link to the host is a new one. What was sent on the last may not have arrived.
+    Attached,
+    /// There is no link to the host any more, and so no table.
+    Detached,
+}
+
+impl Uplink {
+    pub fn new(me: NodeId, settings: Arc<Settings>) -> Self {
+        let (link, subscribed, schedule, switches, live, editing_until) = Default::default();
+        Self { me, tag: settings.tag(), settings, link, subscribed, schedule, switches, live, editing_until }
+    }
+
+    pub fn me(&self) -> NodeId {
+        self.me
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.settings
+    }
+
+    pub fn app(&self) -> &App {
+        &self.settings.app
+    }
+
+    pub fn tag(&self) -> AppTag {
+        self.tag
+    }
+
+    pub fn link(&self) -> Option<LinkId> {
+        self.link
+    }
+
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.schedule.as_ref()
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        self.schedule().map(|schedule| &*schedule.table)
+    }
+
+    pub fn switches(&self) -> &Switches {
+        &self.switches
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live == Some(true)
+    }
+
+    /// Takes the best link to the host, and its clock.
+    pub fn follow_links(
+        &mut self,
+        now: Time,
+        links: &Links,
+        wants_frames: bool,
+        out: &mut Outbox,
+    ) -> Option<LinkChange> {
+        let Some((link, offset)) = links.to(now, self.settings.host).and_then(|link| Some((link, links.offset(link)?)))
+        else {
+            let is_gone = links.offset(self.link?).is_none();
+            if is_gone {
+                self.detach();
+            }
+            self.subscribe(wants_frames, out);
+            return is_gone.then_some(LinkChange::Detached);
+        };
+        let is_new = self.link.replace(link) != Some(link);
+        if is_new {
+            out.send(link, Message::Ready(self.tag));
+            self.subscribed = false;
+        }
+        self.subscribe(wants_frames, out);
+        self.schedule.iter_mut().for_each(|schedule| schedule.offset = offset);
+        is_new.then_some(LinkChange::Attached)
+    }
+
+    /// Notes whether the host is heard, and tells the user when that changes.
+    pub fn update_liveness(&mut self, now: Time, links: &Links, out: &mut Outbox) {
+        let live = (self.schedule.is_some() || self.editing_until.is_some())
+            && self.link.is_some_and(|link| links.is_responsive(now, link));
+        let (name, host) = (quoted(self.app().name()), self.settings.host);
+        match (self.live, live) {
+            (None, false) => return,
+            _ if host == self.me => {}
+            (None, true) => out.info(format!("serving {name}, hosted by {}", host.short())),
+            (Some(true), false) => out.warn(format!("lost the host of {name}; keeping its sources until it is back")),
+            (Some(false), true) => out.info(format!("the host of {name} is back")),
+            _ => {}
+        }
+        self.live = Some(live);
+    }
+
+    /// Takes a table that has come on `link`, and says whether it was valid.
+    pub fn adopt_table(&mut self, link: LinkId, table: Arc<Table>, links: &Links) -> bool {
+        let fits =
+            self.link == Some(link) && table.groups.len() == self.app().groups().len() && table.is_within_limits();
+        let Some(offset) = links.offset(link).filter(|_| fits) else { return false };
+        self.switches.clone_from(&table.switches);
+        self.schedule = Some(Schedule::new(table, offset, self.app().period()));
+        true
+    }
+
+    /// Takes the settings of a new run of the host, or of an edit that has kept the layout.
+    pub fn adopt_settings(&mut self, settings: Arc<Settings>) {
+        self.live = self.live.filter(|_| settings.host == self.settings.host);
+        (self.tag, self.settings) = (settings.tag(), settings);
+    }
+
+    /// Takes over from the uplink of the layout before an edit.
+    pub fn inherit(&mut self, now: Time, old: &Self) {
+        (self.live, self.switches, self.editing_until) = (old.live, old.switches.clone(), Some(now + EDIT_TIMEOUT));
+    }
+
+    /// Says, once, that every server has had time to hear of the last edit.
+    pub fn take_edit_settled(&mut self, now: Time) -> bool {
+        self.editing_until.take_if(|until| now >= *until).is_some()
+    }
+
+    pub fn detach(&mut self) {
+        (self.link, self.schedule) = (None, None);
+    }
+
+    fn subscribe(&mut self, wanted: bool, out: &mut Outbox) {
+        if let Some(link) = self.link.filter(|_| self.subscribed != wanted) {
+            self.subscribed = wanted;
+            out.send(link, Message::Subscribe(self.tag, wanted));
+        }
+    }
+}

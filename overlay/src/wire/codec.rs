@@ -1,0 +1,62 @@
+//! A message as bytes: CBOR, as the list `[version, body]`.
+
+use sage_aggregation::quoted;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The version of the format between nodes.
+const VERSION: u8 = 1;
+
+/// Why a message was not read. Nothing has changed.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum WireError {
+    #[error("it speaks version {0} of the protocol and this node speaks {VERSION}; run the same release everywhere")]
+    Version(u8),
+    /// A message that a later release has added is unreadable too.
+    #[error("it sent a message that this node cannot read: {0}")]
+    Unreadable(String),
+}
+
+const LIST_OF_TWO: u8 = 0x82;
+
+pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
+    cbor4ii::serde::to_vec(Vec::with_capacity(64), &(VERSION, body)).expect("a Vec takes any number of bytes")
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
+    match *bytes {
+        [LIST_OF_TWO, VERSION, ref body @ ..] => {
+            cbor4ii::serde::from_slice(body).map_err(|error| WireError::Unreadable(quoted(&error.to_string())))
+        }
+        // CBOR writes a number below 24 as one byte.
+        [LIST_OF_TWO, version @ 0..24, ..] => Err(WireError::Version(version)),
+        _ => Err(WireError::Unreadable("it has no version".into())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::{Hello, Message};
+
+    #[test]
+    fn a_message_starts_with_its_version() {
+        let mut bytes = encode(&Message::AskStatus);
+        assert_eq!(bytes, b"\x82\x01\x69AskStatus");
+        bytes[1] = 2;
+        assert_eq!(decode::<Message>(&bytes).unwrap_err(), WireError::Version(2));
+    }
+
+    #[test]
+    fn fields_from_a_later_release_are_ignored() {
+        // [1, {"Hello": {"serves": true, "proof": null, "colour": [1, null]}}]
+        let later = b"\x82\x01\xa1\x65Hello\xa3\x66serves\xf5\x65proof\xf6\x66colour\x82\x01\xf6";
+        assert!(matches!(decode(later), Ok(Message::Hello(Hello { serves: true, proof: None }))));
+    }
+
+    #[test]
+    fn a_claim_of_a_huge_list_is_refused_without_allocating_it() {
+        let bytes = b"\x82\x01\xa1\x67Errands\x82\x01\x9b\x7f\xff\xff\xff\xff\xff\xff\xff";
+        assert!(matches!(decode::<Message>(bytes), Err(WireError::Unreadable(_))));
+    }
+}

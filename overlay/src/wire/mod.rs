@@ -1,0 +1,63 @@
+//! The wire protocol: what nodes send each other on links and by gossip.
+//!
+//! Within a version, messages and named fields may be added, and a node ignores those that it does
+//! not know. The few structures that are sent per event are lists, and cannot grow.
+
+mod codec;
+mod host_requests;
+mod membership;
+mod reports;
+pub(crate) mod settings;
+pub(crate) mod table;
+mod values;
+
+use std::sync::Arc;
+
+use sage_aggregation::Frame;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::codec::{decode, encode};
+pub(crate) use self::host_requests::{HostRequest, PressNumber, Receipt};
+pub(crate) use self::membership::{Announcement, Beacon, Gossip, Hello, MemberInfo, Ping};
+pub(crate) use self::reports::{Report, Slice, Validity};
+use self::settings::AppTag;
+use self::table::{Amendment, Table};
+pub(crate) use self::values::{Batch, Event};
+use crate::{Reply, Request, Status};
+
+/// Everything that travels on a link.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Message {
+    /// The first message, from both sides.
+    Hello(Hello),
+
+    // Between servers.
+    Ping(Ping),
+    Member(Box<MemberInfo>),
+    Settings(Announcement),
+    /// To a host: the sender has these settings and the host's clock, and wants the table.
+    Ready(AppTag),
+    /// The host's answer to `Ready`. Amendments follow it.
+    Table(AppTag, Arc<Table>),
+    Amendment(AppTag, Box<Amendment>),
+    Batch(Batch),
+    Report(Report),
+    /// To a host, each with a number for its receipt.
+    #[serde(rename = "Errands")]
+    HostRequests(AppTag, Vec<(u64, HostRequest)>),
+    Receipts(AppTag, Vec<(u64, Receipt)>),
+    /// To a host: whether the sender wants frames.
+    Subscribe(AppTag, bool),
+    /// From a host to a server, and from there to an observer.
+    Frame(Arc<Frame>),
+
+    // Between a server and a client.
+    Request(Request),
+    Reply(Reply),
+    /// A heartbeat, with how many messages the server has had since the hello. A link can fail in one direction.
+    Heard(u64),
+    /// Asks for the frames of the app with this name.
+    Watch(String),
+    AskStatus,
+    Status(Box<Status>),
+}

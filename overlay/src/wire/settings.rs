@@ -1,0 +1,97 @@
+//! An app as its host publishes it.
+
+use std::sync::Arc;
+
+use sage_qos::{Task, TaskId};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::id::hash;
+use crate::tickets::TicketHashes;
+use crate::{App, Identity, NodeId, wire};
+
+/// Names one layout of one run of an app. Messages that refer to groups and actions by their index
+/// carry it, so they can never be read against another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct AppTag(pub u64);
+
+/// All that a server needs to know about an app.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub host: NodeId,
+    /// Higher at each start of the host.
+    pub epoch: u64,
+    /// Higher at each change within an epoch.
+    pub counter: u32,
+    /// Higher at each change within an epoch that touches the period, the groups or the actions.
+    pub layout: u32,
+    pub app: App,
+    #[serde(rename = "stubs")]
+    pub tickets: TicketHashes,
+}
+
+/// Encoded [`Settings`] and their host's signature. Anyone can pass them on; nobody can alter them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Signed {
+    settings: Arc<ByteBuf>,
+    signature: ByteBuf,
+}
+
+impl Settings {
+    pub fn version(&self) -> (u64, u32) {
+        (self.epoch, self.counter)
+    }
+
+    pub fn is_of_same_run(&self, other: &Self) -> bool {
+        (self.host, self.epoch) == (other.host, other.epoch)
+    }
+
+    pub fn tag(&self) -> AppTag {
+        let (epoch, layout) = (self.epoch.to_be_bytes(), self.layout.to_be_bytes());
+        AppTag(hash(&[self.host.bytes(), self.app.name().as_bytes(), &epoch, &layout]))
+    }
+
+    /// A task for each group. The ids outlast the epoch, so a restart of the host moves nothing.
+    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+        let app = hash(&[self.host.bytes(), self.app.name().as_bytes()]) << 8;
+        (0..).zip(self.app.groups()).map(move |(index, group)| Task { id: TaskId(app | index), weights: group.weights })
+    }
+
+    pub fn sign(&self, identity: &Identity) -> Signed {
+        let settings = wire::encode(self);
+        let signature = identity.sign(&Signed::message(&settings));
+        Signed { settings: Arc::new(settings.into()), signature: signature.into() }
+    }
+}
+
+impl Signed {
+    /// The settings, if they are valid and the host that they name has signed them.
+    pub fn open(&self) -> Result<Settings, String> {
+        let settings: Settings = wire::decode(&self.settings).map_err(|error| error.to_string())?;
+        let signed = settings.host.has_signed(&Self::message(&self.settings), &self.signature);
+        if signed { Ok(settings) } else { Err("their host has not signed them".into()) }
+    }
+
+    /// The prefix keeps this signature from meaning anything elsewhere: the same key signs for libp2p.
+    fn message(settings: &[u8]) -> Vec<u8> {
+        [b"sage settings:", settings].concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_named_host_can_sign_settings() {
+        let [host, stranger] = [[1; 32], [2; 32]].map(Identity::from_secret);
+        let app = App::from_toml("name = 'a'\n[[action]]\nname = 'tilt'\nrange = [0, 1.5]\nrest = 1").unwrap();
+        let settings =
+            Settings { host: host.id(), epoch: 1, counter: 0, layout: 0, app, tickets: TicketHashes::default() };
+        assert_eq!(settings.sign(&host).open().unwrap().app, settings.app);
+        assert_eq!(settings.sign(&stranger).open().unwrap_err(), "their host has not signed them");
+
+        let newer = Settings { epoch: 2, ..settings.sign(&host).open().unwrap() }.sign(&stranger);
+        assert!(Signed { signature: settings.sign(&host).signature, ..newer }.open().is_err());
+    }
+}

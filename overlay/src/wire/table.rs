@@ -1,0 +1,155 @@
+//! The table: who folds which cell, and the tree that their reports climb.
+
+use std::collections::BTreeMap;
+
+use sage_aggregation::{SourceKey, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{NodeId, limits};
+
+/// The slices of a group.
+pub(crate) const CELLS: usize = 64;
+
+/// A set of cells, one bit each.
+pub(crate) type Cells = u64;
+
+pub(crate) fn cell_of(source: SourceKey) -> usize {
+    (source.0 % CELLS as u64) as usize
+}
+
+pub(crate) fn each(cells: Cells) -> impl Iterator<Item = usize> {
+    let without_lowest = |&left: &Cells| Some(left & left.wrapping_sub(1));
+    std::iter::successors(Some(cells), without_lowest)
+        .take_while(|&left| left != 0)
+        .map(|left| left.trailing_zeros() as usize)
+}
+
+/// The host's plan for one app.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Table {
+    /// Rises by one with each change.
+    pub version: u64,
+    /// When tick 0 was, by the host's clock.
+    pub origin: Time,
+    /// How much earlier than its parent each level closes a tick.
+    pub budget_ms: u32,
+    /// The assignments of each group, parents before their children.
+    pub groups: Vec<Vec<Assignment>>,
+    /// The round of each ballot.
+    pub rounds: BTreeMap<String, u64>,
+    /// The time that scripts are given to fold, before holders close a tick.
+    pub fold_ms: u32,
+    /// The time that scripts are given to decide, before the frame.
+    pub decide_ms: u32,
+    pub switches: Switches,
+}
+
+/// The part of the operator's controls that servers need.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Switches {
+    pub featured: u64,
+    pub locked: bool,
+    pub closed: Vec<String>,
+}
+
+/// One holder's place in one group's tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub node: NodeId,
+    /// Which copy of the task the holder works on.
+    #[serde(rename = "lane")]
+    pub replica: u8,
+    pub cells: Cells,
+    /// The holder that this one reports to; the host if none.
+    pub parent: Option<NodeId>,
+    /// Hops to the host; 0 for the host itself.
+    pub depth: u8,
+}
+
+/// What turns one table into the next. Every server is told of every change, and most changes move few assignments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Amendment {
+    /// The next table, without its groups.
+    rest: Table,
+    groups: Vec<Vec<Run>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Run {
+    /// The assignments from one place of the last table, up to another.
+    Kept(usize, usize),
+    New(Assignment),
+}
+
+impl Assignment {
+    /// The host's assignment, while nobody else holds the task.
+    pub fn alone(host: NodeId) -> Self {
+        Self { node: host, replica: 0, cells: Cells::MAX, parent: None, depth: 0 }
+    }
+}
+
+impl Table {
+    /// Whether a host that keeps to the limits could have made the table.
+    pub fn is_within_limits(&self) -> bool {
+        let is_few = |names: Vec<&String>| {
+            names.len() <= limits::ACTIONS && names.iter().all(|name| name.len() <= sage_aggregation::MAX_NAME_BYTES)
+        };
+        self.groups.iter().all(|assignments| assignments.len() <= limits::MEMBERS)
+            && is_few(self.rounds.keys().collect())
+            && is_few(self.switches.closed.iter().collect())
+    }
+
+    /// The holders that `node` reports through, in any group.
+    pub fn ancestors(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.groups.iter().flat_map(move |assignments| {
+            let parent = move |child: &NodeId| assignments.iter().find(|assignment| assignment.node == *child)?.parent;
+            std::iter::successors(parent(&node), parent).take(CELLS)
+        })
+    }
+
+    /// The depth of the deepest assignment.
+    pub fn height(&self) -> u32 {
+        self.groups.iter().flatten().map(|assignment| assignment.depth.into()).max().unwrap_or(0)
+    }
+}
+
+impl Amendment {
+    /// Both tables have the same groups.
+    pub fn between(last: &Table, next: &Table) -> Self {
+        let runs = |(last, next): (&Vec<Assignment>, &Vec<Assignment>)| {
+            let mut runs = Vec::new();
+            for assignment in next {
+                match (runs.last_mut(), last.iter().position(|old| old == assignment)) {
+                    (Some(Run::Kept(_, end)), Some(place)) if place == *end => *end += 1,
+                    (_, Some(place)) => runs.push(Run::Kept(place, place + 1)),
+                    (_, None) => runs.push(Run::New(assignment.clone())),
+                }
+            }
+            runs
+        };
+        Self {
+            rest: Table { groups: Vec::new(), ..next.clone() },
+            groups: last.groups.iter().zip(&next.groups).map(runs).collect(),
+        }
+    }
+
+    /// The next table, if `last` is the one that this amends.
+    pub fn apply(self, last: &Table) -> Option<Table> {
+        if last.version.checked_add(1) != Some(self.rest.version) {
+            return None;
+        }
+        let assignments = |(runs, last): (Vec<Run>, &Vec<Assignment>)| {
+            runs.into_iter().try_fold(Vec::new(), |mut assignments, run| {
+                match run {
+                    Run::Kept(start, end) => assignments.extend_from_slice(last.get(start..end)?),
+                    Run::New(assignment) => assignments.push(assignment),
+                }
+                (assignments.len() <= limits::MEMBERS).then_some(assignments)
+            })
+        };
+        Some(Table {
+            groups: self.groups.into_iter().zip(&last.groups).map(assignments).collect::<Option<_>>()?,
+            ..self.rest
+        })
+    }
+}
