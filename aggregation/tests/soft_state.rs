@@ -27,7 +27,10 @@ impl One {
     fn seen(&self, when: i64) -> (u32, Datum) {
         let mean = [action(Mean, |_| {})];
         let folded = self.0.fold(at(when), &mean);
-        (folded.population, folded.actions.first().map(|summary| summary.outcome(&mean[0], 1).unwrap().value).unwrap_or_default())
+        (
+            folded.population,
+            folded.actions.first().map(|summary| summary.outcome(&mean[0], 1).unwrap().value).unwrap_or_default(),
+        )
     }
 }
 

@@ -69,8 +69,8 @@ impl Drop for Terminal {
         if let Some(Drawn { mut out, .. }) =
             self.canvas.0.try_lock_for(std::time::Duration::from_secs(1)).and_then(|mut drawn| drawn.take())
         {
-            let _ = queue!(out, cursor::Show, terminal::EnableLineWrap, terminal::LeaveAlternateScreen)
-                .and(out.flush());
+            let _ =
+                queue!(out, cursor::Show, terminal::EnableLineWrap, terminal::LeaveAlternateScreen).and(out.flush());
         }
         if self.raw {
             let _ = terminal::disable_raw_mode();

@@ -210,8 +210,14 @@ fn a_builder_a_text_and_a_file_give_the_same_app() -> Result<(), Box<dyn std::er
     let parsed: Result<App, FileError> = App::from_toml(text.as_bytes());
     let loaded: Result<App, Error> = load(stage.path("auction.toml"));
     let app: App = built?;
-    let printed = serde_json::to_value(&app)?;
-    assert_eq!([serde_json::to_value(parsed?)?, serde_json::to_value(loaded?)?], [printed.clone(), printed]);
+    // A script's file and line say where it was written, which differs.
+    let settings = |app: &App| {
+        let mut settings = serde_json::to_value(app).unwrap();
+        let script = settings["actions"][4]["script"].as_object_mut().unwrap();
+        script.retain(|key, _| key != "file" && key != "line");
+        settings
+    };
+    assert_eq!([settings(&parsed?), settings(&loaded?)], [settings(&app), settings(&app)]);
 
     let facts: (&str, Duration, bool) = (app.name(), app.period(), app.has_ballots());
     assert_eq!(facts, ("auction", Duration::from_millis(50), true));

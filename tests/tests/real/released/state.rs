@@ -97,7 +97,10 @@ fn a_voter_who_returns_replaces_their_ballot_and_an_unused_ticket_adds_one() {
     groups(&host, "poll", |frame| frame["groups"]["stalls"]["actions"]["best"]["tally"] == tally);
 
     // Eve's stored ballot is "b", with the number 5, so it outranks this one.
-    vote(json!({"join": "quiz", "id": "eve", "run": "first"}), json!({"action": "answer", "value": "a", "seq": 4}));
+    let mut eve = Socket::join_with(host.http(), json!({"join": "quiz", "id": "eve", "run": "first"}));
+    eve.send(json!({"action": "answer", "value": "a", "seq": 4}));
+    eve.send(json!({"look": true}));
+    eve.expect("offer");
     vote(json!({"join": "quiz", "id": "ada"}), json!({"action": "answer", "value": null}));
     let quiz = groups(&host, "quiz", |frame| outcome(frame, "answer")["weight"] == 2);
     assert_eq!(quiz["all"]["actions"]["answer"]["tally"], json!({"a": 1, "b": 1}));
