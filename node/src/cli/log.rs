@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use tracing::{Event, Level, Subscriber};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
@@ -18,39 +17,26 @@ use super::terminal;
 /// Lines that may wait for stderr. Later ones are counted and dropped.
 const BACKLOG: usize = 1024;
 
-enum Entry {
-    Line(Vec<u8>),
-    /// A request for an answer once all earlier lines are written.
-    Flush(mpsc::Sender<()>),
+pub(super) struct Log {
+    worker: WorkerGuard,
+    dropped: ErrorCounter,
 }
 
-#[derive(Clone)]
-pub(super) struct Log {
-    entries: mpsc::SyncSender<Entry>,
-    dropped: Arc<AtomicU64>,
+/// Writes lines to stderr or to the terminal view, and says how many were dropped before them.
+struct Sink {
+    dropped: Arc<OnceLock<ErrorCounter>>,
+    reported: usize,
 }
 
 impl Log {
     pub fn start(level: Level) -> Self {
-        let (entries, receiver) = mpsc::sync_channel(BACKLOG);
-        let log = Self { entries, dropped: Arc::default() };
-        let (dropped, writer) = (log.dropped.clone(), log.clone());
-        std::thread::spawn(move || {
-            for entry in receiver {
-                match entry {
-                    Entry::Line(line) if terminal::keep_log(&line) => {}
-                    Entry::Line(line) => drop(io::stderr().write_all(&line)),
-                    Entry::Flush(done) => drop(done.send(())),
-                }
-                if let count @ 1.. = dropped.swap(0, Ordering::Relaxed) {
-                    let _ =
-                        writeln!(io::stderr(), "warning: left out {count} lines, because the log was not being read");
-                }
-            }
-        });
+        let counter = Arc::new(OnceLock::new());
+        let sink = Sink { dropped: counter.clone(), reported: 0 };
+        let (writer, worker) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(sink);
+        let log = Self { worker, dropped: counter.get_or_init(|| writer.error_counter()).clone() };
         // libp2p warns of much that is routine here.
         let libraries = (level == Level::DEBUG).then_some(Level::WARN);
-        let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(move || writer.clone());
+        let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(writer);
         tracing_subscriber::registry()
             .with(lines)
             .with(Targets::new().with_target("sage", level).with_default(libraries))
@@ -58,19 +44,23 @@ impl Log {
         log
     }
 
-    /// Waits for the log to be written, unless nobody is reading it.
-    pub fn flush(&self) {
-        let (done, written) = mpsc::channel();
-        if self.entries.try_send(Entry::Flush(done)).is_ok() {
-            let _ = written.recv_timeout(Duration::from_secs(1));
+    /// Waits up to a second for the log to be written, unless nobody is reading it.
+    pub fn flush(self) {
+        // With a full queue the guard would complain on stdout, among the frames.
+        if self.dropped.dropped_lines() > 0 {
+            std::mem::forget(self.worker);
         }
     }
 }
 
-impl Write for Log {
+impl Write for Sink {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.entries.try_send(Entry::Line(line.into())).is_err() {
-            self.dropped.fetch_add(1, Ordering::Relaxed);
+        if !terminal::keep_log(line) {
+            io::stderr().write_all(line)?;
+        }
+        let dropped = self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
+        if let count @ 1.. = dropped - std::mem::replace(&mut self.reported, dropped) {
+            writeln!(io::stderr(), "warning: left out {count} lines, because the log was not being read")?;
         }
         Ok(line.len())
     }
