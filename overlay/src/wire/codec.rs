@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The version of the format between nodes.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// Why a message was not read. Nothing has changed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,13 +20,15 @@ pub(crate) enum WireError {
 const LIST_OF_TWO: u8 = 0x82;
 
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
-    cbor4ii::serde::to_vec(Vec::with_capacity(64), &(VERSION, body)).expect("a Vec takes any number of bytes")
+    let mut bytes = Vec::with_capacity(64);
+    ciborium::into_writer(&(VERSION, body), &mut bytes).expect("a Vec takes any number of bytes");
+    bytes
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
     match *bytes {
         [LIST_OF_TWO, VERSION, ref body @ ..] => {
-            cbor4ii::serde::from_slice(body).map_err(|error| WireError::Unreadable(quoted(&error.to_string())))
+            ciborium::from_reader(body).map_err(|error| WireError::Unreadable(quoted(&error.to_string())))
         }
         // CBOR writes a number below 24 as one byte.
         [LIST_OF_TWO, version @ 0..24, ..] => Err(WireError::Version(version)),
@@ -42,21 +44,21 @@ mod tests {
     #[test]
     fn a_message_starts_with_its_version() {
         let mut bytes = encode(&Message::AskStatus);
-        assert_eq!(bytes, b"\x82\x01\x69AskStatus");
-        bytes[1] = 2;
-        assert_eq!(decode::<Message>(&bytes).unwrap_err(), WireError::Version(2));
+        assert_eq!(bytes, b"\x82\x02\x69AskStatus");
+        bytes[1] = 1;
+        assert_eq!(decode::<Message>(&bytes).unwrap_err(), WireError::Version(1));
     }
 
     #[test]
     fn fields_from_a_later_release_are_ignored() {
-        // [1, {"Hello": {"serves": true, "proof": null, "colour": [1, null]}}]
-        let later = b"\x82\x01\xa1\x65Hello\xa3\x66serves\xf5\x65proof\xf6\x66colour\x82\x01\xf6";
+        // [2, {"Hello": {"serves": true, "proof": null, "colour": [1, null]}}]
+        let later = b"\x82\x02\xa1\x65Hello\xa3\x66serves\xf5\x65proof\xf6\x66colour\x82\x01\xf6";
         assert!(matches!(decode(later), Ok(Message::Hello(Hello { serves: true, proof: None }))));
     }
 
     #[test]
     fn a_claim_of_a_huge_list_is_refused_without_allocating_it() {
-        let bytes = b"\x82\x01\xa1\x67Errands\x82\x01\x9b\x7f\xff\xff\xff\xff\xff\xff\xff";
+        let bytes = b"\x82\x02\xa1\x6cHostRequests\x82\x01\x9b\x7f\xff\xff\xff\xff\xff\xff\xff";
         assert!(matches!(decode::<Message>(bytes), Err(WireError::Unreadable(_))));
     }
 }

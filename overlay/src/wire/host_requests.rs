@@ -31,7 +31,6 @@ pub(crate) enum HostRequest {
         chosen: Option<u8>,
     },
     /// Joins have been locked, and this source was in before.
-    #[serde(rename = "Vouch")]
     Readmit(SourceKey),
 }
 

@@ -43,7 +43,6 @@ pub(crate) enum Message {
     Batch(Batch),
     Report(Report),
     /// To a host, each with a number for its receipt.
-    #[serde(rename = "Errands")]
     HostRequests(AppTag, Vec<(u64, HostRequest)>),
     Receipts(AppTag, Vec<(u64, Receipt)>),
     /// To a host: whether the sender wants frames.

@@ -26,7 +26,6 @@ pub(crate) struct Settings {
     /// Higher at each change within an epoch that touches the period, the groups or the actions.
     pub layout: u32,
     pub app: App,
-    #[serde(rename = "stubs")]
     pub tickets: TicketHashes,
 }
 

@@ -57,7 +57,6 @@ pub(crate) struct Switches {
 pub(crate) struct Assignment {
     pub node: NodeId,
     /// Which copy of the task the holder works on.
-    #[serde(rename = "lane")]
     pub replica: u8,
     pub cells: Cells,
     /// The holder that this one reports to; the host if none.

@@ -71,7 +71,7 @@ fn a_server_that_floods_loses_its_link_and_the_frames_go_on() {
     let mut room = Room::new(0, game(""), 2);
     room.admit(10);
     room.all_hold_left();
-    (0..30_000).for_each(|_| room.world.inject(room.servers[0], room.host, b"\x82\x01\x69AskStatus"));
+    (0..30_000).for_each(|_| room.world.inject(room.servers[0], room.host, b"\x82\x02\x69AskStatus"));
     let (mut frames, mut cut_off) = (Vec::new(), false);
     let links = |room: &Room| room.world.linked(room.host).len();
     let before = links(&room);
@@ -86,7 +86,7 @@ fn a_server_that_floods_loses_its_link_and_the_frames_go_on() {
 #[test]
 fn a_message_of_another_version_is_named_once_and_changes_nothing() {
     let mut room = Room::new(0, game(""), 1);
-    (0..3).for_each(|_| room.world.inject(room.servers[0], room.host, b"\x82\x02\x00"));
+    (0..3).for_each(|_| room.world.inject(room.servers[0], room.host, b"\x82\x01\x00"));
     assert_eq!(room.run(secs(1)).len(), 5);
-    assert_eq!(room.world.log(room.host).notices.iter().filter(|line| line.contains("speaks version 2")).count(), 1);
+    assert_eq!(room.world.log(room.host).notices.iter().filter(|line| line.contains("speaks version 1")).count(), 1);
 }

@@ -1,5 +1,5 @@
 //! Every build gives the stored frame, to the bit. `SAGE_OTHER_BUILD` is a command that runs a build for another
-//! platform, or of another release. Without it, this build plays both parts.
+//! platform. Without it, this build plays both parts.
 
 use serde_json::{Value as Json, json};
 
