@@ -34,7 +34,7 @@ pub use datum::Datum;
 pub use frame::{Frame, GroupFrame, Named, Outcome};
 pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, Update};
 pub use name::{MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
-pub use pacing::Gate;
+pub use pacing::{Gate, renewal_interval};
 pub use presses::PressWindow;
 pub use script::{Script, ScriptSpec};
 use spec::MAX_AXES;

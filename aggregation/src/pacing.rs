@@ -4,6 +4,15 @@ use std::time::Duration;
 
 use crate::{Action, Time, Value};
 
+/// The time between two renewals of a value on one link.
+///
+/// A link has three tries within a TTL if the period allows, and never waits for more than two thirds of it. Two links
+/// that renew `in_turn` cover for each other, so each waits until a quarter is left, or the time of one retransmission.
+pub fn renewal_interval(ttl: Duration, period: Duration, in_turn: bool) -> Duration {
+    let alone = (ttl / 3).max(period.min(ttl * 2 / 3));
+    if in_turn { alone.max(ttl.saturating_sub((ttl / 4).max(Duration::from_millis(250)))) } else { alone }
+}
+
 /// Paces one continuous action at its source.
 ///
 /// A change is sent when it crosses a granularity boundary, at most once a period. Whatever is
@@ -40,10 +49,18 @@ impl Gate {
         self.held
     }
 
-    /// When the held value should next be sent.
-    pub fn due(&self, action: &Action, period: Duration) -> Time {
-        // Three tries within a TTL if the period allows, and never later than two thirds of it.
-        let renewal = (action.ttl() / 3).max(period.min(action.ttl() * 2 / 3));
+    /// Whether the source holds a value, or has yet to withdraw one.
+    pub fn has_value_to_send(&self) -> bool {
+        self.held.or(self.sent).is_some()
+    }
+
+    /// Whether every server lacks the held value. Otherwise sending it is only a renewal.
+    pub fn is_news(&self, action: &Action) -> bool {
+        self.sent_at == Time::LONG_AGO || self.has_changed(action)
+    }
+
+    /// When the held value should next be sent, if it is renewed at this interval.
+    pub fn due(&self, action: &Action, period: Duration, renewal: Duration) -> Time {
         let renew_at = if self.held.is_some() { self.sent_at + renewal } else { Time::NEVER };
         if self.has_changed(action) { renew_at.min(self.changed_at + period) } else { renew_at }
     }

@@ -73,7 +73,8 @@ fn sends(hand: impl Fn(i64) -> f64) -> Vec<i64> {
     let mut gate = Gate::default();
     let mut send = |&now: &i64| {
         gate.hold(Some(value(&tilt, hand(now))));
-        gate.due(&tilt, Duration::from_millis(200)) <= at(now) && gate.send(at(now), &tilt).is_some()
+        gate.due(&tilt, Duration::from_millis(200), Duration::from_secs(1)) <= at(now)
+            && gate.send(at(now), &tilt).is_some()
     };
     (0..1100).filter(|now| send(now)).collect()
 }
@@ -84,5 +85,5 @@ fn a_source_sends_on_crossing_a_boundary_at_most_once_a_period_and_renews() {
     assert_eq!(sends(|now| if now < 450 { 4.0 } else { 6.0 }), [0, 450]);
     assert_eq!(sends(|now| if now % 2 == 0 { 4.9 } else { 5.1 }), [0, 1000], "a tremble on the boundary");
     assert_eq!(sends(|now| (now % 7) as f64 * 6.0), [0, 200, 400, 600, 800, 1000]);
-    assert_eq!(Gate::default().due(&action(Mean, |_| {}), Duration::ZERO), Time::NEVER);
+    assert_eq!(Gate::default().due(&action(Mean, |_| {}), Duration::ZERO, Duration::ZERO), Time::NEVER);
 }

@@ -40,6 +40,7 @@ mod addresses;
 mod app;
 mod battery;
 mod builder;
+mod channel;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -72,8 +73,8 @@ mod web;
 
 pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Named, Outcome, Tick};
 pub use sage_overlay::{
-    AppStatus, Command, ErrorCode, FileError, Joined, NodeId, NodeStatus, Order, PeriodAdapter, Refusal, Reply,
-    SeatStatus, Status, TableStatus, TaskStatus,
+    AirStatus, AppStatus, Command, ErrorCode, FileError, Joined, NodeId, NodeStatus, Order, PeriodAdapter, Refusal,
+    Reply, SeatStatus, Status, TableStatus, TaskStatus,
 };
 pub use sage_qos::Class;
 
@@ -94,6 +95,7 @@ pub use self::recording::Recording;
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::app::file::read as read_file;
+    pub use crate::channel::{QUIET_ROOM, measure as measure_channel};
     pub use crate::crowd::NativeCrowd;
     pub use crate::http::{HttpError, get as http_get};
     pub use crate::text::{csv, escape};

@@ -14,6 +14,7 @@
 //! This crate is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
 
 mod adapt;
+mod air;
 mod app;
 mod client;
 mod command;
@@ -39,6 +40,7 @@ mod uplink;
 mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
+pub use air::ChannelCapacity;
 pub use app::{
     ActionDraft, App, AppDraft, AppFiles, FileError, GroupDraft, GroupOutline, HostKeys, NoFiles, Outline,
     portable_path,
@@ -52,8 +54,10 @@ pub use job::{Finished, Job};
 pub use key::NetworkKey;
 pub use machine::{Input, Machine, Notice, Output};
 pub use server::{Server, ServerConfig};
-pub use source_protocol::{Act, ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer};
-pub use status::{AppStatus, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
+pub use source_protocol::{
+    Act, ErrorCode, GroupLook, Join, Joined, Offer, Refusal, Reply, Request, ServerOffer, Values,
+};
+pub use status::{AirStatus, AppStatus, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
 pub use tickets::tickets;
 
 /// Reading TOML with the same care as app files, for a host's own keys and for scenario files.

@@ -77,6 +77,11 @@ impl ServedApps {
         chosen.max_by_key(|uplink| uplink.switches().featured).map(|uplink| uplink.app().name().into())
     }
 
+    /// What the fullest channel adds to time-outs.
+    pub fn patience(&self) -> Duration {
+        self.uplinks().map(|uplink| uplink.air().level.patience()).max().unwrap_or_default()
+    }
+
     pub fn tasks(&self) -> Vec<Task> {
         self.uplinks().flat_map(|uplink| uplink.settings().tasks()).collect()
     }

@@ -127,4 +127,21 @@ pub struct AppStatus {
     pub script_budget_ms: u32,
     /// Whether this node hears the host.
     pub live: bool,
+    /// How the app stands with the radio channel.
+    #[serde(default)]
+    pub air: AirStatus,
+}
+
+/// How one app stands with the radio channel.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AirStatus {
+    /// How much the app has given up to fit the channel, from 0 to 9.
+    pub level: u32,
+    /// What the app has given up, for people.
+    pub given_up: Vec<String>,
+    /// The least TTL and presence that are in force.
+    pub least_ttl_ms: u32,
+    /// How long messages are queueing on their way to this node.
+    pub queue_ms: u32,
 }

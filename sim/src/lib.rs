@@ -8,6 +8,7 @@
 
 #[cfg(feature = "cli")]
 mod bench;
+mod channel;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod device;
@@ -30,6 +31,7 @@ mod studies;
 mod table;
 mod world;
 
+pub use channel::Airtime;
 pub use device::{Costs, DeviceId, Log};
-pub use network::{Airtime, Delay, Loss};
+pub use network::{Delay, Loss};
 pub use world::World;

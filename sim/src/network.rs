@@ -41,7 +41,7 @@ impl Loss {
     /// No loss, as on a wire.
     pub const NONE: Self = Self { stalls: 0.0, resets: 0.0 };
     /// Linux's shortest retransmission time-out.
-    const RETRY: Duration = Duration::from_millis(200);
+    pub(crate) const RETRY: Duration = Duration::from_millis(200);
 
     pub(crate) fn stall(self, rng: &mut impl RngExt) -> Duration {
         if self.stalls == 0.0 || !rng.random_bool(self.stalls) {
@@ -49,26 +49,6 @@ impl Loss {
         }
         let tries = 1 + rng.random::<u32>().trailing_ones().min(3);
         Self::RETRY * (2_u32.pow(tries) - 1)
-    }
-}
-
-/// One radio channel. Every message crosses it twice: to the access point, and from there.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Airtime {
-    /// The time for each packet, whatever its size: contention, preamble, and the acknowledgements of Wi-Fi and TCP.
-    pub per_packet: Duration,
-    /// The speed at which a packet's bytes are sent, in Mbit/s.
-    pub megabits: f64,
-}
-
-impl Airtime {
-    const PACKET_BYTES: usize = 1448;
-    const HEADER_BYTES: usize = 100;
-
-    pub(crate) fn of(self, bytes: usize) -> Duration {
-        let packets = bytes.div_ceil(Self::PACKET_BYTES).max(1);
-        let bits = 8 * (bytes + packets * Self::HEADER_BYTES);
-        2 * (self.per_packet * packets as u32 + Duration::from_secs_f64(bits as f64 / self.megabits / 1e6))
     }
 }
 
@@ -96,6 +76,20 @@ pub(crate) enum Packet {
     Close,
 }
 
+impl Packet {
+    pub fn len(&self) -> usize {
+        if let Self::Bytes(bytes) = self { bytes.len() } else { 0 }
+    }
+}
+
+/// Packets that wait for TCP to send them again.
+pub(crate) struct Dropped {
+    /// Each packet, with the one-way trips that it takes.
+    pub packets: Vec<(Packet, u32)>,
+    /// The wait before the next try. It doubles with each.
+    pub timeout: Duration,
+}
+
 pub(crate) struct Side {
     pub device: DeviceId,
     /// None before the side has accepted the link, and after it has forgotten it.
@@ -117,6 +111,10 @@ pub(crate) struct Network {
     sides: Vec<Side>,
     /// Packets that a cut or a frozen device holds up, and the packets behind them, with when each may be delivered.
     pub stalled: BTreeMap<End, VecDeque<(Time, Packet)>>,
+    /// What a full channel has dropped on its way to each end, and what has been sent behind it.
+    pub dropped: BTreeMap<End, Dropped>,
+    /// What each device on a poor link adds to the delay.
+    pub extra_delay: BTreeMap<DeviceId, Duration>,
     unplugged: BTreeSet<DeviceId>,
     cuts: BTreeSet<(DeviceId, DeviceId)>,
     /// The frozen devices, each with the ends at which something has arrived meanwhile.

@@ -57,8 +57,11 @@ class World {
       history: {},
       document: { addEventListener() {} },
       addEventListener() {},
-      // The fallback to plain requests never connects.
-      fetch: () => new Promise(() => {}),
+      // A source may ask whether a server is back. The fallback to plain requests never connects.
+      fetch: (url, { method }) =>
+        new Promise((resolve, reject) => {
+          if (method === "HEAD") (this.servers[url.host].link === "cut" ? reject : resolve)();
+        }),
       WebSocket: class {
         static OPEN = 1;
         /** @param {string} url */
@@ -86,7 +89,8 @@ class World {
   receive(socket, message) {
     const { server } = socket;
     if (!message.look) {
-      const compared = ([key, value]) => !["run", "heartbeat", "results"].includes(key) && value !== false;
+      const compared = ([key, value]) =>
+        !["run", "heartbeat", "quiet", "results", "sent_ms"].includes(key) && value !== false;
       this.log.push({ at: this.at, server, sends: Object.fromEntries(Object.entries(message).filter(compared)) });
     } else if (this.servers[server].link === "up") {
       const servers = Object.keys(this.servers).map((id) => ({
@@ -124,7 +128,7 @@ class World {
   }
 
   /** @param {Step} step */
-  apply(step) {
+  async apply(step) {
     const server = this.servers[step.server];
     this.acting = Boolean(step.set ?? step.press);
     if (step.set) this.source.set(step.set, step.value);
@@ -139,8 +143,10 @@ class World {
     } else if (step.link === "restore") {
       server.link = "up";
       const [start, logged] = [this.now, this.log.length];
-      for (this.deliver(); this.log.length === logged; this.tick())
+      for (this.deliver(); this.log.length === logged; this.tick()) {
         assert.ok(this.now - start < REJOIN_MS, "the source did not join");
+        await null;
+      }
     } else assert.fail(`unknown step ${JSON.stringify(step)}`);
     this.deliver();
   }
@@ -155,10 +161,10 @@ for (const name of names) {
     const world = new World(t, scenario);
     // A source starts in a microtask.
     await null;
-    world.apply({ at: 0, server: "a", link: "restore" });
+    await world.apply({ at: 0, server: "a", link: "restore" });
     if (!scenario.joining) {
       world.log = [];
-      world.apply({ at: 0, server: "a", terms: {} });
+      await world.apply({ at: 0, server: "a", terms: {} });
     }
     const steps = expand(scenario.steps);
     const isExpectation = (/** @type {Step} */ step) => step.sends ?? step.refuses;
@@ -170,7 +176,7 @@ for (const name of names) {
     };
     for (const step of steps.filter((step) => !isExpectation(step))) {
       runTo(step.at);
-      world.apply(step);
+      await world.apply(step);
     }
     runTo(scenario.until);
     assert.deepEqual(world.log, steps.filter(isExpectation));

@@ -13,7 +13,7 @@ use crate::discovery::Discovery;
 use crate::inbox::{Event, EventBatch, Inbox};
 use crate::ports::Port;
 use crate::runtime::runtime;
-use crate::{Options, Peer};
+use crate::{Options, Peer, Status, channel};
 
 const LISTEN: Duration = Duration::from_secs(3);
 const CONNECT: Duration = Duration::from_secs(2);
@@ -45,7 +45,7 @@ pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
     say("port for phones", port(Port::HTTP, options.http))?;
     say("open files", open_files(people))?;
     say("neighbours", arp_table(people))?;
-    others(options, &interfaces)?.into_iter().try_for_each(|(subject, finding)| say(subject, finding))?;
+    others(options, &interfaces, people)?.into_iter().try_for_each(|(subject, finding)| say(subject, finding))?;
     anyhow::ensure!(problems == 0, "found {problems} {}", if problems == 1 { "problem" } else { "problems" });
     Ok(())
 }
@@ -125,7 +125,7 @@ fn arp_table(people: u32) -> Finding {
 
 /// Hears nodes by multicast, and tries to reach them and all that they know. One without the other tells the
 /// two faults apart.
-fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'static str, Finding)>> {
+fn others(options: &Options, interfaces: &[Interface], people: u32) -> anyhow::Result<Vec<(&'static str, Finding)>> {
     let is_far =
         |address: &SocketAddr| !address.ip().is_loopback() && interfaces.iter().all(|own| own.ip != address.ip());
     let found = discover(options)?;
@@ -165,6 +165,14 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
         ),
         _ => Note("nobody was heard; start sage-node on a second device, and give its address here with --peer".into()),
     };
+    let answers = |address: &&SocketAddr| is_far(address) && tried.contains(&(**address, None));
+    let far = status.iter().flat_map(|status| &status.nodes).filter_map(|node| node.http.first()).find(answers);
+    let air = match far.zip(status.as_ref()) {
+        Some((&http, status)) => air(http, status, people),
+        None => {
+            Note("to see how many people it carries, run this on a second device, across the Wi-Fi from a node".into())
+        }
+    };
     let reach = |(address, failure): (SocketAddr, Option<ErrorKind>)| {
         match failure {
         None => Fine(format!("{address} answers")),
@@ -182,7 +190,27 @@ fn others(options: &Options, interfaces: &[Interface]) -> anyhow::Result<Vec<(&'
         .into_iter()
         .chain(tried.into_iter().map(|attempt| ("other nodes", reach(attempt))))
         .chain(unknown)
+        .chain([("Wi-Fi", air)])
         .collect())
+}
+
+/// Measures the channel to the node at `http`.
+fn air(http: SocketAddr, status: &Status, people: u32) -> Finding {
+    if status.nodes.iter().map(|node| u64::from(node.clients)).sum::<u64>() > channel::QUIET_ROOM.into() {
+        return Note("not measured, because people are playing and the test fills the channel".into());
+    }
+    let period_ms = status.apps.iter().map(|app| app.period_ms).min().unwrap_or(200);
+    match channel::measure(http, Duration::from_millis(period_ms.into())) {
+        Err(error) => Note(format!("the channel to {http} could not be measured: {error}")),
+        Ok(capacity) if capacity.people_at_most < people => Problem(
+            format!("the channel to {http} carries {capacity}; {people} are expected"),
+            "Cable the host to the router, use 5 GHz, or add access points on other channels. More laptops do not help.".into(),
+        ),
+        Ok(capacity) if capacity.people_moving < people => Note(format!(
+            "the channel to {http} carries {capacity}; if all {people} keep moving, Sage will lengthen the period"
+        )),
+        Ok(capacity) => Fine(format!("the channel to {http} carries {capacity}")),
+    }
 }
 
 /// Each address with the node that announced it, or with none if it is a `--peer`.

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use sage_overlay::{Act, Request, limits};
+use sage_overlay::{Act, Request, Values, limits};
 
 use super::args::PlayArgs;
 use super::shutdown::Shutdown;
@@ -93,6 +93,10 @@ fn act_on_lines(player: &Player, lines: mpsc::Receiver<Vec<u8>>) {
             _ if line.is_empty() => Ok(()),
             Ok(Request::Act(Act { seq: Some(seq), .. })) if !numbers.insert(seq) => Ok(()),
             Ok(Request::Act(Act { action, value, seq })) => player.act(&action, value, seq),
+            Ok(Request::Values(Values { values, seq })) => values
+                .into_iter()
+                .map(|(action, value)| player.act(&action, Some(value), seq))
+                .fold(Ok(()), Result::and),
             Ok(Request::Leave(_)) => break,
             Ok(Request::Join(_)) => {
                 tracing::warn!("line {number}: `play` joins by itself; give it APP, --group and --id instead");

@@ -1,8 +1,10 @@
 //! Finds servers on the LAN by multicast.
 
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
+use std::time::Duration;
 
 use libp2p::core::transport::ListenerId;
 use libp2p::mdns;
@@ -13,6 +15,10 @@ use tokio::sync::watch;
 use super::SearchConfig;
 use crate::addresses::{multiaddr, socket_address};
 use crate::inbox::{Event, Inbox};
+
+/// libp2p reports a node once, however long it goes on answering. The protocol forgets an address that it cannot reach
+/// and is not told of again, so it is reminded at this interval.
+const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Searches as configured, until the sender of `configs` is dropped.
 ///
@@ -56,14 +62,23 @@ async fn follow(me: NodeId, config: &SearchConfig, inbox: &Inbox) -> io::Result<
         let listening = NewListenAddr { listener_id: ListenerId::next(), addr: &multiaddr(address) };
         mdns.on_swarm_event(FromSwarm::NewListenAddr(listening));
     }
+    let (mut known, mut reminders) = (BTreeSet::new(), tokio::time::interval(REMINDER_INTERVAL));
+    let hint = |(peer, address)| socket_address(&address).zip(sage_overlay::from_peer_id(&peer));
     loop {
-        let ToSwarm::GenerateEvent(mdns::Event::Discovered(found)) = poll_fn(|cx| mdns.poll(cx)).await else {
-            continue;
+        let found = tokio::select! {
+            event = poll_fn(|cx| mdns.poll(cx)) => match event {
+                ToSwarm::GenerateEvent(mdns::Event::Discovered(new)) => new.into_iter().filter_map(hint).collect(),
+                ToSwarm::GenerateEvent(mdns::Event::Expired(gone)) => {
+                    gone.into_iter().filter_map(hint).for_each(|gone| _ = known.remove(&gone));
+                    continue;
+                }
+                _ => continue,
+            },
+            _ = reminders.tick() => known.clone(),
         };
-        for (peer, address) in found {
-            if let Some((address, node)) = socket_address(&address).zip(sage_overlay::from_peer_id(&peer)) {
-                inbox.post(Event::Found(address, Some(node)));
-            }
+        for (address, node) in found {
+            known.insert((address, node));
+            inbox.post(Event::Found(address, Some(node)));
         }
     }
 }

@@ -107,6 +107,8 @@ fn gossip(identity: &Identity, topic: &gossipsub::IdentTopic) -> gossipsub::Beha
         .mesh_n_high(8)
         .mesh_outbound_min(1)
         .gossip_lazy(2)
+        // Otherwise an author sends to every server that it has a link to, in the mesh or not.
+        .flood_publish(false)
         .heartbeat_initial_delay(Duration::from_millis(100))
         .prune_backoff(Duration::from_secs(5))
         .duplicate_cache_time(Duration::from_secs(15))

@@ -47,7 +47,11 @@ pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
 
 pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
     let style = sources!("common/base.css", "common/gauges.css", "screen/style.css");
-    page(sources!("screen/index.html"), style, &[FRAMES, COMMON, sources!("common/gauges.js", "screen/main.js")])
+    page(
+        sources!("screen/index.html"),
+        style,
+        &[sources!("client/link.js"), FRAMES, COMMON, sources!("common/gauges.js", "screen/main.js")],
+    )
 });
 
 pub(super) static DESK: LazyLock<Asset> = LazyLock::new(|| {

@@ -1,28 +1,35 @@
 //! Takes connections, and speaks http or https on each, by its first byte. So a node has one port to
 //! advertise and to open in a firewall.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use futures::TryFutureExt;
+use http_body_util::BodyExt;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::sync::Notify;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::Tls;
 use crate::ports;
 
-/// The most connections that are still speaking HTTP. Beyond that, new ones wait in the system's queue.
+/// The most connections that are still speaking HTTP. A further one takes the place of the oldest.
 const CONNECTIONS: usize = 16_384;
 /// How long a connection may take to ask for something.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a connection may go without a new request or a further part of a response. It bounds a request's body that
+/// stops, and a response that is not read.
+const STALL_TIMEOUT: Duration = Duration::from_secs(15);
 /// Bytes in the head of a request.
 const HEAD_BYTES: usize = 16 * 1024;
 /// The bytes that the system may hold for one connection. The default grows to megabytes for one that is not read.
@@ -34,12 +41,22 @@ const TLS_HANDSHAKE: u8 = 22;
 pub(super) struct RemoteAddress(pub SocketAddr);
 
 pub(super) async fn listen(listener: TcpListener, tls: Tls, router: Router) {
-    let (tls, mut connections) = (Arc::new(tls), JoinSet::new());
+    let (tls, mut tasks, mut connections) = (Arc::new(tls), JoinSet::new(), VecDeque::<AbortHandle>::new());
     loop {
         tokio::select! {
-            Some(_) = connections.join_next() => {}
-            (stream, address) = ports::accept(&listener), if connections.len() < CONNECTIONS => {
-                connections.spawn(serve(stream, RemoteAddress(address), tls.clone(), router.clone()));
+            Some(_) = tasks.join_next() => {}
+            (stream, address) = ports::accept(&listener) => {
+                // `connections` has finished ones too, and is swept when they are half of it.
+                if connections.len() > 2 * tasks.len() {
+                    connections.retain(|connection| !connection.is_finished());
+                }
+                while tasks.len() >= CONNECTIONS && let Some(oldest) = connections.pop_front() {
+                    if !oldest.is_finished() {
+                        oldest.abort();
+                        break;
+                    }
+                }
+                connections.push_back(tasks.spawn(serve(stream, RemoteAddress(address), tls.clone(), router.clone())));
             }
         }
     }
@@ -66,15 +83,26 @@ async fn serve_http(
     remote: RemoteAddress,
     router: Router,
 ) -> Option<()> {
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request: hyper::Request<_>| {
+    let (router, progress) = (TowerToHyperService::new(router), Arc::new(Notify::new()));
+    let service = service_fn(|mut request: hyper::Request<_>| {
         request.extensions_mut().insert(remote);
-        router.call(request)
+        progress.notify_one();
+        let progress = progress.clone();
+        // hyper takes the next part of a response only when it has room to send it.
+        let watch = move |part| {
+            progress.notify_one();
+            part
+        };
+        router.call(request).map_ok(|response| response.map(|body| body.map_frame(watch)))
     });
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(REQUEST_TIMEOUT)
         .max_buf_size(HEAD_BYTES)
         .title_case_headers(true);
-    http.serve_connection(TokioIo::new(stream), service).with_upgrades().await.ok()
+    let stalled = async { while timeout(STALL_TIMEOUT, progress.notified()).await.is_ok() {} };
+    tokio::select! {
+        served = http.serve_connection(TokioIo::new(stream), service).with_upgrades() => served.ok(),
+        () = stalled => None,
+    }
 }

@@ -35,7 +35,7 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
     };
     let tables =
         status.tables.iter().map(|table| (labels(&[("table", &table.name)]), table.used as f64 / table.limit as f64));
-    let families: [(&str, &str, Vec<Sample>); 16] = [
+    let families: [(&str, &str, Vec<Sample>); 19] = [
         ("clients", "Source links to this node.", one(status.clients.into())),
         ("servers", "Servers that it knows, itself included.", one(status.nodes.len() as f64)),
         ("events_total", "Events that have reached it as a holder.", one(work.events as f64)),
@@ -50,6 +50,21 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
             apps(|app| app.period_in_force_ms),
         ),
         ("hop_budget_seconds", "The time for each level of the tree.", apps(|app| app.hop_budget_ms.unwrap_or(0))),
+        (
+            "air_queue_seconds",
+            "How long phones' messages queue on their way to this node.",
+            apps(|app| app.air.queue_ms),
+        ),
+        (
+            "air_level",
+            "Above 0 the Wi-Fi is full, and the app has given up: 1 results, 2 spare links, 3 to 6 renewals, 7 to 9 its period. A cable for the host or another access point helps.",
+            Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), app.air.level.into()))),
+        ),
+        (
+            "wifi_full",
+            "Whether the Wi-Fi is full, for a hosted app.",
+            own(|view| u8::from(view.full_channel.is_some()).into()),
+        ),
         ("ticks_total", "The tick of a hosted app's last frame.", own(|view| view.frame.tick as f64)),
         ("frame_lateness_seconds", "How late that frame was made.", own(|view| view.late_ms / 1000.0)),
         ("failing_scripts", "Its actions whose scripts have lately failed.", own(|view| view.faults.len() as f64)),

@@ -76,7 +76,7 @@ impl Web {
             .route("/apps/{app}/{page}/{*file}", get(pages::file))
             .route("/play", get(play::upgrade).post(polling::open))
             .route("/play/{session}", post(polling::send).get(polling::receive).delete(polling::close))
-            .route("/frames", get(readers::upgrade))
+            .route("/frames", get(readers::upgrade).post(readers::advise))
             .merge(desk::routes(&context))
             .route("/metrics", get(metrics::metrics))
             .route("/status", get(status))

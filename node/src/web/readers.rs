@@ -1,21 +1,29 @@
-//! `/frames`: every frame, as a WebSocket text message.
+//! `/frames`: every frame, as a WebSocket text message or as a line of one long response.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{Query, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
+use tokio::time::timeout;
 
-use super::Context;
-use crate::Frames;
+use super::{Context, RemoteAddress};
 use crate::frames::to_json;
 use crate::inbox::{Event, Inbox};
+use crate::{Frame, Frames};
 
 const MOST_READERS: usize = 1024;
+/// A reader that takes nothing for this long loses its place.
+const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) struct Readers {
     /// The reader that each socket's is forked from. It is never read.
@@ -30,6 +38,12 @@ struct Reader(Arc<Context>);
 #[derive(Deserialize)]
 pub(super) struct Filter {
     app: Option<String>,
+}
+
+impl Filter {
+    fn admits(&self, frame: &Frame) -> bool {
+        self.app.as_ref().is_none_or(|app| *app == frame.app)
+    }
 }
 
 impl Readers {
@@ -59,13 +73,14 @@ impl Drop for Reader {
 pub(super) async fn upgrade(
     State(context): State<Arc<Context>>,
     Query(filter): Query<Filter>,
-    socket: WebSocketUpgrade,
+    socket: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Response {
     let frames = context.readers.frames.fork();
     let Some(reader) = Reader::admit(context) else {
         let cause = format!("this node has {MOST_READERS} readers already; read from another\n");
         return (StatusCode::SERVICE_UNAVAILABLE, cause).into_response();
     };
+    let Ok(socket) = socket else { return lines(frames, filter, reader) };
     socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
         async |socket| {
             // Frames are sent from the main runtime, away from the threads that a joining room keeps busy.
@@ -74,12 +89,40 @@ pub(super) async fn upgrade(
     )
 }
 
+/// The frames for a browser whose WebSocket hangs.
+fn lines(frames: Frames, filter: Filter, reader: Reader) -> Response {
+    let next = async |(mut frames, filter, reader): (Frames, Filter, Reader)| loop {
+        let frame = frames.recv().await?;
+        if filter.admits(&frame) {
+            let line = to_json(&frame, frames.take_dropped()) + "\n";
+            return Some((Ok::<_, Infallible>(line), (frames, filter, reader)));
+        }
+    };
+    let headers = [
+        (header::CONTENT_TYPE, "application/jsonl"),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+    ];
+    (headers, Body::from_stream(futures::stream::unfold((frames, filter, reader), next))).into_response()
+}
+
+/// `POST /frames`: what a reader of [`lines`] would have said on its WebSocket.
+pub(super) async fn advise(
+    State(context): State<Arc<Context>>,
+    Extension(RemoteAddress(address)): Extension<RemoteAddress>,
+    text: String,
+) -> StatusCode {
+    context.frontend.demo.receive_advice(crc32fast::hash(address.ip().to_string().as_bytes()).into(), &text);
+    StatusCode::NO_CONTENT
+}
+
 async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, reader: Reader) {
     let (mut sink, mut incoming) = socket.split();
     let sending = async {
         while let Some(frame) = frames.recv().await {
-            if filter.app.as_ref().is_none_or(|app| *app == frame.app) {
-                sink.send(Message::text(to_json(&frame, frames.take_dropped()))).await?;
+            if filter.admits(&frame) {
+                let sent = timeout(SEND_TIMEOUT, sink.send(Message::text(to_json(&frame, frames.take_dropped()))));
+                sent.await.map_err(axum::Error::new)??;
             }
         }
         sink.close().await

@@ -1,6 +1,15 @@
 // Reads a node's frames.
 
+import { openSocket, openStream } from "./link.js";
+
+/** @import { Link } from "./link.js" */
 /** @import { Frame } from "./protocol" */
+
+// A socket whose network has gone does not close, so silence ends it too.
+const FRAME_SILENCE_MS = 5000;
+const REDIAL_MS = 500;
+// How long a WebSocket that has never worked may hang before a plain request is tried.
+const SOCKET_HANG_MS = 1500;
 
 /**
  * Calls `onFrame` with every frame, and connects again by itself.
@@ -9,41 +18,56 @@
  * @returns {{ send(message: object): void, close(): void }}
  */
 export function frames(onFrame, { app, server = location.origin } = {}) {
-  const SILENCE_MS = 5000;
-  const url = `${server.replace(/^http/, "ws")}/frames${app === undefined ? "" : `?app=${encodeURIComponent(app)}`}`;
-  /** @type {WebSocket | undefined} */
-  let socket;
+  const url = `${server}/frames${app === undefined ? "" : `?app=${encodeURIComponent(app)}`}`;
+  /** @type {Link | undefined} */
+  let link;
   let timer = 0;
-  // The timeout grows for an app whose period is longer.
-  let timeout = SILENCE_MS;
+  let lastFrameAt = -Infinity;
+  // The time-out grows for an app whose period is longer.
+  let timeout = FRAME_SILENCE_MS;
+  /** Until a WebSocket has opened, every other attempt is a plain request. */
+  let socketWorks = false;
+  let attempts = 0;
 
   const close = () => {
     clearTimeout(timer);
-    if (socket) Object.assign(socket, { onmessage: null, onclose: null }).close();
+    link?.close();
+    link = undefined;
   };
-  /** @type {(delay: number, nextTimeout: number) => void} */
-  const reconnectIn = (delay, nextTimeout) => {
+  /** @param {number} delay */
+  const connectIn = (delay) => {
     clearTimeout(timer);
-    timer = setTimeout(() => connect(nextTimeout), delay);
+    timer = setTimeout(connect, delay);
   };
-  /** @param {number} nextTimeout */
-  const connect = (nextTimeout) => {
+  const connect = () => {
     close();
-    timeout = Math.min(nextTimeout, 16 * SILENCE_MS);
-    socket = new WebSocket(url);
-    socket.onclose = () => reconnectIn(500, timeout);
-    socket.onmessage = (event) => {
-      // A socket whose network has gone does not close.
-      reconnectIn(timeout, 2 * timeout);
-      onFrame(JSON.parse(event.data));
-    };
-    reconnectIn(timeout, 2 * timeout);
+    const overSocket = socketWorks || attempts++ % 2 === 0;
+    let hasFrame = false;
+    const own = (overSocket ? openSocket : openStream)(overSocket ? url.replace(/^http/, "ws") : url, {
+      onOpen() {
+        socketWorks ||= overSocket;
+        connectIn(timeout);
+        // A node that answers and then says nothing may have an app with a long period.
+        timeout = Math.min(2 * timeout, 16 * FRAME_SILENCE_MS);
+      },
+      onReply(/** @type {Frame} */ frame) {
+        if (link !== own) return;
+        const now = performance.now();
+        if (hasFrame) timeout = Math.max(FRAME_SILENCE_MS, 2 * (now - lastFrameAt));
+        [hasFrame, lastFrameAt] = [true, now];
+        connectIn(timeout);
+        onFrame(frame);
+      },
+      onClose: () => link === own && connectIn(REDIAL_MS * (0.75 + Math.random() / 2)),
+    });
+    link = own;
+    connectIn(overSocket && !socketWorks && url.startsWith("https") ? SOCKET_HANG_MS : FRAME_SILENCE_MS);
   };
-  connect(timeout);
+  connect();
 
   return {
     send(message) {
-      if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+      if (performance.now() - lastFrameAt < timeout && !link?.hasBacklog()) link?.send(message);
     },
     close,
   };

@@ -42,14 +42,32 @@ export class Gate {
   }
 
   /**
+   * The time between renewals, and whether two parents get them in turn.
+   *
+   * A link has three tries within a TTL if the period allows, and never waits for more than two thirds of it. Two links
+   * cover for each other, so each waits until a quarter is left, or the time of one retransmission.
+   * @param {number} period
+   * @param {boolean} hasTwoParents
+   */
+  renewal(period, hasTwoParents) {
+    const ttl = this.action.ttl_ms ?? 1000;
+    const [alone, shared] = [Math.max(ttl / 3, Math.min(period, (ttl * 2) / 3)), ttl - Math.max(ttl / 4, 250)];
+    return hasTwoParents && shared > alone ? { every: shared / 2, inTurn: true } : { every: alone, inTurn: false };
+  }
+
+  /**
    * When the held value should next be sent.
    * @param {number} period
+   * @param {boolean} hasTwoParents
    */
-  due(period) {
-    const ttl = this.action.ttl_ms ?? 1000;
-    // Three tries within a TTL if the period allows, and never later than two thirds of it.
-    const renewAt = this.held === null ? Infinity : this.sentAt + Math.max(ttl / 3, Math.min(period, (ttl * 2) / 3));
+  due(period, hasTwoParents) {
+    const renewAt = this.held === null ? Infinity : this.sentAt + this.renewal(period, hasTwoParents).every;
     return this.hasChanged() ? Math.min(renewAt, this.changedAt + period) : renewAt;
+  }
+
+  /** Whether every server lacks the held value. Otherwise sending it is only a renewal. */
+  isNews() {
+    return this.sentAt === LONG_AGO || this.hasChanged();
   }
 
   /**

@@ -3,7 +3,14 @@
 import { Gate, LONG_AGO, readValue } from "./gate.js";
 
 /** @import { Action, Joined, Refusal, Value } from "./protocol" */
-/** @typedef {{ action: string, value?: Value, seq: number }} Message */
+
+/**
+ * A message, and whom it is for. Changes go to every parent, a renewal to the one that has waited longest, and presses
+ * and ballots to the one that answers for them.
+ * @typedef {object} Outgoing
+ * @property {"all" | "next" | "primary"} to
+ * @property {{ action?: string, value?: Value, values?: Record<string, Value>, seq: number }} message
+ */
 
 /**
  * A press or a ballot that the host has yet to answer.
@@ -17,12 +24,17 @@ const RESEND_MS = 3000;
 // 80 messages a second is a little under a server's limit, which leaves room for joins and for bunching on the way.
 const MESSAGE_INTERVAL_MS = 1000 / 80;
 const BURST = 20;
+// Bytes of names and choices in one message. Numbers and quoting take less than three times as much again.
+const MESSAGE_TEXT = 1024;
+const utf8 = new TextEncoder();
 
 export class Inputs {
   /** @param {number} seq The last number that the source has used. */
   constructor(seq) {
     this.seq = seq;
     this.period = 0;
+    /** Whether the source has two parents that can take its renewals in turn. */
+    this.hasTwoParents = false;
     /** @type {Action[]} */
     this.actions = [];
     /** @type {string[]} The ballots that take no votes. */
@@ -114,7 +126,7 @@ export class Inputs {
   /** When the next message is due. */
   deadline() {
     const due = Math.min(
-      ...this.gates.map((gate) => gate.due(this.period)),
+      ...this.gates.map((gate) => gate.due(this.period, this.hasTwoParents)),
       ...[...this.unanswered.values()].map(({ due }) => due),
       this.queued.length && this.unanswered.size < MAX_PENDING ? LONG_AGO : Infinity,
     );
@@ -129,8 +141,8 @@ export class Inputs {
     if (this.deadline() > now) return undefined;
     this.bucketFullAt = Math.max(this.bucketFullAt, now) + MESSAGE_INTERVAL_MS;
     // When the rate limit cannot carry everything, values take turns with presses and ballots.
-    if (this.seq % 2 === 0) return this.nextValue(now) ?? this.nextPending(now);
-    return this.nextPending(now) ?? this.nextValue(now);
+    if (this.seq % 2 === 0) return this.nextValues(now) ?? this.nextPending(now);
+    return this.nextPending(now) ?? this.nextValues(now);
   }
 
   /**
@@ -142,32 +154,46 @@ export class Inputs {
   }
 
   /**
+   * If any value is due, one message takes them all, or as many as fit.
    * @private
    * @param {number} now
-   * @returns {Message | undefined}
+   * @returns {Outgoing | undefined}
    */
-  nextValue(now) {
-    const due = this.gates.filter((gate) => gate.due(this.period) <= now);
-    const [gate] = due.sort((a, b) => a.due(this.period) - b.due(this.period));
-    return gate && { action: gate.action.name, value: gate.send(now), seq: ++this.seq };
+  nextValues(now) {
+    /** @type {(gate: Gate) => number} */
+    const due = (gate) => gate.due(this.period, this.hasTwoParents);
+    const held = this.gates.filter((gate) => (gate.held ?? gate.sent) !== null).sort((a, b) => due(a) - due(b));
+    if (!held.length || due(held[0]) > now) return undefined;
+    let bytes = 0;
+    const taken = held.filter(({ action, held }) => {
+      const fits = bytes < MESSAGE_TEXT;
+      bytes += utf8.encode(action.name + (typeof held === "string" ? held : "")).length;
+      return fits;
+    });
+    const inTurn = (/** @type {Gate} */ gate) => !gate.isNews() && gate.renewal(this.period, this.hasTwoParents).inTurn;
+    const to = taken.length === held.length && held.every(inTurn) ? "next" : "all";
+    const values = taken.map((gate) => /** @type {const} */ ([gate.action.name, gate.send(now)]));
+    const [[action, value]] = values;
+    const content = values.length > 1 ? { values: Object.fromEntries(values) } : { action, value };
+    return { to, message: { ...content, seq: ++this.seq } };
   }
 
   /**
    * A resend if one is due, or else the first in the queue.
    * @private
    * @param {number} now
-   * @returns {Message | undefined}
+   * @returns {Outgoing | undefined}
    */
   nextPending(now) {
     for (const [seq, pending] of this.unanswered) {
       if (pending.due > now) continue;
       pending.due = now + RESEND_MS;
-      return { action: pending.action, value: pending.value, seq };
+      return { to: "primary", message: { action: pending.action, value: pending.value, seq } };
     }
     const pending = this.unanswered.size < MAX_PENDING ? this.queued.shift() : undefined;
     if (!pending) return undefined;
     if (pending.ballot) this.discard(({ action }, sent) => sent && action === pending.action);
     this.unanswered.set(++this.seq, { ...pending, due: now + RESEND_MS });
-    return { action: pending.action, value: pending.value, seq: this.seq };
+    return { to: "primary", message: { action: pending.action, value: pending.value, seq: this.seq } };
   }
 }

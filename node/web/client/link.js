@@ -1,13 +1,21 @@
 // One link to one server, over a WebSocket or over plain requests.
 
-/** @import { Reply } from "./protocol" */
-/** @typedef {{ send(message: object): void, close(): void }} Link */
-/** @typedef {{ onReply(reply: Reply): void, onClose(): void }} Listener */
+/** @typedef {{ send(message: object): void, hasBacklog(): boolean, close(): void }} Link */
+/**
+ * @template Reply
+ * @typedef {{ onReply(reply: Reply): void, onClose(): void, onOpen?(): void }} Listener
+ */
+
+const BACKLOG_BYTES = 256;
+
+/** @type {Map<string, number>} How many WebSockets to each address have failed in a row. */
+const failures = new Map();
 
 /**
  * Messages may be sent at once: they wait until the socket is open.
  * @param {string} url
- * @param {Listener} listener
+ * @template Reply
+ * @param {Listener<Reply>} listener
  * @returns {Link}
  */
 export function openSocket(url, listener) {
@@ -15,28 +23,82 @@ export function openSocket(url, listener) {
   const waiting = [];
   /** @type {WebSocket | undefined} */
   let socket;
-  try {
+  const check = new AbortController();
+  const connect = () => {
+    check.signal.throwIfAborted();
     socket = new WebSocket(url);
-    socket.onopen = () => waiting.splice(0).forEach((text) => socket?.send(text));
+    failures.set(url, (failures.get(url) ?? 0) + 1);
+    socket.onopen = () => {
+      failures.delete(url);
+      listener.onOpen?.();
+      waiting.splice(0).forEach((text) => socket?.send(text));
+    };
     socket.onmessage = (event) => listener.onReply(JSON.parse(event.data));
     socket.onclose = listener.onClose;
-  } catch {
-    // Most browsers refuse ws:// from an https page.
-    setTimeout(listener.onClose);
-  }
+  };
+  const page = new URL("/sage.js", url.replace(/^ws/, "http"));
+  // Firefox delays a WebSocket longer after each failure, by up to a minute. A plain request has no such penalty, so
+  // it finds out whether the server is back.
+  const needsCheck = (failures.get(url) ?? 0) >= 2 && page.protocol === location.protocol;
+  const dial = async () => {
+    if (needsCheck) await fetch(page, { method: "HEAD", mode: "no-cors", cache: "no-store", signal: check.signal });
+    connect();
+  };
+  // Most browsers refuse ws:// from an https page.
+  dial().catch(listener.onClose);
   return {
     send(message) {
       if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
       else waiting.push(JSON.stringify(message));
     },
-    close: () => socket?.close(),
+    // A browser counts what was sent in this very task too, so a few messages are no backlog yet.
+    hasBacklog: () => (socket?.bufferedAmount ?? 0) > BACKLOG_BYTES,
+    close() {
+      check.abort();
+      socket?.close();
+    },
+  };
+}
+
+/**
+ * Reads JSON lines from one long response, for browsers whose secure WebSocket hangs. Messages are posted to `url`.
+ * @param {string} url
+ * @template Reply
+ * @param {Listener<Reply>} listener
+ * @returns {Link}
+ */
+export function openStream(url, listener) {
+  const reading = new AbortController();
+  let sending = false;
+  const read = async () => {
+    const { ok, body } = await fetch(url, { signal: reading.signal });
+    if (!ok || !body) return;
+    listener.onOpen?.();
+    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
+      const lines = (rest + chunk.value).split("\n");
+      rest = lines.pop() ?? "";
+      // As with a socket, a listener that throws must not end the link.
+      for (const line of lines) queueMicrotask(() => listener.onReply(JSON.parse(line)));
+    }
+  };
+  read().then(listener.onClose, listener.onClose);
+  return {
+    send(message) {
+      const done = () => (sending = false);
+      sending = true;
+      fetch(url, { method: "POST", body: JSON.stringify(message), signal: reading.signal }).then(done, done);
+    },
+    hasBacklog: () => sending,
+    close: () => reading.abort(),
   };
 }
 
 /**
  * For browsers whose secure WebSocket hangs on a self-signed certificate.
  * @param {string} url
- * @param {Listener} listener
+ * @template Reply
+ * @param {Listener<Reply>} listener
  * @returns {Link}
  */
 export function openPolling(url, listener) {
@@ -78,6 +140,7 @@ export function openPolling(url, listener) {
       waiting.push(JSON.stringify(message));
       flush().catch(listener.onClose);
     },
+    hasBacklog: () => waiting.length > 0,
     close() {
       polling.abort();
       flush().catch(listener.onClose);

@@ -1,10 +1,11 @@
 // Which servers a source has links to: the page's own at first, two if it can, and others when one
 // fails or is crowded.
 
+import { LONG_AGO } from "./gate.js";
 import { openPolling, openSocket } from "./link.js";
 
 /** @import { Link } from "./link.js" */
-/** @import { Joined, Reply, Server } from "./protocol" */
+/** @import { Joined, Reply, Server, Value } from "./protocol" */
 
 /**
  * One way to reach one server.
@@ -19,16 +20,27 @@ import { openPolling, openSocket } from "./link.js";
  * @property {boolean} spare Whether the server was told that it may take this link away.
  * @property {number} lastReceived
  * @property {number} lastSent
- * @property {Map<string, number>} valueSentAt When the server, if overloaded, was last sent each action's value.
+ * @property {number} renewedAt When the server was last sent the values.
+ * @property {number} [lookedAt] When a look was sent that has yet to be answered.
+ * @property {{ values: Record<string, Value>, seq: number }} [waiting] Values that wait for the link's backlog to clear.
  * @property {Joined} [terms] The server's last `joined` message.
  * @property {string} [others] The other servers in that message, sorted and joined.
  */
 
-// A server sends something every second. After this much silence another server is sought.
+// A server sends something every second. After this much silence another is sought, unless its terms allow more.
 const SILENCE_MS = 1500;
+// How many times as rare the heartbeats of a spare link are.
+const SPARE_QUIET = 3;
 const DEAD_MS = 10_000;
 // How long one dial has before another starts beside it.
 const STAGGER_MS = 500;
+// A message may have 4,096 bytes, and a character takes up to three.
+const MERGED_CHARACTERS = 1300;
+// How long a WebSocket that has never worked may hang before plain requests are tried. It is https that makes it hang.
+const HANG_MS = { https: 1000, http: 8000 };
+
+/** @type {(route: Route) => boolean} */
+const isSocket = (route) => route.url.startsWith("ws");
 
 /** @type {(min: number, max: number) => number} */
 const randomBetween = (min, max) => min + Math.random() * (max - min);
@@ -54,8 +66,17 @@ export class Parents {
     /** @type {Map<string, { at: number, count: number }>} */
     this.failures = new Map();
     this.wanted = 1;
+    /** @type {boolean | undefined} Whether the channel is full; unknown until the first terms. */
+    this.congested = undefined;
+    /** Whether a WebSocket to the page's own server has ever answered. From then on nothing else is tried. */
+    this.socketWorks = false;
+    /** The dials since a parent last accepted the source. */
+    this.attempts = 0;
+    /** A factor for this source's waits, so that a room which has lost its server does not dial as one. */
+    this.jitter = randomBetween(0.75, 1.25);
     this.lastAttempt = -Infinity;
-    this.nextLook = performance.now() + randomBetween(5000, 15_000);
+    this.nextLook = 0;
+    this.planLook();
     /** @type {{ parent: Parent, better: string } | undefined} */
     this.plannedMove = undefined;
   }
@@ -66,7 +87,8 @@ export class Parents {
     const rank = (parent) =>
       (this.isWorking(parent) ? 0 : 4) +
       (parent.state === "good" ? 0 : 2) +
-      (parent.route.url.startsWith("ws") ? 0 : 1);
+      (isSocket(parent.route) ? 0 : 1) +
+      (parent.spare ? 0.5 : 0);
     const joined = this.all.filter((parent) => ["good", "crowded", "hostless"].includes(parent.state));
     return joined.sort((a, b) => rank(a) - rank(b));
   }
@@ -81,9 +103,20 @@ export class Parents {
 
   /** @param {Parent} parent */
   isResponsive(parent) {
-    // Until it has accepted the source, a server sends no heartbeats.
-    const timeout = ["open", "joining"].includes(parent.state) ? 2 * SILENCE_MS : SILENCE_MS;
-    return parent.state !== "dialling" && performance.now() - parent.lastReceived < timeout;
+    return parent.state !== "dialling" && performance.now() - parent.lastReceived < this.timeout(parent);
+  }
+
+  /**
+   * The silence after which a link is taken to have failed.
+   * @param {Parent} parent
+   */
+  timeout(parent) {
+    if (!["dialling", "open", "joining"].includes(parent.state))
+      return Math.max(SILENCE_MS, parent.terms?.silence_ms ?? 0) * (parent.spare ? SPARE_QUIET : 1);
+    // Until it has accepted the source, a server sends no heartbeats. If it has only just served the page, or has said
+    // that the channel is full, it is far more likely slow than gone.
+    const [least, most] = this.congested === false ? [2400, 3200] : [6000, 20_000];
+    return this.jitter * Math.min(most, least * 1.5 ** Math.max(0, this.attempts - 1));
   }
 
   /**
@@ -91,16 +124,37 @@ export class Parents {
    * @param {number} now
    */
   nextSilence(now) {
-    return Math.min(...this.all.map(({ lastReceived }) => lastReceived + SILENCE_MS).filter((at) => at > now));
+    return Math.min(...this.all.map((parent) => parent.lastReceived + this.timeout(parent)).filter((at) => at > now));
   }
 
   /**
+   * Sends a message with the time, by which servers measure the channel's queue.
    * @param {Parent} parent
    * @param {object} message
    */
   send(parent, message) {
     parent.lastSent = performance.now();
-    parent.link.send(message);
+    parent.link.send({ ...message, sent_ms: Math.round(parent.lastSent) });
+  }
+
+  /**
+   * Sends values, or with no `message` those that wait. While the link has a backlog, new values replace waiting ones.
+   * @param {Parent} parent
+   * @param {import("./inputs.js").Outgoing["message"]} [message]
+   */
+  sendValues(parent, message) {
+    if (message && !parent.waiting && !parent.link.hasBacklog()) return this.send(parent, message);
+    if (message) {
+      const { action = "", value = null, values = { [action]: value }, seq } = message;
+      const [earlier, merged] = [parent.waiting, { values: { ...parent.waiting?.values, ...values }, seq }];
+      const fits = JSON.stringify(merged).length < MERGED_CHARACTERS;
+      if (earlier && !fits) this.send(parent, earlier);
+      parent.waiting = fits ? merged : { values, seq };
+    }
+    if (parent.waiting && (document.hidden || !parent.link.hasBacklog())) {
+      this.send(parent, parent.waiting);
+      parent.waiting = undefined;
+    }
   }
 
   /**
@@ -117,7 +171,7 @@ export class Parents {
     if (parent.route.home) this.homeNode = here.id;
     const first = this.plannedMove;
     this.plannedMove = undefined;
-    if (parent.state !== "good" || this.goodCount() < this.wanted) return;
+    if (parent.state !== "good" || this.goodCount() < this.wanted || this.congested) return;
     const free = this.routes().map((route) => route.node);
     const better = servers.filter(
       (server) => free.includes(server.id) && (1.15 * (server.clients + 1)) / server.share < here.clients / here.share,
@@ -133,33 +187,55 @@ export class Parents {
   /**
    * A server has accepted the source.
    * @param {Parent} parent
-   * @param {boolean} live
-   * @param {string[]} others
+   * @param {Joined} terms
    */
-  onJoined(parent, live, others) {
+  onJoined(parent, terms) {
+    const { live, servers: others } = (parent.terms = terms);
+    if (isSocket(parent.route)) this.attempts = 0;
     if (!live || parent.state !== "crowded") parent.state = live ? "good" : "hostless";
     this.failures.delete(parent.route.url);
     const unknown = others.some((address) => this.offered.every((server) => server.http !== address));
     const named = [...others].sort().join();
+    if (terms.congested) return;
     if (unknown && parent.others !== named)
       this.nextLook = Math.min(this.nextLook, performance.now() + randomBetween(0, 700));
     parent.others = named;
   }
 
+  /**
+   * Takes on the terms that the source follows.
+   * @param {Joined} terms
+   */
+  follow({ links, congested = false }) {
+    this.wanted = links;
+    const isChange = congested !== Boolean(this.congested);
+    this.congested = congested;
+    // A look that is due soon is about a new server.
+    if (isChange && (congested || this.nextLook > performance.now() + 15_000)) this.planLook();
+  }
+
+  /** On a full channel a move would cost packets and save none, so looks are rare. */
+  planLook() {
+    this.nextLook = performance.now() + randomBetween(5000, 15_000) * (this.congested ? 10 : 1);
+  }
+
   /** Works towards the wanted number of good parents. */
   maintain() {
     const now = performance.now();
-    for (const parent of this.all) if (now - parent.lastReceived > DEAD_MS) this.drop(parent);
+    for (const parent of this.all)
+      if (now - parent.lastReceived > Math.max(DEAD_MS, 2 * this.timeout(parent))) this.drop(parent);
     const joined = this.joined();
     joined.forEach((parent, place) => {
       const duplicate = joined.slice(0, place).some((other) => other.route.node === parent.route.node);
       if (duplicate || place >= this.wanted) this.drop(parent);
     });
 
-    const needsParent = this.goodCount() < this.wanted;
+    // Plain requests cost four times the packets, so a source that uses them keeps trying for a WebSocket.
+    const needsParent = this.goodCount() < this.wanted || joined.some((parent) => !isSocket(parent.route));
     const waiting = this.all.some((parent) => parent.state === "open" && this.isResponsive(parent));
     // A host that one server has lost is probably gone for all of them.
-    const stagger = joined.some((parent) => parent.state === "hostless") ? 4 * STAGGER_MS : STAGGER_MS;
+    const isHostless = joined.some((parent) => parent.state === "hostless");
+    const stagger = STAGGER_MS * (this.congested ? 8 * this.jitter : isHostless ? 4 : 1);
     const underWay = this.all.some((parent) => !joined.includes(parent)) || stagger > STAGGER_MS;
     const route = needsParent && !waiting ? this.routes()[0] : undefined;
     if (route && (!underWay || now - this.lastAttempt >= stagger)) this.dial(route);
@@ -168,13 +244,22 @@ export class Parents {
       // A crowded parent is kept if no better server can be reached.
       if (parent.state === "crowded" && !route && now - this.lastAttempt > 4 * STAGGER_MS) parent.state = "good";
       if (parent.state === "open" && !needsParent) this.drop(parent);
-      else if (["open", "hostless"].includes(parent.state) && now - parent.lastSent >= 1000) this.look(parent);
+      else if (["open", "hostless"].includes(parent.state) && this.mayAskAgain(parent, now)) this.look(parent);
     }
     if (now >= this.nextLook && joined.length) {
-      this.nextLook = now + randomBetween(5000, 15_000);
+      this.planLook();
       const again = joined.find((parent) => parent === this.plannedMove?.parent);
       this.look(again ?? joined[Math.floor(randomBetween(0, joined.length))], Boolean(again));
     }
+  }
+
+  /**
+   * Whether it is time for another look. One that has yet to be answered is not repeated: TCP does that.
+   * @param {Parent} parent
+   * @param {number} now
+   */
+  mayAskAgain(parent, now) {
+    return parent.lookedAt === undefined && now - parent.lastSent >= (this.congested ? 5000 : 1000);
   }
 
   /** @param {Parent} parent */
@@ -195,7 +280,7 @@ export class Parents {
     return this.all.filter((parent) => parent.state === "good" && this.isResponsive(parent)).length;
   }
 
-  /** The routes that could be dialled now, best first. Plain requests cost most, and are only for a first link. */
+  /** The routes that could be dialled now, best first. Plain requests are only for a WebSocket that cannot work. */
   routes() {
     const connected = this.all.some((parent) => this.isWorking(parent));
     /** @type {Route} */
@@ -208,14 +293,25 @@ export class Parents {
         if (id === this.homeNode) return [home];
         return http ? schemes.map((scheme) => ({ url: `${scheme}://${http}/play`, node: id })) : [];
       });
-    if (!connected) routes.push(home, { ...home, url: `${this.home}/play` });
+    const isPolling = this.all.some((parent) => !isSocket(parent.route));
+    if (!connected || isPolling) routes.push(home);
+    const hang = this.home.startsWith("https") ? HANG_MS.https : HANG_MS.http;
+    const hangs = this.all.some(({ route, lastReceived }) => route.home && performance.now() - lastReceived > hang);
+    if (!connected && !this.socketWorks && (hangs || this.failures.has(home.url)))
+      routes.push({ ...home, url: `${this.home}/play` });
     const free = routes.filter((route) => {
       const { at, count } = this.failures.get(route.url) ?? { at: -Infinity, count: 0 };
-      const avoid = connected ? Math.min(10_000 * count, 60_000) : 700;
+      const retry = Math.min(700 * 1.3 ** (count - 1), this.congested ? 8000 : 1500) * this.jitter;
+      const avoid = !connected
+        ? retry
+        : isPolling
+          ? Math.min(1000 * 2 ** count, 60_000)
+          : Math.min(10_000 * count, 60_000);
       /** @type {(parent: Parent) => boolean} */
       const taken = (parent) =>
-        (parent.route.url === route.url && (connected || performance.now() - parent.lastReceived < 2 * SILENCE_MS)) ||
-        (parent.route.node === route.node && this.isResponsive(parent));
+        (parent.route.url === route.url &&
+          (connected || performance.now() - parent.lastReceived < Math.max(2 * SILENCE_MS, this.timeout(parent)))) ||
+        (parent.route.node === route.node && this.isResponsive(parent) && (isSocket(parent.route) || !isSocket(route)));
       return performance.now() - at >= avoid && !this.all.some(taken);
     });
     /** @type {(route: Route) => number} */
@@ -227,10 +323,12 @@ export class Parents {
   /** @param {Route} route */
   dial(route) {
     const now = (this.lastAttempt = performance.now());
-    const link = (route.url.startsWith("ws") ? openSocket : openPolling)(route.url, {
-      onReply: (reply) => {
+    this.attempts += 1;
+    const link = (isSocket(route) ? openSocket : openPolling)(route.url, {
+      onReply: (/** @type {Reply} */ reply) => {
         if (!this.all.includes(parent)) return;
         parent.lastReceived = performance.now();
+        if (route.home && isSocket(route)) this.socketWorks = true;
         if (parent.state === "dialling") parent.state = "open";
         this.onReply(parent, reply);
       },
@@ -248,7 +346,7 @@ export class Parents {
       spare: false,
       lastReceived: now,
       lastSent: now,
-      valueSentAt: new Map(),
+      renewedAt: LONG_AGO,
     };
     this.all.push(parent);
     this.look(parent);

@@ -37,6 +37,8 @@ export interface Joined {
   actions: Action[];
   servers: string[];
   links: number;
+  silence_ms: number;
+  congested?: boolean;
   live: boolean;
   rounds?: Record<string, number>;
   closed?: string[];

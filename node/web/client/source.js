@@ -52,6 +52,7 @@ export class Source {
       (parent, placing) => {
         // A new link may lead to a host that has changed its mind.
         if (parent.state === "dialling" && !this.membership?.code) this.refusedUntil = 0;
+        parent.lookedAt = performance.now();
         this.parents.send(parent, { look: this.membership?.app ?? this.options.app ?? true, placing });
       },
       () => this.update(),
@@ -180,6 +181,7 @@ export class Source {
    */
   onOffer(parent, offer) {
     const current = this.membership?.app;
+    parent.lookedAt = undefined;
     // Two servers may disagree for a moment, so only the primary decides.
     if (parent === this.primary || !this.primary || !this.parents.isWorking(this.primary)) {
       this.apps = offer.apps;
@@ -233,6 +235,8 @@ export class Source {
     if (!this.membership || performance.now() < this.refusedUntil) return;
     if (!this.terms && others.some(({ state }) => state === "joining")) return;
     const { app, group, code } = this.membership;
+    // A spare link has had few heartbeats, so its time-out starts now.
+    if (parent.spare && this.parents.isResponsive(parent)) parent.lastReceived = performance.now();
     parent.spare = parent !== this.primary && others.some((other) => other.state === "good" && !other.spare);
     if (parent.state === "open") parent.state = "joining";
     const results = !parent.spare && Boolean(this.options.onResult);
@@ -245,6 +249,7 @@ export class Source {
       code,
       run: this.run,
       heartbeat: true,
+      quiet: true,
       resume: !isNewChoice && Boolean(group ?? this.terms),
       spare: parent.spare,
       results,
@@ -260,10 +265,9 @@ export class Source {
   onJoined(parent, terms, membership) {
     if (parent.state === "open") return;
     if (parent.state === "joining") this.inputs.repeatValues();
-    this.parents.onJoined(parent, terms.live, terms.servers);
+    this.parents.onJoined(parent, terms);
     // The show has moved on, and the offer says where to.
     if ((terms.featured ?? terms.app) !== terms.app && !this.options.app) this.parents.look(parent);
-    parent.terms = terms;
     this.followTerms(membership);
   }
 
@@ -276,7 +280,10 @@ export class Source {
     const joined = this.parents.joined();
     const working = joined.filter((parent) => this.parents.isWorking(parent));
     const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []).reverse();
-    const [terms, old] = [offered.sort((a, b) => b.epoch - a.epoch || a.period_ms - b.period_ms)[0], this.terms];
+    offered.sort(
+      (a, b) => b.epoch - a.epoch || Number(!a.congested) - Number(!b.congested) || a.period_ms - b.period_ms,
+    );
+    const [terms, old] = [offered[0], this.terms];
     if (!terms || (terms === this.comparedTerms && old)) return;
     // A parent that has lost the host may be behind.
     if (old && terms.epoch < old.epoch && !terms.live) return;
@@ -292,7 +299,7 @@ export class Source {
       this.inputs.repeatUnanswered();
     }
     if (inputTerms(old) !== inputTerms(terms)) this.inputs.adopt(terms);
-    this.parents.wanted = terms.links;
+    this.parents.follow(terms);
     membership.group = terms.group;
     // The options choose only the first group and code. After that, the player's own choices stand.
     this.options.group = undefined;
@@ -392,20 +399,26 @@ export class Source {
   flush(now) {
     if (!this.primary) return;
     const joined = this.parents.joined();
-    for (let message; (message = this.inputs.next(now));) {
-      if (!this.inputs.gate(message.action)) {
+    /** @type {(parent: Parent) => number} How much longer than the source's period a parent's is. */
+    const slower = (parent) => Math.max(0, (parent.terms?.period_ms ?? 0) - (this.terms?.period_ms ?? 0));
+    this.inputs.hasTwoParents =
+      joined.length === 2 && joined.every((parent) => !slower(parent) && this.parents.isWorking(parent));
+    for (let outgoing; (outgoing = this.inputs.next(now));) {
+      const { to, message } = outgoing;
+      if (to === "primary") {
         this.parents.send(this.primary, message);
         continue;
       }
-      for (const parent of joined) {
-        const slower = (parent.terms?.period_ms ?? 0) - (this.terms?.period_ms ?? 0);
-        if (slower > 0 && message.value !== null) {
-          if (now - (parent.valueSentAt.get(message.action) ?? -Infinity) < slower) continue;
-          parent.valueSentAt.set(message.action, now);
-        }
-        this.parents.send(parent, message);
+      const withdraws = Object.values(message.values ?? [message.value]).includes(null);
+      const takes = (/** @type {Parent} */ parent) =>
+        withdraws || now === parent.renewedAt || now - parent.renewedAt >= slower(parent);
+      const longestWaiting = [...joined].sort((a, b) => a.renewedAt - b.renewedAt).slice(0, 1);
+      for (const parent of to === "next" ? longestWaiting : joined.filter(takes)) {
+        if (!withdraws || !slower(parent)) parent.renewedAt = now;
+        this.parents.sendValues(parent, message);
       }
     }
+    joined.forEach((parent) => this.parents.sendValues(parent));
   }
 
   /**

@@ -5,8 +5,9 @@ use super::{Adaptation, Tuning};
 
 /// The paper's `PeriodAdapter`: moves the period that an overloaded server asks of its sources.
 ///
-/// Periods are multiples of the app's. The results are kept within the `min` and `max` of its `[adapt]`. It is
-/// called on the thread that runs the protocol, so it must not block.
+/// Periods are multiples of the app's. The results are kept within the `min` and `max` of its `[adapt]`. A host has a
+/// second adapter for a full radio channel, whose multiples choose how much is given up. Both are called on the
+/// thread that runs the protocol, so they must not block.
 pub trait PeriodAdapter: Send {
     /// The server is overloaded.
     fn increase(&mut self, period: f64) -> f64;

@@ -61,6 +61,11 @@ impl Tuning {
     }
 }
 
+/// The app's adapter. The server's `own` takes its place, unless the app wants none.
+pub(crate) fn adapter_for(app: &crate::App, own: Option<&AdapterMaker>) -> Option<Box<dyn PeriodAdapter>> {
+    adapters::new(app.spec().adaptation, app.spec().adapt).map(|named| own.map_or(named, |make| make()))
+}
+
 /// Watches one server's ticks of one app, and sets the period that it asks for.
 pub(crate) struct PeriodController {
     adapter: Option<Box<dyn PeriodAdapter>>,
@@ -85,14 +90,13 @@ impl PeriodController {
     /// After a gap this long, what has piled up says nothing about load.
     const SLEEP: Duration = Duration::from_secs(5);
 
-    /// The server's `own` adapter takes the place of the app's, unless the app wants none.
     pub fn for_app(app: &crate::App, own: Option<&AdapterMaker>) -> Self {
-        Self::new(app.period(), app.spec().adaptation, app.spec().adapt, own)
+        Self::new(app.period(), adapter_for(app, own), app.spec().adapt)
     }
 
-    fn new(base: Duration, adaptation: Adaptation, tuning: Tuning, own: Option<&AdapterMaker>) -> Self {
+    fn new(base: Duration, adapter: Option<Box<dyn PeriodAdapter>>, tuning: Tuning) -> Self {
         Self {
-            adapter: adapters::new(adaptation, tuning).map(|named| own.map_or(named, |make| make())),
+            adapter,
             tuning,
             base,
             stretch: 1.0,
@@ -153,7 +157,8 @@ mod tests {
 
     /// The periods that a 200 ms app goes through if its ticks fail for so many seconds.
     fn periods(adaptation: Adaptation, overloaded_for: u32) -> Vec<u32> {
-        let mut controller = PeriodController::new(millis(200), adaptation, Tuning::DEFAULT, None);
+        let mut controller =
+            PeriodController::new(millis(200), adapters::new(adaptation, Tuning::DEFAULT), Tuning::DEFAULT);
         let mut periods: Vec<u32> = (0..3000)
             .map(|step| {
                 controller.waited(millis(if step < 10 * overloaded_for { 5000 } else { 0 }));

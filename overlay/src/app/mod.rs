@@ -217,6 +217,11 @@ impl App {
 }
 
 impl Group {
+    /// Whether holders run a script on the group's values.
+    pub fn folds_by_script(&self) -> bool {
+        self.scripts.iter().flatten().any(|script| script.folds())
+    }
+
     /// The index among the continuous actions of the action that has this index among all.
     pub fn continuous_index(&self, action: u8) -> usize {
         self.actions[..usize::from(action)].iter().filter(|earlier| earlier.kind() == Kind::Continuous).count()

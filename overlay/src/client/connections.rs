@@ -4,21 +4,28 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use litemap::LiteMap;
+use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Time, listed, quoted};
 
 use super::ClientConfig;
 use crate::membership::unreachable;
 use crate::outbox::Outbox;
 use crate::wire::{self, Hello, Message};
-use crate::{Input, LinkId, NodeId, Offer, Output, Request, ServerOffer, limits};
+use crate::{Input, LinkId, NodeId, Offer, Output, Reply, Request, Rng, ServerOffer, limits};
 
-/// A server speaks every second. After this much silence another is sought.
+/// A server speaks every second. After this much silence another is sought, unless its terms allow more.
 pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_millis(1500);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(20);
 /// How long one attempt has before another starts beside it.
 pub(super) const STAGGER: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_millis(500);
+/// The longest wait between two dials of a search, and for an answer before a question is asked again.
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// How long a measured round trip says anything about the network.
+const ROUND_TRIP_LIFETIME: Duration = Duration::from_secs(4);
+/// A dial and a join take about this many round trips.
+const JOIN_ROUND_TRIPS: u32 = 8;
 
 const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
@@ -37,6 +44,9 @@ pub(super) struct Connections {
     search: Option<Search>,
     /// The apps that a server last named.
     running: Option<Vec<String>>,
+    /// The time that the last look took, and when it was answered.
+    round_trip: (Duration, Time),
+    jitter: Rng,
 }
 
 pub(super) struct Connection {
@@ -49,6 +59,10 @@ pub(super) struct Connection {
     pub heard: Time,
     pub spoke: Time,
     pub looked: Time,
+    /// Whether a look has yet to be answered.
+    looking: bool,
+    /// The silence after which the server counts as gone.
+    pub silence: Duration,
     sent: u64,
     /// How many messages the server should have had by its next heartbeat.
     expected_count: u64,
@@ -69,6 +83,8 @@ pub(super) enum ConnectionEvent {
 impl Connections {
     pub fn new(config: ClientConfig) -> Self {
         Self {
+            jitter: Rng::seed_from_u64(!config.seed),
+            round_trip: (Duration::ZERO, Time::LONG_AGO),
             config,
             links: LiteMap::new(),
             hints: LiteMap::new(),
@@ -101,13 +117,19 @@ impl Connections {
         self.send_all(now, [link], &message, out);
     }
 
-    pub fn send_all(
-        &mut self,
-        now: Time,
-        links: impl IntoIterator<Item = LinkId>,
-        message: &Message,
-        out: &mut Outbox,
-    ) {
+    /// Sends a request with the time, by which servers measure the channel's queue.
+    pub fn request(&mut self, now: Time, links: impl IntoIterator<Item = LinkId>, request: Request, out: &mut Outbox) {
+        self.send_all(now, links, &timed(now, request), out);
+    }
+
+    /// How long one attempt has before another starts beside it. On a slow network a second would only slow the first.
+    pub fn stagger(&self, now: Time) -> Duration {
+        let (took, at) = self.round_trip;
+        let measured = if now - at < ROUND_TRIP_LIFETIME + took { took } else { Duration::ZERO };
+        (measured * JOIN_ROUND_TRIPS).clamp(STAGGER, 2 * LONGEST_RETRY)
+    }
+
+    fn send_all(&mut self, now: Time, links: impl IntoIterator<Item = LinkId>, message: &Message, out: &mut Outbox) {
         let note = |link: &LinkId| {
             self.links
                 .get_mut(link)
@@ -118,8 +140,8 @@ impl Connections {
     }
 
     pub fn look(&mut self, now: Time, link: LinkId, placing: bool, out: &mut Outbox) {
-        self.links.entry(link).and_modify(|connection| connection.looked = now);
-        self.send(now, link, Message::Request(Request::Look { app: self.config.app.clone(), placing }), out);
+        self.links.entry(link).and_modify(|connection| (connection.looked, connection.looking) = (now, true));
+        self.request(now, [link], Request::Look { app: self.config.app.clone(), placing }, out);
     }
 
     /// Takes in an offer, and says whether it is about a running app that this client wants.
@@ -162,9 +184,12 @@ impl Connections {
             .filter(|(_, connection)| connection.established && now - connection.spoke >= KEEPALIVE)
         {
             (connection.spoke, connection.sent) = (now, connection.sent + 1);
-            out.send(link, Message::Request(Request::Here));
+            out.send(link, timed(now, Request::Here));
         }
-        let (&link, _) = self.links.iter().find(|(_, connection)| now - connection.heard >= CLOSE_TIMEOUT)?;
+        let (&link, _) = self
+            .links
+            .iter()
+            .find(|(_, connection)| now - connection.heard >= CLOSE_TIMEOUT.max(2 * connection.silence))?;
         Some(ConnectionEvent::Lost(link, self.close(link, out)?))
     }
 
@@ -176,21 +201,27 @@ impl Connections {
             search.browsing = true;
             out.push(Output::Browse(Some(BROWSE_EVERY)));
         }
-        if !search.warned && now - search.since >= WARNING_DELAY {
+        let searched = now - search.since;
+        if !search.warned && searched >= WARNING_DELAY {
             search.warned = true;
             out.warn(self.why_waiting(now));
         }
         let due = |(&link, connection): (&LinkId, &Connection)| {
-            (connection.established && idle(link) && now - connection.looked >= RETRY / 2).then_some(link)
+            let wait = if connection.looking { LONGEST_RETRY } else { RETRY / 2 };
+            (connection.established && idle(link) && now - connection.looked >= wait).then_some(link)
         };
         for link in self.links.iter().filter_map(due).collect::<Vec<_>>() {
             self.look(now, link, false, out);
         }
 
-        let established = || {
-            self.links.values().filter(|connection| connection.established && now - connection.heard < SILENCE_TIMEOUT)
+        let established =
+            || self.links.values().filter(|connection| connection.established && connection.is_responsive(now));
+        // A server that is answering, however slowly, is given time before others are dialled.
+        let is_answering = |connection: &Connection| {
+            (connection.is_handshaking() || (connection.established && connection.looking))
+                && now - connection.heard < LONGEST_RETRY
         };
-        if now < self.next_hint || established().count() >= MOST_ASKED {
+        if now < self.next_hint || self.links.values().any(is_answering) || established().count() >= MOST_ASKED {
             return;
         }
         let handshaking = || self.links.values().filter(|connection| connection.is_handshaking());
@@ -198,7 +229,9 @@ impl Connections {
             **next <= now && established().chain(handshaking()).all(|connection| connection.address != **address)
         });
         if let Some((&address, next)) = untried.min_by_key(|(_, next)| **next) {
-            (*next, self.next_hint) = (now + RETRY, now + STAGGER / 2);
+            // A search that lasts may be one of a whole room's, so its dials thin out.
+            let backoff = (searched / 8).min(LONGEST_RETRY / 2).mul_f64(self.jitter.random_range(0.5..1.0));
+            (*next, self.next_hint) = (now + RETRY + backoff, now + STAGGER / 2 + backoff);
             self.links.insert(out.dial(None, vec![address]), Connection::new(now, None, address));
         }
     }
@@ -213,9 +246,11 @@ impl Connections {
     /// Why there is nothing to join or watch.
     fn why_waiting(&self, now: Time) -> String {
         let wanted = self.config.app.as_ref().map_or("an app".into(), |app| quoted(app));
-        match self.running.as_deref().filter(|_| {
-            self.links.values().any(|connection| connection.established && now - connection.heard < SILENCE_TIMEOUT)
-        }) {
+        match self
+            .running
+            .as_deref()
+            .filter(|_| self.links.values().any(|connection| connection.established && connection.is_responsive(now)))
+        {
             None => self.why_no_server(),
             Some([]) => format!("waiting for {wanted}: none is running"),
             Some(apps) if self.config.app.as_ref().is_some_and(|app| apps.contains(app)) => {
@@ -244,6 +279,9 @@ impl Connections {
             _ => {}
         }
         connection.heard = now;
+        if matches!(message, Ok(Message::Reply(Reply::Offer(_)))) && std::mem::take(&mut connection.looking) {
+            self.round_trip = (now - connection.looked, now);
+        }
         let fault = match (message, connection.established, &self.config.key) {
             (message, true, _) => return Some(ConnectionEvent::Message(link, message.ok()?)),
             (Ok(Message::Hello(hello)), false, key) => {
@@ -277,7 +315,20 @@ impl Connections {
     }
 }
 
+fn timed(now: Time, request: Request) -> Message {
+    Message::Request(request, (now.micros() / 1000) as u32)
+}
+
 impl Connection {
+    pub fn is_responsive(&self, now: Time) -> bool {
+        now < self.silent_at()
+    }
+
+    /// When the server will count as gone, unless it speaks first.
+    pub fn silent_at(&self) -> Time {
+        self.heard + self.silence
+    }
+
     /// A server that is slow to shake hands has a crowd joining. Dialling again would only lengthen that queue.
     pub fn is_handshaking(&self) -> bool {
         self.reached && !self.established
@@ -292,6 +343,8 @@ impl Connection {
             heard: now,
             spoke: now,
             looked: now,
+            looking: false,
+            silence: SILENCE_TIMEOUT,
             sent: 0,
             expected_count: 0,
         }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted};
+use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted, renewal_interval};
+use smallvec::SmallVec;
 
 use crate::token_bucket::TokenBucket;
-use crate::{Act, ErrorCode, Joined, Refusal, Request, limits, millis};
+use crate::{Act, ErrorCode, Joined, Refusal, Request, Values, limits, millis};
 
 /// Presses that may wait to be sent.
 const QUEUE: usize = 256;
@@ -14,9 +15,13 @@ const QUEUE: usize = 256;
 const RESEND: Duration = Duration::from_secs(3);
 /// Messages a second: a little under the server's limit, which leaves room for joins and for bunching on the way.
 const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
+/// Bytes of names and choices in one message. Numbers and framing take less than as much again.
+const MESSAGE_TEXT: usize = limits::SOURCE_MESSAGE_BYTES / 4;
 
 pub(super) struct Inputs {
     period: Duration,
+    /// Whether the source has two parents that can take its renewals in turn.
+    has_two_parents: bool,
     controls: Vec<Control>,
     /// The ballots that take no votes.
     closed: Vec<String>,
@@ -49,17 +54,33 @@ struct Unanswered {
     due: Time,
 }
 
-/// Values go to every parent. Presses and ballots go to one, which answers for them.
 #[derive(PartialEq, Eq)]
 pub(super) enum Recipients {
+    /// Changes go to every parent.
     All,
-    One,
+    /// A renewal goes to the parent that has waited longest for one.
+    Next,
+    /// Presses and ballots go to the parent that answers for them.
+    Primary,
+}
+
+impl Control {
+    /// The time between renewals, and whether two parents get them in turn.
+    fn renewal(&self, period: Duration, has_two_parents: bool) -> (Duration, bool) {
+        let [alone, in_turn] = [false, has_two_parents].map(|two| renewal_interval(self.action.ttl(), period, two));
+        if in_turn > alone { (in_turn / 2, true) } else { (alone, false) }
+    }
+
+    fn plan(&mut self, period: Duration, has_two_parents: bool) {
+        self.due = self.gate.due(&self.action, period, self.renewal(period, has_two_parents).0);
+    }
 }
 
 impl Inputs {
     pub fn new() -> Self {
         Self {
             period: Duration::ZERO,
+            has_two_parents: false,
             controls: Vec::new(),
             closed: Vec::new(),
             queued: VecDeque::new(),
@@ -78,9 +99,10 @@ impl Inputs {
         for action in terms.actions.iter().take(limits::ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok()) {
             let old = old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous);
             let gate = Gate::repeating(old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?));
-            self.controls.push(Control { due: gate.due(&action, self.period), action, gate, highest: None });
+            self.controls.push(Control { due: Time::NEVER, action, gate, highest: None });
         }
         self.controls.shrink_to_fit();
+        self.plan();
         let allowed = |name: &str, value: &Option<Datum>| {
             let takes =
                 |action: &Action| action.name() == name && action.read(&value.clone().unwrap_or_default()).is_ok();
@@ -94,7 +116,7 @@ impl Inputs {
     }
 
     pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, label: Option<u64>) -> Result<(), Refusal> {
-        let Some(Control { action, gate, due, highest }) =
+        let Some(Control { action, gate, highest, .. }) =
             self.controls.iter_mut().find(|control| control.action.name() == name)
         else {
             let known = listed(self.controls.iter().map(|control| control.action.name()));
@@ -111,7 +133,8 @@ impl Inputs {
         match action.kind() {
             Kind::Continuous => {
                 gate.hold(value);
-                (*due, self.changed_at) = (gate.due(action, self.period), now);
+                self.changed_at = now;
+                self.plan();
             }
             _ if self.closed.iter().any(|closed| closed == name) => return Err(Refusal::closed(name)),
             _ if self.queued.len() >= QUEUE => {
@@ -153,8 +176,14 @@ impl Inputs {
             let held = control.gate.held();
             if held.is_some() {
                 control.gate = Gate::repeating(held);
-                control.due = control.gate.due(&control.action, self.period);
             }
+        }
+        self.plan();
+    }
+
+    pub fn set_two_parents(&mut self, has_two: bool) {
+        if std::mem::replace(&mut self.has_two_parents, has_two) != has_two {
+            self.plan();
         }
     }
 
@@ -177,9 +206,9 @@ impl Inputs {
         }
         // When the pace cannot carry everything, values and requests take turns.
         if self.seq.is_multiple_of(2) {
-            self.next_value(now).or_else(|| self.next_request(now))
+            self.next_values(now).or_else(|| self.next_request(now))
         } else {
-            self.next_request(now).or_else(|| self.next_value(now))
+            self.next_request(now).or_else(|| self.next_values(now))
         }
     }
 
@@ -198,15 +227,34 @@ impl Inputs {
         self.changed_at + (self.period * 2).min(Duration::from_secs(2)) + Duration::from_millis(100)
     }
 
-    fn next_value(&mut self, now: Time) -> Option<(Recipients, Request)> {
-        let Control { action, gate, due, .. } =
-            self.controls.iter_mut().filter(|control| control.due <= now).min_by_key(|control| control.due)?;
-        let (name, value) = (action.name().into(), gate.send(now, action).map(|value| action.write(value)));
-        *due = gate.due(action, self.period);
-        Some((
-            Recipients::All,
-            Request::Act(Act { action: name, value: Some(value.unwrap_or_default()), seq: Some(self.next_seq()) }),
-        ))
+    fn plan(&mut self) {
+        self.controls.iter_mut().for_each(|control| control.plan(self.period, self.has_two_parents));
+    }
+
+    /// If any value is due, one message takes them all, or as many as fit.
+    fn next_values(&mut self, now: Time) -> Option<(Recipients, Request)> {
+        let mut held: SmallVec<[_; 4]> = self.controls.iter_mut().filter(|own| own.gate.has_value_to_send()).collect();
+        held.sort_by_key(|control| control.due);
+        held.first().filter(|control| control.due <= now)?;
+        let (mut values, mut bytes, mut in_turn) = (SmallVec::<[_; 1]>::new(), 0, true);
+        for control in held {
+            in_turn &= bytes < MESSAGE_TEXT
+                && !control.gate.is_news(&control.action)
+                && control.renewal(self.period, self.has_two_parents).1;
+            if bytes < MESSAGE_TEXT {
+                let Control { action, gate, .. } = control;
+                let value = gate.send(now, action).map(|value| action.write(value)).unwrap_or_default();
+                bytes += action.name().len() + value.as_str().map_or(0, str::len);
+                values.push((action.name().to_owned(), value));
+                control.plan(self.period, self.has_two_parents);
+            }
+        }
+        let seq = Some(self.next_seq());
+        let request = match values.into_inner() {
+            Ok([(action, value)]) => Request::Act(Act { action, value: Some(value), seq }),
+            Err(values) => Request::Values(Values { values: values.into_vec(), seq }),
+        };
+        Some((if in_turn { Recipients::Next } else { Recipients::All }, request))
     }
 
     fn next_request(&mut self, now: Time) -> Option<(Recipients, Request)> {
@@ -219,7 +267,7 @@ impl Inputs {
         let (&seq, request) = self.unanswered.iter_mut().find(|(_, request)| request.due <= now)?;
         request.due = now + RESEND;
         Some((
-            Recipients::One,
+            Recipients::Primary,
             Request::Act(Act { action: request.action.clone(), value: request.value.clone(), seq: Some(seq) }),
         ))
     }

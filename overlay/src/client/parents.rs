@@ -10,14 +10,16 @@ use super::ClientConfig;
 use super::connections::{Connection, Connections, SILENCE_TIMEOUT, STAGGER};
 use super::rebalance::Rebalance;
 use crate::outbox::Outbox;
-use crate::wire::Message;
-use crate::{Join, LinkId, NodeId, Offer, Request, Rng, ServerOffer, limits};
+use crate::sessions::SPARE_QUIET;
+use crate::{Join, Joined, LinkId, NodeId, Offer, Request, Rng, ServerOffer, limits, millis};
 
 /// How long a server that failed or was full is left alone: by a source that has no parent, and by a source
 /// that only wants a spare.
 const AVOID: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
 /// The time between attempts while a parent says that the host is gone. The host is probably gone for all servers.
 const HOSTLESS_STAGGER: Duration = Duration::from_secs(2);
+/// The longest silence that a server's terms can ask a source to bear.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Parents {
     pub connections: Connections,
@@ -38,6 +40,14 @@ struct Attachment {
     state: State,
     /// Whether the server was told that it may take this link away.
     spare: bool,
+    /// The `silence_ms` of the server's terms.
+    silence: Duration,
+}
+
+impl Attachment {
+    fn link_silence(&self) -> Duration {
+        self.silence * if self.spare { SPARE_QUIET } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +87,7 @@ impl Parents {
                 !self.is_good(now, link),
                 !self.is_working(now, link),
                 self.is_quiet(now, link),
+                self.attachments[&link].spare,
                 self.attachments[&link].since,
             )
         });
@@ -97,7 +108,7 @@ impl Parents {
     }
 
     /// The server on `link` has accepted the source. Says whether that is news.
-    pub fn on_joined(&mut self, now: Time, link: LinkId, live: bool, others: usize) -> bool {
+    pub fn on_joined(&mut self, now: Time, link: LinkId, terms: &Joined) -> bool {
         let good = self.good(now);
         let Some(attachment) = self.attachments.get_mut(&link) else { return false };
         let is_new = attachment.state == State::Joining;
@@ -105,12 +116,18 @@ impl Parents {
             // An answer that was held up must not oust a parent that has been working meanwhile.
             attachment.since = now;
         }
-        if !live {
+        if !terms.live {
             attachment.state = State::Hostless;
         } else if attachment.state != State::Crowded {
             attachment.state = State::Good;
         }
-        if !is_new && good < self.wanted && others > 0 {
+        attachment.silence = millis(terms.silence_ms).clamp(SILENCE_TIMEOUT, LONGEST_SILENCE);
+        let (silence, is_spare) = (attachment.link_silence(), attachment.spare);
+        self.connections.links.entry(link).and_modify(|connection| connection.silence = silence);
+        if !is_spare {
+            self.rebalance.set_congested(now, terms.congested);
+        }
+        if !is_new && good < self.wanted && !terms.servers.is_empty() && !terms.congested {
             self.rebalance.look_soon(now);
         }
         is_new
@@ -150,24 +167,14 @@ impl Parents {
 
     /// The deadline of a source that is settled. Each heartbeat puts it off.
     pub fn settled_until(&self) -> Time {
-        self.connections
-            .links
-            .values()
-            .map(|connection| connection.heard + SILENCE_TIMEOUT)
-            .fold(self.rebalance.next_look, Time::min)
+        self.connections.links.values().map(Connection::silent_at).fold(self.rebalance.next_look, Time::min)
     }
 
     /// A source that has all the parents that it can get need not be woken often.
     pub fn deadline(&self, now: Time) -> Time {
         let unsettled =
             self.good(now) == 0 || self.connections.links.len() > self.good(now) || self.candidate(now).is_some();
-        let silence = self
-            .connections
-            .links
-            .values()
-            .map(|connection| connection.heard + SILENCE_TIMEOUT)
-            .filter(|&quiet| quiet > now)
-            .min();
+        let silence = self.connections.links.values().map(Connection::silent_at).filter(|&quiet| quiet > now).min();
         let regular = now + if unsettled { STAGGER / 4 } else { Duration::from_secs(1) };
         silence.map_or(regular, |quiet| quiet.min(regular))
     }
@@ -194,8 +201,9 @@ impl Parents {
             .find(|&(&link, attachment)| attachment.state == State::Hostless && !self.is_quiet(now, link));
         let hostless = hostless.map(|(&link, _)| link);
         let stagger = if hostless.is_some() { HOSTLESS_STAGGER } else { STAGGER };
+        let patience = self.connections.stagger(now);
         let under_way =
-            |attachment: &&Attachment| attachment.state == State::Joining && now - attachment.since < STAGGER;
+            |attachment: &&Attachment| attachment.state == State::Joining && now - attachment.since < patience;
         let may_try = good + self.attachments.values().filter(under_way).count() < self.wanted
             && (stagger == STAGGER || now - self.last_attempt >= stagger);
         match self.candidate(now).cloned() {
@@ -270,12 +278,15 @@ impl Parents {
             .links
             .iter()
             .find(|(_, connection)| {
-                connection.established && connection.node == Some(server.id) && now - connection.heard < SILENCE_TIMEOUT
+                connection.established && connection.node == Some(server.id) && connection.is_responsive(now)
             })
             .map(|(&link, _)| link);
         match open.or_else(|| self.connections.dial(now, server, out)) {
             Some(link) => {
-                self.attachments.insert(link, Attachment { since: now, state: State::Joining, spare: false });
+                self.attachments.insert(
+                    link,
+                    Attachment { since: now, state: State::Joining, spare: false, silence: SILENCE_TIMEOUT },
+                );
             }
             None => drop(self.failed.insert(server.id, now)),
         }
@@ -291,9 +302,14 @@ impl Parents {
             .any(|(&other, attachment)| other != link && !attachment.spare && self.is_good(now, other));
         let Some(attachment) = self.attachments.get_mut(&link) else { return };
         // A link that has joined only ever goes from spare to needed.
-        attachment.spare = spare && attachment.state == State::Joining;
-        let join = Join { spare: attachment.spare, ..self.join.clone() };
-        self.connections.send(now, link, Message::Request(Request::Join(Box::new(join))), out);
+        let was_spare = std::mem::replace(&mut attachment.spare, spare && attachment.state == State::Joining);
+        // A spare link has had few heartbeats, so its time-out starts now.
+        if let Some(connection) = self.connections.links.get_mut(&link).filter(|_| was_spare) {
+            (connection.heard, connection.silence) = (now, attachment.link_silence());
+        }
+        let join =
+            Join { spare: attachment.spare, results: self.join.results && !attachment.spare, ..self.join.clone() };
+        self.connections.request(now, [link], Request::Join(Box::new(join)), out);
     }
 
     fn close(&mut self, now: Time, link: LinkId, out: &mut Outbox) {
@@ -326,6 +342,6 @@ impl Parents {
     }
 
     fn is_quiet(&self, now: Time, link: LinkId) -> bool {
-        self.connection(link).is_none_or(|connection| now - connection.heard >= SILENCE_TIMEOUT)
+        self.connection(link).is_none_or(|connection| !connection.is_responsive(now))
     }
 }

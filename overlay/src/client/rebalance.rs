@@ -15,21 +15,30 @@ pub(super) struct Rebalance {
     pub next_look: Time,
     /// The link whose server is crowded, and the better server seen at the first look.
     pub considering: Option<(LinkId, NodeId)>,
+    /// On a full channel a move would cost packets and save none.
+    congested: bool,
     rng: Rng,
 }
 
 impl Rebalance {
     pub fn new(now: Time, rng: Rng) -> Self {
-        let mut rebalance = Self { next_look: now, considering: None, rng };
-        rebalance.wait(now, 5_000, 15_000);
+        let mut rebalance = Self { next_look: now, considering: None, congested: false, rng };
+        rebalance.plan_look(now);
         rebalance
     }
 
     /// Takes a look at one of `links`.
     pub fn look(&mut self, now: Time, links: &[LinkId]) -> LinkId {
-        self.wait(now, 5_000, 15_000);
+        self.plan_look(now);
         let again = self.considering.map(|(link, _)| link).filter(|link| links.contains(link));
         again.unwrap_or_else(|| links[self.rng.random_range(0..links.len())])
+    }
+
+    pub fn set_congested(&mut self, now: Time, congested: bool) {
+        if std::mem::replace(&mut self.congested, congested) != congested {
+            self.considering = None;
+            self.plan_look(now);
+        }
     }
 
     /// There is a new server, and this source wants another link.
@@ -49,7 +58,7 @@ impl Rebalance {
         is_free: impl Fn(NodeId) -> bool,
     ) -> bool {
         let first_look = self.considering.take();
-        let Some(here) = servers.iter().find(|server| server.here) else { return false };
+        let Some(here) = servers.iter().find(|server| server.here && !self.congested) else { return false };
         // The margin keeps a crowd from sloshing between servers that are about equal.
         let is_better = |server: &&ServerOffer| {
             let load = |clients: u32, share: u32| f64::from(clients) / f64::from(share);
@@ -65,6 +74,11 @@ impl Rebalance {
             self.wait(now, 0, 5_000);
         }
         false
+    }
+
+    fn plan_look(&mut self, now: Time) {
+        let rarer = if self.congested { 10 } else { 1 };
+        self.wait(now, 5_000 * rarer, 15_000 * rarer);
     }
 
     fn wait(&mut self, now: Time, least_ms: u64, most_ms: u64) {

@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json};
 use crate::wire::{self, Hello, Message};
 use crate::{
     Act, ClientConfig, ErrorCode, Identity, Input, Join, LinkId, Machine, NodeId, Offer, Output, Reply, Request,
-    ServerOffer, Source, SourceConfig,
+    ServerOffer, Source, SourceConfig, Values,
 };
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/source_scenarios");
@@ -153,11 +153,16 @@ fn expand(steps: &[Step]) -> Vec<Step> {
     all
 }
 
-/// Leaves out a join's random `run`, and makes 1 the same number as 1.0.
+/// Leaves out a join's `run` and `quiet`, sorts values, and makes 1 the same number as 1.0.
 fn comparable(mut request: Request) -> Request {
+    let as_number = |value: &mut Datum| *value = value.as_f64().map_or(value.clone(), Datum::Number);
     match &mut request {
-        Request::Join(join) => join.run.clear(),
-        Request::Act(Act { value: Some(value), .. }) => *value = value.as_f64().map_or(value.clone(), Datum::Number),
+        Request::Join(join) => (join.run, join.quiet) = Default::default(),
+        Request::Act(Act { value: Some(value), .. }) => as_number(value),
+        Request::Values(Values { values, .. }) => {
+            values.sort_by(|a, b| a.0.cmp(&b.0));
+            values.iter_mut().for_each(|(_, value)| as_number(value));
+        }
         _ => {}
     }
     request
@@ -273,9 +278,9 @@ impl World {
         let name = self.links[&link];
         let FakeServer { id, state, .. } = self.servers[&name];
         match message {
-            Message::Hello(_) | Message::Request(Request::Look { .. }) if state != LinkState::Up => {}
+            Message::Hello(_) | Message::Request(Request::Look { .. }, _) if state != LinkState::Up => {}
             Message::Hello(_) => self.send(link, &Message::Hello(Hello::new(true, None, id, self.source_id))),
-            Message::Request(Request::Look { .. }) => {
+            Message::Request(Request::Look { .. }, _) => {
                 let servers = self.servers.values().map(|server| ServerOffer {
                     id: server.id,
                     here: server.id == id,
@@ -289,7 +294,7 @@ impl World {
                 let offer = Offer { apps, app, featured: None, servers: servers.collect() };
                 self.send(link, &Message::Reply(Reply::Offer(Box::new(offer))));
             }
-            Message::Request(request) => {
+            Message::Request(request, _) => {
                 self.log.push(Event::Sends { at: self.at, server: name, request: comparable(request) })
             }
             other => panic!("a source sent {other:?}"),

@@ -13,7 +13,7 @@ use super::inputs::{Inputs, Recipients};
 use super::parents::Parents;
 use crate::outbox::Outbox;
 use crate::wire::Message;
-use crate::{Act, ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, millis};
+use crate::{ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, millis};
 
 /// How long a source that is finishing waits for an answer that does not come.
 const LAST_WAIT: Duration = Duration::from_secs(10);
@@ -30,12 +30,14 @@ pub struct SourceConfig {
     pub group: Option<String>,
     /// The app's join code.
     pub code: Option<String>,
+    /// Whether the source asks for its group's results, as a phone does.
+    pub results: bool,
 }
 
 impl SourceConfig {
     /// A source that takes the group that it is given.
     pub fn new(client: ClientConfig, id: String) -> Self {
-        Self { client, id, group: None, code: None }
+        Self { client, id, group: None, code: None, results: false }
     }
 }
 
@@ -49,8 +51,6 @@ pub struct Source {
     terms: Option<Joined>,
     /// What each parent last said.
     offered: LiteMap<LinkId, Box<Joined>>,
-    /// When each overloaded parent was last sent each action's value.
-    thinned: LiteMap<(LinkId, String), Time>,
     /// The parent that presses and ballots go to.
     primary: Option<LinkId>,
     /// Whether any parent works; unknown before the first does.
@@ -72,19 +72,20 @@ struct JoinedParent {
     link: LinkId,
     /// How much longer than the source's period the parent's is.
     slower: Duration,
+    /// When the parent was last sent the values.
+    renewed: Time,
 }
 
 impl Source {
     /// A source that has yet to find a server.
     pub fn new(now: Time, config: SourceConfig) -> Self {
-        let SourceConfig { client, id, group, code } = config;
-        let join = Join { id, group, code, run: format!("{:x}", client.seed), ..Join::default() };
+        let SourceConfig { client, id, group, code, results } = config;
+        let join = Join { id, group, code, results, quiet: true, run: format!("{:x}", client.seed), ..Join::default() };
         Self {
             parents: Parents::new(now, client, join),
             inputs: Inputs::new(),
             terms: None,
             offered: LiteMap::new(),
-            thinned: LiteMap::new(),
             primary: None,
             connected: None,
             give_up_at: None,
@@ -174,7 +175,7 @@ impl Source {
     }
 
     fn accept(&mut self, now: Time, link: LinkId, terms: Box<Joined>) {
-        if self.parents.on_joined(now, link, terms.live, terms.servers.len()) {
+        if self.parents.on_joined(now, link, &terms) {
             self.inputs.repeat_values();
         }
         self.offered.insert(link, terms);
@@ -183,16 +184,15 @@ impl Source {
     /// Follows the parent with the shortest period. An overloaded parent is sent only some of the values.
     fn follow_terms(&mut self, now: Time) {
         self.offered.retain(|&link, _| self.parents.connection(link).is_some());
-        self.thinned.retain(|(link, _), _| self.offered.contains_key(link));
         // A parent that has lost the host may be behind the other.
-        let best = self
-            .offered
-            .iter()
-            .max_by_key(|&(&link, terms)| (self.parents.is_working(now, link), terms.epoch, Reverse(terms.period_ms)));
+        let best = self.offered.iter().max_by_key(|&(&link, terms)| {
+            (self.parents.is_working(now, link), terms.epoch, terms.congested, Reverse(terms.period_ms))
+        });
         let Some((_, terms)) = best else { return };
         let is_same = |old: &Joined| {
             (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds, &old.closed)
                 == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds, &terms.closed)
+                && (old.links, old.presence_ms) == (terms.links, terms.presence_ms)
         };
         if self.terms.as_ref().is_some_and(|old| is_same(old) || (terms.epoch < old.epoch && !terms.live)) {
             return;
@@ -234,9 +234,11 @@ impl Source {
         let slower = |link| JoinedParent {
             link,
             slower: millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(period_ms))),
+            renewed: self.joined.iter().find(|old| old.link == link).map_or(Time::LONG_AGO, |old| old.renewed),
         };
-        self.joined.clear();
-        self.joined.extend(self.parents.joined(now).into_iter().map(slower));
+        self.joined = self.parents.joined(now).into_iter().map(slower).collect();
+        let is_prompt = |parent: &JoinedParent| parent.slower.is_zero() && self.parents.is_working(now, parent.link);
+        self.inputs.set_two_parents(self.joined.len() == 2 && self.joined.iter().all(is_prompt));
         if let Some(&JoinedParent { link: best, .. }) = self.joined.first()
             && self.primary != Some(best)
             && !self.primary.is_some_and(|link| self.parents.is_working(now, link))
@@ -251,26 +253,30 @@ impl Source {
     /// Sends what is due, and returns when more will be.
     fn send_due(&mut self, now: Time) -> Time {
         let Some(terms) = self.terms.as_ref().filter(|_| !self.joined.is_empty()) else { return Time::NEVER };
-        let (connections, joined) = (&mut self.parents.connections, || self.joined.iter().copied());
+        let connections = &mut self.parents.connections;
         while let Some((recipients, request)) = self.inputs.next(now) {
-            let is_for = |&JoinedParent { link, slower }: &JoinedParent| match (&recipients, &request) {
-                (Recipients::One, _) => Some(link) == self.primary,
-                (_, Request::Act(Act { action, value: Some(value), .. })) if !slower.is_zero() && !value.is_null() => {
-                    let last = self.thinned.entry((link, action.clone())).or_insert(Time::LONG_AGO);
-                    (now - *last >= slower).then(|| *last = now).is_some()
-                }
-                _ => true,
+            let next = self.joined.iter().min_by_key(|parent| parent.renewed).map(|parent| parent.link);
+            let withdraws = request.withdraws();
+            let takes = |parent: &&mut JoinedParent| match recipients {
+                Recipients::Primary => Some(parent.link) == self.primary,
+                Recipients::Next => Some(parent.link) == next,
+                Recipients::All => now - parent.renewed >= parent.slower || now == parent.renewed || withdraws,
             };
-            let mut links = joined().filter(is_for).map(|parent| parent.link);
+            let mut links = self.joined.iter_mut().filter(takes).map(|parent| {
+                if recipients != Recipients::Primary && (!withdraws || parent.slower.is_zero()) {
+                    parent.renewed = now;
+                }
+                parent.link
+            });
             // A source has two parents at most.
             let links = [links.next(), links.next()];
-            connections.send_all(now, links.into_iter().flatten(), &Message::Request(request), &mut self.out);
+            connections.request(now, links.into_iter().flatten(), request, &mut self.out);
         }
         let (mut deadline, every) = (self.inputs.deadline(), millis(terms.presence_ms.max(10)) / 3);
-        for JoinedParent { link, .. } in joined() {
+        for &JoinedParent { link, .. } in &self.joined {
             let Some(mut spoke) = connections.links.get(&link).map(|connection| connection.spoke) else { continue };
             if now - spoke >= every {
-                connections.send(now, link, Message::Request(Request::Here), &mut self.out);
+                connections.request(now, [link], Request::Here, &mut self.out);
                 spoke = now;
             }
             deadline = deadline.min(spoke + every);
@@ -303,8 +309,8 @@ impl Source {
         }
     }
 
-    fn leave(&mut self, verdict: Result<(), String>) {
-        let leave = Message::Request(Request::Leave(Some(self.inputs.next_seq())));
+    fn leave(&mut self, now: Time, verdict: Result<(), String>) {
+        let leave = Request::Leave(Some(self.inputs.next_seq()));
         let established = self
             .parents
             .connections
@@ -312,7 +318,8 @@ impl Source {
             .iter()
             .filter(|(_, connection)| connection.established)
             .map(|(&link, _)| link);
-        self.out.send_all(established, &leave);
+        let established = Vec::from_iter(established);
+        self.parents.connections.request(now, established, leave, &mut self.out);
         self.out.outputs.extend(self.parents.connections.links.keys().map(|&link| Output::Close(link)));
         self.out.push(Output::Done(verdict));
         self.deadline = Time::NEVER;
@@ -325,11 +332,15 @@ impl Machine for Source {
         std::mem::swap(out, &mut self.out.outputs);
         let event = self.parents.connections.handle(now, input, &mut self.out);
         let is_routine = now < self.next_review
-            && matches!((input, &event), (Input::Wake, _) | (_, Some(ConnectionEvent::Message(_, Message::Heard(_)))));
+            && matches!(
+                (input, &event),
+                (Input::Wake, _)
+                    | (_, Some(ConnectionEvent::Message(_, Message::Heard(_) | Message::Reply(Reply::Result(_)))))
+            );
         let event = event.or_else(|| (!is_routine).then(|| self.parents.connections.maintain(now, &mut self.out))?);
         let failure = event.and_then(|event| self.on_event(now, event).err());
         match failure.map(Err).or(matches!(input, Input::Stop).then_some(Ok(()))).or_else(|| self.verdict(now)) {
-            Some(verdict) => self.leave(verdict),
+            Some(verdict) => self.leave(now, verdict),
             None => {
                 if !is_routine {
                     self.review(now);

@@ -21,7 +21,7 @@ pub struct Coverage {
     pub fresh: f64,
 }
 
-/// The best summary seen of each cell: the freshest, then the most complete. Summaries of one cell replace
+/// The best summary seen of each cell: the freshest, then the most complete, then the last to come. Summaries of one cell replace
 /// each other and are never merged, whatever sent them.
 ///
 /// A holder that has only just been given a cell may not have heard every parent's replay yet. Its summary
@@ -40,7 +40,7 @@ impl CellSummaries {
     pub fn offer(&mut self, cell: usize, entry: CellSummary) {
         let (key, worth) =
             ((cell, entry.validity.provisional), |entry: &CellSummary| (entry.tick, entry.summary.completeness()));
-        if self.0.get(&key).is_none_or(|held| worth(&entry) > worth(held)) {
+        if self.0.get(&key).is_none_or(|held| worth(&entry) >= worth(held)) {
             self.0.insert(key, entry);
         }
     }

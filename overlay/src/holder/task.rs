@@ -8,6 +8,7 @@ use sage_aggregation::{Action, History, Mark, Slot, Time, Update, Value};
 use super::Work;
 use super::cell_summaries::{CellSummaries, CellSummary};
 use super::script_folds::ScriptFolds;
+use crate::air::Level;
 use crate::app::Group;
 use crate::outbox::Outbox;
 use crate::uplink::Schedule;
@@ -91,20 +92,13 @@ impl HeldTask {
             let cell = self.cells.entry(cell_of(source)).or_default();
             let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
             let until = |lifetime: Duration, usual: Duration| {
-                (mark.at + lifetime).min(sent + usual * most_stretch.ceil() as u32)
+                let longest = (usual * most_stretch.ceil() as u32).max(Level::SPARSEST.lifetime());
+                (mark.at + lifetime).min(sent + longest)
             };
             let (record, lifetime) = (cell.record(source), millis(lifetime_ms));
             if renews {
-                // The presence is stretched as much as the value's TTL is.
-                let stretched = if lifetime > usual {
-                    presence.mul_f64(lifetime.div_duration_f64(usual).min(most_stretch))
-                } else {
-                    presence
-                };
-                record.apply(
-                    Slot::Presence,
-                    Update { value: Some(Value::default()), mark, until: until(stretched, presence) },
-                );
+                let until = until(millis(batch.presence_ms), presence);
+                record.apply(Slot::Presence, Update { value: Some(Value::default()), mark, until });
             }
             let until = until(lifetime, usual);
             let before = match slot {

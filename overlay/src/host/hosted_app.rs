@@ -11,9 +11,11 @@ use serde::Serialize;
 use super::balance::Balance;
 use super::ballots::Ballots;
 use super::decisions::Decisions;
+use super::distant::DistantServers;
 use super::placement::Budgets;
 use super::presses::Presses;
 use super::{Controls, Hosting};
+use crate::air::AirController;
 use crate::holder::CellSummaries;
 use crate::id::ActionId;
 use crate::outbox::Outbox;
@@ -21,7 +23,7 @@ use crate::recent_map::RecentMap;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::{Assignment, Table};
 use crate::wire::{Message, Report};
-use crate::{App, Coverage, Finished, LinkId, NodeId, Output, millis};
+use crate::{AdapterMaker, App, Coverage, Finished, LinkId, NodeId, Output, millis};
 
 /// An app as its host alone knows it.
 #[derive(Clone, Debug, Serialize)]
@@ -39,6 +41,8 @@ pub struct HostView {
     pub coverage: Named<Coverage>,
     /// What has lately gone wrong in the app's scripts.
     pub faults: Vec<String>,
+    /// What to tell the operator, while the radio channel is full.
+    pub full_channel: Option<String>,
 }
 
 pub(crate) struct HostedApp {
@@ -48,6 +52,10 @@ pub(crate) struct HostedApp {
     pub(super) replayed: bool,
     pub(super) table: Arc<Table>,
     pub(super) budgets: Budgets,
+    pub(super) air: AirController,
+    /// What the operator has been told of a full channel, and when that last changed.
+    pub(super) air_warning: (Option<String>, Time),
+    pub(super) distant: DistantServers,
     /// Servers that have the settings and get the table.
     pub(super) ready: BTreeMap<LinkId, NodeId>,
     subscribers: BTreeSet<LinkId>,
@@ -70,7 +78,7 @@ pub(crate) struct HostedApp {
 }
 
 impl HostedApp {
-    pub fn new(now: Time, settings: Arc<Settings>, hosting: Hosting) -> Self {
+    pub fn new(now: Time, settings: Arc<Settings>, hosting: Hosting, adapter: Option<&AdapterMaker>) -> Self {
         let (app, budgets) = (&settings.app, Budgets::default());
         let groups = app.groups().len();
         let ballots = Ballots::resume(now, settings.epoch, app, hosting.ledger);
@@ -86,6 +94,9 @@ impl HostedApp {
                 ..Table::default()
             }),
             budgets,
+            air: AirController::new(app, adapter),
+            air_warning: (None, Time::LONG_AGO),
+            distant: DistantServers::default(),
             tick: 0,
             prepared: 0,
             last_frame: Arc::default(),
@@ -150,6 +161,7 @@ impl HostedApp {
             frame: self.last_frame.clone(),
             late_ms: self.lateness.as_secs_f64() * 1000.0,
             coverage: coverage.map(|(group, summaries)| (group.name.clone(), summaries.coverage(self.tick))).collect(),
+            full_channel: self.air_warning.0.clone(),
             faults: self.decisions.faults(&self.settings.app).collect(),
         }
     }

@@ -3,8 +3,10 @@
 mod balance;
 mod ballots;
 mod commands;
+mod congestion;
 mod controls;
 mod decisions;
+mod distant;
 mod edits;
 mod hop_budget;
 mod hosted_app;
@@ -29,7 +31,7 @@ use crate::outbox::Outbox;
 use crate::tickets::TicketHashes;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::{Gossip, Message};
-use crate::{App, Identity, NodeId};
+use crate::{AdapterMaker, App, Identity, NodeId};
 
 /// Gossip is not kept for latecomers. They get settings on their first link, or else from a repeat.
 const REPUBLISH_INTERVAL: Duration = Duration::from_secs(20);
@@ -62,6 +64,7 @@ impl Hosting {
 
 pub(crate) struct Host {
     identity: Identity,
+    adapter: Option<AdapterMaker>,
     apps: Vec<HostedApp>,
     next_publish: Time,
     /// The members that had a responsive link at the last upkeep.
@@ -69,12 +72,19 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(now: Time, identity: Identity, epoch: u64, hosting: Vec<Hosting>, membership: &mut Membership) -> Self {
-        let mut host = Self { identity, apps: Vec::new(), next_publish: now, responsive: BTreeSet::new() };
+    pub fn new(
+        now: Time,
+        identity: Identity,
+        epoch: u64,
+        hosting: Vec<Hosting>,
+        adapter: Option<AdapterMaker>,
+        membership: &mut Membership,
+    ) -> Self {
+        let mut host = Self { identity, adapter, apps: Vec::new(), next_publish: now, responsive: BTreeSet::new() };
         for hosting in hosting {
             let (app, tickets) = (hosting.app.clone(), TicketHashes::of(&hosting.app, &hosting.ticket_secret));
             let settings = Arc::new(Settings { host: host.identity.id(), epoch, counter: 0, layout: 0, app, tickets });
-            host.apps.push(HostedApp::new(now, settings.clone(), hosting));
+            host.apps.push(HostedApp::new(now, settings.clone(), hosting, host.adapter.as_ref()));
             host.publish(now, settings, membership);
         }
         host
@@ -109,8 +119,10 @@ impl Host {
         membership: &mut Membership,
         out: &mut Outbox,
     ) -> Result<(), String> {
+        let adapter = self.adapter.clone();
         let hosted = self.named(app.name()).ok_or_else(|| format!("this node does not host {}", quoted(app.name())))?;
         let settings = hosted.edit(now, app.clone(), ticket_secret)?;
+        hosted.air.retune(app, adapter.as_ref());
         self.publish(now, settings.clone(), membership);
         let own = membership.catalog.announcements(now, Some(settings.host));
         for announcement in own.filter(|announcement| announcement.tag == settings.tag()) {
@@ -136,7 +148,7 @@ impl Host {
             return;
         }
         let links = &membership.links;
-        let responsive = links.all().filter(|link| link.is_responsive(now)).map(|link| link.node).collect();
+        let responsive = links.all().filter(|link| links.is_responsive(now, link.id)).map(|link| link.node).collect();
         for node in &std::mem::replace(&mut self.responsive, responsive) - &self.responsive {
             if membership.members.beacon(node).is_some() {
                 membership.members.suspect(now, node);

@@ -5,7 +5,7 @@
 //! servers and reach the host by separate paths, with nothing to check.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sage_aggregation::Time;
@@ -13,6 +13,8 @@ use sage_qos::Rules;
 
 use super::HostedApp;
 use super::hop_budget::HopBudget;
+use crate::air::Level;
+use crate::app::Group;
 use crate::membership::Membership;
 use crate::outbox::Outbox;
 use crate::wire::Message;
@@ -35,20 +37,36 @@ impl HostedApp {
         let (links, members) = (&membership.links, &membership.members);
         let responsive = self.ready.iter().filter(|&(&link, _)| links.is_responsive(now, link));
         let responsive: BTreeMap<NodeId, LinkId> = responsive.map(|(&link, &node)| (node, link)).collect();
-        let assignments = |(task, current): (sage_qos::Task, &Vec<Assignment>)| {
+        let delays = responsive.iter().filter_map(|(&node, &link)| Some((node, links.delay(link)?))).collect();
+        let (distant, air, host) = (self.distant.follow(now, &delays), self.air.air(), self.settings.host);
+        let assignments = |((task, group), current): ((sage_qos::Task, &Group), &Vec<Assignment>)| {
             let candidate = |&node: &NodeId| {
                 let proposal = &members.beacon(node)?.proposal;
                 // A device's speed, divided among the tasks that it holds.
                 let share = || (proposal.class.capacity() * 60 / proposal.tasks.len() as u32).max(1);
                 proposal.tasks.contains(&task.id).then(|| Candidate { node, share: share() })
             };
-            let candidates: Vec<Candidate> = responsive.keys().filter_map(candidate).collect();
-            let max_children = self.settings.app.spec().max_children;
-            place(current, &candidates, rules.need(task.weights), max_children, self.settings.host)
+            let (mut candidates, copies) =
+                (Vec::from_iter(responsive.keys().filter_map(candidate)), rules.need(task.weights));
+            // A host that has selected the task needs no copy beside it: its own death ends the frames anyway. So it can
+            // spare a full channel the batches and reports, unless scripts need other processors.
+            let can_be_alone = !group.folds_by_script() && candidates.iter().any(|candidate| candidate.node == host);
+            let is_near = |candidate: &Candidate| !distant.contains(&candidate.node);
+            if can_be_alone && air.level > Level::CALM {
+                candidates.retain(|candidate| candidate.node == host);
+            } else if can_be_alone || candidates.iter().copied().filter(is_near).count() >= copies as usize {
+                candidates.retain(is_near);
+            }
+            place(current, &candidates, copies, self.settings.app.spec().max_children, host)
         };
-        let groups: Vec<_> = self.settings.tasks().zip(&self.table.groups).map(assignments).collect();
-        let delays = groups.iter().flatten().filter_map(|assignment| links.delay(*responsive.get(&assignment.node)?));
-        self.budgets.hop.follow(now, delays.max().unwrap_or_default());
+        let tasks = self.settings.tasks().zip(self.settings.app.groups());
+        let groups: Vec<_> = tasks.zip(&self.table.groups).map(assignments).collect();
+        // Holders must be on time, and so should the batches of any near server that has sources.
+        let holders: BTreeSet<NodeId> = groups.iter().flatten().map(|assignment| assignment.node).collect();
+        let is_parent =
+            |node| !distant.contains(&node) && members.beacon(node).is_some_and(|beacon| beacon.clients > 0);
+        let awaited = delays.iter().filter(|&(&node, _)| holders.contains(&node) || is_parent(node));
+        self.budgets.hop.follow(now, awaited.map(|(_, &delay)| delay).max().unwrap_or_default());
 
         if let Some(took) = self.budgets.longest_fold_ms.take() {
             self.budgets.fold.follow(now, millis(took));
@@ -56,7 +74,7 @@ impl HostedApp {
         self.budgets.decide.follow(now, self.decisions.slowest());
         // A script that takes longer than a period serves a later frame, however early it starts.
         let (app, period_ms) = (&self.settings.app, self.settings.app.spec().period_ms);
-        let folds = app.groups().iter().flat_map(|group| &group.scripts).flatten().any(|script| script.folds());
+        let folds = app.groups().iter().any(Group::folds_by_script);
         let mut table = Table {
             version: self.table.version,
             origin: self.table.origin,
@@ -66,6 +84,8 @@ impl HostedApp {
             fold_ms: if folds { self.budgets.fold.millis().min(period_ms) } else { 0 },
             decide_ms: if self.decisions.is_empty() { 0 } else { self.budgets.decide.millis().min(period_ms) },
             switches: self.controls.switches(app),
+            air,
+            distant: distant.into_iter().collect(),
         };
         if table != *self.table {
             debug_assert!(table.is_within_limits(), "no server would take it");

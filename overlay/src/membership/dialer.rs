@@ -10,8 +10,7 @@ use super::{Links, Members};
 use crate::outbox::Outbox;
 use crate::{LinkId, NodeId, limits};
 
-/// How long an address is tried after it was last found. It outlasts mDNS's own memory, which does
-/// not report an address twice.
+/// How long an address is tried after it was last found. Discovery reports it again for as long as it is there.
 const HINT_TTL: Duration = Duration::from_secs(600);
 /// The wait before an address that answered, but not as one of us, is tried again.
 const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
@@ -19,6 +18,8 @@ const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
 const HINTS_AT_ONCE: usize = 2;
 /// So many attempts take about 3 s.
 const ATTEMPTS_BEFORE_WARNING: u32 = 4;
+/// An address that discovery found is given about 10 s, since another address of the same node may answer first.
+const ATTEMPTS_WHEN_FOUND: u32 = 7;
 
 pub(crate) fn unreachable(address: SocketAddr) -> String {
     format!(
@@ -39,6 +40,8 @@ struct Hint {
     node: Option<NodeId>,
     /// The user gave this address, so the link may be the only way between two networks.
     pinned: bool,
+    /// Whether the node has been a member. Its loss has then been logged already.
+    met: bool,
     found: Time,
     backoff: Backoff,
 }
@@ -70,19 +73,30 @@ impl Dialer {
                 self.hints.iter().min_by_key(|(_, hint)| (hint.pinned, hint.found)).map(|(&address, _)| address);
             self.hints.retain(|&address, _| Some(address) != stalest);
         }
-        let hint =
-            self.hints.entry(address).or_insert(Hint { node, pinned: false, found: now, backoff: Backoff::FRESH });
+        let hint = self.hints.entry(address).or_insert(Hint {
+            node,
+            pinned: false,
+            met: false,
+            found: now,
+            backoff: Backoff::FRESH,
+        });
         if node.is_some() && node != hint.node {
-            (hint.node, hint.backoff) = (node, Backoff::FRESH);
+            (hint.node, hint.met, hint.backoff) = (node, false, Backoff::FRESH);
         }
         hint.pinned |= node.is_none();
         hint.found = now;
     }
 
+    /// The address of a member that has gone silent.
+    pub fn lost(&mut self, now: Time, address: SocketAddr, node: NodeId) {
+        self.found(now, address, Some(node));
+        self.hints.entry(address).and_modify(|hint| hint.met = true);
+    }
+
     /// The end of a dial: `node` answered as a server, or something else did.
     pub fn answered(&mut self, now: Time, link: LinkId, node: Option<NodeId>) {
         let Some(hint) = self.probing.remove(&link).and_then(|address| self.hints.get_mut(&address)) else { return };
-        hint.node = node.or(hint.node);
+        (hint.node, hint.met) = (node.or(hint.node), true);
         hint.backoff = Backoff {
             attempts: 0,
             next: now + if node.is_some() { Duration::from_millis(500) } else { FOREIGN_BACKOFF },
@@ -120,6 +134,7 @@ impl Dialer {
 
         self.hints.retain(|_, hint| now - hint.found < HINT_TTL);
         let is_known = |node| members.beacon(node).is_some() || links.responsive_to(now, node).is_some();
+        self.hints.values_mut().for_each(|hint| hint.met |= hint.node.is_some_and(is_known));
         let mut due: Vec<_> = self
             .hints
             .iter_mut()
@@ -128,7 +143,8 @@ impl Dialer {
         due.sort_by_key(|(_, hint)| (!hint.pinned, hint.backoff.next));
         for (&address, hint) in due.into_iter().take(HINTS_AT_ONCE) {
             hint.backoff.attempt(now);
-            if hint.pinned && hint.backoff.attempts == ATTEMPTS_BEFORE_WARNING {
+            let patience = if hint.pinned { ATTEMPTS_BEFORE_WARNING } else { ATTEMPTS_WHEN_FOUND };
+            if (hint.pinned || !hint.met) && hint.backoff.attempts == patience {
                 out.warn(unreachable(address));
             }
             // Whoever is there now is welcome: a server that restarts has a new id.

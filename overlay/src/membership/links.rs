@@ -24,6 +24,8 @@ pub(crate) struct Links {
     links: Keyed<LinkId, Link>,
     /// Each node's links, oldest first. Two nodes that dial each other at once have two, until one goes unneeded.
     by_node: BTreeMap<NodeId, Vec<LinkId>>,
+    /// What a full channel adds to every time-out.
+    pub patience: Duration,
 }
 
 pub(crate) struct Link {
@@ -44,7 +46,7 @@ pub(crate) struct Link {
 
 impl Links {
     pub fn new(me: NodeId) -> Self {
-        Self { me, links: Keyed::default(), by_node: BTreeMap::new() }
+        Self { me, links: Keyed::default(), by_node: BTreeMap::new(), patience: Duration::ZERO }
     }
 
     pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, opened: Time, out: &mut Outbox) {
@@ -78,7 +80,7 @@ impl Links {
     /// Notes that a message arrived, and says from whom, unless the link has flooded.
     pub fn on_message(&mut self, now: Time, id: LinkId) -> Option<NodeId> {
         let link = self.links.get_mut(&id)?;
-        if !link.is_responsive(now) {
+        if !link.is_responsive(now - self.patience) {
             link.steady = now;
         }
         link.heard = now;
@@ -111,7 +113,9 @@ impl Links {
                 link.needed = now;
             }
             let replaced = self.by_node[&link.node].iter().rev().skip(limits::SERVER_LINKS).any(|&old| old == id);
-            if link.flooded || replaced || now - link.answered >= CLOSE_TIMEOUT || now - link.needed >= IDLE_TIMEOUT {
+            let patient = now - 2 * self.patience;
+            let is_over = patient - link.answered >= CLOSE_TIMEOUT || patient - link.needed >= IDLE_TIMEOUT;
+            if link.flooded || replaced || is_over {
                 expired.push(id);
             } else if now - link.pinged >= PING_INTERVAL {
                 link.ping(now, need, out);
@@ -139,7 +143,7 @@ impl Links {
     }
 
     pub fn is_responsive(&self, now: Time, id: LinkId) -> bool {
-        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now))
+        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now - self.patience))
     }
 
     pub fn offset(&self, id: LinkId) -> Option<Offset> {
@@ -160,7 +164,7 @@ impl Links {
 }
 
 impl Link {
-    pub fn is_responsive(&self, now: Time) -> bool {
+    fn is_responsive(&self, now: Time) -> bool {
         now - self.heard < SILENCE_TIMEOUT && now - self.answered < SILENCE_TIMEOUT + 2 * PING_INTERVAL
     }
 

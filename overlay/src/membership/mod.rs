@@ -166,8 +166,8 @@ impl Membership {
     /// Drops the members that have gone silent. Their addresses stay as hints.
     pub fn expire_members(&mut self, now: Time, out: &mut Outbox) {
         self.links.all().for_each(|link| self.members.heard_on_link(link.node, link.heard));
-        for (node, addresses) in self.members.expire(now, out) {
-            addresses.into_iter().for_each(|address| self.dialer.found(now, address, Some(node)));
+        for (node, addresses) in self.members.expire(now - self.links.patience, out) {
+            addresses.into_iter().for_each(|address| self.dialer.lost(now, address, node));
         }
     }
 

@@ -4,6 +4,8 @@ mod host_queue;
 mod period;
 mod values;
 
+use std::time::Duration;
+
 use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value};
 
 pub(crate) use self::host_queue::{HostQueue, Pending};
@@ -21,6 +23,8 @@ pub(crate) struct Parent {
     /// Names this parent in batches.
     via: u32,
     next_batch: Time,
+    /// When to send the host what has changed since the last batch.
+    next_late_batch: Time,
 }
 
 /// A source, and the group that it is in.
@@ -34,7 +38,14 @@ impl Parent {
     /// `nonce` must differ for each parent of each server.
     pub fn new(app: &App, nonce: u32) -> Self {
         let (values, period) = (Values::new(app.groups().len()), PeriodInForce::new(app.spec().period_ms));
-        Self { host_queue: HostQueue::new(nonce), values, period, via: nonce, next_batch: Time::NEVER }
+        Self {
+            host_queue: HostQueue::new(nonce),
+            values,
+            period,
+            via: nonce,
+            next_batch: Time::NEVER,
+            next_late_batch: Time::NEVER,
+        }
     }
 
     pub fn period(&self) -> &PeriodInForce {
@@ -48,6 +59,17 @@ impl Parent {
 
     pub fn group_of(&self, now: Time, source: SourceKey) -> Option<u8> {
         self.values.group_of(now, source)
+    }
+
+    /// The app's own TTL of the shortest-lived value that a source holds.
+    pub fn shortest_ttl(&self, now: Time, uplink: &Uplink, who: GroupMember) -> Option<Duration> {
+        let actions = &uplink.app().groups()[usize::from(who.group)].continuous;
+        self.values.held(now, who).map(|index| actions[index].ttl()).min()
+    }
+
+    /// Some sources have yet to hear of shorter lifetimes, so the longer ones must hold.
+    pub fn keep_lifetimes(&mut self, now: Time) {
+        self.period.extend_grace(now);
     }
 
     /// The holders that the parent should have links to.
@@ -113,19 +135,20 @@ impl Parent {
     }
 
     pub fn detach(&mut self) {
-        self.next_batch = Time::NEVER;
+        (self.next_batch, self.next_late_batch) = (Time::NEVER, Time::NEVER);
         self.forget_routes();
     }
 
     /// Takes over the values and requests of the parent for an `older` layout, as far as `app` has a place for them.
     pub fn inherit(&mut self, mut old: Self, older: &App, app: &App) {
+        self.period.inherit(&old.period);
         self.values.inherit(&old.values, older, app);
         old.host_queue.translate(older, app);
         self.host_queue = old.host_queue;
     }
 
     pub fn deadline(&self) -> Time {
-        self.next_batch.min(self.host_queue.deadline())
+        self.next_batch.min(self.next_late_batch).min(self.host_queue.deadline())
     }
 
     /// Sends the host requests and the batches that are due by `due`.
@@ -134,8 +157,12 @@ impl Parent {
             self.host_queue.flush(now, uplink, out);
         }
         if let Some(header) = self.header(now, uplink).filter(|_| due >= self.next_batch) {
-            self.next_batch = Time::NEVER;
+            (self.next_batch, self.next_late_batch) = (Time::NEVER, Time::NEVER);
             self.values.flush(&header, out);
+        } else if due >= self.next_late_batch {
+            self.next_late_batch = Time::NEVER;
+            let host = uplink.settings().host;
+            self.header(now, uplink).into_iter().for_each(|header| self.values.preview(&header, host, out));
         }
     }
 
@@ -144,12 +171,14 @@ impl Parent {
     }
 
     fn header<'a>(&self, now: Time, uplink: &'a Uplink) -> Option<BatchHeader<'a>> {
-        Some(BatchHeader { now, tag: uplink.tag(), via: self.via, schedule: uplink.schedule()? })
+        let presence = self.period.lifetime(now, millis(uplink.app().spec().presence_ms));
+        Some(BatchHeader { now, tag: uplink.tag(), via: self.via, presence, schedule: uplink.schedule()? })
     }
 
     fn plan_batch(&mut self, now: Time, uplink: &Uplink) {
         if let Some(schedule) = uplink.schedule().filter(|_| self.next_batch == Time::NEVER) {
             self.next_batch = schedule.next_batch(now);
+            self.next_late_batch = schedule.late_batch(now, uplink.me() == uplink.settings().host);
         }
     }
 }

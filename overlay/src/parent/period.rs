@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Time, quoted};
 
+use crate::air::Level;
 use crate::membership::Members;
 use crate::outbox::Outbox;
 use crate::uplink::Uplink;
@@ -11,33 +12,63 @@ use crate::uplink::Uplink;
 /// How long a source may take to hear that the period is shorter again.
 const GRACE: Duration = Duration::from_secs(6);
 
-/// The app's period, or a longer one that this server or one above it asks for.
+/// The app's period, or a longer one that the channel, this server or one above it asks for.
 pub(crate) struct PeriodInForce {
     base_ms: u32,
     current_ms: u32,
-    /// A longer period that was lately in force. It sets lifetimes until `grace_until`.
-    grace_ms: u32,
+    /// The period that servers ask for because they are overloaded.
+    overload_ms: u32,
+    level: Level,
+    /// A longer period and a higher level that were lately in force. They set lifetimes until `grace_until`.
+    grace: (u32, Level),
     grace_until: Time,
 }
 
 impl PeriodInForce {
     pub(super) fn new(base_ms: u32) -> Self {
-        Self { base_ms, current_ms: base_ms, grace_ms: 0, grace_until: Time::LONG_AGO }
+        Self {
+            base_ms,
+            current_ms: base_ms,
+            overload_ms: base_ms,
+            level: Level::CALM,
+            grace: (0, Level::CALM),
+            grace_until: Time::LONG_AGO,
+        }
     }
 
     pub fn millis(&self) -> u32 {
         self.current_ms
     }
 
-    /// A TTL or a presence grows with the period, or slowed sources would expire between sends.
+    /// Keeps the level through an edit of the app.
+    pub(super) fn inherit(&mut self, old: &Self) {
+        self.level = old.level;
+    }
+
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    /// A TTL or a presence grows with the period and the level, or slowed sources would expire between sends.
     pub fn stretched(&self, lifetime: Duration) -> Duration {
-        if self.current_ms <= self.base_ms { lifetime } else { lifetime * self.current_ms / self.base_ms }
+        self.stretched_by((self.current_ms, self.level), lifetime)
     }
 
     /// How long something lasts that is said `now`, if the app gives it `usual`.
     pub(super) fn lifetime(&self, now: Time, usual: Duration) -> Duration {
-        let lenient = if now < self.grace_until { usual * self.grace_ms / self.base_ms } else { usual };
+        let lenient = if now < self.grace_until { self.stretched_by(self.grace, usual) } else { usual };
         self.stretched(usual).max(lenient)
+    }
+
+    /// Some sources have yet to be sent the terms, so a grace that is running starts again.
+    pub(super) fn extend_grace(&mut self, now: Time) {
+        if now < self.grace_until {
+            self.grace_until = now + GRACE;
+        }
+    }
+
+    fn stretched_by(&self, (period_ms, level): (u32, Level), usual: Duration) -> Duration {
+        level.lifetime().max(if period_ms <= self.base_ms { usual } else { usual * period_ms / self.base_ms })
     }
 
     /// Takes on the longest period that is asked for, and says whether lifetimes have grown.
@@ -55,17 +86,21 @@ impl PeriodInForce {
             .filter_map(|node| members.beacon(node)?.periods.iter().find(|(tag, _)| *tag == uplink.tag()));
         let longest = (f64::from(base) * uplink.app().spec().adapt.max) as u32;
         let period = asked.map(|&(_, period)| period.min(longest)).fold(own_ms, u32::max);
-        let before = std::mem::replace(&mut self.current_ms, period);
+        let before = std::mem::replace(&mut self.overload_ms, period);
         if before <= base && period > base {
             let who = if own_ms == period { "this device" } else { "a server above this one" };
             out.warn(format!("{who} is overloaded, so sources of {name} send less often for now"));
         } else if before > base && period <= base {
             out.info(format!("{name} is back at its own period"));
         }
-        if before > period.max(base) {
-            self.grace_ms = if now < self.grace_until { before.max(self.grace_ms) } else { before };
-            self.grace_until = now + GRACE;
+        let level = uplink.air().level;
+        let for_air = level.period_ms(base, uplink.app().spec().adapt.max);
+        let period = if for_air > base { period.max(for_air) } else { period };
+        let before = (std::mem::replace(&mut self.current_ms, period), std::mem::replace(&mut self.level, level));
+        if before.0 > period.max(base) || before.1.lifetime() > level.lifetime() {
+            let running = if now < self.grace_until { self.grace } else { before };
+            (self.grace, self.grace_until) = ((before.0.max(running.0), before.1.max(running.1)), now + GRACE);
         }
-        period > before.max(base)
+        period > before.0.max(base) || level.lifetime() > before.1.lifetime()
     }
 }

@@ -50,6 +50,7 @@ pub(super) struct BatchHeader<'a> {
     pub now: Time,
     pub tag: AppTag,
     pub via: u32,
+    pub presence: Duration,
     pub schedule: &'a Schedule,
 }
 
@@ -117,6 +118,15 @@ impl Values {
         self.groups.iter().position(has).map(|group| group as u8)
     }
 
+    /// The continuous actions of which a source holds a value.
+    pub fn held(&self, now: Time, GroupMember { group, source }: GroupMember) -> impl Iterator<Item = usize> {
+        let updates = self.groups[usize::from(group)].history.get(source).into_iter().flat_map(Record::updates);
+        updates.filter_map(move |(slot, update)| match slot {
+            Slot::Action(index) if update.value.is_some() && update.until > now => Some(index),
+            _ => None,
+        })
+    }
+
     /// The holders that this parent should have links to. Of many, it is only those that it has sources for, or
     /// pings would grow with the square of the servers. The host passes batches on until a link is made.
     pub fn holders(&self) -> impl Iterator<Item = NodeId> {
@@ -175,6 +185,16 @@ impl Values {
         }
     }
 
+    /// Sends one holder what has changed, ahead of the batch that will bring the same to all.
+    pub fn preview(&self, header: &BatchHeader<'_>, holder: NodeId, out: &mut Outbox) {
+        for (group, values) in (0..).zip(&self.groups) {
+            let Some(&route) = values.routes.get(&holder) else { continue };
+            let changed = values.changed.iter();
+            let changed = changed.filter_map(|(&source, &slots)| Some((source, slots, values.history.get(source)?)));
+            header.send(group, holder, route, &by_cell(header.now, &[], changed), out);
+        }
+    }
+
     pub fn sweep(&mut self, now: Time) {
         for values in &mut self.groups {
             values.history.sweep(now);
@@ -186,7 +206,8 @@ impl Values {
 
 impl BatchHeader<'_> {
     fn send(&self, group: u8, holder: NodeId, route: Route, events: &[Vec<Event>; CELLS], out: &mut Outbox) {
-        let &Self { now, tag, via, schedule } = self;
+        let &Self { now, tag, via, presence, schedule } = self;
+        let presence_ms = u32::try_from(presence.as_millis()).unwrap_or(u32::MAX);
         let cells = || table::each(route.cells).map(|cell| &events[cell]);
         let (mut events, mut left) = (cells().flatten().cloned(), cells().map(Vec::len).sum::<usize>());
         while left > 0 {
@@ -194,7 +215,7 @@ impl BatchHeader<'_> {
             batch.extend(events.by_ref().take(BATCH_EVENTS));
             left -= batch.len();
             let (to, sent) = (route.indirect.then_some(holder), schedule.offset.to_theirs(now));
-            out.send(route.link, Message::Batch(Batch { tag, group, via, to, sent, events: batch }));
+            out.send(route.link, Message::Batch(Batch { tag, group, via, to, sent, presence_ms, events: batch }));
         }
     }
 }

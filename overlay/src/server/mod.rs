@@ -5,6 +5,7 @@ mod status;
 mod timers;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sage_aggregation::Time;
 use sage_qos::{Proposal, Rules};
@@ -38,7 +39,14 @@ impl Server {
         let mut membership = Membership::new(now, me, config.incarnation, offer, rules, config.key);
         Self {
             rules,
-            host: Host::new(now, config.identity, config.incarnation, config.hosting, &mut membership),
+            host: Host::new(
+                now,
+                config.identity,
+                config.incarnation,
+                config.hosting,
+                config.adapter.clone(),
+                &mut membership,
+            ),
             membership,
             sessions: Sessions::default(),
             apps: ServedApps::new(me, config.seed, config.adapter),
@@ -62,7 +70,7 @@ impl Server {
             Input::Foreign(link) => membership.on_foreign(now, link),
             Input::Gossip(author, bytes) => membership.on_gossip(now, author, bytes, out),
             Input::Addresses { listen, http } => membership.set_addresses(listen, http),
-            Input::Behind(lag) => apps.note_lag(lag),
+            Input::Behind(lag) => self.note_lag(lag),
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
             Input::Stored(app) => host.named(app).into_iter().for_each(|app| app.on_stored(out)),
             Input::Computed(finished) => {
@@ -128,6 +136,9 @@ impl Server {
                     app.on_requests(now, link, from, requests, out);
                 }
             }
+            Message::Air(tag, report) => {
+                host.tagged(tag).into_iter().for_each(|app| app.on_air_report(now, from, report.clone()))
+            }
             Message::Report(report) => match (host.tagged(report.tag), apps.tagged(report.tag)) {
                 (Some(app), _) => app.on_report(now, report),
                 (_, Some(app)) => app.holder.on_report(&app.uplink, report, out),
@@ -173,6 +184,11 @@ impl Server {
         self.host.iter_mut().for_each(|app| app.on_closed(link));
     }
 
+    fn note_lag(&mut self, lag: Duration) {
+        self.apps.note_lag(lag);
+        self.sessions.note_lag(lag);
+    }
+
     /// Delivers this server's messages to itself.
     fn deliver_local(&mut self, now: Time) {
         while let Some(message) = self.out.local.pop_front() {
@@ -197,6 +213,7 @@ impl Machine for Server {
     }
 
     fn deadline(&self) -> Time {
-        self.apps.iter().map(ServedApp::deadline).fold(self.timers.deadline().min(self.host.deadline()), Time::min)
+        let own = self.timers.deadline().min(self.host.deadline()).min(self.sessions.deadline());
+        self.apps.iter().map(ServedApp::deadline).fold(own, Time::min)
     }
 }

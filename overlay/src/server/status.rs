@@ -1,5 +1,7 @@
 //! A server's view of the network, for people.
 
+use std::time::Duration;
+
 use sage_qos::TaskId;
 
 use super::Server;
@@ -7,7 +9,8 @@ use crate::served_app::ServedApp;
 use crate::wire::Beacon;
 use crate::wire::table::Assignment;
 use crate::{
-    App, AppStatus, HostView, NodeId, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus, Work, limits,
+    AirStatus, App, AppStatus, HostView, NodeId, NodeStatus, Outline, SeatStatus, Status, TableStatus, TaskStatus,
+    Work, limits,
 };
 
 impl Server {
@@ -51,7 +54,7 @@ impl Server {
             tasks: self.apps.iter().flat_map(|app| self.task_statuses(app)).collect(),
             nodes: self.membership.members.all().map(node_status).collect(),
             tables: self.tables(),
-            apps: self.apps.iter().map(app_status).collect(),
+            apps: self.apps.iter().map(|app| app_status(app, self.sessions.queue_delay())).collect(),
         }
     }
 
@@ -112,7 +115,8 @@ fn node_status((id, beacon): (NodeId, &Beacon)) -> NodeStatus {
     }
 }
 
-fn app_status(ServedApp { uplink, parent, .. }: &ServedApp) -> AppStatus {
+fn app_status(ServedApp { uplink, parent, .. }: &ServedApp, queue: Duration) -> AppStatus {
+    let (level, spec) = (parent.period().level(), uplink.app().spec());
     AppStatus {
         name: uplink.app().name().into(),
         host: uplink.settings().host,
@@ -122,5 +126,11 @@ fn app_status(ServedApp { uplink, parent, .. }: &ServedApp) -> AppStatus {
         hop_budget_ms: uplink.table().map(|table| table.budget_ms),
         script_budget_ms: uplink.table().map_or(0, |table| table.fold_ms.saturating_add(table.decide_ms)),
         live: uplink.is_live(),
+        air: AirStatus {
+            level: level.index() as u32,
+            given_up: level.given_up(spec.period_ms, spec.adapt.max),
+            least_ttl_ms: level.lifetime().as_millis() as u32,
+            queue_ms: queue.as_millis() as u32,
+        },
     }
 }

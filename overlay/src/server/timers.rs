@@ -8,11 +8,14 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::Server;
+use crate::sessions::Sessions;
 use crate::{Machine, Output};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// From a request for upkeep until it runs, so that a burst of changes is dealt with at once.
 const UPKEEP_DELAY: Duration = Duration::from_millis(10);
+/// The most that the measured queue adds to time-outs.
+const LONGEST_PATIENCE: Duration = Duration::from_secs(3);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Timers {
@@ -37,7 +40,7 @@ impl Timers {
 impl Server {
     /// Ticks run from the leaves to the root, so that a lone host's own events make this tick's frame.
     pub(super) fn on_wake(&mut self, now: Time) {
-        self.apps.note_lag(now - self.deadline());
+        self.note_lag(now - self.deadline());
         self.apps.iter_mut().for_each(|app| app.parent.flush(now, now, &app.uplink, &mut self.out));
         self.deliver_local(now);
         self.apps.iter_mut().for_each(|app| app.report(now, &self.membership.links, &mut self.out));
@@ -48,10 +51,16 @@ impl Server {
             self.out.take_upkeep_request();
             self.upkeep(now);
         }
+        if now >= self.sessions.deadline() {
+            self.with_sessions(now, Sessions::send_paced);
+        }
     }
 
     fn upkeep(&mut self, now: Time) {
-        let Self { membership, apps, host, out, .. } = self;
+        self.with_sessions(now, Sessions::report_air);
+        self.deliver_local(now);
+        let Self { membership, sessions, apps, host, out, .. } = self;
+        membership.links.patience = apps.patience().max((sessions.queue_delay() * 4).min(LONGEST_PATIENCE));
         membership.expire_members(now, out);
         host.suspect_silent_members(now, membership, out);
         membership.pace_browsing(out);
@@ -66,6 +75,7 @@ impl Server {
             app.follow_links(now, &membership.links, sessions.wants_frames(app.uplink.app().name()), out);
         }
         membership.select_tasks(now, apps.tasks());
+        host.iter_mut().for_each(|app| app.follow_air(now, &membership.members, out));
         host.iter_mut().for_each(|app| app.update_table(now, *rules, membership, out));
         membership.announce(now, apps.serving(), apps.folding(), out);
         if now >= timers.next_sweep {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sage_aggregation::{Kind, Time, listed, quoted};
+use sage_aggregation::{Action, Kind, Time, listed, quoted};
 
 use super::session::Participant;
 use super::{Context, Roster, Sessions};
@@ -10,14 +10,14 @@ use crate::parent::{GroupMember, Pending};
 use crate::served_app::ServedApp;
 use crate::source_protocol::read_value;
 use crate::wire::{HostRequest, PressNumber, Receipt};
-use crate::{Act, ErrorCode, LinkId, Refusal, Reply, Request, limits};
+use crate::{Act, ErrorCode, LinkId, Refusal, Reply, Request, Values, limits};
 
 impl Sessions {
     pub(super) fn on_input(&mut self, cx: &mut Context<'_>, link: LinkId, request: Request) -> Result<(), Refusal> {
         let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
         let Some((app, participant)) = participant.and_then(|own| Some((cx.apps.named_mut(&own.app)?, own))) else {
             return match request {
-                Request::Act(_) => {
+                Request::Act(_) | Request::Values(_) => {
                     Err(Refusal::new(ErrorCode::BadMessage, r#"join first: {"join":"APP","id":"SECRET"}"#))
                 }
                 _ => Ok(()),
@@ -30,6 +30,21 @@ impl Sessions {
             (Request::Act(act), Some(who)) => {
                 let roster = || &self.rosters[&participant.app];
                 forward(cx.now, link, (participant, who), act, app, roster)?
+            }
+            (Request::Values(Values { values, seq }), Some(who)) => {
+                let (own, mut result) = ((&*participant, who), Ok(()));
+                for (action, value) in values {
+                    let group = &app.uplink.app().groups()[usize::from(who.group)];
+                    let is_other = |known: &Action| known.name() == action && known.kind() != Kind::Continuous;
+                    result = result.and(if group.actions.iter().any(is_other) {
+                        let message = format!("{} is not continuous; send it with `action`", quoted(&action));
+                        Err(Refusal::new(ErrorCode::BadMessage, message))
+                    } else {
+                        let roster = || &self.rosters[&participant.app];
+                        forward(cx.now, link, own, Act { action, value: Some(value), seq }, app, roster)
+                    });
+                }
+                result?
             }
             (Request::Leave(seq), _) => self.remove_from_app(cx, link).into_iter().for_each(|left| left.leave(cx, seq)),
             (_, Some(who)) => app.parent.set_presence(cx.now, &app.uplink, who, None, true),

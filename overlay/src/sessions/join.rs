@@ -79,7 +79,10 @@ impl Sessions {
                 participant.group = Some(group);
                 backlog.extend(participant.backlog.drain(..).map(|request| (link, request)));
             }
-            roster.terms.send(cx.now, session, app, cx.rules, &ranking, cx.out);
+            // After an edit everybody joins again at once. On a full channel their terms wait for the rollout.
+            if !session.level.is_congested() || !roster.terms.is_before_edit(app.uplink.settings()) {
+                roster.terms.send(cx.now, session, app, cx.rules, &ranking, cx.out);
+            }
         }
         backlog.into_iter().for_each(|(link, request)| self.on_request(cx, link, Ok(request)));
     }

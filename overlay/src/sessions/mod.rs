@@ -6,21 +6,28 @@ mod join;
 mod join_throttle;
 mod offers;
 mod results;
+mod rollout;
 mod session;
 mod terms;
+mod traffic;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use sage_aggregation::{Frame, Keyed, SourceKey, Time};
 use sage_qos::Rules;
 
 use self::join_throttle::JoinThrottle;
+use self::offers::Ranking;
 use self::results::Results;
-pub(crate) use self::session::Encoding;
+use self::rollout::Rollout;
+pub(crate) use self::session::{Encoding, SPARE_QUIET};
 use self::session::{Participant, Session};
 use self::terms::Terms;
+use self::traffic::Traffic;
+use crate::air::DelayMeter;
 use crate::membership::Members;
 use crate::outbox::Outbox;
 use crate::recent_map::RecentMap;
@@ -28,6 +35,9 @@ use crate::served_app::ServedApps;
 use crate::source_protocol::check_size;
 use crate::wire::{self, Message};
 use crate::{App, ErrorCode, LinkId, Output, Refusal, Reply, Request, limits};
+
+/// Messages to many sources leave in small bursts at this interval, so that they make no queue.
+const PACE_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(crate) struct Sessions {
@@ -39,6 +49,9 @@ pub(crate) struct Sessions {
     watchers: BTreeMap<LinkId, String>,
     /// Whether this node's own program wants frames.
     has_local_reader: bool,
+    meter: DelayMeter,
+    /// When paced messages were last sent, while there are more.
+    paced_at: Option<Time>,
 }
 
 /// The sources of one app at this server.
@@ -49,8 +62,8 @@ struct Roster {
     result_links: BTreeSet<LinkId>,
     results: Results,
     terms: Terms,
-    /// Links that have not been sent the current terms.
-    outdated: Vec<LinkId>,
+    rollout: Rollout,
+    traffic: Traffic,
     /// Sources that have joined here, and may come back when joins are locked.
     admitted: RecentMap<SourceKey, (), { limits::ADMITTED }>,
 }
@@ -92,9 +105,9 @@ impl Sessions {
         let unreadable = |cause: String| Refusal::new(ErrorCode::BadMessage, cause);
         let request = match (session.is_within_rate(cx.now, cx.out), session.encoding) {
             (false, _) => return Received::Handled,
-            (true, Encoding::Json) => Request::from_json(bytes),
+            (true, Encoding::Json) => Request::timed_from_json(bytes),
             (true, Encoding::Cbor) => match check_size(bytes).map(|()| wire::decode(bytes)) {
-                Ok(Ok(Message::Request(request))) => Ok(request),
+                Ok(Ok(Message::Request(request, sent_ms))) => Ok((request, Some(sent_ms))),
                 Ok(Ok(Message::AskStatus)) => return Received::AsksStatus,
                 Ok(Ok(Message::Watch(app))) => {
                     self.watchers.insert(link, app);
@@ -106,8 +119,52 @@ impl Sessions {
                 Err(refusal) => Err(refusal),
             },
         };
-        self.on_request(cx, link, request);
+        if let Ok((_, Some(sent_ms))) = request {
+            self.meter.sample(cx.now, &mut session.delay, sent_ms);
+        }
+        self.on_request(cx, link, request.map(|(request, _)| request));
         Received::Handled
+    }
+
+    /// A message or a timer has waited this long for the server.
+    pub fn note_lag(&mut self, lag: Duration) {
+        self.meter.note_lag(lag);
+    }
+
+    /// How long the sources' messages are queueing on their way here.
+    pub fn queue_delay(&self) -> Duration {
+        self.meter.delay()
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.paced_at.map_or(Time::NEVER, |at| at + PACE_INTERVAL)
+    }
+
+    /// Sends the next few results, terms and heartbeats of a probe.
+    pub fn send_paced(&mut self, cx: &mut Context<'_>) {
+        let (now, delay, mut has_more) = (cx.now, self.meter.delay(), false);
+        let elapsed = self.paced_at.map_or(PACE_INTERVAL, |at| (now - at).min(5 * PACE_INTERVAL));
+        for app in cx.apps.iter() {
+            let Some(roster) = self.rosters.get_mut(app.uplink.app().name()) else { continue };
+            let due = roster.rollout.take_due(elapsed, delay);
+            if !due.is_empty() {
+                let ranking = Ranking::new(cx.members, &app.uplink);
+                for link in due.into_iter().filter(|link| roster.links.contains(link)) {
+                    if let Some(session) = self.sessions.get_mut(&link) {
+                        roster.terms.send(now, session, app, cx.rules, &ranking, cx.out);
+                    }
+                }
+            }
+            has_more |= !roster.rollout.is_done();
+            has_more |= roster.results.send_due((now, elapsed), app, &mut self.sessions, cx.out);
+            has_more |= roster.send_probe((now, elapsed), app, delay, &mut self.sessions, cx.out);
+        }
+        self.paced_at = has_more.then_some(now);
+    }
+
+    /// Has [`Sessions::send_paced`] run at once, unless it is running already.
+    fn start_pacing(&mut self, now: Time) {
+        self.paced_at.get_or_insert(now - PACE_INTERVAL);
     }
 
     pub fn set_local_reader(&mut self, exists: bool, out: &mut Outbox) {
@@ -127,7 +184,8 @@ impl Sessions {
             && !result_links.is_empty()
             && results.absorb(now, app, &frame)
         {
-            results.send(now, app, result_links.iter().copied(), &mut self.sessions, out);
+            results.start_round(result_links);
+            self.start_pacing(now);
         }
         let watchers = self.watchers.iter().filter(|(_, app)| **app == frame.app).map(|(&link, _)| link);
         out.send_all(watchers, &Message::Frame(frame.clone()));

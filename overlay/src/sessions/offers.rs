@@ -8,6 +8,9 @@ use crate::uplink::Uplink;
 use crate::wire::Beacon;
 use crate::{LinkId, NodeId, Offer, Refusal, Reply, Request, ServerOffer, limits};
 
+/// How many times as many sources a server should have as an equal one whose link to the host is slow.
+const NEAR_ADVANTAGE: u32 = 16;
+
 impl Sessions {
     pub(super) fn on_look(
         &mut self,
@@ -52,12 +55,17 @@ impl<'a> Ranking<'a> {
         // Among equals each server starts with itself, and goes round from there. With many servers small differences
         // count for nothing, or all would send their next source to the same one.
         let grain = serving.len().div_ceil(8) as u32;
+        let distant = uplink.table().map_or(&[][..], |table| &table.distant);
+        let is_distant = |id: NodeId| distant.binary_search(&id).is_ok();
+        let share = |id, beacon: &Beacon| match (distant.is_empty(), is_distant(id)) {
+            (false, false) => beacon.proposal.class.capacity() * NEAR_ADVANTAGE,
+            _ => beacon.proposal.class.capacity(),
+        };
+        // On a full channel no server has more room than another, and a move costs a handshake.
+        let must_move = |id| uplink.air().level.is_congested() && (id != me || is_distant(id));
         serving.sort_by_cached_key(|&(id, beacon, clients)| {
-            (
-                is_full(beacon),
-                (u64::from(clients / grain) + 1) * 10 / u64::from(beacon.proposal.class.capacity()),
-                id < me,
-            )
+            let occupancy = (u64::from(clients / grain) + 1) * 10 / u64::from(share(id, beacon));
+            (is_full(beacon), must_move(id), is_distant(id), occupancy, id < me)
         });
         let offer = |(id, beacon, clients): (NodeId, &Beacon, u32)| ServerOffer {
             id,
@@ -66,7 +74,7 @@ impl<'a> Ranking<'a> {
             http: None,
             // A source leaves only a server that really is crowded.
             clients: if id == me { beacon.clients } else { clients },
-            share: beacon.proposal.class.capacity(),
+            share: share(id, beacon),
             full: is_full(beacon),
         };
         let best = serving.into_iter().enumerate().filter(|&(place, (id, ..))| place < limits::OFFERS || id == me);

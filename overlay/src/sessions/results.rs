@@ -1,25 +1,31 @@
 //! Tells sources how their group is doing, at a rate that a full room can afford.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Frame, GroupFrame, Keyed, Kind, Time};
 
 use super::session::Session;
+use crate::air::Level;
 use crate::outbox::Outbox;
+use crate::served_app::ServedApp;
 use crate::{App, LinkId, Reply, app, millis};
 
-/// The room shares one radio channel, so the pause between results grows with the whole crowd: about
-/// 500 messages a second in all.
-const PAUSE_PER_SOURCE: Duration = Duration::from_millis(2);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
+pub(super) const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 
-/// The results of one app at one server.
+/// The results of one app at one server. They go out in rounds, at a rate for the whole room, so the pause between a
+/// source's results grows with the crowd.
 #[derive(Default)]
 pub(super) struct Results {
-    next: Option<Time>,
+    next_round: Option<Time>,
+    /// The people in the app, at all servers.
+    crowd: u32,
     groups: BTreeMap<u8, Group>,
+    /// The links that this round has yet to reach, and how many it has in all.
+    waiting: Vec<LinkId>,
+    round_size: usize,
+    credit: f64,
 }
 
 #[derive(Default)]
@@ -31,7 +37,7 @@ struct Group {
 }
 
 impl Results {
-    /// Takes in a frame, and says whether it is time to [`Results::send`].
+    /// Takes in a frame, and says whether it is time to [`Results::start_round`].
     pub fn absorb(&mut self, now: Time, app: &App, frame: &Frame) -> bool {
         for (index, group) in (0..).zip(app.groups()) {
             let Some(mut new) = frame.groups.get(&group.name).cloned() else { continue };
@@ -41,11 +47,12 @@ impl Results {
             }
             *latest = new;
         }
-        if self.next.is_some_and(|next| now < next) {
+        self.crowd = frame.groups.values().fold(0, |crowd, group| group.population.saturating_add(crowd));
+        if self.next_round.is_some_and(|next| now < next) || !self.waiting.is_empty() {
             return false;
         }
-        let crowd = frame.groups.values().fold(0_u32, |crowd, group| crowd.saturating_add(group.population));
-        self.next = Some(now + (PAUSE_PER_SOURCE * crowd).max(SHORTEST_PAUSE));
+        // The rate spaces the rounds that have anything to send.
+        self.next_round = Some(now + SHORTEST_PAUSE);
         for (&index, Group { latest, sent, version }) in &mut self.groups {
             let group = &app.groups()[usize::from(index)];
             if *latest != **sent || *version == 0 || latest.actions.keys().any(|name| is_transient(group, name)) {
@@ -55,29 +62,43 @@ impl Results {
         true
     }
 
-    /// Sends each of `links` its group's result, unless it has that one or is not there to see it.
-    pub fn send(
-        &self,
-        now: Time,
-        app: &App,
-        links: impl Iterator<Item = LinkId>,
+    /// The results that each source may be sent in a second.
+    pub fn rate_for_each(&self, level: Level) -> f64 {
+        level.results_a_second() / f64::from(self.crowd.max(1))
+    }
+
+    pub fn start_round(&mut self, links: &BTreeSet<LinkId>) {
+        (self.waiting, self.round_size) = (links.iter().rev().copied().collect(), links.len());
+    }
+
+    /// Sends the round's results for the last `elapsed`, and says whether there are more. A link that has its group's
+    /// result, or is not there to see it, is passed over.
+    pub fn send_due(
+        &mut self,
+        (now, elapsed): (Time, Duration),
+        ServedApp { uplink, parent, .. }: &ServedApp,
         sessions: &mut Keyed<LinkId, Session>,
         out: &mut Outbox,
-    ) {
-        let presence = millis(app.spec().presence_ms);
-        for link in links {
+    ) -> bool {
+        let presence = parent.period().stretched(millis(uplink.app().spec().presence_ms));
+        self.credit += self.round_size as f64 * self.rate_for_each(uplink.air().level) * elapsed.as_secs_f64();
+        while let Some(link) = self.waiting.pop_if(|_| self.credit > 0.0) {
             let Some(session) = sessions.get_mut(&link).filter(|session| now - session.heard < presence) else {
                 continue;
             };
-            let Some(participant) = session.participant.as_mut() else { continue };
-            let Some((index, group)) = participant.group.and_then(|index| Some((index, self.groups.get(&index)?)))
-            else {
+            let Some(own) = session.participant.as_mut().filter(|own| *own.app == *uplink.app().name()) else {
                 continue;
             };
-            if participant.result.replace((index, group.version)) != participant.result {
+            let Some((index, group)) = own.group.and_then(|index| Some((index, self.groups.get(&index)?))) else {
+                continue;
+            };
+            if own.result.replace((index, group.version)) != own.result {
                 session.reply(now, Reply::Result(group.sent.clone()), out);
+                self.credit -= 1.0;
             }
         }
+        self.credit = self.credit.min(0.0);
+        !self.waiting.is_empty()
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{SourceKey, Stamp, Time};
 
+use crate::air::{Level, LinkDelay};
 use crate::id::hash;
 use crate::outbox::Outbox;
 use crate::token_bucket::TokenBucket;
@@ -13,6 +14,10 @@ use crate::wire::Message;
 use crate::{ErrorCode, Join, LinkId, Output, Refusal, Reply, Request, limits};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How many times as rare the heartbeats of a spare link are.
+pub(crate) const SPARE_QUIET: u32 = 3;
+/// How long a heartbeat that is due waits for a message to answer.
+const ANSWER_WAIT: Duration = Duration::from_millis(60);
 /// A link that has joined nothing, or that should send heartbeats, is closed after this much silence.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -31,8 +36,13 @@ pub(super) struct Session {
     pub heard: Time,
     pub participant: Option<Participant>,
     pub join_rate: TokenBucket,
+    pub delay: Option<LinkDelay>,
+    /// The level of the terms that the source was last sent.
+    pub level: Level,
     spoke: Time,
     received: u64,
+    /// The messages a second of late, and `received` when that was last worked out.
+    rate: (f32, u32),
     message_rate: TokenBucket,
     /// Errors about the rate are limited too, or a flood would be answered by one.
     error_rate: TokenBucket,
@@ -62,6 +72,9 @@ impl Session {
             heard: now,
             participant: None,
             join_rate: TokenBucket::new(Duration::from_secs(1) / limits::JOIN_RATE, 20),
+            delay: None,
+            level: Level::CALM,
+            rate: (0.0, 0),
             spoke: now,
             received: 0,
             // The burst has room for the join, on top of a full second's messages.
@@ -72,7 +85,16 @@ impl Session {
 
     /// Notes that a message arrived, and says whether it is within the rate.
     pub fn is_within_rate(&mut self, now: Time, out: &mut Outbox) -> bool {
+        let gap = now - self.heard;
         (self.heard, self.received) = (now, self.received + 1);
+        // As an answer, a heartbeat travels with TCP's acknowledgement. So it goes now if the next message may be too late.
+        let silent = now - self.spoke;
+        if silent >= HEARTBEAT / 2
+            && self.is_quiet()
+            && self.heartbeat(self.level).is_some_and(|due| silent >= due / 2 && silent + gap > due + ANSWER_WAIT / 2)
+        {
+            self.reply(now, Reply::Here, out);
+        }
         let within = self.message_rate.take(now);
         if !within && self.error_rate.take(now) {
             let message = format!("a source may send {} messages a second", limits::SOURCE_RATE);
@@ -93,12 +115,41 @@ impl Session {
     /// Sends a heartbeat if one is due, and says whether the link should stay. A joined JSON source
     /// stays however long it is silent: a locked phone wakes, and an interval ends.
     pub fn keep_alive(&mut self, now: Time, out: &mut Outbox) -> bool {
-        let is_native = self.encoding == Encoding::Cbor;
-        let listens = is_native || self.participant.as_ref().is_some_and(|participant| participant.join.heartbeat);
-        if listens && now - self.spoke >= HEARTBEAT && now - self.heard < IDLE_TIMEOUT {
+        let wait = if self.is_quiet() { ANSWER_WAIT } else { Duration::ZERO };
+        if self.heartbeat(self.level).is_some_and(|due| now - self.spoke >= due + wait)
+            && now - self.heard < IDLE_TIMEOUT
+        {
             self.reply(now, Reply::Here, out);
         }
-        now - self.heard < IDLE_TIMEOUT || (!is_native && self.participant.is_some())
+        now - self.heard < IDLE_TIMEOUT || (self.encoding == Encoding::Json && self.participant.is_some())
+    }
+
+    /// The time between the link's heartbeats at `level`, if it has any.
+    pub fn heartbeat(&self, level: Level) -> Option<Duration> {
+        let join = self.participant.as_ref().map(|participant| &participant.join);
+        let interval = match join.filter(|join| join.quiet) {
+            Some(join) => level.heartbeat() * if join.spare { SPARE_QUIET } else { 1 },
+            None => HEARTBEAT,
+        };
+        (self.encoding == Encoding::Cbor || join.is_some_and(|join| join.heartbeat)).then_some(interval)
+    }
+
+    /// Whether the source is awake, and expects heartbeats.
+    pub fn takes_probes(&self, now: Time) -> bool {
+        self.heartbeat(self.level).is_some() && now - self.heard < self.level.silence()
+    }
+
+    /// Updates and returns the messages a second, `elapsed` after the last call. After more than `longest`, the past
+    /// counts for nothing.
+    pub fn update_rate(&mut self, elapsed: Duration, longest: Duration) -> f64 {
+        let count = (self.received as u32).wrapping_sub(self.rate.1) as f32;
+        let rate = if elapsed > longest { 0.0 } else { 0.8 * self.rate.0 + 0.2 * count / elapsed.as_secs_f32() };
+        self.rate = (rate, self.received as u32);
+        rate.into()
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.participant.as_ref().is_some_and(|participant| participant.join.quiet)
     }
 }
 

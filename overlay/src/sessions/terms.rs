@@ -1,24 +1,25 @@
 //! The terms on which a source takes part, which it is sent as `joined` when it joins and whenever they change.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use sage_aggregation::{ActionSpec, Time};
 use sage_qos::Rules;
 
 use super::offers::Ranking;
+use super::rollout::{Pace, Rollout};
 use super::session::Session;
 use super::{Context, Sessions};
+use crate::air::Level;
 use crate::app::Assign;
 use crate::membership::Members;
 use crate::outbox::Outbox;
 use crate::parent::Pending;
 use crate::served_app::ServedApp;
 use crate::wire::HostRequest;
+use crate::wire::settings::Settings;
 use crate::wire::table::Switches;
 use crate::{Joined, LinkId, NodeId, Reply, limits, millis};
-
-/// Sending new terms to thousands at once would hold up a tick.
-const SENT_AT_ONCE: usize = 128;
 
 /// What can change in the terms of a running app.
 #[derive(Default, PartialEq)]
@@ -27,6 +28,8 @@ pub(super) struct Terms {
     live: bool,
     servers: Vec<NodeId>,
     period_ms: u32,
+    /// The level, if it is one that changes terms.
+    level: Level,
     rounds: BTreeMap<String, u64>,
     switches: Switches,
     /// The app that phones should show.
@@ -34,9 +37,9 @@ pub(super) struct Terms {
 }
 
 impl Sessions {
-    /// Notes which terms have changed, and sends them to some of the sources that lack them.
+    /// Notes which terms have changed, and starts to send them.
     pub fn update_terms(&mut self, cx: &mut Context<'_>) {
-        let featured = cx.apps.featured();
+        let (featured, mut is_pacing) = (cx.apps.featured(), false);
         for app in cx.apps.iter_mut() {
             let Some(roster) = self.rosters.get_mut(app.uplink.app().name()) else { continue };
             let terms = roster.terms.next(app, cx.members, featured.clone());
@@ -48,7 +51,23 @@ impl Sessions {
                 before.servers.clone_from(&terms.servers);
             }
             if before != *terms {
-                roster.outdated = roster.links.iter().copied().collect();
+                let level = app.uplink.air().level;
+                let pace = if terms.level < before.level {
+                    Pace::Returning { load: roster.traffic.loads[level.index()].into() }
+                } else if level.is_congested() {
+                    let all: u64 = cx.members.all().map(|(_, beacon)| u64::from(beacon.clients)).sum();
+                    Pace::Full { share: roster.links.len() as f64 / all.max(1) as f64 }
+                } else {
+                    Pace::Calm
+                };
+                // Sources with the oldest terms cost most, so they go first. A spare link may close before its turn.
+                let urgency = |link: &LinkId| {
+                    let session = &self.sessions[link];
+                    (session.participant.as_ref().is_some_and(|own| !own.join.spare), Reverse(session.level))
+                };
+                let mut outdated = Vec::from_iter(roster.links.iter().copied());
+                outdated.sort_by_cached_key(urgency);
+                roster.rollout = Rollout::new(outdated, pace);
             }
             // Only the host can tell another server that a source was in before the lock.
             if terms.switches.locked && (!before.switches.locked || before.version != terms.version) {
@@ -60,19 +79,13 @@ impl Sessions {
                     ));
                 }
             }
-            if roster.outdated.is_empty() {
-                continue;
+            if !roster.rollout.is_done() {
+                app.parent.keep_lifetimes(cx.now);
             }
-            let links = roster.outdated.split_off(roster.outdated.len().saturating_sub(SENT_AT_ONCE));
-            let ranking = Ranking::new(cx.members, &app.uplink);
-            for link in links.into_iter().filter(|link| roster.links.contains(link)) {
-                if let Some(session) = self.sessions.get_mut(&link) {
-                    terms.send(cx.now, session, app, cx.rules, &ranking, cx.out);
-                }
-            }
-            if !roster.outdated.is_empty() {
-                cx.out.request_upkeep();
-            }
+            is_pacing |= !roster.rollout.is_done() || app.uplink.air().probe.is_some();
+        }
+        if is_pacing {
+            self.start_pacing(cx.now);
         }
     }
 }
@@ -81,6 +94,11 @@ impl Terms {
     /// The round of a ballot, or 0 if the host has yet to say.
     pub fn round(&self, action: &str) -> u64 {
         self.rounds.get(action).copied().unwrap_or(0)
+    }
+
+    /// Whether these terms are of an earlier edit in the same run of the host.
+    pub fn is_before_edit(&self, settings: &Settings) -> bool {
+        self.version.0 == settings.epoch && self.version < settings.version()
     }
 
     pub fn send(
@@ -94,6 +112,8 @@ impl Terms {
     ) {
         let Some(group) = session.participant.as_ref().and_then(|participant| participant.group) else { return };
         let (uplink, period) = (&app.uplink, app.parent.period());
+        let level = period.level();
+        session.level = level;
         let (spec, group) = (uplink.app().spec(), &uplink.app().groups()[usize::from(group)]);
         let in_force =
             |lifetime_ms| u32::try_from(period.stretched(millis(lifetime_ms)).as_millis()).unwrap_or(u32::MAX);
@@ -112,7 +132,9 @@ impl Terms {
             closed: self.switches.closed.clone(),
             featured: self.featured.clone(),
             servers: ranking.others(session.ip),
-            links: rules.need(group.weights).min(2) as u8,
+            links: if level.is_congested() { 1 } else { rules.need(group.weights).min(2) as u8 },
+            silence_ms: level.silence().as_millis() as u32,
+            congested: level.is_congested(),
             live: uplink.is_live(),
             title: spec.title.clone(),
             groups: uplink
@@ -132,6 +154,7 @@ impl Terms {
             live: uplink.is_live(),
             servers: serving.map(|(node, _)| node).collect(),
             period_ms: parent.period().millis(),
+            level: Some(parent.period().level()).filter(|level| level.is_congested()).unwrap_or_default(),
             rounds: uplink.table().map_or(&self.rounds, |table| &table.rounds).clone(),
             switches: uplink.switches().clone(),
             featured,

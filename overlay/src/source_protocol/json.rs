@@ -1,31 +1,51 @@
 //! The source protocol as JSON, read leniently: its writers are other people's programs.
 
-use sage_aggregation::Datum;
-use serde::Deserialize;
+use sage_aggregation::{Datum, Named};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Act, ErrorCode, Join, Refusal, Reply, Request, bad, check_size};
+use super::{Act, ErrorCode, Join, Refusal, Reply, Request, Values, bad, check_size};
 
 impl Request {
     /// Reads one JSON message. Keys that it does not know are ignored.
     pub fn from_json(text: &[u8]) -> Result<Self, Refusal> {
+        Self::timed_from_json(text).map(|(request, _)| request)
+    }
+
+    /// Reads one JSON message, and its `sent_ms` if it has one.
+    pub(crate) fn timed_from_json(text: &[u8]) -> Result<(Self, Option<u32>), Refusal> {
         check_size(text)?;
-        // Nearly every message is a held value, and need not be a map first.
+        // Nearly every message is held values, and need not be a map first.
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Held {
-            action: String,
-            value: Datum,
+            action: Option<String>,
+            #[serde(default, deserialize_with = "present")]
+            value: Option<Datum>,
+            values: Option<Named<Datum>>,
             seq: Option<u64>,
+            sent_ms: Option<u32>,
         }
-        if let Some(Ok(Held { action, value, seq })) = text.starts_with(b"{").then(|| serde_json::from_slice(text)) {
-            return Ok(Self::Act(Act { action, value: Some(value), seq }));
+        match text.starts_with(b"{").then(|| serde_json::from_slice(text)) {
+            Some(Ok(Held { action: Some(action), value, seq, sent_ms, .. })) => {
+                return Ok((Self::Act(Act { action, value, seq }), sent_ms));
+            }
+            Some(Ok(Held { value: None, values: Some(values), seq, sent_ms, .. })) => {
+                return Ok((Self::Values(Values { values: values.into_iter().collect(), seq }), sent_ms));
+            }
+            _ => {}
         }
-        let mut fields = match serde_json::from_slice(text) {
+        let fields = match serde_json::from_slice(text) {
             Ok(Json::Object(fields)) => Fields(fields),
             Ok(_) => return Err(bad("a message is a JSON object")),
             Err(error) => return Err(bad(format!("not JSON: {error}"))),
         };
+        // Only differences matter, so the time may wrap.
+        let sent_ms = fields.0.get("sent_ms").and_then(Json::as_f64).map(|millis| millis as i64 as u32);
+        Ok((Self::from_fields(fields)?, sent_ms))
+    }
+
+    fn from_fields(mut fields: Fields) -> Result<Self, Refusal> {
         let seq = fields.seq()?;
         if let Some(app) = fields.text("join")? {
             return Ok(Self::Join(Box::new(Join {
@@ -35,6 +55,7 @@ impl Request {
                 code: fields.code()?,
                 run: fields.text("run")?.unwrap_or_default(),
                 heartbeat: fields.flag("heartbeat")?,
+                quiet: fields.0.get("quiet") == Some(&Json::Bool(true)),
                 spare: fields.flag("spare")?,
                 resume: fields.flag("resume")?,
                 results: fields.flag("results")?,
@@ -49,7 +70,13 @@ impl Request {
             (None, None, Some(app)) => {
                 Ok(Self::Look { app: app.as_str().map(Into::into), placing: fields.flag("placing")? })
             }
-            (None, None, None) => Ok(Self::Here),
+            (None, None, None) => match fields.0.remove("values") {
+                Some(Json::Object(values)) => {
+                    let values = values.into_iter().map(|(action, value)| Ok((action, datum(value)?)));
+                    Ok(Self::Values(Values { values: values.collect::<Result<_, Refusal>>()?, seq }))
+                }
+                _ => Ok(Self::Here),
+            },
         }
     }
 }
@@ -66,6 +93,11 @@ impl Reply {
             _ => serde_json::to_string(self).expect("a reply has only text keys"),
         }
     }
+}
+
+/// Reads a key that is there, even as `null`.
+fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Datum>, D::Error> {
+    Datum::deserialize(from).map(Some)
 }
 
 fn datum(value: Json) -> Result<Datum, Refusal> {

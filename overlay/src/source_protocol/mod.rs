@@ -20,6 +20,8 @@ pub enum Request {
     Join(Box<Join>),
     /// A value, a ballot or a press.
     Act(Act),
+    /// Several continuous values.
+    Values(Values),
     /// Still here.
     Here,
     /// Out at once. The number is the `seq` of the message.
@@ -45,6 +47,15 @@ pub struct Act {
     pub seq: Option<u64>,
 }
 
+/// Several continuous values. Each is taken or refused as an [`Act`] would be.
+#[derive(Clone, Debug, PartialEq, Serialize_tuple, Deserialize_tuple)]
+pub struct Values {
+    /// Each action's name, and its value. A null withdraws.
+    pub values: Vec<(String, Datum)>,
+    /// The source's number for the message.
+    pub seq: Option<u64>,
+}
+
 /// A source's first message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -62,6 +73,8 @@ pub struct Join {
     pub run: String,
     /// Whether the source wants to hear from a silent server.
     pub heartbeat: bool,
+    /// Whether the source follows [`Joined::silence_ms`], so that heartbeats may be rarer.
+    pub quiet: bool,
     /// Whether the source has another link, so that a full server may take this one away.
     pub spare: bool,
     /// Whether `group` is the one that the source was given before, which a restarted host gives it again.
@@ -115,6 +128,12 @@ pub struct Joined {
     pub period_ms: u32,
     /// How long the source may be silent and stay in the population.
     pub presence_ms: u32,
+    /// The silence after which a source that joined as `quiet` should seek another server. On a spare link it is three
+    /// times this.
+    pub silence_ms: u32,
+    /// Whether the radio channel is full. A careful source then stays with its server, and is slow to dial.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub congested: bool,
     /// What the source's group can do.
     pub actions: Vec<ActionSpec>,
     /// The `--http` addresses of other servers, least occupied first.
@@ -234,6 +253,17 @@ pub enum ErrorCode {
     /// A code from a later release.
     #[serde(other)]
     Other,
+}
+
+impl Request {
+    /// Whether the message withdraws a value.
+    pub(crate) fn withdraws(&self) -> bool {
+        match self {
+            Self::Act(act) => act.value.as_ref().is_some_and(Datum::is_null),
+            Self::Values(Values { values, .. }) => values.iter().any(|(_, value)| value.is_null()),
+            _ => false,
+        }
+    }
 }
 
 impl Refusal {

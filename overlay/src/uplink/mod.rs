@@ -8,6 +8,7 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 pub(crate) use self::schedule::Schedule;
+use crate::air::Air;
 use crate::membership::Links;
 use crate::outbox::Outbox;
 use crate::wire::Message;
@@ -26,8 +27,9 @@ pub(crate) struct Uplink {
     /// Whether the host has been asked for frames on `link`.
     subscribed: bool,
     schedule: Option<Schedule>,
-    /// The switches of the last table. They stand while there is no table.
+    /// The switches and the level of the last table. They stand while there is no table.
     switches: Switches,
+    air: Air,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
     /// Until when the lack of a table is put down to an edit of the app.
@@ -43,8 +45,8 @@ pub(crate) enum LinkChange {
 
 impl Uplink {
     pub fn new(me: NodeId, settings: Arc<Settings>) -> Self {
-        let (link, subscribed, schedule, switches, live, editing_until) = Default::default();
-        Self { me, tag: settings.tag(), settings, link, subscribed, schedule, switches, live, editing_until }
+        let (link, subscribed, schedule, switches, air, live, editing_until) = Default::default();
+        Self { me, tag: settings.tag(), settings, link, subscribed, schedule, switches, air, live, editing_until }
     }
 
     pub fn me(&self) -> NodeId {
@@ -77,6 +79,10 @@ impl Uplink {
 
     pub fn switches(&self) -> &Switches {
         &self.switches
+    }
+
+    pub fn air(&self) -> Air {
+        self.air
     }
 
     pub fn is_live(&self) -> bool {
@@ -132,6 +138,7 @@ impl Uplink {
             self.link == Some(link) && table.groups.len() == self.app().groups().len() && table.is_within_limits();
         let Some(offset) = links.offset(link).filter(|_| fits) else { return false };
         self.switches.clone_from(&table.switches);
+        self.air = table.air;
         self.schedule = Some(Schedule::new(table, offset, self.app().period()));
         true
     }
@@ -145,6 +152,7 @@ impl Uplink {
     /// Takes over from the uplink of the layout before an edit.
     pub fn inherit(&mut self, now: Time, old: &Self) {
         (self.live, self.switches, self.editing_until) = (old.live, old.switches.clone(), Some(now + EDIT_TIMEOUT));
+        self.air.level = old.air.level;
     }
 
     /// Says, once, that every server has had time to hear of the last edit.
@@ -153,7 +161,7 @@ impl Uplink {
     }
 
     pub fn detach(&mut self) {
-        (self.link, self.schedule) = (None, None);
+        (self.link, self.schedule, self.air.probe) = (None, None, None);
     }
 
     fn subscribe(&mut self, wanted: bool, out: &mut Outbox) {

@@ -28,6 +28,9 @@ impl Schedule {
     /// Below this period, batches are frequent enough without a second one.
     const TWO_BATCHES_FROM: Duration = Duration::from_millis(50);
 
+    /// How long before a frame the host passes on its own sources' values: the least hop budget.
+    const LOCAL_LEAD: Duration = Duration::from_millis(10);
+
     pub fn new(table: Arc<Table>, offset: Offset, period: Duration) -> Self {
         Self { floor: table.height() + 1, table, offset, period }
     }
@@ -68,6 +71,16 @@ impl Schedule {
         let next = self.cutoff(self.tick_due(now, self.floor) + 1);
         let between = next - self.period / 2;
         if self.period >= Self::TWO_BATCHES_FROM && between > now { between } else { next }
+    }
+
+    /// When to send the host a last batch for the tick whose cutoff has just passed, if there is time for one.
+    ///
+    /// The host's own cells need no report, so they can take changes for longer than other holders' can. Without this a
+    /// second server would make every result later. Scripts have begun to fold by then.
+    pub fn late_batch(&self, now: Time, is_host: bool) -> Time {
+        let lead = if is_host { self.budget().min(Self::LOCAL_LEAD) } else { self.budget() };
+        let at = self.close_time(self.tick_due(now, self.floor), 0) - lead;
+        if at > now && self.table.fold_ms == 0 { at } else { Time::NEVER }
     }
 
     fn start(&self, depth: u32) -> Time {

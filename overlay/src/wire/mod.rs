@@ -23,6 +23,7 @@ pub(crate) use self::reports::{Report, Slice, Validity};
 use self::settings::AppTag;
 use self::table::{Amendment, Table};
 pub(crate) use self::values::{Batch, Event};
+use crate::air::AirReport;
 use crate::{Reply, Request, Status};
 
 /// Everything that travels on a link.
@@ -45,13 +46,16 @@ pub(crate) enum Message {
     /// To a host, each with a number for its receipt.
     HostRequests(AppTag, Vec<(u64, HostRequest)>),
     Receipts(AppTag, Vec<(u64, Receipt)>),
+    /// To a host, while the channel is not calm.
+    Air(AppTag, AirReport),
     /// To a host: whether the sender wants frames.
     Subscribe(AppTag, bool),
     /// From a host to a server, and from there to an observer.
     Frame(Arc<Frame>),
 
     // Between a server and a client.
-    Request(Request),
+    /// A request, and when it was sent by the client's clock, in milliseconds.
+    Request(Request, u32),
     Reply(Reply),
     /// A heartbeat, with how many messages the server has had since the hello. A link can fail in one direction.
     Heard(u64),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use sage_aggregation::{SourceKey, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::air::Air;
 use crate::{NodeId, limits};
 
 /// The slices of a group.
@@ -42,6 +43,9 @@ pub(crate) struct Table {
     /// The time that scripts are given to decide, before the frame.
     pub decide_ms: u32,
     pub switches: Switches,
+    pub air: Air,
+    /// The servers whose link to the host is slow.
+    pub distant: Vec<NodeId>,
 }
 
 /// The part of the operator's controls that servers need.
@@ -94,6 +98,7 @@ impl Table {
             names.len() <= limits::ACTIONS && names.iter().all(|name| name.len() <= sage_aggregation::MAX_NAME_BYTES)
         };
         self.groups.iter().all(|assignments| assignments.len() <= limits::MEMBERS)
+            && self.distant.len() <= limits::MEMBERS
             && is_few(self.rounds.keys().collect())
             && is_few(self.switches.closed.iter().collect())
     }

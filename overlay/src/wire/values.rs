@@ -18,6 +18,8 @@ pub(crate) struct Batch {
     pub to: Option<NodeId>,
     /// When the batch was sent, by the host's clock.
     pub sent: Time,
+    /// How long a presence lasts that an event renews beside its value.
+    pub presence_ms: u32,
     pub events: Vec<Event>,
 }
 

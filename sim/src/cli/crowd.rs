@@ -127,6 +127,12 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
         };
         writeln!(text, "{name} {}", times.map_or("not measured".into(), shown))?;
     }
+    if let Some(channel) = report.channel {
+        writeln!(text, "channel        {channel}")?;
+    }
+    if !report.given_up.is_empty() {
+        writeln!(text, "Wi-Fi is full  {}", sage_aggregation::plain_line(&report.given_up.join("; ")))?;
+    }
     write!(text, "missed frames  {} ({} came)", report.missed_frames, report.frames)?;
     Ok(text)
 }

@@ -36,7 +36,7 @@ impl Faults {
         broken.iter().try_for_each(|violation| print(&violation.to_string()))?;
         anyhow::ensure!(broken.is_empty(), "{} of {} seeds broke a promise", broken.len(), seeds.len());
         print(&format!(
-            "{} seeds kept all nine promises, over {} simulated frames",
+            "{} seeds kept all ten promises, over {} simulated frames",
             seeds.len(),
             frames.iter().sum::<usize>()
         ))

@@ -7,7 +7,7 @@ use sage_node::Error;
 
 use super::{print, print_json, progress, write};
 use crate::placement::Strategy;
-use crate::run::{self, Event, MAX_AGENTS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
+use crate::run::{self, Event, MAX_AGENTS, MAX_PACKETS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
 
 #[derive(Args, Default)]
 pub(super) struct Run {
@@ -38,6 +38,12 @@ pub(super) struct Run {
     /// What lies between the devices [default: good-wifi]
     #[arg(long, ignore_case = true)]
     network: Option<Network>,
+    /// One channel that all devices share, which carries so many packets a second
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_PACKETS)))]
+    packets: Option<u32>,
+    /// The agents are on a cable, so only the crowd uses the channel
+    #[arg(long)]
+    cabled: bool,
     /// Who places the tasks [default: sage]
     #[arg(long, ignore_case = true)]
     strategy: Option<Strategy>,
@@ -90,6 +96,7 @@ impl Run {
         (scenario.seconds, scenario.seed) =
             (self.seconds.unwrap_or(scenario.seconds), self.seed.unwrap_or(scenario.seed));
         scenario.network = self.network.unwrap_or(scenario.network);
+        (scenario.packets, scenario.cabled) = (self.packets.or(scenario.packets), self.cabled || scenario.cabled);
         scenario.strategy = self.strategy.unwrap_or(scenario.strategy);
 
         let first_agents: u64 = scenario.agents.iter().map(|&count| u64::from(count)).sum();

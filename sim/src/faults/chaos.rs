@@ -8,7 +8,7 @@ use sage_aggregation::Time;
 use sage_overlay::Identity;
 
 use super::workload::FaultRun;
-use crate::{Delay, DeviceId, Loss};
+use crate::{Airtime, Delay, DeviceId, Loss};
 
 impl FaultRun {
     /// Injects faults that pile up for a while, and then ends them all at once.
@@ -34,7 +34,7 @@ impl FaultRun {
     fn fault(&mut self) {
         let server = *self.servers.choose(&mut self.rng).expect("there is a host");
         let everybody: Vec<DeviceId> = self.servers.iter().chain(self.devices.iter().flatten()).copied().collect();
-        let what = match self.rng.random_range(0..13) {
+        let what = match self.rng.random_range(0..14) {
             0 => {
                 self.world.kill(server);
                 format!("{server:?} crashes")
@@ -74,6 +74,11 @@ impl FaultRun {
             }
             10 => return self.add_people(16),
             11 => return self.remove_people(self.devices.len() / 2),
+            12 => {
+                let packets = self.rng.random_range(100..1000);
+                (self.world.airtime, self.jammed) = (Some(Airtime::of_packets(packets)), true);
+                format!("the channel carries {packets} packets a second")
+            }
             _ => {
                 self.clear_faults();
                 "the network and the processors recover".into()
@@ -102,7 +107,7 @@ impl FaultRun {
     }
 
     fn clear_faults(&mut self) {
-        (self.world.delay, self.world.loss) = (Delay::LAN, Loss::NONE);
+        (self.world.delay, self.world.loss, self.world.airtime) = (Delay::LAN, Loss::NONE, None);
         self.world.heal();
         for server in self.servers.clone() {
             self.world.slow_down(server, 1.0);

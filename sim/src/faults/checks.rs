@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Summary, Time};
 
-use super::history::seconds;
-use super::{EmittedFrame, History, Person};
+use super::history::{RECOVERY, seconds};
+use super::{Comparison, EmittedFrame, History, Person};
 
 /// Says how a run broke a promise.
 pub type Check = fn(&History) -> Result<(), String>;
 
 /// In the order of `docs/guarantees.md`.
-pub const ALL: [(&str, Check); 9] = [
+pub const ALL: [(&str, Check); 10] = [
     ("cadence", cadence),
     ("exact", exact),
     ("never twice", never_twice),
@@ -22,6 +22,7 @@ pub const ALL: [(&str, Check); 9] = [
     ("replicas hide a death", replicas_hide_a_death),
     ("settles", settles),
     ("bounded", bounded),
+    ("a second device only helps", a_second_device_only_helps),
 ];
 
 macro_rules! ensure {
@@ -68,7 +69,7 @@ fn exact(history: &History) -> Result<(), String> {
                 time <= shown.at && shown.at - time <= lasts + 2 * period(history, shown) + shown.budgets
             };
             person.held.iter().any(|held| recent(held.since, Duration::ZERO))
-                || person.gone_since(shown.at).is_some_and(|left| recent(left, history.ttl * shown.stretch))
+                || person.gone_since(shown.at).is_some_and(|left| recent(left, shown.ttl))
         };
         if history.people.iter().any(unsettled) {
             continue;
@@ -175,7 +176,7 @@ fn fresh(history: &History) -> Result<(), String> {
         for (index, person) in history.people.iter().enumerate() {
             let values = shown.values("pick", index);
             if let Some(left) = person.gone_since(shown.at) {
-                let overdue = shown.at - left > history.ttl * shown.stretch + period + shown.budgets;
+                let overdue = shown.at - left > shown.ttl + period + shown.budgets;
                 ensure!(
                     values.is_empty() || !overdue,
                     shown.at,
@@ -257,6 +258,20 @@ fn bounded(history: &History) -> Result<(), String> {
         ensure!(table.used <= most, *at, "a server has {} {}", table.used, table.name);
     }
     Ok(())
+}
+
+fn a_second_device_only_helps(history: &History) -> Result<(), String> {
+    let (ended, levels) = (history.faults_ended, &history.air_levels);
+    let late = levels.iter().find(|&&(at, level)| at - ended >= RECOVERY && level > 0);
+    if let Some((at, level)) = late.or(levels.last().filter(|(_, level)| *level > 0)) {
+        return Err(format!("at {}, the app is still at level {level}", seconds(*at)));
+    }
+    for pair in levels.windows(2).filter(|pair| pair[0].0 >= history.settled) {
+        ensure!(pair[1].1 <= pair[0].1, pair[1].0, "the level rises again, to {}", pair[1].1);
+    }
+    let Some(comparison @ Comparison { alone, together, .. }) = &history.comparison else { return Ok(()) };
+    let helps = together.counted >= alone.counted - 0.01 && together.median_ms <= alone.median_ms + 40.0;
+    if helps && alone.counted >= 0.95 { Ok(()) } else { Err(format!("{comparison:?}")) }
 }
 
 fn calm(history: &History) -> impl Iterator<Item = &EmittedFrame> {

@@ -11,6 +11,9 @@ use sage_overlay::{App, NodeId, TableStatus};
 /// counted, how often, and with which value.
 pub const MAX_PEOPLE: usize = 32;
 
+/// The time in which an app is back on its own terms after a full channel.
+pub const RECOVERY: Duration = Duration::from_secs(30);
+
 /// All that the checkers know about a run.
 #[derive(Clone, Debug)]
 pub struct History {
@@ -30,12 +33,18 @@ pub struct History {
     pub death: Option<Death>,
     /// When the host was frozen or short of processor.
     pub host_stalls: Vec<Range<Time>>,
-    /// Five seconds after the last fault.
+    /// When the last fault ended.
+    pub faults_ended: Time,
+    /// Five seconds after the last fault, or thirty after a full channel.
     pub settled: Time,
     /// Each server's view of who holds each task, from time to time.
     pub placements: Vec<(Time, Vec<Vec<NodeId>>)>,
     /// Each server's tables, from time to time.
     pub tables: Vec<(Time, TableStatus)>,
+    /// How much the host had given up for the channel, from time to time.
+    pub air_levels: Vec<(Time, u32)>,
+    /// For some seeds, another crowd on a channel with and without more servers.
+    pub comparison: Option<Comparison>,
     /// What went wrong when, and what devices logged.
     pub trace: Vec<(Time, String)>,
 }
@@ -53,6 +62,32 @@ pub struct EmittedFrame {
     pub budgets: Duration,
     /// The longest period that was recently in force, as a multiple of the app's.
     pub stretch: u32,
+    /// The longest TTL that was recently in force.
+    pub ttl: Duration,
+}
+
+/// One crowd on one channel, with the host alone and with more servers.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// The size of the crowd.
+    pub people: u32,
+    /// The packets that the channel carries each second.
+    pub packets: u32,
+    /// The run with the host alone.
+    pub alone: Trial,
+    /// The run with more servers.
+    pub together: Trial,
+}
+
+/// How a crowd fared once it had settled.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// The servers, the host included.
+    pub servers: u32,
+    /// The share of the crowd that frames counted.
+    pub counted: f64,
+    /// From a change to its frame.
+    pub median_ms: f64,
 }
 
 /// What one source id did. An id may be on two devices.

@@ -1,4 +1,4 @@
-//! Runs with faults that a seed chooses, and a checker for each of Sage's nine promises.
+//! Runs with faults that a seed chooses, and a checker for each of Sage's ten promises.
 //!
 //! Every run has the same phases: a healthy network, the death of one server, random faults, and recovery. What the
 //! crowd really did is recorded in a [`History`], and the checkers compare each frame with that.
@@ -6,9 +6,11 @@
 mod chaos;
 pub mod checks;
 mod history;
+#[cfg(feature = "cli")]
+mod second_device;
 mod workload;
 
-pub use self::history::{Death, EmittedFrame, HeldValue, History, Person, seconds};
+pub use self::history::{Comparison, Death, EmittedFrame, HeldValue, History, Person, Trial, seconds};
 pub use self::workload::run_seed;
 
 /// A promise that a run broke.

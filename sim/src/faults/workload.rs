@@ -10,7 +10,7 @@ use sage_aggregation::Time;
 use sage_overlay::{App, Hosting, Reply};
 use sage_qos::Class;
 
-use super::history::MAX_PEOPLE;
+use super::history::{MAX_PEOPLE, RECOVERY};
 use super::{Death, EmittedFrame, HeldValue, History, Person};
 use crate::{Costs, DeviceId, World};
 
@@ -27,6 +27,8 @@ pub(super) struct FaultRun {
     pub devices: Vec<Vec<DeviceId>>,
     /// When the host last started.
     pub host_started: Time,
+    /// Whether the channel has been full.
+    pub jammed: bool,
     /// The timing that servers have reported in the last few seconds.
     timings: Vec<Timing>,
     /// How many lines of each device's log are in the trace.
@@ -41,6 +43,8 @@ struct Timing {
     budgets: Duration,
     /// The period in force, as a multiple of the app's.
     stretch: u32,
+    /// The least TTL that the channel's level gave.
+    least_ttl: Duration,
 }
 
 /// Simulates the run that `seed` chooses.
@@ -60,8 +64,18 @@ pub fn run_seed(seed: u64) -> History {
     run.kill_one();
     run.chaos();
 
-    run.history.settled = run.world.now() + SETTLING;
-    run.advance(SETTLING + Duration::from_secs(1), true);
+    let settling = if run.jammed { RECOVERY } else { SETTLING };
+    (run.history.faults_ended, run.history.settled) = (run.world.now(), run.world.now() + settling);
+    run.advance(settling + Duration::from_secs(1), true);
+    // A sudden delay looks like a full channel too.
+    while run
+        .history
+        .air_levels
+        .last()
+        .is_some_and(|&(at, level)| level > 0 && at - run.history.faults_ended < RECOVERY)
+    {
+        run.advance(Duration::from_secs(1), false);
+    }
     // Runs until input has been steady for a while, however the period is stretched and whatever TCP still delivers.
     for _ in 0..10 {
         let (start, stretch) = (run.world.now(), run.stretch());
@@ -74,6 +88,10 @@ pub fn run_seed(seed: u64) -> History {
     }
     run.poll_statuses();
     run.history.healthy.push(run.history.settled..run.world.now());
+    #[cfg(feature = "cli")]
+    if seed % 8 == 7 {
+        run.history.comparison = Some(super::second_device::compare(&mut run.rng));
+    }
     run.history
 }
 
@@ -136,7 +154,10 @@ impl FaultRun {
             healthy: Vec::new(),
             death: None,
             host_stalls: Vec::new(),
+            faults_ended: Time::NEVER,
             settled: Time::NEVER,
+            air_levels: Vec::new(),
+            comparison: None,
             placements: Vec::new(),
             tables: Vec::new(),
             trace: Vec::new(),
@@ -149,6 +170,7 @@ impl FaultRun {
             servers,
             devices: Vec::new(),
             host_started: Time::ZERO,
+            jammed: false,
             timings: Vec::new(),
             logged,
             steps: 0,
@@ -271,7 +293,12 @@ impl FaultRun {
     /// Asks every running server for its status.
     fn poll_statuses(&mut self) {
         let now = self.world.now();
-        self.timings.retain(|timing| now - timing.at < Duration::from_secs(7) + self.history.ttl * 10);
+        // Long lifetimes hold until every source has the shorter terms, and for a grace after that.
+        let (grace, stretched) = (Duration::from_secs(7), self.history.ttl * 10);
+        let lasts = |timing: &Timing| {
+            if timing.least_ttl.is_zero() { grace + stretched } else { 2 * grace + stretched.max(timing.least_ttl) }
+        };
+        self.timings.retain(|timing| now - timing.at < lasts(timing));
         for &server in self.servers.iter().filter(|&&server| self.world.is_running(server)) {
             let status = self.world.status(server);
             if let Some(app) = status.apps.first() {
@@ -282,7 +309,12 @@ impl FaultRun {
                 };
                 let hops = 2 + status.tasks.iter().filter_map(depth).max().unwrap_or(0) as u32;
                 let budgets = Duration::from_millis(app.hop_budget_ms.unwrap_or(0).into()) * hops;
-                self.timings.push(Timing { at: now, budgets, stretch: app.period_in_force_ms.div_ceil(app.period_ms) });
+                let (stretch, least_ttl) = (
+                    app.period_in_force_ms.div_ceil(app.period_ms),
+                    Duration::from_millis(app.air.least_ttl_ms.into()),
+                );
+                self.timings.push(Timing { at: now, budgets, stretch, least_ttl });
+                self.history.air_levels.extend((server == self.servers[0]).then_some((now, app.air.level)));
             }
             self.history.placements.push((now, status.tasks.into_iter().map(|task| task.holders).collect()));
             self.history.tables.extend(status.tables.into_iter().map(|table| (now, table)));
@@ -298,7 +330,8 @@ impl FaultRun {
         let recent = self.timings.iter().filter(|timing| now - timing.at < Duration::from_secs(1) + timing.budgets);
         let budgets = recent.map(|timing| timing.budgets).max().unwrap_or_default();
         let stretch = self.stretch();
-        let emitted = |(at, frame)| EmittedFrame { at, run: self.host_started, frame, budgets, stretch };
+        let ttl = self.timings.iter().map(|timing| timing.least_ttl).fold(self.history.ttl * stretch, Duration::max);
+        let emitted = |(at, frame)| EmittedFrame { at, run: self.host_started, frame, budgets, stretch, ttl };
         self.history.frames.extend(self.world.take_frames(self.servers[0]).into_iter().map(emitted));
 
         for (person, devices) in self.history.people.iter_mut().zip(&self.devices) {

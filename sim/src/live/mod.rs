@@ -4,7 +4,7 @@ pub(crate) mod monitor;
 mod native;
 pub(crate) mod sockets;
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{ActionSpec, Datum, Kind, listed, quoted};
 use sage_node::Options;
-use sage_overlay::Joined;
+use sage_node::unstable::{QUIET_ROOM, measure_channel};
+use sage_overlay::{ChannelCapacity, Joined};
 use serde::Serialize;
 
 use self::monitor::FrameMonitor;
@@ -77,6 +78,10 @@ pub struct Report {
     pub missed_frames: u64,
     /// How late frames came.
     pub jitter_ms: Option<Percentiles>,
+    /// What the network to the first server carried before the crowd joined, unless that is on this machine.
+    pub channel: Option<ChannelCapacity>,
+    /// What the app had given up at the end, because the channel was full.
+    pub given_up: Vec<String>,
 }
 
 /// A transport for many sources, each of which is known by its slot.
@@ -137,12 +142,19 @@ pub fn run(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool)
         plan.servers = nodes.into_iter().filter_map(|node| node.http.first().copied()).collect();
     }
     let round = Duration::from_millis(app.period_ms.into());
-    let monitor = FrameMonitor::start(*plan.servers.first().context("no server has an address")?, &plan.app, round)?;
+    let first = *plan.servers.first().context("no server has an address")?;
+    let is_quiet = status.nodes.iter().map(|node| u64::from(node.clients)).sum::<u64>() <= QUIET_ROOM.into();
+    // Only this machine's own addresses can be bound.
+    let is_remote = UdpSocket::bind((first.ip(), 0)).is_err();
+    let channel = (is_quiet && is_remote).then(|| measure_channel(first, round).ok()).flatten();
+    let monitor = FrameMonitor::start(first, &plan.app, round)?;
     let sources: Box<dyn Sources> = match plan.native {
         true => Box::new(native::Native::start(&plan, options, &status)?),
         false => Box::new(sockets::Sockets::new(&plan)?),
     };
-    Ok(drive(plan, sources, monitor, progress))
+    let report = drive(plan, sources, monitor, progress);
+    let app = monitor::status(first).into_iter().flat_map(|status| status.apps).find(|app| app.name == report.app);
+    Ok(Report { channel, given_up: app.map(|app| app.air.given_up).unwrap_or_default(), ..report })
 }
 
 /// Sends input from `sources`, and has `monitor` time the frames that result.

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind::{NotConnected, WouldBlock};
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
@@ -19,6 +19,7 @@ pub(crate) struct Sockets {
     poll: Poll,
     events: Events,
     servers: Vec<SocketAddr>,
+    start: Instant,
     joins: usize,
     join: serde_json::Value,
     slots: Vec<State>,
@@ -48,6 +49,7 @@ impl Sockets {
             poll: Poll::new()?,
             events: Events::with_capacity(256),
             servers: plan.servers.clone(),
+            start: Instant::now(),
             joins: 0,
             join: json!({"join": plan.app, "code": plan.code}),
             slots: (0..=plan.sources).map(|_| State::Closed).collect(),
@@ -144,8 +146,10 @@ impl Sources for Sockets {
             action: &'a str,
             #[serde(skip_serializing_if = "Option::is_none")]
             value: Option<Datum>,
+            sent_ms: u32,
         }
-        self.send(slot, serde_json::to_string(&Act { action, value }).expect("its keys are text"));
+        let sent_ms = self.start.elapsed().as_millis() as u32;
+        self.send(slot, serde_json::to_string(&Act { action, value, sent_ms }).expect("its keys are text"));
     }
 
     fn keep_alive(&mut self, slot: usize) {

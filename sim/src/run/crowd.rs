@@ -111,6 +111,7 @@ impl SimulatedCrowd {
         let device = world.add_source(&number.to_string(), |config| {
             (config.client.app, config.group) =
                 (Some(app.name.clone()), Some(app.groups[number % app.groups.len()].look.name.clone()));
+            config.results = true;
         });
         world.scan_qr_code(device, server);
         self.joining.push((device, world.now()));

@@ -10,11 +10,11 @@ use sage_overlay::toml_file::{self, Fields};
 use sage_overlay::{FileError, limits};
 use sage_qos::Class;
 
-use super::{Crowd, Event, MAX_AGENTS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
+use super::{Crowd, Event, MAX_AGENTS, MAX_PACKETS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
 use crate::Costs;
 
 const VERSION: u32 = 1;
-const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "agents", "crowd", "event"];
+const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "packets", "agents", "crowd", "event"];
 const CLASSES: &[(&str, Class)] = &[("high", Class::High), ("medium", Class::Medium), ("low", Class::Low)];
 /// The costs by class, and whether they make every task scripted.
 type CostModel = (fn(Class) -> Costs, bool);
@@ -29,6 +29,7 @@ const EVENTS: &[(&str, &[&str])] = &[
     ("unplug", &["agent"]),
     ("plug", &["agent"]),
     ("slow", &["agent", "factor"]),
+    ("channel", &["packets"]),
 ];
 
 /// Reads a scenario file, and the app files that it names.
@@ -53,12 +54,14 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     scenario.seed = top.whole("seed")?.map_or(scenario.seed, u64::from);
     scenario.seconds = top.count("seconds", 1, MAX_SECONDS)?.unwrap_or(scenario.seconds);
     scenario.network = top.keyword("network", Network::WORDS)?.unwrap_or(scenario.network);
+    scenario.packets = top.count("packets", 1, MAX_PACKETS)?;
     if let Some(agents) = top.table("agents")? {
-        agents.allow(&["high", "medium", "low", "costs", "host"], TOP_KEYS)?;
+        agents.allow(&["high", "medium", "low", "costs", "host", "link"], TOP_KEYS)?;
         if let Some((costs, scripted)) = agents.keyword("costs", COSTS)? {
             (scenario.costs, scenario.scripted) = (Class::ALL.map(costs), scripted);
         }
         scenario.idle_host = agents.keyword("host", &[("holds", false), ("idle", true)])?.unwrap_or(false);
+        scenario.cabled = agents.keyword("link", &[("wifi", false), ("cable", true)])?.unwrap_or(false);
         if CLASSES.iter().any(|(key, _)| agents.has(key)) {
             for (&(key, _), number) in CLASSES.iter().zip(&mut scenario.agents) {
                 *number = agents.count(key, 0, MAX_AGENTS)?.unwrap_or(0);
@@ -149,6 +152,9 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
         "restart" => agent().map(Event::Restart),
         "unplug" => agent().map(Event::Unplug),
         "plug" => agent().map(Event::Plug),
+        "channel" => {
+            Ok(Event::Channel(table.count("packets", 1, MAX_PACKETS)?.ok_or_else(|| missing("packets", "4000"))?))
+        }
         _ => Ok(Event::Slow(agent()?, table.amount("factor", 0.01, 10_000.0)?.ok_or_else(|| missing("factor", "10"))?)),
     }
 }

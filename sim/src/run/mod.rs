@@ -22,6 +22,8 @@ use crate::{Airtime, Costs, Delay, Loss, World};
 pub const MAX_AGENTS: u32 = 2000;
 /// The most sources in a scenario, counting those that join later.
 pub const MAX_SOURCES: u32 = 1_000_000;
+/// The fastest channel, in packets a second.
+pub const MAX_PACKETS: u32 = 10_000_000;
 /// The longest scenario.
 pub const MAX_SECONDS: u32 = 86_400;
 
@@ -48,6 +50,10 @@ pub struct Scenario {
     pub probes: bool,
     /// The network between the devices.
     pub network: Network,
+    /// The packets a second of one channel that all devices share, in place of the network's own.
+    pub packets: Option<u32>,
+    /// Whether the agents are on a cable.
+    pub cabled: bool,
     /// One crowd for each app.
     pub crowds: Vec<Crowd>,
     /// The events, in order of time.
@@ -92,6 +98,8 @@ pub enum Event {
     Plug(usize),
     /// An agent's work takes so many times as long from now on.
     Slow(usize, f64),
+    /// The channel carries so many packets a second from now on.
+    Channel(u32),
 }
 
 /// A kind of network. The figures for Wi-Fi are estimates. They have not been checked against a real access point.
@@ -111,7 +119,7 @@ impl Network {
 
     fn configure(self, world: &mut World) {
         let delay = |base, jitter| Delay { base: Duration::from_micros(base), jitter: Duration::from_micros(jitter) };
-        let channel = Airtime { per_packet: Duration::from_micros(100), megabits: 60.0 };
+        let channel = Airtime { per_packet: Duration::from_micros(100), megabits: 60.0, cabled_servers: false };
         (world.delay, world.loss, world.airtime) = match self {
             Self::Wired => (delay(200, 300), Loss::NONE, None),
             Self::GoodWifi => (delay(2000, 6000), Loss { stalls: 0.001, resets: 0.0 }, None),
@@ -152,6 +160,8 @@ impl Default for Scenario {
             strategy: Strategy::Sage,
             probes: true,
             network: Network::GoodWifi,
+            packets: None,
+            cabled: false,
             crowds,
             events: Vec::new(),
         }

@@ -20,6 +20,7 @@ pub struct Report {
     pub agents: Vec<AgentReport>,
     pub source: SourceReport,
     pub airtime: Option<f64>,
+    pub given_up: Vec<String>,
     pub timeline: Vec<Second>,
 }
 
@@ -85,6 +86,7 @@ pub struct Second {
     pub tasks: Vec<TaskSecond>,
     pub load: Vec<f64>,
     pub airtime: f64,
+    pub air_level: u32,
     pub messages: u64,
     pub script_folds: u64,
 }
@@ -180,13 +182,12 @@ impl Report {
             "Each second a source sends {sent:.1} messages and receives {received:.1}, {:.0} bytes in all.",
             source.bytes_per_second
         )];
-        remarks.extend(self.airtime.map(|share| {
-            let advice = if share > 0.7 {
-                " That is too much: lengthen `period_ms` and `ttl_ms`, lower `reliability`, or add access points."
-            } else {
-                ""
-            };
-            format!("It takes {:.0} % of the channel's airtime.{advice}", 100.0 * share)
+        remarks.extend(self.airtime.map(|share| format!("It takes {:.0} % of the channel's airtime.", 100.0 * share)));
+        remarks.extend((!self.given_up.is_empty()).then(|| {
+            let given_up = self.given_up.join("; ");
+            format!(
+                "The Wi-Fi is full, so {given_up}. A cable for the agents (--cabled) or more access points would help."
+            )
         }));
         let hottest = self
             .agents

@@ -40,6 +40,8 @@ pub(super) enum Event {
     Arrival(End, Packet),
     /// What is stalled at this end of a link may get through.
     Retry(End),
+    /// What a full channel dropped on its way to this end is sent again.
+    Resend(End),
     Alarm(DeviceId),
     /// An event for one start of one device.
     Device {
@@ -106,6 +108,7 @@ impl World {
         let (id, event) = match event {
             Event::Arrival(end, packet) => return self.arrive(end, packet),
             Event::Retry(end) => return self.retry(end),
+            Event::Resend(end) => return self.resend(end),
             Event::Alarm(id) => return self.activations.push(Activation { device: id, input: None }),
             Event::Device { id, generation, event } if self.devices[id.0].generation == generation => (id, *event),
             Event::Device { .. } => return,

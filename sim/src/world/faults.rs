@@ -18,6 +18,7 @@ impl World {
         for (link, end) in self.devices[device.0].links.clone() {
             // What has yet to leave the device goes with the process.
             let severed = if self.network.stalled.remove(&end.other()).is_some() { Time::LONG_AGO } else { in_flight };
+            self.network.dropped.remove(&end.other());
             let side = self.network.side(end.other());
             (side.severed, side.last_arrival) = (severed, side.last_arrival.min(severed));
             self.close(device, link);
@@ -64,6 +65,11 @@ impl World {
     /// Makes all of a server's work take so many times as long as its costs say.
     pub fn slow_down(&mut self, server: DeviceId, factor: f64) {
         self.devices[server.0].processor.slowness = factor;
+    }
+
+    /// Puts a server on a poor link: every message to or from it takes this much longer.
+    pub fn weaken_link(&mut self, server: DeviceId, extra: Duration) {
+        self.network.extra_delay.insert(server, extra);
     }
 
     /// Makes a device's clock run fast by so many parts in a million.

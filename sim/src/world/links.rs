@@ -11,13 +11,16 @@ use sage_overlay::{LinkId, NodeId};
 
 use super::World;
 use super::driver::{DeviceEvent, Event};
-use crate::DeviceId;
 use crate::device::{OwnedInput, Role};
-use crate::network::{End, Packet, Payload};
+use crate::network::{Dropped, End, Packet, Payload};
+use crate::{DeviceId, Loss};
 
 /// One-way trips before a dial is answered: TCP, then protocol negotiation, Noise and a stream.
 const HANDSHAKE_TRIPS: u32 = 7;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
+/// TCP's wait before it sends a dropped SYN again, and the longest that it waits for anything.
+const SYN_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(120);
 /// A signature, an author and a topic.
 const GOSSIP_OVERHEAD: usize = 150;
 
@@ -36,12 +39,13 @@ impl World {
         self.gossip(author, bytes.into());
     }
 
-    /// Takes airtime for a message of this size, sent now, and returns when it has crossed the channel.
-    fn transmit(&mut self, bytes: usize) -> Time {
-        let Some(airtime) = self.airtime else { return self.now };
-        self.channel_free_at = self.channel_free_at.max(self.now) + airtime.of(bytes);
-        self.airtime_used += airtime.of(bytes);
-        self.channel_free_at
+    /// Takes airtime for so many trips of a message between two devices, and returns when the last has crossed the
+    /// channel; or none if the channel is too full to take it.
+    fn transmit(&mut self, devices: [DeviceId; 2], bytes: usize, trips: u32) -> Option<Time> {
+        let Some(airtime) = self.airtime else { return Some(self.now) };
+        let is_cabled = |device: &DeviceId| airtime.cabled_servers && self.servers.binary_search(device).is_ok();
+        let wireless = devices.iter().filter(|device| !is_cabled(device)).count() as u32;
+        self.channel.transmit(self.now, airtime, bytes, wireless * trips)
     }
 
     /// Puts a packet on its way to `end`, which takes so many one-way trips.
@@ -50,9 +54,42 @@ impl World {
     }
 
     fn post_after(&mut self, wait: Duration, end: End, packet: Packet, trips: u32) {
-        let size = if let Packet::Bytes(bytes) = &packet { bytes.len() } else { 0 };
-        let sent = (0..trips).fold(self.now, |_, _| self.transmit(size));
-        let earliest = sent + wait + self.delay.draw(&mut self.rng) * trips + self.loss.stall(&mut self.rng);
+        if let Some(dropped) = self.network.dropped.get_mut(&end) {
+            return dropped.packets.push((packet, trips));
+        }
+        match self.transmit([end, end.other()].map(|end| self.network.device(end)), packet.len(), trips) {
+            // Each further trip of a handshake waits in the queue too.
+            Some(sent) => self.arrive_after(self.now + (sent - self.now) * trips + wait, end, packet, trips),
+            None => {
+                let timeout = if matches!(packet, Packet::Open) { SYN_RETRY } else { Loss::RETRY };
+                self.retry_later(end, Dropped { packets: vec![(packet, trips)], timeout });
+            }
+        }
+    }
+
+    /// Sends again what the channel has dropped. TCP puts all that has been waiting into as few packets as it can.
+    pub(super) fn resend(&mut self, end: End) {
+        let Some(dropped) = self.network.dropped.remove(&end) else { return };
+        let bytes = dropped.packets.iter().map(|(packet, _)| packet.len()).sum();
+        let trips = dropped.packets.iter().map(|&(_, trips)| trips).max().unwrap_or(1);
+        let Some(sent) = self.transmit([end, end.other()].map(|end| self.network.device(end)), bytes, trips) else {
+            return self.retry_later(end, Dropped { timeout: (dropped.timeout * 2).min(LONGEST_RETRY), ..dropped });
+        };
+        for (packet, trips) in dropped.packets {
+            self.arrive_after(self.now + (sent - self.now) * trips, end, packet, trips);
+        }
+    }
+
+    fn retry_later(&mut self, end: End, dropped: Dropped) {
+        self.events.push(self.now + dropped.timeout, Event::Resend(end));
+        self.network.dropped.insert(end, dropped);
+    }
+
+    /// Schedules the arrival of a packet that has crossed the channel by `sent`.
+    fn arrive_after(&mut self, sent: Time, end: End, packet: Packet, trips: u32) {
+        let extra = [end, end.other()].map(|end| self.network.extra_delay.get(&self.network.device(end)));
+        let delay = self.delay.draw(&mut self.rng) + extra.into_iter().flatten().sum::<Duration>();
+        let earliest = sent + delay * trips + self.loss.stall(&mut self.rng);
         let last = &mut self.network.side(end).last_arrival;
         *last = earliest.max(*last);
         self.events.push(*last, Event::Arrival(end, packet));
@@ -168,8 +205,13 @@ impl World {
             let ends: Vec<End> = self.devices[from.0].server_links.clone();
             for end in ends {
                 let to = self.network.device(end.other());
-                if self.network.is_open(end) && self.network.passes(from, to) && reached.insert(to) {
-                    let sent = at.max(self.transmit(size));
+                if self.network.is_open(end)
+                    && self.network.passes(from, to)
+                    && !reached.contains(&to)
+                    && let Some(sent) = self.transmit([from, to], size, 1)
+                {
+                    reached.insert(to);
+                    let sent = at.max(sent);
                     let at = sent + self.delay.draw(&mut self.rng) + self.loss.stall(&mut self.rng);
                     self.schedule(at, to, DeviceEvent::Input(OwnedInput::Gossip(message.clone())));
                     frontier.extend((!self.devices[to.0].frozen).then_some((to, at)));

@@ -19,6 +19,7 @@ use sage_qos::Class;
 
 use self::driver::{Activation, DeviceEvent, Event};
 use self::queue::Queue;
+use crate::channel::Channel;
 use crate::device::{Clock, Device, Effects, OwnedInput, Role};
 use crate::network::{Network, Packet};
 use crate::{Airtime, Costs, Delay, DeviceId, Log, Loss};
@@ -42,8 +43,7 @@ pub struct World {
     devices: Vec<Device>,
     servers: Vec<DeviceId>,
     network: Network,
-    channel_free_at: Time,
-    airtime_used: Duration,
+    channel: Channel,
     events: Queue<Event>,
     /// The activations of the span that is under way.
     activations: Vec<Activation>,
@@ -64,8 +64,7 @@ impl World {
             network: Network::default(),
             loss: Loss::NONE,
             airtime: None,
-            channel_free_at: Time::ZERO,
-            airtime_used: Duration::ZERO,
+            channel: Channel::default(),
             events: Queue::default(),
             activations: Vec::new(),
             effects: Effects::default(),
@@ -127,9 +126,14 @@ impl World {
         self.run_now(device, Some(OwnedInput::found(server.address(), None)));
     }
 
+    /// Has `listener` hear of `server` once by multicast, whatever is cut.
+    pub fn announce(&mut self, server: DeviceId, listener: DeviceId) {
+        self.run_now(listener, Some(OwnedInput::found(server.address(), Some(self.node(server)))));
+    }
+
     /// Counts work and traffic from now on.
     pub fn clear_counters(&mut self) {
-        self.airtime_used = Duration::ZERO;
+        self.channel.used = Duration::ZERO;
         self.devices.iter_mut().for_each(|device| device.log = Log::default());
     }
 
@@ -198,7 +202,7 @@ impl World {
 
     /// For how long the radio channel has been in use.
     pub fn airtime_used(&self) -> Duration {
-        self.airtime_used
+        self.channel.used
     }
 
     /// Whether a device's process is running.

@@ -1,4 +1,4 @@
-//! All nine promises under seeded faults; and that each checker can fail.
+//! All ten promises under seeded faults; and that each checker can fail.
 
 use std::sync::Arc;
 
@@ -62,13 +62,14 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
             && history.death.as_ref().is_some_and(|death| death.hidden[0])
             && !history.people[0].confirmed.is_empty()
     };
-    let good = (0..).map(run_seed).find(suits).unwrap();
+    let good = (7..).step_by(8).map(run_seed).find(suits).unwrap();
     check_all(&good).unwrap();
     let (settled, death, end) =
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
 
+    const SECOND: &str = "a second device only helps";
     type Break<'a> = &'a dyn Fn(&mut History);
-    let breaks: [(&str, Break); 16] = [
+    let breaks: [(&str, Break); 20] = [
         ("cadence", &|run| drop(run.frames.remove(20))),
         ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
         ("cadence", &|run| run.frames.truncate(run.frames.len() - 3)),
@@ -85,6 +86,10 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         ("settles", &|run| tamper(run, settled, "pick", |counts| *counts = [0, 0])),
         ("settles", &|run| run.placements.last_mut().unwrap().1[0].clear()),
         ("bounded", &|run| run.tables[0].1.used = usize::MAX),
+        (SECOND, &|run| run.air_levels.last_mut().unwrap().1 = 2),
+        (SECOND, &|run| run.air_levels.iter_mut().rfind(|(at, _)| *at < end - secs(1) / 2).unwrap().1 = 1),
+        (SECOND, &|run| run.comparison.as_mut().unwrap().together.counted -= 0.02),
+        (SECOND, &|run| run.comparison.as_mut().unwrap().together.median_ms += 100.0),
     ];
     for (index, (promise, spoil)) in breaks.into_iter().enumerate() {
         let (mut broken, (_, check)) =

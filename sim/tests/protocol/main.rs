@@ -1,5 +1,6 @@
 //! The protocol, tested on the simulator's clock.
 
+mod air;
 mod apps;
 mod attachment;
 mod faults;

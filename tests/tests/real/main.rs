@@ -1,6 +1,8 @@
 //! Sage as users run it: real processes, on loopback or in network namespaces.
 
 #[cfg(target_os = "linux")]
+mod air;
+#[cfg(target_os = "linux")]
 mod android;
 #[cfg(target_os = "linux")]
 mod browser;

@@ -53,6 +53,7 @@ fn about_nodes(status: &Status) -> impl Iterator<Item = String> {
 
 fn about_app(status: &Status, view: &HostView) -> Vec<String> {
     let (name, mut warnings) = (quoted(&view.app), view.faults.clone());
+    warnings.extend(view.full_channel.clone());
     if status.apps.iter().any(|app| app.name == view.app && app.host != status.id) {
         warnings.push(format!(
             "Another computer already hosts {name}, so nobody can join this one. Stop that, or change `name`."
@@ -65,7 +66,7 @@ fn about_app(status: &Status, view: &HostView) -> Vec<String> {
     }
     // One laptop alone is a whole show, and its death ends that anyway.
     let is_short = status.tasks.iter().any(|task| task.app == view.app && task.holders.len() < task.needed as usize);
-    if is_short && status.nodes.len() > 1 {
+    if is_short && status.nodes.len() > 1 && view.full_channel.is_none() {
         warnings.push(format!("{name} has fewer copies than it asks for, so losing a device may show for a moment. Start sage-node on another laptop."));
     }
     warnings

@@ -15,7 +15,7 @@ use super::planner::Planner;
 use super::report::{Report, Second, TaskSecond};
 use super::{Event, Scenario};
 use crate::stats::{Percentiles, round};
-use crate::{DeviceId, World};
+use crate::{Airtime, DeviceId, World};
 
 /// A step that divides no usual period, so people act at every phase of a tick.
 const STEP: Duration = Duration::from_millis(7);
@@ -102,6 +102,8 @@ impl<'a> Simulation<'a> {
             used: Default::default(),
         };
         scenario.network.configure(&mut simulation.world);
+        simulation.world.airtime.iter_mut().for_each(|airtime| airtime.cabled_servers = scenario.cabled);
+        scenario.packets.into_iter().for_each(|packets| simulation.apply(Event::Channel(packets)));
         Class::ALL
             .into_iter()
             .zip(scenario.agents)
@@ -144,6 +146,9 @@ impl<'a> Simulation<'a> {
             }
             Event::Unplug(index) => agent(index).for_each(|device| world.unplug(device)),
             Event::Plug(index) => agent(index).for_each(|device| world.plug_in(device)),
+            Event::Channel(packets) => {
+                world.airtime = Some(Airtime { cabled_servers: self.scenario.cabled, ..Airtime::of_packets(packets) })
+            }
             Event::Slow(index, factor) => agent(index).for_each(|device| world.slow_down(device, factor)),
         }
     }
@@ -211,6 +216,7 @@ impl<'a> Simulation<'a> {
             tasks,
             load: self.used.busy.iter().enumerate().map(load).collect(),
             airtime: round((self.used.airtime - before.airtime).as_secs_f64()),
+            air_level: apps.iter().map(|app| app.air.level).max().unwrap_or(0),
             messages: self.used.messages_received - before.messages_received,
             script_folds: self.used.script_folds - before.script_folds,
         });

@@ -118,6 +118,14 @@ impl Simulation<'_> {
                 wakes_per_second: each(|log| log.wakes + log.messages_received),
             },
             airtime: self.world.airtime.map(|_| round(self.world.airtime_used().as_secs_f64() / seconds)),
+            given_up: statuses
+                .iter()
+                .flatten()
+                .take(1)
+                .flat_map(|status| &status.apps)
+                .max_by_key(|app| app.air.level)
+                .map(|app| app.air.given_up.clone())
+                .unwrap_or_default(),
             timeline: self.timeline,
         }
     }
