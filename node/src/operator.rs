@@ -21,15 +21,15 @@ const RESET_POLL: Duration = Duration::from_millis(10);
 pub struct Applied {
     /// How many ballots a reset has voided.
     pub cleared: usize,
-    /// The new switches of each app that the command has set them for.
+    /// The new controls of each app that the command has set them for.
     pub(crate) controls: BTreeMap<String, Controls>,
 }
 
 pub(crate) struct Operator {
     server: Handle<Server>,
-    /// Where each app's switches are kept.
+    /// Where each app's controls are kept.
     folders: BTreeMap<String, PathBuf>,
-    /// Commands are carried out one at a time, so the disk has the last one's switches.
+    /// Commands are carried out one at a time, so the disk has the last one's controls.
     turn: Mutex<()>,
 }
 

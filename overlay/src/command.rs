@@ -51,7 +51,7 @@ pub enum Order {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Applied {
-    /// The new switches of each app that the command has set them for. The driver should store them.
+    /// The new controls of each app that the command has set them for. The driver should store them.
     pub controls: BTreeMap<String, Controls>,
     /// How many ballots a reset has voided.
     pub cleared: usize,

@@ -6,9 +6,9 @@
 //! nothing else, and both move only bytes.
 //!
 //! ```text
-//! value   client → sessions → parent::values → holder → host → Frame
+//! value   client → sessions → parent::values → holder → host::frames → Frame
 //! ballot  client → sessions → parent::host_queue → host::requests → host::ballots → Record
-//! table   host::placement → uplink → parent and holder
+//! table   host::placement → host_link → parent and holder
 //! ```
 //!
 //! This crate is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
@@ -18,11 +18,14 @@ mod air;
 mod app;
 mod client;
 mod command;
+mod controls;
 mod holder;
 mod host;
+mod host_link;
 mod id;
 mod job;
 mod key;
+mod ledger;
 pub mod limits;
 mod machine;
 mod membership;
@@ -36,7 +39,6 @@ mod source_protocol;
 mod status;
 mod tickets;
 mod token_bucket;
-mod uplink;
 mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
@@ -47,11 +49,13 @@ pub use app::{
 };
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
 pub use command::{Applied, Command, Order};
+pub use controls::{Controls, Forced};
 pub use holder::{Coverage, Work};
-pub use host::{AlgorithmMaker, Ballot, Controls, Forced, HostView, Hosting, Ledger, Record};
+pub use host::{AlgorithmMaker, HostView, Hosting};
 pub use id::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
 pub use job::{Finished, Job};
 pub use key::NetworkKey;
+pub use ledger::{Ballot, Ledger, Record};
 pub use machine::{Input, Machine, Notice, Output};
 pub use server::{Server, ServerConfig};
 pub use source_protocol::{

@@ -10,16 +10,16 @@ use sage_qos::{Task, TaskId};
 
 use crate::adapt::PeriodController;
 use crate::holder::Holder;
+use crate::host_link::{HostLink, LinkChange};
 use crate::membership::{Catalog, Links, Membership};
 use crate::outbox::Outbox;
 use crate::parent::Parent;
-use crate::uplink::{LinkChange, Uplink};
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::Table;
 use crate::{AdapterMaker, LinkId, NodeId, Rng, limits};
 
 pub(crate) struct ServedApp {
-    pub uplink: Uplink,
+    pub host_link: HostLink,
     pub parent: Parent,
     pub holder: Holder,
     controller: PeriodController,
@@ -55,7 +55,7 @@ impl ServedApps {
     }
 
     pub fn tagged(&mut self, tag: AppTag) -> Option<&mut ServedApp> {
-        self.iter_mut().find(|app| app.uplink.tag() == tag)
+        self.iter_mut().find(|app| app.host_link.tag() == tag)
     }
 
     /// Every app, in the order of their names.
@@ -67,50 +67,51 @@ impl ServedApps {
         self.apps.values_mut()
     }
 
-    pub fn uplinks(&self) -> impl Iterator<Item = &Uplink> {
-        self.iter().map(|app| &app.uplink)
+    pub fn host_links(&self) -> impl Iterator<Item = &HostLink> {
+        self.iter().map(|app| &app.host_link)
     }
 
     /// The running app that the operator last chose for phones to show.
     pub fn featured(&self) -> Option<String> {
-        let chosen = self.uplinks().filter(|uplink| uplink.is_live() && uplink.switches().featured > 0);
-        chosen.max_by_key(|uplink| uplink.switches().featured).map(|uplink| uplink.app().name().into())
+        let chosen = self.host_links().filter(|host_link| host_link.is_live() && host_link.controls().featured > 0);
+        chosen.max_by_key(|host_link| host_link.controls().featured).map(|host_link| host_link.app().name().into())
     }
 
     /// What the fullest channel adds to time-outs.
     pub fn patience(&self) -> Duration {
-        self.uplinks().map(|uplink| uplink.air().level.patience()).max().unwrap_or_default()
+        self.host_links().map(|host_link| host_link.air().level.patience()).max().unwrap_or_default()
     }
 
     pub fn tasks(&self) -> Vec<Task> {
-        self.uplinks().flat_map(|uplink| uplink.settings().tasks()).collect()
+        self.host_links().flat_map(|host_link| host_link.settings().tasks()).collect()
     }
 
     /// The apps whose host this server hears.
     pub fn serving(&self) -> Vec<AppTag> {
-        self.uplinks().filter(|uplink| uplink.is_live()).map(Uplink::tag).collect()
+        self.host_links().filter(|host_link| host_link.is_live()).map(HostLink::tag).collect()
     }
 
     /// The tasks for which this server folds any sources, and how many.
     pub fn folding(&self) -> Vec<(TaskId, u32)> {
-        let all =
-            self.iter().flat_map(|app| app.uplink.settings().tasks().map(|task| task.id).zip(app.holder.populations()));
+        let all = self
+            .iter()
+            .flat_map(|app| app.host_link.settings().tasks().map(|task| task.id).zip(app.holder.populations()));
         all.filter(|&(_, sources)| sources > 0).take(limits::CAPACITY as usize).collect()
     }
 
     /// The servers that the roles need links to.
     pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
         self.iter().flat_map(|app| {
-            app.holder.needed_links().chain(app.parent.needed_links()).chain([app.uplink.settings().host])
+            app.holder.needed_links().chain(app.parent.needed_links()).chain([app.host_link.settings().host])
         })
     }
 
     /// Serves the app that each name of the catalog means, and no other.
     pub fn follow_catalog(&mut self, now: Time, catalog: &Catalog, out: &mut Outbox) -> Vec<AppChange> {
         let mut changes: Vec<_> = catalog.current().filter_map(|settings| self.adopt(now, settings)).collect();
-        for (name, ended) in self.apps.extract_if(.., |_, app| !catalog.knows(app.uplink.tag())) {
+        for (name, ended) in self.apps.extract_if(.., |_, app| !catalog.knows(app.host_link.tag())) {
             out.info(format!("{} has ended: its host did not come back", quoted(&name)));
-            changes.push(AppChange::Replaced { name, old: Some(ended.uplink.settings().clone()) });
+            changes.push(AppChange::Replaced { name, old: Some(ended.host_link.settings().clone()) });
         }
         changes
     }
@@ -123,28 +124,28 @@ impl ServedApps {
     /// Stretches each app's period under overload, at this server or above it.
     pub fn follow_load(&mut self, now: Time, membership: &mut Membership, out: &mut Outbox) {
         let overloaded = self.iter_mut().fold(false, |any, app| app.controller.close_tick(now) | any);
-        let stretched = self.iter().filter(|app| app.controller.period_ms() > app.uplink.app().spec().period_ms);
-        let periods = stretched.map(|app| (app.uplink.tag(), app.controller.period_ms())).collect();
+        let stretched = self.iter().filter(|app| app.controller.period_ms() > app.host_link.app().spec().period_ms);
+        let periods = stretched.map(|app| (app.host_link.tag(), app.controller.period_ms())).collect();
         membership.set_load(now, overloaded, periods, out);
-        for ServedApp { uplink, parent, controller, .. } in self.iter_mut() {
-            parent.follow_period(now, uplink, controller.period_ms(), &membership.members, out);
+        for ServedApp { host_link, parent, controller, .. } in self.iter_mut() {
+            parent.follow_period(now, host_link, controller.period_ms(), &membership.members, out);
         }
     }
 
     fn adopt(&mut self, now: Time, settings: &Arc<Settings>) -> Option<AppChange> {
         let (app, adapter) = (&settings.app, self.adapter.as_ref());
         if let Some(served) = self.apps.get_mut(app.name()) {
-            let old = served.uplink.settings().clone();
+            let old = served.host_link.settings().clone();
             if Arc::ptr_eq(&old, settings) {
                 return None;
-            } else if served.uplink.tag() == settings.tag() && old.app.has_layout_of(app) {
+            } else if served.host_link.tag() == settings.tag() && old.app.has_layout_of(app) {
                 if (old.app.spec().adaptation, old.app.spec().adapt) != (app.spec().adaptation, app.spec().adapt) {
                     served.controller = PeriodController::for_app(app, adapter);
                 }
-                served.uplink.adopt_settings(settings.clone());
+                served.host_link.adopt_settings(settings.clone());
                 return None;
             } else if (&old.app, &old.tickets) == (app, &settings.tickets) {
-                served.uplink.adopt_settings(settings.clone());
+                served.host_link.adopt_settings(settings.clone());
                 served.parent.host_queue.void_presses();
                 served.detach(now);
                 return Some(AppChange::Restarted(app.name().into()));
@@ -152,14 +153,14 @@ impl ServedApps {
         }
         let (nonce, controller) = (self.rng.random(), PeriodController::for_app(app, adapter));
         let (parent, holder) = (Parent::new(app, nonce), Holder::new(app, nonce));
-        let mut served = ServedApp { uplink: Uplink::new(self.me, settings.clone()), parent, holder, controller };
+        let mut served = ServedApp { host_link: HostLink::new(self.me, settings.clone()), parent, holder, controller };
         let old = self.apps.remove(app.name()).map(|old| {
-            if old.uplink.settings().is_of_same_run(settings) {
-                served.uplink.inherit(now, &old.uplink);
-                served.parent.inherit(old.parent, old.uplink.app(), app);
-                served.holder.inherit(&old.holder, old.uplink.app(), app);
+            if old.host_link.settings().is_of_same_run(settings) {
+                served.host_link.inherit(now, &old.host_link);
+                served.parent.inherit(old.parent, old.host_link.app(), app);
+                served.holder.inherit(&old.holder, old.host_link.app(), app);
             }
-            old.uplink.settings().clone()
+            old.host_link.settings().clone()
         });
         self.apps.insert(app.name().into(), served);
         Some(AppChange::Replaced { name: app.name().into(), old })
@@ -169,46 +170,46 @@ impl ServedApps {
 impl ServedApp {
     /// Follows the links to the host and to the holders.
     pub fn follow_links(&mut self, now: Time, links: &Links, wants_frames: bool, out: &mut Outbox) {
-        match self.uplink.follow_links(now, links, wants_frames, out) {
+        match self.host_link.follow_links(now, links, wants_frames, out) {
             Some(LinkChange::Attached) => self.parent.host_queue.resend_all(now),
             Some(LinkChange::Detached) => self.detach(now),
             None => {}
         }
         // Holders that had yet to hear of the edit could not read the batches since.
-        if self.uplink.take_edit_settled(now) {
+        if self.host_link.take_edit_settled(now) {
             self.parent.forget_routes();
         }
-        self.parent.route(now, &self.uplink, links, out);
-        self.uplink.update_liveness(now, links, out);
+        self.parent.route(now, &self.host_link, links, out);
+        self.host_link.update_liveness(now, links, out);
     }
 
     pub fn on_table(&mut self, now: Time, link: LinkId, table: Arc<Table>, links: &Links, out: &mut Outbox) {
-        if self.uplink.adopt_table(link, table, links) {
-            self.holder.follow_table(now, &self.uplink);
-            self.uplink.schedule().into_iter().for_each(|schedule| self.parent.on_table(now, schedule));
-            self.parent.route(now, &self.uplink, links, out);
+        if self.host_link.adopt_table(link, table, links) {
+            self.holder.follow_table(now, &self.host_link);
+            self.host_link.schedule().into_iter().for_each(|schedule| self.parent.on_table(now, schedule));
+            self.parent.route(now, &self.host_link, links, out);
         }
         out.request_upkeep();
     }
 
     pub fn deadline(&self) -> Time {
-        self.parent.deadline().min(self.holder.deadline(&self.uplink))
+        self.parent.deadline().min(self.holder.deadline(&self.host_link))
     }
 
     pub fn report(&mut self, now: Time, links: &Links, out: &mut Outbox) {
         // Only its own overload makes a holder fold less often. The holders above have their own spans.
-        let span = self.controller.period_ms().div_ceil(self.uplink.app().spec().period_ms) as u8;
-        self.holder.report(now, &self.uplink, span, links, out);
+        let span = self.controller.period_ms().div_ceil(self.host_link.app().spec().period_ms) as u8;
+        self.holder.report(now, &self.host_link, span, links, out);
     }
 
     pub fn sweep(&mut self, now: Time) {
         self.parent.sweep(now);
-        self.holder.sweep(now, &self.uplink);
+        self.holder.sweep(now, &self.host_link);
     }
 
     fn detach(&mut self, now: Time) {
-        self.uplink.detach();
+        self.host_link.detach();
         self.parent.detach();
-        self.holder.follow_table(now, &self.uplink);
+        self.holder.follow_table(now, &self.host_link);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use tracing::{Event, Level, Subscriber};
@@ -20,20 +21,21 @@ const BACKLOG: usize = 1024;
 pub(super) struct Log {
     worker: WorkerGuard,
     dropped: ErrorCounter,
+    reported: Arc<AtomicUsize>,
 }
 
 /// Writes lines to stderr or to the terminal view, and says how many were dropped before them.
 struct Sink {
     dropped: Arc<OnceLock<ErrorCounter>>,
-    reported: usize,
+    reported: Arc<AtomicUsize>,
 }
 
 impl Log {
     pub fn start(level: Level) -> Self {
-        let counter = Arc::new(OnceLock::new());
-        let sink = Sink { dropped: counter.clone(), reported: 0 };
+        let (counter, reported) = (Arc::new(OnceLock::new()), Arc::new(AtomicUsize::new(0)));
+        let sink = Sink { dropped: counter.clone(), reported: reported.clone() };
         let (writer, worker) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG).finish(sink);
-        let log = Self { worker, dropped: counter.get_or_init(|| writer.error_counter()).clone() };
+        let log = Self { worker, reported, dropped: counter.get_or_init(|| writer.error_counter()).clone() };
         // libp2p warns of much that is routine here.
         let libraries = (level == Level::DEBUG).then_some(Level::WARN);
         let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(writer);
@@ -47,7 +49,7 @@ impl Log {
     /// Waits up to a second for the log to be written, unless nobody is reading it.
     pub fn flush(self) {
         // With a full queue the guard would complain on stdout, among the frames.
-        if self.dropped.dropped_lines() > 0 {
+        if self.dropped.dropped_lines() > self.reported.load(Ordering::Relaxed) {
             std::mem::forget(self.worker);
         }
     }
@@ -59,7 +61,7 @@ impl Write for Sink {
             io::stderr().write_all(line)?;
         }
         let dropped = self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
-        if let count @ 1.. = dropped - std::mem::replace(&mut self.reported, dropped) {
+        if let count @ 1.. = dropped - self.reported.swap(dropped, Ordering::Relaxed) {
             writeln!(io::stderr(), "warning: left out {count} lines, because the log was not being read")?;
         }
         Ok(line.len())

@@ -93,14 +93,14 @@ fn watch(options: &Options, app: Option<&str>, ticks: Option<u64>) -> anyhow::Re
 
 fn check(app: &App) -> anyhow::Result<()> {
     #[derive(serde::Serialize)]
-    struct Whole<'a> {
+    struct CheckedApp<'a> {
         #[serde(flatten)]
         app: &'a App,
         #[serde(flatten)]
         local: &'a crate::app::Local,
     }
     app.published.try_scripts().iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(print::line(&serde_json::to_string_pretty(&Whole { app, local: &app.local })?)?)
+    Ok(print::line(&serde_json::to_string_pretty(&CheckedApp { app, local: &app.local })?)?)
 }
 
 /// Catches Ctrl-C, so that it does not end the process. The returned function says whether it has come.

@@ -10,9 +10,6 @@ use std::time::Duration;
 use futures::channel::{mpsc, oneshot};
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, StreamExt};
 use sage_overlay::{LinkId, NodeId, limits};
-use tokio_util::bytes::{Bytes, BytesMut};
-use tokio_util::codec::{Encoder, FramedRead, LengthDelimitedCodec};
-use tokio_util::compat::FuturesAsyncReadCompatExt;
 
 use crate::inbox::{Event, Inbox, LinkSender};
 
@@ -22,8 +19,9 @@ pub(super) const PROTOCOL: &str = "/sage/link";
 const BACKLOG: usize = 32 * limits::MESSAGE_BYTES;
 /// How long a closed link has to deliver its last messages.
 pub(super) const LINGER: Duration = Duration::from_millis(500);
-/// The read buffer's first size, which holds most messages whole. It grows for a large one.
+/// The read buffer's first size, which holds most messages whole. It grows for a large one, as the bytes arrive.
 const FIRST_BUFFER_BYTES: usize = 256;
+const HEADER: usize = 4;
 
 /// Tells the machine of a link's end, however that comes.
 pub(super) struct CloseGuard {
@@ -88,17 +86,34 @@ pub(super) async fn run(
     }
 }
 
-fn codec() -> LengthDelimitedCodec {
-    LengthDelimitedCodec::builder().max_frame_length(limits::MESSAGE_BYTES).new_codec()
-}
-
-async fn read(stream: impl AsyncRead + Unpin, link: LinkId, inbox: &Inbox) -> io::Result<()> {
-    let mut messages = FramedRead::with_capacity(stream.compat(), codec(), FIRST_BUFFER_BYTES);
-    while let Some(message) = messages.next().await.transpose()? {
-        inbox.write(|events| events.push_message(link, &message));
+/// tokio-util's `LengthDelimitedCodec` is not used: after four bytes from a stranger its buffer is 1 MiB, and this one
+/// is still 256 bytes.
+async fn read(mut stream: impl AsyncRead + Unpin, link: LinkId, inbox: &Inbox) -> io::Result<()> {
+    let (mut buffer, mut filled) = (vec![0; FIRST_BUFFER_BYTES], 0);
+    loop {
+        match stream.read(&mut buffer[filled..]).await? {
+            0 => return Ok(()),
+            count => filled += count,
+        }
+        let was_full = filled == buffer.len();
+        let mut rest = &buffer[..filled];
+        while let Some((header, body)) = rest.split_first_chunk::<HEADER>() {
+            let length = u32::from_be_bytes(*header) as usize;
+            if length > limits::MESSAGE_BYTES {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
+            let Some((message, after)) = body.split_at_checked(length) else { break };
+            inbox.write(|events| events.push_message(link, message));
+            rest = after;
+        }
+        let used = filled - rest.len();
+        buffer.copy_within(used..filled, 0);
+        filled -= used;
+        if was_full {
+            buffer.resize((2 * buffer.len()).min(HEADER + limits::MESSAGE_BYTES), 0);
+        }
         inbox.room().await;
     }
-    Ok(())
 }
 
 async fn write(
@@ -109,10 +124,11 @@ async fn write(
     // Messages that are ready together leave in one packet.
     let mut batches = queued.ready_chunks(16);
     while let Some(batch) = batches.next().await {
-        let mut bytes = BytesMut::new();
+        let mut bytes = Vec::with_capacity(batch.iter().map(|message| HEADER + message.len()).sum());
         for message in batch {
+            bytes.extend((message.len() as u32).to_be_bytes());
+            bytes.extend(&message);
             waiting.fetch_sub(message.capacity(), Ordering::Relaxed);
-            codec().encode(Bytes::from(message), &mut bytes)?;
         }
         stream.write_all(&bytes).await?;
         stream.flush().await?;

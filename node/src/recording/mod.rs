@@ -65,12 +65,20 @@ impl RecordingFile {
     fn write(&mut self, mut frames: Frames, frontend: &Frontend, mut stop: oneshot::Receiver<()>) -> io::Result<()> {
         let (mut lines, mut start) = (format!("{KIND}{VERSION}\n").into_bytes(), None);
         let mut written: Vec<Arc<App>> = Vec::new();
+        // The frames that were waiting at the stop. Later ones could keep a slow disk busy for ever.
+        let mut last = None;
         loop {
-            // `select` tries the frames first, so those that came before the stop are written.
-            let frame = match futures::executor::block_on(select(pin!(frames.recv()), &mut stop)) {
-                Either::Left((Some(frame), _)) => frame,
-                _ => return Ok(()),
+            if last.is_none() && stop.try_recv().is_err() {
+                last = Some(Vec::from_iter(std::iter::from_fn(|| frames.ready())).into_iter());
+            }
+            let frame = match &mut last {
+                Some(last) => last.next(),
+                None => match futures::executor::block_on(select(pin!(frames.recv()), &mut stop)) {
+                    Either::Left((frame, _)) => frame,
+                    Either::Right(_) => continue,
+                },
             };
+            let Some(frame) = frame else { return Ok(()) };
             if frames.take_dropped() > 0 {
                 let warning = "the disk is too slow, and the recording has gaps";
                 frontend.desk.warnings.set("recording gaps", Some(warning.into()));

@@ -31,7 +31,7 @@ export function readValue({ kind, choices, range, axes = 1 }, value) {
 export class Gate {
   /**
    * @param {Action} action
-   * @param {Value} held It is due at once, as a renewal.
+   * @param {Value} held The value that is held already, which is due at once, as a renewal.
    */
   constructor(action, held) {
     this.action = action;

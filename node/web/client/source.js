@@ -5,7 +5,7 @@ import { Inputs } from "./inputs.js";
 import { SourceStorage, randomId } from "./storage.js";
 import { Parents } from "./parents.js";
 
-/** @import { Ballot, Membership } from "./storage.js" */
+/** @import { Ballot, StoredApp } from "./storage.js" */
 /** @import { Parent } from "./parents.js" */
 /** @import { GroupFrame, Joined, Offer, Refusal, Reply, Value } from "./protocol" */
 
@@ -51,14 +51,14 @@ export class Source {
       (parent, reply) => this.onReply(parent, reply),
       (parent, placing) => {
         // A new link may lead to a host that has changed its mind.
-        if (parent.state === "dialling" && !this.membership?.code) this.refusedUntil = 0;
+        if (parent.state === "dialling" && !this.storedApp?.code) this.refusedUntil = 0;
         parent.lookedAt = performance.now();
-        this.parents.send(parent, { look: this.membership?.app ?? this.options.app ?? true, placing });
+        this.parents.send(parent, { look: this.storedApp?.app ?? this.options.app ?? true, placing });
       },
       () => this.update(),
     );
-    /** @type {Membership | undefined} */
-    this.membership = undefined;
+    /** @type {StoredApp | undefined} */
+    this.storedApp = undefined;
     /** @type {Joined | undefined} */
     this.terms = undefined;
     /** @type {Parent | undefined} The parent that presses and ballots go to. */
@@ -105,7 +105,7 @@ export class Source {
     // A chosen app is not a pinned one: when it ends, the source follows the show.
     Object.assign(this.options, { ...change, app: this.options.app && (change.app ?? this.options.app) });
     this.refusedUntil = 0;
-    const app = change.app ?? this.membership?.app;
+    const app = change.app ?? this.storedApp?.app;
     if (app !== undefined) this.enterApp(app);
     for (const parent of this.parents.all) {
       if (parent.state === "open") this.parents.look(parent);
@@ -137,9 +137,11 @@ export class Source {
     const refusal = this.inputs.act(action, value);
     if (refusal) {
       this.options.onError?.(refusal);
-    } else if (this.membership && this.inputs.action(action)?.kind === "ballot") {
-      const ballot = { action, value: value ?? null, round: this.round(action), confirmed: false };
-      this.membership.ballots = [...this.membership.ballots.filter((old) => old.action !== action), ballot];
+    } else if (this.storedApp && this.inputs.action(action)?.kind === "ballot") {
+      // A ballot that an edit has added has no round until its first reset.
+      const round = this.round(action) ?? (this.primary?.terms?.live ? 0 : undefined);
+      const ballot = { action, value: value ?? null, round, confirmed: false };
+      this.storedApp.ballots = [...this.storedApp.ballots.filter((old) => old.action !== action), ballot];
       this.storage.save();
       this.options.onBallot?.(ballot);
     }
@@ -153,7 +155,7 @@ export class Source {
    */
   onReply(parent, { offer, joined, result, acked, confirmed, error }) {
     if (offer) this.onOffer(parent, offer);
-    if (joined && joined.app === this.membership?.app) this.onJoined(parent, joined, this.membership);
+    if (joined && joined.app === this.storedApp?.app) this.onJoined(parent, joined, this.storedApp);
     if (result && parent.state !== "joining") this.options.onResult?.(result);
     for (const seq of acked ?? []) this.inputs.unanswered.delete(seq);
     if (confirmed && this.inputs.unanswered.delete(confirmed.seq)) this.onConfirmed(confirmed.action);
@@ -166,7 +168,7 @@ export class Source {
    * @param {string} action
    */
   onConfirmed(action) {
-    const ballot = this.membership?.ballots.find((ballot) => ballot.action === action);
+    const ballot = this.storedApp?.ballots.find((ballot) => ballot.action === action);
     // The page shows the latest ballot, which may still be in the queue.
     if (!ballot || this.inputs.pending().some((pending) => pending.action === action)) return;
     ballot.confirmed = true;
@@ -180,7 +182,7 @@ export class Source {
    * @param {Offer} offer
    */
   onOffer(parent, offer) {
-    const current = this.membership?.app;
+    const current = this.storedApp?.app;
     parent.lookedAt = undefined;
     // Two servers may disagree for a moment, so only the primary decides.
     if (parent === this.primary || !this.primary || !this.parents.isWorking(this.primary)) {
@@ -191,10 +193,10 @@ export class Source {
       const app = this.options.app ?? offer.featured ?? (stays ? current : only);
       if (app !== undefined && app !== current) this.enterApp(app);
     }
-    if (offer.app === this.membership?.app) this.parents.onOffer(parent, offer.servers);
-    if (parent.state !== "open" || !this.membership || !offer.apps.includes(this.membership.app)) return;
+    if (offer.app === this.storedApp?.app) this.parents.onOffer(parent, offer.servers);
+    if (parent.state !== "open" || !this.storedApp || !offer.apps.includes(this.storedApp.app)) return;
     // An offer about another app says nothing of the servers for this one.
-    if (offer.app === this.membership.app) this.sendJoin(parent);
+    if (offer.app === this.storedApp.app) this.sendJoin(parent);
     else this.parents.look(parent);
   }
 
@@ -204,12 +206,12 @@ export class Source {
    * @param {string} app
    */
   enterApp(app) {
-    if (app !== this.membership?.app) {
+    if (app !== this.storedApp?.app) {
       this.leaveApp();
-      this.membership = this.storage.membership(app);
+      this.storedApp = this.storage.storedApp(app);
     }
     const { group, code } = this.options;
-    Object.assign(this.membership, group === undefined ? {} : { group }, code === undefined ? {} : { code });
+    Object.assign(this.storedApp, group === undefined ? {} : { group }, code === undefined ? {} : { code });
   }
 
   /** @private */
@@ -232,9 +234,9 @@ export class Source {
    */
   sendJoin(parent) {
     const others = this.parents.all.filter((other) => other !== parent && this.parents.isResponsive(other));
-    if (!this.membership || performance.now() < this.refusedUntil) return;
+    if (!this.storedApp || performance.now() < this.refusedUntil) return;
     if (!this.terms && others.some(({ state }) => state === "joining")) return;
-    const { app, group, code } = this.membership;
+    const { app, group, code } = this.storedApp;
     // A spare link has had few heartbeats, so its time-out starts now.
     if (parent.spare && this.parents.isResponsive(parent)) parent.lastReceived = performance.now();
     parent.spare = parent !== this.primary && others.some((other) => other.state === "good" && !other.spare);
@@ -260,23 +262,23 @@ export class Source {
    * @private
    * @param {Parent} parent
    * @param {Joined} terms
-   * @param {Membership} membership
+   * @param {StoredApp} storedApp
    */
-  onJoined(parent, terms, membership) {
+  onJoined(parent, terms, storedApp) {
     if (parent.state === "open") return;
     if (parent.state === "joining") this.inputs.repeatValues();
     this.parents.onJoined(parent, terms);
     // The show has moved on, and the offer says where to.
     if ((terms.featured ?? terms.app) !== terms.app && !this.options.app) this.parents.look(parent);
-    this.followTerms(membership);
+    this.followTerms(storedApp);
   }
 
   /**
    * Follows the parent with the shortest period. An overloaded parent is sent only some of the values.
    * @private
-   * @param {Membership} membership
+   * @param {StoredApp} storedApp
    */
-  followTerms(membership) {
+  followTerms(storedApp) {
     const joined = this.parents.joined();
     const working = joined.filter((parent) => this.parents.isWorking(parent));
     const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []).reverse();
@@ -300,29 +302,29 @@ export class Source {
     }
     if (inputTerms(old) !== inputTerms(terms)) this.inputs.adopt(terms);
     this.parents.follow(terms);
-    membership.group = terms.group;
+    storedApp.group = terms.group;
     // The options choose only the first group and code. After that, the player's own choices stand.
     this.options.group = undefined;
-    this.options.code = membership.code;
-    this.reviewBallots(membership, old?.group !== terms.group);
+    this.options.code = storedApp.code;
+    this.reviewBallots(storedApp, old?.group !== terms.group);
     this.storage.save();
     this.options.onJoined?.(terms);
-    membership.ballots.forEach((ballot) => this.options.onBallot?.(ballot));
+    storedApp.ballots.forEach((ballot) => this.options.onBallot?.(ballot));
   }
 
   /**
    * Drops the stored ballots that new terms void. With `recast` it casts the others again: a ballot counts in one
    * group, so it moves with its voter, and the owner of a page that has just loaded may have voted on another origin.
    * @private
-   * @param {Membership} membership
+   * @param {StoredApp} storedApp
    * @param {boolean} recast
    */
-  reviewBallots(membership, recast) {
-    membership.ballots = membership.ballots.filter((ballot) => {
+  reviewBallots(storedApp, recast) {
+    storedApp.ballots = storedApp.ballots.filter((ballot) => {
       const [action, round] = [this.inputs.action(ballot.action), this.round(ballot.action)];
       ballot.round ??= round;
       // A server that does not know the round voids nothing, but would count a recast ballot whatever its round.
-      const isReset = round !== ballot.round && (round !== undefined || recast);
+      const isReset = round === undefined ? recast && Boolean(ballot.round) : round !== ballot.round;
       if (isReset || recast) this.inputs.discard((pending) => pending.ballot && pending.action === ballot.action);
       if (isReset || action?.kind !== "ballot" || readValue(action, ballot.value) === undefined) return false;
       if (this.inputs.closed.includes(ballot.action)) return ballot.confirmed;
@@ -342,15 +344,15 @@ export class Source {
     if (joining || error.code === "unknown_app" || error.code === "bad_code") parent.state = "open";
     if (error.code === "full") {
       this.parents.drop(parent);
-    } else if (error.code === "unknown_group" && this.membership) {
+    } else if (error.code === "unknown_group" && this.storedApp) {
       // The app has been edited since the source was given that group.
-      this.membership.group = this.options.group = undefined;
+      this.storedApp.group = this.options.group = undefined;
       this.sendJoin(parent);
     } else if (error.code === "bad_code") {
       this.refusedUntil = Infinity;
       // A wrong code is not tried again: guesses slow down everybody at this address.
-      this.wrongCode = Boolean(this.membership?.code) || this.wrongCode;
-      if (this.membership) this.membership.code = this.options.code = undefined;
+      this.wrongCode = Boolean(this.storedApp?.code) || this.wrongCode;
+      if (this.storedApp) this.storedApp.code = this.options.code = undefined;
     } else if (joining && error.code !== "unknown_app") {
       this.refusedUntil = performance.now() + JOIN_RETRY_MS;
     }
@@ -370,7 +372,7 @@ export class Source {
     const { parents } = this;
     const now = performance.now();
     parents.maintain();
-    if (this.membership) this.followTerms(this.membership);
+    if (this.storedApp) this.followTerms(this.storedApp);
     const joined = parents.joined();
     const keepsPrimary = joined.some((parent) => parent === this.primary && parents.isWorking(parent));
     if (!keepsPrimary && joined[0] !== this.primary) {

@@ -2,8 +2,8 @@
 
 /** @import { Value } from "./protocol" */
 /** @typedef {{ action: string, value: Value, round?: number, confirmed: boolean }} Ballot */
-/** @typedef {{ app: string, group?: string, code?: string, ballots: Ballot[] }} Membership */
-/** @typedef {{ version: number, id: string, seats: Membership[] }} Stored */
+/** @typedef {{ app: string, group?: string, code?: string, ballots: Ballot[] }} StoredApp */
+/** @typedef {{ version: number, id: string, seats: StoredApp[] }} Stored */
 
 const STORAGE_KEY = "sage";
 const STORAGE_VERSION = 1;
@@ -22,7 +22,7 @@ export function randomId() {
 function parseStored(read) {
   try {
     const stored = JSON.parse(read() ?? "");
-    const valid = stored.seats.every((/** @type {Membership} */ membership) => Array.isArray(membership.ballots));
+    const valid = stored.seats.every((/** @type {StoredApp} */ storedApp) => Array.isArray(storedApp.ballots));
     return stored.version === STORAGE_VERSION && typeof stored.id === "string" && valid ? stored : undefined;
   } catch {
     return undefined;
@@ -49,13 +49,13 @@ export class SourceStorage {
    * The stored group, code and ballots for an app, which becomes the most recently used.
    * @param {string} app
    */
-  membership(app) {
-    const membership = this.stored.seats.find((known) => known.app === app) ?? { app, ballots: [] };
-    this.stored.seats = [membership, ...this.stored.seats.filter((known) => known !== membership)].slice(
+  storedApp(app) {
+    const storedApp = this.stored.seats.find((known) => known.app === app) ?? { app, ballots: [] };
+    this.stored.seats = [storedApp, ...this.stored.seats.filter((known) => known !== storedApp)].slice(
       0,
       MAX_MEMBERSHIPS,
     );
-    return membership;
+    return storedApp;
   }
 
   save() {

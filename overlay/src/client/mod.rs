@@ -1,5 +1,5 @@
-//! The client: sources and observers, which use servers without being one. They never gossip, and they stop browsing once they
-//! have a server.
+//! The client: sources and observers, which use servers without being one. They never gossip, and they stop
+//! browsing once they have a server.
 
 mod connections;
 mod crowd;

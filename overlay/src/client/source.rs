@@ -1,4 +1,4 @@
-//! One participant, as a careful source.
+//! One participant: joins an app, sends its input, and reports the answers.
 
 use std::cmp::Reverse;
 use std::time::Duration;

@@ -9,10 +9,10 @@ use sage_aggregation::Time;
 pub(crate) use self::cell_summaries::CellSummaries;
 pub use self::cell_summaries::Coverage;
 use self::task::HeldTask;
+use crate::host_link::HostLink;
 use crate::job::Product;
 use crate::membership::Links;
 use crate::outbox::Outbox;
-use crate::uplink::Uplink;
 use crate::wire::{Batch, Message, Report};
 use crate::{App, Finished, LinkId, NodeId};
 
@@ -72,58 +72,59 @@ impl Holder {
     }
 
     /// Takes the cells that the table gives this server; none if there is no table.
-    pub fn follow_table(&mut self, now: Time, uplink: &Uplink) {
+    pub fn follow_table(&mut self, now: Time, host_link: &HostLink) {
         for (group, task) in self.tasks.iter_mut().enumerate() {
-            let own = uplink.table().and_then(|table| table.groups[group].iter().find(|own| own.node == uplink.me()));
-            match own.zip(uplink.schedule()) {
+            let own =
+                host_link.table().and_then(|table| table.groups[group].iter().find(|own| own.node == host_link.me()));
+            match own.zip(host_link.schedule()) {
                 Some((assignment, schedule)) => task.assign(now, assignment, schedule),
                 None => task.unassign(),
             }
         }
     }
 
-    pub fn on_batch(&mut self, now: Time, uplink: &Uplink, batch: Batch) {
+    pub fn on_batch(&mut self, now: Time, host_link: &HostLink, batch: Batch) {
         // By the host's clock, a batch that was held up on its way is known to be old.
-        let sent = uplink.schedule().map_or(now, |schedule| schedule.offset.to_local(batch.sent).min(now));
+        let sent = host_link.schedule().map_or(now, |schedule| schedule.offset.to_local(batch.sent).min(now));
         if let Some(task) = self.tasks.get_mut(usize::from(batch.group)) {
-            task.on_batch(sent, batch, uplink.app());
+            task.on_batch(sent, batch, host_link.app());
         }
     }
 
-    pub fn on_report(&mut self, uplink: &Uplink, report: Report, out: &mut Outbox) {
+    pub fn on_report(&mut self, host_link: &HostLink, report: Report, out: &mut Outbox) {
         match self.tasks.get_mut(usize::from(report.group)).filter(|task| task.assignment().is_some()) {
             Some(task) => task.on_report(report),
             // The child has another table. Its report is good all the same.
             // On the host itself it is from before an edit, and would come back here for ever.
-            None => out.send_all(uplink.link().filter(|&link| link != LinkId::LOCAL), &Message::Report(report)),
+            None => out.send_all(host_link.link().filter(|&link| link != LinkId::LOCAL), &Message::Report(report)),
         }
     }
 
-    pub fn on_computed(&mut self, now: Time, uplink: &Uplink, finished: &Finished, out: &mut Outbox) {
+    pub fn on_computed(&mut self, now: Time, host_link: &HostLink, finished: &Finished, out: &mut Outbox) {
         let key = finished.key;
         let task = self.tasks.get_mut(usize::from(key.group)).filter(|_| key.owner == self.job_owner);
         if let (Some(task), Product::Folded { cells, succeeded }) = (task, &finished.product) {
             task.script_folds.finish(now, key.action, cells, *succeeded);
-            let group = &uplink.app().groups()[usize::from(key.group)];
-            uplink.schedule().into_iter().for_each(|schedule| task.start_scripts(now, schedule, group, out));
+            let group = &host_link.app().groups()[usize::from(key.group)];
+            host_link.schedule().into_iter().for_each(|schedule| task.start_scripts(now, schedule, group, out));
         }
     }
 
-    pub fn deadline(&self, uplink: &Uplink) -> Time {
+    pub fn deadline(&self, host_link: &HostLink) -> Time {
         let closes =
-            uplink.schedule().into_iter().flat_map(|schedule| self.tasks.iter().map(|task| task.deadline(schedule)));
+            host_link.schedule().into_iter().flat_map(|schedule| self.tasks.iter().map(|task| task.deadline(schedule)));
         closes.fold(Time::NEVER, Time::min)
     }
 
     /// Closes the ticks that are due, and sends their reports. The holder's own cells are folded once in `span` ticks.
-    pub fn report(&mut self, now: Time, uplink: &Uplink, span: u8, links: &Links, out: &mut Outbox) {
-        let Some((schedule, to_host)) = uplink.schedule().zip(uplink.link()) else { return };
-        for ((index, task), group) in (0..).zip(&mut self.tasks).zip(uplink.app().groups()) {
+    pub fn report(&mut self, now: Time, host_link: &HostLink, span: u8, links: &Links, out: &mut Outbox) {
+        let Some((schedule, to_host)) = host_link.schedule().zip(host_link.link()) else { return };
+        for ((index, task), group) in (0..).zip(&mut self.tasks).zip(host_link.app().groups()) {
             task.start_scripts(now, schedule, group, out);
             let Some(slices) = task.close_tick(now, schedule, span, &group.continuous) else { continue };
             // A holder that cannot hear its parent goes straight to the host.
             let parent = task.assignment().and_then(|own| links.responsive_to(now, own.parent?));
-            let report = Report { tag: uplink.tag(), group: index, slices, fold_ms: task.take_fold_ms() };
+            let report = Report { tag: host_link.tag(), group: index, slices, fold_ms: task.take_fold_ms() };
             out.send_report(parent.unwrap_or(to_host), report);
         }
     }
@@ -137,9 +138,9 @@ impl Holder {
         }
     }
 
-    pub fn sweep(&mut self, now: Time, uplink: &Uplink) {
+    pub fn sweep(&mut self, now: Time, host_link: &HostLink) {
         // TTLs are judged at the cutoff, which is behind the clock.
-        let cutoff = uplink.schedule().map_or(now, |schedule| schedule.cutoff(schedule.tick_due(now, 0)));
+        let cutoff = host_link.schedule().map_or(now, |schedule| schedule.cutoff(schedule.tick_due(now, 0)));
         self.tasks.iter_mut().flat_map(|task| task.cells.values_mut()).for_each(|history| history.sweep(cutoff));
     }
 }

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Kind, Mark, SourceKey, Stamp, Summary, Time, Value};
 
-use super::{Ballot, Ledger, Record};
 use crate::id::{ActionId, hash};
 use crate::outbox::Outbox;
 use crate::wire::settings::AppTag;
 use crate::wire::{Message, Receipt};
-use crate::{App, LinkId, NodeId, Output, limits, millis};
+use crate::{App, Ballot, Ledger, LinkId, NodeId, Output, Record, limits, millis};
 
 impl Ballot {
     /// Whether the app still has the ballot's group, action and value.
@@ -142,7 +141,7 @@ impl Ballots {
         self.count = self.boxes.values().map(|held| held.cast.len()).sum();
     }
 
-    /// Names rounds, and orders the operator's choices of app.
+    /// Milliseconds since 1970. They name rounds, and order the operator's choices of app.
     pub fn wall_clock_ms(&self, now: Time) -> u64 {
         self.clock.millis_at(now)
     }

@@ -4,19 +4,25 @@ use std::collections::BTreeSet;
 
 use sage_aggregation::{Action, Datum, Kind, Time, listed, quoted};
 
-use super::{Controls, Forced, Host, HostedApp};
+use super::{Host, HostedApp};
 use crate::outbox::Outbox;
-use crate::{Applied, Command, Order};
+use crate::{Applied, Command, Controls, Forced, Order};
 
 impl Host {
-    /// If the command is refused, nothing has changed.
-    pub fn on_command(&mut self, now: Time, command: &Command, out: &mut Outbox) -> Result<Applied, String> {
+    /// `featured` is the highest that any host has published. If the command is refused, nothing has changed.
+    pub fn on_command(
+        &mut self,
+        now: Time,
+        command: &Command,
+        featured: u64,
+        out: &mut Outbox,
+    ) -> Result<Applied, String> {
         let order = command.order;
         if command.group.is_some() && !matches!(order, Order::Freeze | Order::Override | Order::Release) {
             return Err("this order applies to every group; leave out `group`".into());
         }
         let names = listed(self.iter().map(|hosted| hosted.app().name()));
-        let latest = self.iter().map(|hosted| hosted.controls.featured).max().unwrap_or(0);
+        let latest = self.iter().map(|hosted| hosted.controls.featured).fold(featured, u64::max);
         let chosen: Vec<_> = self.iter_mut().filter(|hosted| matches(&command.app, hosted.app().name())).collect();
         match (&command.app, chosen.len()) {
             (Some(name), 0) => return Err(format!("this node does not host {}; it hosts: {names}", quoted(name))),
@@ -30,7 +36,9 @@ impl Host {
         for hosted in chosen {
             match order {
                 Order::Reset => applied.cleared = hosted.reset(now, &command.action, out)?,
-                Order::Show => hosted.controls.featured = hosted.ballots.wall_clock_ms(now).max(latest + 1),
+                Order::Show => {
+                    hosted.controls.featured = hosted.ballots.wall_clock_ms(now).max(latest.saturating_add(1))
+                }
                 Order::Lock | Order::Unlock => hosted.controls.locked = order == Order::Lock,
                 _ => hosted.controls = hosted.controls_after(command)?,
             }
@@ -57,7 +65,7 @@ impl HostedApp {
         Ok(cleared)
     }
 
-    /// The switches after an order that is about results.
+    /// The controls after an order that is about results.
     fn controls_after(&self, command: &Command) -> Result<Controls, String> {
         let (order, mut controls) = (command.order, self.controls.clone());
         let is_about_ballots = matches!(order, Order::Open | Order::Close | Order::Hide | Order::Reveal);

@@ -21,7 +21,7 @@ impl HostedApp {
         app: App,
         ticket_secret: Option<[u8; 32]>,
     ) -> Result<Arc<Settings>, String> {
-        if let Some(name) = app.algorithms().find(|name| !self.decisions.has_algorithm(name)) {
+        if let Some(name) = app.algorithms().find(|name| !self.script_results.has_algorithm(name)) {
             return Err(format!("this program has registered no algorithm {}", quoted(name)));
         }
         self.ticket_secret = ticket_secret.unwrap_or(self.ticket_secret);
@@ -34,7 +34,7 @@ impl HostedApp {
     fn adopt(&mut self, now: Time, settings: Arc<Settings>) {
         let older = std::mem::replace(&mut self.settings, settings.clone());
         let (older, app) = (&older.app, &settings.app);
-        self.decisions.adopt(older, &settings);
+        self.script_results.adopt(older, &settings);
         if std::mem::replace(&mut self.tag, settings.tag()) == self.tag {
             return;
         }

@@ -1,29 +1,28 @@
-//! One app at its host: gathers the reports, and emits a frame every period.
+//! One app at its host: its state, and the servers that follow it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, GroupFrame, Kind, Named, Situation, SourceKey, Time};
+use sage_aggregation::{Frame, Named, SourceKey, Time};
 
 use serde::Serialize;
 
+use super::Hosting;
 use super::balance::Balance;
 use super::ballots::Ballots;
-use super::decisions::Decisions;
 use super::distant::DistantServers;
 use super::placement::Budgets;
 use super::presses::Presses;
-use super::{Controls, Hosting};
+use super::script_results::ScriptResults;
 use crate::air::AirController;
 use crate::holder::CellSummaries;
-use crate::id::ActionId;
 use crate::outbox::Outbox;
 use crate::recent_map::RecentMap;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::{Assignment, Table};
 use crate::wire::{Message, Report};
-use crate::{AdapterMaker, App, Coverage, Finished, LinkId, NodeId, Output, millis};
+use crate::{AdapterMaker, App, Controls, Coverage, LinkId, NodeId};
 
 /// An app as its host alone knows it.
 #[derive(Clone, Debug, Serialize)]
@@ -31,7 +30,7 @@ use crate::{AdapterMaker, App, Coverage, Finished, LinkId, NodeId, Output, milli
 pub struct HostView {
     /// The app's name.
     pub app: String,
-    /// The operator's switches.
+    /// The operator's controls.
     pub controls: Controls,
     /// The last frame, with nothing hidden or forced.
     pub frame: Arc<Frame>,
@@ -58,20 +57,20 @@ pub(crate) struct HostedApp {
     pub(super) distant: DistantServers,
     /// Servers that have the settings and get the table.
     pub(super) ready: BTreeMap<LinkId, NodeId>,
-    subscribers: BTreeSet<LinkId>,
+    pub(super) subscribers: BTreeSet<LinkId>,
     /// The last tick emitted.
     pub(super) tick: u64,
     /// The last tick for which scripts were asked to decide.
-    prepared: u64,
+    pub(super) prepared: u64,
     /// The last frame, before the controls were applied to it.
     pub(super) last_frame: Arc<Frame>,
-    lateness: Duration,
+    pub(super) lateness: Duration,
     /// One for each group.
     pub(super) summaries: Vec<CellSummaries>,
     pub(super) presses: Presses,
     pub(super) ballots: Ballots,
     pub(super) balance: Balance,
-    pub(super) decisions: Decisions,
+    pub(super) script_results: ScriptResults,
     pub(super) controls: Controls,
     /// Sources that may come back although joins are locked.
     pub(super) readmitted: RecentMap<SourceKey, ()>,
@@ -90,7 +89,7 @@ impl HostedApp {
                 budget_ms: budgets.hop.millis(),
                 groups: vec![alone; groups],
                 rounds: ballots.rounds(app),
-                switches: hosting.controls.switches(app),
+                controls: hosting.controls.published(app),
                 ..Table::default()
             }),
             budgets,
@@ -107,50 +106,13 @@ impl HostedApp {
             presses: Presses::default(),
             ballots,
             balance: Balance::new(now, app),
-            decisions: Decisions::new(&settings, hosting.algorithms),
+            script_results: ScriptResults::new(&settings, hosting.algorithms),
             controls: hosting.controls,
             readmitted: RecentMap::default(),
             ticket_secret: hosting.ticket_secret,
             replayed: hosting.replayed,
             settings,
         }
-    }
-
-    pub fn deadline(&self) -> Time {
-        self.frame_time().min(self.decide_time())
-    }
-
-    pub fn on_wake(&mut self, now: Time, out: &mut Outbox) {
-        if now >= self.frame_time() {
-            let late = now - self.frame_time();
-            self.tick = self.tick_at(now);
-            if !self.replayed {
-                let frame = Arc::new(self.frame(now));
-                self.emit(frame, late, out);
-            }
-        }
-        if now >= self.decide_time() {
-            self.prepared = self.tick + 1;
-            self.decisions.want_all();
-            self.decide(now, out);
-        }
-    }
-
-    pub fn replay(&mut self, frame: Arc<Frame>, out: &mut Outbox) {
-        self.emit(frame, Duration::ZERO, out);
-    }
-
-    /// Sends a frame out, as the operator wants it seen.
-    fn emit(&mut self, frame: Arc<Frame>, late: Duration, out: &mut Outbox) {
-        let shown = self.controls.apply(&self.settings.app, frame.clone());
-        (self.last_frame, self.lateness) = (frame, late);
-        out.push(Output::Frame(shown.clone()));
-        out.send_all(self.subscribers.iter().copied(), &Message::Frame(shown));
-    }
-
-    pub fn on_computed(&mut self, now: Time, finished: &Finished, out: &mut Outbox) {
-        self.decisions.finish(now, &self.settings.app, finished, out);
-        self.decide(now, out);
     }
 
     pub fn view(&self) -> HostView {
@@ -162,7 +124,7 @@ impl HostedApp {
             late_ms: self.lateness.as_secs_f64() * 1000.0,
             coverage: coverage.map(|(group, summaries)| (group.name.clone(), summaries.coverage(self.tick))).collect(),
             full_channel: self.air_warning.0.clone(),
-            faults: self.decisions.faults(&self.settings.app).collect(),
+            faults: self.script_results.faults(&self.settings.app).collect(),
         }
     }
 
@@ -201,70 +163,5 @@ impl HostedApp {
 
     pub fn on_stored(&mut self, out: &mut Outbox) {
         self.ballots.stored(&self.settings.app, self.tag, out);
-    }
-
-    fn frame(&mut self, now: Time) -> Frame {
-        let app = &self.settings.app;
-        let mut groups = Named::default();
-        for ((index, group), summaries) in (0..).zip(app.groups()).zip(&mut self.summaries) {
-            let merged = summaries.merge(self.tick, &group.continuous);
-            let population = merged.population;
-            self.balance.observe(index, population);
-            let outcomes = (0..).zip(&group.actions).filter_map(|(slot, action)| {
-                let id = ActionId { group: index, action: slot };
-                let outcome = match action.kind() {
-                    _ if action.is_scripted() => self.decisions.outcome(action, id),
-                    Kind::Continuous => merged.actions[group.continuous_index(slot)].outcome(action, population),
-                    Kind::Discrete => self.presses.close(now, action, id, population),
-                    _ => self.ballots.summary(action, index).outcome(action, population),
-                };
-                Some((action.name().to_owned(), outcome?))
-            });
-            let mut outcomes: Named<_> = outcomes.collect();
-            outcomes.extend(self.decisions.events(index, group, &self.controls));
-            groups.insert(group.name.clone(), GroupFrame::new(population, outcomes));
-        }
-        Frame::new(app.name().into(), self.tick, groups)
-    }
-
-    /// Starts each script that has a tick to decide, and is not still busy with the last.
-    fn decide(&mut self, now: Time, out: &mut Outbox) {
-        let app = &self.settings.app;
-        for id @ ActionId { group: index, action: slot } in self.decisions.starting(now) {
-            let group = &app.groups()[usize::from(index)];
-            let action = &group.actions[usize::from(slot)];
-            let mut merged = self.summaries[usize::from(index)].merge(self.tick + 1, &group.continuous);
-            let summary = match action.kind() {
-                Kind::Continuous => merged.actions.swap_remove(group.continuous_index(slot)),
-                Kind::Discrete => self.presses.take(action, id),
-                _ => self.ballots.summary(action, index).clone(),
-            };
-            let results = self.last_frame.groups.get(&group.name).cloned().unwrap_or_default();
-            let situation = Situation { tick: self.tick + 1, population: merged.population, results };
-            out.outputs.extend(self.decisions.job(id, action, summary, situation));
-        }
-    }
-
-    /// Ticks are counted from one origin, so the schedule cannot drift.
-    fn frame_time(&self) -> Time {
-        Time::from_micros(self.table.origin.micros() + (self.tick as i64 + 1) * self.period_micros())
-    }
-
-    fn decide_time(&self) -> Time {
-        let is_done = self.decisions.is_empty() || self.prepared > self.tick || self.replayed;
-        if is_done { Time::NEVER } else { self.frame_time() - millis(self.table.decide_ms) }
-    }
-
-    /// The highest tick that a holder may have closed. Deep holders close a tick well before it is due here.
-    pub(super) fn latest_tick(&self, now: Time) -> u64 {
-        self.tick_at(now + millis(self.table.budget_ms) * self.table.height() + millis(self.table.decide_ms)) + 1
-    }
-
-    fn tick_at(&self, time: Time) -> u64 {
-        ((time - self.table.origin).as_micros() / self.period_micros() as u128) as u64
-    }
-
-    pub(super) fn period_micros(&self) -> i64 {
-        i64::from(self.settings.app.spec().period_ms) * 1000
     }
 }

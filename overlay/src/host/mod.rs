@@ -4,16 +4,15 @@ mod balance;
 mod ballots;
 mod commands;
 mod congestion;
-mod controls;
-mod decisions;
 mod distant;
 mod edits;
+mod frames;
 mod hop_budget;
 mod hosted_app;
-mod ledger;
 mod placement;
 mod presses;
 mod requests;
+mod script_results;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,17 +20,15 @@ use std::time::Duration;
 
 use sage_aggregation::{Time, quoted};
 
-pub use self::controls::{Controls, Forced};
-pub use self::decisions::AlgorithmMaker;
 pub use self::hosted_app::HostView;
 use self::hosted_app::HostedApp;
-pub use self::ledger::{Ballot, Ledger, Record};
+pub use self::script_results::AlgorithmMaker;
 use crate::membership::Membership;
 use crate::outbox::Outbox;
 use crate::tickets::TicketHashes;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::{Gossip, Message};
-use crate::{AdapterMaker, App, Identity, NodeId};
+use crate::{AdapterMaker, App, Controls, Identity, Ledger, NodeId};
 
 /// Gossip is not kept for latecomers. They get settings on their first link, or else from a repeat.
 const REPUBLISH_INTERVAL: Duration = Duration::from_secs(20);
@@ -46,7 +43,7 @@ pub struct Hosting {
     pub ledger: Ledger,
     /// What the app's tickets are made from, if it asks for them.
     pub ticket_secret: [u8; 32],
-    /// The switches, as the operator left them.
+    /// The controls, as the operator left them.
     pub controls: Controls,
     /// The algorithms that the app's actions may name.
     pub algorithms: BTreeMap<String, AlgorithmMaker>,

@@ -71,7 +71,7 @@ impl HostedApp {
         if let Some(took) = self.budgets.longest_fold_ms.take() {
             self.budgets.fold.follow(now, millis(took));
         }
-        self.budgets.decide.follow(now, self.decisions.slowest());
+        self.budgets.decide.follow(now, self.script_results.slowest());
         // A script that takes longer than a period serves a later frame, however early it starts.
         let (app, period_ms) = (&self.settings.app, self.settings.app.spec().period_ms);
         let folds = app.groups().iter().any(Group::folds_by_script);
@@ -82,8 +82,8 @@ impl HostedApp {
             groups,
             rounds: self.ballots.rounds(app),
             fold_ms: if folds { self.budgets.fold.millis().min(period_ms) } else { 0 },
-            decide_ms: if self.decisions.is_empty() { 0 } else { self.budgets.decide.millis().min(period_ms) },
-            switches: self.controls.switches(app),
+            decide_ms: if self.script_results.is_empty() { 0 } else { self.budgets.decide.millis().min(period_ms) },
+            controls: self.controls.published(app),
             air,
             distant: distant.into_iter().collect(),
         };

@@ -97,7 +97,7 @@ impl Members {
         let (offset, life) = match second_hand {
             // A second-hand beacon may have been held up too.
             Some(life) => (None, life.min(beacon.interval() * 2)),
-            None => Self::clock_and_life(now, &beacon, offset),
+            None => Self::offset_and_lifetime(now, &beacon, offset),
         };
         if known.is_none() && life.is_zero() {
             return;
@@ -122,7 +122,7 @@ impl Members {
 
     /// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. A beacon that
     /// was held up on its way is worth that much less: its author may have died since.
-    fn clock_and_life(now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
+    fn offset_and_lifetime(now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
         /// Lets the offset follow drifting clocks, and a network that has become slower for good.
         const CREEP_MICROS: i64 = 20_000;
         let apparent = now.micros().saturating_sub(beacon.sent.micros());

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::wire::Ping;
+use crate::wire::{Echo, Ping};
 
 /// How far another device's clock is ahead of this one's, in microseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,7 +27,7 @@ impl Offset {
 pub(super) struct RttEstimator {
     samples: VecDeque<Sample>,
     /// The last ping heard, to be echoed.
-    pub echo: Option<(Time, Time)>,
+    pub echo: Option<Echo>,
     /// When the last of this side's pings that was echoed was sent.
     answered: Option<Time>,
 }
@@ -44,8 +44,10 @@ impl RttEstimator {
     /// Says whether the ping answers one that none has answered before. Only such pings are measured: after a
     /// stall, many arrive at once with the same stale echo.
     pub fn on_ping(&mut self, now: Time, ping: &Ping) -> bool {
-        self.echo = Some((ping.sent, now));
-        let Some((asked, arrived)) = ping.echo.filter(|&(asked, _)| Some(asked) > self.answered) else { return false };
+        self.echo = Some(Echo { sent: ping.sent, arrived: now });
+        let Some(Echo { sent: asked, arrived }) = ping.echo.filter(|echo| Some(echo.sent) > self.answered) else {
+            return false;
+        };
         self.answered = Some(asked);
         let round_trip = (now - asked).saturating_sub(ping.sent - arrived);
         let offset = (ping.sent + round_trip / 2).micros().saturating_sub(now.micros());

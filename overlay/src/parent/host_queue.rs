@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use sage_aggregation::{Datum, Stamp, Time};
 
+use crate::host_link::HostLink;
 use crate::id::ActionId;
 use crate::outbox::Outbox;
-use crate::uplink::Uplink;
 use crate::wire::{HostRequest, Message};
 use crate::{App, LinkId, limits};
 
@@ -114,9 +114,9 @@ impl HostQueue {
         self.numbered = self.pending.values().filter_map(Pending::number).collect();
     }
 
-    pub fn flush(&mut self, now: Time, uplink: &Uplink, out: &mut Outbox) {
+    pub fn flush(&mut self, now: Time, host_link: &HostLink, out: &mut Outbox) {
         self.deadline = Time::NEVER;
-        let Some(link) = uplink.link() else { return };
+        let Some(link) = host_link.link() else { return };
         let aged = |(&number, pending): (&u64, &Pending)| {
             let mut request = pending.request.clone();
             if let HostRequest::Ballot { age_ms, .. } = &mut request {
@@ -126,7 +126,10 @@ impl HostQueue {
         };
         let mut requests = self.pending.range(self.unsent..).map(aged).peekable();
         while requests.peek().is_some() {
-            out.send(link, Message::HostRequests(uplink.tag(), requests.by_ref().take(REQUESTS_PER_MESSAGE).collect()));
+            out.send(
+                link,
+                Message::HostRequests(host_link.tag(), requests.by_ref().take(REQUESTS_PER_MESSAGE).collect()),
+            );
         }
         self.unsent = self.next;
     }

@@ -11,9 +11,9 @@ use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value};
 pub(crate) use self::host_queue::{HostQueue, Pending};
 pub(crate) use self::period::PeriodInForce;
 use self::values::{BatchHeader, Values};
+use crate::host_link::{HostLink, Schedule};
 use crate::membership::{Links, Members};
 use crate::outbox::Outbox;
-use crate::uplink::{Schedule, Uplink};
 use crate::{App, NodeId, millis};
 
 pub(crate) struct Parent {
@@ -62,8 +62,8 @@ impl Parent {
     }
 
     /// The app's own TTL of the shortest-lived value that a source holds.
-    pub fn shortest_ttl(&self, now: Time, uplink: &Uplink, who: GroupMember) -> Option<Duration> {
-        let actions = &uplink.app().groups()[usize::from(who.group)].continuous;
+    pub fn shortest_ttl(&self, now: Time, host_link: &HostLink, who: GroupMember) -> Option<Duration> {
+        let actions = &host_link.app().groups()[usize::from(who.group)].continuous;
         self.values.held(now, who).map(|index| actions[index].ttl()).min()
     }
 
@@ -78,43 +78,50 @@ impl Parent {
     }
 
     /// A source is present, or has left.
-    pub fn set_presence(&mut self, now: Time, uplink: &Uplink, who: GroupMember, stamp: Option<Stamp>, present: bool) {
-        let lifetime = self.period.lifetime(now, millis(uplink.app().spec().presence_ms));
+    pub fn set_presence(
+        &mut self,
+        now: Time,
+        host_link: &HostLink,
+        who: GroupMember,
+        stamp: Option<Stamp>,
+        present: bool,
+    ) {
+        let lifetime = self.period.lifetime(now, millis(host_link.app().spec().presence_ms));
         self.values.record(now, who, stamp, [(Slot::Presence, present.then(Value::default), lifetime)]);
-        self.plan_batch(now, uplink);
+        self.plan_batch(now, host_link);
     }
 
     /// A source holds a value of the continuous action with this index, and so is present.
     pub fn set_value(
         &mut self,
         now: Time,
-        uplink: &Uplink,
+        host_link: &HostLink,
         who: GroupMember,
         mut stamp: Option<Stamp>,
         index: usize,
         value: Option<Value>,
     ) {
-        let action = &uplink.app().groups()[usize::from(who.group)].continuous[index];
+        let action = &host_link.app().groups()[usize::from(who.group)].continuous[index];
         if action.takes_all() {
             // A number tells a holder a further value from a replay of the last.
             stamp = stamp.or_else(|| Some(self.host_queue.next_stamp()));
             self.values.keep_superseded(who, index);
         }
-        let presence = self.period.lifetime(now, millis(uplink.app().spec().presence_ms));
+        let presence = self.period.lifetime(now, millis(host_link.app().spec().presence_ms));
         let held = (Slot::Action(index), value, self.period.lifetime(now, action.ttl()));
         self.values.record(now, who, stamp, [held, (Slot::Presence, Some(Value::default()), presence)]);
-        self.plan_batch(now, uplink);
+        self.plan_batch(now, host_link);
     }
 
     /// Takes on the longest period that this server (`own_ms`) or one above it asks for.
-    pub fn follow_period(&mut self, now: Time, uplink: &Uplink, own_ms: u32, members: &Members, out: &mut Outbox) {
-        if self.period.follow(now, uplink, own_ms, members, out) {
-            let app = uplink.app();
+    pub fn follow_period(&mut self, now: Time, host_link: &HostLink, own_ms: u32, members: &Members, out: &mut Outbox) {
+        if self.period.follow(now, host_link, own_ms, members, out) {
+            let app = host_link.app();
             self.values.prolong(now, |group, slot| match slot {
                 Slot::Presence => self.period.stretched(millis(app.spec().presence_ms)),
                 Slot::Action(index) => self.period.stretched(app.groups()[group].continuous[index].ttl()),
             });
-            self.plan_batch(now, uplink);
+            self.plan_batch(now, host_link);
         }
     }
 
@@ -123,9 +130,9 @@ impl Parent {
     }
 
     /// Finds the way to each holder of the table, and replays what a holder lacks.
-    pub fn route(&mut self, now: Time, uplink: &Uplink, links: &Links, out: &mut Outbox) {
-        if let Some((header, link)) = self.header(now, uplink).zip(uplink.link()) {
-            self.values.route(&header, links, link, uplink.settings().host, out);
+    pub fn route(&mut self, now: Time, host_link: &HostLink, links: &Links, out: &mut Outbox) {
+        if let Some((header, link)) = self.header(now, host_link).zip(host_link.link()) {
+            self.values.route(&header, links, link, host_link.settings().host, out);
         }
     }
 
@@ -152,17 +159,17 @@ impl Parent {
     }
 
     /// Sends the host requests and the batches that are due by `due`.
-    pub fn flush(&mut self, now: Time, due: Time, uplink: &Uplink, out: &mut Outbox) {
+    pub fn flush(&mut self, now: Time, due: Time, host_link: &HostLink, out: &mut Outbox) {
         if due >= self.host_queue.deadline() {
-            self.host_queue.flush(now, uplink, out);
+            self.host_queue.flush(now, host_link, out);
         }
-        if let Some(header) = self.header(now, uplink).filter(|_| due >= self.next_batch) {
+        if let Some(header) = self.header(now, host_link).filter(|_| due >= self.next_batch) {
             (self.next_batch, self.next_late_batch) = (Time::NEVER, Time::NEVER);
             self.values.flush(&header, out);
         } else if due >= self.next_late_batch {
             self.next_late_batch = Time::NEVER;
-            let host = uplink.settings().host;
-            self.header(now, uplink).into_iter().for_each(|header| self.values.preview(&header, host, out));
+            let host = host_link.settings().host;
+            self.header(now, host_link).into_iter().for_each(|header| self.values.preview(&header, host, out));
         }
     }
 
@@ -170,15 +177,15 @@ impl Parent {
         self.values.sweep(now);
     }
 
-    fn header<'a>(&self, now: Time, uplink: &'a Uplink) -> Option<BatchHeader<'a>> {
-        let presence = self.period.lifetime(now, millis(uplink.app().spec().presence_ms));
-        Some(BatchHeader { now, tag: uplink.tag(), via: self.via, presence, schedule: uplink.schedule()? })
+    fn header<'a>(&self, now: Time, host_link: &'a HostLink) -> Option<BatchHeader<'a>> {
+        let presence = self.period.lifetime(now, millis(host_link.app().spec().presence_ms));
+        Some(BatchHeader { now, tag: host_link.tag(), via: self.via, presence, schedule: host_link.schedule()? })
     }
 
-    fn plan_batch(&mut self, now: Time, uplink: &Uplink) {
-        if let Some(schedule) = uplink.schedule().filter(|_| self.next_batch == Time::NEVER) {
+    fn plan_batch(&mut self, now: Time, host_link: &HostLink) {
+        if let Some(schedule) = host_link.schedule().filter(|_| self.next_batch == Time::NEVER) {
             self.next_batch = schedule.next_batch(now);
-            self.next_late_batch = schedule.late_batch(now, uplink.me() == uplink.settings().host);
+            self.next_late_batch = schedule.late_batch(now, host_link.me() == host_link.settings().host);
         }
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 use crate::air::Level;
+use crate::host_link::HostLink;
 use crate::membership::Members;
 use crate::outbox::Outbox;
-use crate::uplink::Uplink;
 
 /// How long a source may take to hear that the period is shorter again.
 const GRACE: Duration = Duration::from_secs(6);
@@ -75,16 +75,16 @@ impl PeriodInForce {
     pub(super) fn follow(
         &mut self,
         now: Time,
-        uplink: &Uplink,
+        host_link: &HostLink,
         own_ms: u32,
         members: &Members,
         out: &mut Outbox,
     ) -> bool {
-        let (base, name) = (self.base_ms, quoted(uplink.app().name()));
-        let ancestors = uplink.table().into_iter().flat_map(|table| table.ancestors(uplink.me()));
-        let asked = (ancestors.chain([uplink.settings().host]))
-            .filter_map(|node| members.beacon(node)?.periods.iter().find(|(tag, _)| *tag == uplink.tag()));
-        let longest = (f64::from(base) * uplink.app().spec().adapt.max) as u32;
+        let (base, name) = (self.base_ms, quoted(host_link.app().name()));
+        let ancestors = host_link.table().into_iter().flat_map(|table| table.ancestors(host_link.me()));
+        let asked = (ancestors.chain([host_link.settings().host]))
+            .filter_map(|node| members.beacon(node)?.periods.iter().find(|(tag, _)| *tag == host_link.tag()));
+        let longest = (f64::from(base) * host_link.app().spec().adapt.max) as u32;
         let period = asked.map(|&(_, period)| period.min(longest)).fold(own_ms, u32::max);
         let before = std::mem::replace(&mut self.overload_ms, period);
         if before <= base && period > base {
@@ -93,8 +93,8 @@ impl PeriodInForce {
         } else if before > base && period <= base {
             out.info(format!("{name} is back at its own period"));
         }
-        let level = uplink.air().level;
-        let for_air = level.period_ms(base, uplink.app().spec().adapt.max);
+        let level = host_link.air().level;
+        let for_air = level.period_ms(base, host_link.app().spec().adapt.max);
         let period = if for_air > base { period.max(for_air) } else { period };
         let before = (std::mem::replace(&mut self.current_ms, period), std::mem::replace(&mut self.level, level));
         if before.0 > period.max(base) || before.1.lifetime() > level.lifetime() {

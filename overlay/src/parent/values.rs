@@ -6,9 +6,9 @@ use std::time::Duration;
 use sage_aggregation::{History, Keyed, Mark, Record, Slot, SourceKey, Stamp, Time, Update, Value};
 
 use super::GroupMember;
+use crate::host_link::Schedule;
 use crate::membership::Links;
 use crate::outbox::Outbox;
-use crate::uplink::Schedule;
 use crate::wire::settings::AppTag;
 use crate::wire::table::{self, CELLS, Cells, cell_of};
 use crate::wire::{Batch, Event, Message};
@@ -141,13 +141,20 @@ impl Values {
 
     /// Follows the table and the links. A holder that has new cells or a new route gets all that
     /// this parent knows of them, so holders never hand anything over.
-    pub fn route(&mut self, header: &BatchHeader<'_>, links: &Links, uplink: LinkId, host: NodeId, out: &mut Outbox) {
+    pub fn route(
+        &mut self,
+        header: &BatchHeader<'_>,
+        links: &Links,
+        host_link: LinkId,
+        host: NodeId,
+        out: &mut Outbox,
+    ) {
         for ((group, values), assignments) in (0..).zip(&mut self.groups).zip(&header.schedule.table.groups) {
             let (mut before, mut replay) = (std::mem::take(&mut values.routes), None);
             for assignment in assignments.iter().filter(|assignment| assignment.cells != 0) {
                 let direct = links.responsive_to(header.now, assignment.node);
                 let route = Route {
-                    link: direct.unwrap_or(uplink),
+                    link: direct.unwrap_or(host_link),
                     indirect: direct.is_none() && assignment.node != host,
                     cells: assignment.cells,
                 };

@@ -74,11 +74,12 @@ impl Server {
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
             Input::Stored(app) => host.named(app).into_iter().for_each(|app| app.on_stored(out)),
             Input::Computed(finished) => {
-                apps.iter_mut().for_each(|app| app.holder.on_computed(now, &app.uplink, finished, out));
+                apps.iter_mut().for_each(|app| app.holder.on_computed(now, &app.host_link, finished, out));
                 host.iter_mut().for_each(|app| app.on_computed(now, finished, out));
             }
             Input::Command(command) => {
-                let answer = host.on_command(now, command, out);
+                let featured = apps.host_links().map(|link| link.controls().featured).max().unwrap_or(0);
+                let answer = host.on_command(now, command, featured, out);
                 out.push(Output::Answer(answer));
             }
             Input::Edit { app, ticket_secret } => {
@@ -89,12 +90,12 @@ impl Server {
             Input::LowBattery(is_low) => membership.set_low_battery(is_low, out),
             Input::Pin(tasks) => {
                 let id =
-                    |&(app, group): &(&str, usize)| Some(apps.named(app)?.uplink.settings().tasks().nth(group)?.id);
+                    |&(app, group): &(&str, usize)| Some(apps.named(app)?.host_link.settings().tasks().nth(group)?.id);
                 membership.pin(tasks.iter().filter_map(id).collect());
             }
             Input::Stop => {
                 // What sources said last, their leaves above all, should not go down with this server.
-                apps.iter_mut().for_each(|app| app.parent.flush(now, Time::NEVER, &app.uplink, out));
+                apps.iter_mut().for_each(|app| app.parent.flush(now, Time::NEVER, &app.host_link, out));
                 membership.leave(now, out);
                 sessions.close_all(out);
                 out.push(Output::Done(Ok(())));
@@ -128,7 +129,7 @@ impl Server {
             Message::Member(member) => membership.on_member(now, link, from, *member, out),
             Message::Settings(announcement) => membership.on_settings(now, from, announcement, out),
             Message::Ready(tag) => host.tagged(tag).into_iter().for_each(|app| app.on_ready(link, from, out)),
-            Message::Subscribe(tag, wanted) => {
+            Message::Subscribe { tag, wanted } => {
                 host.tagged(tag).into_iter().for_each(|app| app.on_subscribe(link, wanted))
             }
             Message::HostRequests(tag, requests) => {
@@ -141,14 +142,14 @@ impl Server {
             }
             Message::Report(report) => match (host.tagged(report.tag), apps.tagged(report.tag)) {
                 (Some(app), _) => app.on_report(now, report),
-                (_, Some(app)) => app.holder.on_report(&app.uplink, report, out),
+                (_, Some(app)) => app.holder.on_report(&app.host_link, report, out),
                 _ => {}
             },
             Message::Batch(batch) => match (batch.to, apps.tagged(batch.tag)) {
                 (Some(holder), _) => {
                     out.send_all(membership.links.to(now, holder), &Message::Batch(Batch { to: None, ..batch }))
                 }
-                (None, Some(app)) => app.holder.on_batch(now, &app.uplink, batch),
+                (None, Some(app)) => app.holder.on_batch(now, &app.host_link, batch),
                 _ => {}
             },
             Message::Table(tag, table) => {
@@ -158,20 +159,20 @@ impl Server {
             }
             Message::Amendment(tag, amendment) => {
                 // An amendment that does not fit was sent before the table that this server is waiting for.
-                if let Some(table) = apps.tagged(tag).and_then(|app| amendment.apply(app.uplink.table()?)) {
+                if let Some(table) = apps.tagged(tag).and_then(|app| amendment.apply(app.host_link.table()?)) {
                     self.on_message(now, link, from, Message::Table(tag, Arc::new(table)));
                 }
             }
             Message::Receipts(tag, receipts) => {
                 if let Some(settings) =
-                    apps.tagged(tag).map(|app| app.uplink.settings().clone()).filter(|own| own.host == from)
+                    apps.tagged(tag).map(|app| app.host_link.settings().clone()).filter(|own| own.host == from)
                 {
                     self.with_sessions(now, |sessions, cx| sessions.on_receipts(cx, settings.app.name(), receipts));
                 }
             }
             Message::Frame(frame) => {
-                if let Some(app) = apps.named(&frame.app).filter(|app| app.uplink.link() == Some(link)) {
-                    sessions.on_frame(now, app.uplink.app(), frame, out);
+                if let Some(app) = apps.named(&frame.app).filter(|app| app.host_link.link() == Some(link)) {
+                    sessions.on_frame(now, app.host_link.app(), frame, out);
                 }
             }
             _ => {}

@@ -60,20 +60,24 @@ impl Server {
 
     /// The apps that the server serves, starting with the one that a screen should show.
     pub fn outlines(&self) -> Vec<Outline> {
-        let mut uplinks: Vec<_> = self.apps.uplinks().collect();
-        uplinks.sort_by_key(|uplink| {
-            (!uplink.is_live(), std::cmp::Reverse(uplink.switches().featured), uplink.settings().host != uplink.me())
+        let mut host_links: Vec<_> = self.apps.host_links().collect();
+        host_links.sort_by_key(|host_link| {
+            (
+                !host_link.is_live(),
+                std::cmp::Reverse(host_link.controls().featured),
+                host_link.settings().host != host_link.me(),
+            )
         });
-        uplinks.into_iter().map(|uplink| uplink.app().outline()).collect()
+        host_links.into_iter().map(|host_link| host_link.app().outline()).collect()
     }
 
-    fn task_statuses(&self, ServedApp { uplink, holder, .. }: &ServedApp) -> Vec<TaskStatus> {
-        let groups = uplink.settings().tasks().zip(uplink.app().groups()).zip(holder.populations());
+    fn task_statuses(&self, ServedApp { host_link, holder, .. }: &ServedApp) -> Vec<TaskStatus> {
+        let groups = host_link.settings().tasks().zip(host_link.app().groups()).zip(holder.populations());
         (groups.enumerate())
             .map(|(index, ((task, group), aggregating))| {
-                let assignments = uplink.table().map_or(&[][..], |table| &table.groups[index]);
+                let assignments = host_link.table().map_or(&[][..], |table| &table.groups[index]);
                 TaskStatus {
-                    app: uplink.app().name().into(),
+                    app: host_link.app().name().into(),
                     group: group.name.clone(),
                     needed: self.rules.need(task.weights),
                     holders: self.membership.members.holders(task.id).collect(),
@@ -115,17 +119,17 @@ fn node_status((id, beacon): (NodeId, &Beacon)) -> NodeStatus {
     }
 }
 
-fn app_status(ServedApp { uplink, parent, .. }: &ServedApp, queue: Duration) -> AppStatus {
-    let (level, spec) = (parent.period().level(), uplink.app().spec());
+fn app_status(ServedApp { host_link, parent, .. }: &ServedApp, queue: Duration) -> AppStatus {
+    let (level, spec) = (parent.period().level(), host_link.app().spec());
     AppStatus {
-        name: uplink.app().name().into(),
-        host: uplink.settings().host,
-        epoch: uplink.settings().epoch,
-        period_ms: uplink.app().spec().period_ms,
+        name: host_link.app().name().into(),
+        host: host_link.settings().host,
+        epoch: host_link.settings().epoch,
+        period_ms: host_link.app().spec().period_ms,
         period_in_force_ms: parent.period().millis(),
-        hop_budget_ms: uplink.table().map(|table| table.budget_ms),
-        script_budget_ms: uplink.table().map_or(0, |table| table.fold_ms.saturating_add(table.decide_ms)),
-        live: uplink.is_live(),
+        hop_budget_ms: host_link.table().map(|table| table.budget_ms),
+        script_budget_ms: host_link.table().map_or(0, |table| table.fold_ms.saturating_add(table.decide_ms)),
+        live: host_link.is_live(),
         air: AirStatus {
             level: level.index() as u32,
             given_up: level.given_up(spec.period_ms, spec.adapt.max),

@@ -12,7 +12,7 @@ use crate::sessions::Sessions;
 use crate::{Machine, Output};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
-/// From a request for upkeep until it runs, so that a burst of changes is dealt with at once.
+/// The delay from a request for upkeep until it runs, so that a burst of changes is dealt with at once.
 const UPKEEP_DELAY: Duration = Duration::from_millis(10);
 /// The most that the measured queue adds to time-outs.
 const LONGEST_PATIENCE: Duration = Duration::from_secs(3);
@@ -41,7 +41,7 @@ impl Server {
     /// Ticks run from the leaves to the root, so that a lone host's own events make this tick's frame.
     pub(super) fn on_wake(&mut self, now: Time) {
         self.note_lag(now - self.deadline());
-        self.apps.iter_mut().for_each(|app| app.parent.flush(now, now, &app.uplink, &mut self.out));
+        self.apps.iter_mut().for_each(|app| app.parent.flush(now, now, &app.host_link, &mut self.out));
         self.deliver_local(now);
         self.apps.iter_mut().for_each(|app| app.report(now, &self.membership.links, &mut self.out));
         self.deliver_local(now);
@@ -72,7 +72,7 @@ impl Server {
         host.republish(now, membership, out);
         apps.follow_load(now, membership, out);
         for app in apps.iter_mut() {
-            app.follow_links(now, &membership.links, sessions.wants_frames(app.uplink.app().name()), out);
+            app.follow_links(now, &membership.links, sessions.wants_frames(app.host_link.app().name()), out);
         }
         membership.select_tasks(now, apps.tasks());
         host.iter_mut().for_each(|app| app.follow_air(now, &membership.members, out));

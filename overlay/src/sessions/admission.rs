@@ -14,8 +14,8 @@ pub(super) fn check(apps: &ServedApps, join: &Join) -> Result<(SourceKey, Option
         let message = format!("`id` is required, and it and `run` may have up to {} bytes", limits::ID_BYTES);
         return Err(Refusal::new(ErrorCode::BadMessage, message));
     }
-    let Some(settings) = apps.named(&join.app).map(|app| app.uplink.settings()) else {
-        let names = || apps.uplinks().map(|uplink| uplink.app().name());
+    let Some(settings) = apps.named(&join.app).map(|app| app.host_link.settings()) else {
+        let names = || apps.host_links().map(|host_link| host_link.app().name());
         let running = if names().next().is_none() { "none yet".into() } else { listed(names()) };
         let message = format!("no app {} is running; running: {running}", quoted(&join.app));
         return Err(Refusal::new(ErrorCode::UnknownApp, message));

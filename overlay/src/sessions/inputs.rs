@@ -34,7 +34,7 @@ impl Sessions {
             (Request::Values(Values { values, seq }), Some(who)) => {
                 let (own, mut result) = ((&*participant, who), Ok(()));
                 for (action, value) in values {
-                    let group = &app.uplink.app().groups()[usize::from(who.group)];
+                    let group = &app.host_link.app().groups()[usize::from(who.group)];
                     let is_other = |known: &Action| known.name() == action && known.kind() != Kind::Continuous;
                     result = result.and(if group.actions.iter().any(is_other) {
                         let message = format!("{} is not continuous; send it with `action`", quoted(&action));
@@ -47,7 +47,7 @@ impl Sessions {
                 result?
             }
             (Request::Leave(seq), _) => self.remove_from_app(cx, link).into_iter().for_each(|left| left.leave(cx, seq)),
-            (_, Some(who)) => app.parent.set_presence(cx.now, &app.uplink, who, None, true),
+            (_, Some(who)) => app.parent.set_presence(cx.now, &app.host_link, who, None, true),
         }
         Ok(())
     }
@@ -60,7 +60,7 @@ impl Sessions {
             let Some(Pending { request, link, stamp, echo, .. }) = served.parent.host_queue.finish(number) else {
                 continue;
             };
-            let (seq, groups) = (stamp.map(|stamp| stamp.seq), served.uplink.app().groups().len());
+            let (seq, groups) = (stamp.map(|stamp| stamp.seq), served.host_link.app().groups().len());
             match (receipt, request, echo) {
                 (Receipt::Done, _, Some((action, value))) => {
                     self.reply(cx, link, Reply::Confirmed { action, value, seq })
@@ -93,7 +93,7 @@ impl Participant {
         if let Some((app, group)) = cx.apps.named_mut(&self.app).zip(self.group) {
             app.parent.set_presence(
                 cx.now,
-                &app.uplink,
+                &app.host_link,
                 GroupMember { group, source: self.source },
                 self.stamp(seq),
                 false,
@@ -108,11 +108,11 @@ fn forward<'a>(
     link: LinkId,
     (participant, who): (&Participant, GroupMember),
     Act { action: name, value: datum, seq }: Act,
-    ServedApp { uplink, parent, .. }: &mut ServedApp,
+    ServedApp { host_link, parent, .. }: &mut ServedApp,
     roster: impl FnOnce() -> &'a Roster,
 ) -> Result<(), Refusal> {
     let (GroupMember { group, source }, stamp) = (who, participant.stamp(seq));
-    let own = &uplink.app().groups()[usize::from(group)];
+    let own = &host_link.app().groups()[usize::from(group)];
     let Some((index, action)) = (0..).zip(&own.actions).find(|(_, action)| action.name() == name) else {
         let known = listed(own.actions.iter().map(|action| action.name()));
         let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&name));
@@ -121,7 +121,7 @@ fn forward<'a>(
     let value = read_value(action, datum.as_ref())?;
     let (request, echo) = match action.kind() {
         Kind::Continuous => {
-            parent.set_value(now, uplink, who, stamp, own.continuous_index(index), value);
+            parent.set_value(now, host_link, who, stamp, own.continuous_index(index), value);
             return Ok(());
         }
         Kind::Discrete => {
@@ -135,5 +135,5 @@ fn forward<'a>(
         }
     };
     let queued = parent.host_queue.push(Pending { request, link, stamp, echo, at: now });
-    queued.then(|| parent.set_presence(now, uplink, who, stamp, true)).ok_or_else(Refusal::busy)
+    queued.then(|| parent.set_presence(now, host_link, who, stamp, true)).ok_or_else(Refusal::busy)
 }

@@ -20,7 +20,7 @@ impl Sessions {
                 AppChange::Restarted(name) => self.remind_host(cx, &name),
                 AppChange::Replaced { name, old } => {
                     let before = self.rosters.remove(name.as_str()).unwrap_or_default();
-                    if let Some(new) = cx.apps.named(&name).map(|app| app.uplink.settings()) {
+                    if let Some(new) = cx.apps.named(&name).map(|app| app.host_link.settings()) {
                         let kept = Roster { terms: before.terms, admitted: before.admitted, ..Roster::default() };
                         let is_edit = old.as_ref().is_some_and(|old| old.is_of_same_run(new));
                         self.rosters.insert(name.into(), if is_edit { kept } else { Roster::default() });
@@ -47,7 +47,7 @@ impl Sessions {
         let Some(app) = cx.apps.named(&join.app) else { return self.join(cx, link, join) };
         if !self.sessions.get_mut(&link).is_some_and(|session| session.join_rate.take(cx.now)) {
             return too_fast("this link has joined too often; wait a second");
-        } else if join.code.is_none() || !app.uplink.app().needs_code() {
+        } else if join.code.is_none() || !app.host_link.app().needs_code() {
             return self.join(cx, link, join);
         }
         match self.throttle.submit(cx.now, self.ip(link), link, join) {
@@ -63,15 +63,15 @@ impl Sessions {
         let Some((app, roster)) = cx.apps.named_mut(&name).zip(self.rosters.get_mut(&name)) else { return };
         let mut moved = vec![link];
         if let Some(old) = app.parent.group_of(cx.now, source).filter(|&old| old != group) {
-            app.parent.set_presence(cx.now, &app.uplink, GroupMember { group: old, source }, None, false);
+            app.parent.set_presence(cx.now, &app.host_link, GroupMember { group: old, source }, None, false);
             let is_twin = |other: &LinkId| {
                 *other != link && self.sessions[other].participant.as_ref().is_some_and(|own| own.source == source)
             };
             moved.extend(roster.links.iter().copied().filter(is_twin));
         }
-        app.parent.set_presence(cx.now, &app.uplink, GroupMember { group, source }, None, true);
+        app.parent.set_presence(cx.now, &app.host_link, GroupMember { group, source }, None, true);
         roster.admitted.get_or_insert_with(source, || ());
-        let ranking = Ranking::new(cx.members, &app.uplink);
+        let ranking = Ranking::new(cx.members, &app.host_link);
         let mut backlog = Vec::new();
         for link in moved {
             let Some(session) = self.sessions.get_mut(&link) else { continue };
@@ -80,7 +80,7 @@ impl Sessions {
                 backlog.extend(participant.backlog.drain(..).map(|request| (link, request)));
             }
             // After an edit everybody joins again at once. On a full channel their terms wait for the rollout.
-            if !session.level.is_congested() || !roster.terms.is_before_edit(app.uplink.settings()) {
+            if !session.level.is_congested() || !roster.terms.is_before_edit(app.host_link.settings()) {
                 roster.terms.send(cx.now, session, app, cx.rules, &ranking, cx.out);
             }
         }
@@ -89,7 +89,8 @@ impl Sessions {
 
     /// The host has restarted with the same app: reminds it who was given which group.
     fn remind_host(&self, cx: &mut Context<'_>, name: &str) {
-        let Some(app) = cx.apps.named_mut(name).filter(|app| app.uplink.app().spec().assign == Assign::Balance) else {
+        let Some(app) = cx.apps.named_mut(name).filter(|app| app.host_link.app().spec().assign == Assign::Balance)
+        else {
             return;
         };
         for (link, own) in self.rosters[name].links.iter().filter_map(|&link| Some((link, self.participant(link)?))) {
@@ -102,8 +103,9 @@ impl Sessions {
     fn rejoin(&mut self, cx: &mut Context<'_>, link: LinkId, old: &Settings) {
         let Some(Participant { mut join, group, .. }) = self.remove_from_app(cx, link) else { return };
         let had = group.map(|group| &old.app.groups()[usize::from(group)].name);
-        let still_exists =
-            |name: &&String| cx.apps.named(&join.app).is_some_and(|new| new.uplink.app().group_named(name).is_some());
+        let still_exists = |name: &&String| {
+            cx.apps.named(&join.app).is_some_and(|new| new.host_link.app().group_named(name).is_some())
+        };
         (join.group, join.resume) = (had.filter(still_exists).cloned(), true);
         self.join_or_refuse(cx, link, *join);
     }
@@ -127,7 +129,7 @@ impl Sessions {
         if let Some(old) = self.remove_from_app(cx, link).filter(|old| old.source != source) {
             old.leave(cx, None);
         }
-        let (Some(session), Some(roster), Some(ServedApp { uplink, parent, .. })) =
+        let (Some(session), Some(roster), Some(ServedApp { host_link, parent, .. })) =
             (self.sessions.get_mut(&link), self.rosters.get_mut(&new.app), cx.apps.named_mut(&new.app))
         else {
             return Ok(());
@@ -139,10 +141,10 @@ impl Sessions {
             roster.admitted.get_or_insert_with(source, || ());
             parent.host_queue.push(Pending::unnumbered(cx.now, LinkId::LOCAL, HostRequest::Readmit(source)));
         }
-        let only = (uplink.app().groups().len() == 1).then_some(0);
-        let chosen = wanted.filter(|_| uplink.app().spec().assign == Assign::Choose);
+        let only = (host_link.app().groups().len() == 1).then_some(0);
+        let chosen = wanted.filter(|_| host_link.app().spec().assign == Assign::Choose);
         let chosen = chosen.or(only).or_else(|| parent.group_of(cx.now, source));
-        let group = chosen.filter(|_| !uplink.switches().locked || roster.admitted.contains(&source));
+        let group = chosen.filter(|_| !host_link.controls().locked || roster.admitted.contains(&source));
         let request = HostRequest::Assign { source, had: wanted.filter(|_| new.join.resume), chosen };
         if group.is_none() && !parent.host_queue.push(Pending::unnumbered(cx.now, link, request)) {
             return Err(Refusal::busy());
@@ -159,8 +161,8 @@ impl Sessions {
 
     /// Whether joins are locked, and this person has been in another app of the same host. They may follow the show.
     fn is_following(&self, cx: &Context<'_>, join: &Join) -> bool {
-        let Some(own) = cx.apps.named(&join.app).filter(|own| own.uplink.switches().locked) else { return false };
-        let siblings = cx.apps.uplinks().filter(|other| other.settings().host == own.uplink.settings().host);
+        let Some(own) = cx.apps.named(&join.app).filter(|own| own.host_link.controls().locked) else { return false };
+        let siblings = cx.apps.host_links().filter(|other| other.settings().host == own.host_link.settings().host);
         (siblings.map(|other| other.app().name()).filter(|&name| name != join.app))
             .any(|name| self.rosters[name].admitted.contains(&admission::source_key(name, &join.id)))
     }
@@ -168,7 +170,7 @@ impl Sessions {
     /// A full server gives up a link that somebody can do without, rather than turn a person away.
     fn make_room(&mut self, cx: &mut Context<'_>, link: LinkId, new: &Participant) -> Result<(), Refusal> {
         let Some(app) = cx.apps.named(&new.app) else { return Ok(()) };
-        let (links, spec, ip) = (&self.rosters[&new.app].links, app.uplink.app().spec(), self.ip(link));
+        let (links, spec, ip) = (&self.rosters[&new.app].links, app.host_link.app().spec(), self.ip(link));
         let neighbours = || links.iter().filter(|&&other| other != link && self.ip(other) == ip).count();
         if let Some(limit) = spec.max_clients_per_address.filter(|&limit| neighbours() >= limit as usize) {
             return Err(Refusal::new(
@@ -192,7 +194,7 @@ impl Sessions {
         };
         let evicted = if new.join.spare { None } else { links.iter().filter_map(dispensable).min() };
         let refused = evicted.map_or(link, |(_, _, evicted)| evicted);
-        let servers = Ranking::new(cx.members, &app.uplink).others(self.ip(refused));
+        let servers = Ranking::new(cx.members, &app.host_link).others(self.ip(refused));
         let full =
             Refusal { servers, ..Refusal::new(ErrorCode::Full, format!("this server is full, with {limit} sources")) };
         if refused == link {

@@ -145,10 +145,10 @@ impl Sessions {
         let (now, delay, mut has_more) = (cx.now, self.meter.delay(), false);
         let elapsed = self.paced_at.map_or(PACE_INTERVAL, |at| (now - at).min(5 * PACE_INTERVAL));
         for app in cx.apps.iter() {
-            let Some(roster) = self.rosters.get_mut(app.uplink.app().name()) else { continue };
+            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
             let due = roster.rollout.take_due(elapsed, delay);
             if !due.is_empty() {
-                let ranking = Ranking::new(cx.members, &app.uplink);
+                let ranking = Ranking::new(cx.members, &app.host_link);
                 for link in due.into_iter().filter(|link| roster.links.contains(link)) {
                     if let Some(session) = self.sessions.get_mut(&link) {
                         roster.terms.send(now, session, app, cx.rules, &ranking, cx.out);

@@ -3,8 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::{Context, Sessions};
+use crate::host_link::HostLink;
 use crate::membership::Members;
-use crate::uplink::Uplink;
 use crate::wire::Beacon;
 use crate::{LinkId, NodeId, Offer, Refusal, Reply, Request, ServerOffer, limits};
 
@@ -19,22 +19,27 @@ impl Sessions {
         app: Option<String>,
         placing: bool,
     ) -> Result<(), Refusal> {
-        let apps: Vec<String> =
-            cx.apps.uplinks().filter(|uplink| uplink.is_live()).map(|uplink| uplink.app().name().into()).collect();
+        let apps: Vec<String> = cx
+            .apps
+            .host_links()
+            .filter(|host_link| host_link.is_live())
+            .map(|host_link| host_link.app().name().into())
+            .collect();
         let joined = self.participant(link).map(|participant| participant.join.app.clone());
         let only = apps.first().filter(|_| apps.len() == 1).cloned();
         let (featured, moving) = (cx.apps.featured(), joined.is_some());
-        let uplink = app.or(joined).or(featured.clone()).or(only).and_then(|app| Some(&cx.apps.named(&app)?.uplink));
-        let ranking = uplink.map(|uplink| Ranking::new(cx.members, uplink));
+        let host_link =
+            app.or(joined).or(featured.clone()).or(only).and_then(|app| Some(&cx.apps.named(&app)?.host_link));
+        let ranking = host_link.map(|host_link| Ranking::new(cx.members, host_link));
         let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
-        if let Some(uplink) = uplink.filter(|_| placing) {
+        if let Some(host_link) = host_link.filter(|_| placing) {
             // A source that has joined is about to move one link.
-            let copies = uplink.settings().tasks().map(|task| cx.rules.need(task.weights)).max().unwrap_or(1);
+            let copies = host_link.settings().tasks().map(|task| cx.rules.need(task.weights)).max().unwrap_or(1);
             let links = if moving { 1 } else { copies.min(2) as usize };
             let chosen = servers.iter().filter(|server| !(moving && server.here)).take(links);
             chosen.for_each(|server| cx.members.refer(server.id));
         }
-        let app = uplink.map(|uplink| uplink.app().name().into());
+        let app = host_link.map(|host_link| host_link.app().name().into());
         self.reply(cx, link, Reply::Offer(Box::new(Offer { apps, app, featured, servers })));
         self.on_input(cx, link, Request::Here)
     }
@@ -47,22 +52,22 @@ pub(super) struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(members: &'a Members, uplink: &Uplink) -> Self {
-        let (me, most) = (members.me(), uplink.app().spec().max_clients);
+    pub fn new(members: &'a Members, host_link: &HostLink) -> Self {
+        let (me, most) = (members.me(), host_link.app().spec().max_clients);
         let is_full = |beacon: &Beacon| beacon.clients >= most.unwrap_or(beacon.room);
         let mut serving: Vec<_> =
-            members.occupancies().filter(|(_, beacon, _)| beacon.serving.contains(&uplink.tag())).collect();
+            members.occupancies().filter(|(_, beacon, _)| beacon.serving.contains(&host_link.tag())).collect();
         // Among equals each server starts with itself, and goes round from there. With many servers small differences
         // count for nothing, or all would send their next source to the same one.
         let grain = serving.len().div_ceil(8) as u32;
-        let distant = uplink.table().map_or(&[][..], |table| &table.distant);
+        let distant = host_link.table().map_or(&[][..], |table| &table.distant);
         let is_distant = |id: NodeId| distant.binary_search(&id).is_ok();
         let share = |id, beacon: &Beacon| match (distant.is_empty(), is_distant(id)) {
             (false, false) => beacon.proposal.class.capacity() * NEAR_ADVANTAGE,
             _ => beacon.proposal.class.capacity(),
         };
         // On a full channel no server has more room than another, and a move costs a handshake.
-        let must_move = |id| uplink.air().level.is_congested() && (id != me || is_distant(id));
+        let must_move = |id| host_link.air().level.is_congested() && (id != me || is_distant(id));
         serving.sort_by_cached_key(|&(id, beacon, clients)| {
             let occupancy = (u64::from(clients / grain) + 1) * 10 / u64::from(share(id, beacon));
             (is_full(beacon), must_move(id), is_distant(id), occupancy, id < me)

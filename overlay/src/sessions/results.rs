@@ -76,17 +76,17 @@ impl Results {
     pub fn send_due(
         &mut self,
         (now, elapsed): (Time, Duration),
-        ServedApp { uplink, parent, .. }: &ServedApp,
+        ServedApp { host_link, parent, .. }: &ServedApp,
         sessions: &mut Keyed<LinkId, Session>,
         out: &mut Outbox,
     ) -> bool {
-        let presence = parent.period().stretched(millis(uplink.app().spec().presence_ms));
-        self.credit += self.round_size as f64 * self.rate_for_each(uplink.air().level) * elapsed.as_secs_f64();
+        let presence = parent.period().stretched(millis(host_link.app().spec().presence_ms));
+        self.credit += self.round_size as f64 * self.rate_for_each(host_link.air().level) * elapsed.as_secs_f64();
         while let Some(link) = self.waiting.pop_if(|_| self.credit > 0.0) {
             let Some(session) = sessions.get_mut(&link).filter(|session| now - session.heard < presence) else {
                 continue;
             };
-            let Some(own) = session.participant.as_mut().filter(|own| *own.app == *uplink.app().name()) else {
+            let Some(own) = session.participant.as_mut().filter(|own| *own.app == *host_link.app().name()) else {
                 continue;
             };
             let Some((index, group)) = own.group.and_then(|index| Some((index, self.groups.get(&index)?))) else {

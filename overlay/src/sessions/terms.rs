@@ -18,7 +18,7 @@ use crate::parent::Pending;
 use crate::served_app::ServedApp;
 use crate::wire::HostRequest;
 use crate::wire::settings::Settings;
-use crate::wire::table::Switches;
+use crate::wire::table::PublishedControls;
 use crate::{Joined, LinkId, NodeId, Reply, limits, millis};
 
 /// What can change in the terms of a running app.
@@ -31,7 +31,7 @@ pub(super) struct Terms {
     /// The level, if it is one that changes terms.
     level: Level,
     rounds: BTreeMap<String, u64>,
-    switches: Switches,
+    controls: PublishedControls,
     /// The app that phones should show.
     featured: Option<String>,
 }
@@ -41,7 +41,7 @@ impl Sessions {
     pub fn update_terms(&mut self, cx: &mut Context<'_>) {
         let (featured, mut is_pacing) = (cx.apps.featured(), false);
         for app in cx.apps.iter_mut() {
-            let Some(roster) = self.rosters.get_mut(app.uplink.app().name()) else { continue };
+            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
             let terms = roster.terms.next(app, cx.members, featured.clone());
             let (mut before, terms) = (std::mem::replace(&mut roster.terms, terms), &roster.terms);
             // One more server is no news to sources that have been told of enough.
@@ -51,7 +51,7 @@ impl Sessions {
                 before.servers.clone_from(&terms.servers);
             }
             if before != *terms {
-                let level = app.uplink.air().level;
+                let level = app.host_link.air().level;
                 let pace = if terms.level < before.level {
                     Pace::Returning { load: roster.traffic.loads[level.index()].into() }
                 } else if level.is_congested() {
@@ -70,7 +70,7 @@ impl Sessions {
                 roster.rollout = Rollout::new(outdated, pace);
             }
             // Only the host can tell another server that a source was in before the lock.
-            if terms.switches.locked && (!before.switches.locked || before.version != terms.version) {
+            if terms.controls.locked && (!before.controls.locked || before.version != terms.version) {
                 for &source in roster.admitted.keys() {
                     app.parent.host_queue.push(Pending::unnumbered(
                         cx.now,
@@ -82,7 +82,7 @@ impl Sessions {
             if !roster.rollout.is_done() {
                 app.parent.keep_lifetimes(cx.now);
             }
-            is_pacing |= !roster.rollout.is_done() || app.uplink.air().probe.is_some();
+            is_pacing |= !roster.rollout.is_done() || app.host_link.air().probe.is_some();
         }
         if is_pacing {
             self.start_pacing(cx.now);
@@ -111,10 +111,10 @@ impl Terms {
         out: &mut Outbox,
     ) {
         let Some(group) = session.participant.as_ref().and_then(|participant| participant.group) else { return };
-        let (uplink, period) = (&app.uplink, app.parent.period());
+        let (host_link, period) = (&app.host_link, app.parent.period());
         let level = period.level();
         session.level = level;
-        let (spec, group) = (uplink.app().spec(), &uplink.app().groups()[usize::from(group)]);
+        let (spec, group) = (host_link.app().spec(), &host_link.app().groups()[usize::from(group)]);
         let in_force =
             |lifetime_ms| u32::try_from(period.stretched(millis(lifetime_ms)).as_millis()).unwrap_or(u32::MAX);
         let stretched = |mut action: ActionSpec| {
@@ -123,21 +123,21 @@ impl Terms {
         };
         let joined = Joined {
             app: spec.name.clone(),
-            epoch: uplink.settings().epoch,
+            epoch: host_link.settings().epoch,
             group: group.name.clone(),
             period_ms: period.millis(),
             presence_ms: in_force(spec.presence_ms),
             actions: group.specs().into_iter().map(stretched).collect(),
             rounds: self.rounds.clone(),
-            closed: self.switches.closed.clone(),
+            closed: self.controls.closed.clone(),
             featured: self.featured.clone(),
             servers: ranking.others(session.ip),
             links: if level.is_congested() { 1 } else { rules.need(group.weights).min(2) as u8 },
             silence_ms: level.silence().as_millis() as u32,
             congested: level.is_congested(),
-            live: uplink.is_live(),
+            live: host_link.is_live(),
             title: spec.title.clone(),
-            groups: uplink
+            groups: host_link
                 .app()
                 .looks()
                 .filter(|look| spec.assign == Assign::Choose || look.name == group.name)
@@ -146,17 +146,22 @@ impl Terms {
         session.reply(now, Reply::Joined(Box::new(joined)), out);
     }
 
-    fn next(&self, ServedApp { uplink, parent, .. }: &ServedApp, members: &Members, featured: Option<String>) -> Self {
+    fn next(
+        &self,
+        ServedApp { host_link, parent, .. }: &ServedApp,
+        members: &Members,
+        featured: Option<String>,
+    ) -> Self {
         let serving =
-            members.all().filter(|(node, beacon)| *node != members.me() && beacon.serving.contains(&uplink.tag()));
+            members.all().filter(|(node, beacon)| *node != members.me() && beacon.serving.contains(&host_link.tag()));
         Self {
-            version: uplink.settings().version(),
-            live: uplink.is_live(),
+            version: host_link.settings().version(),
+            live: host_link.is_live(),
             servers: serving.map(|(node, _)| node).collect(),
             period_ms: parent.period().millis(),
             level: Some(parent.period().level()).filter(|level| level.is_congested()).unwrap_or_default(),
-            rounds: uplink.table().map_or(&self.rounds, |table| &table.rounds).clone(),
-            switches: uplink.switches().clone(),
+            rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),
+            controls: host_link.controls().clone(),
             featured,
         }
     }

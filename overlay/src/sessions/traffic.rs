@@ -37,25 +37,26 @@ impl Sessions {
         self.meter.close_window(cx.now);
         let (now, delay) = (cx.now, self.meter.delay());
         for app in cx.apps.iter() {
-            let Some(roster) = self.rosters.get_mut(app.uplink.app().name()) else { continue };
-            let (air, traffic) = (app.uplink.air(), &roster.traffic);
+            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
+            let (air, traffic) = (app.host_link.air(), &roster.traffic);
             if air.level > Level::CALM && air.probe.is_none() && now - traffic.estimated_at >= ESTIMATE_INTERVAL {
-                let servers = cx.members.all().filter(|(_, beacon)| beacon.serving.contains(&app.uplink.tag())).count();
-                let need = |group: u8| cx.rules.need(app.uplink.app().groups()[usize::from(group)].weights);
+                let servers =
+                    cx.members.all().filter(|(_, beacon)| beacon.serving.contains(&app.host_link.tag())).count();
+                let need = |group: u8| cx.rules.need(app.host_link.app().groups()[usize::from(group)].weights);
                 roster.estimate(now, app, servers.max(1), need, &mut self.sessions);
             }
             let Traffic { loads, reported: (last, at), .. } = &mut roster.traffic;
             let (delay_ms, sending_terms) = (delay.as_millis() as u32, roster.rollout.is_paced());
             let is_notable = delay.max(millis(last.delay_ms)) >= QUEUE_DELAY / 2;
             let interval = match () {
-                () if app.uplink.link() == Some(LinkId::LOCAL) => Duration::ZERO,
+                () if app.host_link.link() == Some(LinkId::LOCAL) => Duration::ZERO,
                 () if is_notable || sending_terms != last.sending_terms => Duration::from_millis(190),
                 () if air.level > Level::CALM => ESTIMATE_INTERVAL,
                 () => continue,
             };
-            if let Some(link) = app.uplink.link().filter(|_| now - *at >= interval) {
+            if let Some(link) = app.host_link.link().filter(|_| now - *at >= interval) {
                 (*last, *at) = (AirReport { delay_ms, sending_terms, loads: *loads }, now);
-                cx.out.send(link, Message::Air(app.uplink.tag(), last.clone()));
+                cx.out.send(link, Message::Air(app.host_link.tag(), last.clone()));
             }
         }
     }
@@ -66,12 +67,12 @@ impl Roster {
     fn estimate(
         &mut self,
         now: Time,
-        ServedApp { uplink, parent, .. }: &ServedApp,
+        ServedApp { host_link, parent, .. }: &ServedApp,
         servers: usize,
         copies: impl Fn(u8) -> u32,
         sessions: &mut Keyed<LinkId, Session>,
     ) {
-        let (spec, current) = (uplink.app().spec(), uplink.air().level);
+        let (spec, current) = (host_link.app().spec(), host_link.air().level);
         let elapsed = now - std::mem::replace(&mut self.traffic.estimated_at, now);
         let presence = parent.period().stretched(millis(spec.presence_ms));
         let mut loads = [0.0; Level::COUNT];
@@ -81,7 +82,7 @@ impl Roster {
             // A source is counted once, by the server that it depends on.
             let Some(own) = session.participant.as_ref().filter(|own| !own.join.spare) else { continue };
             let Some(group) = own.group.filter(|_| now - session.heard < presence) else { continue };
-            let ttl = parent.shortest_ttl(now, uplink, GroupMember { group, source: own.source });
+            let ttl = parent.shortest_ttl(now, host_link, GroupMember { group, source: own.source });
             // The links that the source keeps, the renewals that it sends on each, and the most changes that it may send.
             let pace = |level: Level| {
                 let links = if level.is_congested() { 1 } else { servers.min(copies(group).min(2) as usize) };
@@ -121,8 +122,8 @@ impl Roster {
         sessions: &mut Keyed<LinkId, Session>,
         out: &mut Outbox,
     ) -> bool {
-        let (air, Traffic { loads, probe_debt, probe_cursor, .. }) = (app.uplink.air(), &mut self.traffic);
-        let start = air.probe.zip(app.uplink.schedule()).map(|(start, schedule)| schedule.offset.to_local(start));
+        let (air, Traffic { loads, probe_debt, probe_cursor, .. }) = (app.host_link.air(), &mut self.traffic);
+        let start = air.probe.zip(app.host_link.schedule()).map(|(start, schedule)| schedule.offset.to_local(start));
         // The host's order to stop may itself be in the queue.
         let Some(start) = start.filter(|&start| now - start < LONGEST_PROBE && delay < JAM_DELAY) else { return false };
         *probe_debt += f64::from(loads[air.level.index()]) * (probe_gain(now - start) - 1.0) * elapsed.as_secs_f64();

@@ -28,7 +28,9 @@ pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, WireError> {
     match *bytes {
         [LIST_OF_TWO, VERSION, ref body @ ..] => {
-            ciborium::from_reader(body).map_err(|error| WireError::Unreadable(quoted(&error.to_string())))
+            // The buffer is for names and ids. The default one takes longer to clear than a value takes to read.
+            ciborium::from_reader_with_buffer(body, &mut [0; 256])
+                .map_err(|error| WireError::Unreadable(quoted(&error.to_string())))
         }
         // CBOR writes a number below 24 as one byte.
         [LIST_OF_TWO, version @ 0..24, ..] => Err(WireError::Version(version)),

@@ -34,10 +34,18 @@ impl Hello {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ping {
     pub sent: Time,
-    /// The last ping heard: when it was sent by its sender's clock, and when it arrived by ours.
-    pub echo: Option<(Time, Time)>,
+    pub echo: Option<Echo>,
     /// Whether the sender has a use for the link.
     pub need: bool,
+}
+
+/// The last ping that a server has heard.
+#[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
+pub(crate) struct Echo {
+    /// By the clock of that ping's sender.
+    pub sent: Time,
+    /// By the clock of the server that echoes it.
+    pub arrived: Time,
 }
 
 /// A server's heartbeat and proposal.

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::codec::{decode, encode};
 pub(crate) use self::host_requests::{HostRequest, PressNumber, Receipt};
-pub(crate) use self::membership::{Announcement, Beacon, Gossip, Hello, MemberInfo, Ping};
+pub(crate) use self::membership::{Announcement, Beacon, Echo, Gossip, Hello, MemberInfo, Ping};
 pub(crate) use self::reports::{Report, Slice, Validity};
 use self::settings::AppTag;
 use self::table::{Amendment, Table};
@@ -43,13 +43,16 @@ pub(crate) enum Message {
     Amendment(AppTag, Box<Amendment>),
     Batch(Batch),
     Report(Report),
-    /// To a host, each with a number for its receipt.
+    /// Presses, ballots and requests for a group, to a host. Each has a number for its receipt.
     HostRequests(AppTag, Vec<(u64, HostRequest)>),
     Receipts(AppTag, Vec<(u64, Receipt)>),
-    /// To a host, while the channel is not calm.
+    /// What a server sees of the channel, to a host. It is sent only while the channel is not calm.
     Air(AppTag, AirReport),
     /// To a host: whether the sender wants frames.
-    Subscribe(AppTag, bool),
+    Subscribe {
+        tag: AppTag,
+        wanted: bool,
+    },
     /// From a host to a server, and from there to an observer.
     Frame(Arc<Frame>),
 

@@ -42,7 +42,7 @@ pub(crate) struct Table {
     pub fold_ms: u32,
     /// The time that scripts are given to decide, before the frame.
     pub decide_ms: u32,
-    pub switches: Switches,
+    pub controls: PublishedControls,
     pub air: Air,
     /// The servers whose link to the host is slow.
     pub distant: Vec<NodeId>,
@@ -50,7 +50,7 @@ pub(crate) struct Table {
 
 /// The part of the operator's controls that servers need.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Switches {
+pub(crate) struct PublishedControls {
     pub featured: u64,
     pub locked: bool,
     pub closed: Vec<String>,
@@ -80,7 +80,10 @@ pub(crate) struct Amendment {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Run {
     /// The assignments from one place of the last table, up to another.
-    Kept(usize, usize),
+    Kept {
+        start: usize,
+        end: usize,
+    },
     New(Assignment),
 }
 
@@ -100,7 +103,7 @@ impl Table {
         self.groups.iter().all(|assignments| assignments.len() <= limits::MEMBERS)
             && self.distant.len() <= limits::MEMBERS
             && is_few(self.rounds.keys().collect())
-            && is_few(self.switches.closed.iter().collect())
+            && is_few(self.controls.closed.iter().collect())
     }
 
     /// The holders that `node` reports through, in any group.
@@ -124,8 +127,8 @@ impl Amendment {
             let mut runs = Vec::new();
             for assignment in next {
                 match (runs.last_mut(), last.iter().position(|old| old == assignment)) {
-                    (Some(Run::Kept(_, end)), Some(place)) if place == *end => *end += 1,
-                    (_, Some(place)) => runs.push(Run::Kept(place, place + 1)),
+                    (Some(Run::Kept { end, .. }), Some(place)) if place == *end => *end += 1,
+                    (_, Some(place)) => runs.push(Run::Kept { start: place, end: place + 1 }),
                     (_, None) => runs.push(Run::New(assignment.clone())),
                 }
             }
@@ -145,7 +148,7 @@ impl Amendment {
         let assignments = |(runs, last): (Vec<Run>, &Vec<Assignment>)| {
             runs.into_iter().try_fold(Vec::new(), |mut assignments, run| {
                 match run {
-                    Run::Kept(start, end) => assignments.extend_from_slice(last.get(start..end)?),
+                    Run::Kept { start, end } => assignments.extend_from_slice(last.get(start..end)?),
                     Run::New(assignment) => assignments.push(assignment),
                 }
                 (assignments.len() <= limits::MEMBERS).then_some(assignments)

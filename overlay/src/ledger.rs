@@ -41,8 +41,8 @@ pub struct Ballot {
 /// What some records add up to.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
-    pub(super) ballots: BTreeMap<String, BTreeMap<SourceKey, Ballot>>,
-    pub(super) rounds: BTreeMap<String, u64>,
+    pub(crate) ballots: BTreeMap<String, BTreeMap<SourceKey, Ballot>>,
+    pub(crate) rounds: BTreeMap<String, u64>,
 }
 
 impl Ledger {

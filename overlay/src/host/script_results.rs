@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Algorithm, Decider, Decision, Kind, Named, Outcome, Situation, Summary, Time, quoted};
 
-use super::Controls;
+use crate::Controls;
 use crate::app::{AppAction, Group};
 use crate::id::{ActionId, hash};
 use crate::job::{JobKey, JobPacer, Product, Stage};
@@ -20,7 +20,7 @@ const WARN_EVERY: Duration = Duration::from_secs(10);
 /// Makes an algorithm for one action of one group.
 pub type AlgorithmMaker = Arc<dyn Fn() -> Box<dyn Algorithm> + Send + Sync>;
 
-pub(super) struct Decisions {
+pub(super) struct ScriptResults {
     /// Names the version of the app that jobs were started for.
     owner: u32,
     algorithms: BTreeMap<String, AlgorithmMaker>,
@@ -44,11 +44,11 @@ struct Rule {
     warned: Option<(String, Time)>,
 }
 
-impl Decisions {
+impl ScriptResults {
     pub fn new(settings: &Settings, algorithms: BTreeMap<String, AlgorithmMaker>) -> Self {
-        let mut decisions = Self { owner: 0, algorithms, rules: BTreeMap::new() };
-        decisions.adopt(&settings.app, settings);
-        decisions
+        let mut script_results = Self { owner: 0, algorithms, rules: BTreeMap::new() };
+        script_results.adopt(&settings.app, settings);
+        script_results
     }
 
     /// An action that an edit has left alone keeps its state. An action with a new script keeps its result meanwhile.
@@ -88,7 +88,7 @@ impl Decisions {
         self.rules.values_mut().for_each(|rule| rule.pacer.wanted = true);
     }
 
-    /// The actions for which a [`Decisions::job`] must follow.
+    /// The actions for which a [`ScriptResults::job`] must follow.
     pub fn starting(&mut self, now: Time) -> Vec<ActionId> {
         self.rules.iter_mut().filter_map(|(&id, rule)| rule.pacer.start(now).then_some(id)).collect()
     }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::App;
 use crate::id::ActionId;
-use crate::wire::table::Switches;
+use crate::wire::table::PublishedControls;
 
-/// The operator's switches for one app. They use names, so they outlast edits and restarts.
+/// The operator's controls for one app. They use names, so they outlast edits and restarts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -56,20 +56,20 @@ impl Forced {
 
 impl Controls {
     /// Ballots that an edit has taken away are left out, so a table stays within its limits.
-    pub(super) fn switches(&self, app: &App) -> Switches {
+    pub(crate) fn published(&self, app: &App) -> PublishedControls {
         let closed = app.ballots().filter(|&name| self.closed.contains(name)).map(Into::into).collect();
-        Switches { featured: self.featured, locked: self.locked, closed }
+        PublishedControls { featured: self.featured, locked: self.locked, closed }
     }
 
-    pub(super) fn is_closed(&self, app: &App, id: ActionId) -> bool {
+    pub(crate) fn is_closed(&self, app: &App, id: ActionId) -> bool {
         app.action(id, Kind::Ballot).is_some_and(|action| self.closed.contains(action.name()))
     }
 
-    pub(super) fn forced(&self, group: &str, action: &str) -> Option<&Forced> {
+    pub(crate) fn forced(&self, group: &str, action: &str) -> Option<&Forced> {
         self.forced.iter().find(|forced| forced.group == group && forced.action == action)
     }
 
-    pub(super) fn apply(&self, app: &App, mut frame: Arc<Frame>) -> Arc<Frame> {
+    pub(crate) fn apply(&self, app: &App, mut frame: Arc<Frame>) -> Arc<Frame> {
         if self.hidden.is_empty() && self.forced.is_empty() {
             return frame;
         }

@@ -13,13 +13,13 @@ use crate::membership::Links;
 use crate::outbox::Outbox;
 use crate::wire::Message;
 use crate::wire::settings::{AppTag, Settings};
-use crate::wire::table::{Switches, Table};
+use crate::wire::table::{PublishedControls, Table};
 use crate::{App, LinkId, NodeId};
 
 /// How long the table for an edited app may take to come.
 const EDIT_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(crate) struct Uplink {
+pub(crate) struct HostLink {
     me: NodeId,
     settings: Arc<Settings>,
     tag: AppTag,
@@ -27,8 +27,8 @@ pub(crate) struct Uplink {
     /// Whether the host has been asked for frames on `link`.
     subscribed: bool,
     schedule: Option<Schedule>,
-    /// The switches and the level of the last table. They stand while there is no table.
-    switches: Switches,
+    /// The controls and the level of the last table. They stand while there is no table.
+    controls: PublishedControls,
     air: Air,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
@@ -43,10 +43,10 @@ pub(crate) enum LinkChange {
     Detached,
 }
 
-impl Uplink {
+impl HostLink {
     pub fn new(me: NodeId, settings: Arc<Settings>) -> Self {
-        let (link, subscribed, schedule, switches, air, live, editing_until) = Default::default();
-        Self { me, tag: settings.tag(), settings, link, subscribed, schedule, switches, air, live, editing_until }
+        let (link, subscribed, schedule, controls, air, live, editing_until) = Default::default();
+        Self { me, tag: settings.tag(), settings, link, subscribed, schedule, controls, air, live, editing_until }
     }
 
     pub fn me(&self) -> NodeId {
@@ -77,8 +77,8 @@ impl Uplink {
         self.schedule().map(|schedule| &*schedule.table)
     }
 
-    pub fn switches(&self) -> &Switches {
-        &self.switches
+    pub fn controls(&self) -> &PublishedControls {
+        &self.controls
     }
 
     pub fn air(&self) -> Air {
@@ -137,7 +137,7 @@ impl Uplink {
         let fits =
             self.link == Some(link) && table.groups.len() == self.app().groups().len() && table.is_within_limits();
         let Some(offset) = links.offset(link).filter(|_| fits) else { return false };
-        self.switches.clone_from(&table.switches);
+        self.controls.clone_from(&table.controls);
         self.air = table.air;
         self.schedule = Some(Schedule::new(table, offset, self.app().period()));
         true
@@ -149,9 +149,9 @@ impl Uplink {
         (self.tag, self.settings) = (settings.tag(), settings);
     }
 
-    /// Takes over from the uplink of the layout before an edit.
+    /// Takes over from the host link of the layout before an edit.
     pub fn inherit(&mut self, now: Time, old: &Self) {
-        (self.live, self.switches, self.editing_until) = (old.live, old.switches.clone(), Some(now + EDIT_TIMEOUT));
+        (self.live, self.controls, self.editing_until) = (old.live, old.controls.clone(), Some(now + EDIT_TIMEOUT));
         self.air.level = old.air.level;
     }
 
@@ -167,7 +167,7 @@ impl Uplink {
     fn subscribe(&mut self, wanted: bool, out: &mut Outbox) {
         if let Some(link) = self.link.filter(|_| self.subscribed != wanted) {
             self.subscribed = wanted;
-            out.send(link, Message::Subscribe(self.tag, wanted));
+            out.send(link, Message::Subscribe { tag: self.tag, wanted });
         }
     }
 }

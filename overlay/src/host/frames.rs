@@ -1,0 +1,116 @@
+//! Makes a hosted app's frame every period, from the holders' summaries, the presses and the ballots.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sage_aggregation::{Frame, GroupFrame, Kind, Named, Situation, Time};
+
+use super::HostedApp;
+use crate::id::ActionId;
+use crate::outbox::Outbox;
+use crate::wire::Message;
+use crate::{Finished, Output, millis};
+
+impl HostedApp {
+    pub fn deadline(&self) -> Time {
+        self.frame_time().min(self.decide_time())
+    }
+
+    pub fn on_wake(&mut self, now: Time, out: &mut Outbox) {
+        if now >= self.frame_time() {
+            let late = now - self.frame_time();
+            self.tick = self.tick_at(now);
+            if !self.replayed {
+                let frame = Arc::new(self.frame(now));
+                self.emit(frame, late, out);
+            }
+        }
+        if now >= self.decide_time() {
+            self.prepared = self.tick + 1;
+            self.script_results.want_all();
+            self.decide(now, out);
+        }
+    }
+
+    pub fn replay(&mut self, frame: Arc<Frame>, out: &mut Outbox) {
+        self.emit(frame, Duration::ZERO, out);
+    }
+
+    /// Sends a frame out, as the operator wants it seen.
+    fn emit(&mut self, frame: Arc<Frame>, late: Duration, out: &mut Outbox) {
+        let shown = self.controls.apply(&self.settings.app, frame.clone());
+        (self.last_frame, self.lateness) = (frame, late);
+        out.push(Output::Frame(shown.clone()));
+        out.send_all(self.subscribers.iter().copied(), &Message::Frame(shown));
+    }
+
+    pub fn on_computed(&mut self, now: Time, finished: &Finished, out: &mut Outbox) {
+        self.script_results.finish(now, &self.settings.app, finished, out);
+        self.decide(now, out);
+    }
+
+    fn frame(&mut self, now: Time) -> Frame {
+        let app = &self.settings.app;
+        let mut groups = Named::default();
+        for ((index, group), summaries) in (0..).zip(app.groups()).zip(&mut self.summaries) {
+            let merged = summaries.merge(self.tick, &group.continuous);
+            let population = merged.population;
+            self.balance.observe(index, population);
+            let outcomes = (0..).zip(&group.actions).filter_map(|(slot, action)| {
+                let id = ActionId { group: index, action: slot };
+                let outcome = match action.kind() {
+                    _ if action.is_scripted() => self.script_results.outcome(action, id),
+                    Kind::Continuous => merged.actions[group.continuous_index(slot)].outcome(action, population),
+                    Kind::Discrete => self.presses.close(now, action, id, population),
+                    _ => self.ballots.summary(action, index).outcome(action, population),
+                };
+                Some((action.name().to_owned(), outcome?))
+            });
+            let mut outcomes: Named<_> = outcomes.collect();
+            outcomes.extend(self.script_results.events(index, group, &self.controls));
+            groups.insert(group.name.clone(), GroupFrame::new(population, outcomes));
+        }
+        Frame::new(app.name().into(), self.tick, groups)
+    }
+
+    /// Starts each script that has a tick to decide, and is not still busy with the last.
+    fn decide(&mut self, now: Time, out: &mut Outbox) {
+        let app = &self.settings.app;
+        for id @ ActionId { group: index, action: slot } in self.script_results.starting(now) {
+            let group = &app.groups()[usize::from(index)];
+            let action = &group.actions[usize::from(slot)];
+            let mut merged = self.summaries[usize::from(index)].merge(self.tick + 1, &group.continuous);
+            let summary = match action.kind() {
+                Kind::Continuous => merged.actions.swap_remove(group.continuous_index(slot)),
+                Kind::Discrete => self.presses.take(action, id),
+                _ => self.ballots.summary(action, index).clone(),
+            };
+            let results = self.last_frame.groups.get(&group.name).cloned().unwrap_or_default();
+            let situation = Situation { tick: self.tick + 1, population: merged.population, results };
+            out.outputs.extend(self.script_results.job(id, action, summary, situation));
+        }
+    }
+
+    /// Ticks are counted from one origin, so the schedule cannot drift.
+    fn frame_time(&self) -> Time {
+        Time::from_micros(self.table.origin.micros() + (self.tick as i64 + 1) * self.period_micros())
+    }
+
+    fn decide_time(&self) -> Time {
+        let is_done = self.script_results.is_empty() || self.prepared > self.tick || self.replayed;
+        if is_done { Time::NEVER } else { self.frame_time() - millis(self.table.decide_ms) }
+    }
+
+    /// The highest tick that a holder may have closed. Deep holders close a tick well before it is due here.
+    pub(super) fn latest_tick(&self, now: Time) -> u64 {
+        self.tick_at(now + millis(self.table.budget_ms) * self.table.height() + millis(self.table.decide_ms)) + 1
+    }
+
+    fn tick_at(&self, time: Time) -> u64 {
+        ((time - self.table.origin).as_micros() / self.period_micros() as u128) as u64
+    }
+
+    pub(super) fn period_micros(&self) -> i64 {
+        i64::from(self.settings.app.spec().period_ms) * 1000
+    }
+}
