@@ -27,14 +27,18 @@ export function openSocket(url, listener) {
   const connect = () => {
     check.signal.throwIfAborted();
     socket = new WebSocket(url);
-    failures.set(url, (failures.get(url) ?? 0) + 1);
+    let hasOpened = false;
     socket.onopen = () => {
+      hasOpened = true;
       failures.delete(url);
       listener.onOpen?.();
       waiting.splice(0).forEach((text) => socket?.send(text));
     };
     socket.onmessage = (event) => listener.onReply(JSON.parse(event.data));
-    socket.onclose = listener.onClose;
+    socket.onclose = () => {
+      if (!hasOpened && !check.signal.aborted) failures.set(url, (failures.get(url) ?? 0) + 1);
+      listener.onClose();
+    };
   };
   const page = new URL("/sage.js", url.replace(/^ws/, "http"));
   // Firefox delays a WebSocket longer after each failure, by up to a minute. A plain request has no such penalty, so

@@ -232,13 +232,16 @@ export class Parents {
 
     // Plain requests cost four times the packets, so a source that uses them keeps trying for a WebSocket.
     const needsParent = this.goodCount() < this.wanted || joined.some((parent) => !isSocket(parent.route));
-    const waiting = this.all.some((parent) => parent.state === "open" && this.isResponsive(parent));
+    const pending = this.all.filter((parent) => !joined.includes(parent));
+    // A server that is answering, however slowly, is given its time before others are dialled.
+    const waiting = pending.some((parent) => this.isResponsive(parent));
     // A host that one server has lost is probably gone for all of them.
     const isHostless = joined.some((parent) => parent.state === "hostless");
-    const stagger = STAGGER_MS * (this.congested ? 8 * this.jitter : isHostless ? 4 : 1);
-    const underWay = this.all.some((parent) => !joined.includes(parent)) || stagger > STAGGER_MS;
+    // Only a source that has no server, on a channel that has room, is in a hurry.
+    const isUrgent = !this.congested && !joined.some((parent) => this.isWorking(parent));
+    const stagger = isUrgent ? STAGGER_MS * (isHostless ? 4 : 1) : 8 * STAGGER_MS * this.jitter;
     const route = needsParent && !waiting ? this.routes()[0] : undefined;
-    if (route && (!underWay || now - this.lastAttempt >= stagger)) this.dial(route);
+    if (route && (!(pending.length || isHostless) || now - this.lastAttempt >= stagger)) this.dial(route);
 
     for (const parent of this.all) {
       // A crowded parent is kept if no better server can be reached.

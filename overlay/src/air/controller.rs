@@ -14,14 +14,17 @@ use crate::{AdapterMaker, App, NodeId, PeriodAdapter, millis};
 
 /// A level is returned to only if the channel has carried this many times its load.
 pub(super) const MARGIN: f64 = 1.2;
-/// A queue must last this long to count.
-const PERSISTENCE: Duration = Duration::from_millis(180);
+/// A queue must be in two windows of a meter to count.
+const PERSISTENCE: Duration = Duration::from_millis(90);
 /// The time that a step is given to work: in a jam, and otherwise.
 const STEP_INTERVALS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1200)];
+/// A decision takes one step of the adapter for so much delay. Each new level costs a message to everybody, so it is
+/// better to go too far at once than to get there in stages.
+const DELAY_PER_STEP: Duration = Duration::from_millis(30);
 /// The time without a queue before the first probe, and the time between probes.
 const PROBE_WAITS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(10)];
-/// From the moment that a probe fills the channel until the host knows.
-const PROBE_LAG: Duration = Duration::from_millis(550);
+/// From the moment that a probe fills the channel until the host knows, besides two windows of its meter.
+const PROBE_LAG: Duration = Duration::from_millis(500);
 /// The time that a probe's own queue is given to drain.
 const DRAIN_TIME: Duration = Duration::from_millis(1500);
 /// A queue this soon after a return shows that the return went too far.
@@ -95,7 +98,7 @@ impl AirController {
         self.reports.retain(|_, (at, _)| now - *at < REPORT_LIFETIME);
         self.delay = self.shared_delay(host, servers);
         if let Some(start) = self.probe {
-            return self.follow_probe(now, start);
+            return self.follow_probe(now, start, host);
         }
         let level = self.air().level;
         // The more that the next step would give up, the more delay it takes.
@@ -118,8 +121,10 @@ impl AirController {
         } else if level.is_congested() || self.delay < self.floor {
             self.floor = (self.floor * 15 + self.delay.min(JAM_DELAY)) / 16;
         }
-        let has_loads = self.reports.get(&host).is_some_and(|(at, _)| *at > self.returned_at);
-        if level > Level::CALM && now >= self.next_probe && has_loads && self.delay < self.probe_limit() {
+        // After a jam the meter is slow until links have been calibrated, and would let a probe go too far.
+        let is_quick = self.reports.get(&host).is_some_and(|(_, report)| millis(report.window_ms) < PROBE_LAG / 2);
+        let due = if is_quick { self.next_probe } else { self.next_probe + 2 * PROBE_WAITS[0] };
+        if level > Level::CALM && now >= due && self.delay < self.probe_limit() {
             self.probe = Some(now);
         }
     }
@@ -145,7 +150,12 @@ impl AirController {
         let is_due = match self.air().level {
             // The period goes last, once longer lifetimes have reached everybody and have not been enough.
             level if level >= Level::SPARSEST => {
-                !self.is_sending_terms() && now - stepped_at.max(queue_since) >= millis(self.tuning.decide_ms)
+                // It does nothing for a queue that a rush of joins or other people's traffic has made.
+                let loads = self.loads();
+                let would_help = loads[Level::COUNT - 1] < 0.7 * loads[level.index()];
+                would_help
+                    && !self.is_sending_terms()
+                    && now - stepped_at.max(queue_since) >= millis(self.tuning.decide_ms)
             }
             level if level.is_congested() && !is_jam => {
                 now - stepped_at >= STEP_INTERVALS[1] && !self.is_sending_terms()
@@ -161,20 +171,21 @@ impl AirController {
         let level = Level::nearest(self.stretch);
         let next = Level::from(level.index() as u8 + 1);
         let most = next.max(Level::SPARSEST).stretch();
-        self.stretch = adapter.increase(self.stretch).max(if is_jam { next.stretch() } else { 1.0 }).min(most);
+        let steps =
+            if level < Level::SPARSEST { self.delay.div_duration_f64(DELAY_PER_STEP).clamp(1.0, 8.0) } else { 1.0 };
+        let stretch = (0..steps as u32).fold(self.stretch, |stretch, _| adapter.increase(stretch).max(stretch));
+        self.stretch = stretch.max(if is_jam { next.stretch() } else { 1.0 }).min(most);
         self.last_step = (now, self.delay);
         if now - std::mem::replace(&mut self.returned_at, Time::LONG_AGO) < PROBATION {
             self.margin = ((self.margin(now) * MARGIN).min(2.0), now);
         }
     }
 
-    fn follow_probe(&mut self, now: Time, start: Time) {
-        let mut loads = Loads::default();
-        for (_, report) in self.reports.values() {
-            loads.iter_mut().zip(report.loads).for_each(|(sum, load)| *sum += load.max(0.0));
-        }
-        let level = self.air().level;
-        let carried = f64::from(loads[level.index()]) * probe_gain((now - start).saturating_sub(PROBE_LAG));
+    fn follow_probe(&mut self, now: Time, start: Time, host: NodeId) {
+        let (level, loads) = (self.air().level, self.loads());
+        let window_ms = self.reports.get(&host).map_or(0, |(_, report)| report.window_ms);
+        let lag = PROBE_LAG + 2 * millis(window_ms).min(Duration::from_millis(500));
+        let carried = f64::from(loads[level.index()]) * probe_gain((now - start).saturating_sub(lag));
         let fits = |lower: &Level| f64::from(loads[lower.index()]) * self.margin(now) <= carried;
         let lowest = Level::all().rev().filter(|&lower| lower < level).take_while(fits).last().unwrap_or(level);
         let is_full = self.delay >= self.probe_limit();
@@ -191,6 +202,14 @@ impl AirController {
             });
             self.returned_at = now;
         }
+    }
+
+    fn loads(&self) -> Loads {
+        let mut loads = Loads::default();
+        for (_, report) in self.reports.values() {
+            loads.iter_mut().zip(report.loads).for_each(|(sum, load)| *sum += load.max(0.0));
+        }
+        loads
     }
 
     /// The delay at which a probe has filled the channel.

@@ -62,10 +62,11 @@ impl Level {
         [500.0, 125.0, 30.0][self.min(Self::ONE_LINK).index()]
     }
 
-    /// The least time between two renewals.
+    /// The least time between two renewals. With one link it makes a value outlast a retransmission.
     pub fn renewal(self) -> Duration {
         let doublings = self.min(Self::SPARSEST).0.checked_sub(3);
-        doublings.map_or(Duration::ZERO, |doublings| Duration::from_millis(500 << doublings))
+        let least = Duration::from_millis(if self.is_congested() { 200 } else { 0 });
+        doublings.map_or(least, |doublings| Duration::from_millis(500 << doublings))
     }
 
     /// The least TTL and presence: a source renews three times in each.
@@ -100,7 +101,7 @@ impl Level {
             (self > Self::CALM, "phones get results less often".into()),
             (self.is_congested(), "each phone has one link".into()),
             (
-                !self.lifetime().is_zero(),
+                self > Self::ONE_LINK,
                 format!("a silent phone's value counts for at least {} s", self.lifetime().as_secs_f64()),
             ),
             (period_ms > own_ms, format!("phones send a change only every {period_ms} ms")),

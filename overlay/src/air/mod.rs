@@ -25,11 +25,19 @@ pub(crate) struct Air {
     pub probe: Option<Time>,
 }
 
+impl Air {
+    pub fn is_calm(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// What one server sees of the channel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AirReport {
     /// How long its sources' messages are queueing.
     pub delay_ms: u32,
+    /// How long it took to measure that.
+    pub window_ms: u32,
     /// Whether some of its sources have yet to be sent the terms of the level.
     pub sending_terms: bool,
     /// What its sources would exchange with it at each level.

@@ -20,8 +20,10 @@ const KEEPALIVE: Duration = Duration::from_secs(20);
 /// How long one attempt has before another starts beside it.
 pub(super) const STAGGER: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_millis(500);
-/// The longest wait between two dials of a search, and for an answer before a question is asked again.
+/// The longest wait between two dials of a search.
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// How long a server that has taken a dial may be slow because the channel is full. After that it may be frozen.
+const SLOWEST_ANSWER: Duration = Duration::from_secs(8);
 /// How long a measured round trip says anything about the network.
 const ROUND_TRIP_LIFETIME: Duration = Duration::from_secs(4);
 /// A dial and a join take about this many round trips.
@@ -207,7 +209,7 @@ impl Connections {
             out.warn(self.why_waiting(now));
         }
         let due = |(&link, connection): (&LinkId, &Connection)| {
-            let wait = if connection.looking { LONGEST_RETRY } else { RETRY / 2 };
+            let wait = if connection.looking { SLOWEST_ANSWER } else { RETRY / 2 };
             (connection.established && idle(link) && now - connection.looked >= wait).then_some(link)
         };
         for link in self.links.iter().filter_map(due).collect::<Vec<_>>() {
@@ -219,7 +221,7 @@ impl Connections {
         // A server that is answering, however slowly, is given time before others are dialled.
         let is_answering = |connection: &Connection| {
             (connection.is_handshaking() || (connection.established && connection.looking))
-                && now - connection.heard < LONGEST_RETRY
+                && now - connection.heard < SLOWEST_ANSWER
         };
         if now < self.next_hint || self.links.values().any(is_answering) || established().count() >= MOST_ASKED {
             return;

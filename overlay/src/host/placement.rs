@@ -37,8 +37,13 @@ impl HostedApp {
         let (links, members) = (&membership.links, &membership.members);
         let responsive = self.ready.iter().filter(|&(&link, _)| links.is_responsive(now, link));
         let responsive: BTreeMap<NodeId, LinkId> = responsive.map(|(&link, &node)| (node, link)).collect();
-        let delays = responsive.iter().filter_map(|(&node, &link)| Some((node, links.delay(link)?))).collect();
-        let (distant, air, host) = (self.distant.follow(now, &delays), self.air.air(), self.settings.host);
+        let delays: BTreeMap<_, _> =
+            responsive.iter().filter_map(|(&node, &link)| Some((node, links.delay(link)?))).collect();
+        let (air, host) = (self.air.air(), self.settings.host);
+        // An overloaded server is slow to answer on any link, and its period adapts to that.
+        let keeps_up = |node| members.beacon(node).is_some_and(|beacon| beacon.periods.is_empty());
+        let of_links = delays.iter().filter(|&(&node, _)| keeps_up(node) && keeps_up(host));
+        let distant = self.distant.follow(now, &of_links.map(|(&node, &delay)| (node, delay)).collect());
         let assignments = |((task, group), current): ((sage_qos::Task, &Group), &Vec<Assignment>)| {
             let candidate = |&node: &NodeId| {
                 let proposal = &members.beacon(node)?.proposal;

@@ -131,6 +131,9 @@ impl Parent {
 
     /// Finds the way to each holder of the table, and replays what a holder lacks.
     pub fn route(&mut self, now: Time, host_link: &HostLink, links: &Links, out: &mut Outbox) {
+        let is_distant = host_link.table().is_some_and(|table| table.distant.contains(&host_link.me()));
+        let delay = host_link.link().filter(|_| is_distant).and_then(|link| links.delay(link));
+        self.period.lateness = delay.map_or(Duration::ZERO, |delay| 2 * delay + host_link.app().period() / 2);
         if let Some((header, link)) = self.header(now, host_link).zip(host_link.link()) {
             self.values.route(&header, links, link, host_link.settings().host, out);
         }

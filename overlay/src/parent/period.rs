@@ -22,6 +22,8 @@ pub(crate) struct PeriodInForce {
     /// A longer period and a higher level that were lately in force. They set lifetimes until `grace_until`.
     grace: (u32, Level),
     grace_until: Time,
+    /// How much later than the schedule allows this server's batches arrive. Values must last that much longer.
+    pub(super) lateness: Duration,
 }
 
 impl PeriodInForce {
@@ -33,6 +35,7 @@ impl PeriodInForce {
             level: Level::CALM,
             grace: (0, Level::CALM),
             grace_until: Time::LONG_AGO,
+            lateness: Duration::ZERO,
         }
     }
 
@@ -57,7 +60,7 @@ impl PeriodInForce {
     /// How long something lasts that is said `now`, if the app gives it `usual`.
     pub(super) fn lifetime(&self, now: Time, usual: Duration) -> Duration {
         let lenient = if now < self.grace_until { self.stretched_by(self.grace, usual) } else { usual };
-        self.stretched(usual).max(lenient)
+        self.stretched(usual).max(lenient) + self.lateness
     }
 
     /// Some sources have yet to be sent the terms, so a grace that is running starts again.

@@ -7,7 +7,7 @@ use sage_aggregation::{Keyed, Time, renewal_interval};
 use super::results::SHORTEST_PAUSE;
 use super::session::{SPARE_QUIET, Session};
 use super::{Context, Roster, Sessions};
-use crate::air::{AirReport, JAM_DELAY, LONGEST_PROBE, Level, Loads, QUEUE_DELAY, probe_gain};
+use crate::air::{AirReport, LONGEST_PROBE, Level, Loads, QUEUE_DELAY, probe_gain};
 use crate::outbox::Outbox;
 use crate::parent::GroupMember;
 use crate::served_app::ServedApp;
@@ -36,6 +36,7 @@ impl Sessions {
     pub fn report_air(&mut self, cx: &mut Context<'_>) {
         self.meter.close_window(cx.now);
         let (now, delay) = (cx.now, self.meter.delay());
+        let window_ms = self.meter.window_length().as_millis() as u32;
         for app in cx.apps.iter() {
             let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
             let (air, traffic) = (app.host_link.air(), &roster.traffic);
@@ -55,7 +56,7 @@ impl Sessions {
                 () => continue,
             };
             if let Some(link) = app.host_link.link().filter(|_| now - *at >= interval) {
-                (*last, *at) = (AirReport { delay_ms, sending_terms, loads: *loads }, now);
+                (*last, *at) = (AirReport { delay_ms, window_ms, sending_terms, loads: *loads }, now);
                 cx.out.send(link, Message::Air(app.host_link.tag(), last.clone()));
             }
         }
@@ -99,7 +100,7 @@ impl Roster {
             for (level, load) in Level::all().zip(&mut loads) {
                 let (links, renewals, most) = pace(level);
                 let changes = if is_held_back { most } else { (rate - renewals_now).max(0.0) };
-                let sent = (changes + renewals).min(most.max(renewals).max(rate));
+                let sent = (changes + renewals).min(most.max(renewals).max(if level > current { 0.0 } else { rate }));
                 let heartbeats = session.heartbeat(level).map_or(0.0, |interval| 1.0 / interval.as_secs_f64());
                 *load += links * sent + heartbeats * (1.0 + (links - 1.0) / f64::from(SPARE_QUIET));
             }
@@ -125,7 +126,9 @@ impl Roster {
         let (air, Traffic { loads, probe_debt, probe_cursor, .. }) = (app.host_link.air(), &mut self.traffic);
         let start = air.probe.zip(app.host_link.schedule()).map(|(start, schedule)| schedule.offset.to_local(start));
         // The host's order to stop may itself be in the queue.
-        let Some(start) = start.filter(|&start| now - start < LONGEST_PROBE && delay < JAM_DELAY) else { return false };
+        let Some(start) = start.filter(|&start| now - start < LONGEST_PROBE && delay < 3 * QUEUE_DELAY) else {
+            return false;
+        };
         *probe_debt += f64::from(loads[air.level.index()]) * (probe_gain(now - start) - 1.0) * elapsed.as_secs_f64();
         let after = probe_cursor.map(|cursor| self.links.range(cursor..).skip(1));
         for &link in after.into_iter().flatten().chain(&self.links).take(self.links.len()) {

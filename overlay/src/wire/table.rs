@@ -43,8 +43,10 @@ pub(crate) struct Table {
     /// The time that scripts are given to decide, before the frame.
     pub decide_ms: u32,
     pub controls: PublishedControls,
+    #[serde(default, skip_serializing_if = "Air::is_calm")]
     pub air: Air,
     /// The servers whose link to the host is slow.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub distant: Vec<NodeId>,
 }
 
