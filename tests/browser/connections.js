@@ -2,7 +2,18 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually, GAME_APP, phone, population, red, sage, secure, setHidden, weight } from "./harness.js";
+import {
+  chromiumOnly,
+  eventually,
+  GAME_APP,
+  phone,
+  population,
+  red,
+  sage,
+  secure,
+  setHidden,
+  weight,
+} from "./harness.js";
 
 const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + GAME_APP });
 // Three seconds, by the host's own count of frames.
@@ -126,7 +137,7 @@ test("a reload keeps the group, the ballot and the population, though the old so
   const from = host.frames.length;
 
   // A second tab is a reload whose old socket lingers.
-  const again = await page.context().newPage();
+  const again = await page.newTab();
   await again.goto(host.url);
   await again.getByText("Your vote is counted").waitFor();
   await page.close();
@@ -154,20 +165,24 @@ test("a hidden page withdraws its input, and comes back as the same person", asy
   );
 });
 
-test("a phone that locks with its socket open stops counting, and its ballot stays", async (t) => {
-  const host = await game(t);
-  const page = await phone(t, host.url);
-  await page.button("yes").tap();
-  await holdLeft(host, page);
-  await page.cdp.send("Debugger.enable");
-  await page.cdp.send("Debugger.pause");
-  await host.waitForFrame(
-    (frame) => weight(frame, "move") === 0 && population(frame) === 0 && red(frame, "poll") === "yes",
-  );
-  assert.equal((await host.status()).clients, 1);
-  await page.cdp.send("Debugger.resume");
-  await host.waitForFrame((frame) => population(frame) === 1 && weight(frame, "poll") === 1);
-});
+test(
+  "a phone that locks with its socket open stops counting, and its ballot stays",
+  chromiumOnly("debugger"),
+  async (t) => {
+    const host = await game(t);
+    const page = await phone(t, host.url);
+    await page.button("yes").tap();
+    await holdLeft(host, page);
+    await page.cdp.send("Debugger.enable");
+    await page.cdp.send("Debugger.pause");
+    await host.waitForFrame(
+      (frame) => weight(frame, "move") === 0 && population(frame) === 0 && red(frame, "poll") === "yes",
+    );
+    assert.equal((await host.status()).clients, 1);
+    await page.cdp.send("Debugger.resume");
+    await host.waitForFrame((frame) => population(frame) === 1 && weight(frame, "poll") === 1);
+  },
+);
 
 test("when the host restarts during a poll, the phone says so, comes back, and the tally is whole", async (t) => {
   const host = await game(t);
@@ -196,7 +211,7 @@ test("a phone never shows a ballot that the host does not have", async (t) => {
   await host.waitForFrame(({ groups }) => groups.blue.actions.poll.value === "no" && groups.blue.population === 1);
 
   host.run("reset game");
-  await page.getByText("Your vote is counted").waitFor({ state: "detached" });
+  await page.getByText("Your vote is counted").waitUntilGone();
   await page.reload();
   await page.waitForText("0 voted");
   assert.equal(await page.locator(".ballot [aria-pressed=true]").count(), 0);
@@ -238,8 +253,8 @@ test("a ticket lets one person in, on however many phones", async (t) => {
   await holdLeft(host, page);
   assert.equal(population(host.frames.at(-1)), 1);
 
-  const sheet = await phone(t, "about:blank", { viewport: { width: 800, height: 300 } });
-  await sheet.setContent(host.run("tickets game.toml --html"));
+  host.write("tickets.html", host.run("tickets game.toml --html"));
+  const sheet = await phone(t, `file://${host.folder}/tickets.html`, { viewport: { width: 800, height: 300 } });
   await sheet.waitForText(ticket);
   await sheet.saveScreenshot("tickets");
 });

@@ -2,7 +2,19 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually, GAME_APP, MARKUP, open, phone, population, red, sage, secure, weight } from "./harness.js";
+import {
+  chromiumOnly,
+  eventually,
+  GAME_APP,
+  MARKUP,
+  open,
+  phone,
+  population,
+  red,
+  sage,
+  secure,
+  weight,
+} from "./harness.js";
 
 const game = (t, top = "") => sage(t, "host game.toml", { "game.toml": top + GAME_APP });
 
@@ -62,53 +74,58 @@ test("a joystick steers two axes, and springs back", async (t) => {
   await host.waitForFrame((frame) => weight(frame, "aim") === 0);
 });
 
-test("tilt moves to https as the same person, can be levelled, and works sideways", async (t) => {
-  const host = await game(t);
-  const page = await phone(t, host.url, { before: (page) => page.lean(0, 0) });
-  await page.button("blue").tap();
-  await page.button("yes").tap();
-  await page.waitForText("Your vote is counted");
-  await page.button("Use tilt").tap();
-  await page.saveScreenshot("tilt-warning");
-  await page.button("Continue").tap();
-  await page.locator("#details-button").click();
-  await page.locator("#proceed-link").click();
-  await page.waitForText("once more");
-  await page.waitForText("Your vote is counted");
-  assert.equal(page.url(), `${secure(host)}/?tilt=`);
+test(
+  "tilt moves to https as the same person, can be levelled, and works sideways",
+  chromiumOnly("emulated tilt"),
+  async (t) => {
+    const host = await game(t);
+    const page = await phone(t, host.url, { before: (page) => page.lean(0, 0) });
+    await page.button("blue").tap();
+    await page.button("yes").tap();
+    await page.waitForText("Your vote is counted");
+    await page.button("Use tilt").tap();
+    await page.saveScreenshot("tilt-warning");
+    await page.button("Continue").tap();
+    await page.locator("#details-button").click();
+    await page.locator("#proceed-link").click();
+    await page.waitForText("once more");
+    await page.waitForText("Your vote is counted");
+    assert.equal(await page.url(), `${secure(host)}/?tilt=`);
 
-  await page.lean(0, 0);
-  await page.button("Use tilt").tap();
-  await page.button("Hold level").waitFor();
-  const shows = (move, tilt) =>
-    host.waitForFrame(
-      ({ groups: { blue } }) => blue.actions.move.value === move && Math.abs(blue.actions.tilt.value - tilt) < 1,
-    );
-  await page.lean(0, -30);
-  const frame = await shows("left", -30);
-  assert.deepEqual([population(frame), weight(frame, "poll")], [1, 1]);
-  await page.button("Hold level").tap();
-  await shows("middle", 0);
+    await page.lean(0, 0);
+    await page.button("Use tilt").tap();
+    await page.button("Hold level").waitFor();
+    const shows = (move, tilt) =>
+      host.waitForFrame(
+        ({ groups: { blue } }) => blue.actions.move.value === move && Math.abs(blue.actions.tilt.value - tilt) < 1,
+      );
+    await page.lean(0, -30);
+    const frame = await shows("left", -30);
+    assert.deepEqual([population(frame), weight(frame, "poll")], [1, 1]);
+    await page.button("Hold level").tap();
+    await shows("middle", 0);
 
-  await page.lean(0, 0);
-  const screenOrientation = { type: "landscapePrimary", angle: 90 };
-  await page.cdp.send("Emulation.setDeviceMetricsOverride", {
-    width: 568,
-    height: 320,
-    deviceScaleFactor: 1,
-    mobile: true,
-    screenOrientation,
-  });
-  await shows("right", 30);
-  await page.button("Hold level").press("Enter");
-  // The top of the phone now points left, so raising it leans the screen to the right.
-  await page.lean(20, 0);
-  await shows("right", 20);
-});
+    await page.lean(0, 0);
+    const screenOrientation = { type: "landscapePrimary", angle: 90 };
+    await page.cdp.send("Emulation.setDeviceMetricsOverride", {
+      width: 568,
+      height: 320,
+      deviceScaleFactor: 1,
+      mobile: true,
+      screenOrientation,
+    });
+    await shows("right", 30);
+    await page.button("Hold level").press("Enter");
+    // The top of the phone now points left, so raising it leans the screen to the right.
+    await page.lean(20, 0);
+    await shows("right", 20);
+  },
+);
 
 test("if motion is denied, the page says so and touch still works", async (t) => {
   const host = await game(t);
-  const deny = () => (DeviceOrientationEvent.requestPermission = async () => "denied");
+  // WebKitGTK has no sensors, and so no such class.
+  const deny = () => ((window.DeviceOrientationEvent ??= class {}).requestPermission = async () => "denied");
   const page = await phone(t, secure(host), { ignoreHTTPSErrors: true, before: (page) => page.addInitScript(deny) });
   await page.button("Use tilt").tap();
   await page.waitForText("may not use the motion sensor");
@@ -153,7 +170,7 @@ test("names show as text, and nothing is wider than a small phone", async (t) =>
     assert.equal(await shown.locator("b", { hasText: "Zoë" }).count(), 0);
     assert.ok(await shown.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
   }
-  for (const button of await page.locator("button:visible").all()) {
+  for (const button of await page.locator("button", { visible: true }).all()) {
     const { x, width, height } = await button.boundingBox();
     assert.ok(x >= 0 && x + width <= 320 && Math.min(width, height) >= 44, await button.textContent());
   }

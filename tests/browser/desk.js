@@ -40,12 +40,8 @@ test("the phones follow the desk through a game, a secret poll and the lights", 
   await page.saveScreenshot("desk-phone-closed");
   await press("poll encore", "Reveal results");
   await screen.locator(".leads", { hasText: "A cover1" }).waitFor();
-  const [download] = await Promise.all([
-    desk.waitForEvent("download"),
-    desk.getByLabel("poll", { exact: true }).getByText("Download CSV").click(),
-  ]);
-  assert.match(readFileSync(await download.path(), "utf8"), /poll,all,encore,A cover,1,A cover,1\r\n$/);
-  desk.once("dialog", (dialog) => dialog.accept());
+  await desk.getByLabel("poll", { exact: true }).getByText("Download CSV").click();
+  assert.match(await desk.waitForDownload(".csv"), /poll,all,encore,A cover,1,A cover,1\r\n$/);
   await press("poll encore", "Reset");
   await host.waitForFrame((frame) => frame.app === "poll" && weight(frame, "encore") === 0);
 
@@ -106,5 +102,5 @@ test("another site's page can neither read nor frame the desk, though it can rea
     return (await Promise.allSettled(attempts)).map(({ status }) => status);
   }, link);
   assert.deepEqual(outcomes, ["rejected", "rejected", "rejected"]);
-  assert.equal(await page.frames()[1].locator("#summary").count(), 0);
+  assert.equal(await page.frame("iframe").locator("#summary").count(), 0);
 });

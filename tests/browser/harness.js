@@ -1,4 +1,5 @@
 // Nodes and browsers for the tests beside this file. `tests/real/browser.rs` runs them in a namespace.
+// SAGE_BROWSER chooses the engine, and `page.js` has what a page can do.
 
 import { execFileSync, spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -6,12 +7,16 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { after } from "node:test";
-import { setTimeout as pause } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import * as puppeteer from "./engines/puppeteer.js";
+import * as webkit from "./engines/webkit.js";
+import { Page } from "./page.js";
+import { eventually } from "./support.js";
 
-const { SAGE_NODE, SAGE_IP, SAGE_PICTURES } = process.env;
-// The timeout only turns a hang into a failure.
-const TIMEOUT_MS = 30_000;
+export { eventually };
+
+const { SAGE_NODE, SAGE_IP, SAGE_BROWSER = "chromium" } = process.env;
+const ENGINES = { chromium: puppeteer, firefox: puppeteer, webkit };
+if (!ENGINES[SAGE_BROWSER]) throw new Error(`SAGE_BROWSER must be one of ${Object.keys(ENGINES).join(", ")}`);
 
 export const MARKUP = '<b>"Zoë" & 🎮</b>';
 export const GAME_APP = `
@@ -26,18 +31,25 @@ action = [
   { name = "poll", kind = "ballot", choices = ["yes", "no"] },
 ]`;
 
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim(),
-  args: ["--disable-gpu", "--disable-quic", "--no-proxy-server"],
-});
+const browser = await ENGINES[SAGE_BROWSER].launch(SAGE_BROWSER);
 after(() => browser.close());
 
-export async function eventually(check, what = check) {
-  for (const start = Date.now(); Date.now() - start < TIMEOUT_MS; await pause(15)) {
-    const seen = await check();
-    if (seen) return seen;
+/** Options for a test that the other engines skip, since they lack this feature. */
+export const chromiumOnly = (feature) => ({ skip: SAGE_BROWSER !== "chromium" && `needs Chromium's ${feature}` });
+
+const endings = new WeakMap();
+
+/** Like `t.after`, except that one failure does not skip the rest and leave their processes running. */
+function atEnd(t, work) {
+  if (!endings.has(t)) {
+    endings.set(t, []);
+    t.after(async () => {
+      const errors = [];
+      for (const work of endings.get(t)) await work().catch((error) => errors.push(error));
+      if (errors.length) throw errors[0];
+    });
   }
-  throw new Error(`gave up waiting for ${what}`);
+  endings.get(t).push(work);
 }
 
 /** Starts sage-node in a new folder with these files. It is killed when the test ends. */
@@ -73,7 +85,7 @@ export async function sage(t, words, files = {}) {
     const from = node.frames.length;
     return eventually(() => node.frames.slice(from).find(wanted), wanted);
   };
-  t.after(async () => {
+  atEnd(t, async () => {
     await node.kill();
     rmSync(folder, { recursive: true });
   });
@@ -81,38 +93,36 @@ export async function sage(t, words, files = {}) {
   return node;
 }
 
-/** Opens a page in a browser context of its own. An exception in a page fails the test. */
+/**
+ * Opens a page in a profile of its own. An exception in a page fails the test.
+ * The options are `viewport`, `ignoreHTTPSErrors`, and `before`, which gets the page while it is still blank.
+ */
 export async function open(t, url, { before, ...options } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, ...options });
-  context.setDefaultTimeout(TIMEOUT_MS);
-  const page = await context.newPage();
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
-  t.after(async () => {
-    await context.close();
+  const [errors, requests] = [[], []];
+  const settings = {
+    viewport: { width: 1280, height: 720 },
+    phone: false,
+    downloads: mkdtempSync(join(tmpdir(), "sage-downloads-")),
+    errors,
+    requests,
+    onError: (error) => errors.push(error),
+    onRequest: (url) => requests.push(url),
+    ...options,
+  };
+  const profile = await browser.newProfile(settings);
+  atEnd(t, async () => {
+    await profile.close();
+    rmSync(settings.downloads, { recursive: true });
     if (errors.length) throw errors[0];
   });
-  page.cdp = await context.newCDPSession(page);
-  page.lean = (beta, gamma) =>
-    page.cdp.send("DeviceOrientation.setDeviceOrientationOverride", { alpha: 0, beta, gamma });
-  page.touch = async (target, across = 0.5, down = 0.5) => {
-    await target.scrollIntoViewIfNeeded();
-    const { x, y, width, height } = await target.boundingBox();
-    const touchPoints = [{ x: x + across * width, y: y + down * height }];
-    await page.cdp.send("Input.dispatchTouchEvent", { type: "touchStart", touchPoints });
-  };
-  page.lift = () => page.cdp.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
-  page.button = (name) => page.getByRole("button", { name, exact: true });
-  page.waitForText = (words) => page.getByText(words).first().waitFor();
-  // With SAGE_PICTURES set to a folder, the tests leave screenshots there for a person to look at.
-  page.saveScreenshot = (name) => SAGE_PICTURES && page.screenshot({ path: join(SAGE_PICTURES, `${name}.png`) });
+  const page = await Page.open(profile, settings);
   await before?.(page);
   await page.goto(url);
   return page;
 }
 
 export const phone = (t, url, options = {}) =>
-  open(t, url, { viewport: { width: 320, height: 568 }, hasTouch: true, isMobile: true, ...options });
+  open(t, url, { viewport: { width: 320, height: 568 }, phone: true, ...options });
 
 export const secure = (node) => `https://${node.http}`;
 

@@ -3,27 +3,26 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import jsQR from "jsqr";
-import { PNG } from "pngjs";
-import { eventually, GAME_APP, MARKUP, open, phone, red, sage, secure } from "./harness.js";
+import { chromiumOnly, eventually, GAME_APP, MARKUP, open, phone, red, sage, secure } from "./harness.js";
 
 async function scan(image) {
   await eventually(() => image.evaluate((image) => image.complete && image.naturalWidth));
-  const { data, width, height } = PNG.sync.read(await image.screenshot());
+  const { data, width, height } = await image.pixels();
   return jsQR(data, width, height)?.data;
 }
 
 test("the screen has a code that scans, the head count and a hint, and nothing comes from outside", async (t) => {
   const host = await sage(t, "host game.toml", { "game.toml": GAME_APP });
-  const hosts = new Set();
-  const before = (page) => page.on("request", (request) => hosts.add(new URL(request.url()).host));
-  const screen = await open(t, `${host.url}/screen`, { before });
+  const screen = await open(t, `${host.url}/screen`);
   await screen.waitForText("turn off mobile data");
   await screen.waitForText(host.http);
-  const page = await phone(t, await scan(screen.locator("#qr")), { before });
+  const page = await phone(t, await scan(screen.locator("#qr")));
   await page.button("yes").tap();
   await page.touch(page.getByRole("slider"), 0.7);
   await screen.locator(".leads", { hasText: "yes1" }).waitFor();
   assert.equal(await screen.locator("#count").textContent(), "1");
+  const requests = [...screen.requests, ...page.requests].filter((url) => !/^(about|data):/.test(url));
+  const hosts = new Set(requests.map((url) => new URL(url).host));
   assert.deepEqual([...hosts], [host.http]);
   await screen.saveScreenshot("screen");
 
@@ -33,11 +32,12 @@ test("the screen has a code that scans, the head count and a hint, and nothing c
   await screen.saveScreenshot("screen-wifi");
 });
 
-test("touch and tilt move the paddle in Pong", async (t) => {
+test("touch and tilt move the paddle in Pong", chromiumOnly("emulated tilt"), async (t) => {
   const demo = await sage(t, "demo");
   const screen = await open(t, `${demo.url}/screen`);
   await screen.waitForText("12 simulated");
-  const game = await eventually(() => screen.frames().find((frame) => frame.url().endsWith("pong.html")));
+  const game = screen.frame("#own");
+  await game.locator("canvas").waitFor();
   const paddle = () => game.evaluate(async () => (await import("./pong.js")).teams[0].racket.x);
 
   const page = await phone(t, `${secure(demo)}/?group=Racket 1`, {
@@ -60,7 +60,7 @@ for (const name of ["pong", "arkanoid", "poll", "lights"]) {
     const screen = await open(t, `${demo.url}/screen`);
     await screen.waitForText("12 simulated");
     const pictures = new Set();
-    const canvas = screen.frameLocator("#own").locator("canvas");
+    const canvas = screen.frame("#own").locator("canvas");
     await eventually(async () => pictures.add(await canvas.evaluate((canvas) => canvas.toDataURL())).size > 20);
     const page = await phone(t, demo.url);
     await page.waitForText("Connected");
@@ -82,5 +82,20 @@ test("a controller and a screen of one's own take a few lines", async (t) => {
   await host.waitForFrame(() => true);
   await phone(t, host.url);
   await host.waitForFrame((frame) => red(frame, "move") === "right");
-  await (await open(t, `${host.url}/screen`)).frameLocator("#own").getByText("going right").waitFor();
+  await (await open(t, `${host.url}/screen`)).frame("#own").getByText("going right").waitFor();
+});
+
+test("the harness sees an exception and a rejection, in a page and in its frame", async (t) => {
+  const faults = (place) => `<!doctype html><script>Promise.reject(new Error("${place} rejects"));</script>
+    <script>throw new Error("${place} throws");</script>`;
+  const host = await sage(t, "host game.toml", {
+    "game.toml": `controller = "own/page.html"${GAME_APP}`,
+    "own/page.html": `${faults("page")}<iframe src="frame.html"></iframe>`,
+    "own/frame.html": faults("frame"),
+  });
+  await host.waitForFrame(() => true);
+  const { errors } = await open(t, host.url);
+  for (const fault of ["page rejects", "page throws", "frame rejects", "frame throws"])
+    await eventually(() => errors.some(({ message }) => message.includes(fault)), fault);
+  errors.length = 0;
 });

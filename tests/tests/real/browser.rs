@@ -1,15 +1,16 @@
-//! Runs the tests in `tests/browser`, in Chromium. Browsers treat localhost as secure, which would hide
+//! Runs the tests in `tests/browser`, in each engine. Browsers treat localhost as secure, which would hide
 //! half of what can go wrong, so they run on a private address.
 
 use crate::harness::{BINARY, Lan, Stage};
 
-fn run(file: &str) {
+fn run(engine: &str, file: &str) {
     let (lan, stage) = (Lan::new(), Stage::new());
     let device = lan.device();
-    let script = format!("{}/browser/{file}", env!("CARGO_MANIFEST_DIR"));
+    let script = format!("{}/browser/{file}.js", env!("CARGO_MANIFEST_DIR"));
     let mut node = device.command(&stage, "node");
     let output = node
         .args(["--test-reporter=spec", &script])
+        .env("SAGE_BROWSER", engine)
         .env("SAGE_NODE", BINARY)
         .env("SAGE_IP", device.ip.to_string())
         .output()
@@ -19,26 +20,21 @@ fn run(file: &str) {
     println!("{stdout}");
 }
 
-#[test]
-#[ignore = "needs root, Chromium and `npm ci`"]
-fn controls() {
-    run("controls.js");
+macro_rules! engine {
+    ($engine:ident, $needs:literal) => {
+        mod $engine {
+            engine!($engine, $needs, controls, connections, screens, desk);
+        }
+    };
+    ($engine:ident, $needs:literal, $($file:ident),+) => {$(
+        #[test]
+        #[ignore = $needs]
+        fn $file() {
+            super::run(stringify!($engine), stringify!($file));
+        }
+    )+};
 }
 
-#[test]
-#[ignore = "needs root, Chromium and `npm ci`"]
-fn connections() {
-    run("connections.js");
-}
-
-#[test]
-#[ignore = "needs root, Chromium and `npm ci`"]
-fn screens() {
-    run("screens.js");
-}
-
-#[test]
-#[ignore = "needs root, Chromium and `npm ci`"]
-fn desk() {
-    run("desk.js");
-}
+engine!(chromium, "needs root, Chromium and `npm ci`");
+engine!(firefox, "needs root, Firefox and `npm ci`");
+engine!(webkit, "needs root, WebKitWebDriver, gjs with WebKit2 4.1, Xvfb and `npm ci`");
