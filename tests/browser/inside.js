@@ -54,14 +54,14 @@ export async function reach(element, visible) {
   return JSON.stringify(box) === before && target.contains(top) && box.toJSON();
 }
 
-/** Keeps the next press from the page unless it lands on this element, and notes that in `pressGuard.missed`. */
+/** Keeps the next press from the page unless it lands on this element, and notes that in `pressGuard.outcome`. */
 export function guard(element) {
   const target = element.type === "range" ? element.parentElement : element;
   window.pressGuard?.stop.abort();
-  const state = (window.pressGuard = { missed: undefined, stop: new AbortController() });
+  const state = (window.pressGuard = { outcome: "", stop: new AbortController() });
   const check = (event) => {
-    state.missed ??= !target.contains(event.target);
-    if (!state.missed) return state.stop.abort();
+    state.outcome ||= target.contains(event.target) ? "hit" : "missed";
+    if (state.outcome === "hit") return state.stop.abort();
     event.preventDefault();
     event.stopImmediatePropagation();
   };

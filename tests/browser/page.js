@@ -53,6 +53,7 @@ class Locator extends Scope {
 
   /** Presses the element. If the page moves it at the last moment, the press is withheld and made again. */
   #aim(press, release = () => {}, across = 0.5, down = 0.5) {
+    if (this.frameSelector) throw new Error("the harness cannot press inside a frame");
     return eventually(async () => {
       const check = `async (element, visible) => {
         const box = await (${reach})(element, visible);
@@ -61,10 +62,11 @@ class Locator extends Scope {
       }`;
       const { x, y, width, height } = await this.#until(check, "to be within reach");
       await press({ x: x + across * width, y: y + down * height });
-      // If the press led to another document, it did not miss.
-      const missed = await this.tab.evaluate("window.pressGuard?.missed").catch(() => false);
-      if (missed) await release();
-      return !missed;
+      // Firefox delivers a touch later. If the press led to another document, the guard is gone, and it did not miss.
+      const ask = () => this.tab.evaluate(`window.pressGuard ? pressGuard.outcome : "hit"`).catch(() => "");
+      const outcome = await eventually(ask, `the press on ${this} to arrive`);
+      if (outcome === "missed") await release();
+      return outcome === "hit";
     }, `a press on ${this}`);
   }
 
