@@ -191,6 +191,15 @@ impl History {
         self.records.keys().copied()
     }
 
+    /// Has what came by the parent `via`, and still counted at `since`, count at `now` too.
+    pub fn outlast(&mut self, via: u32, since: Time, now: Time) {
+        let updates =
+            self.records.values_mut().flat_map(|record| [&mut record.presence].into_iter().chain(&mut record.actions));
+        for update in updates.flatten().filter(|update| update.mark.via == via && update.until > since) {
+            update.until = update.until.max(now + Duration::from_millis(1));
+        }
+    }
+
     /// Folds all that counts at `now`. `actions` are the group's continuous actions; scripted ones are left empty.
     pub fn fold(&self, now: Time, actions: &[Action]) -> GroupSummary {
         let mut folded = GroupSummary::default();

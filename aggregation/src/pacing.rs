@@ -22,21 +22,25 @@ pub fn renewal_interval(ttl: Duration, period: Duration, in_turn: bool) -> Durat
 pub struct Gate {
     held: Option<Value>,
     sent: Option<Value>,
+    /// The value that the last message withdrew, if it did.
+    withdrawn: Option<Value>,
     sent_at: Time,
     changed_at: Time,
 }
 
 impl Default for Gate {
     fn default() -> Self {
-        Self { held: None, sent: None, sent_at: Time::LONG_AGO, changed_at: Time::LONG_AGO }
+        Self { held: None, sent: None, withdrawn: None, sent_at: Time::LONG_AGO, changed_at: Time::LONG_AGO }
     }
 }
 
 impl Gate {
-    /// Starts with a value that must be sent again, to a server that lacks it. That is a renewal, so it holds back no
-    /// change.
-    pub fn repeating(held: Option<Value>) -> Self {
-        Self { held, sent: held, ..Self::default() }
+    /// A gate that sends `held` at once, to a server that lacks what this one has sent. That is a renewal, so it holds
+    /// back no change. A withdrawal is sent too, unless its value has run out by itself.
+    pub fn repeating(&self, now: Time, action: &Action, held: Option<Value>) -> Self {
+        let withdrawn = self.withdrawn.filter(|_| now - self.sent_at < action.ttl());
+        let sent = if self.held.is_some() { held } else { self.sent.or(withdrawn) };
+        Self { held, sent, ..Self::default() }
     }
 
     /// Holds `value` from now on; `None` withdraws.
@@ -71,7 +75,7 @@ impl Gate {
         if self.has_changed(action) {
             self.changed_at = now;
         }
-        (self.sent, self.sent_at) = (self.held, now);
+        (self.withdrawn, self.sent, self.sent_at) = (self.sent.filter(|_| self.held.is_none()), self.held, now);
         self.held
     }
 

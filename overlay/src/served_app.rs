@@ -77,11 +77,6 @@ impl ServedApps {
         chosen.max_by_key(|host_link| host_link.controls().featured).map(|host_link| host_link.app().name().into())
     }
 
-    /// What the fullest channel adds to time-outs.
-    pub fn patience(&self) -> Duration {
-        self.host_links().map(|host_link| host_link.air().level.patience()).max().unwrap_or_default()
-    }
-
     pub fn tasks(&self) -> Vec<Task> {
         self.host_links().flat_map(|host_link| host_link.settings().tasks()).collect()
     }

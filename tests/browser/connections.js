@@ -127,6 +127,58 @@ for (const [fault, script] of [
   });
 }
 
+/** Counts a page's polling requests in `window.polls`. WebSockets hang while `window.hangs` is set. */
+function watchTransports() {
+  const [Socket, request] = [WebSocket, fetch];
+  Object.assign(window, { polls: 0, opened: 0 });
+  window.fetch = (url, options) => {
+    if (String(url).includes("/play")) window.polls += 1;
+    return request(url, options);
+  };
+  window.WebSocket = function (url) {
+    if (window.hangs) return { close() {} };
+    const socket = new Socket(url);
+    socket.addEventListener("open", () => (window.opened += 1));
+    return socket;
+  };
+  window.WebSocket.OPEN = Socket.OPEN;
+}
+
+for (const signal of ["SIGKILL", "SIGSTOP"]) {
+  test(`after its host's ${signal} a page comes back over a WebSocket, and never polls`, async (t) => {
+    const host = await game(t);
+    const page = await phone(t, host.url, { before: (page) => page.addInitScript(watchTransports) });
+    await page.waitForText("Connected");
+    await (signal === "SIGKILL" ? host.kill() : host.signal(signal));
+    await page.waitForText("Reconnecting");
+    const lost = await page.evaluate(() => performance.now());
+    await eventually(async () => (await page.evaluate(() => performance.now())) > lost + 4000);
+    await (signal === "SIGKILL" ? host.start() : host.signal("SIGCONT"));
+    await holdLeft(host, page);
+    assert.equal(await page.evaluate(() => window.polls), 0);
+  });
+}
+
+test("a page that polls goes back to a WebSocket once one works", async (t) => {
+  const host = await game(t);
+  const before = async (page) => {
+    await page.addInitScript(watchTransports);
+    await page.addInitScript(() => (window.hangs = true));
+  };
+  const page = await phone(t, secure(host), { ignoreHTTPSErrors: true, before });
+  await holdLeft(host, page);
+  assert.ok((await page.evaluate(() => window.polls)) > 0);
+  await page.evaluate(() => (window.hangs = false));
+  await eventually(() => page.evaluate(() => window.opened));
+  // A page that still polled would send its renewals by requests within ten frames.
+  await eventually(async () => {
+    const [polls, from] = [await page.evaluate(() => window.polls), host.frames.length];
+    await eventually(() => host.frames.length > from + 10);
+    return (await page.evaluate(() => window.polls)) === polls;
+  });
+  await host.waitForFrame((frame) => red(frame, "move") === "left");
+});
+
 test("a reload keeps the group, the ballot and the population, though the old socket is open", async (t) => {
   const host = await game(t, "assign = 'balance'");
   await (await phone(t, host.url)).waitForText("Connected");

@@ -99,3 +99,45 @@ test("the harness sees an exception and a rejection, in a page and in its frame"
     await eventually(() => errors.some(({ message }) => message.includes(fault)), fault);
   errors.length = 0;
 });
+
+test("if the secure WebSocket hangs, the screen reads its frames from a plain request", async (t) => {
+  const host = await sage(t, "host game.toml", { "game.toml": GAME_APP });
+  const hang = () =>
+    (window.WebSocket = class {
+      close() {}
+    });
+  const screen = await open(t, `${secure(host)}/screen`, {
+    ignoreHTTPSErrors: true,
+    before: (page) => page.addInitScript(hang),
+  });
+  await (await phone(t, host.url)).waitForText("Connected");
+  await eventually(async () => (await screen.locator("#count").textContent()) === "1");
+});
+
+test("a screen that has lost its host stops dialling WebSockets, which Firefox would punish", async (t) => {
+  const host = await sage(t, "host game.toml", { "game.toml": GAME_APP });
+  const count = () => {
+    const [Socket, request] = [WebSocket, fetch];
+    Object.assign(window, { dials: 0, checks: 0 });
+    window.WebSocket = Object.assign(
+      function (url) {
+        window.dials += 1;
+        return new Socket(url);
+      },
+      { OPEN: Socket.OPEN },
+    );
+    window.fetch = (url, options) => {
+      if (options?.method === "HEAD") window.checks += 1;
+      return request(url, options);
+    };
+  };
+  const screen = await open(t, `${host.url}/screen`, { before: (page) => page.addInitScript(count) });
+  const page = await phone(t, host.url);
+  await eventually(async () => (await screen.locator("#count").textContent()) === "1");
+  await page.close();
+  await host.kill();
+  await eventually(async () => (await screen.evaluate(() => window.checks)) >= 5);
+  assert.equal(await screen.evaluate(() => window.dials), 3);
+  await host.start();
+  await eventually(async () => (await screen.locator("#count").textContent()) === "0");
+});

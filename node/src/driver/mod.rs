@@ -258,7 +258,8 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
                         sender.send(message);
                     }
                 }
-                Output::Close(link) => drop(self.senders.remove(&link)),
+                Output::Close(link) if self.senders.remove(&link).is_some() => {}
+                Output::Close(link) => self.stack.network.abandon(link),
                 Output::Gossip(bytes) => self.stack.network.gossip(bytes),
                 Output::Compute(job) => {
                     let inbox = self.stack.inbox.clone();

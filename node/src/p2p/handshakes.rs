@@ -4,8 +4,10 @@
 //! names yamux, and the secure connection is the link. It then needs no muxer and no place in the swarm, which
 //! together cost more than all the rest of a source.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -13,7 +15,9 @@ use libp2p::core::muxing::StreamMuxerBox;
 use libp2p::core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade};
 use libp2p::{PeerId, noise, yamux};
 use multistream_select::{Negotiated, Version, dialer_select_proto, listener_select_proto};
+use parking_lot::Mutex;
 use sage_overlay::{Identity, LinkId, NodeId};
+use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::task::TaskTracker;
@@ -33,6 +37,8 @@ type Secure = noise::Output<Negotiated<Compat<tokio::net::TcpStream>>>;
 pub(super) struct Handshakes {
     noise: noise::Config,
     inbox: Inbox,
+    /// A client's dials that are under way.
+    dials: Arc<Mutex<HashMap<LinkId, AbortHandle>>>,
     /// The tasks that carry clients' links.
     pub links: TaskTracker,
 }
@@ -42,6 +48,7 @@ impl Handshakes {
         Self {
             noise: noise::Config::new(&identity.keypair()).expect("an Ed25519 key can sign"),
             inbox,
+            dials: Arc::default(),
             links: TaskTracker::new(),
         }
     }
@@ -111,7 +118,17 @@ impl Handshakes {
             carrier.run_link(agreed.ok()?.1, node?, address, guard);
             Some(())
         };
-        self.links.spawn_on(task, runtime::handshakes().handle());
+        let mut dials = self.dials.lock();
+        // Finished dials are swept out before the table would grow.
+        if dials.len() == dials.capacity() {
+            dials.retain(|_, dial| !dial.is_finished());
+        }
+        dials.insert(link, self.links.spawn_on(task, runtime::handshakes().handle()).abort_handle());
+    }
+
+    /// Ends a client's dial, if it is still under way.
+    pub fn abandon(&self, link: LinkId) {
+        self.dials.lock().remove(&link).into_iter().for_each(|dial| dial.abort());
     }
 
     fn run_link(&self, stream: Negotiated<Secure>, node: NodeId, address: SocketAddr, guard: CloseGuard) {

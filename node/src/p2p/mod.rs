@@ -83,6 +83,11 @@ impl Network {
         }
     }
 
+    /// Ends the dial of a link that is no longer wanted. A server's dial runs on, and its link is closed when it opens.
+    pub fn abandon(&self, link: LinkId) {
+        self.handshakes.abandon(link);
+    }
+
     /// Publishes a gossip message. It may be lost: all gossip is repeated.
     pub fn gossip(&self, bytes: Vec<u8>) {
         if let Some((commands, _)) = &self.swarm {

@@ -17,6 +17,7 @@ macro_rules! sources {
 
 const SOURCE: &str = sources!(
     "client/link.js",
+    "client/fallback.js",
     "client/parents.js",
     "client/gate.js",
     "client/inputs.js",

@@ -37,8 +37,22 @@ export class Gate {
     this.action = action;
     this.held = held;
     this.sent = held;
+    /** @type {Value} The value that the last message withdrew, if it did. */
+    this.withdrawn = null;
     this.sentAt = LONG_AGO;
     this.changedAt = LONG_AGO;
+  }
+
+  /**
+   * A gate for `action` that sends its value at once, to a server that lacks what this one has sent. A withdrawal is
+   * sent too, unless its value has run out by itself.
+   * @param {Action} action
+   */
+  repeating(action) {
+    const gate = new Gate(action, readValue(action, this.held) ?? null);
+    const withdrawn = performance.now() - this.sentAt < (this.action.ttl_ms ?? 1000) ? this.withdrawn : null;
+    if (this.held === null) gate.sent = this.sent ?? withdrawn;
+    return gate;
   }
 
   /**
@@ -59,9 +73,10 @@ export class Gate {
    * When the held value should next be sent.
    * @param {number} period
    * @param {boolean} hasTwoParents
+   * @param {number} share The share of the usual interval after which to renew.
    */
-  due(period, hasTwoParents) {
-    const renewAt = this.held === null ? Infinity : this.sentAt + this.renewal(period, hasTwoParents).every;
+  due(period, hasTwoParents, share) {
+    const renewAt = this.held === null ? Infinity : this.sentAt + share * this.renewal(period, hasTwoParents).every;
     return this.hasChanged() ? Math.min(renewAt, this.changedAt + period) : renewAt;
   }
 
@@ -78,6 +93,7 @@ export class Gate {
     // A renewal does not hold back a change: that would cost a period after a quiet moment.
     if (this.hasChanged()) this.changedAt = now;
     this.sentAt = now;
+    this.withdrawn = this.held === null ? this.sent : null;
     return (this.sent = this.held);
   }
 

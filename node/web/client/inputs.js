@@ -35,6 +35,13 @@ export class Inputs {
     this.period = 0;
     /** Whether the source has two parents that can take its renewals in turn. */
     this.hasTwoParents = false;
+    /**
+     * The share of its interval after which the first renewal on a full channel's terms is sent. A whole room gets
+     * those terms together, and would otherwise renew together for ever.
+     */
+    this.phase = Math.random();
+    /** Messages with values that are still to be sent, up to and including that renewal. */
+    this.untilInPhase = 0;
     /** @type {Action[]} */
     this.actions = [];
     /** @type {string[]} The ballots that take no votes. */
@@ -53,11 +60,11 @@ export class Inputs {
    * Takes on new terms, and keeps the input that they still allow. Held values are due at once.
    * @param {Joined} terms
    */
-  adopt({ period_ms, actions, closed = [] }) {
-    Object.assign(this, { period: period_ms, actions, closed });
+  adopt({ period_ms, actions, closed = [], congested }) {
+    Object.assign(this, { period: period_ms, actions, closed, untilInPhase: congested ? 2 : 0 });
     this.gates = actions
       .filter(({ kind }) => kind === "continuous")
-      .map((action) => new Gate(action, readValue(action, this.gate(action.name)?.held ?? null) ?? null));
+      .map((action) => this.gate(action.name)?.repeating(action) ?? new Gate(action, null));
     this.discard(({ action, value }) => Boolean(this.check(action, value)));
   }
 
@@ -109,7 +116,7 @@ export class Inputs {
 
   /** Makes the held values due, for a parent that has yet to hear them. */
   repeatValues() {
-    this.gates = this.gates.map((gate) => (gate.held === null ? gate : new Gate(gate.action, gate.held)));
+    this.gates = this.gates.map((gate) => gate.repeating(gate.action));
   }
 
   /** Makes the unanswered presses and ballots due, because whoever was to answer them is gone. */
@@ -126,7 +133,7 @@ export class Inputs {
   /** When the next message is due. */
   deadline() {
     const due = Math.min(
-      ...this.gates.map((gate) => gate.due(this.period, this.hasTwoParents)),
+      ...this.gates.map((gate) => this.due(gate)),
       ...[...this.unanswered.values()].map(({ due }) => due),
       this.queued.length && this.unanswered.size < MAX_PENDING ? LONG_AGO : Infinity,
     );
@@ -154,16 +161,24 @@ export class Inputs {
   }
 
   /**
+   * @private
+   * @param {Gate} gate
+   */
+  due(gate) {
+    return gate.due(this.period, this.hasTwoParents, this.untilInPhase === 1 ? this.phase : 1);
+  }
+
+  /**
    * If any value is due, one message takes them all, or as many as fit.
    * @private
    * @param {number} now
    * @returns {Outgoing | undefined}
    */
   nextValues(now) {
-    /** @type {(gate: Gate) => number} */
-    const due = (gate) => gate.due(this.period, this.hasTwoParents);
-    const held = this.gates.filter((gate) => (gate.held ?? gate.sent) !== null).sort((a, b) => due(a) - due(b));
-    if (!held.length || due(held[0]) > now) return undefined;
+    const held = this.gates
+      .filter((gate) => (gate.held ?? gate.sent) !== null)
+      .sort((a, b) => this.due(a) - this.due(b));
+    if (!held.length || this.due(held[0]) > now) return undefined;
     let bytes = 0;
     const taken = held.filter(({ action, held }) => {
       const fits = bytes < MESSAGE_TEXT;
@@ -173,6 +188,7 @@ export class Inputs {
     const inTurn = (/** @type {Gate} */ gate) => !gate.isNews() && gate.renewal(this.period, this.hasTwoParents).inTurn;
     const to = taken.length === held.length && held.every(inTurn) ? "next" : "all";
     const values = taken.map((gate) => /** @type {const} */ ([gate.action.name, gate.send(now)]));
+    this.untilInPhase = Math.max(0, this.untilInPhase - 1);
     const [[action, value]] = values;
     const content = values.length > 1 ? { values: Object.fromEntries(values) } : { action, value };
     return { to, message: { ...content, seq: ++this.seq } };

@@ -12,6 +12,17 @@ const BACKLOG_BYTES = 256;
 const failures = new Map();
 
 /**
+ * How long the server at `url` takes to answer a plain request. It fails if the server cannot be reached.
+ * @param {string} url
+ * @param {AbortSignal} [signal]
+ */
+export async function timeRequest(url, signal) {
+  const start = performance.now();
+  await fetch(new URL("/sage.js", url), { method: "HEAD", mode: "no-cors", cache: "no-store", signal });
+  return performance.now() - start;
+}
+
+/**
  * Messages may be sent at once: they wait until the socket is open.
  * @param {string} url
  * @template Reply
@@ -40,12 +51,12 @@ export function openSocket(url, listener) {
       listener.onClose();
     };
   };
-  const page = new URL("/sage.js", url.replace(/^ws/, "http"));
   // Firefox delays a WebSocket longer after each failure, by up to a minute. A plain request has no such penalty, so
   // it finds out whether the server is back.
-  const needsCheck = (failures.get(url) ?? 0) >= 2 && page.protocol === location.protocol;
+  const page = url.replace(/^ws/, "http");
+  const needsCheck = (failures.get(url) ?? 0) >= 2 && page.startsWith(location.protocol);
   const dial = async () => {
-    if (needsCheck) await fetch(page, { method: "HEAD", mode: "no-cors", cache: "no-store", signal: check.signal });
+    if (needsCheck) await timeRequest(page, check.signal);
     connect();
   };
   // Most browsers refuse ws:// from an https page.

@@ -1,6 +1,7 @@
 // Which servers a source has links to: the page's own at first, two if it can, and others when one
 // fails or is crowded.
 
+import { Fallback } from "./fallback.js";
 import { LONG_AGO } from "./gate.js";
 import { openPolling, openSocket } from "./link.js";
 
@@ -36,8 +37,6 @@ const DEAD_MS = 10_000;
 const STAGGER_MS = 500;
 // A message may have 4,096 bytes, and a character takes up to three.
 const MERGED_CHARACTERS = 1300;
-// How long a WebSocket that has never worked may hang before plain requests are tried. It is https that makes it hang.
-const HANG_MS = { https: 1000, http: 8000 };
 
 /** @type {(route: Route) => boolean} */
 const isSocket = (route) => route.url.startsWith("ws");
@@ -68,8 +67,7 @@ export class Parents {
     this.wanted = 1;
     /** @type {boolean | undefined} Whether the channel is full; unknown until the first terms. */
     this.congested = undefined;
-    /** Whether a WebSocket to the page's own server has ever answered. From then on nothing else is tried. */
-    this.socketWorks = false;
+    this.fallback = new Fallback(home);
     /** The dials since a parent last accepted the source. */
     this.attempts = 0;
     /** A factor for this source's waits, so that a room which has lost its server does not dial as one. */
@@ -115,7 +113,7 @@ export class Parents {
       return Math.max(SILENCE_MS, parent.terms?.silence_ms ?? 0) * (parent.spare ? SPARE_QUIET : 1);
     // Until it has accepted the source, a server sends no heartbeats. If it has only just served the page, or has said
     // that the channel is full, it is far more likely slow than gone.
-    const [least, most] = this.congested === false ? [2400, 3200] : [6000, 20_000];
+    const [least, most] = this.congested === false ? [2400, 3200] : [15_000, 30_000];
     return this.jitter * Math.min(most, least * 1.5 ** Math.max(0, this.attempts - 1));
   }
 
@@ -138,23 +136,23 @@ export class Parents {
   }
 
   /**
-   * Sends values, or with no `message` those that wait. While the link has a backlog, new values replace waiting ones.
+   * Sends values. While the link has a backlog they wait, and new values replace those that do.
    * @param {Parent} parent
-   * @param {import("./inputs.js").Outgoing["message"]} [message]
+   * @param {import("./inputs.js").Outgoing["message"]} message
    */
   sendValues(parent, message) {
-    if (message && !parent.waiting && !parent.link.hasBacklog()) return this.send(parent, message);
-    if (message) {
-      const { action = "", value = null, values = { [action]: value }, seq } = message;
-      const [earlier, merged] = [parent.waiting, { values: { ...parent.waiting?.values, ...values }, seq }];
-      const fits = JSON.stringify(merged).length < MERGED_CHARACTERS;
-      if (earlier && !fits) this.send(parent, earlier);
-      parent.waiting = fits ? merged : { values, seq };
-    }
-    if (parent.waiting && (document.hidden || !parent.link.hasBacklog())) {
-      this.send(parent, parent.waiting);
-      parent.waiting = undefined;
-    }
+    if (!parent.waiting && !parent.link.hasBacklog()) return this.send(parent, message);
+    const { action = "", value = null, values = { [action]: value }, seq } = message;
+    const merged = { values: { ...parent.waiting?.values, ...values }, seq };
+    const fits = JSON.stringify(merged).length < MERGED_CHARACTERS;
+    if (!fits) this.sendWaiting(parent);
+    parent.waiting = fits ? merged : { values, seq };
+  }
+
+  /** @param {Parent} parent */
+  sendWaiting(parent) {
+    if (parent.waiting) this.send(parent, parent.waiting);
+    parent.waiting = undefined;
   }
 
   /**
@@ -239,7 +237,9 @@ export class Parents {
     const isHostless = joined.some((parent) => parent.state === "hostless");
     // Only a source that has no server, on a channel that has room, is in a hurry.
     const isUrgent = !this.congested && !joined.some((parent) => this.isWorking(parent));
-    const stagger = isUrgent ? STAGGER_MS * (isHostless ? 4 : 1) : 8 * STAGGER_MS * this.jitter;
+    // Each dial that is under way doubles the wait for the next.
+    const doubled = isHostless ? 4 : Math.min(2 ** (pending.length - 1), 4);
+    const stagger = STAGGER_MS * (isUrgent ? doubled : 8) * this.jitter;
     const route = needsParent && !waiting ? this.routes()[0] : undefined;
     if (route && (!(pending.length || isHostless) || now - this.lastAttempt >= stagger)) this.dial(route);
 
@@ -283,7 +283,7 @@ export class Parents {
     return this.all.filter((parent) => parent.state === "good" && this.isResponsive(parent)).length;
   }
 
-  /** The routes that could be dialled now, best first. Plain requests are only for a WebSocket that cannot work. */
+  /** The routes that could be dialled now, best first. */
   routes() {
     const connected = this.all.some((parent) => this.isWorking(parent));
     /** @type {Route} */
@@ -298,10 +298,7 @@ export class Parents {
       });
     const isPolling = this.all.some((parent) => !isSocket(parent.route));
     if (!connected || isPolling) routes.push(home);
-    const hang = this.home.startsWith("https") ? HANG_MS.https : HANG_MS.http;
-    const hangs = this.all.some(({ route, lastReceived }) => route.home && performance.now() - lastReceived > hang);
-    if (!connected && !this.socketWorks && (hangs || this.failures.has(home.url)))
-      routes.push({ ...home, url: `${this.home}/play` });
+    if (!connected && this.fallback.isNeeded()) routes.push({ ...home, url: `${this.home}/play` });
     const free = routes.filter((route) => {
       const { at, count } = this.failures.get(route.url) ?? { at: -Infinity, count: 0 };
       const retry = Math.min(700 * 1.3 ** (count - 1), this.congested ? 8000 : 1500) * this.jitter;
@@ -328,15 +325,16 @@ export class Parents {
     const now = (this.lastAttempt = performance.now());
     this.attempts += 1;
     const link = (isSocket(route) ? openSocket : openPolling)(route.url, {
+      onOpen: () => route.home && this.fallback.onSocketOpen(),
       onReply: (/** @type {Reply} */ reply) => {
         if (!this.all.includes(parent)) return;
         parent.lastReceived = performance.now();
-        if (route.home && isSocket(route)) this.socketWorks = true;
         if (parent.state === "dialling") parent.state = "open";
         this.onReply(parent, reply);
       },
       onClose: () => {
         if (!this.all.includes(parent)) return;
+        if (route.home && isSocket(route)) this.fallback.onSocketFailed();
         this.drop(parent);
         this.onLost();
       },

@@ -221,6 +221,7 @@ export class Source {
     for (const parent of links) {
       this.parents.send(parent, { leave: true, seq: this.inputs.seq });
       parent.state = "open";
+      parent.waiting = undefined;
     }
     this.terms = this.primary = undefined;
     this.parents.wanted = 1;
@@ -282,9 +283,9 @@ export class Source {
     const joined = this.parents.joined();
     const working = joined.filter((parent) => this.parents.isWorking(parent));
     const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []).reverse();
-    offered.sort(
-      (a, b) => b.epoch - a.epoch || Number(!a.congested) - Number(!b.congested) || a.period_ms - b.period_ms,
-    );
+    // On a full channel the source will keep only its primary, and longer terms are safe only where they were given.
+    const kept = offered.some(({ congested }) => congested) ? this.primary?.terms : undefined;
+    offered.sort((a, b) => b.epoch - a.epoch || Number(b === kept) - Number(a === kept) || a.period_ms - b.period_ms);
     const [terms, old] = [offered[0], this.terms];
     if (!terms || (terms === this.comparedTerms && old)) return;
     // A parent that has lost the host may be behind.
@@ -295,6 +296,7 @@ export class Source {
     if (fingerprint(old) === fingerprint(terms)) return;
 
     this.terms = terms;
+    if (old?.group !== terms.group) this.parents.all.forEach((parent) => (parent.waiting = undefined));
     if (old?.epoch !== terms.epoch) {
       // A restarted host may have counted the sent presses in its last run.
       this.inputs.discard(({ ballot }, sent) => sent && !ballot);
@@ -420,7 +422,7 @@ export class Source {
         this.parents.sendValues(parent, message);
       }
     }
-    joined.forEach((parent) => this.parents.sendValues(parent));
+    for (const parent of joined) if (!parent.link.hasBacklog()) this.parents.sendWaiting(parent);
   }
 
   /**
@@ -430,6 +432,7 @@ export class Source {
   suspend() {
     this.inputs.release();
     this.flush(performance.now());
+    this.parents.all.forEach((parent) => this.parents.sendWaiting(parent));
     // A press that waited for the page to come back would only surprise its player.
     this.inputs.discard(({ ballot }, sent) => !ballot && !sent);
     if (this.left || !this.inputs.pending().length) this.parents.dropAll();

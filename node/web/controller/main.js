@@ -132,7 +132,7 @@ function onState(state, apps) {
   if (state === "connected") setText(byId("refusal"), "");
 
   const choosing =
-    state === "waiting" && apps.length > 1 && !query.has("app") && !apps.includes(source.membership?.app ?? "");
+    state === "waiting" && apps.length > 1 && !query.has("app") && !apps.includes(source.storedApp?.app ?? "");
   const buttons = apps.map((app) =>
     Object.assign(element("button", { class: "plain" }, app), { onclick: () => source.join({ app }) }),
   );

@@ -19,7 +19,7 @@ export function appCard(outline) {
   const polls = ballots.filter(({ name }, index) => ballots.findIndex((first) => first.name === name) === index);
   const rows = outline.groups.flatMap((group) => group.actions.map((action) => resultRow(outline, group, action)));
   rows.push(...polls.map((poll) => pollRow(app, poll)));
-  const download = element("a", { href: deskUrl("results.csv", { app }) }, "Download CSV");
+  const download = element("a", { href: deskUrl("results.csv", { app }), download: "" }, "Download CSV");
   const heading = element("header", {}, element("h2", {}, outline.title ?? app), count, download, featured);
   const card = element("section", { "aria-label": app }, heading, facts, ...rows.map(({ part }) => part));
   return {

@@ -14,8 +14,6 @@ use crate::{AdapterMaker, App, NodeId, PeriodAdapter, millis};
 
 /// A level is returned to only if the channel has carried this many times its load.
 pub(super) const MARGIN: f64 = 1.2;
-/// A queue must be in two windows of a meter to count.
-const PERSISTENCE: Duration = Duration::from_millis(90);
 /// The time that a step is given to work: in a jam, and otherwise.
 const STEP_INTERVALS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1200)];
 /// A decision takes one step of the adapter for so much delay. Each new level costs a message to everybody, so it is
@@ -46,6 +44,8 @@ pub(crate) struct AirController {
     queue_since: Option<Time>,
     /// When the level last rose, and the delay then.
     last_step: (Time, Duration),
+    /// When a server last had terms to send.
+    terms_sent_at: Time,
     next_probe: Time,
     drained_at: Time,
     returned_at: Time,
@@ -65,6 +65,7 @@ impl AirController {
             floor: Duration::ZERO,
             queue_since: None,
             last_step: (Time::LONG_AGO, Duration::ZERO),
+            terms_sent_at: Time::LONG_AGO,
             next_probe: Time::LONG_AGO,
             drained_at: Time::LONG_AGO,
             returned_at: Time::LONG_AGO,
@@ -75,8 +76,9 @@ impl AirController {
     /// Takes the rule of an edited app. The level stands, unless the app no longer adapts.
     pub fn retune(&mut self, app: &App, own: Option<&AdapterMaker>) {
         (self.adapter, self.tuning) = (adapt::adapter_for(app, own), app.spec().adapt);
+        self.probe = None;
         if self.adapter.is_none() {
-            (self.stretch, self.probe) = (1.0, None);
+            self.stretch = 1.0;
         }
     }
 
@@ -90,6 +92,9 @@ impl AirController {
     }
 
     pub fn on_report(&mut self, now: Time, from: NodeId, report: AirReport) {
+        if report.sending_terms {
+            self.terms_sent_at = now;
+        }
         self.reports.insert(from, (now, report));
     }
 
@@ -110,7 +115,7 @@ impl AirController {
         if self.delay > bearable + self.floor * 3 / 2 {
             let since = *self.queue_since.get_or_insert(now.max(self.drained_at));
             self.next_probe = now + PROBE_WAITS[0];
-            if now - since >= PERSISTENCE {
+            if now >= since {
                 self.back_off(now, since);
             }
             return;
@@ -118,8 +123,13 @@ impl AirController {
         self.queue_since = None;
         if self.is_sending_terms() || now < self.drained_at {
             return;
-        } else if level.is_congested() || self.delay < self.floor {
-            self.floor = (self.floor * 15 + self.delay.min(JAM_DELAY)) / 16;
+        } else if self.delay < self.floor {
+            self.floor = (self.floor * 7 + self.delay) / 8;
+        } else if level.is_congested() {
+            // The floor rises slowly, or the end of a jam would pass for it. While the app still sends much, it
+            // stays low.
+            let most = if level >= Level::SPARSEST { JAM_DELAY } else { self.floor.max(QUEUE_DELAY * 4 / 3) };
+            self.floor = (self.floor * 63 + self.delay.min(most)) / 64;
         }
         // After a jam the meter is slow until links have been calibrated, and would let a probe go too far.
         let is_quick = self.reports.get(&host).is_some_and(|(_, report)| millis(report.window_ms) < PROBE_LAG / 2);
@@ -153,9 +163,7 @@ impl AirController {
                 // It does nothing for a queue that a rush of joins or other people's traffic has made.
                 let loads = self.loads();
                 let would_help = loads[Level::COUNT - 1] < 0.7 * loads[level.index()];
-                would_help
-                    && !self.is_sending_terms()
-                    && now - stepped_at.max(queue_since) >= millis(self.tuning.decide_ms)
+                would_help && now - self.terms_sent_at.max(stepped_at).max(queue_since) >= millis(self.tuning.decide_ms)
             }
             level if level.is_congested() && !is_jam => {
                 now - stepped_at >= STEP_INTERVALS[1] && !self.is_sending_terms()
@@ -184,7 +192,7 @@ impl AirController {
     fn follow_probe(&mut self, now: Time, start: Time, host: NodeId) {
         let (level, loads) = (self.air().level, self.loads());
         let window_ms = self.reports.get(&host).map_or(0, |(_, report)| report.window_ms);
-        let lag = PROBE_LAG + 2 * millis(window_ms).min(Duration::from_millis(500));
+        let lag = PROBE_LAG + 2 * millis(window_ms).min(Duration::from_secs(1));
         let carried = f64::from(loads[level.index()]) * probe_gain((now - start).saturating_sub(lag));
         let fits = |lower: &Level| f64::from(loads[lower.index()]) * self.margin(now) <= carried;
         let lowest = Level::all().rev().filter(|&lower| lower < level).take_while(fits).last().unwrap_or(level);

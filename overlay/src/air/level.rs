@@ -57,6 +57,11 @@ impl Level {
         self >= Self::ONE_LINK
     }
 
+    /// The lowest level whose terms are the same as this one's.
+    pub fn for_terms(self) -> Self {
+        if self.is_congested() { self } else { Self::CALM }
+    }
+
     /// The results that the whole room is sent each second.
     pub fn results_a_second(self) -> f64 {
         [500.0, 125.0, 30.0][self.min(Self::ONE_LINK).index()]
@@ -84,7 +89,7 @@ impl Level {
         self.heartbeat() * 3 / 2 + self.patience()
     }
 
-    /// What is added to time-outs. On a full channel a packet may be lost several times in a row.
+    /// What is added to a source's time-out, and how long a parent's values outlast its silence. On a full channel a packet may be lost several times in a row.
     pub fn patience(self) -> Duration {
         Duration::from_secs(if self.is_congested() { 3 } else { 0 })
     }

@@ -17,10 +17,17 @@ const FEWEST_CALIBRATED: usize = 3;
 const CALM_DELAY: Duration = Duration::from_millis(15);
 /// This long after the last sign of a queue, links count whether they are calibrated or not.
 const CALM_TIME: Duration = Duration::from_secs(5);
+/// The delay that one retransmission explains.
+const STALL: Duration = Duration::from_millis(250);
+/// The time that a phone may take to answer an offer.
+const REACTION_TIME: Duration = Duration::from_millis(100);
+const PEAK_MEMORY: Duration = Duration::from_secs(2);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(3);
 /// Further links would not change the estimate.
 const MOST_LINKS: usize = 256;
 /// A link's least delay is of the last one or two such spans. That follows drifting clocks and a changed path.
-const MINIMUM_SPAN: Duration = Duration::from_secs(30);
+/// While there is a queue the span is longer, or a lasting queue would pass for the path.
+const MINIMUM_SPANS: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(150)];
 
 /// The least delay of one link. Offsets are this clock less the source's, in milliseconds, and wrap.
 #[derive(Clone, Copy)]
@@ -30,8 +37,18 @@ pub(crate) struct LinkDelay {
     span_start: Time,
     /// The last window that the link gave a sample to.
     window: u32,
+    /// Where that sample is among the window's.
+    place: Option<u8>,
     /// Whether the link has spoken while there was no queue. If not, its least delay may be all queue.
     calibrated: bool,
+}
+
+/// One link's delays in one window, in milliseconds.
+#[derive(Clone, Copy)]
+struct Sample {
+    first: u32,
+    /// After a stall the old messages come together, and only the newest says how long the queue is now.
+    least: u32,
 }
 
 pub(crate) struct DelayMeter {
@@ -41,26 +58,51 @@ pub(crate) struct DelayMeter {
     calm_windows: u64,
     /// When a window last had a queue.
     queue_at: Time,
-    /// Milliseconds, from links that are not calibrated and from those that are.
-    samples: [Vec<u32>; 2],
+    /// From links that are not calibrated, and from those that are.
+    samples: [Vec<Sample>; 2],
     /// The longest that input has waited for this server, in this window and in the last. That is not the channel's.
     lag: [Duration; 2],
-    delay: Duration,
+    /// The queue in the last window, and in the one before.
+    delays: [Duration; 2],
+    is_probing: bool,
     last_length: Duration,
+    quickest_join: Duration,
+    /// Since when most links have stalled in every window.
+    stalled_since: Option<Time>,
+    /// The longest recent queue, and when it was seen.
+    peak: (Duration, Time),
 }
 
 impl Default for DelayMeter {
     fn default() -> Self {
-        let (window, calm_windows, samples, lag, delay, last_length) = Default::default();
+        let (window, calm_windows, samples, lag, delays, is_probing, last_length) = Default::default();
         let (window_start, queue_at) = (Time::LONG_AGO, Time::LONG_AGO);
-        Self { window, window_start, calm_windows, queue_at, samples, lag, delay, last_length }
+        Self {
+            window,
+            window_start,
+            calm_windows,
+            queue_at,
+            samples,
+            lag,
+            delays,
+            is_probing,
+            last_length,
+            quickest_join: Duration::MAX,
+            stalled_since: None,
+            peak: (Duration::ZERO, Time::LONG_AGO),
+        }
     }
 }
 
 impl DelayMeter {
-    /// The queue in the last window.
+    /// The queue. Except in a probe, it must have been in two windows.
     pub fn delay(&self) -> Duration {
-        self.delay
+        if self.is_probing { self.delays[0] } else { self.delays[0].min(self.delays[1]) }
+    }
+
+    /// What to add to time-outs: a multiple of the queue, for a while after it was last seen.
+    pub fn patience(&self, now: Time) -> Duration {
+        if now - self.peak.1 < PEAK_MEMORY { (self.peak.0 * 8).min(LONGEST_PATIENCE) } else { Duration::ZERO }
     }
 
     /// How long the last window took to fill, and so how late the meter is.
@@ -73,8 +115,14 @@ impl DelayMeter {
         let offset = ((now.micros() / 1000) as u32).wrapping_sub(sent_ms);
         // A link's first message shows no delay, however long the queue is. So it gives no sample.
         let window = self.window;
-        let link = link.get_or_insert(LinkDelay { least: [offset; 2], span_start: now, window, calibrated: false });
-        if now - link.span_start >= MINIMUM_SPAN {
+        let link = link.get_or_insert(LinkDelay {
+            least: [offset; 2],
+            span_start: now,
+            window,
+            place: None,
+            calibrated: false,
+        });
+        if now - link.span_start >= MINIMUM_SPANS[usize::from(now - self.queue_at < CALM_TIME)] {
             (link.least, link.span_start) = ([offset, link.least[0]], now);
         }
         let mut above = 0;
@@ -87,8 +135,22 @@ impl DelayMeter {
         let windows_since = window.wrapping_sub(link.window).wrapping_sub(1);
         link.calibrated |= self.calm_windows.checked_shr(windows_since).is_some_and(|bits| bits & 1 == 1);
         let samples = &mut self.samples[usize::from(link.calibrated)];
-        if std::mem::replace(&mut link.window, self.window) != self.window && samples.len() < MOST_LINKS {
-            samples.push(above);
+        if std::mem::replace(&mut link.window, window) != window {
+            link.place = (samples.len() < MOST_LINKS).then_some(samples.len() as u8);
+            samples.extend(link.place.map(|_| Sample { first: above, least: above }));
+        } else if let Some(sample) = link.place.and_then(|place| samples.get_mut(usize::from(place))) {
+            sample.least = sample.least.min(above);
+        }
+    }
+
+    /// A source has answered an offer with a join after this long. A round trip needs no calibration, so it shows the
+    /// queue even to a server whose links are all new.
+    pub fn sample_join(&mut self, round_trip: Duration) {
+        self.quickest_join = self.quickest_join.min(round_trip);
+        let above = (round_trip - self.quickest_join).saturating_sub(REACTION_TIME) / 2;
+        if above >= CALM_DELAY && self.samples[1].len() < MOST_LINKS {
+            let above = above.as_millis() as u32;
+            self.samples[1].push(Sample { first: above, least: above });
         }
     }
 
@@ -96,13 +158,15 @@ impl DelayMeter {
         self.lag[0] = self.lag[0].max(lag);
     }
 
-    /// Ends the window, if it has enough samples or has waited long enough for them.
-    pub fn close_window(&mut self, now: Time) {
+    /// Ends the window, if it has enough samples or has waited long enough for them. During a probe a late
+    /// answer costs more than a wrong one, so fewer are enough.
+    pub fn close_window(&mut self, now: Time, is_probing: bool) {
+        let fewest = if is_probing { FEWEST_CALIBRATED } else { FEWEST_LINKS };
         let ([others, calibrated], age) = (&mut self.samples, now - self.window_start);
-        let (has_enough, is_calm) = (others.len() + calibrated.len() >= FEWEST_LINKS, now - self.queue_at >= CALM_TIME);
+        let (has_enough, is_calm) = (others.len() + calibrated.len() >= fewest, now - self.queue_at >= CALM_TIME);
         let is_sure = match calibrated.len() {
             _ if age < SHORTEST_WINDOW => return,
-            FEWEST_LINKS.. => true,
+            count if count >= fewest => true,
             _ if !has_enough && age < LONGEST_WINDOW => return,
             _ if !is_calm && age < LONGEST_WINDOW / 2 => return,
             FEWEST_CALIBRATED.. if !is_calm => true,
@@ -111,13 +175,31 @@ impl DelayMeter {
                 is_calm
             }
         };
-        let place = calibrated.len() / 8;
-        let low = if has_enough { *calibrated.select_nth_unstable(place).1 } else { 0 };
-        self.delay = crate::millis(low).saturating_sub(self.lag[0].max(self.lag[1]));
-        if self.delay >= CALM_DELAY {
+        let count = calibrated.len();
+        let mut quantile = |part: usize, of: fn(&Sample) -> u32| {
+            let place = count / part;
+            crate::millis(if has_enough { of(calibrated.select_nth_unstable_by_key(place, of).1) } else { 0 })
+        };
+        // A queue that is always full adds the same to every delay, but it drops packets, and most links then stall.
+        let (low, stalled) =
+            (quantile(8, |sample| sample.least), quantile(2, |sample| sample.first).saturating_sub(STALL));
+        // A few links that come back from an outage look the same, but not for long.
+        if has_enough && stalled.is_zero() {
+            self.stalled_since = None;
+        } else if has_enough {
+            self.stalled_since.get_or_insert(now);
+        }
+        let has_lasted = self.stalled_since.is_some_and(|since| now - since >= LONGEST_WINDOW);
+        let stalled = if count >= 2 * FEWEST_LINKS || has_lasted { stalled } else { Duration::ZERO };
+        let delay = low.max(stalled).saturating_sub(self.lag[0].max(self.lag[1]));
+        (self.delays, self.is_probing) = ([delay, self.delays[0]], is_probing);
+        if delay >= CALM_DELAY {
             self.queue_at = now;
         }
-        self.calm_windows = self.calm_windows << 1 | u64::from(is_sure && self.delay < CALM_DELAY);
+        if self.delay() >= self.peak.0 || now - self.peak.1 >= PEAK_MEMORY {
+            self.peak = (self.delay(), now);
+        }
+        self.calm_windows = self.calm_windows << 1 | u64::from(is_sure && low.max(stalled) < CALM_DELAY);
         self.last_length = age.min(LONGEST_WINDOW);
         self.samples.iter_mut().for_each(Vec::clear);
         (self.window, self.window_start) = (self.window.wrapping_add(1), now);
@@ -139,7 +221,7 @@ mod tests {
                 meter.sample(now, link, now_ms.wrapping_sub(delay).wrapping_sub(number * 37));
             }
             meter.note_lag(crate::millis(lag_ms));
-            meter.close_window(now);
+            meter.close_window(now, false);
         }
         meter.delay().as_millis()
     }
@@ -147,7 +229,8 @@ mod tests {
     #[test]
     fn only_delay_on_nearly_all_links_is_a_queue() {
         assert_eq!(estimate(|_| 120, 0), 120);
-        assert_eq!(estimate(|link| if link % 2 == 0 { 900 } else { 0 }, 0), 0, "half of the phones are slow");
+        assert_eq!(estimate(|link| if link % 3 == 0 { 900 } else { 0 }, 0), 0, "a third of the phones are slow");
+        assert_eq!(estimate(|link| if link % 3 == 0 { 0 } else { 900 }, 0), 650, "most links have stalled");
         assert_eq!(estimate(|_| 120, 120), 0, "the server itself is behind");
     }
 }

@@ -20,14 +20,12 @@ const KEEPALIVE: Duration = Duration::from_secs(20);
 /// How long one attempt has before another starts beside it.
 pub(super) const STAGGER: Duration = Duration::from_millis(400);
 const RETRY: Duration = Duration::from_millis(500);
-/// The longest wait between two dials of a search.
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
-/// How long a server that has taken a dial may be slow because the channel is full. After that it may be frozen.
+/// How long a dial that nothing has answered has to itself. On a full channel the answer takes a second.
+const DIAL_WAIT: Duration = Duration::from_millis(1800);
+/// A handshake is given this many times as long as its dial took to be answered.
+const HANDSHAKE_ROUND_TRIPS: u32 = 12;
+/// How long a handshake or an answer may take on a full channel.
 const SLOWEST_ANSWER: Duration = Duration::from_secs(8);
-/// How long a measured round trip says anything about the network.
-const ROUND_TRIP_LIFETIME: Duration = Duration::from_secs(4);
-/// A dial and a join take about this many round trips.
-const JOIN_ROUND_TRIPS: u32 = 8;
 
 const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
@@ -46,9 +44,8 @@ pub(super) struct Connections {
     search: Option<Search>,
     /// The apps that a server last named.
     running: Option<Vec<String>>,
-    /// The time that the last look took, and when it was answered.
-    round_trip: (Duration, Time),
-    jitter: Rng,
+    /// A factor for this client's waits, so that a room which has lost its server does not dial as one.
+    jitter: f64,
 }
 
 pub(super) struct Connection {
@@ -58,6 +55,7 @@ pub(super) struct Connection {
     /// The server has answered the dial, and has yet to finish the handshake.
     reached: bool,
     pub established: bool,
+    dialled: Time,
     pub heard: Time,
     pub spoke: Time,
     pub looked: Time,
@@ -85,8 +83,7 @@ pub(super) enum ConnectionEvent {
 impl Connections {
     pub fn new(config: ClientConfig) -> Self {
         Self {
-            jitter: Rng::seed_from_u64(!config.seed),
-            round_trip: (Duration::ZERO, Time::LONG_AGO),
+            jitter: Rng::seed_from_u64(!config.seed).random_range(0.7..1.0),
             config,
             links: LiteMap::new(),
             hints: LiteMap::new(),
@@ -99,7 +96,9 @@ impl Connections {
     pub fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Outbox) -> Option<ConnectionEvent> {
         match input {
             Input::Found(address, _) => self.hint(address),
-            Input::Reached(link) => drop(self.links.entry(link).and_modify(|connection| connection.reached = true)),
+            Input::Reached(link) => drop(
+                self.links.entry(link).and_modify(|connection| (connection.reached, connection.heard) = (true, now)),
+            ),
             Input::Opened(link, node, address) => match self.links.get_mut(&link) {
                 Some(connection) => {
                     (connection.node, connection.address, connection.heard) = (Some(node), address, now);
@@ -124,11 +123,12 @@ impl Connections {
         self.send_all(now, links, &timed(now, request), out);
     }
 
-    /// How long one attempt has before another starts beside it. On a slow network a second would only slow the first.
-    pub fn stagger(&self, now: Time) -> Duration {
-        let (took, at) = self.round_trip;
-        let measured = if now - at < ROUND_TRIP_LIFETIME + took { took } else { Duration::ZERO };
-        (measured * JOIN_ROUND_TRIPS).clamp(STAGGER, 2 * LONGEST_RETRY)
+    /// Whether another dial may start. While one is under way a second would most likely only slow it.
+    pub fn may_dial(&self, now: Time) -> bool {
+        self.links.values().filter(|connection| !connection.established).all(|connection| {
+            let handshake = (connection.heard - connection.dialled) * HANDSHAKE_ROUND_TRIPS;
+            now - connection.dialled >= handshake.clamp(DIAL_WAIT, SLOWEST_ANSWER).mul_f64(self.jitter)
+        })
     }
 
     fn send_all(&mut self, now: Time, links: impl IntoIterator<Item = LinkId>, message: &Message, out: &mut Outbox) {
@@ -172,7 +172,7 @@ impl Connections {
         Some(link)
     }
 
-    /// Closes a link. A link that is still being dialled is closed when it opens.
+    /// Closes a link, or ends its dial.
     pub fn close(&mut self, link: LinkId, out: &mut Outbox) -> Option<Connection> {
         out.push(Output::Close(link));
         self.links.remove(&link)
@@ -188,10 +188,14 @@ impl Connections {
             (connection.spoke, connection.sent) = (now, connection.sent + 1);
             out.send(link, timed(now, Request::Here));
         }
-        let (&link, _) = self
-            .links
-            .iter()
-            .find(|(_, connection)| now - connection.heard >= CLOSE_TIMEOUT.max(2 * connection.silence))?;
+        // A dial that a later one has overtaken would make a second handshake if it got through after all.
+        let reached =
+            self.links.values().filter(|connection| connection.reached).map(|connection| connection.dialled).max();
+        let is_over = |connection: &Connection| match connection.reached || connection.established {
+            true => now - connection.heard >= CLOSE_TIMEOUT.max(2 * connection.silence),
+            false => now - connection.dialled >= CLOSE_TIMEOUT || Some(connection.dialled) < reached,
+        };
+        let (&link, _) = self.links.iter().find(|(_, connection)| is_over(connection))?;
         Some(ConnectionEvent::Lost(link, self.close(link, out)?))
     }
 
@@ -203,8 +207,7 @@ impl Connections {
             search.browsing = true;
             out.push(Output::Browse(Some(BROWSE_EVERY)));
         }
-        let searched = now - search.since;
-        if !search.warned && searched >= WARNING_DELAY {
+        if !search.warned && now - search.since >= WARNING_DELAY {
             search.warned = true;
             out.warn(self.why_waiting(now));
         }
@@ -219,11 +222,12 @@ impl Connections {
         let established =
             || self.links.values().filter(|connection| connection.established && connection.is_responsive(now));
         // A server that is answering, however slowly, is given time before others are dialled.
-        let is_answering = |connection: &Connection| {
-            (connection.is_handshaking() || (connection.established && connection.looking))
-                && now - connection.heard < SLOWEST_ANSWER
-        };
-        if now < self.next_hint || self.links.values().any(is_answering) || established().count() >= MOST_ASKED {
+        let is_answering = |connection: &Connection| connection.looking && now - connection.looked < DIAL_WAIT;
+        if now < self.next_hint
+            || !self.may_dial(now)
+            || established().any(is_answering)
+            || established().count() >= MOST_ASKED
+        {
             return;
         }
         let handshaking = || self.links.values().filter(|connection| connection.is_handshaking());
@@ -231,9 +235,7 @@ impl Connections {
             **next <= now && established().chain(handshaking()).all(|connection| connection.address != **address)
         });
         if let Some((&address, next)) = untried.min_by_key(|(_, next)| **next) {
-            // A search that lasts may be one of a whole room's, so its dials thin out.
-            let backoff = (searched / 8).min(LONGEST_RETRY / 2).mul_f64(self.jitter.random_range(0.5..1.0));
-            (*next, self.next_hint) = (now + RETRY + backoff, now + STAGGER / 2 + backoff);
+            (*next, self.next_hint) = (now + RETRY, now + STAGGER / 2);
             self.links.insert(out.dial(None, vec![address]), Connection::new(now, None, address));
         }
     }
@@ -281,9 +283,7 @@ impl Connections {
             _ => {}
         }
         connection.heard = now;
-        if matches!(message, Ok(Message::Reply(Reply::Offer(_)))) && std::mem::take(&mut connection.looking) {
-            self.round_trip = (now - connection.looked, now);
-        }
+        connection.looking &= !matches!(message, Ok(Message::Reply(Reply::Offer(_))));
         let fault = match (message, connection.established, &self.config.key) {
             (message, true, _) => return Some(ConnectionEvent::Message(link, message.ok()?)),
             (Ok(Message::Hello(hello)), false, key) => {
@@ -342,6 +342,7 @@ impl Connection {
             address,
             reached: false,
             established: false,
+            dialled: now,
             heard: now,
             spoke: now,
             looked: now,

@@ -22,6 +22,11 @@ pub(super) struct Inputs {
     period: Duration,
     /// Whether the source has two parents that can take its renewals in turn.
     has_two_parents: bool,
+    /// The share of its interval after which the first renewal on a full channel's terms is sent. A whole room gets
+    /// those terms together, and would otherwise renew together for ever.
+    phase: f64,
+    /// Messages with values that are still to be sent, up to and including that renewal.
+    until_in_phase: u8,
     controls: Vec<Control>,
     /// The ballots that take no votes.
     closed: Vec<String>,
@@ -70,17 +75,15 @@ impl Control {
         let [alone, in_turn] = [false, has_two_parents].map(|two| renewal_interval(self.action.ttl(), period, two));
         if in_turn > alone { (in_turn / 2, true) } else { (alone, false) }
     }
-
-    fn plan(&mut self, period: Duration, has_two_parents: bool) {
-        self.due = self.gate.due(&self.action, period, self.renewal(period, has_two_parents).0);
-    }
 }
 
 impl Inputs {
-    pub fn new() -> Self {
+    pub fn new(phase: f64) -> Self {
         Self {
             period: Duration::ZERO,
             has_two_parents: false,
+            phase,
+            until_in_phase: 0,
             controls: Vec::new(),
             closed: Vec::new(),
             queued: VecDeque::new(),
@@ -93,12 +96,14 @@ impl Inputs {
     }
 
     /// Takes on new terms, and keeps the held values that they still allow.
-    pub fn adopt(&mut self, terms: &Joined) {
+    pub fn adopt(&mut self, now: Time, terms: &Joined) {
         (self.period, self.closed) = (millis(terms.period_ms), terms.closed.clone());
+        self.until_in_phase = if terms.congested { 2 } else { 0 };
         let old = std::mem::take(&mut self.controls);
         for action in terms.actions.iter().take(limits::ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok()) {
             let old = old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous);
-            let gate = Gate::repeating(old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?));
+            let held = old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?);
+            let gate = old.map(|old| old.gate.repeating(now, &old.action, held)).unwrap_or_default();
             self.controls.push(Control { due: Time::NEVER, action, gate, highest: None });
         }
         self.controls.shrink_to_fit();
@@ -171,12 +176,9 @@ impl Inputs {
     }
 
     /// A parent has yet to hear the held values.
-    pub fn repeat_values(&mut self) {
+    pub fn repeat_values(&mut self, now: Time) {
         for control in &mut self.controls {
-            let held = control.gate.held();
-            if held.is_some() {
-                control.gate = Gate::repeating(held);
-            }
+            control.gate = control.gate.repeating(now, &control.action, control.gate.held());
         }
         self.plan();
     }
@@ -228,7 +230,11 @@ impl Inputs {
     }
 
     fn plan(&mut self) {
-        self.controls.iter_mut().for_each(|control| control.plan(self.period, self.has_two_parents));
+        for control in &mut self.controls {
+            let (renewal, _) = control.renewal(self.period, self.has_two_parents);
+            let renewal = if self.until_in_phase == 1 { renewal.mul_f64(self.phase) } else { renewal };
+            control.due = control.gate.due(&control.action, self.period, renewal);
+        }
     }
 
     /// If any value is due, one message takes them all, or as many as fit.
@@ -246,9 +252,10 @@ impl Inputs {
                 let value = gate.send(now, action).map(|value| action.write(value)).unwrap_or_default();
                 bytes += action.name().len() + value.as_str().map_or(0, str::len);
                 values.push((action.name().to_owned(), value));
-                control.plan(self.period, self.has_two_parents);
             }
         }
+        self.until_in_phase = self.until_in_phase.saturating_sub(1);
+        self.plan();
         let seq = Some(self.next_seq());
         let request = match values.into_inner() {
             Ok([(action, value)]) => Request::Act(Act { action, value: Some(value), seq }),

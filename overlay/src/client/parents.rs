@@ -201,13 +201,12 @@ impl Parents {
             .find(|&(&link, attachment)| attachment.state == State::Hostless && !self.is_quiet(now, link));
         let hostless = hostless.map(|(&link, _)| link);
         let stagger = if hostless.is_some() { HOSTLESS_STAGGER } else { STAGGER };
-        let patience = self.connections.stagger(now);
         let under_way =
-            |attachment: &&Attachment| attachment.state == State::Joining && now - attachment.since < patience;
+            |attachment: &&Attachment| attachment.state == State::Joining && now - attachment.since < STAGGER;
         let may_try = good + self.attachments.values().filter(under_way).count() < self.wanted
             && (stagger == STAGGER || now - self.last_attempt >= stagger);
         match self.candidate(now).cloned() {
-            Some(server) if may_try => self.attempt(now, &server, out),
+            Some(server) if may_try && self.may_attempt(now, &server) => self.attempt(now, &server, out),
             Some(_) => {}
             None => {
                 // Nothing better is to be had.
@@ -222,7 +221,10 @@ impl Parents {
         if working.is_empty() {
             // A parent that has lost the host says so itself when the host is back.
             let lost = self.attachments.keys().any(|&link| self.is_quiet(now, link));
-            if (lost || self.attachments.values().filter(under_way).count() == 0) && stagger == STAGGER {
+            if (lost || self.attachments.values().filter(under_way).count() == 0)
+                && stagger == STAGGER
+                && !self.awaits_answer(now)
+            {
                 self.connections.search(now, |link| !self.attachments.contains_key(&link), out);
             }
             // Such a parent may also know of a server that has not lost it.
@@ -271,16 +273,26 @@ impl Parents {
         self.ranked.iter().filter(usable).min_by_key(is_attached)
     }
 
+    /// Whether a server has been sent a join, and may yet answer it.
+    fn awaits_answer(&self, now: Time) -> bool {
+        let mut joining = self.attachments.iter().filter(|(_, attachment)| attachment.state == State::Joining);
+        joining.any(|(&link, _)| self.connection(link).is_some_and(|own| own.established && own.is_responsive(now)))
+    }
+
+    fn may_attempt(&self, now: Time, server: &ServerOffer) -> bool {
+        !self.awaits_answer(now) && (self.open_link(now, server).is_some() || self.connections.may_dial(now))
+    }
+
+    fn open_link(&self, now: Time, server: &ServerOffer) -> Option<LinkId> {
+        let mut links = self.connections.links.iter();
+        links
+            .find(|(_, own)| own.established && own.node == Some(server.id) && own.is_responsive(now))
+            .map(|(&link, _)| link)
+    }
+
     fn attempt(&mut self, now: Time, server: &ServerOffer, out: &mut Outbox) {
         self.last_attempt = now;
-        let open = self
-            .connections
-            .links
-            .iter()
-            .find(|(_, connection)| {
-                connection.established && connection.node == Some(server.id) && connection.is_responsive(now)
-            })
-            .map(|(&link, _)| link);
+        let open = self.open_link(now, server);
         match open.or_else(|| self.connections.dial(now, server, out)) {
             Some(link) => {
                 self.attachments.insert(

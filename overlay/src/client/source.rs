@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use litemap::LiteMap;
+use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Datum, Time, plain_line, quoted};
 use smallvec::SmallVec;
 
@@ -13,7 +14,7 @@ use super::inputs::{Inputs, Recipients};
 use super::parents::Parents;
 use crate::outbox::Outbox;
 use crate::wire::Message;
-use crate::{ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, millis};
+use crate::{ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, Rng, millis};
 
 /// How long a source that is finishing waits for an answer that does not come.
 const LAST_WAIT: Duration = Duration::from_secs(10);
@@ -82,8 +83,8 @@ impl Source {
         let SourceConfig { client, id, group, code, results } = config;
         let join = Join { id, group, code, results, quiet: true, run: format!("{:x}", client.seed), ..Join::default() };
         Self {
+            inputs: Inputs::new(Rng::seed_from_u64(client.seed.rotate_left(32)).random()),
             parents: Parents::new(now, client, join),
-            inputs: Inputs::new(),
             terms: None,
             offered: LiteMap::new(),
             primary: None,
@@ -176,7 +177,7 @@ impl Source {
 
     fn accept(&mut self, now: Time, link: LinkId, terms: Box<Joined>) {
         if self.parents.on_joined(now, link, &terms) {
-            self.inputs.repeat_values();
+            self.inputs.repeat_values(now);
         }
         self.offered.insert(link, terms);
     }
@@ -185,8 +186,11 @@ impl Source {
     fn follow_terms(&mut self, now: Time) {
         self.offered.retain(|&link, _| self.parents.connection(link).is_some());
         // A parent that has lost the host may be behind the other.
+        // On a full channel the source will keep only its primary, and longer terms are safe only where they were given.
+        let is_congested = self.offered.values().any(|terms| terms.congested);
         let best = self.offered.iter().max_by_key(|&(&link, terms)| {
-            (self.parents.is_working(now, link), terms.epoch, terms.congested, Reverse(terms.period_ms))
+            let is_kept = is_congested && self.primary == Some(link);
+            (self.parents.is_working(now, link), terms.epoch, is_kept, Reverse(terms.period_ms))
         });
         let Some((_, terms)) = best else { return };
         let is_same = |old: &Joined| {
@@ -212,7 +216,7 @@ impl Source {
                 round(old, action).zip(round(&terms, action)).is_some_and(|(old, new)| old != new)
             });
         }
-        self.inputs.adopt(&terms);
+        self.inputs.adopt(now, &terms);
         if let count @ 1.. = self.inputs.lost - lost {
             self.out.warn(format!(
                 "the host has started afresh, or changed its terms; {count} unanswered presses or ballots may not have counted"

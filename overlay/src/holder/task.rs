@@ -40,6 +40,8 @@ pub(super) struct HeldTask {
     /// The longest that a child's scripts have taken, by its reports since this holder's last report.
     below_ms: Option<u32>,
     pub work: Work,
+    /// When each parent last sent a batch, while the channel is full.
+    parents: BTreeMap<u32, Time>,
 }
 
 impl HeldTask {
@@ -70,10 +72,13 @@ impl HeldTask {
     }
 
     /// `sent` is the batch's time on this server's clock.
-    pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App) {
+    pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App, level: Level) {
         let actions = &app.groups()[usize::from(batch.group)].continuous;
         let (presence, most_stretch) = (millis(app.spec().presence_ms), app.spec().adapt.max);
         self.work.events += batch.events.len() as u64;
+        if level.is_congested() && self.parents.len() < limits::MEMBERS {
+            self.parents.insert(batch.via, sent);
+        }
         // Finding the records is mostly cache misses. In a pass of their own they overlap.
         batch.events.retain(|&Event { source, .. }| {
             self.cells.entry(cell_of(source)).or_default().admit(source, limits::CELL_SOURCES)
@@ -159,11 +164,13 @@ impl HeldTask {
             return None;
         }
         self.tick = due;
+        let cells = assignment.cells;
+        self.outlast_stalls(schedule.cutoff(due), schedule.table.air.level);
         let proven = self.provisional.extract_if(.., |&mut (_, until)| now >= until).count() > 0;
         if proven || !(due + 1..=due + u64::from(span)).contains(&self.next_fold) {
             let new = self.provisional.iter().fold(0, |cells, (provisional, _)| cells | provisional);
             (self.next_fold, self.population) = (due + u64::from(span), 0);
-            for cell in table::each(assignment.cells) {
+            for cell in table::each(cells) {
                 let mut summary = self
                     .cells
                     .get(&cell)
@@ -184,6 +191,15 @@ impl HeldTask {
             self.work.folded += u64::from(self.population);
         }
         Some(self.summaries.drain()).filter(|slices| !slices.is_empty())
+    }
+
+    /// Keeps what a parent last said while its link stalls. On a full channel its sources have no second link, so they
+    /// would all drop out of the frames at once.
+    fn outlast_stalls(&mut self, cutoff: Time, level: Level) {
+        self.parents.retain(|_, sent| cutoff - *sent < level.patience());
+        for (&via, &sent) in self.parents.iter().filter(|&(_, &sent)| cutoff - sent > level.renewal() / 2) {
+            self.cells.values_mut().for_each(|history| history.outlast(via, sent, cutoff));
+        }
     }
 
     pub fn fullest_cell(&self) -> usize {

@@ -8,7 +8,8 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 pub(crate) use self::schedule::Schedule;
-use crate::air::Air;
+use crate::adapt::Adaptation;
+use crate::air::{Air, JAM_DELAY, Level};
 use crate::membership::Links;
 use crate::outbox::Outbox;
 use crate::wire::Message;
@@ -18,6 +19,8 @@ use crate::{App, LinkId, NodeId};
 
 /// How long the table for an edited app may take to come.
 const EDIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long after a jam a server goes back to the host's level.
+const JAM_MEMORY: Duration = Duration::from_secs(4);
 
 pub(crate) struct HostLink {
     me: NodeId,
@@ -30,6 +33,8 @@ pub(crate) struct HostLink {
     /// The controls and the level of the last table. They stand while there is no table.
     controls: PublishedControls,
     air: Air,
+    /// When this server last saw a jam, while it acts on that by itself.
+    jammed_at: Option<Time>,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
     /// Until when the lack of a table is put down to an edit of the app.
@@ -45,8 +50,20 @@ pub(crate) enum LinkChange {
 
 impl HostLink {
     pub fn new(me: NodeId, settings: Arc<Settings>) -> Self {
-        let (link, subscribed, schedule, controls, air, live, editing_until) = Default::default();
-        Self { me, tag: settings.tag(), settings, link, subscribed, schedule, controls, air, live, editing_until }
+        let (link, subscribed, schedule, controls, air, jammed_at, live, editing_until) = Default::default();
+        Self {
+            me,
+            tag: settings.tag(),
+            settings,
+            link,
+            subscribed,
+            schedule,
+            controls,
+            air,
+            jammed_at,
+            live,
+            editing_until,
+        }
     }
 
     pub fn me(&self) -> NodeId {
@@ -82,7 +99,16 @@ impl HostLink {
     }
 
     pub fn air(&self) -> Air {
-        self.air
+        let least = if self.jammed_at.is_some() { Level::SPARSEST } else { Level::CALM };
+        Air { level: self.air.level.max(least), ..self.air }
+    }
+
+    /// In a jam the host's table may be among what is dropped, so a server that sees one does not wait for it.
+    pub fn follow_queue(&mut self, now: Time, delay: Duration) {
+        if delay >= 2 * JAM_DELAY && self.settings.host != self.me && self.app().spec().adaptation != Adaptation::None {
+            self.jammed_at = Some(now);
+        }
+        self.jammed_at.take_if(|at| now - *at >= JAM_MEMORY);
     }
 
     pub fn is_live(&self) -> bool {
@@ -118,8 +144,10 @@ impl HostLink {
 
     /// Notes whether the host is heard, and tells the user when that changes.
     pub fn update_liveness(&mut self, now: Time, links: &Links, out: &mut Outbox) {
+        // Sources that are told that the host is lost all look for it, which a full channel cannot bear.
+        let patient = now - 2 * self.air().level.patience();
         let live = (self.schedule.is_some() || self.editing_until.is_some())
-            && self.link.is_some_and(|link| links.is_responsive(now, link));
+            && self.link.is_some_and(|link| links.is_responsive(patient, link));
         let (name, host) = (quoted(self.app().name()), self.settings.host);
         match (self.live, live) {
             (None, false) => return,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
+use crate::air::Level;
 use crate::membership::Offset;
 use crate::millis;
 use crate::wire::table::Table;
@@ -66,11 +67,15 @@ impl Schedule {
     }
 
     /// When to send the next batch: at each cutoff, and half way between, so that if one batch is
-    /// late the holder is only half a period behind.
+    /// late the holder is only half a period behind. Under long lifetimes that does not matter.
     pub fn next_batch(&self, now: Time) -> Time {
         let next = self.cutoff(self.tick_due(now, self.floor) + 1);
         let between = next - self.period / 2;
-        if self.period >= Self::TWO_BATCHES_FROM && between > now { between } else { next }
+        if self.period >= Self::TWO_BATCHES_FROM && between > now && self.table.air.level <= Level::ONE_LINK {
+            between
+        } else {
+            next
+        }
     }
 
     /// When to send the host a last batch for the tick whose cutoff has just passed, if there is time for one.

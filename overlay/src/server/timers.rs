@@ -14,8 +14,6 @@ use crate::{Machine, Output};
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// The delay from a request for upkeep until it runs, so that a burst of changes is dealt with at once.
 const UPKEEP_DELAY: Duration = Duration::from_millis(10);
-/// The most that the measured queue adds to time-outs.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(3);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Timers {
@@ -60,7 +58,8 @@ impl Server {
         self.with_sessions(now, Sessions::report_air);
         self.deliver_local(now);
         let Self { membership, sessions, apps, host, out, .. } = self;
-        membership.links.patience = apps.patience().max((sessions.queue_delay() * 4).min(LONGEST_PATIENCE));
+        membership.links.patience = sessions.patience(now);
+        apps.iter_mut().for_each(|app| app.host_link.follow_queue(now, sessions.queue_delay()));
         membership.expire_members(now, out);
         host.suspect_silent_members(now, membership, out);
         membership.pace_browsing(out);

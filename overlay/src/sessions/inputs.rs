@@ -31,7 +31,12 @@ impl Sessions {
                 let roster = || &self.rosters[&participant.app];
                 forward(cx.now, link, (participant, who), act, app, roster)?
             }
-            (Request::Values(Values { values, seq }), Some(who)) => {
+            (Request::Values(Values { values, seq }), Some(who)) if !values.is_empty() => {
+                let is_repeat = |(at, (name, _)): (usize, &(String, _))| values[..at].iter().any(|own| own.0 == *name);
+                if values.len() > limits::ACTIONS || values.iter().enumerate().any(is_repeat) {
+                    let message = format!("`values` may have up to {} actions, each once", limits::ACTIONS);
+                    return Err(Refusal::new(ErrorCode::BadMessage, message));
+                }
                 let (own, mut result) = ((&*participant, who), Ok(()));
                 for (action, value) in values {
                     let group = &app.host_link.app().groups()[usize::from(who.group)];

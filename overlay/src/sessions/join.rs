@@ -21,7 +21,12 @@ impl Sessions {
                 AppChange::Replaced { name, old } => {
                     let before = self.rosters.remove(name.as_str()).unwrap_or_default();
                     if let Some(new) = cx.apps.named(&name).map(|app| app.host_link.settings()) {
-                        let kept = Roster { terms: before.terms, admitted: before.admitted, ..Roster::default() };
+                        let kept = Roster {
+                            terms: before.terms,
+                            admitted: before.admitted,
+                            traffic: before.traffic,
+                            ..Roster::default()
+                        };
                         let is_edit = old.as_ref().is_some_and(|old| old.is_of_same_run(new));
                         self.rosters.insert(name.into(), if is_edit { kept } else { Roster::default() });
                     }

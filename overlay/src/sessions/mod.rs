@@ -119,10 +119,22 @@ impl Sessions {
                 Err(refusal) => Err(refusal),
             },
         };
-        if let Ok((_, Some(sent_ms))) = request {
-            self.meter.sample(cx.now, &mut session.delay, sent_ms);
+        // Only those who have been let in have a say in how full the channel is.
+        let mut join_took = None;
+        match (&request, session.participant.is_some()) {
+            (Ok((_, Some(sent_ms))), true) => self.meter.sample(cx.now, &mut session.delay, *sent_ms),
+            (Ok((Request::Look { .. }, Some(_))), false) => session.offered = Some(cx.now),
+            (Ok((Request::Join(_), Some(sent_ms))), false) => {
+                join_took = session.offered.take().map(|at| cx.now - at);
+                session.delay = None;
+                self.meter.sample(cx.now, &mut session.delay, *sent_ms);
+            }
+            _ => {}
         }
         self.on_request(cx, link, request.map(|(request, _)| request));
+        if let Some(took) = join_took.filter(|_| self.participant(link).is_some()) {
+            self.meter.sample_join(took);
+        }
         Received::Handled
     }
 
@@ -134,6 +146,11 @@ impl Sessions {
     /// How long the sources' messages are queueing on their way here.
     pub fn queue_delay(&self) -> Duration {
         self.meter.delay()
+    }
+
+    /// What the queue adds to the time-outs between servers.
+    pub fn patience(&self, now: Time) -> Duration {
+        self.meter.patience(now)
     }
 
     pub fn deadline(&self) -> Time {

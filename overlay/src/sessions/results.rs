@@ -48,7 +48,10 @@ impl Results {
             *latest = new;
         }
         self.crowd = frame.groups.values().fold(0, |crowd, group| group.population.saturating_add(crowd));
-        if self.next_round.is_some_and(|next| now < next) || !self.waiting.is_empty() {
+        if self.next_round.is_some_and(|next| now < next) {
+            return false;
+        } else if !self.waiting.is_empty() {
+            self.refresh(app);
             return false;
         }
         // The rate spaces the rounds that have anything to send.
@@ -60,6 +63,19 @@ impl Results {
             }
         }
         true
+    }
+
+    /// Brings the results of a round that is under way up to date. Its presses stay, and later ones wait for the next.
+    fn refresh(&mut self, app: &App) {
+        for (&index, Group { latest, sent, version }) in &mut self.groups {
+            let (group, mut fresh) = (&app.groups()[usize::from(index)], latest.clone());
+            fresh.actions.retain(|name, _| !is_transient(group, name));
+            let presses = sent.actions.iter().filter(|(name, _)| is_transient(group, name));
+            fresh.actions.extend(presses.map(|(name, outcome)| (name.clone(), outcome.clone())));
+            if fresh != **sent {
+                (*sent, *version) = (Arc::new(fresh), *version + 1);
+            }
+        }
     }
 
     /// The results that each source may be sent in a second.

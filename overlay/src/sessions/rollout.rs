@@ -46,9 +46,12 @@ impl Rollout {
         self.outdated.is_empty()
     }
 
-    /// Whether the channel is holding terms back.
-    pub fn is_paced(&self) -> bool {
-        !self.is_done() && !matches!(self.pace, Pace::Calm)
+    pub fn outdated(&self) -> &[LinkId] {
+        &self.outdated
+    }
+
+    pub fn is_returning(&self) -> bool {
+        !self.is_done() && matches!(self.pace, Pace::Returning { .. })
     }
 
     /// The links to send terms to for the last `elapsed`, while the channel has this `delay`.

@@ -37,6 +37,8 @@ pub(super) struct Session {
     pub participant: Option<Participant>,
     pub join_rate: TokenBucket,
     pub delay: Option<LinkDelay>,
+    /// When a source that has yet to join was last sent an offer.
+    pub offered: Option<Time>,
     /// The level of the terms that the source was last sent.
     pub level: Level,
     spoke: Time,
@@ -73,6 +75,7 @@ impl Session {
             participant: None,
             join_rate: TokenBucket::new(Duration::from_secs(1) / limits::JOIN_RATE, 20),
             delay: None,
+            offered: None,
             level: Level::CALM,
             rate: (0.0, 0),
             spoke: now,
@@ -132,6 +135,13 @@ impl Session {
             None => HEARTBEAT,
         };
         (self.encoding == Encoding::Cbor || join.is_some_and(|join| join.heartbeat)).then_some(interval)
+    }
+
+    /// The source is being sent the terms of `level`. What it sent under other terms says nothing of what it will send.
+    pub fn set_level(&mut self, level: Level) {
+        if std::mem::replace(&mut self.level, level) != level {
+            self.rate = (0.0, self.received as u32);
+        }
     }
 
     /// Whether the source is awake, and expects heartbeats.

@@ -1,7 +1,7 @@
 //! The terms on which a source takes part, which it is sent as `joined` when it joins and whenever they change.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sage_aggregation::{ActionSpec, Time};
 use sage_qos::Rules;
@@ -42,7 +42,11 @@ impl Sessions {
         let (featured, mut is_pacing) = (cx.apps.featured(), false);
         for app in cx.apps.iter_mut() {
             let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
-            let terms = roster.terms.next(app, cx.members, featured.clone());
+            let mut terms = roster.terms.next(app, cx.members, featured.clone());
+            // Nobody moves on a full channel, so news of the servers can wait.
+            if terms.level.is_congested() && roster.terms.level.is_congested() {
+                terms.servers.clone_from(&roster.terms.servers);
+            }
             let (mut before, terms) = (std::mem::replace(&mut roster.terms, terms), &roster.terms);
             // One more server is no news to sources that have been told of enough.
             if before.servers.len() >= limits::OFFERS
@@ -52,7 +56,12 @@ impl Sessions {
             }
             if before != *terms {
                 let level = app.host_link.air().level;
-                let pace = if terms.level < before.level {
+                let is_returning =
+                    terms.level < before.level || (terms.level == before.level && roster.rollout.is_returning());
+                // A new epoch voids presses that sources are still repeating, so it cannot wait.
+                let pace = if terms.version.0 != before.version.0 {
+                    Pace::Calm
+                } else if is_returning {
                     Pace::Returning { load: roster.traffic.loads[level.index()].into() }
                 } else if level.is_congested() {
                     let all: u64 = cx.members.all().map(|(_, beacon)| u64::from(beacon.clients)).sum();
@@ -60,10 +69,17 @@ impl Sessions {
                 } else {
                     Pace::Calm
                 };
-                // Sources with the oldest terms cost most, so they go first. A spare link may close before its turn.
+                // Sources with the oldest terms go first, since they cost most. A spare link may close before its turn.
+                let passed_over = BTreeSet::from_iter(roster.rollout.outdated().iter().copied());
                 let urgency = |link: &LinkId| {
                     let session = &self.sessions[link];
-                    (session.participant.as_ref().is_some_and(|own| !own.join.spare), Reverse(session.level))
+                    let is_primary = session.participant.as_ref().is_some_and(|own| !own.join.spare);
+                    (
+                        is_primary || !level.is_congested(),
+                        passed_over.contains(link),
+                        is_primary,
+                        Reverse(session.level),
+                    )
                 };
                 let mut outdated = Vec::from_iter(roster.links.iter().copied());
                 outdated.sort_by_cached_key(urgency);
@@ -113,7 +129,7 @@ impl Terms {
         let Some(group) = session.participant.as_ref().and_then(|participant| participant.group) else { return };
         let (host_link, period) = (&app.host_link, app.parent.period());
         let level = period.level();
-        session.level = level;
+        session.set_level(level);
         let (spec, group) = (host_link.app().spec(), &host_link.app().groups()[usize::from(group)]);
         let in_force =
             |lifetime_ms| u32::try_from(period.stretched(millis(lifetime_ms)).as_millis()).unwrap_or(u32::MAX);
@@ -159,7 +175,7 @@ impl Terms {
             live: host_link.is_live(),
             servers: serving.map(|(node, _)| node).collect(),
             period_ms: parent.period().millis(),
-            level: Some(parent.period().level()).filter(|level| level.is_congested()).unwrap_or_default(),
+            level: parent.period().level().for_terms(),
             rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),
             controls: host_link.controls().clone(),
             featured,

@@ -15,6 +15,8 @@ use crate::wire::Message;
 use crate::{LinkId, Reply, millis};
 
 const ESTIMATE_INTERVAL: Duration = Duration::from_secs(1);
+/// A server stops probing by itself once it has added this much to the queue.
+const PROBE_LIMIT: Duration = Duration::from_millis(100);
 /// A result is larger than other messages, and a channel charges a little for that.
 const RESULT_WEIGHT: f64 = 1.25;
 /// Messages a second to each other server while it folds, and otherwise to the host.
@@ -26,6 +28,8 @@ pub(super) struct Traffic {
     estimated_at: Time,
     /// The last report, and when it was sent.
     reported: (AirReport, Time),
+    /// The queue before the probe.
+    delay_before: Duration,
     /// The probe's heartbeats that are due, and the link that had the last.
     probe_debt: f64,
     probe_cursor: Option<LinkId>,
@@ -34,7 +38,7 @@ pub(super) struct Traffic {
 impl Sessions {
     /// Tells each app's host about the channel. While that is calm, there is nothing to tell.
     pub fn report_air(&mut self, cx: &mut Context<'_>) {
-        self.meter.close_window(cx.now);
+        self.meter.close_window(cx.now, cx.apps.host_links().any(|link| link.air().probe.is_some()));
         let (now, delay) = (cx.now, self.meter.delay());
         let window_ms = self.meter.window_length().as_millis() as u32;
         for app in cx.apps.iter() {
@@ -46,8 +50,14 @@ impl Sessions {
                 let need = |group: u8| cx.rules.need(app.host_link.app().groups()[usize::from(group)].weights);
                 roster.estimate(now, app, servers.max(1), need, &mut self.sessions);
             }
+            if air.probe.is_none() {
+                roster.traffic.delay_before = delay;
+            }
+            let lacks_level =
+                |link| self.sessions.get(link).is_some_and(|own| own.level.for_terms() != air.level.for_terms());
+            let sending_terms = roster.rollout.outdated().iter().any(lacks_level);
             let Traffic { loads, reported: (last, at), .. } = &mut roster.traffic;
-            let (delay_ms, sending_terms) = (delay.as_millis() as u32, roster.rollout.is_paced());
+            let delay_ms = delay.as_millis() as u32;
             let is_notable = delay.max(millis(last.delay_ms)) >= QUEUE_DELAY / 2;
             let interval = match () {
                 () if app.host_link.link() == Some(LinkId::LOCAL) => Duration::ZERO,
@@ -123,10 +133,12 @@ impl Roster {
         sessions: &mut Keyed<LinkId, Session>,
         out: &mut Outbox,
     ) -> bool {
-        let (air, Traffic { loads, probe_debt, probe_cursor, .. }) = (app.host_link.air(), &mut self.traffic);
+        let (air, Traffic { loads, delay_before, probe_debt, probe_cursor, .. }) =
+            (app.host_link.air(), &mut self.traffic);
         let start = air.probe.zip(app.host_link.schedule()).map(|(start, schedule)| schedule.offset.to_local(start));
         // The host's order to stop may itself be in the queue.
-        let Some(start) = start.filter(|&start| now - start < LONGEST_PROBE && delay < 3 * QUEUE_DELAY) else {
+        let Some(start) = start.filter(|&start| now - start < LONGEST_PROBE && delay < *delay_before + PROBE_LIMIT)
+        else {
             return false;
         };
         *probe_debt += f64::from(loads[air.level.index()]) * (probe_gain(now - start) - 1.0) * elapsed.as_secs_f64();

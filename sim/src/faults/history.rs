@@ -35,7 +35,7 @@ pub struct History {
     pub host_stalls: Vec<Range<Time>>,
     /// When the last fault ended.
     pub faults_ended: Time,
-    /// Five seconds after the last fault, or thirty after a full channel.
+    /// Five seconds after the last fault, and any TTL that the channel's level gave; or thirty after a full channel.
     pub settled: Time,
     /// Each server's view of who holds each task, from time to time.
     pub placements: Vec<(Time, Vec<Vec<NodeId>>)>,

@@ -12,10 +12,13 @@ const SETTLING_SECONDS: usize = 25;
 const MEASURED_SECONDS: usize = 25;
 /// Packets a second for each person: from a channel that takes only rare renewals, to one that takes two links.
 const ROOM: RangeInclusive<u32> = 4..=45;
+/// Five servers make a few hundred packets a second among themselves. A channel that has little else is no venue's.
+const SMALLEST_CHANNEL: u32 = 1500;
 
 pub(super) fn compare(rng: &mut impl RngExt) -> Comparison {
-    let (people, seed) = (rng.random_range(60..=150), rng.random());
-    let (packets, others) = (people * rng.random_range(ROOM), [rng.random_range(1..=2), rng.random_range(0..=2)]);
+    let (people, seed) = (rng.random_range(100..=300), rng.random());
+    let (packets, others) =
+        ((people * rng.random_range(ROOM)).max(SMALLEST_CHANNEL), [rng.random_range(1..=2), rng.random_range(0..=2)]);
     let trial = |[medium, low]: [u32; 2]| {
         let (seconds, agents) = ((SETTLING_SECONDS + MEASURED_SECONDS) as u32, [1, medium, low]);
         let mut scenario = Scenario { seed, seconds, agents, packets: Some(packets), ..Scenario::default() };

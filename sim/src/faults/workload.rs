@@ -64,9 +64,13 @@ pub fn run_seed(seed: u64) -> History {
     run.kill_one();
     run.chaos();
 
-    let settling = if run.jammed { RECOVERY } else { SETTLING };
-    (run.history.faults_ended, run.history.settled) = (run.world.now(), run.world.now() + settling);
-    run.advance(settling + Duration::from_secs(1), true);
+    let ended = run.world.now();
+    run.advance(SETTLING, true);
+    // A source that has been told that the channel is full bears a silent server for about a TTL longer.
+    let patience = run.timings.iter().filter(|timing| timing.at >= ended).map(|timing| timing.least_ttl).max();
+    let settling = if run.jammed { RECOVERY } else { SETTLING + patience.unwrap_or_default() };
+    (run.history.faults_ended, run.history.settled) = (ended, ended + settling);
+    run.advance(settling - SETTLING + Duration::from_secs(1), true);
     // A sudden delay looks like a full channel too.
     while run
         .history
@@ -89,7 +93,7 @@ pub fn run_seed(seed: u64) -> History {
     run.poll_statuses();
     run.history.healthy.push(run.history.settled..run.world.now());
     #[cfg(feature = "cli")]
-    if seed % 8 == 7 {
+    if seed % 32 == 31 {
         run.history.comparison = Some(super::second_device::compare(&mut run.rng));
     }
     run.history

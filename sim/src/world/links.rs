@@ -58,8 +58,7 @@ impl World {
             return dropped.packets.push((packet, trips));
         }
         match self.transmit([end, end.other()].map(|end| self.network.device(end)), packet.len(), trips) {
-            // Each further trip of a handshake waits in the queue too.
-            Some(sent) => self.arrive_after(self.now + (sent - self.now) * trips + wait, end, packet, trips),
+            Some(sent) => self.arrive_after(sent - self.now, wait, end, packet, trips),
             None => {
                 let timeout = if matches!(packet, Packet::Open) { SYN_RETRY } else { Loss::RETRY };
                 self.retry_later(end, Dropped { packets: vec![(packet, trips)], timeout });
@@ -76,7 +75,7 @@ impl World {
             return self.retry_later(end, Dropped { timeout: (dropped.timeout * 2).min(LONGEST_RETRY), ..dropped });
         };
         for (packet, trips) in dropped.packets {
-            self.arrive_after(self.now + (sent - self.now) * trips, end, packet, trips);
+            self.arrive_after(sent - self.now, Duration::ZERO, end, packet, trips);
         }
     }
 
@@ -85,8 +84,17 @@ impl World {
         self.network.dropped.insert(end, dropped);
     }
 
-    /// Schedules the arrival of a packet that has crossed the channel by `sent`.
-    fn arrive_after(&mut self, sent: Time, end: End, packet: Packet, trips: u32) {
+    /// Schedules the arrival of a packet. Each of its trips is `queued` for the channel, and a handshake may `wait` too.
+    fn arrive_after(&mut self, queued: Duration, wait: Duration, end: End, packet: Packet, trips: u32) {
+        let dialler = self.network.device(end.other());
+        if let Some(link) = self.network.side(end.other()).link.filter(|_| trips == HANDSHAKE_TRIPS)
+            && matches!(packet, Packet::Open)
+            && !self.devices[dialler.0].serves()
+        {
+            let reached = self.now + (self.delay.base + queued) * 2;
+            self.schedule(reached, dialler, DeviceEvent::Input(OwnedInput::Reached(link)));
+        }
+        let sent = self.now + queued * trips + wait;
         let extra = [end, end.other()].map(|end| self.network.extra_delay.get(&self.network.device(end)));
         let delay = self.delay.draw(&mut self.rng) + extra.into_iter().flatten().sum::<Duration>();
         let earliest = sent + delay * trips + self.loss.stall(&mut self.rng);
@@ -113,7 +121,13 @@ impl World {
     pub(super) fn close(&mut self, id: DeviceId, link: LinkId) {
         if let Some(end) = self.devices[id.0].links.remove(&link) {
             self.network.side(end).link = None;
-            self.post(end.other(), Packet::Close, 1);
+            // A socket that is closed before its SYN has got through sends nothing more.
+            let is_unsent = |dropped: &Dropped| !end.was_dialled() && matches!(dropped.packets[0], (Packet::Open, _));
+            if self.network.dropped.get(&end.other()).is_some_and(is_unsent) {
+                self.network.dropped.remove(&end.other());
+            } else {
+                self.post(end.other(), Packet::Close, 1);
+            }
         }
     }
 
@@ -133,9 +147,6 @@ impl World {
         self.devices[id.0].links.insert(link, end);
         let wait = self.devices[target.0].processor.queue_handshake(self.now) - self.now;
         self.post_after(wait, end.other(), Packet::Open, HANDSHAKE_TRIPS);
-        if !self.devices[id.0].serves() {
-            self.schedule(self.now + self.delay.base * 2, id, DeviceEvent::Input(OwnedInput::Reached(link)));
-        }
         self.schedule(self.now + DIAL_TIMEOUT, id, DeviceEvent::DialTimeout(link));
     }
 

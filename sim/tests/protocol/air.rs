@@ -46,7 +46,7 @@ fn a_jam_ends_in_a_steady_level_and_all_comes_back_within_half_a_minute() {
     for (seed, adaptation) in (0..).zip(["rubic", "aiad", "aimd", "cimd"]) {
         let mut room = room(seed, game(&format!("adaptation = '{adaptation}'")), 2, 200);
         room.world.airtime = Some(Airtime::of_packets(1200));
-        room.run(secs(40));
+        room.run(secs(60));
         let (levels, least) = watch(&mut room, secs(60));
         assert!(matches!(levels[..], [4 | 5]), "{adaptation}: {levels:?}");
         assert_eq!((least, links(&room)), (200, 200), "{adaptation}");
@@ -63,7 +63,7 @@ fn a_jam_ends_in_a_steady_level_and_all_comes_back_within_half_a_minute() {
 
 #[test]
 fn no_more_is_given_up_than_the_channel_asks() {
-    for (packets, wanted) in [(12_000, 0..=0), (3600, 2..=2), (2000, 3..=3), (420, 5..=6)] {
+    for (packets, wanted) in [(12_000, 0..=0), (4200, 2..=2), (2000, 3..=3), (700, 5..=6)] {
         let mut room = room(0, game(""), 1, 200);
         room.world.airtime = Some(Airtime::of_packets(packets));
         room.run(secs(70));

@@ -62,7 +62,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
             && history.death.as_ref().is_some_and(|death| death.hidden[0])
             && !history.people[0].confirmed.is_empty()
     };
-    let good = (7..).step_by(8).map(run_seed).find(suits).unwrap();
+    let good = History { comparison: run_seed(31).comparison, ..(0..).map(run_seed).find(suits).unwrap() };
     check_all(&good).unwrap();
     let (settled, death, end) =
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);

@@ -1,9 +1,12 @@
 //! `/play`, `/frames` and `/status`, as any program uses them.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
 use serde_json::json;
 use tungstenite::Message;
 
-use crate::harness::{GAME, Socket, Stage, get, outcome, until};
+use crate::harness::{GAME, PATIENCE, Socket, Stage, get, outcome, until};
 
 #[test]
 fn a_program_plays_on_one_node_and_reads_frames_from_another() {
@@ -68,4 +71,38 @@ fn a_wrong_path_or_a_plain_request_is_told_what_is_wrong() {
     assert_eq!(get(server.http(), "/nothing").status, 404);
     let plain = get(server.http(), "/play");
     assert_eq!((plain.status, plain.body.contains("WebSocket")), (426, true));
+}
+
+#[test]
+fn a_plain_request_reads_frames_as_lines() {
+    let stage = Stage::new().with("game.toml", GAME);
+    let host = stage.start("host game.toml");
+    let mut stream = TcpStream::connect(host.http()).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(b"GET /frames?app=game HTTP/1.0\r\n\r\n").unwrap();
+    let lines = BufReader::new(stream).lines().map(Result::unwrap).skip_while(|line| !line.is_empty()).skip(1);
+    let ticks = lines.take(2).map(|line| serde_json::from_str::<serde_json::Value>(&line).unwrap()["tick"].as_u64());
+    assert!(matches!(Vec::from_iter(ticks)[..], [Some(first), Some(second)] if first < second));
+}
+
+#[test]
+fn a_connection_that_stops_at_any_stage_is_closed() {
+    let stage = Stage::new().with("game.toml", GAME);
+    let host = stage.start("host game.toml");
+    let session = crate::harness::request(host.http(), "POST /play", "", "").body;
+    let half_a_body = format!("POST {session} HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{{");
+    let stops: [&[u8]; 5] = [b"", b"\x16\x03", b"GET / HT", half_a_body.as_bytes(), b"GET /apps HTTP/1.1\r\n\r\n"];
+    let streams = stops.map(|sent| {
+        let mut stream = TcpStream::connect(host.http()).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).and(stream.write_all(sent)).unwrap();
+        stream
+    });
+    // This one asks for ever more, and reads none of it. Its writes fail once the node has given it up.
+    let mut deaf = TcpStream::connect(host.http()).unwrap();
+    deaf.set_write_timeout(Some(PATIENCE)).unwrap();
+    let failure = std::iter::repeat_with(|| deaf.write_all(b"GET /sage.js HTTP/1.1\r\n\r\n")).find_map(Result::err);
+    assert_ne!(failure.unwrap().kind(), std::io::ErrorKind::WouldBlock);
+    for (mut stream, sent) in streams.into_iter().zip(stops) {
+        assert!(stream.read_to_end(&mut Vec::new()).is_ok(), "held after {}", sent.escape_ascii());
+    }
 }
