@@ -252,7 +252,23 @@ impl Members {
     }
 }
 
-/// The time between beacons grows with the membership, so that a server hears about 20 beacons a second at most.
+/// The time between beacons. Each reaches every server, so their airtime grows with the square of the membership, and
+/// from 1 to 5 s so does this. Beyond that a server hears about 20 beacons a second.
 fn interval_for(members: usize) -> Duration {
-    (Duration::from_millis(50) * members as u32).max(Duration::from_secs(1))
+    let members = members as u32;
+    let by_airtime = Duration::from_millis(10) * members * members;
+    by_airtime.clamp(Duration::from_secs(1), Duration::from_secs(5)).max(Duration::from_millis(50) * members)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn up_to_31_servers_hear_under_200_beacons_a_second_in_all() {
+        for members in 1..=31 {
+            let heard = (members * (members - 1)) as f64 / interval_for(members).as_secs_f64();
+            assert!(heard < 200.0, "{members} servers hear {heard}");
+        }
+    }
 }
