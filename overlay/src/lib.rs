@@ -18,67 +18,50 @@ mod adapt;
 mod air;
 mod app;
 mod client;
-mod command;
-mod controls;
-mod cue;
-mod desk_notice;
-mod desk_token;
-mod forced;
-mod holder;
+mod collections;
 mod host;
-mod host_link;
-mod id;
-mod job;
-mod key;
-mod ledger;
+mod identity;
 pub mod limits;
 mod machine;
 mod membership;
-mod outbox;
-mod parent;
-mod recent_map;
-mod scoreboard;
-mod served_app;
 mod server;
-mod session_results;
+mod serving;
 mod sessions;
+mod show;
 mod source_protocol;
-mod status;
-mod tickets;
-mod token_bucket;
-mod typed;
+mod timeouts;
 mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
 pub use air::ChannelCapacity;
+pub use app::Cue;
 pub use app::{
-    ActionDraft, App, AppDraft, AppFiles, FileError, GroupDraft, GroupOutline, HostKeys, NoFiles, Outline,
+    ActionDraft, App, AppDraft, AppFiles, FileError, GroupDraft, GroupLook, GroupOutline, HostKeys, NoFiles, Outline,
     SceneOutline, portable_path,
 };
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
-pub use command::{Applied, Command, Order};
-pub use controls::{Controls, CurrentScene, KeyControls, Switch};
-pub use cue::Cue;
-pub use desk_notice::{DeskNotice, Remedy};
-pub use desk_token::cue_token;
-pub use forced::{Fade, Forced};
-pub use holder::{Coverage, Work};
 pub use host::{AlgorithmMaker, HostView, Hosting, LocalSetup};
-pub use id::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
-pub use job::{Finished, Job};
-pub use key::NetworkKey;
-pub use ledger::{Ballot, Ledger, Member, Nickname, Record, Run, Secrets};
+pub use identity::NetworkKey;
+pub use identity::cue_token;
+pub use identity::tickets::tickets;
+pub use identity::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
+pub use machine::{Finished, Job};
 pub use machine::{Input, Lease, Machine, Notice, Output};
 pub use server::{Server, ServerConfig};
-pub use session_results::{ActionResults, AnswerCount, PlayerScore, SessionResults};
+pub use serving::holder::{Coverage, Work};
+pub use show::{ActionResults, AnswerCount, PlayerScore, SessionResults};
+pub use show::{Applied, Command, Order};
+pub use show::{Ballot, Ledger, Member, Nickname, Record, Run, Secrets};
+pub use show::{Controls, CurrentScene, KeyControls, Switch};
+pub use show::{DeskNotice, Remedy};
+pub use show::{Fade, Forced};
 pub use source_protocol::{
-    Act, ErrorCode, GroupLook, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Standing, Values,
+    Act, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Standing, Values,
 };
-pub use status::{
+pub use wire::settings::OwnPages;
+pub use wire::{
     AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
 };
-pub use tickets::tickets;
-pub use wire::settings::OwnPages;
 
 /// Reading TOML with the same care as app files, for a host's own keys and for scenario files.
 pub mod toml_file {

@@ -75,7 +75,7 @@ impl Tuning {
 }
 
 /// The app's adapter. The server's `own` takes its place, unless the app wants none.
-pub(crate) fn adapter_for(app: &crate::App, own: Option<&AdapterMaker>) -> Option<Box<dyn PeriodAdapter>> {
+pub(crate) fn adapter_for(app: &crate::app::App, own: Option<&AdapterMaker>) -> Option<Box<dyn PeriodAdapter>> {
     adapters::new(app.spec().adaptation, app.spec().adapt).map(|named| own.map_or(named, |make| make()))
 }
 
@@ -103,7 +103,7 @@ impl PeriodController {
     /// After a gap this long, what has piled up says nothing about load.
     const SLEEP: Duration = Duration::from_secs(5);
 
-    pub fn for_app(app: &crate::App, own: Option<&AdapterMaker>) -> Self {
+    pub fn for_app(app: &crate::app::App, own: Option<&AdapterMaker>) -> Self {
         Self::new(app.period(), adapter_for(app, own), app.spec().adapt)
     }
 

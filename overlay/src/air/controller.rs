@@ -9,8 +9,10 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::{Air, AirReport, JAM_DELAY, LONGEST_PROBE, Level, Loads, QUEUE_DELAY, probe_gain};
-use crate::adapt::{self, Tuning};
-use crate::{AdapterMaker, App, NodeId, PeriodAdapter, millis};
+use crate::adapt::{self, AdapterMaker, PeriodAdapter, Tuning};
+use crate::app::App;
+use crate::identity::NodeId;
+use crate::millis;
 
 /// A level is returned to only if the channel has carried this many times its load.
 pub(super) const MARGIN: f64 = 1.2;

@@ -1,6 +1,7 @@
 //! An app: its groups, actions, period and QoS weights.
 
 mod check;
+mod cue;
 mod doubts;
 mod draft;
 pub(crate) mod fields;
@@ -20,16 +21,16 @@ use sage_aggregation::{Action, ActionSpec, GroupFrame, Kind, Script, Situation, 
 use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
+pub use self::cue::Cue;
 pub(crate) use self::draft::hex_color;
 pub use self::draft::{ActionDraft, AppDraft, GroupDraft};
 pub use self::files::{AppFiles, NoFiles, portable_path};
-pub use self::outline::{GroupOutline, Outline, SceneOutline};
+pub use self::outline::{GroupLook, GroupOutline, Outline, SceneOutline};
 pub use self::reader::HostKeys;
 pub(crate) use self::scene::Scene;
 pub use self::text::FileError;
 use crate::adapt::{Adaptation, Tuning};
-use crate::id::ActionId;
-use crate::{GroupLook, millis};
+use crate::millis;
 
 /// A checked app, with its defaults filled in. Its host publishes all of it but the correct answers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,6 +107,14 @@ pub(crate) struct Group {
     pub continuous: Vec<Action>,
     /// The script of each continuous action, if it has one.
     pub scripts: Vec<Option<Script>>,
+}
+
+/// An action of one group, by its indexes in one layout of an app.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ActionId {
+    pub group: u8,
+    /// Among all the group's actions.
+    pub action: u8,
 }
 
 /// The table of the app file that an error is in.

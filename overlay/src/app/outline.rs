@@ -1,10 +1,9 @@
 //! An app, as pages see it.
 
 use sage_aggregation::ActionSpec;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{App, Group, Scene};
-use crate::GroupLook;
 
 /// What a page needs to show an app. It leaves out the join code.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,6 +27,21 @@ pub struct Outline {
     pub needs_ticket: bool,
     /// The app's groups.
     pub groups: Vec<GroupOutline>,
+}
+
+/// How a group is shown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GroupLook {
+    /// What sources and frames call the group.
+    pub name: String,
+    /// Shown instead of the name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The colour, as `#rgb` or `#rrggbb`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub color: Option<String>,
 }
 
 /// One group in an [`Outline`].

@@ -11,7 +11,8 @@ use super::scene::SceneCue;
 use super::scene_draft::SceneDraft;
 use super::{App, AppError, AppSpec, Assign, FileError, Place, Scene, text};
 use crate::adapt::{Adaptation, Tuning};
-use crate::{Cue, limits, millis};
+use crate::app::Cue;
+use crate::{limits, millis};
 
 /// The format that this release reads. A file without `version` is of format 1.
 const VERSION: u32 = 1;

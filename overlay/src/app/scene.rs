@@ -6,8 +6,8 @@ use sage_aggregation::{Action, Datum, Kind, SpecError, check_label, check_name, 
 use serde::{Deserialize, Serialize};
 
 use super::{App, AppSpec, fields};
-use crate::Cue;
-use crate::id::hash;
+use crate::app::Cue;
+use crate::identity::hash;
 
 /// One `[[scene]]` of an app.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

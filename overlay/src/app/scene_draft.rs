@@ -6,7 +6,7 @@ use sage_aggregation::{Control, Kind, MAX_NAME_BYTES, SpecError, check_label};
 
 use super::draft::ActionDraft;
 use super::scene::Scene;
-use crate::id::hash;
+use crate::identity::hash;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct SceneDraft {

@@ -3,7 +3,7 @@
 use sage_aggregation::{History, Kind, Slot, Update, Value};
 
 use super::App;
-use crate::id::ActionId;
+use crate::app::ActionId;
 
 impl App {
     /// What an action and a value of the `older` version are in this one.

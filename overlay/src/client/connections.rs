@@ -8,10 +8,12 @@ use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Time, listed, quoted};
 
 use super::ClientConfig;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::{Input, Outbox, Output};
 use crate::membership::unreachable;
-use crate::outbox::Outbox;
+use crate::source_protocol::{Offer, Reply, Request, ServerOffer};
 use crate::wire::{self, Hello, Message};
-use crate::{Input, LinkId, NodeId, Offer, Output, Reply, Request, Rng, ServerOffer, limits};
+use crate::{Rng, limits};
 
 /// A server speaks every second. After this much silence another is sought, unless its terms allow more.
 pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_millis(1500);

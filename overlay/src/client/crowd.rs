@@ -6,7 +6,10 @@ use std::net::SocketAddr;
 use sage_aggregation::Time;
 
 use super::{ClientConfig, Source, SourceConfig};
-use crate::{Input, LinkId, Machine, NodeId, Output, Reply, limits};
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::{Input, Machine, Output};
+use crate::source_protocol::Reply;
 
 /// Sources that share one transport. Each has links of its own, as it would on its own device.
 pub struct Crowd {

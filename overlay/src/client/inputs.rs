@@ -6,8 +6,9 @@ use std::time::Duration;
 use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted, renewal_interval};
 use smallvec::SmallVec;
 
-use crate::token_bucket::TokenBucket;
-use crate::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Standing, Values, limits, millis};
+use crate::collections::TokenBucket;
+use crate::source_protocol::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Standing, Values};
+use crate::{limits, millis};
 
 /// Presses that may wait to be sent.
 const QUEUE: usize = 256;

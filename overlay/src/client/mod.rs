@@ -14,7 +14,7 @@ mod source;
 pub use self::crowd::Crowd;
 pub use self::observer::{Interest, Observer};
 pub use self::source::{Source, SourceConfig};
-use crate::{NetworkKey, NodeId};
+use crate::identity::{NetworkKey, NodeId};
 
 /// What a [`Source`] and an [`Observer`] both need.
 #[derive(Clone)]

@@ -6,9 +6,10 @@ use sage_aggregation::{Time, quoted};
 
 use super::ClientConfig;
 use super::connections::{ConnectionEvent, Connections, SILENCE_TIMEOUT, STAGGER};
-use crate::outbox::Outbox;
+use crate::identity::LinkId;
+use crate::machine::{Input, Machine, Outbox, Output};
+use crate::source_protocol::Reply;
 use crate::wire::Message;
-use crate::{Input, LinkId, Machine, Output, Reply};
 
 /// How long `status` looks for a server.
 const STATUS_WAIT: Duration = Duration::from_millis(2900);

@@ -9,9 +9,11 @@ use sage_aggregation::Time;
 use super::ClientConfig;
 use super::connections::{Connection, Connections, SILENCE_TIMEOUT, STAGGER};
 use super::rebalance::Rebalance;
-use crate::outbox::Outbox;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::Outbox;
 use crate::sessions::SPARE_QUIET;
-use crate::{Join, Joined, LinkId, NodeId, Offer, Request, Rng, ServerOffer, limits, millis};
+use crate::source_protocol::{Join, Joined, Offer, Request, ServerOffer};
+use crate::{Rng, limits, millis};
 
 /// How long a server that failed or was full is left alone: by a source that has no parent, and by a source
 /// that only wants a spare.

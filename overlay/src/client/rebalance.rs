@@ -9,7 +9,9 @@ use std::time::Duration;
 use rand::RngExt;
 use sage_aggregation::Time;
 
-use crate::{LinkId, NodeId, Rng, ServerOffer};
+use crate::Rng;
+use crate::identity::{LinkId, NodeId};
+use crate::source_protocol::ServerOffer;
 
 pub(super) struct Rebalance {
     pub next_look: Time,

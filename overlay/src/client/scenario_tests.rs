@@ -9,11 +9,11 @@ use sage_aggregation::{Datum, Time};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
+use crate::client::{ClientConfig, Source, SourceConfig};
+use crate::identity::{Identity, LinkId, NodeId};
+use crate::machine::{Input, Machine, Output};
+use crate::source_protocol::{Act, ErrorCode, Join, Offer, Reply, Request, ServerOffer, Values};
 use crate::wire::{self, Hello, Message};
-use crate::{
-    Act, ClientConfig, ErrorCode, Identity, Input, Join, LinkId, Machine, NodeId, Offer, Output, Reply, Request,
-    ServerOffer, Source, SourceConfig, Values,
-};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/source_scenarios");
 const DEFAULT_TERMS: &str = "default_terms.json";

@@ -12,9 +12,12 @@ use super::ClientConfig;
 use super::connections::ConnectionEvent;
 use super::inputs::{Inputs, Recipients};
 use super::parents::Parents;
-use crate::outbox::Outbox;
+use crate::app::Cue;
+use crate::identity::LinkId;
+use crate::machine::{Input, Machine, Outbox, Output};
+use crate::source_protocol::{ErrorCode, Join, Joined, Refusal, Reply, Request};
 use crate::wire::Message;
-use crate::{Cue, ErrorCode, Input, Join, Joined, LinkId, Machine, Output, Refusal, Reply, Request, Rng, millis};
+use crate::{Rng, millis};
 
 /// How long a source that is finishing waits for an answer that does not come.
 const LAST_WAIT: Duration = Duration::from_secs(10);

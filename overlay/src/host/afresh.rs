@@ -6,8 +6,8 @@ use sage_aggregation::quoted;
 
 use super::HostedApp;
 use super::ballots::Ballots;
-use crate::outbox::Outbox;
-use crate::{Output, Record, SessionResults};
+use crate::machine::{Outbox, Output};
+use crate::show::{Record, SessionResults};
 
 impl HostedApp {
     /// All that the session has come to.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::App;
+use crate::app::App;
 
 #[derive(Debug)]
 pub(super) struct Balance {

@@ -8,11 +8,13 @@ use super::HostedApp;
 use super::holdings::Untold;
 use super::journal::Batch;
 use super::tallies::Tallies;
-use crate::id::{ActionId, hash};
-use crate::outbox::Outbox;
-use crate::recent_map::RecentMap;
+use crate::app::{ActionId, App};
+use crate::collections::RecentMap;
+use crate::identity::{LinkId, NodeId, hash};
+use crate::limits;
+use crate::machine::Outbox;
+use crate::show::{Ballot, Ledger, Record};
 use crate::wire::{BallotRequest, Message, Receipt};
-use crate::{App, Ballot, Ledger, LinkId, NodeId, Record, limits};
 
 pub(super) struct Ballots {
     pub tallies: Tallies,
@@ -60,7 +62,8 @@ pub(super) fn follows(stamp: Option<Stamp>, at: u64, held: &Ballot) -> bool {
 impl HostedApp {
     /// Counts a ballot from now on, or says why not. Its receipt must wait for the disk.
     pub(super) fn cast(&mut self, now: Time, parent: NodeId, request: BallotRequest) -> Result<(), Receipt> {
-        let BallotRequest { source, group, action, stamp, at, round, value } = request;
+        let BallotRequest { source, group, action, stamp, at, claimed_ms, round, value } = request;
+        let at = at - crate::millis(claimed_ms);
         let (app, ledger) = (&self.settings.app, self.journal.ledger());
         let action = app.action(ActionId { group, action }, Kind::Ballot);
         let action = action.filter(|action| value.is_none_or(|value| action.admits(value))).ok_or(Receipt::Unfit)?;

@@ -7,8 +7,10 @@ use sage_aggregation::{Action, Datum, Kind, Time, listed, quoted};
 
 use super::{Host, HostedApp};
 use crate::app::fields::suggest;
-use crate::outbox::Outbox;
-use crate::{Applied, Command, HostRole, Order, Switch, limits, millis};
+use crate::machine::Outbox;
+use crate::show::{Applied, Command, Order, Switch};
+use crate::wire::HostRole;
+use crate::{limits, millis};
 
 impl Host {
     /// `featured` is the highest that any host has published. If the command is refused, nothing has changed.

@@ -5,10 +5,10 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 use super::HostedApp;
-use crate::NodeId;
 use crate::air::AirReport;
+use crate::identity::NodeId;
+use crate::machine::Outbox;
 use crate::membership::Members;
-use crate::outbox::Outbox;
 
 /// The level moves several times at the start of a jam, and the log need not have each step.
 const WARNING_INTERVAL: Duration = Duration::from_secs(2);

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use sage_aggregation::Named;
 
 use super::HostedApp;
-use crate::app::Group;
-use crate::outbox::Outbox;
+use crate::app::{Cue, Group};
+use crate::machine::Outbox;
+use crate::show::{Command, Switch};
 use crate::wire::{CueChange, GroupCues, Message, TimedCue};
-use crate::{Command, Cue, Switch};
 
 impl HostedApp {
     /// The switch that a cue order sets.

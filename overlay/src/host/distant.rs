@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::NodeId;
+use crate::identity::NodeId;
 
 /// A server is distant once its delay has been above the first for [`PERSISTENCE`], and until it is below the second.
 const DELAYS: [Duration; 2] = [Duration::from_millis(45), Duration::from_millis(35)];

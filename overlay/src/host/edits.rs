@@ -8,12 +8,13 @@ use super::HostedApp;
 use super::balance::Balance;
 use super::hosted_app::app_file_hash;
 use super::tallies::Tallies;
-use crate::app::Group;
-use crate::holder::CellSummaries;
-use crate::tickets::TicketHashes;
+use crate::app::{App, Group};
+use crate::host::LocalSetup;
+use crate::identity::tickets::TicketHashes;
+use crate::serving::holder::CellSummaries;
+use crate::show::{Forced, Switch};
 use crate::wire::settings::Settings;
 use crate::wire::table::{Assignment, Table};
-use crate::{App, Forced, LocalSetup, Switch};
 
 impl HostedApp {
     /// Goes on with `app`.

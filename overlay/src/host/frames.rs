@@ -7,10 +7,10 @@ use sage_aggregation::{Control, Frame, GroupFrame, Kind, Named, Situation, Time}
 
 use super::standby::Bridge;
 use super::{HostedApp, totals};
-use crate::id::ActionId;
-use crate::outbox::Outbox;
-use crate::wire::{Message, StandbyMessage};
-use crate::{Finished, HostRole, Output, millis};
+use crate::app::ActionId;
+use crate::machine::{Finished, Outbox, Output};
+use crate::millis;
+use crate::wire::{HostRole, Message, StandbyMessage};
 
 impl HostedApp {
     pub fn deadline(&self) -> Time {

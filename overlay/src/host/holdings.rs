@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use sage_aggregation::{Datum, SourceKey};
 
 use super::HostedApp;
-use crate::outbox::Outbox;
+use crate::identity::LinkId;
+use crate::limits;
+use crate::machine::Outbox;
 use crate::wire::{Holding, Message};
-use crate::{LinkId, limits};
 
 /// Sources whose parents have news to come. A vote costs the same however many questions its voter has answered, since
 /// only a join has all of them sent.

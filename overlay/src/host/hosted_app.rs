@@ -22,20 +22,19 @@ use super::speeds::Speeds;
 use super::standby::{Bridge, Succession, Surroundings};
 use super::standings::Standings;
 use super::{HostConfig, Hosting};
+use crate::adapt::AdapterMaker;
 use crate::air::AirController;
-use crate::desk_token::token_hash;
-use crate::holder::CellSummaries;
-use crate::id::hash;
+use crate::app::{App, Cue};
+use crate::identity::tickets::TicketHashes;
+use crate::identity::{Identity, LinkId, NodeId, hash, token_hash};
+use crate::machine::{Outbox, Output};
 use crate::membership::Membership;
-use crate::outbox::Outbox;
-use crate::tickets::TicketHashes;
+use crate::serving::holder::CellSummaries;
+use crate::serving::holder::Coverage;
+use crate::show::{Controls, DeskNotice, KeyControls, Switch};
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::{Assignment, Table};
-use crate::wire::{self, CueChange, Gossip, GroupCues, Message, OperatorPress, Report};
-use crate::{
-    AdapterMaker, App, Controls, Coverage, Cue, DeskNotice, HostingStatus, Identity, KeyControls, LinkId, NodeId,
-    Output, Switch,
-};
+use crate::wire::{self, CueChange, Gossip, GroupCues, HostingStatus, Message, OperatorPress, Report};
 
 /// An app as its host alone knows it.
 #[derive(Clone, Debug, Serialize)]

@@ -5,10 +5,12 @@ use smallvec::SmallVec;
 
 use super::HostedApp;
 use crate::app::Assign;
-use crate::outbox::Outbox;
-use crate::recent_map::RecentMap;
+use crate::collections::RecentMap;
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::Outbox;
+use crate::show::{Member, Record};
 use crate::wire::{JoinRequest, Message, Receipt};
-use crate::{LinkId, Member, NodeId, Record, limits};
 
 /// Parents and credentials that are remembered for one source. A further one replaces the oldest.
 const PARENTS: usize = 32;

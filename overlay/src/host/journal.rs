@@ -1,17 +1,16 @@
 //! A hosted app's ledger on its way to the disk and to the other host, and the answers that wait for it to get there.
 
 use std::collections::VecDeque;
-use std::time::Duration;
 
 use sage_aggregation::Time;
 
 use super::standby::Mirror;
-use crate::outbox::Outbox;
+use crate::identity::LinkId;
+use crate::limits;
+use crate::machine::{Outbox, Output};
+use crate::show::{Ledger, Record, Run, Switch};
+use crate::timeouts::MIRROR_TIMEOUT;
 use crate::wire::{Holding, Message, Receipt, StandbyMessage};
-use crate::{Ledger, LinkId, Output, Record, Run, Switch, limits};
-
-/// How long an answer waits for the other host's disk.
-const MIRROR_TIMEOUT: Duration = Duration::from_millis(1400);
 
 pub(super) struct Journal {
     ledger: Ledger,

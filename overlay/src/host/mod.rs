@@ -38,11 +38,15 @@ pub(crate) use self::hosted_app::HostedApp;
 pub use self::script_results::AlgorithmMaker;
 pub(crate) use self::standby::Surroundings;
 pub(crate) use self::tallies::Tallies;
+use crate::adapt::AdapterMaker;
+use crate::app::App;
+use crate::identity::{Identity, NodeId};
+use crate::machine::Outbox;
 use crate::membership::Membership;
-use crate::outbox::Outbox;
+use crate::show::Ledger;
 use crate::wire::Gossip;
 use crate::wire::settings::AppTag;
-use crate::{AdapterMaker, App, Identity, Ledger, NodeId, OwnPages};
+use crate::wire::settings::OwnPages;
 
 /// Gossip is not kept for latecomers. They get settings on their first link, or else from a repeat.
 const REPUBLISH_INTERVAL: Duration = Duration::from_secs(20);

@@ -7,8 +7,9 @@ use sage_aggregation::{Time, quoted};
 use sage_qos::Rules;
 
 use super::HostedApp;
+use crate::app::App;
 use crate::membership::Members;
-use crate::{App, DeskNotice, Remedy};
+use crate::show::{DeskNotice, Remedy};
 
 /// A server that joins and a group that is added take a moment to be placed. That is no fault.
 const SHORTFALL_DELAY: Duration = Duration::from_secs(3);

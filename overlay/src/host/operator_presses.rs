@@ -5,11 +5,12 @@ use std::sync::Arc;
 use sage_aggregation::{Action, Datum, Frame, Kind, Outcome, PressWindow, SourceKey, Time, quoted};
 
 use super::HostedApp;
-use crate::id::ActionId;
-use crate::outbox::Outbox;
+use crate::app::ActionId;
+use crate::limits;
+use crate::machine::Outbox;
+use crate::show::Command;
 use crate::source_protocol::read_value;
-use crate::wire::{OperatorPress, StandbyMessage};
-use crate::{Command, HostRole, limits};
+use crate::wire::{HostRole, OperatorPress, StandbyMessage};
 
 /// The source that a script sees the operator as.
 const OPERATOR: SourceKey = SourceKey(0);

@@ -3,7 +3,7 @@
 use sage_aggregation::{Action, Datum, Kind, Time, quoted};
 
 use super::HostedApp;
-use crate::{Command, Fade, Forced, Order, Switch};
+use crate::show::{Command, Fade, Forced, Order, Switch};
 
 impl HostedApp {
     /// The switch that a freeze, an override or a release sets for one result.

@@ -16,11 +16,12 @@ use super::hop_budget::HopBudget;
 use super::speeds::Speeds;
 use crate::air::Level;
 use crate::app::Group;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::Outbox;
 use crate::membership::Membership;
-use crate::outbox::Outbox;
+use crate::millis;
 use crate::wire::Message;
 use crate::wire::table::{Amendment, Assignment, CELLS, Cells, Table};
-use crate::{LinkId, NodeId, millis};
 
 /// The time that each stage of a tick is given.
 #[derive(Default)]
@@ -272,7 +273,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::Identity;
+    use crate::identity::Identity;
 
     fn nodes(count: u8) -> Vec<NodeId> {
         (0..count).map(|seed| Identity::from_secret([seed; 32]).id()).collect()

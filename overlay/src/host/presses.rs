@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use sage_aggregation::{Action, Kind, Outcome, PressWindow, SourceKey, Stamp, Summary, Time};
 
-use crate::id::ActionId;
-use crate::recent_map::RecentMap;
+use crate::app::{ActionId, App};
+use crate::collections::RecentMap;
+use crate::limits;
 use crate::wire::{PressNumber, PressRequest, Receipt};
-use crate::{App, limits};
 
 #[derive(Debug, Default)]
 pub(super) struct Presses {

@@ -3,11 +3,11 @@
 use sage_aggregation::{Kind, Time};
 
 use super::{Host, HostedApp};
-use crate::id::ActionId;
-use crate::outbox::Outbox;
+use crate::app::ActionId;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::Outbox;
 use crate::wire::settings::AppTag;
 use crate::wire::{HostRequest, Message, PressRequest, Receipt};
-use crate::{LinkId, NodeId};
 
 impl Host {
     pub fn on_requests(

@@ -4,10 +4,11 @@ use sage_aggregation::{Datum, Time, quoted};
 use serde::Serialize;
 
 use super::HostedApp;
-use crate::app::Scene;
 use crate::app::fields::suggest;
+use crate::app::{Scene, SceneOutline};
+use crate::show::{Command, CurrentScene, Order, Switch};
+use crate::wire::HostRole;
 use crate::wire::table::{PublishedControls, PublishedScene};
-use crate::{Command, CurrentScene, HostRole, Order, SceneOutline, Switch};
 
 /// One scene, as the operator sees it.
 #[derive(Clone, Debug, Serialize)]
@@ -201,8 +202,10 @@ impl HostedApp {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::HostConfig;
-    use crate::{App, Hosting, Identity, wire};
+    use crate::app::App;
+    use crate::host::{HostConfig, Hosting};
+    use crate::identity::Identity;
+    use crate::wire;
 
     #[test]
     fn settings_never_have_the_correct_answer() {

@@ -6,13 +6,11 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Algorithm, Decider, Decision, Kind, Named, Outcome, Situation, Summary, Time, quoted};
 
-use crate::Controls;
-use crate::app::{AppAction, Group};
-use crate::id::{ActionId, hash};
-use crate::job::{JobKey, JobPacer, Product, Stage};
-use crate::outbox::Outbox;
+use crate::app::{ActionId, App, AppAction, Group};
+use crate::identity::hash;
+use crate::machine::{Finished, Job, JobKey, JobPacer, Outbox, Output, Product, Stage};
+use crate::show::Controls;
 use crate::wire::settings::Settings;
-use crate::{App, Finished, Job, Output};
 
 /// The time between two lines in the log about one action, and how long a fault stays in view after its last time.
 const WARN_EVERY: Duration = Duration::from_secs(10);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::NodeId;
+use crate::identity::NodeId;
 use crate::wire::table::Assignment;
 
 /// The speed of a holder that is as its class says.

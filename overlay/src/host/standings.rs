@@ -3,9 +3,10 @@
 use sage_aggregation::{Leader, SourceKey, Time, quoted};
 
 use super::HostedApp;
-use crate::scoreboard::Scoreboard;
+use crate::limits;
+use crate::show::{Nickname, Record, Scoreboard};
+use crate::source_protocol::Standing;
 use crate::wire::Receipt;
-use crate::{Nickname, Record, Standing, limits};
 
 /// As many as an operator could look through.
 const LISTED_NICKNAMES: usize = 1000;

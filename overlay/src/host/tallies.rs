@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use sage_aggregation::{Action, Histogram, Kind, SourceKey, Summary, Value};
 
-use crate::{App, Ballot, Ledger};
+use crate::app::App;
+use crate::show::{Ballot, Ledger};
 
 impl Ballot {
     /// Whether the app still has the ballot's group, action and value.

@@ -2,7 +2,8 @@
 
 use sage_aggregation::{Datum, Frame, Kind, Named, Outcome};
 
-use crate::{App, Controls};
+use crate::app::App;
+use crate::show::Controls;
 
 /// The totals of `last`, with the presses of `frame`. Presses that the operator holds back are left out.
 pub(super) fn add_presses(app: &App, controls: &Controls, last: &Frame, frame: &Frame) -> Named<Named<Outcome>> {

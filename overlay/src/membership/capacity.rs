@@ -5,7 +5,7 @@ use std::time::Duration;
 use sage_aggregation::Time;
 use sage_qos::{Class, Proposal};
 
-use crate::outbox::Outbox;
+use crate::machine::Outbox;
 
 /// Overloaded ticks less than this apart are one overload, and an overload this long is not a passing rush.
 const SUSTAINED: Duration = Duration::from_secs(20);

@@ -7,10 +7,11 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 use super::{Links, Members};
-use crate::outbox::Outbox;
+use crate::identity::NodeId;
+use crate::machine::Outbox;
 use crate::wire::Announcement;
 use crate::wire::settings::{AppTag, Settings, Signed};
-use crate::{NodeId, limits, millis};
+use crate::{limits, millis};
 
 /// Settings lapse when their host has been silent for this long.
 const SETTINGS_TTL: Duration = Duration::from_secs(30);

@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 use sage_aggregation::Time;
 
 use super::Links;
-use crate::outbox::Outbox;
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::{Outbox, Output};
 use crate::wire::{Message, Relay};
-use crate::{LinkId, NodeId, Output, limits};
 
 pub(crate) struct Circuits {
     me: NodeId,

@@ -8,8 +8,9 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::{Links, Members};
-use crate::outbox::Outbox;
-use crate::{LinkId, NodeId, limits};
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::Outbox;
 
 /// How long an address is tried after it was last found. Discovery reports it again for as long as it is there.
 const HINT_TTL: Duration = Duration::from_secs(600);

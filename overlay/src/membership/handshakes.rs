@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::outbox::Outbox;
+use crate::identity::{LinkId, NetworkKey, NodeId};
+use crate::limits;
+use crate::machine::{Outbox, Output};
 use crate::wire::{self, Hello, Message};
-use crate::{LinkId, NetworkKey, NodeId, Output, limits};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

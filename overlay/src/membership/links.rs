@@ -6,10 +6,11 @@ use std::time::Duration;
 use sage_aggregation::{Keyed, Time};
 
 use super::rtt::{Offset, RttEstimator};
-use crate::outbox::Outbox;
-use crate::token_bucket::TokenBucket;
+use crate::collections::TokenBucket;
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::Outbox;
 use crate::wire::{Message, Ping};
-use crate::{LinkId, NodeId, limits};
 
 const PING_INTERVAL: Duration = Duration::from_millis(400);
 /// After this much silence, work is routed around a link. It stays open, because on bad Wi-Fi it
@@ -25,7 +26,7 @@ pub(crate) struct Links {
     /// Each node's links, oldest first. Two nodes that dial each other at once have two, until one goes unneeded.
     by_node: BTreeMap<NodeId, Vec<LinkId>>,
     /// What a full channel adds to every time-out.
-    pub patience: Duration,
+    pub slack: Duration,
 }
 
 pub(crate) struct Link {
@@ -48,7 +49,7 @@ pub(crate) struct Link {
 
 impl Links {
     pub fn new(me: NodeId) -> Self {
-        Self { me, links: Keyed::default(), by_node: BTreeMap::new(), patience: Duration::ZERO }
+        Self { me, links: Keyed::default(), by_node: BTreeMap::new(), slack: Duration::ZERO }
     }
 
     pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, opened: Time, is_relayed: bool, out: &mut Outbox) {
@@ -83,7 +84,7 @@ impl Links {
     /// Notes that a message arrived, and says from whom, unless the link has flooded.
     pub fn on_message(&mut self, now: Time, id: LinkId) -> Option<NodeId> {
         let link = self.links.get_mut(&id)?;
-        if !link.is_responsive(now - self.patience) {
+        if !link.is_responsive(now - self.slack) {
             link.steady = now;
         }
         link.heard = now;
@@ -116,7 +117,7 @@ impl Links {
                 link.needed = now;
             }
             let replaced = self.by_node[&link.node].iter().rev().skip(limits::SERVER_LINKS).any(|&old| old == id);
-            let patient = now - 2 * self.patience;
+            let patient = now - 2 * self.slack;
             let is_over = patient - link.answered >= CLOSE_TIMEOUT || patient - link.needed >= IDLE_TIMEOUT;
             if link.flooded || replaced || is_over {
                 expired.push(id);
@@ -160,7 +161,7 @@ impl Links {
     }
 
     pub fn is_responsive(&self, now: Time, id: LinkId) -> bool {
-        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now - self.patience))
+        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now - self.slack))
     }
 
     pub fn offset(&self, id: LinkId) -> Option<Offset> {

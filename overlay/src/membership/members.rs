@@ -8,9 +8,11 @@ use sage_aggregation::{Time, plain_line, quoted};
 use sage_qos::{Proposal, TaskId};
 
 use super::networks::Networks;
-use crate::outbox::Outbox;
+use crate::identity::NodeId;
+use crate::limits;
+use crate::machine::Outbox;
+use crate::show::DeskNotice;
 use crate::wire::{Beacon, MemberInfo, Message};
-use crate::{DeskNotice, NodeId, limits};
 
 /// How long a suspect has to speak up.
 const SUSPICION_TIMEOUT: Duration = Duration::from_millis(1500);

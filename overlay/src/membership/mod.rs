@@ -34,10 +34,11 @@ pub(crate) use self::members::Members;
 use self::relays::{Attempt, Relays};
 pub(crate) use self::rtt::Offset;
 use self::selection::Selection;
-use crate::outbox::Outbox;
+use crate::identity::{LinkId, NetworkKey, NodeId};
+use crate::machine::{Outbox, Output};
 use crate::wire::settings::AppTag;
-use crate::wire::{Announcement, Beacon, Gossip, MemberInfo, Message, Relay};
-use crate::{LinkId, NetworkKey, NodeId, Output, TableStatus, limits, millis};
+use crate::wire::{Announcement, Beacon, Gossip, MemberInfo, Message, Relay, TableStatus};
+use crate::{limits, millis};
 
 /// The address of the far end of a circuit is not known.
 pub(crate) const RELAYED: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
@@ -220,7 +221,7 @@ impl Membership {
     /// Drops the members that have gone silent. Their addresses stay as hints.
     pub fn expire_members(&mut self, now: Time, out: &mut Outbox) {
         self.links.all().for_each(|link| self.members.heard_on_link(link.node, link.heard));
-        for (node, addresses) in self.members.expire(now - self.links.patience, out) {
+        for (node, addresses) in self.members.expire(now - self.links.slack, out) {
             addresses.into_iter().for_each(|address| self.dialer.lost(now, address, node));
         }
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::{Links, Members};
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
 use crate::wire::Beacon;
-use crate::{LinkId, NodeId, limits};
 
 /// How long a dial has before a relay is asked.
 const DIAL_GRACE: Duration = Duration::from_secs(1);
@@ -41,7 +42,7 @@ impl Relays {
         };
         self.searches.retain(|node, _| needed.contains(node) && is_wanted(node));
         let attempt = |&host: &NodeId| {
-            let first = Search { attempts: 0, next: now + DIAL_GRACE + 2 * links.patience };
+            let first = Search { attempts: 0, next: now + DIAL_GRACE + 2 * links.slack };
             let search = self.searches.entry(host).or_insert(first);
             if links.responsive_to(now, host).is_some() {
                 search.attempts = 0;
@@ -56,7 +57,7 @@ impl Relays {
                 choices.retain(is_serving);
             }
             let choice = choices.swap_remove(search.attempts.checked_rem(choices.len())?);
-            search.next = now + RETRY + 2 * links.patience;
+            search.next = now + RETRY + 2 * links.slack;
             search.attempts += 1;
             Some(choice)
         };

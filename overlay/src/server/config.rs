@@ -2,7 +2,9 @@
 
 use sage_qos::{Class, Rules};
 
-use crate::{AdapterMaker, Hosting, Identity, NetworkKey};
+use crate::adapt::AdapterMaker;
+use crate::host::Hosting;
+use crate::identity::{Identity, NetworkKey};
 
 /// How a [`crate::Server`] starts.
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sage_qos::{Class, Pool, Rules, Weights};
 
-use crate::NodeId;
+use crate::identity::NodeId;
 use crate::membership::Members;
 use crate::wire::Beacon;
 use crate::wire::table::{self, Assignment};

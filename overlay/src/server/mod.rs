@@ -15,13 +15,15 @@ use sage_qos::{Proposal, Rules};
 pub use self::config::ServerConfig;
 use self::timers::Timers;
 use crate::host::{Host, HostConfig, HostedApp, Surroundings};
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::{Input, Machine, Outbox, Output};
 use crate::membership::{LinkEvent, Membership, RELAYED};
-use crate::outbox::Outbox;
-use crate::served_app::{ServedApp, ServedApps};
+use crate::serving::{ServedApp, ServedApps};
 use crate::sessions::{Context, Encoding, Received, Sessions};
+use crate::show::Applied;
 use crate::wire::settings::AppTag;
 use crate::wire::{self, Batch, Message};
-use crate::{Applied, Input, LinkId, Machine, NodeId, Output, limits};
 
 /// The state machine of a server.
 pub struct Server {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use sage_aggregation::{Datum, Time};
 
 use super::Server;
-use crate::{Applied, Command, Order, Output};
+use crate::machine::Output;
+use crate::show::{Applied, Command, Order};
 
 /// How long a server that has handed over goes on, so that the new host gets its sources' values.
 const HANDOVER_TIME: Duration = Duration::from_millis(700);

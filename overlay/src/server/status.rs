@@ -9,14 +9,16 @@ use sage_qos::{TaskId, View};
 
 use super::Server;
 use super::explain::{self, Held};
-use crate::served_app::ServedApp;
+use crate::app::{App, Outline};
+use crate::host::HostView;
+use crate::identity::NodeId;
+use crate::limits;
+use crate::serving::ServedApp;
+use crate::serving::holder::Work;
 use crate::sessions::host_url;
-use crate::wire::Beacon;
+use crate::show::{DeskNotice, SessionResults};
 use crate::wire::table::Assignment;
-use crate::{
-    AirStatus, App, AppStatus, DeskNotice, HostView, NodeId, NodeStatus, Outline, SeatStatus, SessionResults, Status,
-    TableStatus, TaskStatus, Work, limits,
-};
+use crate::wire::{AirStatus, AppStatus, Beacon, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
 
 impl Server {
     /// What the server has done as a holder.
@@ -45,7 +47,7 @@ impl Server {
     }
 
     /// The server's role for each app that it hosts.
-    pub fn hosting(&self) -> Vec<crate::HostingStatus> {
+    pub fn hosting(&self) -> Vec<crate::wire::HostingStatus> {
         self.host.iter().map(|hosted| hosted.hosting_status()).collect()
     }
 

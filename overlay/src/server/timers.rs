@@ -9,8 +9,8 @@ use sage_aggregation::Time;
 
 use super::Server;
 use crate::host::HostedApp;
+use crate::machine::{Machine, Output};
 use crate::sessions::Sessions;
-use crate::{Machine, Output};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// The delay from a request for upkeep until it runs, so that a burst of changes is dealt with at once.
@@ -69,7 +69,7 @@ impl Server {
         self.with_sessions(now, Sessions::report_air);
         self.deliver_local(now);
         let Self { membership, sessions, apps, host, out, .. } = self;
-        membership.links.patience = sessions.patience(now);
+        membership.links.slack = sessions.patience(now);
         apps.iter_mut().for_each(|app| app.host_link.follow_queue(now, sessions.queue_delay()));
         membership.expire_members(now, out);
         host.suspect_silent_members(now, membership, out);

@@ -2,10 +2,12 @@
 
 use sage_aggregation::{SourceKey, listed, quoted};
 
-use crate::id::hash;
-use crate::served_app::ServedApps;
+use crate::app::App;
+use crate::identity::{hash, tickets, typed};
+use crate::limits;
+use crate::serving::ServedApps;
+use crate::source_protocol::{ErrorCode, Join, Refusal};
 use crate::wire::settings::Settings;
-use crate::{App, ErrorCode, Join, Refusal, limits, tickets, typed};
 
 /// Checks a join. It returns the key of the source, and the group that the join names, if it names one.
 pub(super) fn check(apps: &ServedApps, join: &Join) -> Result<(SourceKey, Option<u8>), Refusal> {

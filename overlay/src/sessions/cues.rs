@@ -9,11 +9,13 @@ use sage_aggregation::{Keyed, Time};
 use super::rollout::{Pace, Rollout};
 use super::session::Session;
 use super::{Context, Roster, Sessions};
-use crate::host_link::HostLink;
+use crate::app::Cue;
+use crate::identity::LinkId;
+use crate::machine::Outbox;
 use crate::membership::Members;
-use crate::outbox::Outbox;
+use crate::serving::host_link::HostLink;
+use crate::source_protocol::Reply;
 use crate::wire::{CueChange, TimedCue};
-use crate::{Cue, LinkId, Reply};
 
 /// Cues a second to the whole room, in the long run. A game that sent one with every frame would otherwise fill the
 /// channel.

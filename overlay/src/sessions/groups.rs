@@ -5,9 +5,11 @@ use sage_aggregation::{SourceKey, Time};
 use super::offers::Ranking;
 use super::session::Participant;
 use super::{Context, Sessions, admission};
-use crate::parent::{GroupMember, Pending};
+use crate::app::App;
+use crate::identity::LinkId;
+use crate::serving::parent::{GroupMember, Pending};
+use crate::source_protocol::{ErrorCode, Refusal, Reply};
 use crate::wire::{HostRequest, JoinRequest, Receipt};
-use crate::{App, ErrorCode, LinkId, Refusal, Reply};
 
 impl Participant {
     /// What tells the host that this source, which is in, is at this server.

@@ -7,10 +7,11 @@ use sage_aggregation::{Datum, Keyed, Named, Time};
 use super::rollout::Pace;
 use super::session::{Participant, Session};
 use super::{Context, Roster, Sessions};
-use crate::host_link::HostLink;
-use crate::outbox::Outbox;
+use crate::identity::LinkId;
+use crate::machine::Outbox;
+use crate::serving::host_link::HostLink;
+use crate::source_protocol::{Reply, Standing};
 use crate::wire::Holding;
-use crate::{LinkId, Reply, Standing};
 
 #[derive(Default)]
 pub(super) struct Held {

@@ -6,11 +6,12 @@ use sage_aggregation::{Action, Kind, Time, listed, quoted};
 
 use super::session::Participant;
 use super::{Context, Roster, Sessions};
-use crate::parent::{GroupMember, Pending};
-use crate::served_app::ServedApp;
-use crate::source_protocol::read_value;
+use crate::identity::LinkId;
+use crate::limits;
+use crate::serving::ServedApp;
+use crate::serving::parent::{GroupMember, Pending};
+use crate::source_protocol::{Act, ErrorCode, Occasion, Refusal, Reply, Request, Standing, Values, read_value};
 use crate::wire::{BallotRequest, HostRequest, PressNumber, PressRequest, Receipt};
-use crate::{Act, ErrorCode, LinkId, Occasion, Refusal, Reply, Request, Standing, Values, limits, millis};
 
 impl Sessions {
     pub(super) fn on_input(&mut self, cx: &mut Context<'_>, link: LinkId, request: Request) -> Result<(), Refusal> {
@@ -186,7 +187,8 @@ fn forward<'a>(
         _ => {
             let round = round.or_else(|| host_link.table()?.rounds.get(&name).copied());
             let round = round.unwrap_or_else(|| roster().terms.round(&name));
-            let ballot = BallotRequest { source, group, action: index, stamp, at: now - millis(age_ms), round, value };
+            let ballot =
+                BallotRequest { source, group, action: index, stamp, at: now, claimed_ms: age_ms, round, value };
             (HostRequest::Ballot(ballot), Some((name, datum.unwrap_or_default())))
         }
     };

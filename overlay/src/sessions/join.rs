@@ -5,11 +5,13 @@ use super::offers::Ranking;
 use super::session::Participant;
 use super::{Context, Roster, Sessions, admission};
 use crate::app::Assign;
-use crate::parent::Pending;
-use crate::served_app::{AppChange, ServedApp};
+use crate::identity::LinkId;
+use crate::serving::parent::Pending;
+use crate::serving::{AppChange, ServedApp};
+use crate::source_protocol::{ErrorCode, Join, Refusal, Reply};
 use crate::wire::settings::Settings;
 use crate::wire::{HostRequest, JoinRequest};
-use crate::{ErrorCode, Join, LinkId, Refusal, Reply, limits, millis};
+use crate::{limits, millis};
 
 impl Sessions {
     pub fn on_app_changes(&mut self, cx: &mut Context<'_>, changes: Vec<AppChange>) {

@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::token_bucket::TokenBucket;
-use crate::{Join, LinkId, limits};
+use crate::collections::TokenBucket;
+use crate::identity::LinkId;
+use crate::limits;
+use crate::source_protocol::Join;
 
 #[derive(Default)]
 pub(super) struct JoinThrottle {

@@ -34,14 +34,16 @@ use self::session::{Participant, Session};
 use self::terms::Terms;
 use self::traffic::Traffic;
 use crate::air::DelayMeter;
+use crate::app::App;
+use crate::collections::RecentMap;
+use crate::identity::LinkId;
+use crate::limits;
+use crate::machine::{Outbox, Output};
 use crate::membership::Members;
-use crate::outbox::Outbox;
-use crate::recent_map::RecentMap;
-use crate::served_app::ServedApps;
-use crate::source_protocol::check_size;
+use crate::serving::ServedApps;
+use crate::source_protocol::{Act, ErrorCode, Refusal, Reply, Request, check_size};
 use crate::wire::settings::AppTag;
 use crate::wire::{self, Message};
-use crate::{Act, App, ErrorCode, LinkId, Output, Refusal, Reply, Request, limits};
 
 /// Messages to many sources leave in small bursts at this interval, so that they make no queue.
 const PACE_INTERVAL: Duration = Duration::from_millis(10);

@@ -3,10 +3,12 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::{Context, Sessions};
-use crate::host_link::HostLink;
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
 use crate::membership::Members;
+use crate::serving::host_link::HostLink;
+use crate::source_protocol::{Offer, Refusal, Reply, Request, ServerOffer};
 use crate::wire::Beacon;
-use crate::{LinkId, NodeId, Offer, Refusal, Reply, Request, ServerOffer, limits};
 
 /// How many times as many sources a server should have as an equal one whose link to the host is slow.
 const NEAR_ADVANTAGE: u32 = 16;

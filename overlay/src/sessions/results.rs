@@ -8,9 +8,12 @@ use sage_aggregation::{Frame, GroupFrame, Keyed, Kind, Time};
 
 use super::session::Session;
 use crate::air::Level;
-use crate::outbox::Outbox;
-use crate::served_app::ServedApp;
-use crate::{App, LinkId, Reply, app, millis};
+use crate::app::App;
+use crate::identity::LinkId;
+use crate::machine::Outbox;
+use crate::serving::ServedApp;
+use crate::source_protocol::Reply;
+use crate::{app, millis};
 
 pub(super) const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 

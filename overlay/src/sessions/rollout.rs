@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use crate::LinkId;
 use crate::air::JAM_DELAY;
+use crate::identity::LinkId;
 
 /// Terms a second on a calm channel. More would hold up a tick.
 const CALM_RATE: f64 = 12_800.0;

@@ -9,12 +9,12 @@ use sage_aggregation::{SourceKey, Stamp, Time};
 use super::cues::SentCue;
 use super::holdings::Held;
 use crate::air::{Level, LinkDelay};
-use crate::id::hash;
-use crate::outbox::Outbox;
-use crate::source_protocol::check_size;
-use crate::token_bucket::TokenBucket;
+use crate::collections::TokenBucket;
+use crate::identity::{LinkId, hash};
+use crate::limits;
+use crate::machine::{Outbox, Output};
+use crate::source_protocol::{ErrorCode, Join, Refusal, Reply, Request, check_size};
 use crate::wire::{self, Message};
-use crate::{ErrorCode, Join, LinkId, Output, Refusal, Reply, Request, limits};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How many times as rare the heartbeats of a spare link are.

@@ -12,12 +12,14 @@ use super::session::Session;
 use super::{Context, Sessions};
 use crate::air::Level;
 use crate::app::Assign;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::Outbox;
 use crate::membership::Members;
-use crate::outbox::Outbox;
-use crate::served_app::ServedApp;
+use crate::serving::ServedApp;
+use crate::source_protocol::{Joined, Reply};
 use crate::wire::settings::Settings;
 use crate::wire::table::PublishedControls;
-use crate::{Joined, LinkId, NodeId, Reply, limits, millis};
+use crate::{limits, millis};
 
 /// What can change in the terms of a running app.
 #[derive(Default, PartialEq)]

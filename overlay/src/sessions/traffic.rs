@@ -8,11 +8,13 @@ use super::results::SHORTEST_PAUSE;
 use super::session::{SPARE_QUIET, Session};
 use super::{Context, Roster, Sessions};
 use crate::air::{AirReport, LONGEST_PROBE, Level, Loads, QUEUE_DELAY, probe_gain};
-use crate::outbox::Outbox;
-use crate::parent::GroupMember;
-use crate::served_app::ServedApp;
+use crate::identity::LinkId;
+use crate::machine::Outbox;
+use crate::millis;
+use crate::serving::ServedApp;
+use crate::serving::parent::GroupMember;
+use crate::source_protocol::Reply;
 use crate::wire::Message;
-use crate::{LinkId, Reply, millis};
 
 const ESTIMATE_INTERVAL: Duration = Duration::from_secs(1);
 /// A server stops probing by itself once it has added this much to the queue.

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 pub use self::standing::Standing;
-use crate::{Cue, NodeId, limits};
+use crate::app::{Cue, GroupLook};
+use crate::identity::NodeId;
+use crate::limits;
 
 /// What a source says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -221,21 +223,6 @@ pub struct Joined {
     /// The path or the URL of the app's own page for phones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub controller: Option<String>,
-}
-
-/// How a group is shown.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct GroupLook {
-    /// What sources and frames call the group.
-    pub name: String,
-    /// Shown instead of the name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label: Option<String>,
-    /// The colour, as `#rgb` or `#rrggbb`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub color: Option<String>,
 }
 
 /// What a server knows that helps a source find its place.

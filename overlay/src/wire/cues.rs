@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sage_aggregation::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::Cue;
+use crate::app::Cue;
 
 /// A cue that stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]

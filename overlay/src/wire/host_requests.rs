@@ -4,7 +4,7 @@ use sage_aggregation::{Datum, Named, SourceKey, Stamp, Time, Value};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
-use crate::Standing;
+use crate::source_protocol::Standing;
 
 /// Something that only the host can do for a source. Sending one again is harmless.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,8 +30,11 @@ pub(crate) struct BallotRequest {
     pub group: u8,
     pub action: u8,
     pub stamp: Option<Stamp>,
-    /// When the voter acted: by the parent's clock while the request waits, and by the host's on the wire.
+    /// When the voter acted, as far as the link's measured delay shows it. It is by the parent's clock while the request
+    /// waits, and by the host's on the wire.
     pub at: Time,
+    /// How much earlier than `at` the voter claims to have acted. The claim only orders the voter's own ballots.
+    pub claimed_ms: u32,
     /// The round that the voter saw, or 0 if they saw none. For a simple source it is the parent's, when the ballot came.
     pub round: u64,
     pub value: Option<Value>,

@@ -10,8 +10,7 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::settings::{AppTag, Signed};
 use super::{decode, encode};
-use crate::key::Proof;
-use crate::{NetworkKey, NodeId};
+use crate::identity::{NetworkKey, NodeId, Proof};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Hello {

@@ -11,6 +11,7 @@ mod relay;
 mod reports;
 pub(crate) mod settings;
 mod standby;
+mod status;
 pub(crate) mod table;
 mod values;
 
@@ -29,10 +30,13 @@ pub(crate) use self::relay::Relay;
 pub(crate) use self::reports::{Report, Slice, Validity};
 use self::settings::AppTag;
 pub(crate) use self::standby::{Claim, OperatorPress, Pairing, StandbyMessage};
+pub use self::status::{
+    AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
+};
 use self::table::{Amendment, Table};
 pub(crate) use self::values::{Batch, Event};
 use crate::air::AirReport;
-use crate::{Reply, Request, Status};
+use crate::source_protocol::{Reply, Request};
 
 /// Everything that travels on a link.
 #[derive(Clone, Debug, Serialize, Deserialize)]

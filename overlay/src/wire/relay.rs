@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::NodeId;
+use crate::identity::NodeId;
 
 /// A message about one circuit. Its number is known only to the two ends of the link that it is sent on.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::settings::AppTag;
 use super::table::{self, Cells};
-use crate::NodeId;
+use crate::identity::NodeId;
 
 /// Summaries of one group's cells.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use sage_qos::{Task, TaskId};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::id::hash;
-use crate::tickets::TicketHashes;
-use crate::{App, Identity, NodeId, limits, wire};
+use crate::app::App;
+use crate::identity::tickets::TicketHashes;
+use crate::identity::{Identity, NodeId, hash};
+use crate::{limits, wire};
 
 /// Names one layout of one run of an app. Messages that refer to groups and actions by their index
 /// carry it, so they can never be read against another.

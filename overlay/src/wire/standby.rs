@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 use super::{PressNumber, PressRequest, Report};
-use crate::{Record, Run};
+use crate::show::{Record, Run};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum StandbyMessage {

@@ -6,7 +6,8 @@ use sage_aggregation::{Datum, MAX_CHOICES, SourceKey, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::air::Air;
-use crate::{NodeId, limits};
+use crate::identity::NodeId;
+use crate::limits;
 
 /// The slices of a group.
 pub(crate) const CELLS: usize = 64;

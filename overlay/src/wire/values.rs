@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::settings::AppTag;
-use crate::NodeId;
+use crate::identity::NodeId;
 
 /// Events of one group, from a parent to a holder.
 #[derive(Clone, Debug, Serialize, Deserialize)]

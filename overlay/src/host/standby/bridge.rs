@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Frame, Kind, Time};
 
-use crate::App;
+use crate::app::App;
 
 /// Everybody who can reach a server counts within this time.
 const LONGEST: Duration = Duration::from_secs(4);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use sage_aggregation::quoted;
 
 use super::{HostedApp, Surroundings};
-use crate::wire::{Claim, StandbyMessage};
-use crate::{HostRole, LinkId, NodeId};
+use crate::identity::{LinkId, NodeId};
+use crate::wire::{Claim, HostRole, StandbyMessage};
 
 const CLAIM_INTERVAL: Duration = Duration::from_millis(200);
 

@@ -3,9 +3,8 @@
 use sage_aggregation::quoted;
 
 use super::{HostedApp, Surroundings};
-use crate::HostRole;
-use crate::outbox::Outbox;
-use crate::wire::{PressRequest, Report, StandbyMessage};
+use crate::machine::Outbox;
+use crate::wire::{HostRole, PressRequest, Report, StandbyMessage};
 
 /// How long summaries must last for the holders to find the new host and report to it.
 const SWITCHING_MS: u32 = 200;

@@ -1,11 +1,13 @@
 //! Takes in the other host's records. The active host decides between two that conflict, and the standby keeps the later.
 
 use super::{HostedApp, Surroundings};
-use crate::desk_token::{cue_token_of, token_hash};
+use crate::app::App;
 use crate::host::ballots::follows;
-use crate::outbox::Outbox;
-use crate::tickets::TicketHashes;
-use crate::{App, Ballot, HostRole, Member, Record, Secrets};
+use crate::identity::tickets::TicketHashes;
+use crate::identity::{cue_token_of, token_hash};
+use crate::machine::Outbox;
+use crate::show::{Ballot, Member, Record, Secrets};
+use crate::wire::HostRole;
 
 impl HostedApp {
     pub(super) fn merge(&mut self, records: Vec<Record>, out: &mut Outbox) {

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::{Ledger, LinkId, Record, limits};
+use crate::identity::LinkId;
+use crate::limits;
+use crate::show::{Ledger, Record};
 
 /// Keeps a message well under its limit.
 const RECORDS_PER_MESSAGE: usize = 512;

@@ -22,11 +22,11 @@ pub(super) use self::bridge::Bridge;
 pub(super) use self::mirror::Mirror;
 use self::waking::Doubt;
 use super::HostedApp;
-use crate::host_link::HostLink;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::{Lease, Outbox, Output};
 use crate::membership::Membership;
-use crate::outbox::Outbox;
-use crate::wire::{Message, Pairing, StandbyMessage};
-use crate::{HostRole, Lease, LinkId, NodeId, Output};
+use crate::serving::host_link::HostLink;
+use crate::wire::{HostRole, Message, Pairing, StandbyMessage};
 
 /// How long a host may drive outputs after its last upkeep, if another could take over. The other waits longer than this
 /// and a ping's interval together, so a host that was frozen drives nothing when it wakes.

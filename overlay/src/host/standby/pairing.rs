@@ -5,8 +5,9 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 use super::{HostedApp, Partner, Surroundings};
-use crate::wire::{Message, Pairing, StandbyMessage};
-use crate::{HostRole, LinkId, NodeId, Run};
+use crate::identity::{LinkId, NodeId};
+use crate::show::Run;
+use crate::wire::{HostRole, Message, Pairing, StandbyMessage};
 
 const ASKING_INTERVAL: Duration = Duration::from_millis(500);
 /// How long after an answer a request may still arrive that was sent before it, besides what a full channel adds.
@@ -45,7 +46,7 @@ impl HostedApp {
     ) {
         let (standby, (run, started)) = (self.standby(), self.journal.run_and_start());
         // A request that crossed the answer on a slow link must not begin the pairing again.
-        let is_recent = |partner: &Partner| cx.now - partner.paired < CROSSING_TIME + cx.membership.links.patience;
+        let is_recent = |partner: &Partner| cx.now - partner.paired < CROSSING_TIME + cx.membership.links.slack;
         let has_crossed = self.journal.mirror() == Some(link)
             && offered != Some((run.epoch, self.succession.pairings))
             && self.succession.partner.as_ref().is_some_and(is_recent);
@@ -109,7 +110,7 @@ impl HostedApp {
         if link.is_some() {
             partner.linked = now;
         }
-        if now - partner.linked < SEARCH_TIME && links.patience.is_zero() {
+        if now - partner.linked < SEARCH_TIME && links.slack.is_zero() {
             cx.membership.seek(now, partner.node, &partner.listen, cx.out);
         }
         if let Some(link) = link.filter(|_| partner.ours.replace(state) != Some(state)) {

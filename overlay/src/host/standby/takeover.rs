@@ -5,9 +5,8 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 use super::{HostedApp, Partner, Surroundings};
-use crate::id::hash;
-use crate::wire::{Beacon, Reserve};
-use crate::{HostRole, NodeId};
+use crate::identity::{NodeId, hash};
+use crate::wire::{Beacon, HostRole, Reserve};
 
 /// A device that has been silent for this long, and for what a full channel adds, counts as gone.
 const SILENCE: Duration = Duration::from_millis(1200);
@@ -44,7 +43,7 @@ impl HostedApp {
     pub(super) fn take_over_if_due(&mut self, cx: &mut Surroundings<'_>) {
         let (now, members, catalog) = (cx.now, &cx.membership.members, &cx.membership.catalog);
         let level = cx.host_link.map_or(Duration::ZERO, |host_link| host_link.air().level.patience());
-        let patience = SILENCE + cx.membership.links.patience + 2 * level;
+        let patience = SILENCE + cx.membership.links.slack + 2 * level;
         let audible =
             || members.all().filter(|&(node, _)| node != members.me() && now - members.heard(node) < patience);
         let rivals =

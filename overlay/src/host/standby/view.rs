@@ -3,7 +3,7 @@
 use sage_aggregation::quoted;
 
 use super::HostedApp;
-use crate::{HostRole, HostingStatus};
+use crate::wire::{HostRole, HostingStatus};
 
 impl HostedApp {
     pub fn hosting_status(&self) -> HostingStatus {

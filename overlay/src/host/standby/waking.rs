@@ -6,8 +6,7 @@ use sage_aggregation::Time;
 
 use super::takeover::{COMPANY_TIME, LISTENING_TIME};
 use super::{HostedApp, LEASE, Surroundings};
-use crate::HostRole;
-use crate::wire::StandbyMessage;
+use crate::wire::{HostRole, StandbyMessage};
 
 /// What is read this soon after a stall may have arrived during it.
 const BACKLOG_TIME: Duration = Duration::from_millis(500);

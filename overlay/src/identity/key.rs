@@ -4,7 +4,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_bytes::ByteArray;
 use sha2::Sha256;
 
-use crate::id::{digest, hash};
+use crate::identity::{digest, hash};
 
 /// The `--key` that servers and hosts must hold. It has no `Debug`, so it cannot be logged.
 #[derive(Clone)]

@@ -1,5 +1,8 @@
 //! The one way in and the one way out of every state machine.
 
+mod job;
+mod outbox;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,10 +10,15 @@ use std::time::Duration;
 use ipnet::IpNet;
 use sage_aggregation::{Frame, Time};
 
-use crate::{
-    App, Applied, Command, Finished, Job, KeyControls, LinkId, LocalSetup, NodeId, Record, Reply, SessionResults,
-    Status,
-};
+pub use self::job::{Finished, Job};
+pub(crate) use self::job::{JobKey, JobPacer, Product, Stage};
+pub(crate) use self::outbox::Outbox;
+use crate::app::App;
+use crate::host::LocalSetup;
+use crate::identity::{LinkId, NodeId};
+use crate::show::{Applied, Command, KeyControls, Record, SessionResults};
+use crate::source_protocol::Reply;
+use crate::wire::Status;
 
 /// A part of the protocol that a driver runs.
 pub trait Machine {

@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::{Notice, Output};
 use crate::wire::{self, Message, Report};
-use crate::{LinkId, NodeId, Notice, Output, limits};
 
 #[derive(Default)]
 pub(crate) struct Outbox {
@@ -94,8 +96,8 @@ mod tests {
     use sage_aggregation::{GroupSummary, Summary};
 
     use super::*;
-    use crate::App;
-    use crate::holder::CellSummaries;
+    use crate::app::App;
+    use crate::serving::holder::CellSummaries;
     use crate::wire::settings::AppTag;
     use crate::wire::table::{CELLS, Cells};
     use crate::wire::{Slice, Validity};

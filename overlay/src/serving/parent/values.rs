@@ -6,13 +6,15 @@ use std::time::Duration;
 use sage_aggregation::{History, Keyed, Mark, Record, Slot, SourceKey, Stamp, Time, Update, Value};
 
 use super::GroupMember;
-use crate::host_link::Schedule;
+use crate::app::App;
+use crate::identity::{LinkId, NodeId};
+use crate::limits;
+use crate::machine::Outbox;
 use crate::membership::Links;
-use crate::outbox::Outbox;
+use crate::serving::host_link::Schedule;
 use crate::wire::settings::AppTag;
 use crate::wire::table::{self, CELLS, Cells, cell_of};
 use crate::wire::{Batch, Event, Message};
-use crate::{App, LinkId, NodeId, limits};
 
 /// Keeps a batch well under the size of a message.
 const BATCH_EVENTS: usize = 8192;

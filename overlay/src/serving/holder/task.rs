@@ -9,12 +9,13 @@ use super::Work;
 use super::cell_summaries::{CellSummaries, CellSummary};
 use super::script_folds::ScriptFolds;
 use crate::air::Level;
-use crate::app::Group;
-use crate::host_link::Schedule;
-use crate::outbox::Outbox;
+use crate::app::{App, Group};
+use crate::identity::NodeId;
+use crate::machine::Outbox;
+use crate::serving::host_link::Schedule;
 use crate::wire::table::{self, Assignment, Cells, cell_of};
 use crate::wire::{Batch, Event, Report, Slice, Validity};
-use crate::{App, NodeId, limits, millis};
+use crate::{limits, millis};
 
 /// Long enough for a replay to reach a holder that is busy with the crowd of a server that has just died.
 const REPLAY_TIME: Duration = Duration::from_millis(500);

@@ -9,9 +9,8 @@ use std::time::Duration;
 use sage_aggregation::{GroupSummary, Summary, Time, Value};
 
 use crate::app::Group;
-use crate::job::{JobKey, JobPacer, Stage};
-use crate::outbox::Outbox;
-use crate::{Job, Output, limits};
+use crate::limits;
+use crate::machine::{Job, JobKey, JobPacer, Outbox, Output, Stage};
 
 #[derive(Default)]
 pub(super) struct ScriptFolds {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use sage_qos::{Class, Weights};
 use serde::{Deserialize, Serialize};
 
-use crate::NodeId;
+use crate::identity::NodeId;
 
 /// What a node is doing, and what it knows of the others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

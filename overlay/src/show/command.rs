@@ -6,7 +6,8 @@ use std::time::Duration;
 use sage_aggregation::Datum;
 use serde::Deserialize;
 
-use crate::{Controls, Cue};
+use crate::app::Cue;
+use crate::show::Controls;
 
 /// An [`Order`] to a host, and what it applies to. What is not named means all that the order suits; in an app with
 /// scenes, all of that in the current scene, unless the order is a reset or a release.

@@ -130,14 +130,6 @@ impl LinkId {
     }
 }
 
-/// An action of one group, by its indexes in one layout of an app.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ActionId {
-    pub group: u8,
-    /// Among all the group's actions.
-    pub action: u8,
-}
-
 /// The first 64 bits of a SHA-256 of `parts`.
 pub(crate) fn hash(parts: &[&[u8]]) -> u64 {
     let digest = digest(parts);

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use sage_aggregation::SourceKey;
 
-use crate::{App, Ledger};
+use crate::app::App;
+use crate::show::Ledger;
 
 #[derive(Default)]
 pub(crate) struct Scoreboard {

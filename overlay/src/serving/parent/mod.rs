@@ -11,10 +11,12 @@ use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value};
 pub(crate) use self::host_queue::{HostQueue, Pending};
 pub(crate) use self::period::PeriodInForce;
 use self::values::{BatchHeader, Values};
-use crate::host_link::{HostLink, Schedule};
+use crate::app::App;
+use crate::identity::NodeId;
+use crate::machine::Outbox;
 use crate::membership::{Links, Members};
-use crate::outbox::Outbox;
-use crate::{App, NodeId, millis};
+use crate::millis;
+use crate::serving::host_link::{HostLink, Schedule};
 
 pub(crate) struct Parent {
     pub host_queue: HostQueue,

@@ -5,9 +5,9 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 use crate::air::Level;
-use crate::host_link::HostLink;
+use crate::machine::Outbox;
 use crate::membership::Members;
-use crate::outbox::Outbox;
+use crate::serving::host_link::HostLink;
 
 /// How long a source may take to hear that the period is shorter again.
 const GRACE: Duration = Duration::from_secs(6);

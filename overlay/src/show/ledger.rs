@@ -7,8 +7,9 @@ use std::sync::Arc;
 use sage_aggregation::{Datum, SourceKey, Stamp};
 use serde::{Deserialize, Serialize};
 
-use crate::controls::SwitchKey;
-use crate::{Controls, Cue, Switch, limits};
+use crate::app::Cue;
+use crate::limits;
+use crate::show::{Controls, Switch, SwitchKey};
 
 /// How long after their last join somebody is forgotten, in milliseconds.
 const MEMBER_TTL: u64 = 7 * 24 * 3_600_000;
@@ -348,7 +349,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Forced;
+    use crate::show::Forced;
 
     fn ledger_of(records: impl IntoIterator<Item = Record>) -> Ledger {
         let mut ledger = Ledger::default();

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use sage_aggregation::{Action, Datum, Frame, Kind};
 use serde::{Deserialize, Serialize};
 
+use crate::app::App;
 use crate::host::Tallies;
-use crate::scoreboard::Scoreboard;
-use crate::{App, Ballot, Ledger};
+use crate::show::{Ballot, Ledger, Scoreboard};
 
 /// What a session has come to. It needs no app file to be read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

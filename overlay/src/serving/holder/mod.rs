@@ -9,12 +9,12 @@ use sage_aggregation::Time;
 pub(crate) use self::cell_summaries::CellSummaries;
 pub use self::cell_summaries::Coverage;
 use self::task::HeldTask;
-use crate::host_link::HostLink;
-use crate::job::Product;
+use crate::app::App;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::{Finished, Outbox, Product};
 use crate::membership::Links;
-use crate::outbox::Outbox;
+use crate::serving::host_link::HostLink;
 use crate::wire::{Batch, Message, Report, table};
-use crate::{App, Finished, LinkId, NodeId};
 
 /// What a server has done as a holder since it started, for the apps that it still serves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::id::hash;
-use crate::{App, limits};
+use crate::app::App;
+use crate::identity::hash;
+use crate::limits;
 
 /// Crockford's alphabet: none of its letters looks like another.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -29,7 +30,7 @@ pub(crate) fn normalize(typed: &str) -> String {
         'I' | 'L' => '1',
         letter => letter,
     };
-    typed.chars().map(crate::typed::plain).filter(char::is_ascii_alphanumeric).take(LENGTH + 1).map(letter).collect()
+    typed.chars().map(super::typed::plain).filter(char::is_ascii_alphanumeric).take(LENGTH + 1).map(letter).collect()
 }
 
 /// What servers know tickets by: their hashes, in order, eight bytes each.

@@ -1,5 +1,9 @@
 //! The roles that a server plays for each app, kept in step with the app's settings and table.
 
+pub(crate) mod holder;
+pub(crate) mod host_link;
+pub(crate) mod parent;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,15 +12,16 @@ use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Time, quoted};
 use sage_qos::{Task, TaskId};
 
-use crate::adapt::PeriodController;
-use crate::holder::Holder;
-use crate::host_link::{HostLink, LinkChange};
+use crate::adapt::{AdapterMaker, PeriodController};
+use crate::identity::{LinkId, NodeId};
+use crate::machine::Outbox;
 use crate::membership::{Catalog, Links, Membership};
-use crate::outbox::Outbox;
-use crate::parent::{Parent, Pending};
+use crate::serving::holder::Holder;
+use crate::serving::host_link::{HostLink, LinkChange};
+use crate::serving::parent::{Parent, Pending};
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::{self, Table};
-use crate::{AdapterMaker, LinkId, NodeId, Rng, limits};
+use crate::{Rng, limits};
 
 pub(crate) struct ServedApp {
     pub host_link: HostLink,

@@ -1,6 +1,6 @@
 //! What is made from the desk's token. Hosts that share a journal have each other's hash, and never the token.
 
-use crate::id::digest;
+use crate::identity::digest;
 
 pub(crate) fn token_hash(desk_token: &str) -> [u8; 32] {
     digest(&[b"desk", desk_token.as_bytes()])

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use sage_aggregation::{Datum, Stamp, Time};
 
-use crate::host_link::HostLink;
-use crate::id::ActionId;
-use crate::outbox::Outbox;
+use crate::app::{ActionId, App};
+use crate::identity::LinkId;
+use crate::limits;
+use crate::machine::Outbox;
+use crate::serving::host_link::HostLink;
 use crate::wire::{BallotRequest, HostRequest, JoinRequest, Message, PressRequest};
-use crate::{App, LinkId, limits};
 
 /// How long a request waits for others to travel with.
 const BATCH_DELAY: Duration = Duration::from_millis(8);

@@ -126,7 +126,7 @@ mod tests {
     use sage_aggregation::Summary;
 
     use super::*;
-    use crate::App;
+    use crate::app::App;
 
     #[test]
     fn a_fresher_script_does_not_outrank_a_copy_that_has_heard_more_people() {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use sage_aggregation::{Frame, Kind, Outcome};
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Cue, Forced};
+use crate::app::{App, Cue};
+use crate::show::Forced;
 
 /// The operator's controls for one app. They use names, so they outlast edits and restarts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,12 +10,13 @@ use sage_aggregation::{Time, quoted};
 pub(crate) use self::schedule::Schedule;
 use crate::adapt::Adaptation;
 use crate::air::{Air, JAM_DELAY, Level};
+use crate::app::App;
+use crate::identity::{LinkId, NodeId};
+use crate::machine::Outbox;
 use crate::membership::{Links, Membership, Offset};
-use crate::outbox::Outbox;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::{PublishedControls, Table};
 use crate::wire::{CueChange, GroupCues, Message, TimedCue};
-use crate::{App, LinkId, NodeId};
 
 /// How long the table for an edited app may take to come.
 const EDIT_TIMEOUT: Duration = Duration::from_secs(1);

@@ -1,0 +1,7 @@
+//! Containers and counters that cannot grow without limit.
+
+mod recent_map;
+mod token_bucket;
+
+pub(crate) use self::recent_map::RecentMap;
+pub(crate) use self::token_bucket::TokenBucket;
