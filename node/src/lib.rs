@@ -36,43 +36,21 @@
 // Some of what is inside serves the command alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod addresses;
+mod api;
 mod app;
-mod battery;
-mod builder;
-mod channel;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod clock;
-mod crowd;
-mod descriptors;
-mod discovery;
 mod driver;
-mod endpoints;
 mod error;
-mod export;
-mod frames;
-mod http;
-mod inbox;
 mod inputs;
-mod node;
-mod observer;
+mod network;
 mod operator;
-mod options;
-mod order_keys;
 mod outputs;
-mod p2p;
-mod peer;
-mod player;
-mod ports;
-mod qr;
 mod recording;
-mod runtime;
-mod speed;
 mod state;
+mod system;
 mod text;
-mod warnings;
 mod web;
 
 pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Histogram, Leader, Named, Outcome, Tick};
@@ -82,26 +60,26 @@ pub use sage_overlay::{
 };
 pub use sage_qos::Class;
 
+pub use self::api::builder::NodeBuilder;
+pub use self::api::node::Node;
+pub use self::api::observer::{status, watch};
+pub use self::api::player::{Player, Seat};
 pub use self::app::file::load;
 pub use self::app::{Action, App, AppBuilder};
-pub use self::builder::NodeBuilder;
+pub use self::driver::frames::Frames;
 pub use self::error::Error;
-pub use self::frames::Frames;
-pub use self::node::Node;
-pub use self::observer::{status, watch};
+pub use self::network::options::Options;
+pub use self::network::peer::Peer;
 pub use self::operator::Applied;
-pub use self::options::Options;
-pub use self::peer::Peer;
-pub use self::player::{Player, Seat};
 pub use self::recording::Recording;
 
 /// What the simulator needs of this crate. It is no part of the stable API.
 #[doc(hidden)]
 pub mod unstable {
+    pub use crate::api::crowd::NativeCrowd;
     pub use crate::app::file::read as read_file;
-    pub use crate::channel::{QUIET_ROOM, measure as measure_channel};
-    pub use crate::crowd::NativeCrowd;
-    pub use crate::http::{HttpError, get as http_get};
+    pub use crate::network::channel::{QUIET_ROOM, measure as measure_channel};
+    pub use crate::network::http::{HttpError, get as http_get};
     pub use crate::text::{csv, escape};
 
     /// The part of `app` that its host publishes.

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use sage_overlay::{Identity, NodeId};
 
 use super::print;
-use crate::addresses::Interface;
-use crate::discovery::Discovery;
-use crate::inbox::{Event, EventBatch, Inbox};
-use crate::ports::Port;
-use crate::runtime::runtime;
-use crate::{Options, Peer, Status, channel};
+use crate::driver::discovery::Discovery;
+use crate::driver::inbox::{Event, EventBatch, Inbox};
+use crate::network::addresses::Interface;
+use crate::network::channel;
+use crate::network::ports::Port;
+use crate::system::runtime::runtime;
+use crate::{Options, Peer, Status};
 
 const LISTEN: Duration = Duration::from_secs(3);
 const CONNECT: Duration = Duration::from_secs(2);

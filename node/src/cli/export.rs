@@ -10,9 +10,10 @@ use sage_overlay::SessionResults;
 
 use super::args::ExportArgs;
 use super::print;
+use crate::operator::export;
 use crate::state::lines::Contents;
 use crate::state::{self, archive};
-use crate::{Error, Options, export};
+use crate::{Error, Options};
 
 pub(super) fn export(options: &Options, args: &ExportArgs) -> anyhow::Result<()> {
     let is_file = args.app.to_lowercase().ends_with(".toml");

@@ -10,7 +10,7 @@ use sage_overlay::Outline;
 
 use super::print::Countdown;
 use super::terminal::{Canvas, fit};
-use crate::qr::{Qr, with_code};
+use crate::text::qr::{Qr, with_code};
 use crate::{App, Frames, Node};
 
 const REDRAW: Duration = Duration::from_millis(100);

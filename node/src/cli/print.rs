@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use crate::Frames;
-use crate::frames::to_json;
+use crate::driver::frames::to_json;
 
 /// Why stdout took no more.
 #[derive(Debug, thiserror::Error)]

@@ -8,7 +8,8 @@ use std::time::Duration;
 use sage_aggregation::quoted;
 
 use crate::app::file::{load_tracking, read_capped};
-use crate::{App, Error, Node, runtime};
+use crate::system::runtime;
+use crate::{App, Error, Node};
 
 /// The interval between checks. Contents are compared, which works however an editor saves and on any file system.
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);

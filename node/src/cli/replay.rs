@@ -10,7 +10,7 @@ use super::args::ReplayArgs;
 use super::present::present;
 use super::reload;
 use super::shutdown::Shutdown;
-use crate::inbox::Event;
+use crate::driver::inbox::Event;
 use crate::recording::{Entry, Playback};
 use crate::{App, Error, Node, NodeBuilder, Options};
 

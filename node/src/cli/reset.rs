@@ -9,11 +9,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::quoted;
 use sage_overlay::Record;
 
-use crate::http::{HttpError, request};
-use crate::runtime::runtime;
+use crate::network::http::{HttpError, request};
 use crate::state::folder::Folder;
 use crate::state::journal::Journal;
 use crate::state::{self, DeskAccess};
+use crate::system::runtime::runtime;
 use crate::{Error, Options};
 
 pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyhow::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use crate::runtime::{self, Task};
+use crate::system::runtime::{self, Task};
 
 pub(super) struct Shutdown {
     sender: mpsc::Sender<anyhow::Result<()>>,

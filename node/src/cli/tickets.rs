@@ -6,9 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use sage_aggregation::quoted;
 
 use super::print;
-use crate::addresses;
-use crate::ports::Port;
-use crate::qr::{Qr, with_code};
+use crate::network::addresses;
+use crate::network::ports::Port;
+use crate::text::qr::{Qr, with_code};
 use crate::text::{escape, write_csv};
 use crate::{App, Error, Options, state};
 

@@ -3,9 +3,9 @@
 use sage_overlay::{ClientConfig, Identity};
 
 use super::NetworkStack;
-use crate::discovery::Discovery;
-use crate::inbox::Inbox;
-use crate::p2p::Network;
+use crate::driver::discovery::Discovery;
+use crate::driver::inbox::Inbox;
+use crate::driver::p2p::Network;
 use crate::{Error, Options};
 
 /// The configuration and the network of a client of `app`.

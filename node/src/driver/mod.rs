@@ -4,6 +4,10 @@
 //! [`Inbox`], and it reaches them through queues. So none of them can delay a tick.
 
 mod client;
+pub(crate) mod discovery;
+pub(crate) mod frames;
+pub(crate) mod inbox;
+pub(crate) mod p2p;
 
 use std::collections::HashMap;
 use std::sync::mpsc;
@@ -16,10 +20,11 @@ use sage_aggregation::Time;
 use sage_overlay::{Applied, Input, LinkId, Machine, Notice, Output};
 
 pub(crate) use self::client::client_network;
-use crate::discovery::Discovery;
-use crate::inbox::{self, Answer, Event, EventBatch, Inbox, LinkSender, Request};
-use crate::p2p::Network;
-use crate::{Error, clock, runtime};
+use crate::Error;
+use crate::driver::discovery::Discovery;
+use crate::driver::inbox::{self, Answer, Event, EventBatch, Inbox, LinkSender, Request};
+use crate::driver::p2p::Network;
+use crate::system::{clock, runtime};
 
 /// After a batch of events the thread rests this long, so that the next comes as a batch too.
 const REST: Duration = Duration::from_millis(1);

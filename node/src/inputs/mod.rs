@@ -15,8 +15,8 @@ use tokio::net::UdpSocket;
 
 use crate::App;
 use crate::driver::Handle;
-use crate::inbox::Request;
-use crate::runtime::{self, Task};
+use crate::driver::inbox::Request;
+use crate::system::runtime::{self, Task};
 use crate::web::Frontend;
 
 /// The interval between attempts to listen.

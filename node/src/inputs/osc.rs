@@ -8,7 +8,7 @@ use sage_overlay::{App, Command, GroupOutline, Order};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use crate::order_keys;
+use crate::operator::order_keys;
 use crate::outputs::config::spell;
 
 /// Bytes in a packet. The longest cue fits.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use sage_aggregation::quoted;
 
 use super::config::Output;
-use crate::warnings::Warnings;
+use crate::system::warnings::Warnings;
 
 /// An output's levels, by the numbers of the channels that it has.
 pub(super) type Levels = BTreeMap<u16, u8>;

@@ -26,8 +26,9 @@ use self::merger::Merger;
 use self::network::Sender;
 pub(crate) use self::permits::Permits;
 use self::udp::Udp;
-use crate::warnings::Warnings;
-use crate::{Frames, runtime};
+use crate::Frames;
+use crate::system::runtime;
+use crate::system::warnings::Warnings;
 
 /// An output's keys, and the app that they belong to.
 type Config = (Output, Arc<App>);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sage_overlay::{KeyControls, Lease};
 
-use crate::clock;
+use crate::system::clock;
 
 #[derive(Clone, Default)]
 pub(crate) struct Permits {

@@ -9,8 +9,8 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
 use super::config::Output;
-use crate::addresses::{self, Interface};
-use crate::warnings::Warnings;
+use crate::network::addresses::{self, Interface};
+use crate::system::warnings::Warnings;
 
 /// The interval between attempts to find the receiver.
 const RETRY: Duration = Duration::from_secs(2);

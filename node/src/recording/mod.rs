@@ -18,8 +18,9 @@ use futures::future::{Either, select};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::playback::{Entry, Playback};
+use crate::system::runtime;
 use crate::web::Frontend;
-use crate::{App, Error, Frames, runtime};
+use crate::{App, Error, Frames};
 
 const KIND: &str = "sage recording ";
 const VERSION: &str = "1";

@@ -21,8 +21,8 @@ use self::folder::Folder;
 use self::journal::Journal;
 use self::writer::JournalWriter;
 use crate::Error;
-use crate::inbox::Inbox;
-use crate::warnings::Warnings;
+use crate::driver::inbox::Inbox;
+use crate::system::warnings::Warnings;
 
 pub(crate) struct State {
     pub identity: Identity,

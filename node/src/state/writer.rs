@@ -10,9 +10,10 @@ use sage_overlay::{Record, SessionResults};
 use super::DeskAccess;
 use super::folder::Folder;
 use super::journal::Journal;
-use crate::inbox::{Event, Inbox};
-use crate::warnings::Warnings;
-use crate::{Error, runtime};
+use crate::Error;
+use crate::driver::inbox::{Event, Inbox};
+use crate::system::runtime;
+use crate::system::warnings::Warnings;
 
 const RETRY: Duration = Duration::from_millis(500);
 

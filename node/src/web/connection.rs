@@ -21,7 +21,8 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::Tls;
-use crate::{descriptors, ports};
+use crate::network::ports;
+use crate::system::descriptors;
 
 /// The most connections that are still speaking HTTP. A further one takes the place of the oldest.
 const CONNECTIONS: usize = 16_384;

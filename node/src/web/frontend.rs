@@ -15,7 +15,7 @@ use super::connection::{LocalAddress, RemoteAddress};
 use super::demo::DemoState;
 use super::pages::Page;
 use super::{Context, Desk, Failure, Pages, assets, json};
-use crate::qr::Qr;
+use crate::text::qr::Qr;
 use crate::{App, Options};
 
 /// What a node shares with its routes and its terminal view.

@@ -35,7 +35,7 @@ use self::sockets::Sockets;
 pub(crate) use self::tls::Tls;
 use crate::driver::Handle;
 use crate::operator::Operator;
-use crate::runtime::{self, Task};
+use crate::system::runtime::{self, Task};
 use crate::{Error, Frames};
 
 const BODY_BYTES: usize = 64 * 1024;

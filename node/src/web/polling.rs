@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::{Context, Failure, RemoteAddress};
-use crate::inbox::{Event, LinkSender};
+use crate::driver::inbox::{Event, LinkSender};
 
 const MOST_SESSIONS: usize = 16_384;
 /// Bytes that may wait for a source, beyond one message.

@@ -17,8 +17,8 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::{Context, RemoteAddress};
-use crate::frames::to_json;
-use crate::inbox::{Event, Inbox};
+use crate::driver::frames::to_json;
+use crate::driver::inbox::{Event, Inbox};
 use crate::{Frame, Frames};
 
 const MOST_READERS: usize = 1024;
@@ -84,7 +84,7 @@ pub(super) async fn upgrade(
     socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
         async |socket| {
             // Frames are sent from the main runtime, away from the threads that a joining room keeps busy.
-            drop(crate::runtime::spawn(stream(socket, frames, filter, reader)).await);
+            drop(crate::system::runtime::spawn(stream(socket, frames, filter, reader)).await);
         },
     )
 }

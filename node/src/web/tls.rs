@@ -9,7 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use time::{Duration, OffsetDateTime};
 
-use crate::addresses::Interface;
+use crate::network::addresses::Interface;
 use crate::state::{self, folder};
 use crate::{Error, Options};
 

@@ -19,7 +19,7 @@ pub(crate) use self::watchdog::{WATCHDOG_COMMAND, watch as watch_keys};
 use super::config::Key;
 use super::{Config, Permits};
 use crate::Frames;
-use crate::warnings::Warnings;
+use crate::system::warnings::Warnings;
 
 /// While any key is down, the time between two looks at whether it may be.
 const STEP: Duration = Duration::from_millis(10);

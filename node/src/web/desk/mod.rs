@@ -17,7 +17,7 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::{Context, assets};
-use crate::warnings::Warnings;
+use crate::system::warnings::Warnings;
 
 pub(crate) struct Desk {
     pub token: String,

@@ -9,8 +9,9 @@ use axum::response::Response;
 use sage_overlay::Order;
 use serde_json::{Map, Value as Json, json};
 
+use crate::Error;
+use crate::operator::order_keys;
 use crate::web::{Context, json};
-use crate::{Error, order_keys};
 
 pub(super) async fn carry_out(
     State(context): State<Arc<Context>>,

@@ -9,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::{listed, quoted};
 use serde::Deserialize;
 
-use crate::export;
+use crate::operator::export;
 use crate::web::{Context, Failure};
 
 #[derive(Deserialize)]

@@ -13,8 +13,9 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 
 use self::worker::{Command, CommandQueue, Worker};
-use crate::inbox::Inbox;
-use crate::{Error, runtime};
+use crate::Error;
+use crate::driver::inbox::Inbox;
+use crate::system::runtime;
 
 /// A connection that has finished its handshake.
 pub(super) struct Upgraded {

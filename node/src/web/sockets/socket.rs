@@ -7,7 +7,7 @@ use rustls::ServerConnection;
 use sage_overlay::LinkId;
 
 use super::codec::{self, Decoder, Item};
-use crate::inbox::EventBatch;
+use crate::driver::inbox::EventBatch;
 
 /// Bytes that may wait for a source, beyond the system's buffer and one message.
 const BACKLOG: usize = 64 * 1024;

@@ -11,8 +11,8 @@ use slab::Slab;
 
 use super::Upgraded;
 use super::socket::{Gone, ReadState, Socket};
-use crate::inbox::{Event, EventBatch, Inbox, LinkSender};
-use crate::runtime::REST;
+use crate::driver::inbox::{Event, EventBatch, Inbox, LinkSender};
+use crate::system::runtime::REST;
 
 /// A backlog that never ends is reported at this interval.
 const LONGEST_BACKLOG: Duration = Duration::from_secs(1);

@@ -1,5 +1,7 @@
 //! Keeps users' text as text, in a page and in a spreadsheet.
 
+pub(crate) mod qr;
+
 use csv::{Terminator, WriterBuilder};
 
 /// Escapes `text` for HTML, inside an element or a quoted attribute.

@@ -23,8 +23,8 @@ use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::task::TaskTracker;
 
 use super::link::{self, CloseGuard};
-use crate::inbox::{Event, Inbox};
-use crate::runtime::{self, Task};
+use crate::driver::inbox::{Event, Inbox};
+use crate::system::runtime::{self, Task};
 
 const NOISE: &str = "/noise";
 const YAMUX: &str = "/yamux/1.0.0";

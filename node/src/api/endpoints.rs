@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Options;
-use crate::addresses::{self, Interface};
-use crate::inbox::{Event, Inbox};
-use crate::runtime::{self, Task};
+use crate::driver::inbox::{Event, Inbox};
+use crate::network::addresses::{self, Interface};
+use crate::system::runtime::{self, Task};
 use crate::web::Frontend;
 
 /// The interval between checks of the device's addresses.

@@ -1,5 +1,8 @@
 //! Gives the operator's commands to the host, and waits until they are saved. The desk and [`crate::Node`] both use it.
 
+pub(crate) mod export;
+pub(crate) mod order_keys;
+
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -7,7 +10,7 @@ use sage_overlay::{Command, Controls, Order, Server};
 
 use crate::Error;
 use crate::driver::Handle;
-use crate::inbox::Request;
+use crate::driver::inbox::Request;
 
 /// How long an order may take to reach the disk.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -5,7 +5,8 @@ use std::sync::{Arc, mpsc};
 use sage_overlay::{Interest, Observer, Output, Status};
 
 use crate::driver::{Driver, client_network};
-use crate::{Error, Frames, Options, clock};
+use crate::system::clock;
+use crate::{Error, Frames, Options};
 
 /// The frames of `app`, or of the only app that is running. They pause while its host is away, and
 /// end if no app was named and there are several.

@@ -7,8 +7,9 @@ use std::time::Duration;
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::net::TcpListener;
 
-use crate::runtime::runtime;
-use crate::{Error, descriptors};
+use crate::Error;
+use crate::system::descriptors;
+use crate::system::runtime::runtime;
 
 /// One of the two ports of a node.
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ impl Port {
         let mut defaults = (self.default..self.default + Self::TRIES).map(anywhere).filter(|_| asked.is_none());
         // macOS would share a port with a program that has it on loopback alone, and give that the local calls.
         let is_free =
-            |address: SocketAddr| !cfg!(target_os = "macos") || bind(crate::addresses::local(address)).is_ok();
+            |address: SocketAddr| !cfg!(target_os = "macos") || bind(crate::network::addresses::local(address)).is_ok();
         if let Some(bound) = defaults.find_map(|address| is_free(address).then(|| bind(address).ok())?) {
             return Ok(bound);
         }

@@ -10,8 +10,8 @@ use std::time::Duration;
 use sage_overlay::NodeId;
 use tokio::sync::watch;
 
-use crate::inbox::Inbox;
-use crate::runtime::{self, Task};
+use crate::driver::inbox::Inbox;
+use crate::system::runtime::{self, Task};
 use crate::{Error, Options, Peer};
 
 /// The searches of one node. They end when it is dropped.

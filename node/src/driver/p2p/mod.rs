@@ -19,9 +19,9 @@ use tokio::sync::mpsc;
 use self::behaviour::Links;
 use self::handshakes::Handshakes;
 use self::tcp::Tcp;
-use crate::addresses::multiaddr;
-use crate::inbox::{Event, Inbox};
-use crate::runtime::{self, Task};
+use crate::driver::inbox::{Event, Inbox};
+use crate::network::addresses::multiaddr;
+use crate::system::runtime::{self, Task};
 
 /// The most connections that have yet to finish their handshake. A full room may come at once.
 const HANDSHAKES: u32 = 8192;

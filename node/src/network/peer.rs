@@ -8,9 +8,10 @@ use libp2p::Multiaddr;
 use libp2p::multiaddr::Protocol;
 use sage_aggregation::quoted;
 
-use crate::addresses::socket_address;
-use crate::ports::Port;
-use crate::{Error, addresses};
+use crate::Error;
+use crate::network::addresses;
+use crate::network::addresses::socket_address;
+use crate::network::ports::Port;
 
 /// Another node's address for nodes: `IP:PORT`, `HOST:PORT` or a TCP multiaddr. The port defaults to 7400.
 /// The `http://` link from its QR code will do too.

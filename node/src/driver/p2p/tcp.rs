@@ -18,8 +18,8 @@ use libp2p::{Multiaddr, PeerId, Transport};
 use tokio::net::TcpListener;
 
 use super::handshakes::Handshakes;
-use crate::addresses::{multiaddr, socket_address};
-use crate::ports;
+use crate::network::addresses::{multiaddr, socket_address};
+use crate::network::ports;
 
 /// Takes the connections of one listener that is already bound.
 pub(super) struct Tcp {

@@ -119,7 +119,7 @@ impl Inbox {
         let mut guard = self.0.batch.lock();
         match &mut *guard {
             Some(batch) => {
-                batch.since.get_or_insert_with(crate::clock::now);
+                batch.since.get_or_insert_with(crate::system::clock::now);
                 add(batch);
             }
             None => add(&mut EventBatch::default()),

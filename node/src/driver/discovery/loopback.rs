@@ -13,8 +13,8 @@ use tokio::net::UdpSocket;
 use tokio::sync::watch;
 
 use super::SearchConfig;
-use crate::addresses;
-use crate::inbox::{Event, Inbox};
+use crate::driver::inbox::{Event, Inbox};
+use crate::network::addresses;
 
 const PORTS: Range<u16> = 7380..7396;
 const VERSION: u32 = 1;

@@ -8,9 +8,10 @@ use std::time::Duration;
 use sage_overlay::Server;
 use serde::Deserialize;
 
+use crate::Error;
 use crate::driver::Handle;
-use crate::inbox::Event;
-use crate::{Error, runtime};
+use crate::driver::inbox::Event;
+use crate::system::runtime;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(30);
 /// The percentages at which a battery becomes low, and stops being low. The gap keeps tasks from moving to and fro.

@@ -10,22 +10,24 @@ use sage_aggregation::quoted;
 use sage_overlay::{LocalSetup, Output, Server, ServerConfig, Status, limits};
 use socket2::SockRef;
 
-use crate::discovery::Discovery;
+use crate::api::endpoints::follow_addresses;
+use crate::driver::discovery::Discovery;
+use crate::driver::inbox::{Inbox, Request};
+use crate::driver::p2p::Network;
 use crate::driver::{Driver, NetworkStack};
-use crate::endpoints::follow_addresses;
-use crate::inbox::{Inbox, Request};
 use crate::inputs::Inputs;
+use crate::network::addresses;
+use crate::network::ports::Port;
 use crate::operator::Operator;
 use crate::outputs::{Outputs, Permits};
-use crate::p2p::Network;
-use crate::ports::Port;
 use crate::recording::RecordingFile;
-use crate::runtime::{self, Task};
 use crate::state::{self, DeskAccess, State};
-use crate::warnings::Warnings;
+use crate::system::descriptors;
+use crate::system::runtime::{self, Task};
+use crate::system::warnings::Warnings;
+use crate::system::{clock, speed};
 use crate::web::{Desk, Frontend, Pages, Tls, Web};
-use crate::{App, Applied, Command, Error, Frames, NodeBuilder, Options, Recording, clock, speed};
-use crate::{addresses, descriptors};
+use crate::{App, Applied, Command, Error, Frames, NodeBuilder, Options, Recording};
 
 /// A running server. Dropping it says goodbye to the other nodes and stops it.
 pub struct Node {
@@ -133,7 +135,7 @@ impl Node {
             _ => {}
         })?;
         if options.capacity.is_none() {
-            crate::battery::watch(driver.handle.clone())?;
+            crate::api::battery::watch(driver.handle.clone())?;
         }
         let operator = Operator(driver.handle.clone());
         let web = Web::start(browsers, tls, driver.handle.clone(), operator.clone(), seen_frames, frontend.clone())?;

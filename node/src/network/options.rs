@@ -8,7 +8,7 @@ use sage_overlay::{NetworkKey, limits};
 use sage_qos::Class;
 
 use crate::Peer;
-use crate::addresses::Interface;
+use crate::network::addresses::Interface;
 
 /// How to use the network. The defaults need nothing but a LAN. Each field is a flag of `sage-node`.
 ///

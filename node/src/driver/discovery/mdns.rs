@@ -13,8 +13,8 @@ use sage_overlay::NodeId;
 use tokio::sync::watch;
 
 use super::SearchConfig;
-use crate::addresses::{multiaddr, socket_address};
-use crate::inbox::{Event, Inbox};
+use crate::driver::inbox::{Event, Inbox};
+use crate::network::addresses::{multiaddr, socket_address};
 
 /// libp2p reports a node once, however long it goes on answering. The protocol forgets an address that it cannot reach
 /// and is not told of again, so it is reminded at this interval.

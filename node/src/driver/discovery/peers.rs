@@ -7,7 +7,7 @@ use hyper::Method;
 use sage_overlay::Status;
 
 use crate::Peer;
-use crate::inbox::{Event, Inbox};
+use crate::driver::inbox::{Event, Inbox};
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -33,7 +33,7 @@ pub(super) async fn resolve(peer: Peer, inbox: Inbox) {
 
 /// Where the node whose pages are at `http` listens for nodes.
 async fn listen_address(http: SocketAddr) -> Option<SocketAddr> {
-    let body = crate::http::request(http, Method::GET, "/status", None).await.ok()?;
+    let body = crate::network::http::request(http, Method::GET, "/status", None).await.ok()?;
     let status: Status = serde_json::from_str(&body).ok()?;
     Some(SocketAddr::new(http.ip(), status.nodes.iter().find(|node| node.id == status.id)?.listen.first()?.port()))
 }

@@ -8,7 +8,8 @@ use sage_aggregation::{Datum, Time};
 use sage_overlay::{Output, Reply, Source, SourceConfig, limits};
 
 use crate::driver::Driver;
-use crate::{Error, Options, clock, driver};
+use crate::system::clock;
+use crate::{Error, Options, driver};
 
 /// Replies that may wait for [`Player::reply`]. Later ones are dropped.
 const REPLIES: usize = 4096;

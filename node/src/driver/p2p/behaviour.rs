@@ -21,8 +21,8 @@ use libp2p::{PeerId, Stream, StreamProtocol};
 use sage_overlay::LinkId;
 
 use super::link::{self, CloseGuard};
-use crate::addresses::socket_address;
-use crate::inbox::{Event, Inbox};
+use crate::driver::inbox::{Event, Inbox};
+use crate::network::addresses::socket_address;
 
 /// How long a connection may take to open its stream.
 const STREAM_TIMEOUT: Duration = Duration::from_secs(10);

@@ -11,7 +11,7 @@ use futures::channel::{mpsc, oneshot};
 use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, StreamExt};
 use sage_overlay::{LinkId, NodeId, limits};
 
-use crate::inbox::{Event, Inbox, LinkSender};
+use crate::driver::inbox::{Event, Inbox, LinkSender};
 
 /// The protocol's name has no version: messages do, so that a node of another release is told why it is refused.
 pub(super) const PROTOCOL: &str = "/sage/link";
