@@ -1,12 +1,100 @@
 //! Every time-out of the protocol, and the relations between them.
+//!
+//! Each is for a calm network. A server that judges another's silence adds [`crate::air::slack`], and nothing else.
 
 use std::time::Duration;
 
 // Links between servers.
 
+/// The slack for a congested level. On a full channel a packet may be lost several times in a row.
+pub(crate) const CONGESTION_SLACK: Duration = Duration::from_secs(3);
+/// The most slack for a measured queue.
+pub(crate) const LONGEST_QUEUE_SLACK: Duration = Duration::from_secs(3);
+/// The time between two pings on a link.
+pub(crate) const PING_INTERVAL: Duration = Duration::from_millis(400);
+/// After this much silence, work is routed around a link. The link stays open, because on bad Wi-Fi it will probably
+/// come back sooner than a new one could be made.
+pub(crate) const LINK_SILENCE: Duration = Duration::from_millis(1300);
+/// A link whose pings go unanswered for this long is closed.
+pub(crate) const LINK_CLOSE_TIMEOUT: Duration = Duration::from_secs(6);
+/// A link that neither side needs for this long is closed: its pings cost airtime.
+pub(crate) const LINK_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a server waits for the hello on a new link.
+pub(crate) const SERVER_HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+/// The first wait between two dials of a server. It doubles twice.
+pub(crate) const SERVER_REDIAL_INTERVAL: Duration = Duration::from_millis(500);
+/// The time between dials of the other host of a pair.
+pub(crate) const SEEK_INTERVAL: Duration = Duration::from_millis(300);
+/// The wait before an address that answered, but not as a server of this network, is tried again.
+pub(crate) const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
+/// How long an address is tried after it was last found. Discovery reports it again for as long as it is there.
+pub(crate) const HINT_TTL: Duration = Duration::from_secs(600);
+/// How long dials of a host are given before a relay is asked.
+pub(crate) const RELAY_DELAY: Duration = Duration::from_secs(1);
+/// How long one relay is given before the next is asked.
+pub(crate) const RELAY_RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Two late pings do not make a link silent.
+const _: () = assert!(3 * PING_INTERVAL.as_millis() < LINK_SILENCE.as_millis());
+/// Work has been routed around a link before it closes.
+const _: () = assert!(LINK_SILENCE.as_millis() + 2 * PING_INTERVAL.as_millis() < LINK_CLOSE_TIMEOUT.as_millis());
+/// Pings say that a link is needed, so a stall that the link survives must not make it look idle.
+const _: () = assert!(LINK_CLOSE_TIMEOUT.as_millis() < LINK_IDLE_TIMEOUT.as_millis());
+/// A host is dialled twice before a relay is asked.
+const _: () = assert!(SERVER_REDIAL_INTERVAL.as_millis() < RELAY_DELAY.as_millis());
+
 // Membership.
 
+/// The least time between two beacons of a server.
+pub(crate) const BEACON_MIN_INTERVAL: Duration = Duration::from_millis(100);
+/// The least time before a beacon that is only about load.
+pub(crate) const BEACON_LOAD_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a member that is suspected of being dead has to send a beacon.
+pub(crate) const SUSPICION_TIMEOUT: Duration = Duration::from_millis(1500);
+/// How long a departure is remembered, so that a beacon still on its way cannot undo it.
+pub(crate) const TOMBSTONE_TTL: Duration = Duration::from_secs(60);
+/// Settings lapse when their host has been silent for this long.
+pub(crate) const SETTINGS_TTL: Duration = Duration::from_secs(30);
+/// For this long after meeting an app, a server may yet hear of an earlier one with that name.
+pub(crate) const NAME_PROBATION: Duration = Duration::from_secs(5);
+/// The silence after which an app gives way to a later one of its name, without waiting for its settings to lapse.
+pub(crate) const REPLACEMENT_DELAY: Duration = Duration::from_secs(3);
+/// A new server listens before it chooses tasks, so that it does not take what is already well held.
+pub(crate) const FIRST_CHOICE_DELAY: Duration = Duration::from_millis(300);
+/// The least time between two choices of tasks. The other servers' answers to one arrive before the next.
+pub(crate) const CHOICE_INTERVAL: Duration = Duration::from_millis(100);
+/// Overloaded ticks less than this apart are one overload, and an overload this long is not a passing rush.
+pub(crate) const SUSTAINED_OVERLOAD: Duration = Duration::from_secs(20);
+/// The time without overload before a server takes a class back. It doubles each time, so a server that only copes
+/// because it has shed work tries ever more rarely.
+pub(crate) const OVERLOAD_PROBATION: Duration = Duration::from_secs(60);
+
+/// A suspect that has just sent a beacon can send another in time.
+const _: () = assert!(BEACON_MIN_INTERVAL.as_millis() < SUSPICION_TIMEOUT.as_millis());
+/// A replacement takes the name before the old app's settings lapse.
+const _: () = assert!(REPLACEMENT_DELAY.as_millis() < SETTINGS_TTL.as_millis());
+/// A departure is remembered for as long as the settings that it voids.
+const _: () = assert!(SETTINGS_TTL.as_millis() <= TOMBSTONE_TTL.as_millis());
+
 // A server and its host.
+
+/// How long the table may take to come after an edit of the app, or a handover.
+pub(crate) const EDIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// After this long without its host, a server gives up an app's tasks.
+pub(crate) const CUT_OFF_DELAY: Duration = Duration::from_secs(5);
+/// Gossip may bring a host's last beacon this long after the host has died.
+pub(crate) const GOSSIP_DELAY: Duration = Duration::from_secs(2);
+/// Long enough for a replay to reach a holder that is busy with the crowd of a server that has just died.
+pub(crate) const REPLAY_TIME: Duration = Duration::from_millis(500);
+/// How long a request to the host waits for others to travel with.
+pub(crate) const REQUEST_BATCH_DELAY: Duration = Duration::from_millis(8);
+/// How long longer lifetimes still hold while sources hear that the period is shorter again.
+pub(crate) const LIFETIME_GRACE: Duration = Duration::from_secs(6);
+/// How long a host goes by a server's last report about the channel.
+pub(crate) const AIR_REPORT_TTL: Duration = Duration::from_millis(2500);
+
+/// By the time that a server is cut off, it can tell a host that runs from one that has died.
+const _: () = assert!(GOSSIP_DELAY.as_millis() < CUT_OFF_DELAY.as_millis());
 
 // A server and its clients.
 

@@ -74,9 +74,11 @@ impl Tuning {
     }
 }
 
-/// The app's adapter. The server's `own` takes its place, unless the app wants none.
-pub(crate) fn adapter_for(app: &crate::app::App, own: Option<&AdapterMaker>) -> Option<Box<dyn PeriodAdapter>> {
-    adapters::new(app.spec().adaptation, app.spec().adapt).map(|named| own.map_or(named, |make| make()))
+impl Adaptation {
+    /// The rule's adapter. The server's `own` takes its place, unless the app wants none.
+    pub fn adapter(self, tuning: Tuning, own: Option<&AdapterMaker>) -> Option<Box<dyn PeriodAdapter>> {
+        adapters::new(self, tuning).map(|named| own.map_or(named, |make| make()))
+    }
 }
 
 /// Watches one server's ticks of one app, and sets the period that it asks for.
@@ -103,13 +105,9 @@ impl PeriodController {
     /// After a gap this long, what has piled up says nothing about load.
     const SLEEP: Duration = Duration::from_secs(5);
 
-    pub fn for_app(app: &crate::app::App, own: Option<&AdapterMaker>) -> Self {
-        Self::new(app.period(), adapter_for(app, own), app.spec().adapt)
-    }
-
-    fn new(base: Duration, adapter: Option<Box<dyn PeriodAdapter>>, tuning: Tuning) -> Self {
+    pub fn new(base: Duration, adaptation: Adaptation, tuning: Tuning, own: Option<&AdapterMaker>) -> Self {
         Self {
-            adapter,
+            adapter: adaptation.adapter(tuning, own),
             tuning,
             base,
             stretch: 1.0,
@@ -170,8 +168,7 @@ mod tests {
 
     /// The periods that a 200 ms app goes through if its ticks fail for so many seconds.
     fn periods(adaptation: Adaptation, overloaded_for: u32) -> Vec<u32> {
-        let mut controller =
-            PeriodController::new(millis(200), adapters::new(adaptation, Tuning::DEFAULT), Tuning::DEFAULT);
+        let mut controller = PeriodController::new(millis(200), adaptation, Tuning::DEFAULT, None);
         let mut periods: Vec<u32> = (0..3000)
             .map(|step| {
                 controller.waited(millis(if step < 10 * overloaded_for { 5000 } else { 0 }));

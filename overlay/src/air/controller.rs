@@ -9,10 +9,11 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::{Air, AirReport, JAM_DELAY, LONGEST_PROBE, Level, Loads, QUEUE_DELAY, probe_gain};
-use crate::adapt::{self, AdapterMaker, PeriodAdapter, Tuning};
+use crate::adapt::{AdapterMaker, PeriodAdapter, Tuning};
 use crate::app::App;
 use crate::identity::NodeId;
 use crate::millis;
+use crate::timeouts::AIR_REPORT_TTL;
 
 /// A level is returned to only if the channel has carried this many times its load.
 pub(super) const MARGIN: f64 = 1.2;
@@ -31,7 +32,6 @@ const DRAIN_TIME: Duration = Duration::from_millis(1500);
 const PROBATION: Duration = Duration::from_secs(20);
 /// A margin that a failed return has raised falls back after this long.
 const MARGIN_MEMORY: Duration = Duration::from_secs(120);
-const REPORT_LIFETIME: Duration = Duration::from_millis(2500);
 
 pub(crate) struct AirController {
     adapter: Option<Box<dyn PeriodAdapter>>,
@@ -58,7 +58,7 @@ pub(crate) struct AirController {
 impl AirController {
     pub fn new(app: &App, own: Option<&AdapterMaker>) -> Self {
         Self {
-            adapter: adapt::adapter_for(app, own),
+            adapter: app.spec().adaptation.adapter(app.spec().adapt, own),
             tuning: app.spec().adapt,
             stretch: 1.0,
             probe: None,
@@ -77,7 +77,8 @@ impl AirController {
 
     /// Takes the rule of an edited app. The level stands, unless the app no longer adapts.
     pub fn retune(&mut self, app: &App, own: Option<&AdapterMaker>) {
-        (self.adapter, self.tuning) = (adapt::adapter_for(app, own), app.spec().adapt);
+        self.tuning = app.spec().adapt;
+        self.adapter = app.spec().adaptation.adapter(self.tuning, own);
         self.probe = None;
         if self.adapter.is_none() {
             self.stretch = 1.0;
@@ -102,7 +103,7 @@ impl AirController {
 
     /// Moves the level. `servers` are the app's, with their source links.
     pub fn decide(&mut self, now: Time, host: NodeId, servers: impl Iterator<Item = (NodeId, u32)>) {
-        self.reports.retain(|_, (at, _)| now - *at < REPORT_LIFETIME);
+        self.reports.retain(|_, (at, _)| now - *at < AIR_REPORT_TTL);
         self.delay = self.shared_delay(host, servers);
         if let Some(start) = self.probe {
             return self.follow_probe(now, start, host);

@@ -86,12 +86,7 @@ impl Level {
 
     /// The silence after which a source seeks another server.
     pub fn silence(self) -> Duration {
-        self.heartbeat() * 3 / 2 + self.patience()
-    }
-
-    /// What is added to a source's time-out, and how long a parent's values outlast its silence. On a full channel a packet may be lost several times in a row.
-    pub fn patience(self) -> Duration {
-        Duration::from_secs(if self.is_congested() { 3 } else { 0 })
+        self.heartbeat() * 3 / 2 + super::slack(Duration::ZERO, self)
     }
 
     /// The period in force, for an app that lets it grow to `most` times its own.

@@ -22,7 +22,6 @@ const STALL: Duration = Duration::from_millis(250);
 /// The time that a phone may take to answer an offer.
 const REACTION_TIME: Duration = Duration::from_millis(100);
 const PEAK_MEMORY: Duration = Duration::from_secs(2);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(3);
 /// Further links would not change the estimate.
 const MOST_LINKS: usize = 256;
 /// A link's least delay is of the last one or two such spans. That follows drifting clocks and a changed path.
@@ -109,9 +108,9 @@ impl DelayMeter {
         if self.is_probing { self.delays[0] } else { self.delays[0].min(self.delays[1]) }
     }
 
-    /// What to add to time-outs: a multiple of the queue, for a while after it was last seen.
-    pub fn patience(&self, now: Time) -> Duration {
-        if now - self.peak.1 < PEAK_MEMORY { (self.peak.0 * 8).min(LONGEST_PATIENCE) } else { Duration::ZERO }
+    /// The longest recent queue. Time-outs follow it, so they do not shrink between two bursts.
+    pub fn peak_delay(&self, now: Time) -> Duration {
+        if now - self.peak.1 < PEAK_MEMORY { self.peak.0 } else { Duration::ZERO }
     }
 
     /// How long the last window took to fill, and so how late the meter is.

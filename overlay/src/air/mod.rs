@@ -16,6 +16,17 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::controller::AirController;
 pub(crate) use self::level::{Level, Loads};
 pub(crate) use self::meter::{DelayMeter, LinkDelay};
+use crate::timeouts::{CONGESTION_SLACK, LONGEST_QUEUE_SLACK};
+
+/// What a slow network adds to a time-out. Servers add it, once, to each time-out on another server's silence.
+///
+/// A packet that is lost waits in the queue again, so one part is a multiple of the `queue` that this server has lately
+/// measured. The other part comes with a congested `level`, and also covers a queue that only other servers can see. What
+/// every server must agree on, such as a source's terms, is worked out with no queue.
+pub(crate) fn slack(queue: Duration, level: Level) -> Duration {
+    let for_level = if level.is_congested() { CONGESTION_SLACK } else { Duration::ZERO };
+    (queue * 8).min(LONGEST_QUEUE_SLACK) + for_level
+}
 
 /// The host's decision about the channel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

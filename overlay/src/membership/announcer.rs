@@ -1,16 +1,10 @@
 //! When this server gossips its beacon.
 
-use std::time::Duration;
-
 use sage_aggregation::Time;
 
 use super::Members;
+use crate::timeouts::{BEACON_LOAD_INTERVAL, BEACON_MIN_INTERVAL};
 use crate::wire::Beacon;
-
-/// The least time between beacons.
-const MIN_INTERVAL: Duration = Duration::from_millis(100);
-/// The least time before a beacon that is only about load.
-const LOAD_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(super) struct Announcer {
@@ -27,8 +21,8 @@ impl Announcer {
             || (&own.reserves, own.relay, own.proposal.capacity)
                 != (&last.reserves, last.relay, last.proposal.capacity);
         let interval = match own.clients.abs_diff(last.clients) > last.clients / 10 {
-            _ if is_urgent => MIN_INTERVAL,
-            true => LOAD_INTERVAL.max(last.interval() / 4),
+            _ if is_urgent => BEACON_MIN_INTERVAL,
+            true => BEACON_LOAD_INTERVAL.max(last.interval() / 4),
             false => last.interval(),
         };
         now - last.sent >= interval
@@ -36,7 +30,7 @@ impl Announcer {
 
     /// A host suspects that this server is dead, so the next beacon is due.
     pub fn refute(&mut self, now: Time) {
-        self.last.take_if(|last| now - last.sent >= MIN_INTERVAL);
+        self.last.take_if(|last| now - last.sent >= BEACON_MIN_INTERVAL);
     }
 
     pub fn next_beacon(&mut self, now: Time, members: &mut Members) -> Beacon {

@@ -6,12 +6,7 @@ use sage_aggregation::Time;
 use sage_qos::{Class, Proposal};
 
 use crate::machine::Outbox;
-
-/// Overloaded ticks less than this apart are one overload, and an overload this long is not a passing rush.
-const SUSTAINED: Duration = Duration::from_secs(20);
-/// The time without overload before a class is taken back. It doubles each time, so a server that only copes
-/// because it has shed work tries ever more rarely.
-const FIRST_PROBATION: Duration = Duration::from_secs(60);
+use crate::timeouts::{OVERLOAD_PROBATION, SUSTAINED_OVERLOAD};
 
 pub(super) struct Capacity {
     /// The class and capacity that the server started with.
@@ -36,7 +31,7 @@ impl Capacity {
             capacity: own.capacity,
             shed: 0,
             overload: None,
-            probation: FIRST_PROBATION,
+            probation: OVERLOAD_PROBATION,
             calm: now,
             warned: false,
             low_battery: false,
@@ -55,9 +50,10 @@ impl Capacity {
     ) -> bool {
         let classes = &Class::ALL[self.class as usize..];
         if overloaded {
-            let first = self.overload.filter(|&(_, last)| now - last < SUSTAINED).map_or(now, |(first, _)| first);
+            let first =
+                self.overload.filter(|&(_, last)| now - last < SUSTAINED_OVERLOAD).map_or(now, |(first, _)| first);
             (self.overload, self.calm) = (Some((first, now)), now);
-            if now - first < SUSTAINED {
+            if now - first < SUSTAINED_OVERLOAD {
                 return false;
             }
             self.overload = None;

@@ -9,19 +9,13 @@ use sage_aggregation::{Time, quoted};
 use super::{Links, Members};
 use crate::identity::NodeId;
 use crate::machine::Outbox;
+use crate::timeouts::{NAME_PROBATION, REPLACEMENT_DELAY, SETTINGS_TTL};
 use crate::wire::Announcement;
 use crate::wire::settings::{AppTag, Settings, Signed};
 use crate::{limits, millis};
 
-/// Settings lapse when their host has been silent for this long.
-const SETTINGS_TTL: Duration = Duration::from_secs(30);
-/// A server that has just met an app may not yet have heard of an earlier one with that name.
-const PROBATION: Duration = Duration::from_secs(5);
 /// Ages pass through the network, so they cannot order starts that are closer than this.
 const AGE_TOLERANCE: Duration = Duration::from_secs(2);
-/// An app that started after another of its name had stopped is a replacement, not a rival. It
-/// need not wait for the lapse.
-const REPLACEMENT_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(crate) struct Catalog {
@@ -186,7 +180,7 @@ impl Claims {
             !entry.left && !self.entries.values().any(succeeded)
         };
         let incumbent = self.entries.get(&before);
-        let settled = incumbent.filter(has_claim).filter(|_| now - chosen_at >= PROBATION);
+        let settled = incumbent.filter(has_claim).filter(|_| now - chosen_at >= NAME_PROBATION);
         let first = || self.entries.values().filter(has_claim).reduce(|a, b| if b.is_before(a) { b } else { a });
         let Some(meant) = settled.or_else(first).or(incumbent).or(self.entries.values().next()) else { return };
         let (host, rivals) = (meant.settings.host, self.entries.values().filter(has_claim).count() > 1);

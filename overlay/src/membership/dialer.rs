@@ -3,7 +3,6 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use sage_aggregation::Time;
 
@@ -11,13 +10,8 @@ use super::{Links, Members};
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
 use crate::machine::Outbox;
+use crate::timeouts::{FOREIGN_BACKOFF, HINT_TTL, SEEK_INTERVAL, SERVER_REDIAL_INTERVAL};
 
-/// How long an address is tried after it was last found. Discovery reports it again for as long as it is there.
-const HINT_TTL: Duration = Duration::from_secs(600);
-/// The wait before an address that answered, but not as one of us, is tried again.
-const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
-/// The time between dials of the other host of a pair.
-const SEEK_INTERVAL: Duration = Duration::from_millis(300);
 /// One link brings the whole member list, which makes most other hints moot.
 const HINTS_AT_ONCE: usize = 2;
 /// So many attempts take about 3 s.
@@ -65,7 +59,7 @@ impl Backoff {
     fn attempt(&mut self, now: Time) -> bool {
         let due = now >= self.next;
         if due {
-            self.next = now + Duration::from_millis(500) * 2_u32.pow(self.attempts.min(2));
+            self.next = now + SERVER_REDIAL_INTERVAL * 2_u32.pow(self.attempts.min(2));
             self.attempts += 1;
         }
         due
@@ -104,10 +98,8 @@ impl Dialer {
     pub fn answered(&mut self, now: Time, link: LinkId, node: Option<NodeId>) {
         let Some(hint) = self.probing.remove(&link).and_then(|address| self.hints.get_mut(&address)) else { return };
         (hint.node, hint.met) = (node.or(hint.node), true);
-        hint.backoff = Backoff {
-            attempts: 0,
-            next: now + if node.is_some() { Duration::from_millis(500) } else { FOREIGN_BACKOFF },
-        };
+        let wait = if node.is_some() { SERVER_REDIAL_INTERVAL } else { FOREIGN_BACKOFF };
+        hint.backoff = Backoff { attempts: 0, next: now + wait };
     }
 
     pub fn closed(&mut self, link: LinkId) {

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use sage_aggregation::Time;
 
 use crate::identity::{LinkId, NetworkKey, NodeId};
 use crate::limits;
 use crate::machine::{Outbox, Output};
+use crate::timeouts::SERVER_HELLO_TIMEOUT;
 use crate::wire::{self, Hello, Message};
-
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Handshakes {
     me: NodeId,
@@ -88,6 +86,9 @@ impl Handshakes {
 
     /// The links whose handshake has timed out.
     pub fn overdue(&self, now: Time) -> impl Iterator<Item = LinkId> {
-        self.pending.iter().filter(move |(_, handshake)| now - handshake.opened >= TIMEOUT).map(|(&link, _)| link)
+        self.pending
+            .iter()
+            .filter(move |(_, handshake)| now - handshake.opened >= SERVER_HELLO_TIMEOUT)
+            .map(|(&link, _)| link)
     }
 }

@@ -10,22 +10,15 @@ use crate::collections::TokenBucket;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
 use crate::machine::Outbox;
+use crate::timeouts::{LINK_CLOSE_TIMEOUT, LINK_IDLE_TIMEOUT, LINK_SILENCE, PING_INTERVAL};
 use crate::wire::{Message, Ping};
-
-const PING_INTERVAL: Duration = Duration::from_millis(400);
-/// After this much silence, work is routed around a link. It stays open, because on bad Wi-Fi it
-/// will probably come back sooner than a new one could be made.
-const SILENCE_TIMEOUT: Duration = Duration::from_millis(1300);
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(6);
-/// A link that neither side needs for this long is closed: its pings cost airtime.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Links {
     me: NodeId,
     links: Keyed<LinkId, Link>,
     /// Each node's links, oldest first. Two nodes that dial each other at once have two, until one goes unneeded.
     by_node: BTreeMap<NodeId, Vec<LinkId>>,
-    /// What a full channel adds to every time-out.
+    /// What a slow network adds to each time-out between servers now. [`crate::air::slack`] defines it.
     pub slack: Duration,
 }
 
@@ -84,7 +77,7 @@ impl Links {
     /// Notes that a message arrived, and says from whom, unless the link has flooded.
     pub fn on_message(&mut self, now: Time, id: LinkId) -> Option<NodeId> {
         let link = self.links.get_mut(&id)?;
-        if !link.is_responsive(now - self.slack) {
+        if !link.is_responsive(now, self.slack) {
             link.steady = now;
         }
         link.heard = now;
@@ -117,9 +110,9 @@ impl Links {
                 link.needed = now;
             }
             let replaced = self.by_node[&link.node].iter().rev().skip(limits::SERVER_LINKS).any(|&old| old == id);
-            let patient = now - 2 * self.slack;
-            let is_over = patient - link.answered >= CLOSE_TIMEOUT || patient - link.needed >= IDLE_TIMEOUT;
-            if link.flooded || replaced || is_over {
+            let is_dead = now - link.answered >= LINK_CLOSE_TIMEOUT + self.slack;
+            let is_idle = now - link.needed >= LINK_IDLE_TIMEOUT + self.slack;
+            if link.flooded || replaced || is_dead || is_idle {
                 expired.push(id);
             } else if now - link.pinged >= PING_INTERVAL {
                 link.ping(now, need, out);
@@ -161,7 +154,7 @@ impl Links {
     }
 
     pub fn is_responsive(&self, now: Time, id: LinkId) -> bool {
-        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now - self.slack))
+        id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now, self.slack))
     }
 
     pub fn offset(&self, id: LinkId) -> Option<Offset> {
@@ -182,8 +175,9 @@ impl Links {
 }
 
 impl Link {
-    fn is_responsive(&self, now: Time) -> bool {
-        now - self.heard < SILENCE_TIMEOUT && now - self.answered < SILENCE_TIMEOUT + 2 * PING_INTERVAL
+    fn is_responsive(&self, now: Time, slack: Duration) -> bool {
+        // An answer waits for this side's next ping, and then for the other side's.
+        now - self.heard < LINK_SILENCE + slack && now - self.answered < LINK_SILENCE + 2 * PING_INTERVAL + slack
     }
 
     fn ping(&mut self, now: Time, need: bool, out: &mut Outbox) {

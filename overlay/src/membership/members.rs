@@ -12,12 +12,8 @@ use crate::identity::NodeId;
 use crate::limits;
 use crate::machine::Outbox;
 use crate::show::DeskNotice;
+use crate::timeouts::{SUSPICION_TIMEOUT, TOMBSTONE_TTL};
 use crate::wire::{Beacon, MemberInfo, Message};
-
-/// How long a suspect has to speak up.
-const SUSPICION_TIMEOUT: Duration = Duration::from_millis(1500);
-/// How long a departure is remembered, so that a beacon still on its way cannot undo it.
-const TOMBSTONE_TTL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Members {
     me: NodeId,

@@ -1,18 +1,14 @@
 //! When to reach a host through a relay, and through which.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
 use sage_aggregation::Time;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Links, Members};
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
+use crate::timeouts::{RELAY_DELAY, RELAY_RETRY_INTERVAL};
 use crate::wire::Beacon;
 
-/// How long a dial has before a relay is asked.
-const DIAL_GRACE: Duration = Duration::from_secs(1);
-const RETRY: Duration = Duration::from_millis(500);
 /// Links to this many servers that are on a further network are kept ready.
 const BRIDGES: usize = 4;
 
@@ -42,7 +38,7 @@ impl Relays {
         };
         self.searches.retain(|node, _| needed.contains(node) && is_wanted(node));
         let attempt = |&host: &NodeId| {
-            let first = Search { attempts: 0, next: now + DIAL_GRACE + 2 * links.slack };
+            let first = Search { attempts: 0, next: now + RELAY_DELAY + links.slack };
             let search = self.searches.entry(host).or_insert(first);
             if links.responsive_to(now, host).is_some() {
                 search.attempts = 0;
@@ -57,7 +53,7 @@ impl Relays {
                 choices.retain(is_serving);
             }
             let choice = choices.swap_remove(search.attempts.checked_rem(choices.len())?);
-            search.next = now + RETRY + 2 * links.slack;
+            search.next = now + RELAY_RETRY_INTERVAL + links.slack;
             search.attempts += 1;
             Some(choice)
         };

@@ -1,16 +1,10 @@
 //! This server's choice of tasks.
 
-use std::time::Duration;
-
 use sage_aggregation::Time;
 use sage_qos::{Rules, Task, TaskId, View};
 
 use super::Members;
-
-/// A new server listens before it proposes, so that it does not take what is already well held.
-const FIRST_CHOICE_DELAY: Duration = Duration::from_millis(300);
-/// The others' answers to one choice arrive before the next.
-const CHOICE_INTERVAL: Duration = Duration::from_millis(100);
+use crate::timeouts::{CHOICE_INTERVAL, FIRST_CHOICE_DELAY};
 
 pub(super) struct Selection {
     rules: Rules,

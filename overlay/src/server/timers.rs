@@ -8,6 +8,7 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::Server;
+use crate::air;
 use crate::host::HostedApp;
 use crate::machine::{Machine, Output};
 use crate::sessions::Sessions;
@@ -69,8 +70,8 @@ impl Server {
         self.with_sessions(now, Sessions::report_air);
         self.deliver_local(now);
         let Self { membership, sessions, apps, host, out, .. } = self;
-        membership.links.slack = sessions.patience(now);
         apps.iter_mut().for_each(|app| app.host_link.follow_queue(now, sessions.queue_delay()));
+        membership.links.slack = air::slack(sessions.peak_queue_delay(now), apps.highest_level());
         membership.expire_members(now, out);
         host.suspect_silent_members(now, membership, out);
         membership.pace_browsing(out);

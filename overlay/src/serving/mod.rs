@@ -13,6 +13,7 @@ use sage_aggregation::{Time, quoted};
 use sage_qos::{Task, TaskId};
 
 use crate::adapt::{AdapterMaker, PeriodController};
+use crate::air::Level;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
 use crate::membership::{Catalog, Links, Membership};
@@ -75,6 +76,11 @@ impl ServedApps {
 
     pub fn host_links(&self) -> impl Iterator<Item = &HostLink> {
         self.iter().map(|app| &app.host_link)
+    }
+
+    /// The level of the app that has given up most. All apps share one channel.
+    pub fn highest_level(&self) -> Level {
+        self.host_links().map(|host_link| host_link.air().level).max().unwrap_or_default()
     }
 
     /// The running app that the operator last chose for phones to show.
@@ -163,7 +169,8 @@ impl ServedApps {
                 return None;
             } else if served.host_link.tag() == settings.tag() && old.app.has_layout_of(app) {
                 if (old.app.spec().adaptation, old.app.spec().adapt) != (app.spec().adaptation, app.spec().adapt) {
-                    served.controller = PeriodController::for_app(app, adapter);
+                    served.controller =
+                        PeriodController::new(app.period(), app.spec().adaptation, app.spec().adapt, adapter);
                 }
                 served.host_link.adopt_settings(now, settings.clone());
                 return None;
@@ -174,7 +181,8 @@ impl ServedApps {
                 return None;
             }
         }
-        let (nonce, controller) = (self.rng.random(), PeriodController::for_app(app, adapter));
+        let nonce = self.rng.random();
+        let controller = PeriodController::new(app.period(), app.spec().adaptation, app.spec().adapt, adapter);
         let (parent, holder) = (Parent::new(app, nonce), Holder::new(app, nonce));
         let mut served = ServedApp { host_link: HostLink::new(self.me, settings.clone()), parent, holder, controller };
         let mut change = AppChange { name: app.name().into(), old: None, unfit: Vec::new() };

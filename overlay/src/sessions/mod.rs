@@ -222,9 +222,9 @@ impl Sessions {
         self.meter.delay()
     }
 
-    /// What the queue adds to the time-outs between servers.
-    pub fn patience(&self, now: Time) -> Duration {
-        self.meter.patience(now)
+    /// The longest that the sources' messages have lately queued.
+    pub fn peak_queue_delay(&self, now: Time) -> Duration {
+        self.meter.peak_delay(now)
     }
 
     pub fn deadline(&self) -> Time {

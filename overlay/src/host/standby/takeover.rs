@@ -42,8 +42,7 @@ impl HostedApp {
     /// Takes over once neither this host nor any server that it hears can hear an active one.
     pub(super) fn take_over_if_due(&mut self, cx: &mut Surroundings<'_>) {
         let (now, members, catalog) = (cx.now, &cx.membership.members, &cx.membership.catalog);
-        let level = cx.host_link.map_or(Duration::ZERO, |host_link| host_link.air().level.patience());
-        let patience = SILENCE + cx.membership.links.slack + 2 * level;
+        let patience = SILENCE + cx.membership.links.slack;
         let audible =
             || members.all().filter(|&(node, _)| node != members.me() && now - members.heard(node) < patience);
         let rivals =

@@ -8,17 +8,15 @@ use sage_aggregation::{Action, History, Mark, Slot, Time, Update, Value};
 use super::Work;
 use super::cell_summaries::{CellSummaries, CellSummary};
 use super::script_folds::ScriptFolds;
-use crate::air::Level;
+use crate::air::{self, Level};
 use crate::app::{App, Group};
 use crate::identity::NodeId;
 use crate::machine::Outbox;
 use crate::serving::host_link::Schedule;
+use crate::timeouts::REPLAY_TIME;
 use crate::wire::table::{self, Assignment, Cells, cell_of};
 use crate::wire::{Batch, Event, Report, Slice, Validity};
 use crate::{limits, millis};
-
-/// Long enough for a replay to reach a holder that is busy with the crowd of a server that has just died.
-const REPLAY_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct HeldTask {
@@ -202,7 +200,7 @@ impl HeldTask {
     /// Keeps what a parent last said while its link stalls. On a full channel its sources have no second link, so they
     /// would all drop out of the frames at once.
     fn outlast_stalls(&mut self, cutoff: Time, level: Level) {
-        self.parents.retain(|_, sent| cutoff - *sent < level.patience());
+        self.parents.retain(|_, sent| cutoff - *sent < air::slack(Duration::ZERO, level));
         for (&via, &sent) in self.parents.iter().filter(|&(_, &sent)| cutoff - sent > level.renewal() / 2) {
             self.cells.values_mut().for_each(|history| history.outlast(via, sent, cutoff));
         }

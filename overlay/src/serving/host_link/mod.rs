@@ -14,16 +14,12 @@ use crate::app::App;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
 use crate::membership::{Links, Membership, Offset};
+use crate::timeouts::{CUT_OFF_DELAY, EDIT_TIMEOUT, GOSSIP_DELAY};
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::{PublishedControls, Table};
 use crate::wire::{CueChange, GroupCues, Message, TimedCue};
 
-/// How long the table for an edited app may take to come.
-const EDIT_TIMEOUT: Duration = Duration::from_secs(1);
-/// After this long without its host, a server gives up an app's tasks.
-const CUT_OFF_DELAY: Duration = Duration::from_secs(5);
-/// Gossip may bring a host's last beacon this long after it has died.
-const GOSSIP_DELAY: Duration = Duration::from_secs(2);
+/// Two measurements of the host's clock that are closer than this count as the same.
 const CLOCK_JITTER: Duration = Duration::from_millis(500);
 /// How long after a jam a server goes back to the host's level.
 const JAM_MEMORY: Duration = Duration::from_secs(4);
@@ -203,15 +199,14 @@ impl HostLink {
 
     /// Notes whether the host is heard, and tells the user when that changes.
     pub fn update_liveness(&mut self, now: Time, Membership { links, members, .. }: &Membership, out: &mut Outbox) {
-        // Sources that are told that the host is lost all look for it, which a full channel cannot bear.
-        let patient = now - 2 * self.air().level.patience();
         let is_current =
             !self.settings.is_withdrawn && !members.has_restarted(self.settings.host, self.settings.incarnation);
         let live = ((self.schedule.is_some() && is_current) || self.editing_until.is_some())
-            && self.link.is_some_and(|link| links.is_responsive(patient, link));
+            && self.link.is_some_and(|link| links.is_responsive(now, link));
         let (name, host) = (quoted(self.app().name()), self.settings.host);
         self.unheard_since = (!live).then(|| self.unheard_since.unwrap_or(now));
-        self.is_cut_off = host != self.me && self.unheard_since.is_some_and(|since| patient - since >= CUT_OFF_DELAY);
+        self.is_cut_off =
+            host != self.me && self.unheard_since.is_some_and(|since| now - since >= CUT_OFF_DELAY + links.slack);
         self.has_warned_of_cut &= self.is_cut_off;
         let is_running = self.unheard_since.is_some_and(|since| members.heard(host) >= since + GOSSIP_DELAY);
         if self.is_cut_off && is_running && !std::mem::replace(&mut self.has_warned_of_cut, true) {

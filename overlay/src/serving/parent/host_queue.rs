@@ -1,7 +1,6 @@
 //! Presses, ballots and joins, which wait for the host until it has sent a receipt for each.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use sage_aggregation::{Datum, Stamp, Time};
 
@@ -10,10 +9,9 @@ use crate::identity::LinkId;
 use crate::limits;
 use crate::machine::Outbox;
 use crate::serving::host_link::HostLink;
+use crate::timeouts::REQUEST_BATCH_DELAY;
 use crate::wire::{BallotRequest, HostRequest, JoinRequest, Message, PressRequest};
 
-/// How long a request waits for others to travel with.
-const BATCH_DELAY: Duration = Duration::from_millis(8);
 /// Keeps a message well under its limit.
 const REQUESTS_PER_MESSAGE: usize = 4096;
 
@@ -102,7 +100,7 @@ impl HostQueue {
         }
         let number = self.next;
         if pending.number().is_none_or(|number| self.numbered.insert(number)) {
-            self.deadline = self.deadline.min(now + BATCH_DELAY);
+            self.deadline = self.deadline.min(now + REQUEST_BATCH_DELAY);
             self.pending.insert(self.next, pending);
             self.next += 1;
         }

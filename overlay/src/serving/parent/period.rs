@@ -8,9 +8,7 @@ use crate::air::Level;
 use crate::machine::Outbox;
 use crate::membership::Members;
 use crate::serving::host_link::HostLink;
-
-/// How long a source may take to hear that the period is shorter again.
-const GRACE: Duration = Duration::from_secs(6);
+use crate::timeouts::LIFETIME_GRACE;
 
 /// The app's period, or a longer one that the channel, this server or one above it asks for.
 pub(crate) struct PeriodInForce {
@@ -66,7 +64,7 @@ impl PeriodInForce {
     /// Some sources have yet to be sent the terms, so a grace that is running starts again.
     pub(super) fn extend_grace(&mut self, now: Time) {
         if now < self.grace_until {
-            self.grace_until = now + GRACE;
+            self.grace_until = now + LIFETIME_GRACE;
         }
     }
 
@@ -102,7 +100,7 @@ impl PeriodInForce {
         let before = (std::mem::replace(&mut self.current_ms, period), std::mem::replace(&mut self.level, level));
         if before.0 > period.max(base) || before.1.lifetime() > level.lifetime() {
             let running = if now < self.grace_until { self.grace } else { before };
-            (self.grace, self.grace_until) = ((before.0.max(running.0), before.1.max(running.1)), now + GRACE);
+            (self.grace, self.grace_until) = ((before.0.max(running.0), before.1.max(running.1)), now + LIFETIME_GRACE);
         }
         period > before.0.max(base) || level.lifetime() > before.1.lifetime()
     }
