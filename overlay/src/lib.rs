@@ -46,7 +46,7 @@ pub use identity::cue_token;
 pub use identity::tickets::tickets;
 pub use identity::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
 pub use machine::{Finished, Job};
-pub use machine::{Input, Lease, Machine, Notice, Output};
+pub use machine::{Input, Lease, Machine, Notice, Output, SlotInput, UserInput};
 pub use server::{Server, ServerConfig};
 pub use serving::holder::{Coverage, Work};
 pub use show::{ActionResults, AnswerCount, PlayerScore, SessionResults};

@@ -4,10 +4,11 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sage_aggregation::{Datum, Time};
-use sage_overlay::{Output, Reply, Source, SourceConfig, limits};
+use sage_aggregation::Datum;
+use sage_overlay::{Output, Refusal, Reply, Source, SourceConfig, UserInput, limits};
 
 use crate::driver::Driver;
+use crate::driver::inbox::Event;
 use crate::system::clock;
 use crate::{Error, Options, driver};
 
@@ -40,6 +41,8 @@ impl From<&str> for Seat {
 pub struct Player {
     pub(crate) driver: Driver<Source>,
     replies: Mutex<mpsc::Receiver<Reply>>,
+    /// The source's answer to each input, or none if it was not ready. The lock keeps an input and its answer together.
+    answers: Mutex<mpsc::Receiver<Option<Result<(), Refusal>>>>,
 }
 
 impl Player {
@@ -57,13 +60,15 @@ impl Player {
         let (client, stack) = driver::client_network(options, app.as_deref())?;
         let mut config = SourceConfig::new(client, id);
         (config.group, config.code) = (group, code);
-        let (sender, replies) = mpsc::sync_channel(REPLIES);
-        let driver = Driver::start(Source::new(clock::now(), config), stack, move |output| {
-            if let Output::Reply(reply) = output {
-                let _ = sender.try_send(reply);
-            }
+        let (reply_sender, replies) = mpsc::sync_channel(REPLIES);
+        let (answer_sender, answers) = mpsc::channel();
+        let driver = Driver::start(Source::new(clock::now(), config), stack, move |output| match output {
+            Output::Reply(reply) => _ = reply_sender.try_send(reply),
+            Output::Acted(answer) => _ = answer_sender.send(Some(answer)),
+            Output::NotReady => _ = answer_sender.send(None),
+            _ => {}
         })?;
-        Ok(Self { driver, replies: Mutex::new(replies) })
+        Ok(Self { driver, replies: Mutex::new(replies), answers: Mutex::new(answers) })
     }
 
     /// Holds a continuous value, casts a ballot, or presses one of an action's choices.
@@ -83,8 +88,7 @@ impl Player {
     }
 
     pub(crate) fn name(&self, nickname: &str, number: Option<u64>) -> Result<(), Error> {
-        let nickname = nickname.to_owned();
-        Ok(self.when_ready(move |source, now| source.set_nickname(now, &nickname, number))??)
+        self.when_ready(UserInput::Nickname { nickname: nickname.into(), number })
     }
 
     /// Waits for the next thing that a server says. There is none once the player has left.
@@ -95,36 +99,43 @@ impl Player {
     /// Leaves once the host has every press and ballot, and the last values have been in a frame.
     /// It fails if the host is silent for 10 s before then.
     pub fn finish(&self) -> Result<(), Error> {
-        self.driver.handle.ask(Source::finish);
+        self.driver.handle.inbox.post(Event::Finish);
         self.driver.wait()
     }
 
     pub(crate) fn act(&self, action: &str, value: Option<Datum>, number: Option<u64>) -> Result<(), Error> {
-        let action = action.to_owned();
-        Ok(self.when_ready(move |source, now| source.act_numbered(now, &action, value, number))??)
+        self.when_ready(UserInput::Act { action: action.into(), value, number })
     }
 
     /// Acts without waiting for the player to have joined.
     pub(crate) fn try_act(&self, action: &str, value: Option<Datum>) -> Result<(), Error> {
-        let action = action.to_owned();
-        Ok(self.driver.handle.ask(move |source, now| source.act(now, &action, value)).unwrap_or(Ok(()))?)
+        let input = UserInput::Act { action: action.into(), value, number: None };
+        Ok(self.exchange(Event::User(Box::new(input))).unwrap_or(Ok(()))?)
     }
 
     pub(crate) fn wait_until_ready(&self) -> Result<(), Error> {
-        self.when_ready(|_, _| ())
-    }
-
-    fn when_ready<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&mut Source, Time) -> T + Clone + Send + 'static,
-    ) -> Result<T, Error> {
         loop {
-            let call = call.clone();
-            match self.driver.handle.ask(move |source, now| source.is_ready().then(|| call(source, now))) {
-                Some(Some(result)) => return Ok(result),
-                Some(None) => std::thread::sleep(Duration::from_millis(5)),
+            match self.driver.handle.ask(|source, _| source.is_ready()) {
+                Some(true) => return Ok(()),
+                Some(false) => std::thread::sleep(Duration::from_millis(5)),
                 None => return self.driver.wait().and(Err(Error::Stopped)),
             }
         }
+    }
+
+    fn when_ready(&self, input: UserInput) -> Result<(), Error> {
+        loop {
+            match self.exchange(Event::UserIfReady(Box::new(input.clone()))) {
+                Some(answer) => return Ok(answer?),
+                None => self.wait_until_ready()?,
+            }
+        }
+    }
+
+    /// Gives the source an input, and returns its answer. There is none if it was not ready, or has finished.
+    fn exchange(&self, input: Event) -> Option<Result<(), Refusal>> {
+        let answers = self.answers.lock();
+        self.driver.handle.inbox.post(input);
+        answers.recv().ok()?
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{App, Applied, Command, Finished, LinkId, LocalSetup, NodeId};
+use sage_overlay::{App, Applied, Command, Finished, LinkId, LocalSetup, NodeId, SlotInput, UserInput};
 
 /// Past either limit, connections are not read until the machine has caught up.
 const MOST_EVENTS: usize = 32_768;
@@ -49,6 +49,14 @@ pub(crate) enum Event {
     Computed(Box<Finished>),
     Replay(Arc<Frame>),
     LowBattery(bool),
+    Headcounts {
+        app: String,
+        headcounts: Vec<u32>,
+    },
+    User(Box<UserInput>),
+    UserIfReady(Box<UserInput>),
+    Finish,
+    Slot(usize, Box<SlotInput>),
     /// A request, and where its answer goes.
     Request(Box<Request>, mpsc::Sender<Answer>),
     /// A call from another thread is waiting to run on the machine.

@@ -22,7 +22,7 @@ use sage_overlay::{Applied, Input, LinkId, Machine, Notice, Output};
 pub(crate) use self::client::client_network;
 use crate::Error;
 use crate::driver::discovery::Discovery;
-use crate::driver::inbox::{self, Answer, Event, EventBatch, Inbox, LinkSender, Request};
+use crate::driver::inbox::{Answer, Event, EventBatch, Inbox, LinkSender, Request};
 use crate::driver::p2p::Network;
 use crate::system::{clock, runtime};
 
@@ -35,7 +35,7 @@ const STRIDE: usize = 64;
 /// The timer stops while the device sleeps, so the clock is checked at least this often.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
-type Call<M> = Box<dyn FnOnce(&mut M, Time) + Send>;
+type Call<M> = Box<dyn FnOnce(&M, Time) + Send>;
 
 /// A running machine. Dropping it stops the machine, and waits for its goodbyes to be sent.
 pub(crate) struct Driver<M> {
@@ -141,10 +141,7 @@ impl<M> Handle<M> {
     }
 
     /// Runs `call` on the machine's thread. The answer is cancelled if the machine has finished.
-    pub fn call<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&mut M, Time) -> T + Send + 'static,
-    ) -> oneshot::Receiver<T> {
+    pub fn call<T: Send + 'static>(&self, call: impl FnOnce(&M, Time) -> T + Send + 'static) -> oneshot::Receiver<T> {
         let (answer, receiver) = oneshot::channel();
         let _ = self.calls.send(Box::new(move |machine, now| drop(answer.send(call(machine, now)))));
         self.inbox.post(Event::Called);
@@ -152,7 +149,7 @@ impl<M> Handle<M> {
     }
 
     /// Runs `call` on the machine's thread, and blocks until it answers or the machine has finished.
-    pub fn ask<T: Send + 'static>(&self, call: impl FnOnce(&mut M, Time) -> T + Send + 'static) -> Option<T> {
+    pub fn ask<T: Send + 'static>(&self, call: impl FnOnce(&M, Time) -> T + Send + 'static) -> Option<T> {
         // Not `block_on`, which panics inside another.
         let (answer, answered) = mpsc::channel();
         drop(self.call(move |machine, now| drop(answer.send(call(machine, now)))));
@@ -243,10 +240,17 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
                 }
                 self.requester = None;
             }
+            Event::Headcounts { app, headcounts } => {
+                self.feed(now, Input::Headcounts { app: &app, headcounts: &headcounts });
+            }
+            Event::User(input) => self.feed(now, Input::User(&input)),
+            Event::UserIfReady(input) => self.feed(now, Input::UserIfReady(&input)),
+            Event::Finish => self.feed(now, Input::Finish),
+            Event::Slot(slot, input) => self.feed(now, Input::Slot(slot, &input)),
             Event::Called => {
-                self.calls.try_recv().into_iter().for_each(|call| call(&mut self.machine, now));
-                // What the call has caused comes out with the next input.
-                self.feed(now, Input::Behind(Duration::ZERO));
+                if let Ok(call) = self.calls.try_recv() {
+                    call(&self.machine, now);
+                }
             }
             Event::Stop => self.feed(now, Input::Stop),
         }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::client::{ClientConfig, Source, SourceConfig};
 use crate::identity::{Identity, LinkId, NodeId};
-use crate::machine::{Input, Machine, Output};
+use crate::machine::{Input, Machine, Output, UserInput};
 use crate::source_protocol::{Act, ErrorCode, Join, Offer, Reply, Request, ServerOffer, Values};
 use crate::wire::{self, Hello, Message};
 
@@ -205,9 +205,7 @@ impl World {
         let server = self.servers.get_mut(&step.server).unwrap();
         if let Some(action) = step.set.as_ref().or(step.press.as_ref()) {
             let value = step.value.or(step.set.is_some().then_some(Datum::Null));
-            if let Err(refusal) = self.source.act(self.now(), action, value) {
-                self.log.push(Event::Refuses { at: self.at, code: refusal.code });
-            }
+            self.input(Input::User(&UserInput::Act { action: action.clone(), value, number: None }));
         } else if step.leave {
             self.input(Input::Stop);
         } else if let Some(changes) = step.terms {
@@ -264,6 +262,7 @@ impl World {
             match output {
                 Output::Dial(link, _, addresses) => self.accept(link, addresses[0]),
                 Output::Send(link, bytes) => self.receive(link, wire::decode(&bytes).unwrap()),
+                Output::Acted(Err(refusal)) => self.log.push(Event::Refuses { at: self.at, code: refusal.code }),
                 Output::Close(link) => drop(self.links.remove(&link)),
                 _ => {}
             }

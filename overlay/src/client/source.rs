@@ -14,7 +14,7 @@ use super::inputs::{Inputs, Recipients};
 use super::parents::Parents;
 use crate::app::Cue;
 use crate::identity::LinkId;
-use crate::machine::{Input, Machine, Outbox, Output};
+use crate::machine::{Input, Machine, Outbox, Output, UserInput};
 use crate::source_protocol::{ErrorCode, Join, Joined, Refusal, Reply, Request};
 use crate::wire::Message;
 use crate::{Rng, millis};
@@ -119,38 +119,18 @@ impl Source {
         }
     }
 
-    /// Whether [`Source::act`] can take something now: the source has joined, and is not behind.
+    /// Whether the source can take [`Input::User`] now: it has joined, and is not behind.
     pub fn is_ready(&self) -> bool {
         self.terms.is_some() && self.inputs.has_room()
     }
 
-    /// Holds a value, casts a ballot or presses. [`Datum::Null`] withdraws; a plain press has no value.
-    pub fn act(&mut self, now: Time, action: &str, value: Option<Datum>) -> Result<(), Refusal> {
-        self.act_numbered(now, action, value, None)
-    }
-
-    /// Acts as [`Source::act`] does, with a number of the caller's for replies to echo. The highest value wins.
-    pub fn act_numbered(
-        &mut self,
-        now: Time,
-        action: &str,
-        value: Option<Datum>,
-        number: Option<u64>,
-    ) -> Result<(), Refusal> {
+    /// Takes the input at once. The wake that follows sends it, so that inputs of one instant share a message.
+    fn on_user_input(&mut self, now: Time, input: &UserInput) -> Result<(), Refusal> {
         self.deadline = now;
-        self.inputs.act(now, action, value, number)
-    }
-
-    /// Chooses what the leaderboard calls the source. `number` is as for [`Source::act_numbered`].
-    pub fn set_nickname(&mut self, now: Time, nickname: &str, number: Option<u64>) -> Result<(), Refusal> {
-        self.deadline = now;
-        self.inputs.set_nickname(now, nickname, number)
-    }
-
-    /// Leaves once everything is answered and the last values have been in a frame.
-    /// [`Output::Done`] follows.
-    pub fn finish(&mut self, now: Time) {
-        (self.give_up_at, self.deadline, self.next_review) = (Some(now + LAST_WAIT), now, now);
+        match input {
+            UserInput::Act { action, value, number } => self.inputs.act(now, action, value.clone(), *number),
+            UserInput::Nickname { nickname, number } => self.inputs.set_nickname(now, nickname, *number),
+        }
     }
 
     fn on_event(&mut self, now: Time, event: ConnectionEvent) -> Result<(), String> {
@@ -400,6 +380,19 @@ impl Source {
 
 impl Machine for Source {
     fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
+        match input {
+            Input::UserIfReady(_) if !self.is_ready() => return out.push(Output::NotReady),
+            Input::User(input) | Input::UserIfReady(input) => {
+                return out.push(Output::Acted(self.on_user_input(now, input)));
+            }
+            Input::Finish => {
+                self.give_up_at = Some(now + LAST_WAIT);
+                self.deadline = now;
+                self.next_review = now;
+                return;
+            }
+            _ => {}
+        }
         // Straight into the driver's buffer, which is in the cache however many sources it runs.
         std::mem::swap(out, &mut self.out.outputs);
         let event = self.parents.connections.handle(now, input, &mut self.out);

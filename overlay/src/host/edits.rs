@@ -34,7 +34,7 @@ impl HostedApp {
         let app = self.with_answers.without_answers();
         self.air.retune(&app, self.adapter.as_ref());
         self.published_secrets = self.ticket_secrets(&app);
-        let (old, tickets) = (&self.settings, TicketHashes::of(&app, &self.published_secrets));
+        let (old, tickets) = (&self.settings, TicketHashes::of(app.tickets(), &self.published_secrets));
         let (counter, layout) = (old.counter + 1, old.layout + u32::from(!app.has_layout_of(&old.app)));
         let (older, settings) =
             (old.clone(), Settings { counter, layout, app, tickets, pages: local.pages.clone(), ..**old });

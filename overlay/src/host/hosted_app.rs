@@ -204,7 +204,8 @@ impl HostedApp {
     pub(super) fn start_run(&mut self, now: Time, least: u64) {
         let epoch = self.journal.begin_run(now, least);
         self.published_secrets = self.ticket_secrets(self.app());
-        let (tickets, old) = (TicketHashes::of(self.app(), &self.published_secrets), Settings::clone(&self.settings));
+        let (tickets, old) =
+            (TicketHashes::of(self.app().tickets(), &self.published_secrets), Settings::clone(&self.settings));
         self.settings = Arc::new(Settings { epoch, counter: 0, layout: 0, tickets, is_withdrawn: false, ..old });
         let app = &self.settings.app;
         (self.tag, self.balance) = (self.settings.tag(), Balance::new(now, app));

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::app::App;
 use crate::identity::hash;
 use crate::limits;
 
@@ -38,13 +37,13 @@ pub(crate) fn normalize(typed: &str) -> String {
 pub(crate) struct TicketHashes(ByteBuf);
 
 impl TicketHashes {
-    pub fn of(app: &App, secrets: &[[u8; 32]]) -> Self {
-        Self::new(secrets.iter().flat_map(|secret| tickets(secret).take(app.tickets().unwrap_or(0) as usize)))
+    pub fn of(count: Option<u32>, secrets: &[[u8; 32]]) -> Self {
+        Self::new(secrets.iter().flat_map(|secret| tickets(secret).take(count.unwrap_or(0) as usize)))
     }
 
     /// How many sets of the app's tickets fit in its settings.
-    pub fn most_secrets(app: &App) -> usize {
-        app.tickets().map_or(0, |count| 2 * limits::TICKETS / count) as usize
+    pub fn most_secrets(count: Option<u32>) -> usize {
+        count.map_or(0, |count| 2 * limits::TICKETS / count) as usize
     }
 
     fn new(tickets: impl Iterator<Item = String>) -> Self {

@@ -2,6 +2,7 @@
 
 mod job;
 mod outbox;
+mod user_input;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -13,11 +14,12 @@ use sage_aggregation::{Frame, Time};
 pub use self::job::{Finished, Job};
 pub(crate) use self::job::{JobKey, JobPacer, Product, Stage};
 pub(crate) use self::outbox::Outbox;
+pub use self::user_input::{SlotInput, UserInput};
 use crate::app::App;
 use crate::host::LocalSetup;
 use crate::identity::{LinkId, NodeId};
 use crate::show::{Applied, Command, KeyControls, Record, SessionResults};
-use crate::source_protocol::Reply;
+use crate::source_protocol::{Refusal, Reply};
 use crate::wire::Status;
 
 /// A part of the protocol that a driver runs.
@@ -87,6 +89,22 @@ pub enum Input<'a> {
     /// Hold these tasks, each the name of an app and the index of a group, in place of choosing. The simulator compares
     /// strategies by this.
     Pin(&'a [(&'a str, usize)]),
+    /// How many real people each group of a hosted app has, for its host to give newcomers the smallest. Without this
+    /// it goes by the frames, which also count a demo's simulated people.
+    Headcounts {
+        /// The app's name.
+        app: &'a str,
+        /// The people in each group.
+        headcounts: &'a [u32],
+    },
+    /// A source's user does something. [`Output::Acted`] follows at once.
+    User(&'a UserInput),
+    /// As [`Input::User`] if the source [is ready](crate::Source::is_ready). Otherwise [`Output::NotReady`] follows.
+    UserIfReady(&'a UserInput),
+    /// A source is to leave once everything is answered and its last values have been in a frame. [`Output::Done`] follows.
+    Finish,
+    /// An input for this slot of a crowd.
+    Slot(usize, &'a SlotInput),
     /// Say goodbye. [`Output::Done`] follows.
     Stop,
 }
@@ -124,6 +142,12 @@ pub enum Output {
     Compute(Box<Job>),
     /// What a server told this source, without repeats.
     Reply(Reply),
+    /// Whether a source has taken its user's input.
+    Acted(Result<(), Refusal>),
+    /// A source has ignored an [`Input::UserIfReady`].
+    NotReady,
+    /// What a server told the source in this slot of a crowd, or why that source has failed.
+    Slot(usize, Box<Result<Reply, String>>),
     /// The status that an observer asked for.
     Status(Box<Status>),
     /// What a command or an edit has changed, or why it was refused.

@@ -67,18 +67,12 @@ impl Server {
         }
     }
 
-    /// Tells the host of `app` how many real people each group has, for it to give newcomers the smallest. Without this
-    /// it goes by the frames, which also count a demo's simulated people.
-    pub fn set_headcounts(&mut self, app: &str, headcounts: &[u32]) {
-        self.host.named(app).into_iter().for_each(|hosted| hosted.set_headcounts(headcounts));
-    }
-
     fn route(&mut self, now: Time, input: Input<'_>) {
         let Self { membership, sessions, apps, host, out, .. } = self;
         match input {
             Input::Wake => self.on_wake(now),
             Input::Found(address, node) => membership.on_found(now, address, node, out),
-            Input::Reached(_) => {}
+            Input::Reached(_) | Input::User(_) | Input::UserIfReady(_) | Input::Finish | Input::Slot(..) => {}
             Input::Opened(link, node, address) => membership.on_opened(now, link, node, address, out),
             Input::Accepted(link, address) => {
                 self.with_sessions(now, |sessions, cx| sessions.open(cx, link, address, Encoding::Json))
@@ -108,6 +102,11 @@ impl Server {
                 let id =
                     |&(app, group): &(&str, usize)| Some(apps.named(app)?.host_link.settings().tasks().nth(group)?.id);
                 membership.pin(tasks.iter().filter_map(id).collect());
+            }
+            Input::Headcounts { app, headcounts } => {
+                if let Some(hosted) = host.named(app) {
+                    hosted.set_headcounts(headcounts);
+                }
             }
             Input::Stop => self.on_stop(now),
         }

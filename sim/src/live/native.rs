@@ -5,20 +5,14 @@ use std::time::Duration;
 use sage_aggregation::Datum;
 use sage_node::Options;
 use sage_node::unstable::NativeCrowd;
-use sage_overlay::{Reply, Status};
+use sage_overlay::{Reply, SlotInput, Status, UserInput};
 
 use super::{Plan, SourceEvent, Sources};
 
 pub(super) struct Native {
     crowd: NativeCrowd,
     code: Option<String>,
-    commands: Vec<(usize, Command)>,
-}
-
-enum Command {
-    Join(String, Option<String>),
-    Act(String, Option<Datum>),
-    Nickname(String),
+    inputs: Vec<(usize, SlotInput)>,
 }
 
 impl Native {
@@ -27,47 +21,33 @@ impl Native {
         // A real crowd asks by multicast one at a time, not thousands in one instant.
         options.mdns = false;
         options.peers = status.nodes.iter().filter_map(|node| Some((*node.listen.first()?).into())).collect();
-        Ok(Self { crowd: NativeCrowd::start(&options, &plan.app)?, code: plan.code.clone(), commands: Vec::new() })
+        Ok(Self { crowd: NativeCrowd::start(&options, &plan.app)?, code: plan.code.clone(), inputs: Vec::new() })
     }
 }
 
 impl Sources for Native {
     fn join(&mut self, slot: usize, id: String) {
-        self.commands.push((slot, Command::Join(id, self.code.clone())));
+        self.inputs.push((slot, SlotInput::Join { id, code: self.code.clone() }));
     }
 
     fn act(&mut self, slot: usize, action: &str, value: Option<Datum>) {
-        self.commands.push((slot, Command::Act(action.into(), value)));
+        self.inputs.push((slot, SlotInput::User(UserInput::Act { action: action.into(), value, number: None })));
     }
 
     fn set_nickname(&mut self, slot: usize, nickname: String) {
-        self.commands.push((slot, Command::Nickname(nickname)));
+        self.inputs.push((slot, SlotInput::User(UserInput::Nickname { nickname, number: None })));
     }
 
     fn keep_alive(&mut self, _: usize) {}
 
     fn poll(&mut self) -> Vec<(usize, SourceEvent)> {
         std::thread::sleep(Duration::from_millis(1));
-        let commands = std::mem::take(&mut self.commands);
-        let events = self.crowd.ask(move |crowd, now| {
-            for (slot, command) in commands {
-                match command {
-                    Command::Join(id, code) => crowd.add(now, slot, id, code),
-                    Command::Nickname(nickname) => {
-                        crowd.with(now, slot, |source| drop(source.set_nickname(now, &nickname, None)))
-                    }
-                    Command::Act(action, value) => {
-                        crowd.with(now, slot, |source| drop(source.act(now, &action, value)))
-                    }
-                }
-            }
-            std::mem::take(&mut crowd.replies)
-        });
+        let events = self.crowd.exchange(std::mem::take(&mut self.inputs));
         let event = |(slot, event)| match event {
             Ok(Reply::Joined(terms)) => Some((slot, SourceEvent::Joined(terms))),
             Ok(_) => None,
             Err(why) => Some((slot, SourceEvent::Refused(why))),
         };
-        events.into_iter().flatten().filter_map(event).collect()
+        events.into_iter().filter_map(event).collect()
     }
 }

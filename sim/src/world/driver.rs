@@ -214,7 +214,7 @@ impl World {
             | Output::Notice(_) => {}
             Output::Answer(answer) => device.answer = Some(Box::new(answer)),
             Output::Archive(results) => device.log.archives.push(*results),
-            Output::Status(_) => {}
+            Output::Status(_) | Output::Acted(_) | Output::NotReady | Output::Slot(..) => {}
         }
     }
 

@@ -12,8 +12,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Datum, Frame, Time};
 use sage_overlay::{
-    App, Applied, ClientConfig, Command, Identity, Input, Interest, Ledger, LinkId, Machine, NodeId, Observer, Refusal,
-    Reply, Server, ServerConfig, Source, SourceConfig, Status,
+    App, Applied, ClientConfig, Command, Identity, Input, Interest, Ledger, LinkId, Machine, NodeId, Observer, Output,
+    Refusal, Reply, Server, ServerConfig, Source, SourceConfig, Status, UserInput,
 };
 use sage_qos::Class;
 
@@ -150,7 +150,7 @@ impl World {
 
     /// Has a native source hold a value, vote or press.
     pub fn act(&mut self, source: DeviceId, action: &str, value: Option<Datum>) -> Result<(), Refusal> {
-        self.with_source(source, |source, now| source.act(now, action, value))
+        self.tell_source(source, Input::User(&UserInput::Act { action: action.into(), value, number: None }))
     }
 
     /// [`World::act`], with a number for replies to echo.
@@ -161,12 +161,12 @@ impl World {
         value: Option<Datum>,
         number: u64,
     ) -> Result<(), Refusal> {
-        self.with_source(source, |source, now| source.act_numbered(now, action, value, Some(number)))
+        self.tell_source(source, Input::User(&UserInput::Act { action: action.into(), value, number: Some(number) }))
     }
 
     /// Has a native source leave once it has its answers.
     pub fn finish(&mut self, source: DeviceId) {
-        self.with_source(source, Source::finish);
+        self.tell_source(source, Input::Finish).expect("a source never refuses to finish");
     }
 
     /// Stops a device as Ctrl-C does.
@@ -310,12 +310,17 @@ impl World {
         }
     }
 
-    fn with_source<T>(&mut self, id: DeviceId, apply: impl FnOnce(&mut Source, Time) -> T) -> T {
+    /// Gives a source an input from its user, at no cost in time. The source's next wake sends what that causes.
+    fn tell_source(&mut self, id: DeviceId, input: Input<'_>) -> Result<(), Refusal> {
         let now = self.devices[id.0].local(self.now);
         let Role::Source(source) = &mut self.devices[id.0].role else { panic!("{id:?} is not a native source") };
-        let result = apply(source, now);
+        let mut outputs = Vec::new();
+        source.handle(now, input, &mut outputs);
         self.set_alarm(id);
-        result
+        match outputs.pop() {
+            Some(Output::Acted(answer)) => answer,
+            _ => Ok(()),
+        }
     }
 
     fn client_config(&mut self) -> ClientConfig {

@@ -7,6 +7,7 @@ use sage_aggregation::GroupFrame;
 use sage_overlay::{Outline, Server};
 
 use super::person::Person;
+use crate::driver::inbox::Event;
 use crate::operator::Operator;
 use crate::web::Frontend;
 use crate::{Command, Error, Frames, Node, Options, Order};
@@ -103,14 +104,12 @@ impl SimulatedCrowd {
     }
 
     /// A newcomer gets the group with the fewest real people.
-    fn set_headcounts(&self, counts: Vec<u32>) {
-        let app = self.app.name.clone();
-        drop(self.operator.0.call(move |server, _| server.set_headcounts(&app, &counts)));
+    fn set_headcounts(&self, headcounts: Vec<u32>) {
+        self.operator.0.inbox.post(Event::Headcounts { app: self.app.name.clone(), headcounts });
     }
 
     fn is_closed(&self) -> bool {
-        let has_closed =
-            |server: &mut Server, _| server.hosted().iter().any(|(_, view)| !view.controls.closed.is_empty());
+        let has_closed = |server: &Server, _| server.hosted().iter().any(|(_, view)| !view.controls.closed.is_empty());
         self.operator.0.ask(has_closed).unwrap_or(false)
     }
 

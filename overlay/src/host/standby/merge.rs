@@ -46,7 +46,7 @@ impl HostedApp {
         }
         if self.is_published() && self.ticket_secrets(self.app()) != self.published_secrets {
             self.published_secrets = self.ticket_secrets(self.app());
-            let tickets = TicketHashes::of(self.app(), &self.published_secrets);
+            let tickets = TicketHashes::of(self.app().tickets(), &self.published_secrets);
             self.amend_settings(cx, |settings| settings.tickets = tickets);
         }
     }
@@ -56,7 +56,7 @@ impl HostedApp {
         let others = self.journal.ledger().secrets().filter_map(|secrets| secrets.tickets);
         let others = others.filter(|&secret| self.succession.can_pair && secret != self.ticket_secret);
         let mut secrets = Vec::from_iter([self.ticket_secret].into_iter().chain(others));
-        secrets.truncate(TicketHashes::most_secrets(app));
+        secrets.truncate(TicketHashes::most_secrets(app.tickets()));
         secrets.sort_unstable();
         secrets
     }
