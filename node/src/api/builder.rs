@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sage_overlay::{AdapterMaker, AlgorithmMaker};
+use sage_aggregation::quoted;
+use sage_overlay::{AdapterMaker, AlgorithmMaker, limits};
+use sage_qos::Rules;
 
 use crate::{Algorithm, App, Error, Node, Options, PeriodAdapter};
 
@@ -83,6 +85,34 @@ impl NodeBuilder {
 
     /// Starts serving, and publishes the apps.
     pub fn start(self) -> Result<Node, Error> {
+        self.check().map_err(Error::Usage)?;
         Node::start(self)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.apps.len() > limits::HOSTED {
+            return Err(format!("a node can host up to {} apps", limits::HOSTED));
+        }
+        for (index, app) in self.apps.iter().enumerate() {
+            if self.apps[..index].iter().any(|earlier| earlier.name() == app.name()) {
+                return Err(format!("two apps are named {}; rename one", quoted(app.name())));
+            }
+            for algorithm in app.published.algorithms() {
+                if !self.replayed && !self.algorithms.contains_key(algorithm) {
+                    let cure = "use `script` instead, or host the app from Rust";
+                    return Err(format!("this program has registered no algorithm {}\n  {cure}", quoted(algorithm)));
+                }
+            }
+        }
+        if self.options.advertise.is_some_and(|ip| ip.is_unspecified() || ip.is_multicast()) {
+            return Err("--advertise needs one of this device's own addresses".into());
+        }
+        if self.options.capacity > Some(limits::CAPACITY) {
+            return Err(format!("--capacity can be 0 to {}", limits::CAPACITY));
+        }
+        if self.options.replication_limit.is_some_and(|limit| !(1..=Rules::MAX_LIMIT).contains(&limit)) {
+            return Err(format!("--replication-limit can be 1 to {}", Rules::MAX_LIMIT));
+        }
+        Ok(())
     }
 }

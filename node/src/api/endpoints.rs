@@ -21,13 +21,15 @@ pub(crate) fn follow_addresses(
     frontend: Arc<Frontend>,
     inbox: Inbox,
 ) -> Task {
-    let (options, mut known) = (options.clone(), None);
+    let options = options.clone();
+    let mut known = None;
     let mut check = move || {
         let interfaces = options.interfaces();
-        let now = [listen, http].map(|bound| addresses::reachable(bound, options.advertise, &interfaces));
-        let now = (now, Vec::from_iter(interfaces.iter().filter_map(Interface::network)));
-        if known.replace(now.clone()).is_none_or(|before| before != now) {
-            let ([listen, http], networks) = now;
+        let [listen, http] = [listen, http].map(|bound| addresses::reachable(bound, options.advertise, &interfaces));
+        let networks = Vec::from_iter(interfaces.iter().filter_map(Interface::network));
+        let current = Some((listen.clone(), http.clone(), networks.clone()));
+        if known != current {
+            known = current;
             tracing::info!("listening on {} for nodes, and on http://{} for browsers", listen[0], http[0]);
             if http.len() > 1 {
                 let others: Vec<String> = http[1..].iter().map(|address| address.ip().to_string()).collect();

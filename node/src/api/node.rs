@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
-use sage_overlay::{LocalSetup, Output, Server, ServerConfig, Status, limits};
+use sage_overlay::{Identity, LocalSetup, Output, Server, ServerConfig, Status, limits};
 use socket2::SockRef;
+use tokio::net::TcpListener;
 
-use crate::api::endpoints::follow_addresses;
+use super::battery;
+use super::endpoints::follow_addresses;
+use crate::app::Registry;
 use crate::driver::discovery::Discovery;
 use crate::driver::inbox::{Inbox, Request};
 use crate::driver::p2p::Network;
@@ -22,11 +25,10 @@ use crate::operator::Operator;
 use crate::outputs::{Outputs, Permits};
 use crate::recording::RecordingFile;
 use crate::state::{self, DeskAccess, State};
-use crate::system::descriptors;
 use crate::system::runtime::{self, Task};
 use crate::system::warnings::Warnings;
-use crate::system::{clock, speed};
-use crate::web::{Desk, Frontend, Pages, Tls, Web};
+use crate::system::{clock, descriptors, speed};
+use crate::web::{Desk, DeskToken, Frontend, Pages, Tls, Web};
 use crate::{App, Applied, Command, Error, Frames, NodeBuilder, Options, Recording};
 
 /// A running server. Dropping it says goodbye to the other nodes and stops it.
@@ -35,6 +37,9 @@ pub struct Node {
     pub(crate) driver: Driver<Server>,
     pub(crate) frontend: Arc<Frontend>,
     pub(crate) operator: Operator,
+    pub(crate) apps: Registry,
+    pub(crate) warnings: Warnings,
+    pub(crate) token: DeskToken,
     /// The apps that have a journal.
     journaled: BTreeSet<String>,
     web: Web,
@@ -67,44 +72,31 @@ impl Node {
     }
 
     pub(crate) fn start(builder: NodeBuilder) -> Result<Self, Error> {
-        check(&builder)?;
         let NodeBuilder { ref options, apps, algorithms, adapter, embedded, replayed, has_watchdog, scratch } = builder;
         let state_dir = scratch.or(options.state_dir.clone());
-        let (tls, inbox, warnings) = (Tls::new(options)?, Inbox::default(), Warnings::default());
-        let State { identity, epoch, mut hosting, journals, journaled, token } = State::open(
-            state_dir.as_deref(),
-            apps.iter().map(|app| app.published.clone()).collect(),
-            &inbox,
-            &warnings,
-        )?;
-        let pages = Pages::new(embedded);
+        let tls = Tls::new(options)?;
+        let inbox = Inbox::default();
+        let warnings = Warnings::default();
+        let published = apps.iter().map(|app| app.published.clone()).collect();
+        let State { identity, epoch, mut hosting, journals, journaled, token } =
+            State::open(state_dir.as_deref(), published, &inbox, &warnings)?;
+        let apps = Registry::new(apps);
+        let frontend = Arc::new(Frontend::new(options, Pages::new(apps.clone(), embedded)));
         for hosted in &mut hosting {
-            let own = apps.iter().find(|app| app.name() == hosted.app.name());
-            hosted.local = own.map(|app| local_setup(app, &pages)).unwrap_or_default();
-            (hosted.algorithms, hosted.replayed) = (algorithms.clone(), replayed);
+            if let Some(app) = apps.get(hosted.app.name()) {
+                hosted.local = local_setup(&app, &frontend.pages);
+            }
+            hosted.algorithms = algorithms.clone();
+            hosted.replayed = replayed;
         }
-        let desk = Desk { token, warnings: warnings.clone() };
-        let frontend = Arc::new(Frontend::new(options, &apps, pages, desk));
         let (nodes, listen) = Port::NODES.bind(options.listen)?;
         let (browsers, http) = Port::HTTP.bind(options.http)?;
 
-        let mut config =
-            ServerConfig::new(identity, epoch, rand::random(), options.class.unwrap_or_else(speed::measure));
-        config.capacity = options.capacity.unwrap_or(config.capacity);
-        config.replication_limit = options.replication_limit.unwrap_or(config.replication_limit);
-        (config.key, config.hosting, config.adapter) = (options.network_key(), hosting, adapter);
-        (config.name, config.link_limit) =
-            (Some(options.device_name()), descriptors::link_limit(&SockRef::from(&browsers)));
-        if config.link_limit < limits::clients(config.class) {
-            let limit = config.link_limit;
-            tracing::warn!(
-                "the limit on open files leaves room for {limit} sources here; raise `ulimit -n`, or start another node"
-            );
-        }
-        (config.desk_token, config.is_discovering) =
-            (frontend.desk.token.clone(), options.mdns || !options.peers.is_empty());
-        let (id, class, capacity) = (config.identity.id(), config.class, config.capacity);
-        tracing::info!("this is {}: class {class}, capacity {capacity}", options.device_name());
+        let id = identity.id();
+        let mut config = server_config(options, identity, epoch, &browsers);
+        config.hosting = hosting;
+        config.adapter = adapter;
+        config.desk_token = token.clone();
         let addresses = follow_addresses(listen, http, options, frontend.clone(), inbox.clone());
         let lag = Task::new(runtime::sources().spawn(inbox.clone().watch_lag()));
         let stack = NetworkStack {
@@ -114,37 +106,44 @@ impl Node {
             quiet: options.quiet,
         };
 
-        journals.write_desk_access(&DeskAccess { http: addresses::local(http), token: frontend.desk.token.clone() });
-        let ((hosted, frames), (seen, seen_frames)) = (Frames::channel(), Frames::channel());
+        journals.write_desk_access(&DeskAccess { http: addresses::local(http), token: token.clone() });
+        let (hosted, frames) = Frames::channel();
+        let (seen, seen_frames) = Frames::channel();
+        let (driven, driven_frames) = Frames::channel();
         // Receivers see one source, through a restart and through a takeover.
         let sender = config.key.as_ref().map_or(id.to_string(), |key| key.label().to_string());
-        let ((driven, driven_frames), permits) = (Frames::channel(), Permits::default());
-        let outputs = Outputs::new(driven_frames, permits.clone(), sender, has_watchdog, warnings);
-        for app in &apps {
+        let permits = Permits::default();
+        let outputs = Outputs::new(driven_frames, permits.clone(), sender, has_watchdog, warnings.clone());
+        for app in apps.all() {
             outputs.follow(&app.published, &app.local.outputs);
-            frontend.pages.follow(app);
         }
         let driver = Driver::start(Server::new(clock::now(), config), stack, move |output| match output {
-            Output::Frame(frame) => drop(hosted.send(frame)),
-            Output::Drive(frame) => drop(driven.send(frame)),
+            Output::Frame(frame) => hosted.send(frame),
+            Output::Drive(frame) => driven.send(frame),
             Output::Lease(app, lease) => permits.set_lease(app, lease),
             Output::Keys(app, controls) => permits.set_key_controls(app, controls),
-            Output::Seen(frame) => drop(seen.send(frame)),
+            Output::Seen(frame) => seen.send(frame),
             Output::Archive(results) => journals.archive(results),
             Output::Store(app, records) => journals.store(&app, records),
             _ => {}
         })?;
         if options.capacity.is_none() {
-            crate::api::battery::watch(driver.handle.clone())?;
+            battery::watch(driver.handle.clone())?;
         }
         let operator = Operator(driver.handle.clone());
-        let web = Web::start(browsers, tls, driver.handle.clone(), operator.clone(), seen_frames, frontend.clone())?;
-        let inputs = Inputs::new(driver.handle.clone(), frontend.clone());
+        let token = DeskToken(token);
+        let desk = Desk { token: token.clone(), apps: apps.clone(), warnings: warnings.clone() };
+        let server = driver.handle.clone();
+        let web = Web::start(browsers, tls, server.clone(), operator.clone(), seen_frames, frontend.clone(), desk)?;
+        let inputs = Inputs::new(server, apps.clone(), warnings.clone());
         inputs.follow();
         Ok(Self {
             driver,
             frontend,
             operator,
+            apps,
+            warnings,
+            token,
             journaled,
             web,
             inputs,
@@ -164,11 +163,6 @@ impl Node {
         self.first.lock().take().unwrap_or_else(|| self.frames.fork())
     }
 
-    /// The apps that this node hosts, as they were last edited.
-    pub(crate) fn apps(&self) -> Vec<Arc<App>> {
-        self.frontend.apps.lock().clone()
-    }
-
     /// Goes on with a new version of an app that this node hosts. Sources stay, and so do the values and
     /// ballots that the app still has a place for.
     pub fn update(&self, app: App) -> Result<(), Error> {
@@ -182,10 +176,7 @@ impl Node {
             local: local_setup(&app, &self.frontend.pages),
         })?;
         self.outputs.follow(&app.published, &app.local.outputs);
-        self.frontend.pages.follow(&app);
-        if let Some(hosted) = self.frontend.apps.lock().iter_mut().find(|hosted| hosted.name() == app.name()) {
-            *hosted = Arc::new(app);
-        }
+        self.apps.replace(app);
         self.inputs.follow();
         Ok(())
     }
@@ -212,7 +203,7 @@ impl Node {
     }
 
     pub(crate) fn record_in(&self, file: RecordingFile) -> Result<Recording, Error> {
-        Recording::start(file, self.frames.fork(), self.frontend.clone())
+        Recording::start(file, self.frames.fork(), self.apps.clone(), self.warnings.clone())
     }
 
     /// What this node is doing, and what it knows of the other nodes.
@@ -237,7 +228,7 @@ impl Node {
 
     /// The URL of the operator's desk. It holds the token, so it is not for the room.
     pub fn desk_url(&self) -> String {
-        format!("{}/desk?token={}", self.frontend.own_url(), self.frontend.desk.token)
+        format!("{}/desk?token={}", self.frontend.own_url(), self.token.0)
     }
 
     /// The address that this node listens on for other nodes.
@@ -255,30 +246,19 @@ fn local_setup(app: &App, pages: &Pages) -> LocalSetup {
     LocalSetup { outputs: app.local.describe_outputs(), pages: pages.paths(app) }
 }
 
-fn check(NodeBuilder { options, apps, algorithms, replayed, .. }: &NodeBuilder) -> Result<(), Error> {
-    let unknown = apps
-        .iter()
-        .flat_map(|app| app.published.algorithms())
-        .find(|&name| !replayed && !algorithms.contains_key(name));
-    let twin =
-        (1..apps.len().min(limits::HOSTED)).find(|&at| apps[..at].iter().any(|app| app.name() == apps[at].name()));
-    let fault = if let Some(twin) = twin {
-        format!("two apps are named {}; rename one", quoted(apps[twin].name()))
-    } else if let Some(name) = unknown {
-        format!(
-            "this program has registered no algorithm {}\n  use `script` instead, or host the app from Rust",
-            quoted(name)
-        )
-    } else if apps.len() > limits::HOSTED {
-        format!("a node can host up to {} apps", limits::HOSTED)
-    } else if options.advertise.is_some_and(|ip| ip.is_unspecified() || ip.is_multicast()) {
-        "--advertise needs one of this device's own addresses".into()
-    } else if options.capacity > Some(limits::CAPACITY) {
-        format!("--capacity can be 0 to {}", limits::CAPACITY)
-    } else if options.replication_limit.is_some_and(|limit| !(1..=sage_qos::Rules::MAX_LIMIT).contains(&limit)) {
-        format!("--replication-limit can be 1 to {}", sage_qos::Rules::MAX_LIMIT)
-    } else {
-        return Ok(());
-    };
-    Err(Error::Usage(fault))
+fn server_config(options: &Options, identity: Identity, epoch: u64, browsers: &TcpListener) -> ServerConfig {
+    let class = options.class.unwrap_or_else(speed::measure);
+    let mut config = ServerConfig::new(identity, epoch, rand::random(), class);
+    config.name = Some(options.device_name());
+    config.key = options.network_key();
+    config.capacity = options.capacity.unwrap_or(config.capacity);
+    config.replication_limit = options.replication_limit.unwrap_or(config.replication_limit);
+    config.is_discovering = options.mdns || !options.peers.is_empty();
+    config.link_limit = descriptors::link_limit(&SockRef::from(browsers));
+    if config.link_limit < limits::clients(class) {
+        let cure = "raise `ulimit -n`, or start another node";
+        tracing::warn!("the limit on open files leaves room for {} sources here; {cure}", config.link_limit);
+    }
+    tracing::info!("this is {}: class {class}, capacity {}", options.device_name(), config.capacity);
+    config
 }

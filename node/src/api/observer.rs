@@ -11,10 +11,11 @@ use crate::{Error, Frames, Options};
 /// The frames of `app`, or of the only app that is running. They pause while its host is away, and
 /// end if no app was named and there are several.
 pub fn watch(options: &Options, app: Option<&str>) -> Result<Frames, Error> {
-    let ((config, stack), (feed, mut frames)) = (client_network(options, app)?, Frames::channel());
+    let (config, stack) = client_network(options, app)?;
+    let (feed, mut frames) = Frames::channel();
     let driver = Driver::start(Observer::new(clock::now(), config, Interest::Frames), stack, move |output| {
         if let Output::Seen(frame) = output {
-            let _ = feed.send(frame);
+            feed.send(frame);
         }
     })?;
     frames.watcher = Some(Arc::new(driver));
@@ -23,7 +24,8 @@ pub fn watch(options: &Options, app: Option<&str>) -> Result<Frames, Error> {
 
 /// The view of the first server that answers, within 3 s.
 pub fn status(options: &Options) -> Result<Status, Error> {
-    let ((config, stack), (answer, answered)) = (client_network(options, None)?, mpsc::channel());
+    let (config, stack) = client_network(options, None)?;
+    let (answer, answered) = mpsc::channel();
     let driver = Driver::start(Observer::new(clock::now(), config, Interest::Status), stack, move |output| {
         if let Output::Status(status) = output {
             let _ = answer.send(*status);

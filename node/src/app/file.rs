@@ -13,7 +13,7 @@ use crate::Error;
 /// Reads an app file. An error gives the file, the line, the cause and the cure.
 pub fn load(path: impl AsRef<Path>) -> Result<App, Error> {
     let app = load_tracking(path.as_ref(), &mut Vec::new())?;
-    app.doubts().iter().for_each(|doubt| tracing::warn!("{doubt}"));
+    app.log_doubts();
     Ok(app)
 }
 

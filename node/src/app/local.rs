@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use sage_overlay::{App, AppFiles, FileError, HostKeys, portable_path};
 use serde::Serialize;
 
-use crate::inputs::config::{self as inputs, OscInput};
-use crate::outputs::config::{self, Output};
+use super::inputs::{self, OscInput};
+use super::outputs::{self, Output};
 
 const KEYS: HostKeys = HostKeys { values: &["screen", "controller"], tables: &["output", "input"] };
 
@@ -38,8 +38,11 @@ impl Local {
 pub(super) fn read(contents: &[u8], folder: &Path, files: &dyn AppFiles) -> Result<(App, Local), FileError> {
     App::read(contents, files, KEYS, |top, app| {
         let page = |key| Ok::<_, FileError>(top.text(key)?.map(|name| folder.join(portable_path(&name))));
-        let (screen, controller) = (page("screen")?, page("controller")?);
-        let (outputs, inputs) = (config::read(top, app, &KEYS.top_keys())?, inputs::read(top, &KEYS.top_keys())?);
-        Ok(Local { screen, controller, outputs, inputs })
+        Ok(Local {
+            screen: page("screen")?,
+            controller: page("controller")?,
+            outputs: outputs::read(top, app, &KEYS.top_keys())?,
+            inputs: inputs::read(top, &KEYS.top_keys())?,
+        })
     })
 }

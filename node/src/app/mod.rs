@@ -2,7 +2,10 @@
 
 mod builder;
 pub(crate) mod file;
+pub(crate) mod inputs;
 mod local;
+pub(crate) mod outputs;
+mod registry;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::builder::{Action, AppBuilder};
 pub(crate) use self::local::Local;
+pub(crate) use self::registry::Registry;
 
 /// A checked app, with its defaults filled in. It serializes as `sage-node check` prints it, less pages and outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +67,12 @@ impl App {
         let missing = [&self.local.screen, &self.local.controller].into_iter().flatten().filter(|page| !page.is_file());
         let missing = missing.map(|page| format!("there is no page {page:?}; the built-in one stands in for it"));
         self.published.doubts().into_iter().chain(missing).collect()
+    }
+
+    pub(crate) fn log_doubts(&self) {
+        for doubt in self.doubts() {
+            tracing::warn!("{doubt}");
+        }
     }
 
     /// An app with no pages and no outputs.

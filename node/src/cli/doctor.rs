@@ -32,7 +32,8 @@ enum Finding {
 use Finding::{Fine, Note, Problem};
 
 pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
-    let (interfaces, mut problems) = (options.interfaces(), 0);
+    let interfaces = options.interfaces();
+    let mut problems = 0;
     let mut say = |subject: &str, finding: Finding| {
         problems += usize::from(matches!(finding, Problem(..)));
         print::line(&match finding {
@@ -46,31 +47,28 @@ pub(super) fn doctor(options: &Options, people: u32) -> anyhow::Result<()> {
     say("port for phones", port(Port::HTTP, options.http))?;
     say("open files", open_files(people))?;
     say("neighbours", arp_table(people))?;
-    others(options, &interfaces, people)?.into_iter().try_for_each(|(subject, finding)| say(subject, finding))?;
+    for (subject, finding) in others(options, &interfaces, people)? {
+        say(subject, finding)?;
+    }
     anyhow::ensure!(problems == 0, "found {problems} {}", if problems == 1 { "problem" } else { "problems" });
     Ok(())
 }
 
 fn network(interfaces: &[Interface], people: u32) -> Finding {
     let Some(lan) = interfaces.first() else {
-        return Problem(
-            "this device is on no network".into(),
-            "Join the venue's Wi-Fi, plug in a cable, or start a hotspot.".into(),
-        );
+        let cure = "Join the venue's Wi-Fi, plug in a cable, or start a hotspot.";
+        return Problem("this device is on no network".into(), cure.into());
     };
-    let (name, room) = (format!("{} on {}", lan.ip, lan.name), (1_u64 << (32 - lan.prefix.min(32))).saturating_sub(2));
+    let name = format!("{} on {}", lan.ip, lan.name);
+    let room = (1_u64 << (32 - lan.prefix.min(32))).saturating_sub(2);
     if lan.prefix == 0 {
         Note(format!("this device is at {}; the system does not say how large that network is", lan.ip))
     } else if lan.ip.is_link_local() {
-        Problem(
-            format!("{name} is self-assigned, so no router has answered"),
-            "Check the cable, and turn on the router's DHCP server.".into(),
-        )
+        let cure = "Check the cable, and turn on the router's DHCP server.";
+        Problem(format!("{name} is self-assigned, so no router has answered"), cure.into())
     } else if room < people.into() {
-        let cure = format!(
-            "Widen the router's subnet and its DHCP range to /{}.",
-            32 - (people + 32).next_power_of_two().ilog2()
-        );
+        let prefix = 32 - (people + 32).next_power_of_two().ilog2();
+        let cure = format!("Widen the router's subnet and its DHCP range to /{prefix}.");
         Problem(format!("the network of {name} has room for {room} devices, and {people} are expected"), cure)
     } else if interfaces.len() > 1 {
         Note(format!(
@@ -138,20 +136,16 @@ fn others(options: &Options, interfaces: &[Interface], people: u32) -> anyhow::R
         addresses.retain(|&address| !found.contains(&(address, Some(node.id))));
         addresses.extend([node.listen.first(), node.http.first()].into_iter().flatten());
     }
-    let given: Vec<_> = options
-        .peers
-        .iter()
-        .map(|peer| (peer, runtime().block_on(peer.look_up()).ok().and_then(|all| all.first().copied())))
-        .collect();
-    addresses.extend(given.iter().filter_map(|&(_, address)| address));
-    let unknown = given.iter().filter(|(_, address)| address.is_none()).map(|(peer, _)| {
-        ("other nodes", Problem(format!("no device has the name in {peer}"), "Give --peer its IP address.".into()))
-    });
+    let mut unknown = Vec::new();
+    for peer in &options.peers {
+        match runtime().block_on(peer.look_up()).unwrap_or_default().first() {
+            Some(&address) => _ = addresses.insert(address),
+            None => unknown.push(peer),
+        }
+    }
     let tried: Vec<(SocketAddr, Option<ErrorKind>)> = std::thread::scope(|scope| {
-        let attempt = |address| {
-            scope
-                .spawn(move || (address, TcpStream::connect_timeout(&address, CONNECT).err().map(|error| error.kind())))
-        };
+        let failure = |address| TcpStream::connect_timeout(&address, CONNECT).err().map(|error| error.kind());
+        let attempt = |address| scope.spawn(move || (address, failure(address)));
         let attempts: Vec<_> = addresses.into_iter().take(MOST_TRIED).map(attempt).collect();
         attempts.into_iter().filter_map(|attempt| attempt.join().ok()).collect()
     });
@@ -174,25 +168,25 @@ fn others(options: &Options, interfaces: &[Interface], people: u32) -> anyhow::R
             Note("to see how many people it carries, run this on a second device, across the Wi-Fi from a node".into())
         }
     };
-    let reach = |(address, failure): (SocketAddr, Option<ErrorKind>)| {
-        match failure {
-        None => Fine(format!("{address} answers")),
-        Some(ErrorKind::ConnectionRefused) => Problem(
-            format!("{address} refuses connections"),
-            "Check that a node runs there with this address, and let sage-node through that device's firewall.".into(),
-        ),
-        Some(_) => Problem(
-            format!("{address} is unreachable"),
-            "Turn off client isolation (AP isolation, guest mode) on the router, and let sage-node through that device's firewall.".into(),
-        ),
+    let mut findings = vec![("multicast", multicast)];
+    for (address, failure) in tried {
+        findings.push(("other nodes", reach(address, failure)));
     }
+    for peer in unknown {
+        let cure = "Give --peer its IP address.";
+        findings.push(("other nodes", Problem(format!("no device has the name in {peer}"), cure.into())));
+    }
+    findings.push(("Wi-Fi", air));
+    Ok(findings)
+}
+
+fn reach(address: SocketAddr, failure: Option<ErrorKind>) -> Finding {
+    let (cause, cure) = match failure {
+        None => return Fine(format!("{address} answers")),
+        Some(ErrorKind::ConnectionRefused) => ("refuses connections", "Check that a node runs there with this address"),
+        Some(_) => ("is unreachable", "Turn off client isolation (AP isolation, guest mode) on the router"),
     };
-    Ok([("multicast", multicast)]
-        .into_iter()
-        .chain(tried.into_iter().map(|attempt| ("other nodes", reach(attempt))))
-        .chain(unknown)
-        .chain([("Wi-Fi", air)])
-        .collect())
+    Problem(format!("{address} {cause}"), format!("{cure}, and let sage-node through that device's firewall."))
 }
 
 /// Measures the channel to the node at `http`.
@@ -216,18 +210,19 @@ fn air(http: SocketAddr, status: &Status, people: u32) -> Finding {
 
 /// Each address with the node that announced it, or with none if it is a `--peer`.
 fn discover(options: &Options) -> anyhow::Result<BTreeSet<(SocketAddr, Option<NodeId>)>> {
-    let (inbox, start, mut found) = (Inbox::default(), Instant::now(), BTreeSet::new());
+    let inbox = Inbox::default();
+    let start = Instant::now();
+    let mut found = BTreeSet::new();
     let discovery = Discovery::start(options, Identity::from_secret(rand::random()).id(), None, &inbox)?;
     discovery.browse(Some(LISTEN / 4));
     while start.elapsed() < LISTEN && (options.mdns || found.len() < options.peers.len()) {
         let mut batch = EventBatch::default();
         inbox.take(&mut batch, LISTEN / 30);
-        found.extend(
-            batch
-                .events
-                .into_iter()
-                .filter_map(|event| if let Event::Found(address, node) = event { Some((address, node)) } else { None }),
-        );
+        for event in batch.events {
+            if let Event::Found(address, node) = event {
+                found.insert((address, node));
+            }
+        }
     }
     Ok(found)
 }

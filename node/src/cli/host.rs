@@ -20,13 +20,10 @@ pub(super) fn host(options: &Options, args: &HostArgs) -> anyhow::Result<()> {
     let apps = args.files.iter().map(crate::load).collect::<Result<Vec<_>, _>>()?;
     let shutdown = Shutdown::new()?;
     let file = args.record.as_deref().map(RecordingFile::create).transpose()?;
-    let node = Arc::new(
-        NodeBuilder { apps: apps.clone(), has_watchdog: true, ..Node::builder().options(options.clone()) }.start()?,
-    );
+    let builder = NodeBuilder { apps: apps.clone(), has_watchdog: true, ..NodeBuilder::default() };
+    let node = Arc::new(builder.options(options.clone()).start()?);
     let frames = node.frames();
     let _recording = file.map(|file| node.record_in(file)).transpose()?;
     reload::watch(&args.files, &apps, &node)?;
-    let result = present(&shutdown, &node, frames, args.ticks, io::stderr().is_terminal());
-    node.stop()?;
-    result
+    present(&shutdown, &node, frames, args.ticks, io::stderr().is_terminal())
 }

@@ -10,6 +10,7 @@ use sage_aggregation::{ActionSpec, Datum, Kind};
 use sage_overlay::Joined;
 
 use super::live::plain;
+use super::play::listen;
 use super::shutdown::Shutdown;
 use super::terminal::{Canvas, fit};
 use crate::{Named, Player, Reply};
@@ -18,15 +19,18 @@ use crate::{Named, Player, Reply};
 const STEPS: f64 = 10.0;
 
 pub(super) fn play(shutdown: &Shutdown, player: &Arc<Player>, canvas: Canvas) {
-    let ((heard, replies), listener, player) = (mpsc::channel(), player.clone(), player.clone());
-    shutdown.spawn(move || {
-        while listener.reply().is_some_and(|reply| heard.send(reply).is_ok()) {}
-        Ok(listener.driver.wait()?)
+    let (heard, replies) = mpsc::channel();
+    listen(shutdown, player, move |reply| {
+        let _ = heard.send(reply);
+        Ok(())
     });
+    let player = player.clone();
     shutdown.spawn(move || {
         let mut panel = KeyPanel::default();
         loop {
-            replies.try_iter().for_each(|reply| panel.on_reply(reply));
+            for reply in replies.try_iter() {
+                panel.on_reply(reply);
+            }
             canvas.draw(panel.lines().iter().map(|line| fit(line, Canvas::size().0.into())).collect())?;
             let Some(Event::Key(key)) = event::poll(Duration::from_millis(100))?.then(event::read).transpose()? else {
                 continue;
@@ -68,15 +72,18 @@ impl KeyPanel {
         match reply {
             Reply::Joined(joined) => self.on_joined(*joined),
             Reply::Confirmed { action, value, .. } => {
-                self.rows
-                    .iter_mut()
-                    .filter(|row| row.spec.name == action)
-                    .for_each(|row| row.is_sending &= row.held != value);
+                for row in self.rows.iter_mut().filter(|row| row.spec.name == action && row.held == value) {
+                    row.is_sending = false;
+                }
                 self.ballots.insert(action, value);
             }
             Reply::Cue(cue) => self.cue = cue.text.unwrap_or_default(),
             Reply::Ballots(ballots) => self.ballots = ballots,
-            Reply::Error(_) => self.rows.iter_mut().for_each(|row| row.is_sending = false),
+            Reply::Error(_) => {
+                for row in &mut self.rows {
+                    row.is_sending = false;
+                }
+            }
             _ => {}
         }
         for row in self.rows.iter_mut().filter(|row| row.spec.kind == Kind::Ballot && !row.is_sending) {
@@ -88,7 +95,8 @@ impl KeyPanel {
         self.heading = Some(format!("{}, in group {}", joined.title.unwrap_or(joined.app), joined.group));
         if !self.rows.iter().map(|row| &row.spec).eq(&joined.actions) {
             let row = |spec| Row { spec, held: Datum::Null, is_sending: false, presses: 0 };
-            (self.rows, self.focus) = (joined.actions.into_iter().map(row).collect(), 0);
+            self.rows = joined.actions.into_iter().map(row).collect();
+            self.focus = 0;
         }
     }
 
@@ -102,7 +110,9 @@ impl KeyPanel {
             .map(|step| (self.focus + step) % count)
             .find_map(|index| Some((index, self.rows[index].take(key)?)))?;
         let row = &mut self.rows[index];
-        (row.held, row.is_sending, row.presses) = (value.clone().unwrap_or_default(), true, row.presses + 1);
+        row.held = value.clone().unwrap_or_default();
+        row.is_sending = true;
+        row.presses += 1;
         Some((row.spec.name.clone(), value))
     }
 
@@ -114,20 +124,13 @@ impl KeyPanel {
                 Kind::Ballot if !row.is_sending && !row.held.is_null() => format!("{} ✓", plain(&row.held)),
                 _ => plain(&row.held),
             };
-            let choices =
-                (1..=9).zip(row.spec.choices.iter().flatten()).map(|(digit, choice)| format!("{digit} {choice}"));
+            let numbered = (1..=9).zip(row.spec.choices.iter().flatten());
+            let choices = Vec::from_iter(numbered.map(|(digit, choice)| format!("{digit} {choice}"))).join("  ");
             let mark = if index == self.focus { '>' } else { ' ' };
-            lines.push(format!(
-                "{mark} {} {} {}",
-                fit(&row.spec.name, 12),
-                fit(&state, 16),
-                choices.collect::<Vec<_>>().join("  ")
-            ));
+            lines.push(format!("{mark} {} {} {choices}", fit(&row.spec.name, 12), fit(&state, 16)));
         }
-        lines.extend([
-            String::new(),
-            "arrows steer · 0 lets go · 1-9 choose · space presses · tab next · q leaves".into(),
-        ]);
+        lines.push(String::new());
+        lines.push("arrows steer · 0 lets go · 1-9 choose · space presses · tab next · q leaves".into());
         lines
     }
 }
@@ -149,11 +152,10 @@ impl Row {
             _ => return None,
         };
         if let Some([low, high]) = self.spec.range {
+            let axes = self.spec.axes.unwrap_or(1).clamp(1, 3) as usize;
             let mut point = match &self.held {
                 Datum::List(point) => point.clone(),
-                held => {
-                    vec![held.as_f64().unwrap_or(low.midpoint(high)); self.spec.axes.unwrap_or(1).clamp(1, 3) as usize]
-                }
+                held => vec![held.as_f64().unwrap_or(low.midpoint(high)); axes],
             };
             let last = point.len() - 1;
             let number = &mut point[axis.min(last)];
@@ -161,10 +163,8 @@ impl Row {
             return Some(Some(if last == 0 { Datum::Number(point[0]) } else { Datum::List(point) }));
         }
         let at = |value: &Datum| choices.iter().position(|choice| Some(choice.as_str()) == value.as_str());
-        match (
-            choices.iter().position(|choice| choice.eq_ignore_ascii_case(word)),
-            at(&self.held).or(at(&self.spec.rest)),
-        ) {
+        let named = choices.iter().position(|choice| choice.eq_ignore_ascii_case(word));
+        match (named, at(&self.held).or(at(&self.spec.rest))) {
             (Some(named), _) => chosen(named),
             // Up and down stop a racket that only goes sideways.
             _ if axis == 1 && self.spec.kind == Kind::Continuous => Some(Some(self.spec.rest.clone())),
@@ -178,32 +178,19 @@ impl Row {
 
 #[cfg(test)]
 mod tests {
+    use super::KeyCode::{Char, Down, Left, Right, Tab, Up};
     use super::*;
 
     #[test]
     fn each_key_goes_to_an_action_that_it_suits() {
         let actions = r#"action = [{ name = "fire" }, { name = "move", choices = ["left", "middle", "right"], rest = "middle" },
             { name = "aim", range = [-10, 10], axes = 2 }]"#;
+        let app = crate::App::from_toml(format!("name = 'a'\n{actions}")).unwrap();
         let mut joined = Joined::default();
-        joined.actions = crate::App::from_toml(format!("name = 'a'\n{actions}"))
-            .unwrap()
-            .published
-            .outline()
-            .groups
-            .remove(0)
-            .actions;
+        joined.actions = app.published.outline().groups.remove(0).actions;
         let mut panel = KeyPanel::default();
         panel.on_joined(joined);
-        let keys = [
-            KeyCode::Char(' '),
-            KeyCode::Right,
-            KeyCode::Down,
-            KeyCode::Char('1'),
-            KeyCode::Tab,
-            KeyCode::Tab,
-            KeyCode::Up,
-            KeyCode::Left,
-        ];
+        let keys = [Char(' '), Right, Down, Char('1'), Tab, Tab, Up, Left];
         let sent: Vec<String> = (keys.into_iter().filter_map(|key| panel.press(key)))
             .map(|(action, value)| format!("{action} {}", plain(&value.unwrap_or_default())))
             .collect();

@@ -23,7 +23,8 @@ pub(super) struct JoinBanner(pub Arc<Node>);
 impl JoinBanner {
     /// The QR code, with the links beside it if there is room and above it if not.
     pub fn lines(&self, columns: usize, colored: bool) -> Vec<String> {
-        let (frontend, apps) = (&self.0.frontend, self.0.apps());
+        let frontend = &self.0.frontend;
+        let apps = self.0.apps.all();
         let link = |url: String| match apps.iter().find_map(|app| app.join_code()) {
             Some(code) => with_code(&url, code),
             None => url,
@@ -31,7 +32,7 @@ impl JoinBanner {
         let join = link(frontend.url());
         // A demo's page is given the token by its node.
         let may_cue = !frontend.pages.are_embedded() && apps.iter().any(|app| app.local.screen.is_some());
-        let fragment = if may_cue { frontend.desk.cue_fragment() } else { String::new() };
+        let fragment = if may_cue { self.0.token.cue_fragment() } else { String::new() };
         let mut words = vec![
             String::new(),
             "Scan to play, or open".into(),
@@ -42,9 +43,8 @@ impl JoinBanner {
             String::new(),
         ];
         if frontend.is_offline() {
-            words.extend(
-                ["No phone can reach this address: join", "a Wi-Fi network, or start a hotspot."].map(String::from),
-            );
+            words.push("No phone can reach this address: join".into());
+            words.push("a Wi-Fi network, or start a hotspot.".into());
         }
         let qr = Qr::new(&join).map(|qr| qr.lines()).unwrap_or_default();
         let width = qr.first().map_or(0, |line| line.chars().count());
@@ -74,20 +74,24 @@ struct Watched {
 pub(super) fn run(canvas: &Canvas, banner: &JoinBanner, mut frames: Frames, ticks: Option<u64>) -> std::io::Result<()> {
     let node = &banner.0;
     let watch = |app: Arc<App>| Watched { outline: app.published.outline(), frame: None, outcomes: BTreeMap::new() };
-    let mut apps: Vec<_> = node.apps().into_iter().map(watch).collect();
+    let mut apps: Vec<_> = node.apps.all().into_iter().map(watch).collect();
     let mut countdown = Countdown::new(apps.len(), ticks);
     while !countdown.is_over() {
         while let Some(frame) = frames.ready() {
             countdown.admits(&frame.app);
-            apps.iter_mut().filter(|app| app.outline.name == frame.app).for_each(|app| app.update(&frame));
+            if let Some(app) = apps.iter_mut().find(|app| app.outline.name == frame.app) {
+                app.update(&frame);
+            }
         }
-        for (watched, app) in apps.iter_mut().zip(node.apps()) {
+        for (watched, app) in apps.iter_mut().zip(node.apps.all()) {
             watched.outline = app.published.outline_in(watched.frame.as_ref().and_then(|frame| frame.scene.as_deref()));
         }
         let columns = usize::from(Canvas::size().0);
         let mut lines = banner.lines(columns, true);
         lines.push(format!("Desk: {}", node.desk_url()));
-        apps.iter().for_each(|app| app.describe(node.frontend.demo.people(), columns, &mut lines));
+        for app in &apps {
+            app.describe(node.frontend.demo.people(), columns, &mut lines);
+        }
         canvas.draw(lines)?;
         std::thread::sleep(REDRAW);
     }
@@ -99,10 +103,9 @@ impl Watched {
         let lasting = self.outline.period_ms.into();
         self.outcomes.retain(|_, (_, at)| at.elapsed() < PRESS_SHOWN.min(Duration::from_millis(lasting) * 5));
         for (name, group) in &frame.groups {
-            let seen = |(action, outcome): (&String, &Outcome)| {
-                ((name.clone(), action.clone()), (outcome.clone(), Instant::now()))
-            };
-            self.outcomes.extend(group.actions.iter().map(seen));
+            for (action, outcome) in &group.actions {
+                self.outcomes.insert((name.clone(), action.clone()), (outcome.clone(), Instant::now()));
+            }
         }
         self.frame = Some(frame.clone());
     }
@@ -124,22 +127,21 @@ impl Watched {
         for group in &self.outline.groups {
             let name = &group.look.name;
             if self.outline.groups.len() > 1 {
-                lines.push(fit(
-                    &format!(" {name}: {}", frame.groups.get(name).map_or(0, |group| group.population)),
-                    columns,
-                ));
+                let population = frame.groups.get(name).map_or(0, |group| group.population);
+                lines.push(fit(&format!(" {name}: {population}"), columns));
             }
             for action in &group.actions {
-                let outcome = self.outcomes.get(&(name.clone(), action.name.clone()));
-                let shown = outcome.map(|(outcome, _)| gauge(action, outcome)).unwrap_or_default();
-                let line = format!("   {} {shown}", fit(&action.name, 12));
-                match outcome.and_then(|(outcome, _)| outcome.tally.as_ref()).filter(|_| line.chars().count() > columns)
-                {
-                    None => lines.push(fit(&line, columns)),
+                let outcome = self.outcomes.get(&(name.clone(), action.name.clone())).map(|(outcome, _)| outcome);
+                let label = fit(&action.name, 12);
+                let line = format!("   {label} {}", outcome.map(|outcome| gauge(action, outcome)).unwrap_or_default());
+                match outcome.and_then(|outcome| outcome.tally.as_ref()) {
                     // The tally is too long for a line, so each choice gets its own.
-                    Some(tally) => lines.extend(tally.iter().map(|(choice, count)| {
-                        fit(&format!("   {} {count:>6}  {choice}", fit(&action.name, 12)), columns)
-                    })),
+                    Some(tally) if line.chars().count() > columns => {
+                        for (choice, count) in tally {
+                            lines.push(fit(&format!("   {label} {count:>6}  {choice}"), columns));
+                        }
+                    }
+                    _ => lines.push(fit(&line, columns)),
                 }
             }
         }
@@ -158,19 +160,12 @@ fn gauge(action: &ActionSpec, outcome: &Outcome) -> String {
         }
         _ => format!("from {}", outcome.weight),
     };
-    format!(
-        "{} {detail}",
-        fit(
-            &if outcome.hidden {
-                "hidden".into()
-            } else if outcome.tie {
-                "tie".into()
-            } else {
-                plain(&outcome.value)
-            },
-            14
-        )
-    )
+    let result = match outcome {
+        Outcome { hidden: true, .. } => "hidden".into(),
+        Outcome { tie: true, .. } => "tie".into(),
+        Outcome { value, .. } => plain(value),
+    };
+    format!("{} {detail}", fit(&result, 14))
 }
 
 /// A value as a person would say it.

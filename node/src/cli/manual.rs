@@ -19,7 +19,8 @@ pub enum Manual {
 impl Manual {
     /// Describes `program` on stdout.
     pub fn print(self, mut program: clap::Command) -> anyhow::Result<()> {
-        let (name, mut text) = (program.get_name().to_owned(), Vec::new());
+        let name = program.get_name().to_owned();
+        let mut text = Vec::new();
         match self {
             Self::Completions { shell } => clap_complete::generate(shell, &mut program, name, &mut text),
             Self::Man => man(program, &mut text)?,
@@ -36,11 +37,9 @@ fn man(program: clap::Command, text: &mut Vec<u8>) -> io::Result<()> {
     page.render_synopsis_section(text)?;
     page.render_options_section(text)?;
     for command in program.get_subcommands() {
-        let (name, page, mut section) = (
-            format!("{} {}", program.get_name(), command.get_name()),
-            clap_mangen::Man::new(command.clone()),
-            Vec::new(),
-        );
+        let name = format!("{} {}", program.get_name(), command.get_name());
+        let page = clap_mangen::Man::new(command.clone());
+        let mut section = Vec::new();
         page.render_description_section(&mut section)?;
         page.render_options_section(&mut section)?;
         let section = String::from_utf8_lossy(&section)

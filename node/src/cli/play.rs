@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::bail;
 use sage_overlay::{Act, Request, Values, limits};
 
 use super::args::PlayArgs;
 use super::shutdown::Shutdown;
 use super::terminal::Terminal;
 use super::{keys, print, tilt};
-use crate::{Error, Node, Options, Player, Seat};
+use crate::{Error, Node, Options, Player, Reply, Seat};
 
 /// Lines that are read ahead of the player.
 const READ_AHEAD: usize = 16_384;
@@ -25,13 +25,12 @@ pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     let shutdown = Shutdown::new()?;
     let node = args.serve.then(|| Node::serve(&options)).transpose()?;
     options.peers.extend(node.as_ref().map(|node| node.listen_address().into()));
-    let player =
-        Arc::new(Player::join(&options, Seat { app: args.app, group: args.group, id: args.id, code: args.code })?);
+    let seat = Seat { app: args.app, group: args.group, id: args.id, code: args.code };
+    let player = Arc::new(Player::join(&options, seat)?);
 
     let sensor = args.tilt.map(|sensor| tilt::play(&shutdown, &player, &sensor)).transpose()?;
-    let terminal = (sensor.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal())
-        .then(Terminal::with_keys)
-        .transpose()?;
+    let has_keys = sensor.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal();
+    let terminal = has_keys.then(Terminal::with_keys).transpose()?;
     match &terminal {
         Some(terminal) => keys::play(&shutdown, &player, terminal.canvas()),
         None if sensor.is_some() => {}
@@ -43,27 +42,41 @@ pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     result.and(Ok(player.driver.wait()?))
 }
 
-fn follow_stdin(shutdown: &Shutdown, player: &Arc<Player>) {
-    let (replies, (lines, queued)) = (Arc::new(AtomicU64::new(0)), mpsc::sync_channel(READ_AHEAD));
-    let (listener, seen) = (player.clone(), replies.clone());
+/// Gives each of the player's replies to `on_reply`, and ends the command when the player has gone.
+pub(super) fn listen(
+    shutdown: &Shutdown,
+    player: &Arc<Player>,
+    mut on_reply: impl FnMut(Reply) -> anyhow::Result<()> + Send + 'static,
+) {
+    let player = player.clone();
     shutdown.spawn(move || {
-        while let Some(reply) = listener.reply() {
-            seen.fetch_add(1, Ordering::Relaxed);
-            print::line(&reply.to_json())?;
+        while let Some(reply) = player.reply() {
+            on_reply(reply)?;
         }
-        Ok(listener.driver.wait()?)
+        Ok(player.driver.wait()?)
     });
-    let actor = player.clone();
-    std::thread::spawn(move || act_on_lines(&actor, queued));
-    let end = shutdown.trigger();
-    std::thread::spawn(move || {
+}
+
+fn follow_stdin(shutdown: &Shutdown, player: &Arc<Player>) {
+    let replies = Arc::new(AtomicU64::new(0));
+    let counter = replies.clone();
+    listen(shutdown, player, move |reply| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        Ok(print::line(&reply.to_json())?)
+    });
+    let (lines, queued) = mpsc::sync_channel(READ_AHEAD);
+    let player = player.clone();
+    std::thread::spawn(move || act_on_lines(&player, queued));
+    shutdown.spawn(move || {
         read(io::stdin().lock(), lines);
-        let mut heard = None;
-        while heard.replace(replies.load(Ordering::Relaxed)) != heard {
+        loop {
+            let heard = replies.load(Ordering::Relaxed);
             std::thread::sleep(REPLY_TIMEOUT);
+            if replies.load(Ordering::Relaxed) == heard {
+                let cause = if heard == 0 { "there is nothing to join" } else { "the host does not answer" };
+                bail!("gave up: the input has ended, and {cause}");
+            }
         }
-        let cause = if heard == Some(0) { "there is nothing to join" } else { "the host does not answer" };
-        end(Err(anyhow!("gave up: the input has ended, and {cause}")));
     });
 }
 
@@ -74,7 +87,7 @@ fn read(mut input: impl BufRead, lines: mpsc::SyncSender<Vec<u8>>) {
         let mut line = Vec::new();
         match (&mut input).take(longest).read_until(b'\n', &mut line) {
             Ok(0) => return,
-            Ok(length) if length as u64 == longest && !line.ends_with(b"\n") => drop(input.skip_until(b'\n')),
+            Ok(length) if length as u64 == longest && !line.ends_with(b"\n") => _ = input.skip_until(b'\n'),
             Ok(_) => {}
             Err(error) => return tracing::warn!("cannot read stdin: {error}"),
         }

@@ -11,7 +11,7 @@ use super::shutdown::Shutdown;
 use super::terminal::{Canvas, Terminal};
 use crate::{Frames, Node};
 
-/// Shows a host's frames until the command ends. `invite` logs the QR code if there is no live view.
+/// Shows a host's frames until the command ends, and stops the host. `invite` logs the QR code if there is no live view.
 pub(super) fn present(
     shutdown: &Shutdown,
     node: &Arc<Node>,
@@ -19,14 +19,14 @@ pub(super) fn present(
     ticks: Option<u64>,
     invite: bool,
 ) -> anyhow::Result<()> {
-    let apps = node.apps();
+    let apps = node.apps.all();
     for app in &apps {
         tracing::info!("hosting {}: a frame every {} ms", quoted(app.name()), app.period().as_millis());
     }
     tracing::info!("the operator's desk is at {}", node.desk_url());
     if apps.iter().any(|app| app.local.screen.is_some()) {
-        let (url, fragment) = (node.frontend.own_url(), node.frontend.desk.cue_fragment());
-        tracing::info!("a game can send cues from the projector page at {url}/screen{fragment}");
+        let link = format!("{}/screen{}", node.frontend.own_url(), node.token.cue_fragment());
+        tracing::info!("a game can send cues from the projector page at {link}");
     }
     let banner = JoinBanner(node.clone());
     let terminal = io::stdout().is_terminal().then(Terminal::for_viewing).transpose()?;
@@ -39,7 +39,11 @@ pub(super) fn present(
             shutdown.spawn(move || Ok(print::frames(&mut frames, apps.len(), ticks)?));
         }
     }
-    wait(shutdown, node)
+    let result = wait(shutdown, node);
+    // The terminal is restored first, since outputs may take seconds to fade.
+    drop(terminal);
+    node.stop()?;
+    result
 }
 
 pub(super) fn wait(shutdown: &Shutdown, node: &Arc<Node>) -> anyhow::Result<()> {

@@ -30,10 +30,13 @@ struct Watched {
 pub(super) fn watch(paths: &[PathBuf], apps: &[App], node: &Arc<Node>) -> Result<(), Error> {
     // A pipe can be read only once.
     let files = paths.iter().zip(apps).filter(|(path, _)| path.is_file());
-    let (mut watched, node) = (Vec::from_iter(files.map(|(path, app)| Watched::new(path, app))), Arc::downgrade(node));
+    let mut watched = Vec::from_iter(files.map(|(path, app)| Watched::new(path, app)));
+    let node = Arc::downgrade(node);
     let check = move || {
         while let Some(node) = node.upgrade() {
-            watched.iter_mut().for_each(|file| file.check(&node));
+            for file in &mut watched {
+                file.check(&node);
+            }
             drop(node);
             std::thread::sleep(CHECK_INTERVAL);
         }
@@ -53,21 +56,21 @@ impl Watched {
             result => result.map(Some).map_err(|error| format!("cannot read {path:?} to see if it is edited: {error}")),
         };
         let contents: Result<Contents, String> = [&self.path].into_iter().chain(&self.scripts).map(read).collect();
-        node.frontend.desk.warnings.set(&format!("reading {:?}", self.path), contents.as_ref().err().cloned());
+        node.warnings.set(&format!("reading {:?}", self.path), contents.as_ref().err().cloned());
         let Ok(contents) = contents else { return };
         // An editor may be half way through saving.
-        let is_steady = std::mem::replace(&mut self.seen, contents) == self.seen;
+        let is_steady = contents == self.seen;
+        self.seen = contents;
         if !is_steady || self.seen == self.tried {
             return;
         }
-        (self.tried, self.scripts) = (self.seen.clone(), Vec::new());
+        self.tried = self.seen.clone();
+        self.scripts.clear();
         let result = load_tracking(&self.path, &mut self.scripts).and_then(|app| self.apply(node, app));
         let name = quoted(self.running.name());
-        let warning = result
-            .as_ref()
-            .err()
-            .map(|error| format!("{name} goes on as it was, because the edit is refused: {error}"));
-        if node.frontend.desk.warnings.set(&self.path.to_string_lossy(), warning) && result.is_ok() {
+        let refusal = |error| format!("{name} goes on as it was, because the edit is refused: {error}");
+        let warning = result.as_ref().err().map(refusal);
+        if node.warnings.set(&self.path.to_string_lossy(), warning) && result.is_ok() {
             tracing::info!("the file of {name} is in order again");
         }
     }
@@ -76,13 +79,12 @@ impl Watched {
         if app == self.running {
             return Ok(());
         } else if app.name() != self.running.name() {
-            return Err(Error::Usage(
-                "a running app cannot change its `name`\n  put it back, or start the host again".into(),
-            ));
+            let cure = "put it back, or start the host again";
+            return Err(Error::Usage(format!("a running app cannot change its `name`\n  {cure}")));
         }
         node.update(app.clone())?;
         tracing::info!("applied the edit of {}", quoted(app.name()));
-        app.doubts().iter().for_each(|doubt| tracing::warn!("{doubt}"));
+        app.log_doubts();
         self.running = app;
         Ok(())
     }

@@ -14,7 +14,8 @@ impl Shutdown {
     /// Catches signals: from now on Ctrl-C and SIGTERM end the command as a success.
     pub fn new() -> anyhow::Result<Self> {
         let (sender, receiver) = mpsc::channel();
-        let (signalled, interrupted) = (sender.clone(), interrupted()?);
+        let signalled = sender.clone();
+        let interrupted = interrupted()?;
         let signals = runtime::spawn(async move {
             interrupted.await;
             let _ = signalled.send(Ok(()));
@@ -24,14 +25,8 @@ impl Shutdown {
 
     /// Does `work` on a thread that may block for good, and ends the command when it returns.
     pub fn spawn(&self, work: impl FnOnce() -> anyhow::Result<()> + Send + 'static) {
-        let end = self.trigger();
-        std::thread::spawn(move || end(work()));
-    }
-
-    /// A function that ends the command from another thread.
-    pub fn trigger(&self) -> impl FnOnce(anyhow::Result<()>) + Send + use<> {
         let sender = self.sender.clone();
-        move |result| drop(sender.send(result))
+        std::thread::spawn(move || sender.send(work()));
     }
 
     pub fn is_triggered(&self) -> bool {
@@ -47,7 +42,8 @@ impl Shutdown {
 fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let _context = runtime::runtime().enter();
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -60,7 +56,9 @@ fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
 fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
     let _context = runtime::runtime().enter();
     use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
-    let (mut interrupt, mut stop, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
+    let mut interrupt = ctrl_c()?;
+    let mut stop = ctrl_break()?;
+    let mut close = ctrl_close()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

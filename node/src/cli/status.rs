@@ -15,15 +15,20 @@ impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let status = self.status;
         let links: u64 = status.nodes.iter().map(|node| u64::from(node.clients)).sum();
-        let (devices, links) = (count(status.nodes.len() as u64, "device"), count(links, "source link"));
+        let devices = count(status.nodes.len() as u64, "device");
+        let links = count(links, "source link");
         writeln!(f, "{devices} and {links}, as {} sees them", self.name(status.id))?;
         if status.apps.is_empty() {
             writeln!(f, "\nNo app is running. Start one with `sage-node host APP.toml`.")?;
         }
-        status.apps.iter().try_for_each(|app| self.app(f, app))?;
+        for app in &status.apps {
+            self.app(f, app)?;
+        }
         let mut nodes = Vec::from_iter(&status.nodes);
         nodes.sort_by_key(|node| (node.class, &node.label));
-        nodes.iter().try_for_each(|node| self.device(f, node))?;
+        for node in &nodes {
+            self.device(f, node)?;
+        }
         if let Some(odd) = nodes.iter().find(|node| node.replication_limit != nodes[0].replication_limit) {
             let [one, other] =
                 [nodes[0], odd].map(|node| format!("{} on {}", node.replication_limit, self.name(node.id)));
@@ -36,12 +41,11 @@ impl Display for Report<'_> {
 impl Report<'_> {
     fn app(&self, f: &mut Formatter<'_>, app: &AppStatus) -> fmt::Result {
         let silent = if app.live { "" } else { "; its host has stopped or cannot be reached" };
-        let slowed = if app.period_in_force_ms > app.period_ms {
-            format!("; under overload, sources send every {} ms", app.period_in_force_ms)
-        } else {
-            String::new()
-        };
-        writeln!(f, "\n{}: a frame every {} ms{silent}{slowed}", quoted(&app.name), app.period_ms)?;
+        write!(f, "\n{}: a frame every {} ms{silent}", quoted(&app.name), app.period_ms)?;
+        if app.period_in_force_ms > app.period_ms {
+            write!(f, "; under overload, sources send every {} ms", app.period_in_force_ms)?;
+        }
+        writeln!(f)?;
         for task in self.status.tasks.iter().filter(|task| task.app == app.name) {
             let held = task.holders.len();
             let short = if app.live && held < task.needed as usize { " (short of copies: add servers)" } else { "" };
@@ -76,25 +80,16 @@ impl Report<'_> {
     }
 
     fn device(&self, f: &mut Formatter<'_>, node: &NodeStatus) -> fmt::Result {
-        let (name, links) = (self.name(node.id), count(node.clients.into(), "source link"));
-        let relay = node.relay.map(|relay| format!(", reaches the host through {}", self.name(relay)));
-        writeln!(
-            f,
-            "\n{name}: class {}, utility {:.2}, {links}{}",
-            node.class,
-            node.utility,
-            relay.unwrap_or_default()
-        )?;
+        let links = count(node.clients.into(), "source link");
+        write!(f, "\n{}: class {}, utility {:.2}, {links}", self.name(node.id), node.class, node.utility)?;
+        if let Some(relay) = node.relay {
+            write!(f, ", reaches the host through {}", self.name(relay))?;
+        }
         let held = self.status.tasks.iter().filter(|task| task.holders.contains(&node.id));
         let held = Vec::from_iter(held.map(|task| quoted(&format!("{}: {}", task.app, task.group))));
         let names = if held.is_empty() { String::new() } else { format!(": {}", held.join(", ")) };
-        writeln!(
-            f,
-            "  holds {} of {}{names}\n  {}",
-            node.held,
-            count(node.capacity.into(), "task"),
-            plain_line(&node.why)
-        )?;
+        writeln!(f, "\n  holds {} of {}{names}", node.held, count(node.capacity.into(), "task"))?;
+        writeln!(f, "  {}", plain_line(&node.why))?;
         if let Some((listen, http)) = node.listen.first().zip(node.http.first()).filter(|_| self.has_details) {
             writeln!(f, "  {listen} for nodes, http://{http} for browsers, id {}", node.id)?;
         }

@@ -17,25 +17,20 @@ const STYLE: &str = "body{margin:0;font:11pt system-ui,sans-serif}\
     p{margin:0;overflow-wrap:anywhere}code{font-size:12pt;font-weight:700}small{display:block}";
 
 pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<()> {
-    let none = || {
-        Error::Usage(format!(
-            "{} asks for no tickets\n  add `tickets = 400` at the top of its file",
-            quoted(app.name())
-        ))
+    let Some(count) = app.tickets() else {
+        let cure = "add `tickets = 400` at the top of its file";
+        return Err(Error::Usage(format!("{} asks for no tickets\n  {cure}", quoted(app.name()))).into());
     };
-    let count = app.tickets().ok_or_else(none)? as usize;
     let secret = state::ticket_secret(options.state_dir.as_deref())?;
-    let http = options
-        .http
-        .filter(|http| http.port() != 0)
-        .unwrap_or(SocketAddr::from((Ipv4Addr::UNSPECIFIED, Port::HTTP.default)));
+    let default = SocketAddr::from((Ipv4Addr::UNSPECIFIED, Port::HTTP.default));
+    let http = options.http.filter(|http| http.port() != 0).unwrap_or(default);
     let own = format!("http://{}", addresses::reachable(http, options.advertise, &options.interfaces())[0]);
     let url = options.url.clone().unwrap_or(own);
     tracing::info!(
         "the links lead to {url}; give --url if the host will be elsewhere. The tickets hold at any address"
     );
 
-    let tickets = (1..).zip(sage_overlay::tickets(&secret).take(count));
+    let tickets = (1..).zip(sage_overlay::tickets(&secret).take(count as usize));
     if !html {
         let row = |(number, ticket): (u32, String)| {
             let link = with_code(&url, &ticket).replace(',', "%2C").replace('"', "%22");

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use sage_aggregation::{ActionSpec, Datum, Kind, Tilt};
 use serde::Deserialize;
 
+use super::play::listen;
 use super::shutdown::Shutdown;
 use crate::{Player, Reply};
 
@@ -35,26 +36,29 @@ pub(super) fn play(shutdown: &Shutdown, player: &Arc<Player>, sensor: &str) -> a
     let mut child = child.map_err(|error| {
         anyhow!("cannot run {PROGRAM}: {error}\n  install the Termux:API app, and run `pkg install termux-api`")
     })?;
-    let (output, actions) = (child.stdout.take().expect("it is piped"), Arc::new(Mutex::new(Vec::new())));
-    let (listener, offered, player) = (player.clone(), actions.clone(), player.clone());
-    shutdown.spawn(move || {
-        while let Some(reply) = listener.reply() {
-            if let Reply::Joined(terms) = reply {
-                *offered.lock() = tilted(terms.actions);
-            }
+    let output = child.stdout.take().expect("it is piped");
+    let actions = Arc::new(Mutex::new(Vec::new()));
+    let offered = actions.clone();
+    listen(shutdown, player, move |reply| {
+        if let Reply::Joined(terms) = reply {
+            *offered.lock() = tilted(terms.actions);
         }
-        Ok(listener.driver.wait()?)
+        Ok(())
     });
+    let player = player.clone();
     shutdown.spawn(move || {
         let mut level = None;
         for readings in serde_json::Deserializer::from_reader(BufReader::new(output)).into_iter::<BTreeMap<String, Reading>>() {
             let Ok(readings) = readings else { break };
             // The object is empty until the sensor's first reading.
             let Some(&[x, y, z, ..]) = readings.values().next().map(|reading| &reading.values[..]) else { continue };
-            let (right, forwards) = ((-x).atan2(y.hypot(z)).to_degrees(), (-y).atan2(z).to_degrees());
+            let right = (-x).atan2(y.hypot(z)).to_degrees();
+            let forwards = (-y).atan2(z).to_degrees();
             // Nobody holds a phone flat, so the first angle is level.
             let lean = [right, forwards - *level.get_or_insert(forwards)].map(|angle| (angle / FULL_DEGREES).clamp(-1.0, 1.0));
-            actions.lock().iter().for_each(|action| drop(player.try_act(&action.name, Some(steer(action, lean)))));
+            for action in actions.lock().iter() {
+                let _ = player.try_act(&action.name, Some(steer(action, lean)));
+            }
         }
         bail!("{PROGRAM} gives no readings\n  `{PROGRAM} -l` lists this phone's sensors; give its accelerometer as --tilt=NAME")
     });

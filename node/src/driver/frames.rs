@@ -12,7 +12,14 @@ use crate::driver::Driver;
 /// Frames that may wait for a reader.
 const BACKLOG: usize = 256;
 
-pub(crate) type FrameSender = broadcast::Sender<Arc<Frame>>;
+pub(crate) struct FrameSender(broadcast::Sender<Arc<Frame>>);
+
+impl FrameSender {
+    /// Never waits. A frame that has no reader is dropped.
+    pub fn send(&self, frame: Arc<Frame>) {
+        let _ = self.0.send(frame);
+    }
+}
 
 /// Frames in order, until their node stops. A reader that is 256 frames behind loses the oldest.
 ///
@@ -28,7 +35,7 @@ pub struct Frames {
 impl Frames {
     pub(crate) fn channel() -> (FrameSender, Self) {
         let (feed, receiver) = broadcast::channel(BACKLOG);
-        (feed, Self { receiver, dropped: 0, watcher: None })
+        (FrameSender(feed), Self { receiver, dropped: 0, watcher: None })
     }
 
     /// Another reader, from the next frame on.
@@ -92,7 +99,7 @@ mod tests {
     fn a_slow_reader_loses_the_oldest_frames_and_is_told() {
         let (feed, mut frames) = Frames::channel();
         for tick in 1..=300 {
-            feed.send(Arc::new(Frame::new("a".into(), tick, Default::default()))).unwrap();
+            feed.send(Arc::new(Frame::new("a".into(), tick, Default::default())));
         }
         let first = frames.ready().unwrap();
         assert_eq!(to_json(&first, frames.take_dropped()), r#"{"app":"a","tick":45,"groups":{},"dropped":44}"#);

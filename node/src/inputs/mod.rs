@@ -1,11 +1,9 @@
 //! Takes the desk's orders from show software. Apps that listen at one address share its socket.
 
-pub(crate) mod config;
 mod osc;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -13,11 +11,11 @@ use sage_aggregation::quoted;
 use sage_overlay::{HostRole, Server};
 use tokio::net::UdpSocket;
 
-use crate::App;
+use crate::app::{App, Registry};
 use crate::driver::Handle;
 use crate::driver::inbox::Request;
 use crate::system::runtime::{self, Task};
-use crate::web::Frontend;
+use crate::system::warnings::Warnings;
 
 /// The interval between attempts to listen.
 const RETRY: Duration = Duration::from_secs(1);
@@ -28,31 +26,41 @@ const MOST_WARNINGS: usize = 32;
 /// A host's running inputs. Dropping it ends them.
 pub(crate) struct Inputs {
     server: Handle<Server>,
-    frontend: Arc<Frontend>,
+    apps: Registry,
+    warnings: Warnings,
     running: Mutex<BTreeMap<SocketAddr, Task>>,
 }
 
 struct Listener {
     address: SocketAddr,
     server: Handle<Server>,
-    frontend: Arc<Frontend>,
-    /// The refusals that have been logged, and since when.
-    warned: (BTreeSet<String>, Instant),
+    apps: Registry,
+    warnings: Warnings,
+    /// The refusals that have been logged since `logged_since`.
+    logged: BTreeSet<String>,
+    logged_since: Instant,
 }
 
 impl Inputs {
-    pub fn new(server: Handle<Server>, frontend: Arc<Frontend>) -> Self {
-        Self { server, frontend, running: Mutex::default() }
+    pub fn new(server: Handle<Server>, apps: Registry, warnings: Warnings) -> Self {
+        Self { server, apps, warnings, running: Mutex::default() }
     }
 
     /// Listens where the hosted apps now say, and nowhere else.
     pub fn follow(&self) {
-        let (apps, mut running) = (self.frontend.apps.lock().clone(), self.running.lock());
+        let mut running = self.running.lock();
+        let apps = self.apps.all();
         let wanted = BTreeSet::from_iter(apps.iter().flat_map(|app| &app.local.inputs).map(|input| input.listen));
         running.retain(|address, _| wanted.contains(address));
         for address in wanted {
-            let (server, frontend) = (self.server.clone(), self.frontend.clone());
-            let listener = || Listener { address, server, frontend, warned: (BTreeSet::new(), Instant::now()) };
+            let listener = || Listener {
+                address,
+                server: self.server.clone(),
+                apps: self.apps.clone(),
+                warnings: self.warnings.clone(),
+                logged: BTreeSet::new(),
+                logged_since: Instant::now(),
+            };
             running.entry(address).or_insert_with(|| runtime::spawn(listener().run()));
         }
     }
@@ -73,7 +81,7 @@ impl Listener {
                 // Windows reports a packet that is too long as an error.
                 Ok(Err(error)) => self.warn(format!("cannot read OSC at {}: {error}", self.address)),
                 Ok(Ok((length, sender))) => match self.obey(&buffer[..length], sender.ip()).await {
-                    Ok(()) if self.warned.1.elapsed() >= WARNING_TIME => self.set_warning(None),
+                    Ok(()) if self.logged_since.elapsed() >= WARNING_TIME => self.set_warning(None),
                     Ok(()) => {}
                     Err(cause) => self.warn(format!("OSC from {} is refused: {cause}", sender.ip())),
                 },
@@ -100,10 +108,9 @@ impl Listener {
 
     /// Gives the packet's orders. It does not wait for the disk, which a fader would outrun.
     async fn obey(&self, packet: &[u8], sender: IpAddr) -> Result<(), String> {
-        let admits =
-            |app: &&Arc<App>| app.local.inputs.iter().any(|own| own.listen == self.address && own.admits(sender));
-        let hosted = self.frontend.apps.lock().clone();
-        let apps = Vec::from_iter(hosted.iter().filter(admits).map(|app| &app.published));
+        let admits = |app: &App| app.local.inputs.iter().any(|own| own.listen == self.address && own.admits(sender));
+        let hosted = self.apps.all();
+        let apps = Vec::from_iter(hosted.iter().filter(|app| admits(app)).map(|app| &app.published));
         if apps.is_empty() {
             return Err("that address is not in the input's `from`".into());
         }
@@ -122,16 +129,17 @@ impl Listener {
     }
 
     fn warn(&mut self, warning: String) {
-        if self.warned.1.elapsed() >= WARNING_TIME || self.warned.0.is_empty() {
-            self.warned = (BTreeSet::new(), Instant::now());
+        if self.logged_since.elapsed() >= WARNING_TIME || self.logged.is_empty() {
+            self.logged.clear();
+            self.logged_since = Instant::now();
         }
-        if self.warned.0.len() < MOST_WARNINGS && self.warned.0.insert(warning.clone()) {
+        if self.logged.len() < MOST_WARNINGS && self.logged.insert(warning.clone()) {
             self.set_warning(Some(warning));
         }
     }
 
     fn set_warning(&self, warning: Option<String>) {
-        self.frontend.desk.warnings.set(&format!("OSC at {}", self.address), warning);
+        self.warnings.set(&format!("OSC at {}", self.address), warning);
     }
 }
 

@@ -8,8 +8,8 @@ use sage_overlay::{App, Command, GroupOutline, Order};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
+use crate::app::outputs::spell;
 use crate::operator::order_keys;
-use crate::outputs::config::spell;
 
 /// Bytes in a packet. The longest cue fits.
 pub const PACKET_BYTES: usize = 4096;

@@ -9,8 +9,7 @@ use libp2p::multiaddr::Protocol;
 use sage_aggregation::quoted;
 
 use crate::Error;
-use crate::network::addresses;
-use crate::network::addresses::socket_address;
+use crate::network::addresses::{self, socket_address};
 use crate::network::ports::Port;
 
 /// Another node's address for nodes: `IP:PORT`, `HOST:PORT` or a TCP multiaddr. The port defaults to 7400.
@@ -49,11 +48,8 @@ impl FromStr for Peer {
         if let Some(("http" | "https", rest)) = text.split_once("://") {
             let place = rest.split(['/', '?', '#']).next().unwrap_or(rest);
             let peer: Self = place.parse()?;
-            return Ok(Self {
-                port: if place.ends_with(&format!(":{}", peer.port)) { peer.port } else { Port::HTTP.default },
-                is_link: true,
-                ..peer
-            });
+            let port = if place.ends_with(&format!(":{}", peer.port)) { peer.port } else { Port::HTTP.default };
+            return Ok(Self { port, is_link: true, ..peer });
         }
         let peer = match (text.parse::<SocketAddr>(), text.parse::<IpAddr>(), text.parse::<Multiaddr>()) {
             (Ok(address), ..) => Some(address.into()),
@@ -84,10 +80,8 @@ fn named(host: &str, port: u16) -> Option<Peer> {
 
 impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "[{}]:{}", self.host, self.port),
-            false => write!(f, "{}:{}", self.host, self.port),
-        }
+        let Self { host, port, .. } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
     }
 }
 

@@ -11,9 +11,9 @@ use sage_aggregation::{ActionSpec, Datum, Frame, Kind, Outcome, Summary};
 use sage_overlay::{App, Lease};
 use uuid::Uuid;
 
-use super::config::{Channel, Dmx, OnExit, Output, Signal};
 use super::level::{Level, share};
 use super::merger::Levels;
+use crate::app::outputs::{Channel, Dmx, OnExit, Output, Signal};
 
 /// DMX itself carries up to 44 updates a second.
 pub(super) const STEP: Duration = Duration::from_millis(25);

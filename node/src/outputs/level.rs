@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::config::Shape;
+use crate::app::outputs::Shape;
 /// A level and its target as shares of a range, so 0 is its low end and 1 its high end.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Level {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
 
-use super::config::Output;
+use crate::app::outputs::Output;
 use crate::system::warnings::Warnings;
 
 /// An output's levels, by the numbers of the channels that it has.

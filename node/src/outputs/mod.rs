@@ -1,7 +1,6 @@
 //! Sends frames on to show-control gear and games. Each output is a task that reads frames as anybody would, so none can
 //! stall a tick.
 
-pub(crate) mod config;
 mod dmx;
 mod keys;
 mod level;
@@ -19,7 +18,6 @@ use sage_overlay::App;
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use self::config::Output;
 use self::dmx::Universe;
 pub(crate) use self::keys::{WATCHDOG_COMMAND, watch_keys};
 use self::merger::Merger;
@@ -27,6 +25,7 @@ use self::network::Sender;
 pub(crate) use self::permits::Permits;
 use self::udp::Udp;
 use crate::Frames;
+use crate::app::outputs::Output;
 use crate::system::runtime;
 use crate::system::warnings::Warnings;
 

@@ -6,13 +6,13 @@ use sage_overlay::{App, Lease};
 use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
-use super::config::Output;
 use super::dmx::{self, Universe};
 use super::merger::{Destination, Levels, Merger, Part};
 use super::osc::Messages;
 use super::udp::Udp;
 use super::{Config, Permits};
 use crate::Frames;
+use crate::app::outputs::Output;
 
 pub(super) struct Sender {
     pub permits: Permits,

@@ -6,8 +6,8 @@ use rosc::{OscBundle, OscMessage, OscPacket, OscTime, OscType};
 use sage_aggregation::{ActionSpec, Datum, Frame};
 use sage_overlay::App;
 
-use super::config::{Numbers, Osc};
 use super::level::{Level, share};
+use crate::app::outputs::{Numbers, Osc};
 
 /// A bundle is split before it would need two packets on an ordinary network.
 const BUNDLE_BYTES: usize = 1400;

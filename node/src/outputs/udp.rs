@@ -8,7 +8,7 @@ use sage_aggregation::{listed, quoted};
 use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
-use super::config::Output;
+use crate::app::outputs::Output;
 use crate::network::addresses::{self, Interface};
 use crate::system::warnings::Warnings;
 

@@ -18,9 +18,10 @@ use futures::future::{Either, select};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::playback::{Entry, Playback};
+use crate::app::Registry;
 use crate::system::runtime;
-use crate::web::Frontend;
-use crate::{App, Error, Frames};
+use crate::system::warnings::Warnings;
+use crate::{App, Error, Frame, Frames};
 
 const KIND: &str = "sage recording ";
 const VERSION: &str = "1";
@@ -61,51 +62,74 @@ impl RecordingFile {
         }
         Ok(Self { path: path.into(), file: File::create(path).map_err(Error::file(path))? })
     }
+}
 
-    /// Writes `frames` until they end or `stop` is cancelled. Each version of an app goes before its first frame.
-    fn write(&mut self, mut frames: Frames, frontend: &Frontend, mut stop: oneshot::Receiver<()>) -> io::Result<()> {
-        let (mut lines, mut start) = (format!("{KIND}{VERSION}\n").into_bytes(), None);
-        let mut written: Vec<Arc<App>> = Vec::new();
-        // The frames that were waiting at the stop. Later ones could keep a slow disk busy for ever.
-        let mut last = None;
+/// The thread that writes a recording.
+struct Recorder {
+    file: File,
+    frames: Frames,
+    apps: Registry,
+    warnings: Warnings,
+    /// The version of each app that the file has last.
+    written: Vec<Arc<App>>,
+    first_frame_at: Option<Instant>,
+}
+
+impl Recorder {
+    /// Writes frames until they end or `stop` is cancelled.
+    fn run(mut self, mut stop: oneshot::Receiver<()>) -> io::Result<()> {
         loop {
-            if last.is_none() && stop.try_recv().is_err() {
-                last = Some(Vec::from_iter(std::iter::from_fn(|| frames.ready())).into_iter());
-            }
-            let frame = match &mut last {
-                Some(last) => last.next(),
-                None => match futures::executor::block_on(select(pin!(frames.recv()), &mut stop)) {
-                    Either::Left((frame, _)) => frame,
-                    Either::Right(_) => continue,
-                },
+            let next = match futures::executor::block_on(select(&mut stop, pin!(self.frames.recv()))) {
+                Either::Left(_) => None,
+                Either::Right((frame, _)) => frame,
             };
-            let Some(frame) = frame else { return Ok(()) };
-            if frames.take_dropped() > 0 {
-                let warning = "the disk is too slow, and the recording has gaps";
-                frontend.desk.warnings.set("recording gaps", Some(warning.into()));
-            }
-            let apps = frontend.apps.lock().clone();
-            for app in apps.iter().filter(|app| !written.iter().any(|old| Arc::ptr_eq(old, app))) {
-                serde_json::to_writer(&mut lines, &Settings { settings: App::new(app.published.without_secrets()) })?;
-                lines.push(b'\n');
-            }
-            written = apps;
-            let at_ms = Some(start.get_or_insert_with(Instant::now).elapsed().as_millis() as u64);
-            serde_json::to_writer(&mut lines, &Timed { at_ms, frame })?;
-            lines.push(b'\n');
-            self.file.write_all(&std::mem::take(&mut lines))?;
+            let Some(frame) = next else { break };
+            self.write(&frame)?;
         }
+        // Only the frames that were waiting at the stop: later ones could keep a slow disk busy for ever.
+        let waiting = Vec::from_iter(std::iter::from_fn(|| self.frames.ready()));
+        waiting.iter().try_for_each(|frame| self.write(frame))
+    }
+
+    /// Each version of an app goes before its first frame.
+    fn write(&mut self, frame: &Frame) -> io::Result<()> {
+        if self.frames.take_dropped() > 0 {
+            self.warnings.set("recording gaps", Some("the disk is too slow, and the recording has gaps".into()));
+        }
+        let mut lines = Vec::new();
+        // A file stays empty until it has a frame, so that a failed start does not use up its name.
+        if self.first_frame_at.is_none() {
+            writeln!(lines, "{KIND}{VERSION}")?;
+        }
+        let apps = self.apps.all();
+        for app in apps.iter().filter(|app| !self.written.iter().any(|old| Arc::ptr_eq(old, app))) {
+            serde_json::to_writer(&mut lines, &Settings { settings: App::new(app.published.without_secrets()) })?;
+            lines.push(b'\n');
+        }
+        self.written = apps;
+        let at_ms = Some(self.first_frame_at.get_or_insert_with(Instant::now).elapsed().as_millis() as u64);
+        serde_json::to_writer(&mut lines, &Timed { at_ms, frame })?;
+        lines.push(b'\n');
+        self.file.write_all(&lines)
     }
 }
 
 impl Recording {
-    pub(crate) fn start(mut file: RecordingFile, frames: Frames, frontend: Arc<Frontend>) -> Result<Self, Error> {
+    pub(crate) fn start(
+        file: RecordingFile,
+        frames: Frames,
+        apps: Registry,
+        warnings: Warnings,
+    ) -> Result<Self, Error> {
+        let RecordingFile { path, file } = file;
+        let recorder =
+            Recorder { file, frames, apps, warnings: warnings.clone(), written: Vec::new(), first_frame_at: None };
         let (running, stop) = oneshot::channel();
         let record = move || {
-            let result = file.write(frames, &frontend, stop);
-            let warning = |error| format!("the recording {:?} has stopped: {error}", file.path);
-            frontend.desk.warnings.set("recording", result.as_ref().err().map(warning));
-            result.map_err(Error::file(&file.path))
+            let result = recorder.run(stop);
+            let warning = |error| format!("the recording {path:?} has stopped: {error}");
+            warnings.set("recording", result.as_ref().err().map(warning));
+            result.map_err(Error::file(&path))
         };
         Ok(Self { running: Some(running), thread: Some(runtime::thread("sage-record", record)?) })
     }

@@ -44,7 +44,8 @@ impl Playback {
             let mut bytes = Vec::new();
             let length =
                 (&mut self.file).take(LINE_BYTES).read_until(b'\n', &mut bytes).map_err(Error::file(&self.path))?;
-            let (text, path) = (String::from_utf8_lossy(&bytes), &self.path);
+            let path = &self.path;
+            let text = String::from_utf8_lossy(&bytes);
             let text = text.trim_start_matches('\u{feff}').trim();
             self.line += 1;
             let entry = match text.strip_prefix(KIND) {
@@ -57,9 +58,8 @@ impl Playback {
                 None if text.is_empty() => continue,
                 Some(VERSION) => continue,
                 Some(_) => {
-                    return Err(Error::Usage(format!(
-                        "{path:?} is of a later format than {VERSION}\n  use a newer release of Sage"
-                    )));
+                    let cure = "use a newer release of Sage";
+                    return Err(Error::Usage(format!("{path:?} is of a later format than {VERSION}\n  {cure}")));
                 }
                 None if text.starts_with(r#"{"settings""#) => {
                     serde_json::from_str(text).map(|Settings { settings }| Entry::Settings(Box::new(settings)))
@@ -70,9 +70,8 @@ impl Playback {
             match entry {
                 Ok(entry) => return Ok(Some(entry)),
                 Err(_) if self.line == 1 => {
-                    return Err(Error::Usage(format!(
-                        "{path:?} is not a recording\n  make one with `sage-node host APP.toml --record FILE`"
-                    )));
+                    let cure = "make one with `sage-node host APP.toml --record FILE`";
+                    return Err(Error::Usage(format!("{path:?} is not a recording\n  {cure}")));
                 }
                 Err(error) => {
                     self.damaged += 1;

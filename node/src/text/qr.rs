@@ -12,11 +12,8 @@ pub(crate) struct Qr(QrCode);
 /// `url` with a join code or a ticket.
 pub(crate) fn with_code(url: &str, code: &str) -> String {
     const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-');
-    format!(
-        "{url}{}code={}",
-        if url.contains('?') { '&' } else { '?' },
-        percent_encoding::utf8_percent_encode(code, ESCAPED)
-    )
+    let separator = if url.contains('?') { '&' } else { '?' };
+    format!("{url}{separator}code={}", percent_encoding::utf8_percent_encode(code, ESCAPED))
 }
 
 impl Qr {
@@ -31,7 +28,8 @@ impl Qr {
 
     pub fn svg(&self) -> String {
         const MARGIN: i32 = 4;
-        let (size, mut path) = (self.0.size(), String::new());
+        let size = self.0.size();
+        let mut path = String::new();
         for (x, y) in (0..size * size).map(|at| (at % size, at / size)).filter(|&(x, y)| self.0.get_module(x, y)) {
             let _ = write!(path, "M{} {}h1v1h-1z", x + MARGIN, y + MARGIN);
         }

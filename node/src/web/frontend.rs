@@ -14,11 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::connection::{LocalAddress, RemoteAddress};
 use super::demo::DemoState;
 use super::pages::Page;
-use super::{Context, Desk, Failure, Pages, assets, json};
+use super::{Context, Failure, Pages, assets, json};
+use crate::Options;
 use crate::text::qr::Qr;
-use crate::{App, Options};
 
-/// What a node shares with its routes and its terminal view.
+/// What a node shows its audience, through its routes and its terminal view.
 pub(crate) struct Frontend {
     /// The operator's choice of [`Frontend::url`].
     url: Option<String>,
@@ -26,18 +26,19 @@ pub(crate) struct Frontend {
     is_advertised: bool,
     /// Where browsers reach this node, best first.
     addresses: Mutex<Vec<SocketAddr>>,
-    /// The apps that this node hosts, as they were last edited.
-    pub apps: Mutex<Vec<Arc<App>>>,
     pub pages: Pages,
     pub demo: DemoState,
-    pub desk: Desk,
 }
 
 impl Frontend {
-    pub fn new(options: &Options, apps: &[App], pages: Pages, desk: Desk) -> Self {
-        let apps = Mutex::new(apps.iter().cloned().map(Arc::new).collect());
-        let (url, is_advertised) = (options.url.clone(), options.advertise.is_some());
-        Self { url, is_advertised, addresses: Mutex::default(), apps, pages, demo: DemoState::default(), desk }
+    pub fn new(options: &Options, pages: Pages) -> Self {
+        Self {
+            url: options.url.clone(),
+            is_advertised: options.advertise.is_some(),
+            addresses: Mutex::default(),
+            pages,
+            demo: DemoState::default(),
+        }
     }
 
     pub fn set_addresses(&self, addresses: &[SocketAddr]) {
@@ -51,9 +52,12 @@ impl Frontend {
 
     /// [`Frontend::url`] for the phones beside a page that has reached this node at `local`, which may be one network of several.
     fn url_beside(&self, LocalAddress(local): LocalAddress) -> String {
-        let is_there = |own: &&SocketAddr| own.ip() == local.ip().to_canonical();
-        let own = self.addresses.lock().iter().find(is_there).map(|address| format!("http://{address}"));
-        own.filter(|_| self.url.is_none() && !self.is_advertised).unwrap_or_else(|| self.url())
+        let is_chosen = self.url.is_some() || self.is_advertised;
+        let beside = self.addresses.lock().iter().find(|own| own.ip() == local.ip().to_canonical()).copied();
+        match beside {
+            Some(address) if !is_chosen => format!("http://{address}"),
+            _ => self.url(),
+        }
     }
 
     pub fn own_url(&self) -> String {
@@ -128,31 +132,31 @@ pub(super) async fn apps(
         locked: bool,
     }
     let ip = remote.ip().to_canonical();
-    let look = move |server: &Server| {
-        let with_screen = |outline: Outline| (server.screen_url(&outline.name, ip), outline);
-        (Vec::from_iter(server.outlines().into_iter().map(with_screen)), server.app_statuses(), server.other_hosts())
+    let list = move |server: &Server| {
+        let statuses = server.app_statuses();
+        let listed = |outline: Outline| {
+            let status = statuses.iter().find(|status| status.name == outline.name);
+            Listed {
+                screen: server.screen_url(&outline.name, ip).filter(|url| !url.starts_with('/')),
+                live: status.is_some_and(|status| status.live),
+                locked: status.is_some_and(|status| status.locked),
+                outline,
+            }
+        };
+        (Vec::from_iter(server.outlines().into_iter().map(listed)), server.other_hosts())
     };
-    let (outlines, statuses, other_hosts) = context.ask(look).await?;
+    let (mut apps, other_hosts) = context.ask(list).await?;
     let frontend = &context.frontend;
-    let listed = |(hosts_screen, outline): (Option<String>, Outline)| {
-        let status = statuses.iter().find(|status| status.name == outline.name);
-        let (live, locked) = status.map_or((false, false), |status| (status.live, status.locked));
-        Listed {
-            screen: frontend
-                .pages
-                .path(&outline.name, Page::Screen)
-                .or(hosts_screen.filter(|url| !url.starts_with('/'))),
-            live,
-            locked,
-            outline,
+    for app in &mut apps {
+        if let Some(own) = frontend.pages.path(&app.outline.name, Page::Screen) {
+            app.screen = Some(own);
         }
-    };
+    }
     let addresses = frontend.addresses.lock().clone();
-    let apps = outlines.into_iter().map(listed).collect();
     // Whoever sits at a demo's own machine has typed its address, and has not followed the printed link.
     let is_own = frontend.url.is_none() && (ip.is_loopback() || addresses.iter().any(|own| own.ip() == ip));
     Ok(json(&Listing {
-        cue_token: (is_own && frontend.pages.are_embedded()).then(|| sage_overlay::cue_token(&frontend.desk.token)),
+        cue_token: (is_own && frontend.pages.are_embedded()).then(|| sage_overlay::cue_token(&context.desk.token.0)),
         url: frontend.url_beside(local),
         offline: frontend.is_offline(),
         addresses,
@@ -168,8 +172,8 @@ pub(super) async fn qr(
     Query(wanted): Query<Wanted>,
     Extension(local): Extension<LocalAddress>,
 ) -> Result<Response, Failure> {
-    let text = Some(wanted.text.unwrap_or_else(|| context.frontend.url_beside(local))).filter(|text| text.len() <= 512);
-    let qr =
-        text.as_deref().and_then(Qr::new).ok_or((StatusCode::BAD_REQUEST, "a QR code here holds up to 512 bytes\n"))?;
+    let text = wanted.text.unwrap_or_else(|| context.frontend.url_beside(local));
+    let qr = if text.len() <= 512 { Qr::new(&text) } else { None };
+    let qr = qr.ok_or((StatusCode::BAD_REQUEST, "a QR code here holds up to 512 bytes\n"))?;
     Ok(([(header::CONTENT_TYPE, "image/svg+xml"), (header::CACHE_CONTROL, "no-cache")], qr.svg()).into_response())
 }

@@ -26,7 +26,7 @@ use tokio::net::TcpListener;
 
 use self::connection::RemoteAddress;
 pub(crate) use self::demo::DemoState;
-pub(crate) use self::desk::Desk;
+pub(crate) use self::desk::{Desk, DeskToken};
 pub(crate) use self::frontend::Frontend;
 pub(crate) use self::pages::Pages;
 use self::polling::Sessions;
@@ -51,6 +51,7 @@ struct Context {
     server: Handle<Server>,
     operator: Operator,
     frontend: Arc<Frontend>,
+    desk: Desk,
     sockets: Sockets,
     sessions: Sessions,
     readers: Readers,
@@ -64,9 +65,12 @@ impl Web {
         operator: Operator,
         frames: Frames,
         frontend: Arc<Frontend>,
+        desk: Desk,
     ) -> Result<Self, Error> {
-        let (sockets, readers) = (Sockets::start(&server.inbox)?, Readers::new(frames, server.inbox.clone()));
-        let context = Arc::new(Context { server, operator, frontend, sockets, sessions: Sessions::default(), readers });
+        let sockets = Sockets::start(&server.inbox)?;
+        let readers = Readers::new(frames, server.inbox.clone());
+        let sessions = Sessions::default();
+        let context = Arc::new(Context { server, operator, frontend, desk, sockets, sessions, readers });
         let router = Router::new()
             .route("/", get(frontend::controller))
             .route("/controller", get(async |headers| assets::CONTROLLER.answer(&headers)))
@@ -85,10 +89,8 @@ impl Web {
             .fallback(async || NOT_FOUND)
             .layer(DefaultBodyLimit::max(BODY_BYTES))
             .with_state(context.clone());
-        Ok(Self {
-            context,
-            listening: Task::new(runtime::handshakes().spawn(connection::listen(listener, tls, router))),
-        })
+        let listening = Task::new(runtime::handshakes().spawn(connection::listen(listener, tls, router)));
+        Ok(Self { context, listening })
     }
 
     pub fn stop(&self) {

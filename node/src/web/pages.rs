@@ -19,22 +19,31 @@ use tokio_util::io::ReaderStream;
 
 use super::loaded_files::LoadedFiles;
 use super::{Context, Failure, NOT_FOUND};
-use crate::App;
+use crate::app::{App, Registry};
 
 /// The extensions that a page can use, game engines' exports included. The folder is open to the room and may
 /// also hold the app file, keys or notes, so nothing else is served.
 const SERVED: &str = "html htm css js mjs json wasm png jpg jpeg gif webp avif svg ico woff woff2 ttf otf mp3 ogg wav m4a \
                       mp4 webm glb gltf pck data";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Page {
     Screen,
     Controller,
 }
 
+impl Page {
+    fn file_of(self, app: &App) -> Option<&PathBuf> {
+        match self {
+            Self::Screen => app.local.screen.as_ref(),
+            Self::Controller => app.local.controller.as_ref(),
+        }
+    }
+}
+
 pub(crate) struct Pages {
-    files: Mutex<BTreeMap<(String, Page), PathBuf>>,
+    apps: Registry,
     /// What each app's projector page has loaded.
     loaded: Mutex<BTreeMap<String, LoadedFiles>>,
     /// Files by name, if they are in the binary rather than on disk.
@@ -42,46 +51,35 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
-    pub fn new(embedded: Option<&'static [(&'static str, &'static str)]>) -> Self {
-        Self { files: Mutex::default(), loaded: Mutex::default(), embedded }
-    }
-
-    /// Serves the pages that `app` names now.
-    pub fn follow(&self, app: &App) {
-        let mut files = self.files.lock();
-        files.retain(|(name, _), _| name != app.name());
-        let pages = [(Page::Screen, &app.local.screen), (Page::Controller, &app.local.controller)];
-        files.extend(pages.into_iter().filter_map(|(page, file)| Some(((app.name().into(), page), file.clone()?))));
+    pub fn new(apps: Registry, embedded: Option<&'static [(&'static str, &'static str)]>) -> Self {
+        Self { apps, loaded: Mutex::default(), embedded }
     }
 
     pub fn are_embedded(&self) -> bool {
         self.embedded.is_some()
     }
 
-    pub(super) fn has(&self, wanted: Page) -> bool {
-        self.files.lock().keys().any(|&(_, page)| page == wanted)
+    pub(super) fn has(&self, page: Page) -> bool {
+        self.apps.all().iter().any(|app| page.file_of(app).is_some())
     }
 
     /// Where a browser finds the page.
     pub(super) fn path(&self, app: &str, page: Page) -> Option<String> {
-        let file = self.files.lock().get(&(app.into(), page)).cloned()?;
-        self.path_of(app, page, &file)
+        self.path_of(&*self.apps.get(app)?, page)
     }
 
     /// Where browsers find the pages that `app` names.
     pub fn paths(&self, app: &App) -> OwnPages {
-        let path = |page, file: &Option<PathBuf>| self.path_of(app.name(), page, file.as_ref()?);
-        OwnPages {
-            screen: path(Page::Screen, &app.local.screen),
-            controller: path(Page::Controller, &app.local.controller),
-        }
+        OwnPages { screen: self.path_of(app, Page::Screen), controller: self.path_of(app, Page::Controller) }
     }
 
-    fn path_of(&self, app: &str, page: Page, file: &Path) -> Option<String> {
+    fn path_of(&self, app: &App, page: Page) -> Option<String> {
         const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+        let file = page.file_of(app)?;
         let file = file.file_name().filter(|_| self.embedded.is_some() || file.is_file())?.to_str()?;
         let page = if page == Page::Screen { "screen" } else { "controller" };
-        Some(format!("/apps/{}/{page}/{}", utf8_percent_encode(app, ESCAPED), utf8_percent_encode(file, ESCAPED)))
+        let app = utf8_percent_encode(app.name(), ESCAPED);
+        Some(format!("/apps/{app}/{page}/{}", utf8_percent_encode(file, ESCAPED)))
     }
 }
 
@@ -91,19 +89,22 @@ pub(super) async fn file(
     method: Method,
     request: HeaderMap,
 ) -> Result<Response, Failure> {
-    let (pages, is_screen) = (&context.frontend.pages, page == Page::Screen);
-    let page = pages.files.lock().get(&(app.clone(), page)).cloned().filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
+    let pages = &context.frontend.pages;
+    let hosted = pages.apps.get(&app).filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
+    let page_file = page.file_of(&hosted).ok_or(NOT_FOUND)?;
     let body = match pages.embedded {
         Some(files) => files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text).into_response()),
-        None => stream(open(&page, &name).await.ok_or(NOT_FOUND)?, &request).await.ok(),
+        None => stream(open(page_file, &name).await.ok_or(NOT_FOUND)?, &request).await.ok(),
     };
     let kind = mime_guess::from_path(&name).first_or_octet_stream();
     let charset = if kind.type_() == "text" { "; charset=utf-8" } else { "" };
     let headers = [(header::CONTENT_TYPE, format!("{kind}{charset}")), (header::CACHE_CONTROL, "no-cache".into())];
     let body = body.ok_or(NOT_FOUND)?;
     let mut loaded = pages.loaded.lock();
-    let mut watched = is_screen.then(|| loaded.entry(app).or_default());
-    watched.iter_mut().for_each(|files| files.add(page.with_file_name(&name)));
+    let mut watched = (page == Page::Screen).then(|| loaded.entry(app).or_default());
+    if let Some(files) = &mut watched {
+        files.add(page_file.with_file_name(&name));
+    }
     // The built-in pages of any server ask this: whether they can reach the page, and whether to load it again.
     let saves = (method == Method::HEAD).then(|| {
         let saves = watched.map_or(0, LoadedFiles::saves).to_string();

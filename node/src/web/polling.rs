@@ -80,23 +80,16 @@ pub(super) async fn open(
     State(context): State<Arc<Context>>,
     Extension(RemoteAddress(address)): Extension<RemoteAddress>,
 ) -> Result<String, Failure> {
-    let (name, link) = (uuid::Uuid::new_v4().simple().to_string(), context.server.inbox.next_link());
-    let session = Arc::new(Session {
-        link,
-        unsent: Mutex::new(Some(Vec::new())),
-        readable: Notify::new(),
-        activity: Notify::new(),
-    });
+    let name = uuid::Uuid::new_v4().simple().to_string();
+    let link = context.server.inbox.next_link();
+    let unsent = Mutex::new(Some(Vec::new()));
+    let session = Arc::new(Session { link, unsent, readable: Notify::new(), activity: Notify::new() });
     match &mut *context.sessions.0.lock() {
         sessions if sessions.len() < MOST_SESSIONS => sessions.insert(name.clone(), session.clone()),
         _ => return Err((StatusCode::SERVICE_UNAVAILABLE, "this node has no room for another link\n")),
     };
-    context.server.inbox.post(Event::Opened {
-        link,
-        node: None,
-        address,
-        sender: Box::new(SessionSender(session.clone())),
-    });
+    let sender = Box::new(SessionSender(session.clone()));
+    context.server.inbox.post(Event::Opened { link, node: None, address, sender });
     let path = format!("/play/{name}");
     tokio::spawn(async move {
         while timeout(ABANDONED, session.activity.notified()).await.is_ok() && session.unsent.lock().is_some() {}

@@ -55,13 +55,12 @@ pub(super) fn demo(options: &Options, demo: Demo, ticks: Option<u64>) -> anyhow:
     let frames = node.frames();
     let crowd = SimulatedCrowd::new(&node, options, app.published.outline());
     if app.published.has_leaderboard() {
-        let (operator, frames) = (node.operator.clone(), node.frames());
+        let operator = node.operator.clone();
+        let frames = node.frames();
         shutdown.spawn(move || Ok(quizmaster::run(&operator, frames)?));
         shutdown.spawn(move || Ok(crowd.compete(&app.published)?));
     } else {
         shutdown.spawn(move || Ok(crowd.run()?));
     }
-    let result = present(&shutdown, &node, frames, ticks, true);
-    node.stop()?;
-    result
+    present(&shutdown, &node, frames, ticks, true)
 }

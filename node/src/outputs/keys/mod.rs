@@ -16,9 +16,9 @@ use self::keyboard::Keyboard;
 use self::plan::KeyPlan;
 use self::watchdog::Watchdog;
 pub(crate) use self::watchdog::{WATCHDOG_COMMAND, watch as watch_keys};
-use super::config::Key;
 use super::{Config, Permits};
 use crate::Frames;
+use crate::app::outputs::Key;
 use crate::system::warnings::Warnings;
 
 /// While any key is down, the time between two looks at whether it may be.

@@ -2,7 +2,7 @@
 
 use enigo::{Direction, Enigo, Keyboard as _, Settings};
 
-use crate::outputs::config::Key;
+use crate::app::outputs::Key;
 
 pub(super) const CURE: &str = match cfg!(windows) {
     true => "if the game runs as administrator, start the host so too",

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sage_aggregation::{Datum, Frame, Outcome};
 use sage_overlay::KeyControls;
 
-use crate::outputs::config::{Binding, Key, Keys};
+use crate::app::outputs::{Binding, Key, Keys};
 
 /// A game that reads the keyboard 30 times a second sees a tap this long.
 const TAP_DOWN: Duration = Duration::from_millis(40);

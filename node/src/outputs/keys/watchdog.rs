@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::keyboard::Keyboard;
-use crate::outputs::config::Key;
+use crate::app::outputs::Key;
 
 /// The subcommand of `sage-node` that calls [`watch`].
 pub(crate) const WATCHDOG_COMMAND: &str = "release-keys";

@@ -5,7 +5,7 @@ use x11rb::protocol::xproto::{ConnectionExt as _, KEY_PRESS_EVENT, KEY_RELEASE_E
 use x11rb::protocol::xtest::{self, ConnectionExt as _};
 use x11rb::rust_connection::RustConnection;
 
-use crate::outputs::config::Key;
+use crate::app::outputs::Key;
 
 pub(super) const CURE: &str = "start the host from the desktop that the game is on, which must be X11 or have XWayland";
 

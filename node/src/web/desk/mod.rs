@@ -17,17 +17,24 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::{Context, assets};
+use crate::app::Registry;
 use crate::system::warnings::Warnings;
 
+/// What the desk knows of its own node, besides what the server tells it.
 pub(crate) struct Desk {
-    pub token: String,
+    pub token: DeskToken,
+    pub apps: Registry,
     pub warnings: Warnings,
 }
 
-impl Desk {
+/// The operator's secret.
+#[derive(Clone)]
+pub(crate) struct DeskToken(pub String);
+
+impl DeskToken {
     /// What a link to the projector page ends in, so that a game there can send cues.
     pub fn cue_fragment(&self) -> String {
-        format!("#cue={}", sage_overlay::cue_token(&self.token))
+        format!("#cue={}", sage_overlay::cue_token(&self.0))
     }
 }
 
@@ -62,7 +69,7 @@ async fn guard(State(context): State<Arc<Context>>, request: Request, next: Next
     let linked = Query::<Credentials>::try_from_uri(request.uri()).ok().filter(|_| request.method() == Method::GET);
     let given = bearer.or(linked.as_ref().map(|query| query.token.as_str()));
     let is_operator = match given.map(str::to_owned) {
-        Some(given) if given.as_bytes().ct_eq(context.frontend.desk.token.as_bytes()).into() => true,
+        Some(given) if given.as_bytes().ct_eq(context.desk.token.0.as_bytes()).into() => true,
         Some(given) => {
             let is_cue = request.uri().path() == "/desk/cue";
             let knows = move |server: &Server| server.knows_token(&given) || (is_cue && server.knows_cue_token(&given));
@@ -73,16 +80,14 @@ async fn guard(State(context): State<Arc<Context>>, request: Request, next: Next
     let has_bearer = bearer.is_some();
     let refusal = (StatusCode::UNAUTHORIZED, "this needs the operator's token; the host prints a link that has it\n");
     let mut response = if is_operator { next.run(request).await } else { refusal.into_response() };
-    match has_bearer {
-        true => response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*")),
-        false => response.headers_mut().remove(header::ACCESS_CONTROL_ALLOW_ORIGIN),
-    };
-    for (name, value) in [
-        (header::X_FRAME_OPTIONS, "DENY"),
-        (header::REFERRER_POLICY, "no-referrer"),
-        (header::CACHE_CONTROL, "no-store"),
-    ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    let headers = response.headers_mut();
+    if has_bearer {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    } else {
+        headers.remove(header::ACCESS_CONTROL_ALLOW_ORIGIN);
     }
+    headers.insert(header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }

@@ -9,6 +9,7 @@ use sage_aggregation::quoted;
 use sage_overlay::{App, DeskNotice, HostView, Outline, Status};
 use serde::Serialize;
 
+use crate::app::outputs::Output;
 use crate::web::{Context, Failure, json};
 
 #[derive(Serialize)]
@@ -37,30 +38,30 @@ struct HostedApp {
 pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
     let (status, hosted, mut notices, other_hosts) =
         context.ask(|server| (server.status(), server.hosted(), server.lost_servers(), server.other_hosts())).await?;
-    let (frontend, files) = (&context.frontend, context.frontend.apps.lock().clone());
+    let frontend = &context.frontend;
     notices.extend(hosted.iter().flat_map(|(_, view)| view.notices.clone()));
-    let mut warnings = frontend.desk.warnings.all();
-    warnings.extend(
-        frontend
-            .is_offline()
-            .then(|| "No phone can reach this computer. Join the venue's Wi-Fi, or start a hotspot.".into()),
-    );
-    warnings.extend(files.iter().filter(|_| !frontend.pages.are_embedded()).flat_map(|app| app.doubts()));
+    let mut warnings = context.desk.warnings.all();
+    if frontend.is_offline() {
+        warnings.push("No phone can reach this computer. Join the venue's Wi-Fi, or start a hotspot.".into());
+    }
+    if !frontend.pages.are_embedded() {
+        warnings.extend(context.desk.apps.all().iter().flat_map(|app| app.doubts()));
+    }
     warnings.extend(about_nodes(&status));
     warnings.extend(hosted.iter().flat_map(|(_, view)| about_app(view)));
     warnings.extend(notices.iter().filter(|notice| notice.warning).map(|notice| notice.text.clone()));
     let app = |(app, host): (App, HostView)| {
-        let outputs = files.iter().filter(|own| own.name() == app.name()).flat_map(|own| &own.local.outputs);
+        let outputs = context.desk.apps.get(app.name()).map(|own| own.local.outputs.clone()).unwrap_or_default();
         HostedApp {
             outline: app.outline_in(host.scene.as_deref()),
-            armed: outputs.clone().filter_map(|output| Some(output.keys()?.is_armed(host.controls.armed))).max(),
+            armed: outputs.iter().find_map(Output::keys).map(|keys| keys.is_armed(host.controls.armed)),
             host,
-            outputs: outputs.map(|output| output.name()).collect(),
+            outputs: outputs.iter().map(Output::name).collect(),
         }
     };
     Ok(json(&DeskState {
         url: frontend.url(),
-        screen: format!("/screen{}", frontend.desk.cue_fragment()),
+        screen: format!("/screen{}", context.desk.token.cue_fragment()),
         status,
         apps: hosted.into_iter().map(app).collect(),
         warnings,
@@ -69,15 +70,18 @@ pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Respons
     }))
 }
 
-fn about_nodes(status: &Status) -> impl Iterator<Item = String> {
-    let overloaded = status.nodes.iter().filter_map(|node| {
-        let (name, period) = (quoted(&node.label), node.longest_period_ms?);
-        Some(format!("Device {name} cannot keep up, so its phones send only every {period} ms. Start sage-node on another laptop."))
-    });
-    let differ = status.nodes.iter().any(|node| node.replication_limit != status.nodes[0].replication_limit);
-    overloaded.chain(
-        differ.then(|| "The devices have different values of --replication-limit. Give them all the same.".into()),
-    )
+fn about_nodes(status: &Status) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for node in &status.nodes {
+        if let Some(period) = node.longest_period_ms {
+            let name = quoted(&node.label);
+            warnings.push(format!("Device {name} cannot keep up, so its phones send only every {period} ms. Start sage-node on another laptop."));
+        }
+    }
+    if status.nodes.iter().any(|node| node.replication_limit != status.nodes[0].replication_limit) {
+        warnings.push("The devices have different values of --replication-limit. Give them all the same.".into());
+    }
+    warnings
 }
 
 fn about_app(view: &HostView) -> Vec<String> {

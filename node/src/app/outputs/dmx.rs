@@ -83,17 +83,11 @@ fn read(
     to: String,
     universe: u16,
 ) -> Result<Dmx, FileError> {
-    table.allow(
-        &[
-            &["type", "to", "interface", "standby", "universe", "channel", "on_exit", "fade_ms"][..],
-            &SHAPE_KEYS,
-            own_keys,
-        ]
-        .concat(),
-        top_keys,
-    )?;
+    let keys = ["type", "to", "interface", "standby", "universe", "channel", "on_exit", "fade_ms"];
+    table.allow(&[&keys[..], &SHAPE_KEYS, own_keys].concat(), top_keys)?;
     let groups = app.outline().groups;
-    let (shape, mut channels) = (read_shape(table, Shape::default())?, Vec::<Channel>::new());
+    let shape = read_shape(table, Shape::default())?;
+    let mut channels = Vec::<Channel>::new();
     let mut users = vec![Vec::<usize>::new(); SLOTS as usize + 1];
     let mut listed = Vec::new();
     for entry in table.tables("channel")? {
@@ -104,22 +98,16 @@ fn read(
         for slot in channel.number..=channel.number + u16::from(channel.fine) {
             let users = &mut users[usize::from(slot)];
             if !users.iter().all(|&earlier| channels[earlier].takes_turns_with(&channel, app)) {
-                return Err(entry.error(
-                    "number",
-                    format!("channel {slot} is used twice"),
-                    "give each its own, unless their actions are in different scenes; a `fine` one takes two, and `rgb` three",
-                ));
+                let cure = "give each its own, unless their actions are in different scenes; a `fine` one takes two, and `rgb` three";
+                return Err(entry.error("number", format!("channel {slot} is used twice"), cure));
             }
             users.push(channels.len());
         }
         channels.push(channel);
     }
     if channels.is_empty() {
-        return Err(table.error(
-            "channel",
-            "the output has no channel",
-            "add `channel = [{ number = 1, action = \"…\" }]`",
-        ));
+        let cure = "add `channel = [{ number = 1, action = \"…\" }]`";
+        return Err(table.error("channel", "the output has no channel", cure));
     }
     let fade_ms = table.count("fade_ms", 0, LONGEST_MS / 10)?;
     let on_exit = table.keyword("on_exit", &[("hold", OnExit::Hold), ("fade", OnExit::Fade)])?;
@@ -161,7 +149,8 @@ impl Channel {
 }
 
 fn read_channel(table: Fields<'_>, groups: &[GroupOutline], outer: Shape) -> Result<Channel, FileError> {
-    let (fine, rgb) = (table.flag("fine")?.unwrap_or(false), table.flag("rgb")?.unwrap_or(false));
+    let fine = table.flag("fine")?.unwrap_or(false);
+    let rgb = table.flag("rgb")?.unwrap_or(false);
     let width = (1 + u32::from(fine)) * if rgb { 3 } else { 1 };
     let number =
         table.count("number", 1, SLOTS + 1 - width)?.ok_or_else(|| missing(table, "channel", "number", "1"))? as u16;
@@ -169,10 +158,8 @@ fn read_channel(table: Fields<'_>, groups: &[GroupOutline], outer: Shape) -> Res
         table.allow(&["number", "value"], &[])?;
         return Ok(Channel { number, fine, signal: Signal::Fixed { value: value as u8 }, shape: Shape::default() });
     }
-    table.allow(
-        &[&["number", "fine", "value", "group", "action", "axis", "choice", "rgb"][..], &SHAPE_KEYS].concat(),
-        &[],
-    )?;
+    let keys = ["number", "fine", "value", "group", "action", "axis", "choice", "rgb"];
+    table.allow(&[&keys[..], &SHAPE_KEYS].concat(), &[])?;
     let Target { group, action: spec, choice, axis } = read_target(table, "channel", groups)?;
     let name = spec.name.clone();
     if rgb && spec.colors.is_none() {
@@ -182,16 +169,9 @@ fn read_channel(table: Fields<'_>, groups: &[GroupOutline], outer: Shape) -> Res
     }
     let shape = read_shape(table, outer)?;
     if shape.range.iter().flatten().any(|end| !(0.0..=255.0).contains(end)) {
-        return Err(table.error(
-            "range",
-            "a channel's range must be within 0 to 255",
-            "that holds for a `fine` one too",
-        ));
+        let cure = "that holds for a `fine` one too";
+        return Err(table.error("range", "a channel's range must be within 0 to 255", cure));
     }
-    Ok(Channel {
-        number,
-        fine,
-        signal: Signal::Crowd { group: group.into(), action: name, axis, choice, primary: rgb.then_some(0) },
-        shape,
-    })
+    let signal = Signal::Crowd { group: group.into(), action: name, axis, choice, primary: rgb.then_some(0) };
+    Ok(Channel { number, fine, signal, shape })
 }

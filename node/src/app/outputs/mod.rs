@@ -95,22 +95,14 @@ pub fn read(top: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Vec<Output>
         &[("osc", osc::read), ("artnet", dmx::read_artnet), ("sacn", dmx::read_sacn), ("keys", keys::read)];
     let mut outputs = Vec::<Output>::new();
     for table in top.tables("output")? {
-        let untyped = || {
-            table.error(
-                "type",
-                "the output has no type",
-                "add `type = \"osc\"`, `\"artnet\"`, `\"sacn\"` or `\"keys\"`",
-            )
-        };
+        let cure = r#"add `type = "osc"`, `"artnet"`, `"sacn"` or `"keys"`"#;
+        let untyped = || table.error("type", "the output has no type", cure);
         let output = table.keyword("type", TYPES)?.ok_or_else(untyped)?(table, app, top_keys)?;
         if outputs.len() == MOST_OUTPUTS {
-            return Err(table.error("type", "there are too many outputs", format!("the limit is {}", MOST_OUTPUTS)));
+            return Err(table.error("type", "there are too many outputs", format!("the limit is {MOST_OUTPUTS}")));
         } else if !matches!(output, Output::Osc(_)) && outputs.iter().any(|other| other.name() == output.name()) {
-            return Err(table.error(
-                "type",
-                format!("two outputs send {}", output.name()),
-                if output.keys().is_some() { "put all the keys in one" } else { "put all its channels in one" },
-            ));
+            let cure = if output.keys().is_some() { "put all the keys in one" } else { "put all its channels in one" };
+            return Err(table.error("type", format!("two outputs send {}", output.name()), cure));
         }
         outputs.push(output);
     }
@@ -127,13 +119,8 @@ fn read_address(table: Fields<'_>, port: Option<u16>) -> Result<Option<String>, 
     let is_name = host.contains(|letter: char| letter.is_ascii_alphabetic())
         && host.chars().all(|letter| letter.is_ascii_alphanumeric() || "-._".contains(letter));
     let whole = port.map(|port| format!("{host}:{port}"));
-    let refuse = || {
-        table.error(
-            "to",
-            format!("{} is not an address with a port", quoted(&given)),
-            "write it like \"192.168.1.30:9000\"",
-        )
-    };
+    let cause = format!("{} is not an address with a port", quoted(&given));
+    let refuse = || table.error("to", cause, "write it like \"192.168.1.30:9000\"");
     whole.filter(|whole| is_name || whole.parse::<std::net::SocketAddr>().is_ok()).map(Some).ok_or_else(refuse)
 }
 
@@ -167,12 +154,9 @@ fn read_target<'a>(table: Fields<'_>, what: &str, groups: &'a [GroupOutline]) ->
     let action =
         &group.actions[position(table, "action", &name, group.actions.iter().map(|action| action.name.as_str()))?];
     let choice = table.text("choice")?;
-    match (&choice, &action.choices) {
-        (Some(choice), Some(choices)) => drop(position(table, "choice", choice, choices.iter().map(String::as_str))?),
-        (Some(_), None) => {
-            return Err(table.error("choice", format!("action {} has no choices", quoted(&name)), "remove `choice`"));
-        }
-        (None, _) => {}
+    if let Some(choice) = &choice {
+        let none = || table.error("choice", format!("action {} has no choices", quoted(&name)), "remove `choice`");
+        position(table, "choice", choice, action.choices.as_ref().ok_or_else(none)?.iter().map(String::as_str))?;
     }
     let axes = action.axes.filter(|_| action.kind != Kind::Discrete).unwrap_or(1);
     Ok(Target { group: &group.look.name, action, choice, axis: table.count("axis", 1, axes)?.unwrap_or(1) as usize })
@@ -189,12 +173,7 @@ fn position<'a>(
     name: &str,
     known: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<usize, FileError> {
-    let unknown = || {
-        table.error(
-            key,
-            format!("there is no {} {}", key.trim_end_matches('s'), quoted(name)),
-            suggest(name, known.clone()),
-        )
-    };
+    let noun = key.trim_end_matches('s');
+    let unknown = || table.error(key, format!("there is no {noun} {}", quoted(name)), suggest(name, known.clone()));
     known.clone().position(|known| known == name).ok_or_else(unknown)
 }

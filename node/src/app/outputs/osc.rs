@@ -89,17 +89,16 @@ pub(super) fn read(table: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Ou
     for action in osc.actions.iter().flatten().filter(|_| !app.actions().any(Action::is_scripted)) {
         position(table, "actions", action, app.actions().map(Action::name))?;
     }
-    let results =
-        groups.iter().flat_map(|group| group.actions.iter().map(move |action| (&group.look.name, &action.name)));
     let mut seen = BTreeSet::new();
-    match results
-        .filter_map(|(group, action)| osc.address_of(app.name(), group, action))
-        .find(|address| !seen.insert(address.clone()))
-    {
-        Some(shared) => {
-            let cure = "put {group} and {action} in `address`, choose some with `groups` and `actions`, or rename one";
-            Err(table.error("address", format!("two results would go to {shared}"), cure))
+    for group in &groups {
+        for action in &group.actions {
+            let Some(address) = osc.address_of(app.name(), &group.look.name, &action.name) else { continue };
+            if !seen.insert(address.clone()) {
+                let cure =
+                    "put {group} and {action} in `address`, choose some with `groups` and `actions`, or rename one";
+                return Err(table.error("address", format!("two results would go to {address}"), cure));
+            }
         }
-        None => Ok(Output::Osc(osc)),
     }
+    Ok(Output::Osc(osc))
 }
