@@ -42,8 +42,8 @@ fn results(host: &Process, server: &Process) -> Json {
 
 #[test]
 fn a_lone_host_and_a_host_with_a_holder_give_the_stored_frame() {
-    let stage = Stage::new().with("game.toml", fixture("apps/game.toml"));
-    let stored = serde_json::from_str::<Json>(&fixture("frame.json")).unwrap()["groups"].take();
+    let stage = Stage::new().with("game.toml", fixture("v1/apps/game.toml"));
+    let stored = serde_json::from_str::<Json>(&fixture("v1/frame.json")).unwrap()["groups"].take();
     let alone = start(&stage, false, "host game.toml --state-dir alone");
     assert_keeps(&results(&alone, &alone), &stored, "alone");
     for other_hosts in [false, true] {

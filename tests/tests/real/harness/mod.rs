@@ -18,7 +18,7 @@ pub use self::socket::{Socket, get, request};
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
 pub const PONG: &str = r#"
 name = "pong"
 period_ms = 200
@@ -39,7 +39,7 @@ action = [
 ]
 "#;
 
-/// A file that version 0.1.0 read or wrote.
+/// A file that an earlier build read or wrote.
 pub fn fixture(file: &str) -> String {
     std::fs::read_to_string(format!("{FIXTURES}/{file}")).unwrap()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
-use super::assert_keeps;
+use super::{assert_keeps, recorded_frames};
 use crate::harness::{BINARY, Process, Socket, Stage, eventually, fixture, get, list, outcome};
 
 fn parse(text: &str) -> Json {
@@ -22,17 +22,17 @@ fn keys(json: &Json, path: &str) -> BTreeSet<String> {
 
 #[test]
 fn every_key_of_an_app_file_means_what_it_did() {
-    let stage = Stage::new().with_fixtures("apps", "");
+    let stage = Stage::new().with_fixtures("v1/apps", "");
     for app in ["auction", "game", "least", "poll", "quiz", "show"] {
         let mut check = Process::start(stage.command(BINARY).args(["check", &format!("{app}.toml")]));
         assert_eq!(check.finish(), 0, "{app}");
-        assert_keeps(&parse(&check.stdout()), &parse(&fixture(&format!("apps/{app}.json"))), app);
+        assert_keeps(&parse(&check.stdout()), &parse(&fixture(&format!("v1/apps/{app}.json"))), app);
     }
 }
 
 #[test]
 fn a_scenario_runs_what_it_describes_and_its_report_keeps_its_keys() {
-    let stage = Stage::new().with_fixtures("apps", "apps").with("scenario.toml", fixture("scenario.toml"));
+    let stage = Stage::new().with_fixtures("v1/apps", "apps").with("scenario.toml", fixture("v1/scenario.toml"));
     let report = crate::sim::report(&stage, "run scenario.toml");
     let described = json!({
         "seed": 7,
@@ -49,15 +49,14 @@ fn a_scenario_runs_what_it_describes_and_its_report_keeps_its_keys() {
     });
     assert_keeps(&report, &described, "report");
     assert_eq!(list(&report["timeline"]).len(), 16);
-    let (new, old) = (keys(&report, ""), keys(&parse(&fixture("scenario.json")), ""));
+    let (new, old) = (keys(&report, ""), keys(&parse(&fixture("v1/scenario.json")), ""));
     assert!(new.is_superset(&old), "gone: {:?}", old.difference(&new));
 }
 
 #[test]
 fn a_recording_replays_every_frame_and_its_edit() {
-    let recording = fixture("night.sage");
-    let mut recorded: Vec<Json> = recording.lines().skip(1).map(parse).collect();
-    recorded.retain_mut(|line| line.as_object_mut().unwrap().remove("at_ms").is_some());
+    let recording = fixture("v1/night.sage");
+    let recorded = recorded_frames(&recording);
     assert_eq!(outcome(recorded.last().unwrap(), "again")["hidden"], true);
 
     let stage = Stage::new().with("night.sage", recording);
@@ -92,11 +91,11 @@ fn a_source_gets_the_replies_that_it_did() {
         }
         reply
     };
-    let stage = Stage::new().with_fixtures("apps", "");
+    let stage = Stage::new().with_fixtures("v1/apps", "");
     let host = stage.start("host game.toml --class high");
     host.shows(|_| true);
     let mut source = Socket::open(host.http(), "/play");
-    for line in fixture("transcript.txt").lines() {
+    for line in fixture("v1/transcript.txt").lines() {
         let (direction, message) = line.split_once(' ').unwrap();
         if direction == ">" {
             source.send(message);

@@ -1,7 +1,7 @@
-//! What version 0.1.0 promised still holds: its files open, and programs written for it work.
+//! What a release stored still opens, and means what it did. `tests/fixtures/README.md` describes the files.
 
-mod api;
 mod formats;
+mod quiz;
 mod state;
 
 use serde_json::Value as Json;
@@ -23,4 +23,11 @@ pub fn assert_keeps(new: &Json, old: &Json, path: &str) {
         }
         _ => assert_eq!(new, old, "at {path}"),
     }
+}
+
+/// The frames of a recording, without their times.
+fn recorded_frames(recording: &str) -> Vec<Json> {
+    let mut lines: Vec<Json> = recording.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
+    lines.retain_mut(|line| line.as_object_mut().unwrap().remove("at_ms").is_some());
+    lines
 }

@@ -10,12 +10,12 @@ const TOKEN: &str = "5c5de2e87a124b4d9a4a64aa19c114dd";
 const HOST: &str = "host poll.toml quiz.toml --state-dir state";
 
 fn stage() -> Stage {
-    Stage::new().with_fixtures("apps", "").with_fixtures("state", "state")
+    Stage::new().with_fixtures("v1/apps", "").with_fixtures("v1/state", "state")
 }
 
 /// The ticket that was printed with this number. Those up to 4 have voted, and 5 has never been used.
 fn ticket(number: usize) -> String {
-    fixture("tickets.csv").lines().nth(number).unwrap().split(',').nth(1).unwrap().into()
+    fixture("v1/tickets.csv").lines().nth(number).unwrap().split(',').nth(1).unwrap().into()
 }
 
 /// Waits until the latest frame of `app` is as `wanted`, and returns its groups.
@@ -29,15 +29,15 @@ fn groups(host: &Process, app: &str, wanted: impl Fn(&Json) -> bool) -> Json {
 fn a_host_keeps_its_id_its_token_and_its_tickets() {
     let stage = stage();
     // A last start that is ahead of the clock shows whether the file is read.
-    stage.save("state/epoch", fixture("state/epoch").replace("\n1", "\n9"));
-    let last: u64 = fixture("state/epoch").lines().nth(1).unwrap().replacen('1', "9", 1).parse().unwrap();
+    stage.save("state/epoch", fixture("v1/state/epoch").replace("\n1", "\n9"));
+    let last: u64 = fixture("v1/state/epoch").lines().nth(1).unwrap().replacen('1', "9", 1).parse().unwrap();
     let host = stage.start(HOST);
     let status = until(|| host.status(), |status| status["apps"][0]["epoch"].is_u64());
     assert_eq!([&status["id"], &status["apps"][0]["epoch"]], [&json!(NODE_ID), &json!(last + 1)]);
     assert_eq!(get(host.http(), &format!("/desk/state?token={TOKEN}")).status, 200);
 
     let mut tickets = stage.start("tickets poll.toml --state-dir state --url http://127.0.0.1:8400");
-    assert_eq!((tickets.finish(), tickets.stdout().as_str()), (0, fixture("tickets.csv").trim_end()));
+    assert_eq!((tickets.finish(), tickets.stdout().as_str()), (0, fixture("v1/tickets.csv").trim_end()));
 }
 
 #[test]
@@ -110,9 +110,9 @@ fn a_voter_who_returns_replaces_their_ballot_and_an_unused_ticket_adds_one() {
 #[cfg(target_os = "linux")]
 fn without_a_state_dir_a_host_looks_where_it_did() {
     let stage = Stage::new()
-        .with_fixtures("apps", "")
-        .with_fixtures("state", ".local/state/sage/apps/poll-84bcfa45")
-        .with(".local/state/sage/tickets", fixture("state/tickets"));
+        .with_fixtures("v1/apps", "")
+        .with_fixtures("v1/state", ".local/state/sage/apps/poll-84bcfa45")
+        .with(".local/state/sage/tickets", fixture("v1/state/tickets"));
     let host = stage.start("host poll.toml");
     assert_eq!(groups(&host, "poll", |_| true)["stalls"]["actions"]["best"]["weight"], 2);
     assert_eq!(host.status()["id"], NODE_ID);
