@@ -65,17 +65,3 @@ pub(crate) async fn request(
     let reason = String::from_iter(body.chars().take(4096)).replace(char::is_control, " ");
     Err(HttpError::Refused { status, reason })
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Node, Options};
-
-    #[test]
-    fn a_status_other_than_success_is_an_error_that_names_it() {
-        let node = Node::serve(&Options::loopback()).unwrap();
-        assert!(get(node.http_address(), "/status").unwrap().starts_with('{'));
-        let error = get(node.http_address(), "/nothing").unwrap_err();
-        assert_eq!(error.to_string(), "the server answered 404 Not Found: there is no such page");
-    }
-}

@@ -11,27 +11,19 @@ const COLUMNS: [&str; 16] = [
     "app", "group", "action", "result", "voters", "choice", "votes", "date", "scene", "question", "answer", "correct",
     "tie", "rank", "nickname", "score",
 ];
-/// The columns that programs written against the first release know.
-const FIRST_COLUMNS: usize = 7;
 
 /// A row for each choice or number, or for each action that has none; and then the scores.
 pub(crate) fn csv(sessions: &[SessionResults]) -> String {
-    let rows = sessions.iter().flat_map(|session| {
-        let results = session.actions.iter().flat_map(|results| action_rows(session, results, &results.answers));
-        results.chain(score_rows(session))
-    });
-    table(rows, COLUMNS.len())
-}
-
-/// The table of the first release: a row for each choice, or for each action that has none.
-pub(crate) fn short_csv(sessions: &[SessionResults]) -> String {
-    let rows = sessions.iter().flat_map(|session| {
-        session.actions.iter().filter(|results| !results.is_uncounted).flat_map(|results| {
-            let has_choices = results.answers.iter().all(|answer| answer.value.as_str().is_some());
-            action_rows(session, results, if has_choices { &results.answers } else { &[] })
-        })
-    });
-    table(rows, FIRST_COLUMNS)
+    let mut rows = vec![Row(COLUMNS.map(String::from))];
+    for session in sessions {
+        for results in &session.actions {
+            rows.extend(action_rows(session, results));
+        }
+        rows.extend(score_rows(session));
+    }
+    let cells = Vec::from_iter(rows.into_iter().map(|row| Vec::from(row.0)));
+    // Without the mark, Excel reads UTF-8 as its own code page.
+    format!("\u{feff}{}", text::csv(&cells))
 }
 
 /// The name for a download: the app's, and the date of its last ballot.
@@ -49,13 +41,6 @@ pub(crate) fn local_time(at: u64, format: &str) -> String {
 
 fn date(at: Option<u64>) -> String {
     local_time(at.unwrap_or_else(state::since_1970), "%F")
-}
-
-fn table(rows: impl Iterator<Item = Row>, width: usize) -> String {
-    let cells = |row: Row| row.0[..width].to_vec();
-    let rows = Vec::from_iter([Row(COLUMNS.map(String::from))].into_iter().chain(rows).map(cells));
-    // Without the mark, Excel reads UTF-8 as its own code page.
-    format!("\u{feff}{}", text::csv(&rows))
 }
 
 #[derive(Clone, Default)]
@@ -80,14 +65,18 @@ fn yes_or_no(flag: Option<bool>) -> &'static str {
     flag.map_or("", |flag| if flag { "yes" } else { "no" })
 }
 
-fn action_rows(session: &SessionResults, results: &ActionResults, answers: &[AnswerCount]) -> Vec<Row> {
+fn action_rows(session: &SessionResults, results: &ActionResults) -> Vec<Row> {
     let is_tie = !results.tied.is_empty();
-    let result = match is_tie {
-        _ if results.is_uncounted => "no longer in the app".into(),
-        true => format!("tie: {}", results.tied.join(" / ")),
-        false => plain(&results.value),
+    let result = if results.is_uncounted {
+        "no longer in the app".into()
+    } else if is_tie {
+        format!("tie: {}", results.tied.join(" / "))
+    } else {
+        plain(&results.value)
     };
-    let common = (Row::default().with("app", &session.app).with("group", &results.group))
+    let common = Row::default()
+        .with("app", &session.app)
+        .with("group", &results.group)
         .with("action", &results.action)
         .with("result", result)
         .with("voters", results.voters)
@@ -101,7 +90,7 @@ fn action_rows(session: &SessionResults, results: &ActionResults, answers: &[Ans
             .with("correct", yes_or_no(answer.is_correct))
             .with("tie", yes_or_no(is_tie.then(|| results.tied.contains(&choice))))
     };
-    if answers.is_empty() { vec![common] } else { answers.iter().map(row).collect() }
+    if results.answers.is_empty() { vec![common] } else { results.answers.iter().map(row).collect() }
 }
 
 /// A row for each player if there is a leaderboard. If not, a row for each score, with how many have it.
@@ -109,10 +98,10 @@ fn score_rows(session: &SessionResults) -> Vec<Row> {
     let common = Row::default().with("app", &session.app).with("date", date(session.at));
     let row = |same: &[sage_overlay::PlayerScore]| {
         let row = common.clone().with("score", same[0].score).with("voters", same.len());
-        match session.has_leaderboard {
-            true => row.with("rank", same[0].rank).with("nickname", same[0].nickname.as_deref().unwrap_or_default()),
-            false => row,
+        if !session.has_leaderboard {
+            return row;
         }
+        row.with("rank", same[0].rank).with("nickname", same[0].nickname.as_deref().unwrap_or_default())
     };
     session.scores.chunk_by(|a, b| !session.has_leaderboard && a.score == b.score).map(row).collect()
 }

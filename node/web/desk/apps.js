@@ -25,11 +25,7 @@ function actionRows(outline) {
 export function appCard(app) {
   const [featured, facts, count] = [element("button"), element("p", { class: "dim" }), element("b")];
   featured.onclick = () => sendCommand("show", { app });
-  const download = element(
-    "a",
-    { href: deskUrl("results.csv", { app, columns: "all" }), download: "" },
-    "Download CSV",
-  );
+  const download = element("a", { href: deskUrl("results.csv", { app }), download: "" }, "Download CSV");
   const afresh = element("button", {}, "Start afresh");
   afresh.onclick = () =>
     confirm("Archive this session, and clear its votes, scores and switches?") && sendCommand("afresh", { app });

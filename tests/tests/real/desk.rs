@@ -48,7 +48,8 @@ fn a_poll_is_hidden_closed_downloaded_and_revealed_and_a_restart_changes_none_of
     assert_eq!(outcome(&stage.join(&host, "watch").shows(|_| true), "poll"), &hidden);
     assert!(host.frames().iter().all(|frame| outcome(frame, "poll") == &hidden));
     let csv = get(host.http(), &format!("/desk/results.csv?token={token}")).body;
-    assert!(csv.ends_with("game,all,poll,no,1,\"'=\"\"Zoë\"\", yes\",0\r\ngame,all,poll,no,1,no,1\r\n"), "{csv}");
+    assert!(csv.contains("\ngame,all,poll,no,1,\"'=\"\"Zoë\"\", yes\",0,"), "{csv}");
+    assert!(csv.contains("\ngame,all,poll,no,1,no,1,") && csv.contains(",rank,nickname,score\r\n"), "{csv}");
 
     host.order("reveal");
     host.shows(|frame| outcome(frame, "poll")["value"] == "no");

@@ -1,7 +1,7 @@
 //! The Rust API, as other programs use it.
 
-use sage_node::{App, Command, Error, Node, Options, Order, Outcome, Player};
-
+use sage_node::unstable::http_get;
+use sage_node::{App, Command, Error, Node, Options, Order, Outcome, Player, Seat};
 use serde_json::json;
 
 use crate::harness::{GAME, Stage, until};
@@ -101,4 +101,51 @@ fn a_second_program_with_the_key_is_the_standby_and_drives_only_the_outputs_that
     first.stop().unwrap();
     assert!(rig.until(|packet| packet.starts_with(b"/sage/game/all/poll")).ends_with(b"yes\0\0\0\0\x01"));
     assert_eq!(second.command(Command::new(Order::Reset)).unwrap().cleared, 1);
+}
+
+#[test]
+fn a_program_loads_a_file_takes_a_seat_and_watches_from_another_node() -> Result<(), Error> {
+    let stage = Stage::new().with("game.toml", format!("join_code = 'sesame'\n{GAME}"));
+    let mut options = Options::loopback();
+    options.state_dir = Some(stage.path("state"));
+    let host = Node::host(&options, [sage_node::load(stage.path("game.toml"))?])?;
+    assert!(host.desk_url().starts_with(&format!("{}/desk?token=", host.url())));
+
+    let mut options = Options::loopback();
+    options.peers.push(host.listen_address().into());
+    assert_eq!(sage_node::status(&options)?.id, host.status()?.id);
+    let mut seat = Seat::from("game");
+    seat.code = Some("sesame".into());
+    let player = Player::join(&options, seat)?;
+    player.set("poll", "yes")?;
+    let mut watched = sage_node::watch(&options, Some("game"))?.take(1000);
+    assert!(watched.any(|frame| frame.outcome("all", "poll").is_some_and(|poll| poll.value == "yes".into())));
+    assert!(matches!(player.set("poll", "maybe"), Err(Error::Refused(_))));
+    player.press("fire")?;
+    player.finish()?;
+    assert!(std::iter::from_fn(|| player.reply()).any(|reply| matches!(reply, sage_node::Reply::Acked(_))));
+    Ok(())
+}
+
+#[test]
+fn a_host_keeps_its_folder_and_its_port_until_it_stops() {
+    let stage = Stage::new();
+    let (host, options) = host(&stage, GAME);
+    assert!(matches!(Node::serve(&options), Err(Error::Locked(path)) if path == stage.path("state")));
+    let mut taken = Options::loopback();
+    taken.http = Some(host.http_address());
+    assert!(matches!(Node::serve(&taken), Err(Error::Listen { address, .. }) if address == host.http_address()));
+
+    let frames = host.frames();
+    assert!(!frames.has_ended());
+    host.stop().unwrap();
+    until(|| json!(frames.has_ended()), |has_ended| has_ended == true);
+}
+
+#[test]
+fn the_http_client_names_a_status_other_than_success() {
+    let node = Node::serve(&Options::loopback()).unwrap();
+    assert!(http_get(node.http_address(), "/status").unwrap().starts_with('{'));
+    let error = http_get(node.http_address(), "/nothing").unwrap_err();
+    assert_eq!(error.to_string(), "the server answered 404 Not Found: there is no such page");
 }

@@ -15,7 +15,6 @@ use crate::web::{Context, Failure};
 #[derive(Deserialize)]
 pub(super) struct Filter {
     app: Option<String>,
-    columns: Option<String>,
 }
 
 pub(super) async fn download(
@@ -29,14 +28,12 @@ pub(super) async fn download(
         let cause = format!("this node does not host {}; it hosts: {hosted}\n", quoted(&app));
         return Ok((StatusCode::NOT_FOUND, cause).into_response());
     }
-    let has_scenes = sessions.iter().flat_map(|session| &session.actions).any(|results| results.scene.is_some());
-    let is_whole = has_scenes || filter.columns.as_deref() == Some("all");
     let name = export::file_name(&sessions);
-    let (ascii, encoded) =
-        (name.replace(|letter: char| !letter.is_ascii(), "_"), utf8_percent_encode(&name, NON_ALPHANUMERIC));
+    let ascii = name.replace(|letter: char| !letter.is_ascii(), "_");
+    let encoded = utf8_percent_encode(&name, NON_ALPHANUMERIC);
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{ascii}\"; filename*=UTF-8''{encoded}")),
     ];
-    Ok((headers, if is_whole { export::csv(&sessions) } else { export::short_csv(&sessions) }).into_response())
+    Ok((headers, export::csv(&sessions)).into_response())
 }
