@@ -29,17 +29,13 @@ impl Table {
     }
 
     pub fn html(&self) -> String {
-        let row = |(index, row): (usize, &Vec<String>)| {
+        let mut rows = String::new();
+        for (index, row) in self.0.iter().enumerate() {
             let tag = if index == 0 { "th" } else { "td" };
-            format!(
-                "<tr>{}</tr>\n",
-                row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))).collect::<String>()
-            )
-        };
-        format!(
-            "<div class=\"scroll\"><table>\n{}</table></div>\n",
-            self.0.iter().enumerate().map(row).collect::<String>()
-        )
+            let cells = String::from_iter(row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))));
+            rows += &format!("<tr>{cells}</tr>\n");
+        }
+        format!("<div class=\"scroll\"><table>\n{rows}</table></div>\n")
     }
 }
 

@@ -1,12 +1,10 @@
 //! `sim compare`.
 
-use std::path::PathBuf;
-
 use clap::{Args, value_parser};
 use sage_qos::Weights;
 
 use super::scenario::ScenarioArgs;
-use super::{print, print_json, progress, write};
+use super::{Output, progress};
 use crate::plot::page;
 use crate::run::{Event, Scenario};
 use crate::studies::Runner;
@@ -26,12 +24,8 @@ pub(super) struct Compare {
     /// Add no fault. Otherwise one agent vanishes in each run, unless the scenario has faults of its own
     #[arg(long)]
     no_fault: bool,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-    /// Also write a page with plots
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Compare {
@@ -40,19 +34,16 @@ impl Compare {
         if self.weights.is_empty() {
             self.weights.extend(USUAL.into_iter().filter_map(|[e, r, a]| Weights::new(e, r, a).ok()));
         }
-        let found = compare(
-            &Runner { seed: 0, shrink: 1, progress: &progress::bar() },
-            &scenario,
-            &self.weights,
-            self.runs,
-            !(has_fault(&scenario) || self.no_fault),
-        )?;
-        let printed = match self.json {
-            true => print_json(&serde_json::json!({"version": 1, "simulated": true, "comparison": found})),
-            false => print(&format!("{}\n\n{}", found.finding.text(), found.verdict)),
+        let adds_fault = !(has_fault(&scenario) || self.no_fault);
+        let found = {
+            // The bar is cleared before the report is printed.
+            let runner = Runner { seed: 0, shrink: 1, progress: &progress::bar() };
+            compare(&runner, &scenario, &self.weights, self.runs, adds_fault)?
         };
+        let json = serde_json::json!({"version": 1, "simulated": true, "comparison": found});
+        let text = format!("{}\n\n{}", found.finding.text(), found.verdict);
         let body = format!("<p><b>{}</b></p>\n{}", escape(&found.verdict), found.finding.html());
-        self.html.iter().try_for_each(|path| write(path, &page("Which weights?", &body))).and(printed)
+        self.output.present(&json, &text, || page("Which weights?", &body))
     }
 }
 

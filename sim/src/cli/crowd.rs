@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
+use sage_aggregation::plain_line;
 use sage_node::{Options, Peer};
 
 use super::{amount, print, print_json, progress};
@@ -72,7 +73,9 @@ impl Crowd {
     pub fn run(self) -> anyhow::Result<()> {
         let _ = rlimit::increase_nofile_limit(1 << 20);
         let mut options = Options::default();
-        (options.peers, options.mdns, options.key) = (self.peer, !self.no_mdns, self.key);
+        options.peers = self.peer;
+        options.mdns = !self.no_mdns;
+        options.key = self.key;
         let plan = Plan {
             app: self.app,
             sources: self.sources as usize,
@@ -83,7 +86,8 @@ impl Crowd {
             code: self.code,
             servers: self.server,
         };
-        let (show_progress, interrupted) = (progress::bar(), sage_node::cli::interruption()?);
+        let show_progress = progress::bar();
+        let interrupted = sage_node::cli::interruption()?;
         let report = live::run(plan, &options, move |done| {
             show_progress(done);
             !interrupted()
@@ -103,23 +107,13 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
     let all =
         report.all_counted_ms.map_or("never all in one frame".into(), |ms| format!("all counted after {ms:.0} ms"));
     writeln!(text, "joined         {} of {}, {all}", report.joined, report.sources)?;
-    let why = report
-        .refusal
-        .as_deref()
-        .map(|why| format!(", last because {}", sage_aggregation::plain_line(why)))
-        .unwrap_or_default();
-    writeln!(text, "refused        {}{why}\nlinks lost     {}", report.refused, report.lost)?;
-    writeln!(
-        text,
-        "inputs         {:.0} a second, for {:.0} s",
-        report.inputs as f64 / report.seconds.max(1e-3),
-        report.seconds
-    )?;
-    writeln!(
-        text,
-        "least counted  {}",
-        report.least_counted.map_or("no frame came".into(), |least| least.to_string())
-    )?;
+    let why = report.refusal.as_deref().map(|why| format!(", last because {}", plain_line(why)));
+    writeln!(text, "refused        {}{}", report.refused, why.unwrap_or_default())?;
+    writeln!(text, "links lost     {}", report.lost)?;
+    let rate = report.inputs as f64 / report.seconds.max(1e-3);
+    writeln!(text, "inputs         {rate:.0} a second, for {:.0} s", report.seconds)?;
+    let least = report.least_counted.map_or("no frame came".into(), |least| least.to_string());
+    writeln!(text, "least counted  {least}")?;
     writeln!(text, "longest pause  {:.0} ms, of this program itself", report.longest_pause_ms)?;
     for (name, times) in [
         ("input to frame", report.latency_ms),
@@ -135,7 +129,7 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
         writeln!(text, "channel        {channel}")?;
     }
     if !report.given_up.is_empty() {
-        writeln!(text, "Wi-Fi is full  {}", sage_aggregation::plain_line(&report.given_up.join("; ")))?;
+        writeln!(text, "Wi-Fi is full  {}", plain_line(&report.given_up.join("; ")))?;
     }
     write!(text, "missed frames  {} ({} came)", report.missed_frames, report.frames)?;
     Ok(text)

@@ -11,11 +11,11 @@ mod scenario;
 mod studies;
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
 const START: &str = "To begin:
   sim run --app APP.toml --sources 400 --high 1 --medium 2 --low 0
@@ -53,6 +53,28 @@ enum Command {
     Manual(sage_node::cli::Manual),
 }
 
+/// The flags that say where a report goes.
+#[derive(Args, Default)]
+struct Output {
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a page with plots
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Output {
+    /// Prints the report, and writes its page. A failure of one does not lose the other, since a run may be long.
+    fn present(&self, json: &impl serde::Serialize, text: &str, page: impl FnOnce() -> String) -> anyhow::Result<()> {
+        let printed = if self.json { print_json(json) } else { print(text) };
+        if let Some(path) = &self.html {
+            write(path, &page())?;
+        }
+        printed
+    }
+}
+
 /// Runs the command on this process's command line.
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command.unwrap_or_else(|| Command::Run(Box::default())) {
@@ -67,13 +89,10 @@ pub fn main() -> ExitCode {
         Command::Bench(bench) => bench.run(),
         Command::Manual(manual) => manual.print(<Cli as clap::CommandFactory>::command()),
     };
+    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match result {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error)
-            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "{error:#}");
             ExitCode::from(if matches!(error.downcast_ref(), Some(sage_node::Error::Usage(_))) { 2 } else { 1 })

@@ -1,10 +1,9 @@
 //! `sim qos`.
 
-use std::path::PathBuf;
-
 use clap::{Args, value_parser};
+use serde_json::json;
 
-use super::{print, print_json, progress, write};
+use super::{Output, progress};
 use crate::parallel;
 use crate::placement::{Score, Setup, Strategy};
 use crate::plot::page;
@@ -40,12 +39,8 @@ pub(super) struct Qos {
     /// The first run's seed
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-    /// Also write a page with plots
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Qos {
@@ -68,20 +63,17 @@ impl Qos {
             .zip(runs.chunks(self.runs as usize))
             .filter_map(|(strategy, runs)| Score::of(strategy, runs))
             .collect();
-        let ([high, medium, low], tasks) = (setup.agents, setup.tasks.iter().sum::<u32>());
+        let [high, medium, low] = setup.agents;
+        let tasks: u32 = setup.tasks.iter().sum();
         let weights = if setup.mixed { "mixed" } else { "pure" };
         let heading = format!(
             "Simulated: {high} high, {medium} medium and {low} low agents; {tasks} tasks with {weights} weights. Mean (range) of {} runs.",
             self.runs
         );
         let findings = findings(&scores);
-        let printed = match self.json {
-            true => print_json(
-                &serde_json::json!({"version": 1, "simulated": true, "setup": setup, "runs": self.runs, "strategies": scores}),
-            ),
-            false => print(&format!("{heading}\n\n{}", findings.each_ref().map(Finding::text).join("\n\n"))),
-        };
+        let json = json!({"version": 1, "simulated": true, "setup": setup, "runs": self.runs, "strategies": scores});
+        let text = format!("{heading}\n\n{}", findings.each_ref().map(Finding::text).join("\n\n"));
         let body = format!("<p>{heading}</p>\n{}", findings.each_ref().map(Finding::html).concat());
-        self.html.iter().try_for_each(|path| write(path, &page("The QoS paper's experiment", &body))).and(printed)
+        self.output.present(&json, &text, || page("The QoS paper's experiment", &body))
     }
 }

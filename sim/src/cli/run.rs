@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::scenario::ScenarioArgs;
-use super::{print, print_json, progress, write};
+use super::{Output, progress, write};
 use crate::placement::Strategy;
 use crate::run::{self, Scenario};
 
@@ -16,40 +16,30 @@ pub(super) struct Run {
     /// Who places the tasks [default: sage]
     #[arg(long, ignore_case = true)]
     strategy: Option<Strategy>,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
     /// Also write tasks.csv and agents.csv in this folder
     #[arg(long, value_name = "DIR")]
     csv: Option<PathBuf>,
-    /// Also write a page with plots
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
 }
 
 impl Run {
     pub fn run(self) -> anyhow::Result<()> {
         let scenario = Scenario { strategy: self.strategy.unwrap_or(Strategy::Sage), ..self.scenario.load()? };
         let report = run::simulate_in_pool(&scenario, progress::bar());
-        // The report is printed before any file is written, so that a failed write does not lose a long run.
-        let printed = match self.json {
-            true => print_json(&report),
-            false => print(
-                &[
-                    report.heading(),
-                    report.task_summaries().join("\n"),
-                    report.task_table().text(),
-                    report.holding_table().text(),
-                    report.agent_table().text(),
-                    report.remarks().join("\n"),
-                ]
-                .join("\n\n"),
-            ),
-        };
+        let sections = [
+            report.heading(),
+            report.task_summaries().join("\n"),
+            report.task_table().text(),
+            report.holding_table().text(),
+            report.agent_table().text(),
+            report.remarks().join("\n"),
+        ];
+        let presented = self.output.present(&report, &sections.join("\n\n"), || report.html());
         if let Some(folder) = &self.csv {
             write(&folder.join("tasks.csv"), &report.task_table().csv())?;
             write(&folder.join("agents.csv"), &report.agent_table().csv())?;
         }
-        self.html.iter().try_for_each(|path| write(path, &report.html())).and(printed)
+        presented
     }
 }

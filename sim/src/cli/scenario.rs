@@ -57,27 +57,36 @@ impl ScenarioArgs {
         for (index, crowd) in (0..).zip(&mut scenario.crowds) {
             crowd.sources = self.sources.map_or(crowd.sources, |all| all / apps + u32::from(index < all % apps));
         }
-        (scenario.seconds, scenario.seed) =
-            (self.seconds.unwrap_or(scenario.seconds), self.seed.unwrap_or(scenario.seed));
+        scenario.seconds = self.seconds.unwrap_or(scenario.seconds);
+        scenario.seed = self.seed.unwrap_or(scenario.seed);
         scenario.network = self.network.unwrap_or(scenario.network);
-        (scenario.packets, scenario.cabled) = (self.packets.or(scenario.packets), self.cabled || scenario.cabled);
+        scenario.packets = self.packets.or(scenario.packets);
+        scenario.cabled |= self.cabled;
+        check(&scenario).map_err(Error::Usage)?;
+        Ok(scenario)
+    }
+}
 
-        let first_agents: u64 = scenario.agents.iter().map(|&count| u64::from(count)).sum();
-        let first_sources: u64 = scenario.crowds.iter().map(|crowd| u64::from(crowd.sources)).sum();
-        let (agents, sources) =
-            scenario.events.iter().fold((first_agents, first_sources), |(agents, sources), (_, event)| match *event {
-                Event::Add(_) => (agents + 1, sources),
-                Event::Join(_, count) => (agents, sources + u64::from(count)),
-                _ => (agents, sources),
-            });
-        let name_is_taken = scenario.crowds[1..].iter().any(|other| other.app.name() == scenario.crowds[0].app.name());
-        let fault = match () {
-            () if first_agents == 0 => "there is no agent; give --high 1".into(),
-            () if agents > MAX_AGENTS.into() => format!("there are {agents} agents; the limit is {MAX_AGENTS}"),
-            () if sources > MAX_SOURCES.into() => format!("there are {sources} sources; the limit is {MAX_SOURCES}"),
-            () if name_is_taken => "the scenario has another app with the name of --app".into(),
-            () => return Ok(scenario),
-        };
-        Err(Error::Usage(fault))
+fn check(scenario: &Scenario) -> Result<(), String> {
+    let mut agents: u64 = scenario.agents.iter().map(|&count| u64::from(count)).sum();
+    let mut sources: u64 = scenario.crowds.iter().map(|crowd| u64::from(crowd.sources)).sum();
+    if agents == 0 {
+        return Err("there is no agent; give --high 1".into());
+    }
+    for (_, event) in &scenario.events {
+        match *event {
+            Event::Add(_) => agents += 1,
+            Event::Join(_, count) => sources += u64::from(count),
+            _ => {}
+        }
+    }
+    if agents > MAX_AGENTS.into() {
+        Err(format!("there are {agents} agents; the limit is {MAX_AGENTS}"))
+    } else if sources > MAX_SOURCES.into() {
+        Err(format!("there are {sources} sources; the limit is {MAX_SOURCES}"))
+    } else if scenario.crowds[1..].iter().any(|other| other.app.name() == scenario.crowds[0].app.name()) {
+        Err("the scenario has another app with the name of --app".into())
+    } else {
+        Ok(())
     }
 }

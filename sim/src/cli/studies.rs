@@ -1,10 +1,8 @@
 //! `sim sage`, `sim worth` and `sim growth`.
 
-use std::path::PathBuf;
-
 use clap::{Args, ValueEnum, value_parser};
 
-use super::{print, print_json, progress, write};
+use super::{Output, print, print_json, progress, write};
 use crate::placement::Strategy;
 use crate::studies::sage::Question;
 use crate::studies::worth::Measure;
@@ -51,12 +49,8 @@ struct Study {
     /// The same seed gives the same report
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-    /// Also write a page with plots
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Sage {
@@ -90,14 +84,14 @@ impl Study {
             if self.shrink > 1 {
                 finding.method += &format!(" Each simulated source stands for {}.", self.shrink);
             }
-            if !self.json {
+            if !self.output.json {
                 print(&(finding.text() + "\n"))?;
             }
             findings.push(finding);
         }
-        if self.json {
+        if self.output.json {
             print_json(&serde_json::json!({"version": 1, "simulated": true, "findings": findings}))?;
         }
-        self.html.iter().try_for_each(|path| write(path, &studies::html(title, &findings)))
+        self.output.html.iter().try_for_each(|path| write(path, &studies::html(title, &findings)))
     }
 }

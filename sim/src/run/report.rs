@@ -126,63 +126,44 @@ pub(super) fn task_name(app: &str, group: &str) -> String {
 impl Report {
     pub(crate) fn task_table(&self) -> Table {
         let row = |task: &TaskReport| {
-            let counts = [
-                task.sources as usize,
+            row![
+                task.app,
+                task.group,
+                task.sources,
                 task.held,
-                task.needed as usize,
+                task.needed,
                 task.holders.high,
                 task.holders.medium,
                 task.holders.low,
-            ];
-            let times = [|times: Percentiles| times.p50, |times: Percentiles| times.p99]
-                .map(|of| task.latency_ms.map(|times| format!("{:.0}", of(times))));
-            let measured = [task.counted.map(|share| format!("{:.2}", 100.0 * share))]
-                .into_iter()
-                .chain(times)
-                .map(Option::unwrap_or_default);
-            [task.app.clone(), task.group.clone()]
-                .into_iter()
-                .chain(counts.map(|count| count.to_string()))
-                .chain(measured)
-                .chain([task.frames_missed.to_string()])
-                .collect()
+                task.counted.map_or(String::new(), |share| format!("{:.2}", 100.0 * share)),
+                task.latency_ms.map_or(String::new(), |times| format!("{:.0}", times.p50)),
+                task.latency_ms.map_or(String::new(), |times| format!("{:.0}", times.p99)),
+                task.frames_missed,
+            ]
         };
-        Table::new(
-            "app|group|sources|held|needed|high|medium|low|counted %|p50 ms|p99 ms|frames missed",
-            self.tasks.iter().map(row),
-        )
+        let heading = "app|group|sources|held|needed|high|medium|low|counted %|p50 ms|p99 ms|frames missed";
+        Table::new(heading, self.tasks.iter().map(row))
     }
 
     pub(crate) fn agent_table(&self) -> Table {
         let row = |agent: &AgentReport| {
-            let role = if !agent.running {
-                "down"
-            } else if agent.agent == 1 {
-                "host"
-            } else {
-                "server"
-            };
-            let rates = [
-                100.0 * agent.load,
-                100.0 * agent.peak_load,
-                100.0 * agent.script_load,
-                agent.bytes_in_per_second / 1e3,
-                agent.bytes_out_per_second / 1e3,
-                agent.gossip_bytes_per_second / 1e3,
-            ];
-            let facts = [
-                agent.agent.to_string(),
-                role.into(),
-                agent.class.to_string(),
-                agent.tasks.to_string(),
-                agent.clients.to_string(),
-            ];
-            facts.into_iter().chain(rates.map(|rate| format!("{rate:.1}"))).collect()
+            let role = if agent.agent == 1 { "host" } else { "server" };
+            row![
+                agent.agent,
+                if agent.running { role } else { "down" },
+                agent.class,
+                agent.tasks,
+                agent.clients,
+                fixed(100.0 * agent.load, 1),
+                fixed(100.0 * agent.peak_load, 1),
+                fixed(100.0 * agent.script_load, 1),
+                fixed(agent.bytes_in_per_second / 1e3, 1),
+                fixed(agent.bytes_out_per_second / 1e3, 1),
+                fixed(agent.gossip_bytes_per_second / 1e3, 1),
+            ]
         };
-        Table::new(
-            "agent|role|class|tasks|links|load %|peak %|scripts %|in kB/s|out kB/s|gossip kB/s",
-            self.agents.iter().map(row),
-        )
+        let heading = "agent|role|class|tasks|links|load %|peak %|scripts %|in kB/s|out kB/s|gossip kB/s";
+        Table::new(heading, self.agents.iter().map(row))
     }
 
     /// What each task asks for, and what it would survive at the end.
@@ -208,31 +189,28 @@ impl Report {
 
     /// What the tables leave out, and what to do about the worst of it.
     pub(crate) fn remarks(&self) -> Vec<String> {
-        let source = &self.source;
-        let (sent, received) = (source.messages_sent_per_second, source.messages_received_per_second);
         let mut remarks = vec![format!(
-            "Each second a source sends {sent:.1} messages and receives {received:.1}, {:.0} bytes in all.",
-            source.bytes_per_second
+            "Each second a source sends {:.1} messages and receives {:.1}, {:.0} bytes in all.",
+            self.source.messages_sent_per_second,
+            self.source.messages_received_per_second,
+            self.source.bytes_per_second
         )];
-        remarks.extend(self.airtime.map(|share| format!("It takes {:.0} % of the channel's airtime.", 100.0 * share)));
-        remarks.extend((!self.given_up.is_empty()).then(|| {
-            let given_up = self.given_up.join("; ");
-            format!(
-                "The Wi-Fi is full, so {given_up}. A cable for the agents (--cabled) or more access points would help."
-            )
-        }));
-        let hottest = self
-            .agents
-            .iter()
-            .filter(|agent| agent.load.max(agent.script_load) > 0.7)
-            .max_by(|a, b| a.load.total_cmp(&b.load));
-        remarks.extend(
-            hottest.map(|agent| format!("Agent {} is close to its limit: add agents, or faster ones.", agent.agent)),
-        );
+        if let Some(share) = self.airtime {
+            remarks.push(format!("It takes {:.0} % of the channel's airtime.", 100.0 * share));
+        }
+        if !self.given_up.is_empty() {
+            let cure = "A cable for the agents (--cabled) or more access points would help.";
+            remarks.push(format!("The Wi-Fi is full, so {}. {cure}", self.given_up.join("; ")));
+        }
+        let busy = self.agents.iter().filter(|agent| agent.load.max(agent.script_load) > 0.7);
+        if let Some(busiest) = busy.max_by(|a, b| a.load.total_cmp(&b.load)) {
+            remarks.push(format!("Agent {} is close to its limit: add agents, or faster ones.", busiest.agent));
+        }
         let short = self.tasks.iter().filter(|task| task.held < task.needed as usize).count();
-        remarks.extend((short > 0).then(|| {
-            format!("{short} of the tasks have fewer copies than they need: add agents, or lower `reliability`.")
-        }));
+        if short > 0 {
+            let cure = "add agents, or lower `reliability`";
+            remarks.push(format!("{short} of the tasks have fewer copies than they need: {cure}."));
+        }
         remarks
     }
 }

@@ -4,7 +4,7 @@ use super::Finding;
 use crate::placement::{KINDS, Score, Strategy};
 use crate::plot::Plot;
 use crate::stats::Spread;
-use crate::table::Table;
+use crate::table::{Table, row};
 
 /// The paper's gains in throughput, in percent.
 const PAPER_GAINS: [(Strategy, f64); 3] =
@@ -56,22 +56,14 @@ fn tables(scores: &[Score]) -> [Table; 3] {
     let placement = scores.iter().map(|score| {
         let unsettled =
             if score.unsettled > 0 { format!("; {} never settled", score.unsettled) } else { String::new() };
-        let sums = [score.covered, score.need_met, score.utility_ratio].map(|spread| spread.show(2));
-        [
-            [score.strategy.into()].as_slice(),
-            &sums,
-            &[maybe(score.moves, 1), maybe(score.messages, 0) + unsettled.as_str()],
-        ]
-        .concat()
+        let [covered, met, ratio] = [score.covered, score.need_met, score.utility_ratio].map(|spread| spread.show(2));
+        let messages = maybe(score.messages, 0) + unsettled.as_str();
+        row![score.strategy, covered, met, ratio, maybe(score.moves, 1), messages]
     });
     let rates = |score: &Score| [score.samples_run, score.distinct_samples, score.efficient_rate];
     let throughput = scores.iter().map(|score| {
-        [
-            [score.strategy.into(), score.utility.show(1)].as_slice(),
-            &rates(score).map(|spread| spread.show(0)),
-            &[score.efficient_ms.show(0)],
-        ]
-        .concat()
+        let [run, distinct, rate] = rates(score).map(|spread| spread.show(0));
+        row![score.strategy, score.utility.show(1), run, distinct, rate, score.efficient_ms.show(0)]
     });
     let gains = PAPER_GAINS.map(|(baseline, paper)| {
         let gain = |(ours, theirs): (Spread, Spread)| {

@@ -70,42 +70,32 @@ impl Measure {
     pub fn find(self, runner: &Runner<'_>, strategies: &[Strategy], runs: u32) -> Finding {
         let cases = Vec::from_iter(strategies.iter().flat_map(|&strategy| (0..runs).map(move |seed| (strategy, seed))));
         let (title, method, (table, plots)) = match self {
-            Self::Latency => (
-                "Input to frame, median ms",
-                format!(
+            Self::Latency => {
+                let method = format!(
                     "The paper's agents and tasks on good Wi-Fi, with {SOURCES} sources each. A fold takes 20, 50 or 100 ms by class. \
                      Mean (range) of {runs} runs."
-                ),
-                by_kind(
-                    strategies,
-                    &runner.run(cases.iter().map(|&(strategy, seed)| setup(strategy, seed, 30))),
-                    0,
-                    |task| Some(task.latency_ms?.p50),
-                ),
-            ),
-            Self::Missing => {
-                let failing = |&(strategy, seed): &_| Scenario { events: outages(seed), ..setup(strategy, seed, 50) };
-                (
-                    "Sources missing from frames, %",
-                    format!(
-                        "Every 10 s, {DEATHS} of the paper's {AGENTS} agents vanish without a word, and start again 5 s later."
-                    ),
-                    by_kind(strategies, &runner.run(cases.iter().map(failing)), 1, |task| {
-                        Some(100.0 - 100.0 * task.counted?)
-                    }),
-                )
+                );
+                let reports = runner.run(cases.iter().map(|&(strategy, seed)| setup(strategy, seed, 30)));
+                let median = |task: &TaskReport| Some(task.latency_ms?.p50);
+                ("Input to frame, median ms", method, by_kind(strategies, &reports, 0, median))
             }
-            Self::Carried => (
-                "The crowd that the availability tasks carry",
-                format!(
+            Self::Missing => {
+                let method = format!(
+                    "Every 10 s, {DEATHS} of the paper's {AGENTS} agents vanish without a word, and start again 5 s later."
+                );
+                let failing = |&(strategy, seed): &_| Scenario { events: outages(seed), ..setup(strategy, seed, 50) };
+                let reports = runner.run(cases.iter().map(failing));
+                let missing = |task: &TaskReport| Some(100.0 - 100.0 * task.counted?);
+                ("Sources missing from frames, %", method, by_kind(strategies, &reports, 1, missing))
+            }
+            Self::Carried => {
+                let method = format!(
                     "Each source adds {PER_SOURCE:?} to a fold on a high agent, and more by class. The crowd of those three tasks grows \
                      until a tenth of changes take over {FRESH_MS} ms."
-                ),
-                by_crowd(
-                    strategies,
-                    &parallel::map(&cases, |&(strategy, seed)| carry(runner, strategy, seed), runner.progress),
-                ),
-            ),
+                );
+                let carried = parallel::map(&cases, |&(strategy, seed)| carry(runner, strategy, seed), runner.progress);
+                ("The crowd that the availability tasks carry", method, by_crowd(strategies, &carried))
+            }
         };
         Finding { title, method, table, plots }
     }
@@ -130,10 +120,8 @@ fn by_kind(
         [name.into()].into_iter().chain(cells).collect()
     };
     let plot = |kind: usize| {
-        Plot::bars(
-            format!("Tasks that want {}", KINDS[kind]),
-            named(strategies, reports).map(|(name, own)| (name, spread(own, kind))),
-        )
+        let bars = named(strategies, reports).map(|(name, own)| (name, spread(own, kind)));
+        Plot::bars(format!("Tasks that want {}", KINDS[kind]), bars)
     };
     let heading = "strategy|efficiency tasks|reliability task|availability tasks";
     (Table::new(heading, named(strategies, reports).map(row)), [0, 1, 2].map(plot).into())
@@ -157,7 +145,9 @@ fn by_crowd(strategies: &[Strategy], runs: &[Carried]) -> (Table, Vec<Plot>) {
 
 /// Tries larger crowds until each availability task has been stale once.
 fn carry(runner: &Runner<'_>, strategy: Strategy, seed: u32) -> Carried {
-    let (mut most, mut has_failed, mut holders) = ([0; 3], [false; 3], 0.0);
+    let mut most = [0; 3];
+    let mut has_failed = [false; 3];
+    let mut holders = 0.0;
     for sources in CROWD_SIZES {
         let report = run::simulate(&runner.prepare(crowded(setup(strategy, seed, 12), sources)), drop);
         holders = mean(of_kind(&report, 2), |task| Some(task.held as f64));
@@ -173,7 +163,9 @@ fn carry(runner: &Runner<'_>, strategy: Strategy, seed: u32) -> Carried {
 }
 
 fn outages(seed: u32) -> Vec<(Duration, Event)> {
-    let (mut rng, mut agents, mut events) = (Rng::seed_from_u64(seed.into()), Vec::from_iter(1..=AGENTS), Vec::new());
+    let mut rng = Rng::seed_from_u64(seed.into());
+    let mut agents = Vec::from_iter(1..=AGENTS);
+    let mut events = Vec::new();
     for at in [10, 20, 30, 40].map(Duration::from_secs) {
         let victims = agents.partial_shuffle(&mut rng, DEATHS).0;
         events.extend(victims.iter().flat_map(|&agent| [(at, Event::Unplug(agent)), (at, Event::Crash(agent))]));
