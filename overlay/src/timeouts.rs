@@ -100,6 +100,55 @@ const _: () = assert!(GOSSIP_DELAY.as_millis() < CUT_OFF_DELAY.as_millis());
 
 // A client and its servers.
 
+/// After this much silence a client seeks another server, unless the server's terms allow more.
+pub(crate) const SERVER_SILENCE: Duration = Duration::from_millis(1500);
+/// The longest silence that a server's terms can ask a source to bear.
+pub(crate) const LONGEST_SERVER_SILENCE: Duration = Duration::from_secs(30);
+/// The least silence after which a client closes a link, or gives up a dial.
+pub(crate) const CLIENT_CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client that has had nothing to say for this long says that it is there.
+pub(crate) const CLIENT_KEEPALIVE: Duration = Duration::from_secs(20);
+/// How long one attempt to join has before another starts beside it.
+pub(crate) const JOIN_STAGGER: Duration = Duration::from_millis(400);
+/// The time between attempts while a parent says that the host is gone. The host is probably gone for all servers.
+pub(crate) const HOSTLESS_STAGGER: Duration = Duration::from_secs(2);
+/// The least time between a searching client's dials of one address.
+pub(crate) const SEARCH_RETRY: Duration = Duration::from_millis(500);
+/// How long a client's unanswered dial has to itself. On a full channel the answer takes a second.
+pub(crate) const CLIENT_DIAL_WAIT: Duration = Duration::from_millis(1800);
+/// How long a handshake or an answer may take on a full channel.
+pub(crate) const SLOWEST_ANSWER: Duration = Duration::from_secs(8);
+/// How long a client avoids an address that is not Sage's, or has the wrong key.
+pub(crate) const REJECTED_BACKOFF: Duration = Duration::from_secs(30);
+/// How long a source with no parent avoids a server that failed or was full.
+pub(crate) const PARENT_BACKOFF: Duration = Duration::from_secs(2);
+/// How long a source that only wants a spare parent avoids a server that failed or was full.
+pub(crate) const SPARE_BACKOFF: Duration = Duration::from_secs(10);
+/// How often a searching client asks by multicast.
+pub(crate) const SEARCH_BROWSE_INTERVAL: Duration = Duration::from_secs(5);
+/// How long a client searches before its user is told that nothing has been found.
+pub(crate) const SEARCH_WARNING_DELAY: Duration = Duration::from_secs(3);
+/// When a source repeats a press or ballot that its parent may have refused or voided. A parent repeats the rest itself.
+pub(crate) const SOURCE_RESEND: Duration = Duration::from_secs(3);
+/// How long a source that is finishing waits for an answer that does not come.
+pub(crate) const FINISH_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long `status` looks for a server.
+pub(crate) const STATUS_TIMEOUT: Duration = Duration::from_millis(2900);
+/// How often a watcher that gets no frames checks that its server still hears the host.
+pub(crate) const WATCH_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+// A silence and a handshake's time are each clamped between two of these.
+const _: () = assert!(SERVER_SILENCE.as_millis() <= LONGEST_SERVER_SILENCE.as_millis());
+const _: () = assert!(CLIENT_DIAL_WAIT.as_millis() <= SLOWEST_ANSWER.as_millis());
+// A slow link is kept until its answer can have come.
+const _: () = assert!(SLOWEST_ANSWER.as_millis() < CLIENT_CLOSE_TIMEOUT.as_millis());
+// A source forgets a failure after `SPARE_BACKOFF`.
+const _: () = assert!(PARENT_BACKOFF.as_millis() <= SPARE_BACKOFF.as_millis());
+// A source repeats a request before it gives up on it.
+const _: () = assert!(SOURCE_RESEND.as_millis() < FINISH_TIMEOUT.as_millis());
+// `status` fails with the cause, and does not warn of it first.
+const _: () = assert!(STATUS_TIMEOUT.as_millis() < SEARCH_WARNING_DELAY.as_millis());
+
 // Succession.
 
 /// How long an answer waits for the standby's disk.

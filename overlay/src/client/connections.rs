@@ -12,37 +12,23 @@ use crate::identity::{LinkId, NodeId};
 use crate::machine::{Input, Outbox, Output};
 use crate::membership::unreachable;
 use crate::source_protocol::{Offer, Reply, Request, ServerOffer};
+use crate::timeouts::{self, CLIENT_CLOSE_TIMEOUT, CLIENT_DIAL_WAIT, JOIN_STAGGER, SEARCH_RETRY, SLOWEST_ANSWER};
 use crate::wire::{self, Hello, Message};
 use crate::{Rng, limits};
 
-/// A server speaks every second. After this much silence another is sought, unless its terms allow more.
-pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_millis(1500);
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
-const KEEPALIVE: Duration = Duration::from_secs(20);
-/// How long one attempt has before another starts beside it.
-pub(super) const STAGGER: Duration = Duration::from_millis(400);
-const RETRY: Duration = Duration::from_millis(500);
-/// How long a dial that nothing has answered has to itself. On a full channel the answer takes a second.
-const DIAL_WAIT: Duration = Duration::from_millis(1800);
 /// A handshake is given this many times as long as its dial took to be answered.
 const HANDSHAKE_ROUND_TRIPS: u32 = 12;
-/// How long a handshake or an answer may take on a full channel.
-const SLOWEST_ANSWER: Duration = Duration::from_secs(8);
-
-const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
 const MOST_ASKED: usize = 4;
-const BROWSE_EVERY: Duration = Duration::from_secs(5);
-/// The wait before the user is told that nothing has been found.
-const WARNING_DELAY: Duration = Duration::from_secs(3);
 
 pub(super) struct Connections {
-    pub config: ClientConfig,
+    config: ClientConfig,
     pub links: LiteMap<LinkId, Connection>,
-    /// When each address may next be tried.
+    /// When each address may next be dialled.
     hints: LiteMap<SocketAddr, Time>,
+    /// When any address may next be dialled.
     next_hint: Time,
-    /// Since when the client has had no server of use, and whether it has browsed and warned.
+    /// Set while the client has no server of use.
     search: Option<Search>,
     /// The apps that a server last named.
     running: Option<Vec<String>>,
@@ -53,39 +39,36 @@ pub(super) struct Connections {
 pub(super) struct Connection {
     /// None until a dial on a hint is answered.
     pub node: Option<NodeId>,
-    pub address: SocketAddr,
-    /// The server has answered the dial, and has yet to finish the handshake.
-    reached: bool,
-    pub established: bool,
+    address: SocketAddr,
+    /// Whether the driver has said that something answers the dial.
+    is_reached: bool,
+    /// Whether the server has said hello.
+    pub is_established: bool,
     dialled: Time,
     pub heard: Time,
-    pub spoke: Time,
+    spoke: Time,
     pub looked: Time,
     /// Whether a look has yet to be answered.
-    looking: bool,
+    is_looking: bool,
     /// The silence after which the server counts as gone.
     pub silence: Duration,
     sent: u64,
     /// How many messages the server should have had by its next heartbeat.
     expected_count: u64,
-    /// Whether its last heartbeat showed fewer. What it then sends unasked says nothing for the link.
+    /// Whether the server's last heartbeat showed too few. What it then sends unasked says nothing for the link.
     is_unheard: bool,
 }
 
 struct Search {
     since: Time,
-    browsing: bool,
-    warned: bool,
+    is_browsing: bool,
+    has_warned: bool,
 }
 
 pub(super) enum ConnectionEvent {
     Established(LinkId),
     Message(LinkId, Message),
-    Lost(LinkId, Connection),
-}
-
-fn is_linked(links: &LiteMap<LinkId, Connection>, address: SocketAddr) -> bool {
-    links.values().any(|connection| connection.address == address)
+    Lost(LinkId, Option<NodeId>),
 }
 
 impl Connections {
@@ -104,86 +87,96 @@ impl Connections {
     pub fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Outbox) -> Option<ConnectionEvent> {
         match input {
             Input::Found(address, _) => self.hint(address),
-            Input::Reached(link) => drop(
-                self.links.entry(link).and_modify(|connection| (connection.reached, connection.heard) = (true, now)),
-            ),
+            Input::Reached(link) => {
+                let connection = self.links.get_mut(&link)?;
+                connection.is_reached = true;
+                connection.heard = now;
+            }
             Input::Opened(link, node, address) => match self.links.get_mut(&link) {
                 Some(connection) => {
-                    (connection.node, connection.address, connection.heard) = (Some(node), address, now);
+                    connection.node = Some(node);
+                    connection.address = address;
+                    connection.heard = now;
                     out.send(link, Message::Hello(Hello::new(false, None, self.config.id, node)));
                 }
                 None => out.push(Output::Close(link)),
             },
             Input::Received(link, bytes) => return self.receive(now, link, bytes, out),
-            Input::Closed(link) => return Some(ConnectionEvent::Lost(link, self.links.remove(&link)?)),
+            Input::Closed(link) => return Some(ConnectionEvent::Lost(link, self.links.remove(&link)?.node)),
             Input::Foreign(link) => return self.reject(now, link),
             _ => {}
         }
         None
     }
 
-    pub fn send(&mut self, now: Time, link: LinkId, message: Message, out: &mut Outbox) {
-        self.send_all(now, [link], &message, out);
+    pub fn links_where(&self, is_wanted: impl Fn(LinkId, &Connection) -> bool) -> Vec<LinkId> {
+        self.links.iter().filter(|&(&link, connection)| is_wanted(link, connection)).map(|(&link, _)| link).collect()
+    }
+
+    /// Sends a message on each of `links` that still exists.
+    pub fn send(&mut self, now: Time, links: &[LinkId], message: &Message, out: &mut Outbox) {
+        for link in links {
+            if let Some(connection) = self.links.get_mut(link) {
+                connection.spoke = now;
+                connection.sent += 1;
+            }
+        }
+        out.send_all(links.iter().copied().filter(|link| self.links.contains_key(link)), message);
     }
 
     /// Sends a request with the time, by which servers measure the channel's queue.
-    pub fn request(&mut self, now: Time, links: impl IntoIterator<Item = LinkId>, request: Request, out: &mut Outbox) {
-        self.send_all(now, links, &timed(now, request), out);
+    pub fn request(&mut self, now: Time, links: &[LinkId], request: Request, out: &mut Outbox) {
+        self.send(now, links, &Message::Request(request, (now.micros() / 1000) as u32), out);
     }
 
-    /// Whether another dial may start. While one is under way a second would most likely only slow it.
-    pub fn may_dial(&self, now: Time) -> bool {
-        self.links.values().filter(|connection| !connection.established).all(|connection| {
-            let handshake = (connection.heard - connection.dialled) * HANDSHAKE_ROUND_TRIPS;
-            now - connection.dialled >= handshake.clamp(DIAL_WAIT, SLOWEST_ANSWER).mul_f64(self.jitter)
-        })
+    /// Speaks on `link` if the client has been silent there for `interval`. Returns when it must next speak.
+    pub fn keep_alive(&mut self, now: Time, link: LinkId, interval: Duration, out: &mut Outbox) -> Time {
+        let due = self.links.get(&link).map_or(Time::NEVER, |connection| connection.spoke + interval);
+        if now < due {
+            return due;
+        }
+        self.request(now, &[link], Request::Here, out);
+        now + interval
     }
 
-    /// Whether a dial of `node` has yet to be answered.
-    pub fn is_dialling(&self, node: NodeId) -> bool {
-        self.links
-            .values()
-            .any(|connection| connection.node == Some(node) && !connection.reached && !connection.established)
-    }
-
-    /// Whether the search has an address to dial, to which there is no link.
-    pub fn has_untried_hint(&self, now: Time) -> bool {
-        self.search.is_some()
-            && self.hints.iter().any(|(&address, &next)| next <= now && !is_linked(&self.links, address))
-    }
-
-    fn send_all(&mut self, now: Time, links: impl IntoIterator<Item = LinkId>, message: &Message, out: &mut Outbox) {
-        let note = |link: &LinkId| {
-            self.links
-                .get_mut(link)
-                .map(|connection| (connection.spoke, connection.sent) = (now, connection.sent + 1))
-                .is_some()
-        };
-        out.send_all(links.into_iter().filter(note), message);
-    }
-
+    /// Asks the server on `link` for an offer.
     pub fn look(&mut self, now: Time, link: LinkId, placing: bool, out: &mut Outbox) {
-        self.links.entry(link).and_modify(|connection| (connection.looked, connection.looking) = (now, true));
-        self.request(now, [link], Request::Look { app: self.config.app.clone(), placing }, out);
+        let Some(connection) = self.links.get_mut(&link) else { return };
+        connection.looked = now;
+        connection.is_looking = true;
+        self.request(now, &[link], Request::Look { app: self.config.app.clone(), placing }, out);
     }
 
     /// Takes in an offer, and says whether it is about a running app that this client wants.
     pub fn on_offer(&mut self, offer: &Offer) -> Result<bool, String> {
-        offer
-            .servers
-            .iter()
-            .take(limits::OFFERS)
-            .filter_map(|server| server.listen.first())
-            .for_each(|&address| self.hint(address));
+        for &address in offer.servers.iter().take(limits::OFFERS).filter_map(|server| server.listen.first()) {
+            self.hint(address);
+        }
         self.running = Some(offer.apps.clone());
         if self.config.app.is_none() && offer.apps.len() > 1 && offer.featured.is_none() {
             return Err(format!("several apps are running; name one of {}", listed(&offer.apps)));
         }
-        let runs = offer.app.as_ref().is_some_and(|app| offer.apps.contains(app));
-        if runs && self.config.app.is_none() {
+        let is_running = offer.app.as_ref().is_some_and(|app| offer.apps.contains(app));
+        if is_running && self.config.app.is_none() {
             self.config.app = offer.app.clone();
         }
-        Ok(runs && self.config.app == offer.app)
+        Ok(is_running && self.config.app == offer.app)
+    }
+
+    /// Whether another dial may start. While one is under way a second would most likely only slow it.
+    pub fn may_dial(&self, now: Time) -> bool {
+        self.links.values().filter(|connection| !connection.is_established).all(|connection| {
+            let handshake = (connection.heard - connection.dialled) * HANDSHAKE_ROUND_TRIPS;
+            now - connection.dialled >= handshake.clamp(CLIENT_DIAL_WAIT, SLOWEST_ANSWER).mul_f64(self.jitter)
+        })
+    }
+
+    /// Whether `node` may have the next dial. Dials of a server that has died must not take every turn from those of
+    /// addresses that have yet to be tried.
+    pub fn has_turn(&self, now: Time, node: NodeId) -> bool {
+        let is_dialling = self.links.values().any(|dial| dial.node == Some(node) && dial.is_unanswered());
+        let is_untried = |(&address, &next): (&SocketAddr, &Time)| next <= now && !self.is_linked(address);
+        !is_dialling || self.search.is_none() || !self.hints.iter().any(is_untried)
     }
 
     pub fn dial(&mut self, now: Time, server: &ServerOffer, out: &mut Outbox) -> Option<LinkId> {
@@ -193,97 +186,64 @@ impl Connections {
         Some(link)
     }
 
-    /// Closes a link, or ends its dial.
-    pub fn close(&mut self, link: LinkId, out: &mut Outbox) -> Option<Connection> {
+    /// Closes a link, or ends its dial. Returns the node that it led to.
+    pub fn close(&mut self, link: LinkId, out: &mut Outbox) -> Option<NodeId> {
         out.push(Output::Close(link));
-        self.links.remove(&link)
+        self.links.remove(&link)?.node
+    }
+
+    /// Closes every link, and ends the client.
+    pub fn finish(&self, result: Result<(), String>, out: &mut Outbox) {
+        out.outputs.extend(self.links.keys().map(|&link| Output::Close(link)));
+        out.push(Output::Done(result));
     }
 
     /// Keeps links alive, and closes a link that is dead.
     pub fn maintain(&mut self, now: Time, out: &mut Outbox) -> Option<ConnectionEvent> {
-        for (&link, connection) in self
-            .links
-            .iter_mut()
-            .filter(|(_, connection)| connection.established && now - connection.spoke >= KEEPALIVE)
-        {
-            (connection.spoke, connection.sent) = (now, connection.sent + 1);
-            out.send(link, timed(now, Request::Here));
+        for link in self.links_where(|_, connection| connection.is_established) {
+            self.keep_alive(now, link, timeouts::CLIENT_KEEPALIVE, out);
         }
         // A dial that a later one has overtaken would make a second handshake if it got through after all.
-        let reached =
-            self.links.values().filter(|connection| connection.reached).map(|connection| connection.dialled).max();
-        let is_over = |connection: &Connection| match connection.reached || connection.established {
-            true => now - connection.heard >= CLOSE_TIMEOUT.max(2 * connection.silence),
-            false => now - connection.dialled >= CLOSE_TIMEOUT || Some(connection.dialled) < reached,
-        };
-        let (&link, _) = self.links.iter().find(|(_, connection)| is_over(connection))?;
-        Some(ConnectionEvent::Lost(link, self.close(link, out)?))
+        let last_reached = self.links.values().filter(|dial| dial.is_reached).map(|dial| dial.dialled).max();
+        let (&link, _) = self.links.iter().find(|(_, connection)| {
+            if connection.is_unanswered() {
+                now - connection.dialled >= CLIENT_CLOSE_TIMEOUT || Some(connection.dialled) < last_reached
+            } else {
+                now - connection.heard >= CLIENT_CLOSE_TIMEOUT.max(2 * connection.silence)
+            }
+        })?;
+        Some(ConnectionEvent::Lost(link, self.close(link, out)))
     }
 
-    /// The client has no server of use. Browses, dials what is found, and asks each `idle` link again.
-    pub fn search(&mut self, now: Time, idle: impl Fn(LinkId) -> bool, out: &mut Outbox) {
-        let search = self.search.get_or_insert(Search { since: now, browsing: false, warned: false });
+    /// Searches for a server of use: browses, dials what is found, and asks each idle link again.
+    pub fn search(&mut self, now: Time, is_idle: impl Fn(LinkId) -> bool, out: &mut Outbox) {
+        let search = self.search.get_or_insert(Search { since: now, is_browsing: false, has_warned: false });
         // A crowd whose server has died knows of others, and must not all turn to multicast at once.
-        if !search.browsing && (self.hints.is_empty() || now - search.since >= 2 * STAGGER) {
-            search.browsing = true;
-            out.push(Output::Browse(Some(BROWSE_EVERY)));
+        if !search.is_browsing && (self.hints.is_empty() || now - search.since >= 2 * JOIN_STAGGER) {
+            search.is_browsing = true;
+            out.push(Output::Browse(Some(timeouts::SEARCH_BROWSE_INTERVAL)));
         }
-        if !search.warned && now - search.since >= WARNING_DELAY {
-            search.warned = true;
+        if !search.has_warned && now - search.since >= timeouts::SEARCH_WARNING_DELAY {
+            search.has_warned = true;
             out.warn(self.why_waiting(now));
         }
-        let due = |(&link, connection): (&LinkId, &Connection)| {
-            let wait = if connection.looking { SLOWEST_ANSWER } else { RETRY / 2 };
-            (connection.established && idle(link) && now - connection.looked >= wait).then_some(link)
-        };
-        for link in self.links.iter().filter_map(due).collect::<Vec<_>>() {
+        let due = self.links_where(|link, connection| {
+            let wait = if connection.is_looking { SLOWEST_ANSWER } else { SEARCH_RETRY / 2 };
+            connection.is_established && is_idle(link) && now - connection.looked >= wait
+        });
+        for link in due {
             self.look(now, link, false, out);
         }
-
-        let established =
-            || self.links.values().filter(|connection| connection.established && connection.is_responsive(now));
-        // A server that is answering, however slowly, is given time before others are dialled.
-        let is_answering = |connection: &Connection| connection.looking && now - connection.looked < DIAL_WAIT;
-        if now < self.next_hint
-            || !self.may_dial(now)
-            || established().any(is_answering)
-            || established().count() >= MOST_ASKED
-        {
-            return;
-        }
-        let handshaking = || self.links.values().filter(|connection| connection.is_handshaking());
-        let untried = self.hints.iter_mut().filter(|(address, next)| {
-            **next <= now && established().chain(handshaking()).all(|connection| connection.address != **address)
-        });
-        if let Some((&address, next)) =
-            untried.min_by_key(|(address, next)| (is_linked(&self.links, **address), **next))
-        {
-            (*next, self.next_hint) = (now + RETRY, now + STAGGER / 2);
+        if let Some(address) = self.hint_to_dial(now) {
+            self.hints.insert(address, now + SEARCH_RETRY);
+            self.next_hint = now + JOIN_STAGGER / 2;
             self.links.insert(out.dial(None, vec![address]), Connection::new(now, None, address));
         }
     }
 
-    /// The client has what it wants.
     pub fn end_search(&mut self, out: &mut Outbox) {
-        if self.search.take().is_some_and(|search| search.browsing) {
+        if let Some(Search { is_browsing: true, .. }) = self.search.take() {
             out.push(Output::Browse(None));
-        }
-    }
-
-    /// Why there is nothing to join or watch.
-    fn why_waiting(&self, now: Time) -> String {
-        let wanted = self.config.app.as_ref().map_or("an app".into(), |app| quoted(app));
-        match self
-            .running
-            .as_deref()
-            .filter(|_| self.links.values().any(|connection| connection.established && connection.is_responsive(now)))
-        {
-            None => self.why_no_server(),
-            Some([]) => format!("waiting for {wanted}: none is running"),
-            Some(apps) if self.config.app.as_ref().is_some_and(|app| apps.contains(app)) => {
-                format!("waiting for a server with room for {wanted}")
-            }
-            Some(apps) => format!("waiting for {wanted}; running: {}", listed(apps)),
         }
     }
 
@@ -293,6 +253,37 @@ impl Connections {
             None => "no server found; start one, or give --peer IP:PORT if this network drops multicast".into(),
             Some(&address) => unreachable(address),
         }
+    }
+
+    /// Why there is nothing to join or watch.
+    fn why_waiting(&self, now: Time) -> String {
+        let wanted = self.config.app.as_ref().map_or("an app".into(), |app| quoted(app));
+        let has_server = self.links.values().any(|connection| connection.is_usable(now));
+        match self.running.as_deref().filter(|_| has_server) {
+            None => self.why_no_server(),
+            Some([]) => format!("waiting for {wanted}: none is running"),
+            Some(apps) if self.config.app.as_ref().is_some_and(|app| apps.contains(app)) => {
+                format!("waiting for a server with room for {wanted}")
+            }
+            Some(apps) => format!("waiting for {wanted}; running: {}", listed(apps)),
+        }
+    }
+
+    fn hint_to_dial(&self, now: Time) -> Option<SocketAddr> {
+        let usable = || self.links.values().filter(|connection| connection.is_usable(now));
+        // A server that is answering, however slowly, is given time before others are dialled.
+        let is_answering = usable().any(|server| server.is_looking && now - server.looked < CLIENT_DIAL_WAIT);
+        if now < self.next_hint || !self.may_dial(now) || is_answering || usable().count() >= MOST_ASKED {
+            return None;
+        }
+        let in_use = || self.links.values().filter(|server| server.is_usable(now) || server.is_handshaking());
+        let is_free = |address| in_use().all(|server| server.address != address);
+        let due = self.hints.iter().filter(|&(&address, &next)| next <= now && is_free(address));
+        due.min_by_key(|&(&address, &next)| (self.is_linked(address), next)).map(|(&address, _)| address)
+    }
+
+    fn is_linked(&self, address: SocketAddr) -> bool {
+        self.links.values().any(|connection| connection.address == address)
     }
 
     fn receive(&mut self, now: Time, link: LinkId, bytes: &[u8], out: &mut Outbox) -> Option<ConnectionEvent> {
@@ -308,28 +299,29 @@ impl Connections {
                 }
                 connection.expected_count = connection.sent.min(count.saturating_add(1));
             }
-            Ok(Message::Reply(Reply::Acked(_) | Reply::Confirmed { .. } | Reply::Offer(_))) => {
-                connection.is_unheard = false
+            Ok(Message::Reply(Reply::Acked(_) | Reply::Confirmed { .. })) => connection.is_unheard = false,
+            Ok(Message::Reply(Reply::Offer(_))) => {
+                connection.is_unheard = false;
+                connection.is_looking = false;
             }
             _ => {}
         }
         if !connection.is_unheard {
             connection.heard = now;
         }
-        connection.looking &= !matches!(message, Ok(Message::Reply(Reply::Offer(_))));
-        let fault = match (message, connection.established, &self.config.key) {
-            (message, true, _) => return Some(ConnectionEvent::Message(link, message.ok()?)),
-            (Ok(Message::Hello(hello)), false, key) => {
-                match hello.check(key.as_ref(), connection.node?, self.config.id) {
-                    Err(fault) if key.is_some() => fault.into(),
+        let fault = match message {
+            _ if connection.is_established => return Some(ConnectionEvent::Message(link, message.ok()?)),
+            Ok(Message::Hello(hello)) => {
+                match hello.check(self.config.key.as_ref(), connection.node?, self.config.id) {
+                    Err(fault) if self.config.key.is_some() => fault.into(),
                     _ => {
-                        connection.established = true;
+                        connection.is_established = true;
                         return Some(ConnectionEvent::Established(link));
                     }
                 }
             }
-            (Ok(_), ..) => "it did not say hello".into(),
-            (Err(error), ..) => error.to_string(),
+            Ok(_) => "it did not say hello".into(),
+            Err(error) => error.to_string(),
         };
         out.warn(format!("refused the server at {}: {fault}", connection.address));
         out.push(Output::Close(link));
@@ -338,8 +330,8 @@ impl Connections {
 
     fn reject(&mut self, now: Time, link: LinkId) -> Option<ConnectionEvent> {
         let connection = self.links.remove(&link)?;
-        self.hints.entry(connection.address).and_modify(|next| *next = now + FOREIGN_BACKOFF);
-        Some(ConnectionEvent::Lost(link, connection))
+        self.hints.entry(connection.address).and_modify(|next| *next = now + timeouts::REJECTED_BACKOFF);
+        Some(ConnectionEvent::Lost(link, connection.node))
     }
 
     fn hint(&mut self, address: SocketAddr) {
@@ -350,37 +342,38 @@ impl Connections {
     }
 }
 
-fn timed(now: Time, request: Request) -> Message {
-    Message::Request(request, (now.micros() / 1000) as u32)
-}
-
 impl Connection {
-    pub fn is_responsive(&self, now: Time) -> bool {
-        now < self.silent_at()
-    }
-
     /// When the server will count as gone, unless it speaks first.
     pub fn silent_at(&self) -> Time {
         self.heard + self.silence
     }
 
+    /// Whether the server has said hello, and has not fallen silent.
+    pub fn is_usable(&self, now: Time) -> bool {
+        self.is_established && now < self.silent_at()
+    }
+
     /// A server that is slow to shake hands has a crowd joining. Dialling again would only lengthen that queue.
     pub fn is_handshaking(&self) -> bool {
-        self.reached && !self.established
+        self.is_reached && !self.is_established
+    }
+
+    fn is_unanswered(&self) -> bool {
+        !self.is_reached && !self.is_established
     }
 
     fn new(now: Time, node: Option<NodeId>, address: SocketAddr) -> Self {
         Self {
             node,
             address,
-            reached: false,
-            established: false,
+            is_reached: false,
+            is_established: false,
             dialled: now,
             heard: now,
             spoke: now,
             looked: now,
-            looking: false,
-            silence: SILENCE_TIMEOUT,
+            is_looking: false,
+            silence: timeouts::SERVER_SILENCE,
             sent: 0,
             expected_count: 0,
             is_unheard: false,

@@ -7,13 +7,12 @@ use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted, renewal_
 use smallvec::SmallVec;
 
 use crate::collections::TokenBucket;
-use crate::source_protocol::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Standing, Values};
+use crate::source_protocol::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Standing, Values, read_value};
+use crate::timeouts::SOURCE_RESEND;
 use crate::{limits, millis};
 
-/// Presses that may wait to be sent.
+/// Presses and ballots that may wait to be sent. As many again may wait for an answer.
 const QUEUE: usize = 256;
-/// A parent sends requests again by itself. A resend covers a request that it refused or voided.
-const RESEND: Duration = Duration::from_secs(3);
 /// Messages a second: a little under the server's limit, which leaves room for joins and for bunching on the way.
 const RATE: u32 = limits::SOURCE_RATE * 4 / 5;
 /// Bytes of names and choices in one message. Numbers and framing take less than as much again.
@@ -26,7 +25,7 @@ pub(super) struct Inputs {
     /// The share of its interval after which the first renewal on a full channel's terms is sent. A whole room gets
     /// those terms together, and would otherwise renew together for ever.
     phase: f64,
-    /// Messages with values that are still to be sent, up to and including that renewal.
+    /// Messages with values that are still to be sent, up to and including the renewal that `phase` brings forward.
     until_in_phase: u8,
     controls: Vec<Control>,
     /// The ballots that take no votes.
@@ -36,7 +35,7 @@ pub(super) struct Inputs {
     /// The epoch in the terms of the parent that presses go to.
     pub epoch: u64,
     queued: VecDeque<Unanswered>,
-    /// Presses and ballots that the host has not answered, by number, and when each is due again.
+    /// Presses and ballots that the host has not answered, by `seq`.
     unanswered: BTreeMap<u64, Unanswered>,
     nickname: Option<UnansweredNickname>,
     seq: u64,
@@ -52,27 +51,28 @@ struct Control {
     gate: Gate,
     /// When the gate is next due. It is asked at every wake, and changes far less often.
     due: Time,
-    /// The highest label given to a value. A value with a lower label is out of date.
-    highest: Option<u64>,
+    /// The highest number that the user has given to a value. A value with a lower number is out of date.
+    highest_number: Option<u64>,
 }
 
+/// A press or a ballot.
 struct Unanswered {
     action: String,
     value: Option<Datum>,
     /// The round that the person saw, if this is a ballot. It is 0 if the terms named none.
     round: Option<u64>,
-    /// The epoch in which it was first sent.
+    /// The epoch in which the request was first sent.
     epoch: Option<u64>,
     acted_at: Time,
-    /// The caller's own number for the press or ballot.
-    label: Option<u64>,
+    /// The user's own number for the request.
+    number: Option<u64>,
     due: Time,
 }
 
 struct UnansweredNickname {
     text: String,
     seq: u64,
-    label: Option<u64>,
+    number: Option<u64>,
     due: Time,
 }
 
@@ -89,8 +89,32 @@ pub(super) enum Recipients {
 impl Control {
     /// The time between renewals, and whether two parents get them in turn.
     fn renewal(&self, period: Duration, has_two_parents: bool) -> (Duration, bool) {
-        let [alone, in_turn] = [false, has_two_parents].map(|two| renewal_interval(self.action.ttl(), period, two));
+        let alone = renewal_interval(self.action.ttl(), period, false);
+        let in_turn = renewal_interval(self.action.ttl(), period, has_two_parents);
         if in_turn > alone { (in_turn / 2, true) } else { (alone, false) }
+    }
+}
+
+impl Unanswered {
+    fn kind(&self) -> Kind {
+        if self.round.is_some() { Kind::Ballot } else { Kind::Discrete }
+    }
+
+    /// Why new `terms`, whose actions are `controls`, no longer allow the request.
+    fn refusal(&self, terms: &Joined, controls: &[Control]) -> Option<Refusal> {
+        let name = &self.action;
+        let value = self.value.clone().unwrap_or_default();
+        let mut named = controls.iter().map(|control| &control.action).filter(|action| action.name() == name);
+        if terms.scene.is_some() && named.clone().next().is_none() {
+            // Only the host knows whether what has been sent was in time.
+            self.epoch.is_none().then(|| Refusal::other_scene(name))
+        } else if !named.any(|action| action.kind() == self.kind() && action.read(&value).is_ok()) {
+            Some(Refusal::new(ErrorCode::UnknownAction, format!("an edit has changed {}", quoted(name))))
+        } else if self.round.zip(terms.rounds.get(name)).is_some_and(|(seen, &round)| seen != 0 && seen != round) {
+            Some(Refusal::reset(name))
+        } else {
+            terms.closed.contains(name).then(|| Refusal::closed(name))
+        }
     }
 }
 
@@ -118,42 +142,26 @@ impl Inputs {
 
     /// Takes on new terms, and keeps the input that they still allow. Returns the answers for what they do not.
     pub fn adopt(&mut self, now: Time, terms: &Joined) -> Vec<Refusal> {
+        self.period = millis(terms.period_ms);
         self.rounds.clone_from(&terms.rounds);
-        (self.period, self.closed) = (millis(terms.period_ms), terms.closed.clone());
+        self.closed.clone_from(&terms.closed);
         self.has_scenes = terms.scene.is_some();
         self.until_in_phase = if terms.congested { 2 } else { 0 };
         let old = std::mem::take(&mut self.controls);
-        for action in
-            terms.actions.iter().take(limits::CURRENT_ACTIONS).filter_map(|spec| Action::new(spec.clone()).ok())
-        {
+        for spec in terms.actions.iter().take(limits::CURRENT_ACTIONS) {
+            let Ok(action) = Action::new(spec.clone()) else { continue };
             let old = old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous);
             let held = old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?);
             let gate = old.map(|old| old.gate.repeating(now, &old.action, held)).unwrap_or_default();
-            self.controls.push(Control { due: Time::NEVER, action, gate, highest: None });
+            self.controls.push(Control { due: Time::NEVER, action, gate, highest_number: None });
         }
         self.controls.shrink_to_fit();
         self.plan();
-        let refusal = |request: &Unanswered| {
-            let Unanswered { action: name, value, round, .. } = request;
-            let takes = |Control { action, .. }: &Control| {
-                let kind = if round.is_some() { Kind::Ballot } else { Kind::Discrete };
-                (action.name(), action.kind()) == (name, kind)
-                    && action.read(&value.clone().unwrap_or_default()).is_ok()
-            };
-            if self.has_scenes && self.controls.iter().all(|control| control.action.name() != name) {
-                // Only the host knows whether what has been sent was in time.
-                request.epoch.is_none().then(|| Refusal::other_scene(name))
-            } else if !self.controls.iter().any(takes) {
-                Some(Refusal::new(ErrorCode::UnknownAction, format!("an edit has changed {}", quoted(name))))
-            } else if round.zip(self.rounds.get(name)).is_some_and(|(seen, &round)| seen != 0 && seen != round) {
-                Some(Refusal::reset(name))
-            } else {
-                self.closed.contains(name).then(|| Refusal::closed(name))
-            }
-        };
         let mut refusals = Vec::new();
         let mut is_kept = |request: &Unanswered, seq: Option<u64>| {
-            refusal(request).map(|refusal| refusals.push(refusal.numbered(request.label.or(seq)))).is_none()
+            let Some(refusal) = request.refusal(terms, &self.controls) else { return true };
+            refusals.push(refusal.numbered(request.number.or(seq)));
+            false
         };
         self.unanswered.retain(|&seq, request| is_kept(request, Some(seq)));
         self.queued.retain(|request| is_kept(request, None));
@@ -161,50 +169,43 @@ impl Inputs {
         refusals
     }
 
-    pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, label: Option<u64>) -> Result<(), Refusal> {
-        let Some(Control { action, gate, highest, .. }) =
-            self.controls.iter_mut().find(|control| control.action.name() == name)
-        else {
+    pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, number: Option<u64>) -> Result<(), Refusal> {
+        let Some(control) = self.controls.iter_mut().find(|control| control.action.name() == name) else {
             if self.has_scenes {
                 return Err(Refusal::other_scene(name));
             }
             let known = listed(self.controls.iter().map(|control| control.action.name()));
-            return Err(Refusal::new(
-                ErrorCode::UnknownAction,
-                format!("there is no action {}; there is: {known}", quoted(name)),
-            ));
+            let message = format!("there is no action {}; there is: {known}", quoted(name));
+            return Err(Refusal::new(ErrorCode::UnknownAction, message));
         };
-        let value = crate::source_protocol::read_value(action, datum.as_ref())?;
-        if action.kind() != Kind::Discrete && label.is_some() && label < std::mem::replace(highest, label.max(*highest))
-        {
-            return Ok(());
+        let value = read_value(&control.action, datum.as_ref())?;
+        let kind = control.action.kind();
+        if kind != Kind::Discrete && number.is_some() {
+            if number < control.highest_number {
+                return Ok(());
+            }
+            control.highest_number = number;
         }
-        match action.kind() {
-            Kind::Continuous => {
-                gate.hold(value);
-                self.changed_at = now;
-                self.plan();
-            }
-            _ if self.closed.iter().any(|closed| closed == name) => return Err(Refusal::closed(name)),
-            _ if self.queued.len() >= QUEUE => {
-                return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
-            }
-            kind => self.queued.push_back(Unanswered {
-                action: name.into(),
-                value: datum,
-                round: (kind == Kind::Ballot).then(|| self.rounds.get(name).copied().unwrap_or(0)),
-                epoch: None,
-                acted_at: now,
-                label,
-                due: now,
-            }),
+        if kind == Kind::Continuous {
+            control.gate.hold(value);
+            self.changed_at = now;
+            self.plan();
+        } else if self.closed.iter().any(|closed| closed == name) {
+            return Err(Refusal::closed(name));
+        } else if !self.has_room() {
+            return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
+        } else {
+            let round = (kind == Kind::Ballot).then(|| self.rounds.get(name).copied().unwrap_or(0));
+            let action = name.into();
+            let request = Unanswered { action, value: datum, round, epoch: None, acted_at: now, number, due: now };
+            self.queued.push_back(request);
         }
         Ok(())
     }
 
-    pub fn set_nickname(&mut self, now: Time, text: &str, label: Option<u64>) -> Result<(), Refusal> {
+    pub fn set_nickname(&mut self, now: Time, text: &str, number: Option<u64>) -> Result<(), Refusal> {
         let text = Standing::clean_nickname(text)?;
-        self.nickname = Some(UnansweredNickname { text, seq: self.next_seq(), label, due: now });
+        self.nickname = Some(UnansweredNickname { text, seq: self.next_seq(), number, due: now });
         Ok(())
     }
 
@@ -212,18 +213,22 @@ impl Inputs {
         self.queued.len() < QUEUE
     }
 
-    /// The number to tell the caller, if the press or ballot was still unanswered.
-    pub fn acked(&mut self, seq: u64) -> Option<u64> {
-        let nickname = self.nickname.take_if(|nickname| nickname.seq == seq).map(|nickname| nickname.label);
-        nickname.or_else(|| Some(self.unanswered.remove(&seq)?.label)).map(|label| label.unwrap_or(seq))
+    /// Takes a request off those to repeat. Returns the number to tell the user, if it was still unanswered.
+    pub fn on_answered(&mut self, seq: u64) -> Option<u64> {
+        let number = match self.nickname.take_if(|nickname| nickname.seq == seq) {
+            Some(nickname) => nickname.number,
+            None => self.unanswered.remove(&seq)?.number,
+        };
+        number.or(Some(seq))
     }
 
-    /// The host has restarted, and may have counted the unanswered presses in its last run.
-    pub fn void_presses(&mut self) {
-        self.lost += self.unanswered.extract_if(.., |_, request| request.round.is_none()).count();
+    /// Gives up on the unanswered presses, which the host may have counted in its last run, and repeats the ballots.
+    pub fn on_host_restart(&mut self) {
+        self.lost += self.unanswered.extract_if(.., |_, request| request.kind() == Kind::Discrete).count();
+        self.repeat_requests();
     }
 
-    /// A parent has yet to hear the held values.
+    /// Makes the held values due, for a parent that has yet to hear them.
     pub fn repeat_values(&mut self, now: Time) {
         for control in &mut self.controls {
             control.gate = control.gate.repeating(now, &control.action, control.gate.held());
@@ -231,15 +236,18 @@ impl Inputs {
         self.plan();
     }
 
-    pub fn set_two_parents(&mut self, has_two: bool) {
-        if std::mem::replace(&mut self.has_two_parents, has_two) != has_two {
-            self.plan();
+    /// Makes the unanswered presses and ballots due, as when the parent that was to answer is gone.
+    pub fn repeat_requests(&mut self) {
+        for request in self.unanswered.values_mut() {
+            request.due = Time::LONG_AGO;
         }
     }
 
-    /// The parent that was to answer is gone.
-    pub fn repeat_requests(&mut self) {
-        self.unanswered.values_mut().for_each(|request| request.due = Time::LONG_AGO);
+    pub fn set_two_parents(&mut self, has_two: bool) {
+        if self.has_two_parents != has_two {
+            self.has_two_parents = has_two;
+            self.plan();
+        }
     }
 
     pub fn deadline(&self) -> Time {
@@ -255,8 +263,10 @@ impl Inputs {
         if self.deadline() > now || !self.pace.take(now) {
             return None;
         }
-        if let Some(UnansweredNickname { text, seq, due, .. }) = self.nickname.as_mut().filter(|own| own.due <= now) {
-            *due = now + RESEND;
+        if let Some(UnansweredNickname { text, seq, due, .. }) = &mut self.nickname
+            && *due <= now
+        {
+            *due = now + SOURCE_RESEND;
             return Some((Recipients::Primary, Request::Nickname { nickname: text.clone(), seq: Some(*seq) }));
         }
         // When the pace cannot carry everything, values and requests take turns.
@@ -282,6 +292,7 @@ impl Inputs {
         self.changed_at + (self.period * 2).min(Duration::from_secs(2)) + Duration::from_millis(100)
     }
 
+    /// Works out when each value is next due.
     fn plan(&mut self) {
         for control in &mut self.controls {
             let (renewal, _) = control.renewal(self.period, self.has_two_parents);
@@ -292,20 +303,28 @@ impl Inputs {
 
     /// If any value is due, one message takes them all, or as many as fit.
     fn next_values(&mut self, now: Time) -> Option<(Recipients, Request)> {
-        let mut held: SmallVec<[_; 4]> = self.controls.iter_mut().filter(|own| own.gate.has_value_to_send()).collect();
+        let held = self.controls.iter_mut().filter(|control| control.gate.has_value_to_send());
+        let mut held = SmallVec::<[_; 4]>::from_iter(held);
         held.sort_by_key(|control| control.due);
-        held.first().filter(|control| control.due <= now)?;
-        let (mut values, mut bytes, mut in_turn) = (SmallVec::<[_; 1]>::new(), 0, true);
+        if held.first()?.due > now {
+            return None;
+        }
+        let mut values = SmallVec::<[_; 1]>::new();
+        let mut bytes = 0;
+        let mut recipients = Recipients::Next;
         for control in held {
-            in_turn &= bytes < MESSAGE_TEXT
-                && !control.gate.is_news(&control.action)
-                && control.renewal(self.period, self.has_two_parents).1;
-            if bytes < MESSAGE_TEXT {
-                let Control { action, gate, .. } = control;
-                let value = gate.send(now, action).map(|value| action.write(value)).unwrap_or_default();
-                bytes += action.name().len() + value.as_str().map_or(0, str::len);
-                values.push((action.name().to_owned(), value));
+            if bytes >= MESSAGE_TEXT {
+                recipients = Recipients::All;
+                continue;
             }
+            let (_, is_in_turn) = control.renewal(self.period, self.has_two_parents);
+            let Control { action, gate, .. } = control;
+            if !is_in_turn || gate.is_news(action) {
+                recipients = Recipients::All;
+            }
+            let value = gate.send(now, action).map(|value| action.write(value)).unwrap_or_default();
+            bytes += action.name().len() + value.as_str().map_or(0, str::len);
+            values.push((action.name().to_owned(), value));
         }
         self.until_in_phase = self.until_in_phase.saturating_sub(1);
         self.plan();
@@ -314,26 +333,26 @@ impl Inputs {
             Ok([(action, value)]) => Request::Act(Act { action, value: Some(value), seq, occasion: None }),
             Err(values) => Request::Values(Values { values: values.into_vec(), seq }),
         };
-        Some((if in_turn { Recipients::Next } else { Recipients::All }, request))
+        Some((recipients, request))
     }
 
     fn next_request(&mut self, now: Time) -> Option<(Recipients, Request)> {
         if self.unanswered.len() < QUEUE && self.unanswered.values().all(|request| request.due > now) {
             let mut request = self.queued.pop_front()?;
-            self.unanswered.retain(|_, earlier| !(request.round.is_some() && earlier.action == request.action));
+            if request.kind() == Kind::Ballot {
+                self.unanswered.retain(|_, earlier| earlier.action != request.action);
+            }
             request.epoch = Some(self.epoch);
             let seq = self.next_seq();
             self.unanswered.insert(seq, request);
         }
         let (&seq, request) = self.unanswered.iter_mut().find(|(_, request)| request.due <= now)?;
-        request.due = now + RESEND;
-        let Unanswered { action, value, round, epoch, acted_at, .. } = request;
-        let epoch = epoch.filter(|_| round.is_none());
-        let occasion =
-            Some(Occasion { round: *round, epoch, age_ms: round.map_or(0, |_| now.millis_since(*acted_at)) });
-        Some((
-            Recipients::Primary,
-            Request::Act(Act { action: action.clone(), value: value.clone(), seq: Some(seq), occasion }),
-        ))
+        request.due = now + SOURCE_RESEND;
+        let occasion = Some(match request.kind() {
+            Kind::Ballot => Occasion { round: request.round, epoch: None, age_ms: now.millis_since(request.acted_at) },
+            _ => Occasion { round: None, epoch: request.epoch, age_ms: 0 },
+        });
+        let act = Act { action: request.action.clone(), value: request.value.clone(), seq: Some(seq), occasion };
+        Some((Recipients::Primary, Request::Act(act)))
     }
 }

@@ -10,10 +10,11 @@ mod rebalance;
 #[cfg(test)]
 mod scenario_tests;
 mod source;
+mod user_view;
 
 pub use self::crowd::Crowd;
 pub use self::observer::{Interest, Observer};
-pub use self::source::{Source, SourceConfig};
+pub use self::source::Source;
 use crate::identity::{NetworkKey, NodeId};
 
 /// What a [`Source`] and an [`Observer`] both need.
@@ -34,5 +35,28 @@ impl ClientConfig {
     /// A client that takes any server and the only app.
     pub fn new(id: NodeId, seed: u64) -> Self {
         Self { id, seed, key: None, app: None }
+    }
+}
+
+/// How a [`Source`] starts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SourceConfig {
+    /// How the source finds its app.
+    pub client: ClientConfig,
+    /// The source's secret name for itself.
+    pub id: String,
+    /// The group that the source wants.
+    pub group: Option<String>,
+    /// The app's join code.
+    pub code: Option<String>,
+    /// Whether the source asks for its group's results, as a phone does.
+    pub results: bool,
+}
+
+impl SourceConfig {
+    /// A source that takes the group that it is given.
+    pub fn new(client: ClientConfig, id: String) -> Self {
+        Self { client, id, group: None, code: None, results: false }
     }
 }

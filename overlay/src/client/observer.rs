@@ -1,20 +1,16 @@
 //! Reads an app's frames, or a server's status, from anywhere on the network.
 
-use std::time::Duration;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use sage_aggregation::{Time, quoted};
 
 use super::ClientConfig;
-use super::connections::{ConnectionEvent, Connections, SILENCE_TIMEOUT, STAGGER};
+use super::connections::{ConnectionEvent, Connections};
 use crate::identity::LinkId;
 use crate::machine::{Input, Machine, Outbox, Output};
 use crate::source_protocol::Reply;
+use crate::timeouts::{JOIN_STAGGER, SERVER_SILENCE, STATUS_TIMEOUT, WATCH_CHECK_INTERVAL};
 use crate::wire::Message;
-
-/// How long `status` looks for a server.
-const STATUS_WAIT: Duration = Duration::from_millis(2900);
-/// How often a watcher checks that its server still hears the host.
-const CHECK_EVERY: Duration = Duration::from_secs(2);
 
 /// What an [`Observer`] wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,111 +25,101 @@ pub enum Interest {
 pub struct Observer {
     connections: Connections,
     interest: Interest,
-    /// The link that frames come on, and when the last came or the server was last checked.
-    watching: Option<(LinkId, Time)>,
+    /// The link that frames come on.
+    watched: Option<LinkId>,
+    /// When a frame last came, or the watched server was last checked.
+    checked: Time,
     started: Time,
     deadline: Time,
     out: Outbox,
 }
 
+/// Breaks with the observer's result when it ends.
+type Step = ControlFlow<Result<(), String>>;
+
 impl Observer {
     /// An observer that has yet to find a server.
     pub fn new(now: Time, config: ClientConfig, interest: Interest) -> Self {
-        Self {
-            connections: Connections::new(config),
-            interest,
-            watching: None,
-            started: now,
-            deadline: now,
-            out: Outbox::default(),
-        }
+        let connections = Connections::new(config);
+        Self { connections, interest, watched: None, checked: now, started: now, deadline: now, out: Outbox::default() }
     }
 
-    /// Returns how the observer ends, if it does.
-    fn on_event(&mut self, now: Time, event: ConnectionEvent) -> Option<Result<(), String>> {
+    fn advance(&mut self, now: Time, input: Input<'_>) -> Step {
+        let event = self.connections.handle(now, input, &mut self.out);
+        if let Some(event) = event.or_else(|| self.connections.maintain(now, &mut self.out)) {
+            self.on_event(now, event)?;
+        }
+        match self.watched {
+            _ if matches!(input, Input::Stop) => return Break(Ok(())),
+            Some(link) => self.maintain_watch(now, link),
+            None if self.interest == Interest::Status && now - self.started >= STATUS_TIMEOUT => {
+                return Break(Err(self.connections.why_no_server()));
+            }
+            None => self.connections.search(now, |_| self.interest == Interest::Frames, &mut self.out),
+        }
+        Continue(())
+    }
+
+    fn on_event(&mut self, now: Time, event: ConnectionEvent) -> Step {
         let out = &mut self.out;
-        let watched = self.watching.map(|(link, _)| link);
-        match (event, self.interest) {
-            (ConnectionEvent::Established(link), Interest::Status) => {
-                self.connections.send(now, link, Message::AskStatus, out)
-            }
-            (ConnectionEvent::Established(link), Interest::Frames) => self.connections.look(now, link, false, out),
-            (ConnectionEvent::Message(_, Message::Status(status)), Interest::Status) => {
+        let wants_frames = self.interest == Interest::Frames;
+        match event {
+            ConnectionEvent::Established(link) if wants_frames => self.connections.look(now, link, false, out),
+            ConnectionEvent::Established(link) => self.connections.send(now, &[link], &Message::AskStatus, out),
+            ConnectionEvent::Message(_, Message::Status(status)) if !wants_frames => {
                 out.push(Output::Status(status));
-                return Some(Ok(()));
+                return Break(Ok(()));
             }
-            (ConnectionEvent::Message(link, Message::Reply(Reply::Offer(offer))), Interest::Frames) => {
+            ConnectionEvent::Message(link, Message::Reply(Reply::Offer(offer))) if wants_frames => {
                 match self.connections.on_offer(&offer) {
-                    Err(ambiguous) => return Some(Err(ambiguous)),
-                    Ok(true) if watched.is_none() => {
+                    Err(ambiguous) => return Break(Err(ambiguous)),
+                    Ok(true) if self.watched.is_none() => {
                         let app = offer.app.unwrap_or_default();
                         out.info(format!("watching {}", quoted(&app)));
-                        self.connections.send(now, link, Message::Watch(app), out);
-                        self.watching = Some((link, now));
+                        self.connections.send(now, &[link], &Message::Watch(app), out);
+                        self.watched = Some(link);
+                        self.checked = now;
                     }
-                    Ok(false) if watched == Some(link) => self.lose("the host is gone"),
+                    Ok(false) if self.watched == Some(link) => self.lose("the host is gone"),
                     Ok(_) => {}
                 }
             }
-            (ConnectionEvent::Message(link, Message::Frame(frame)), _) if watched == Some(link) => {
-                self.watching = Some((link, now));
+            ConnectionEvent::Message(link, Message::Frame(frame)) if self.watched == Some(link) => {
+                self.checked = now;
                 out.push(Output::Seen(frame));
             }
-            (ConnectionEvent::Lost(link, _), _) if watched == Some(link) => self.lose("the server is gone"),
+            ConnectionEvent::Lost(link, _) if self.watched == Some(link) => self.lose("the server is gone"),
             _ => {}
         }
-        None
+        Continue(())
     }
 
-    fn maintain(&mut self, now: Time) -> Option<Result<(), String>> {
-        match self.watching {
-            None if self.interest == Interest::Status && now - self.started >= STATUS_WAIT => {
-                return Some(Err(self.connections.why_no_server()));
-            }
-            None => self.connections.search(now, |_| self.interest == Interest::Frames, &mut self.out),
-            Some((link, _))
-                if self
-                    .connections
-                    .links
-                    .get(&link)
-                    .is_none_or(|connection| now - connection.heard >= SILENCE_TIMEOUT) =>
-            {
-                self.lose("the server has gone silent");
-            }
-            Some((link, last)) => {
-                self.connections.end_search(&mut self.out);
-                for other in self.connections.links.keys().copied().filter(|&other| other != link).collect::<Vec<_>>() {
-                    self.connections.close(other, &mut self.out);
-                }
-                if now - last >= CHECK_EVERY {
-                    self.watching = Some((link, now));
-                    self.connections.look(now, link, false, &mut self.out);
-                }
-            }
+    fn maintain_watch(&mut self, now: Time, link: LinkId) {
+        if self.connections.links.get(&link).is_none_or(|connection| now - connection.heard >= SERVER_SILENCE) {
+            return self.lose("the server has gone silent");
         }
-        None
+        self.connections.end_search(&mut self.out);
+        for other in self.connections.links_where(|other, _| other != link) {
+            self.connections.close(other, &mut self.out);
+        }
+        if now - self.checked >= WATCH_CHECK_INTERVAL {
+            self.checked = now;
+            self.connections.look(now, link, false, &mut self.out);
+        }
     }
 
     fn lose(&mut self, why: &str) {
-        self.watching = None;
+        self.watched = None;
         self.out.warn(format!("no frames: {why}"));
     }
 }
 
 impl Machine for Observer {
     fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
-        let event = self
-            .connections
-            .handle(now, input, &mut self.out)
-            .or_else(|| self.connections.maintain(now, &mut self.out));
-        let stopped = matches!(input, Input::Stop).then_some(Ok(()));
-        match event.and_then(|event| self.on_event(now, event)).or(stopped).or_else(|| self.maintain(now)) {
-            Some(verdict) => {
-                self.out.outputs.extend(self.connections.links.keys().map(|&link| Output::Close(link)));
-                self.out.push(Output::Done(verdict));
-                self.deadline = Time::NEVER;
-            }
-            None => self.deadline = now + STAGGER / 4,
+        self.deadline = now + JOIN_STAGGER / 4;
+        if let Break(result) = self.advance(now, input) {
+            self.connections.finish(result, &mut self.out);
+            self.deadline = Time::NEVER;
         }
         out.append(&mut self.out.outputs);
     }

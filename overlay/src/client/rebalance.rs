@@ -4,6 +4,7 @@
 //! and looks again. By then those who moved first show in the figures, so a new server fills up
 //! without a stampede.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use rand::RngExt;
@@ -13,77 +14,71 @@ use crate::Rng;
 use crate::identity::{LinkId, NodeId};
 use crate::source_protocol::ServerOffer;
 
+/// A source moves only if its server's load is this many times the other's, so that a crowd does not slosh between equals.
+const MARGIN: f64 = 1.15;
+
 pub(super) struct Rebalance {
     pub next_look: Time,
     /// The link whose server is crowded, and the better server seen at the first look.
     pub considering: Option<(LinkId, NodeId)>,
     /// On a full channel a move would cost packets and save none.
-    congested: bool,
+    is_congested: bool,
     rng: Rng,
 }
 
 impl Rebalance {
     pub fn new(now: Time, rng: Rng) -> Self {
-        let mut rebalance = Self { next_look: now, considering: None, congested: false, rng };
+        let mut rebalance = Self { next_look: now, considering: None, is_congested: false, rng };
         rebalance.plan_look(now);
         rebalance
     }
 
-    /// Takes a look at one of `links`.
+    /// Chooses which of `links` to look at now, and plans the next look.
     pub fn look(&mut self, now: Time, links: &[LinkId]) -> LinkId {
         self.plan_look(now);
-        let again = self.considering.map(|(link, _)| link).filter(|link| links.contains(link));
-        again.unwrap_or_else(|| links[self.rng.random_range(0..links.len())])
+        match self.considering {
+            Some((link, _)) if links.contains(&link) => link,
+            _ => links[self.rng.random_range(0..links.len())],
+        }
     }
 
-    pub fn set_congested(&mut self, now: Time, congested: bool) {
-        if std::mem::replace(&mut self.congested, congested) != congested {
+    pub fn set_congested(&mut self, now: Time, is_congested: bool) {
+        if self.is_congested != is_congested {
+            self.is_congested = is_congested;
             self.considering = None;
             self.plan_look(now);
         }
     }
 
-    /// There is a new server, and this source wants another link.
+    /// Looks within a second, as when there is a new server and this source wants another link.
     pub fn look_soon(&mut self, now: Time) {
-        let planned = self.next_look;
-        self.wait(now, 0, 1_000);
-        self.next_look = self.next_look.min(planned);
+        self.next_look = self.next_look.min(now + self.random_wait(0..=1_000));
     }
 
-    /// Says whether to leave the server on `link`, which offered `servers`. `is_free` are those that
-    /// the source could move to.
-    pub fn should_move(
-        &mut self,
-        now: Time,
-        link: LinkId,
-        servers: &[ServerOffer],
-        is_free: impl Fn(NodeId) -> bool,
-    ) -> bool {
+    /// Says whether to leave the server on `link`, which offered `servers`, for one of the `free` ones.
+    pub fn should_move(&mut self, now: Time, link: LinkId, servers: &[ServerOffer], free: &[NodeId]) -> bool {
         let first_look = self.considering.take();
-        let Some(here) = servers.iter().find(|server| server.here && !self.congested) else { return false };
-        // The margin keeps a crowd from sloshing between servers that are about equal.
-        let is_better = |server: &&ServerOffer| {
-            let load = |clients: u32, share: u32| f64::from(clients) / f64::from(share);
-            !server.full
-                && is_free(server.id)
-                && 1.15 * load(server.clients.saturating_add(1), server.share) < load(here.clients, here.share)
-        };
-        if servers.iter().filter(is_better).any(|server| first_look == Some((link, server.id))) {
+        let Some(here) = servers.iter().find(|server| server.here && !self.is_congested) else { return false };
+        let load_here = f64::from(here.clients) / f64::from(here.share);
+        let mut better = servers.iter().filter(|server| {
+            let load_there = f64::from(server.clients.saturating_add(1)) / f64::from(server.share);
+            !server.full && free.contains(&server.id) && MARGIN * load_there < load_here
+        });
+        if better.clone().any(|server| first_look == Some((link, server.id))) {
             return true;
         }
-        if let Some(better) = servers.iter().find(is_better) {
-            self.considering = Some((link, better.id));
-            self.wait(now, 0, 5_000);
+        if let Some(best) = better.next() {
+            self.considering = Some((link, best.id));
+            self.next_look = now + self.random_wait(0..=5_000);
         }
         false
     }
 
     fn plan_look(&mut self, now: Time) {
-        let rarer = if self.congested { 10 } else { 1 };
-        self.wait(now, 5_000 * rarer, 15_000 * rarer);
+        self.next_look = now + self.random_wait(if self.is_congested { 50_000..=150_000 } else { 5_000..=15_000 });
     }
 
-    fn wait(&mut self, now: Time, least_ms: u64, most_ms: u64) {
-        self.next_look = now + Duration::from_millis(self.rng.random_range(least_ms..=most_ms));
+    fn random_wait(&mut self, millis: RangeInclusive<u64>) -> Duration {
+        Duration::from_millis(self.rng.random_range(millis))
     }
 }

@@ -157,16 +157,21 @@ fn expand(steps: &[Step]) -> Vec<Step> {
 
 /// Leaves out a join's `run` and its flags for careful sources, rounds ages down, sorts values, and makes 1 the same number as 1.0.
 fn comparable(mut request: Request) -> Request {
-    let as_number = |value: &mut Datum| *value = value.as_f64().map_or(value.clone(), Datum::Number);
+    let as_number = |value: Datum| value.as_f64().map_or(value, Datum::Number);
     match &mut request {
-        Request::Join(join) => (join.run, join.quiet, join.ballots, join.rounds, join.scenes) = Default::default(),
+        Request::Join(join) => {
+            let Join { run, quiet, ballots, rounds, scenes, .. } = Join::default();
+            **join = Join { run, quiet, ballots, rounds, scenes, ..Join::clone(join) };
+        }
         Request::Act(Act { value, occasion, .. }) => {
-            value.iter_mut().for_each(as_number);
-            occasion.iter_mut().for_each(|occasion| occasion.age_ms -= occasion.age_ms % AGE_GRAIN_MS);
+            *value = value.take().map(as_number);
+            if let Some(occasion) = occasion {
+                occasion.age_ms -= occasion.age_ms % AGE_GRAIN_MS;
+            }
         }
         Request::Values(Values { values, .. }) => {
+            *values = values.drain(..).map(|(action, value)| (action, as_number(value))).collect();
             values.sort_by(|a, b| a.0.cmp(&b.0));
-            values.iter_mut().for_each(|(_, value)| as_number(value));
         }
         _ => {}
     }
@@ -185,8 +190,8 @@ impl World {
             state: LinkState::Up,
         };
         let servers = [(ServerName::A, server(1)), (ServerName::B, server(2))];
-        let mut config = SourceConfig::new(ClientConfig::new(id(0), 0), "me".into());
-        Join { group: config.group, code: config.code, .. } = scenario.joining.clone().unwrap_or_default();
+        let Join { group, code, .. } = scenario.joining.clone().unwrap_or_default();
+        let config = SourceConfig { group, code, ..SourceConfig::new(ClientConfig::new(id(0), 0), "me".into()) };
         let mut world = Self {
             source: Source::new(Time::ZERO, config),
             source_id: id(0),
@@ -217,7 +222,11 @@ impl World {
         } else {
             server.state = step.link.expect("a step does something");
             match server.state {
-                LinkState::Cut => self.links_of(step.server).into_iter().for_each(|link| self.close(link)),
+                LinkState::Cut => {
+                    for link in self.links_of(step.server) {
+                        self.close(link);
+                    }
+                }
                 LinkState::Up => self.await_join(),
                 LinkState::Silent => {}
             }
@@ -226,7 +235,8 @@ impl World {
     }
 
     fn await_join(&mut self) {
-        let (start, logged) = (self.now_ms, self.log.len());
+        let start = self.now_ms;
+        let logged = self.log.len();
         self.deliver();
         while self.log.len() == logged {
             assert!(self.now_ms - start < REJOIN_MS, "the source did not join");
@@ -263,7 +273,7 @@ impl World {
                 Output::Dial(link, _, addresses) => self.accept(link, addresses[0]),
                 Output::Send(link, bytes) => self.receive(link, wire::decode(&bytes).unwrap()),
                 Output::Acted(Err(refusal)) => self.log.push(Event::Refuses { at: self.at, code: refusal.code }),
-                Output::Close(link) => drop(self.links.remove(&link)),
+                Output::Close(link) => _ = self.links.remove(&link),
                 _ => {}
             }
         }
@@ -294,8 +304,8 @@ impl World {
                     share: 1,
                     full: false,
                 });
-                let (apps, app) = (vec!["game".into()], Some("game".into()));
-                let offer = Offer { apps, app, featured: None, servers: servers.collect(), ..Offer::default() };
+                let app = Some("game".into());
+                let offer = Offer { apps: vec!["game".into()], app, servers: servers.collect(), ..Offer::default() };
                 self.send(link, &Message::Reply(Reply::Offer(Box::new(offer))));
             }
             Message::Request(request, _) => {
@@ -310,7 +320,9 @@ impl World {
     }
 
     fn say(&mut self, server: ServerName, message: &Message) {
-        self.links_of(server).into_iter().for_each(|link| self.send(link, message));
+        for link in self.links_of(server) {
+            self.send(link, message);
+        }
     }
 
     fn send(&mut self, link: LinkId, message: &Message) {

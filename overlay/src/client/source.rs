@@ -5,45 +5,20 @@ use std::time::Duration;
 
 use litemap::LiteMap;
 use rand::{RngExt, SeedableRng};
-use sage_aggregation::{Datum, Named, Time, plain_line, quoted};
+use sage_aggregation::{Time, plain_line, quoted};
 use smallvec::SmallVec;
 
-use super::ClientConfig;
+use super::SourceConfig;
 use super::connections::ConnectionEvent;
 use super::inputs::{Inputs, Recipients};
 use super::parents::Parents;
-use crate::app::Cue;
+use super::user_view::UserView;
 use crate::identity::LinkId;
 use crate::machine::{Input, Machine, Outbox, Output, UserInput};
 use crate::source_protocol::{ErrorCode, Join, Joined, Refusal, Reply, Request};
+use crate::timeouts::FINISH_TIMEOUT;
 use crate::wire::Message;
 use crate::{Rng, millis};
-
-/// How long a source that is finishing waits for an answer that does not come.
-const LAST_WAIT: Duration = Duration::from_secs(10);
-
-/// How a [`Source`] starts.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct SourceConfig {
-    /// How the source finds its app.
-    pub client: ClientConfig,
-    /// The source's secret name for itself.
-    pub id: String,
-    /// The group that the source wants.
-    pub group: Option<String>,
-    /// The app's join code.
-    pub code: Option<String>,
-    /// Whether the source asks for its group's results, as a phone does.
-    pub results: bool,
-}
-
-impl SourceConfig {
-    /// A source that takes the group that it is given.
-    pub fn new(client: ClientConfig, id: String) -> Self {
-        Self { client, id, group: None, code: None, results: false }
-    }
-}
 
 /// The state machine of a native source.
 ///
@@ -52,18 +27,13 @@ impl SourceConfig {
 pub struct Source {
     parents: Parents,
     inputs: Inputs,
+    view: UserView,
+    /// The terms that the source follows.
     terms: Option<Joined>,
-    /// What each parent last said.
+    /// The terms that each parent last gave.
     offered: LiteMap<LinkId, Box<Joined>>,
-    /// The ballots that the host holds, as each parent last said and as the user has been told.
-    held: LiteMap<LinkId, Named<Datum>>,
-    shown: Named<Datum>,
-    /// The cue that the user was last told of.
-    cue: Option<Box<Cue>>,
     /// The parent that presses and ballots go to.
     primary: Option<LinkId>,
-    /// Whether any parent works; unknown before the first does.
-    connected: Option<bool>,
     /// Set once the source is finishing: when it gives up unless something is answered first.
     give_up_at: Option<Time>,
     /// The parents that have accepted the source, best first.
@@ -71,12 +41,11 @@ pub struct Source {
     /// Until this time, and until something happens, the parents are as they were.
     next_review: Time,
     /// Whether the last review found nothing to do.
-    settled: bool,
+    is_settled: bool,
     deadline: Time,
     out: Outbox,
 }
 
-#[derive(Clone, Copy)]
 struct JoinedParent {
     link: LinkId,
     /// How much longer than the source's period the parent's is.
@@ -89,31 +58,19 @@ impl Source {
     /// A source that has yet to find a server.
     pub fn new(now: Time, config: SourceConfig) -> Self {
         let SourceConfig { client, id, group, code, results } = config;
-        let join = Join {
-            id,
-            group,
-            code,
-            results,
-            quiet: true,
-            rounds: true,
-            scenes: true,
-            run: format!("{:x}", client.seed),
-            ..Join::default()
-        };
+        let run = format!("{:x}", client.seed);
+        let join = Join { id, run, group, code, results, quiet: true, rounds: true, scenes: true, ..Join::default() };
         Self {
             inputs: Inputs::new(Rng::seed_from_u64(client.seed.rotate_left(32)).random()),
             parents: Parents::new(now, client, join),
+            view: UserView::default(),
             terms: None,
             offered: LiteMap::new(),
-            held: LiteMap::new(),
-            shown: Named::default(),
-            cue: None,
             primary: None,
-            connected: None,
             give_up_at: None,
             joined: SmallVec::new(),
             next_review: now,
-            settled: false,
+            is_settled: false,
             deadline: now,
             out: Outbox::default(),
         }
@@ -125,52 +82,80 @@ impl Source {
     }
 
     /// Takes the input at once. The wake that follows sends it, so that inputs of one instant share a message.
-    fn on_user_input(&mut self, now: Time, input: &UserInput) -> Result<(), Refusal> {
+    fn on_user_input(&mut self, now: Time, input: &UserInput) {
         self.deadline = now;
-        match input {
+        self.out.push(Output::Acted(match input {
             UserInput::Act { action, value, number } => self.inputs.act(now, action, value.clone(), *number),
             UserInput::Nickname { nickname, number } => self.inputs.set_nickname(now, nickname, *number),
-        }
+        }));
     }
 
-    fn on_event(&mut self, now: Time, event: ConnectionEvent) -> Result<(), String> {
+    /// Handles an input from the network or the clock, and does all that is due.
+    fn advance(&mut self, now: Time, input: Input<'_>) {
+        let mut event = self.parents.connections.handle(now, input, &mut self.out);
+        let is_wake = matches!(input, Input::Wake);
+        let is_heartbeat =
+            matches!(event, Some(ConnectionEvent::Message(_, Message::Heard(_) | Message::Reply(Reply::Result(_)))));
+        let needs_review = now >= self.next_review || !(is_wake || is_heartbeat);
+        if needs_review && event.is_none() {
+            event = self.parents.connections.maintain(now, &mut self.out);
+        }
         match event {
-            ConnectionEvent::Established(link) => self.parents.on_established(now, link, &mut self.out),
-            ConnectionEvent::Lost(link, connection) => self.parents.on_dropped(now, link, connection.node),
-            ConnectionEvent::Message(link, Message::Reply(reply)) => return self.on_reply(now, link, reply),
-            ConnectionEvent::Message(..) => {}
+            Some(ConnectionEvent::Established(link)) => self.parents.on_established(now, link, &mut self.out),
+            Some(ConnectionEvent::Lost(link, node)) => self.parents.on_dropped(now, link, node),
+            Some(ConnectionEvent::Message(link, Message::Reply(reply))) => {
+                if let Err(why) = self.on_reply(now, link, reply) {
+                    return self.leave(now, Err(why));
+                }
+            }
+            _ => {}
         }
-        Ok(())
+        if matches!(input, Input::Stop) {
+            return self.leave(now, Ok(()));
+        } else if let Some(result) = self.exit_result(now) {
+            return self.leave(now, result);
+        }
+        if needs_review {
+            self.review(now);
+        } else if self.is_settled && is_heartbeat {
+            self.next_review = self.parents.settled_until();
+        }
+        self.deadline = self.send_due(now).min(self.next_review);
+        if self.give_up_at.is_some() && self.inputs.seen_by() > now {
+            self.deadline = self.deadline.min(self.inputs.seen_by());
+        }
     }
 
+    /// An error ends the source.
     fn on_reply(&mut self, now: Time, link: LinkId, reply: Reply) -> Result<(), String> {
         let outstanding = self.inputs.outstanding();
         match reply {
             Reply::Offer(offer) => self.parents.on_offer(now, link, *offer)?,
-            Reply::Joined(terms) => self.accept(now, link, terms),
-            Reply::Acked(numbers) => {
-                let numbers: Vec<u64> = numbers.into_iter().filter_map(|seq| self.inputs.acked(seq)).collect();
-                self.out.outputs.extend((!numbers.is_empty()).then_some(Output::Reply(Reply::Acked(numbers))));
+            Reply::Joined(terms) => {
+                if self.parents.on_joined(now, link, &terms) {
+                    self.inputs.repeat_values(now);
+                }
+                if !terms.cued && terms.live && !self.parents.is_spare(link) {
+                    self.view.show_cue(Box::default(), &mut self.out);
+                }
+                self.offered.insert(link, terms);
+            }
+            Reply::Acked(seqs) => {
+                let numbers: Vec<u64> = seqs.into_iter().filter_map(|seq| self.inputs.on_answered(seq)).collect();
+                if !numbers.is_empty() {
+                    self.out.push(Output::Reply(Reply::Acked(numbers)));
+                }
             }
             Reply::Confirmed { action, value, seq: Some(seq) } => {
-                let number = self.inputs.acked(seq);
-                for ballots in self.held.get_mut(&link).into_iter().chain(number.map(|_| &mut self.shown)) {
-                    match value {
-                        Datum::Null => ballots.shift_remove(&action),
-                        _ => ballots.insert(action.clone(), value.clone()),
-                    };
-                }
-                self.out
-                    .outputs
-                    .extend(number.map(|seq| Output::Reply(Reply::Confirmed { action, value, seq: Some(seq) })));
+                self.view.on_confirmed(link, action, value, self.inputs.on_answered(seq), &mut self.out);
             }
-            Reply::Ballots(ballots) => drop(self.held.insert(link, ballots)),
-            Reply::Cue(cue) => self.show_cue(cue),
+            Reply::Ballots(ballots) => _ = self.view.held.insert(link, ballots),
+            Reply::Cue(cue) => self.view.show_cue(cue, &mut self.out),
             Reply::Standing(_) => self.out.push(Output::Reply(reply)),
             Reply::Error(refusal @ Refusal { seq: Some(seq), .. }) => {
                 // The source sends again what a parent has no room for, or gets after it has dropped the source.
                 let is_final = !refusal.code.is_temporary() && self.parents.has_joined(link);
-                if let Some(number) = is_final.then(|| self.inputs.acked(seq)).flatten() {
+                if is_final && let Some(number) = self.inputs.on_answered(seq) {
                     self.inputs.lost += usize::from(refusal.code != ErrorCode::Superseded);
                     self.out.push(Output::Reply(Reply::Error(refusal.numbered(Some(number)))));
                 }
@@ -182,41 +167,20 @@ impl Source {
                     self.parents.on_established(now, link, &mut self.out);
                 }
                 ErrorCode::UnknownGroup | ErrorCode::BadCode => return Err(plain_line(&refusal.message)),
-                ErrorCode::Locked if self.terms.is_none() => return Err(plain_line(&refusal.message)),
-                ErrorCode::Full | ErrorCode::UnknownApp | ErrorCode::Locked => {
-                    let node = self.parents.connection(link).and_then(|connection| connection.node);
-                    self.parents.on_dropped(now, link, node);
-                }
-                _ if self.terms.is_none() && refusal.code == ErrorCode::BadMessage => {
+                ErrorCode::Locked | ErrorCode::BadMessage if self.terms.is_none() => {
                     return Err(plain_line(&refusal.message));
+                }
+                ErrorCode::Full | ErrorCode::UnknownApp | ErrorCode::Locked => {
+                    self.parents.on_dropped(now, link, self.parents.node(link));
                 }
                 _ => {}
             },
             _ => {}
         }
         if self.inputs.outstanding() < outstanding && self.give_up_at.is_some() {
-            self.give_up_at = Some(now + LAST_WAIT);
+            self.give_up_at = Some(now + FINISH_TIMEOUT);
         }
         Ok(())
-    }
-
-    fn accept(&mut self, now: Time, link: LinkId, terms: Box<Joined>) {
-        if self.parents.on_joined(now, link, &terms) {
-            self.inputs.repeat_values(now);
-        }
-        if !terms.cued && terms.live && !self.parents.is_spare(link) {
-            self.show_cue(Box::default());
-        }
-        self.offered.insert(link, terms);
-    }
-
-    /// Tells the user of a cue, unless a new link or a better clock has only brought it again.
-    fn show_cue(&mut self, mut cue: Box<Cue>) {
-        cue.started_ms = None;
-        let (shown, new) = (cue.without_timing(), Some(cue).filter(|cue| !cue.is_empty()));
-        if std::mem::replace(&mut self.cue, new) != self.cue {
-            self.out.push(Output::Reply(Reply::Cue(Box::new(shown))));
-        }
     }
 
     /// Follows the parent with the shortest period. An overloaded parent is sent only some of the values.
@@ -230,75 +194,68 @@ impl Source {
             (self.parents.is_working(now, link), terms.epoch, is_kept, terms.scene_since, Reverse(terms.period_ms))
         });
         let Some((_, terms)) = best else { return };
-        let is_same = |old: &Joined| {
-            (old.epoch, &old.group, old.period_ms, &old.actions, &old.rounds, &old.closed)
-                == (terms.epoch, &terms.group, terms.period_ms, &terms.actions, &terms.rounds, &terms.closed)
-                && (old.links, old.presence_ms) == (terms.links, terms.presence_ms)
-                && (&old.scene, old.scene_since, &old.correct) == (&terms.scene, terms.scene_since, &terms.correct)
-        };
-        if self.terms.as_ref().is_some_and(|old| is_same(old) || (terms.epoch < old.epoch && !terms.live)) {
-            return;
-        }
-        let terms = Joined::clone(terms);
-        let lost = self.inputs.lost;
-        if self.terms.as_ref().is_some_and(|old| old.epoch != terms.epoch) {
-            self.inputs.void_presses();
-            self.inputs.repeat_requests();
+        let lost_before = self.inputs.lost;
+        match &self.terms {
+            Some(old) if is_same_for_input(old, terms) || (terms.epoch < old.epoch && !terms.live) => return,
+            Some(old) if old.epoch != terms.epoch => self.inputs.on_host_restart(),
+            _ => {}
         }
         if self.terms.as_ref().is_none_or(|old| old.group != terms.group) {
             self.out.info(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
         }
-        let refusals = self.inputs.adopt(now, &terms);
-        self.out.outputs.extend(refusals.into_iter().map(|refusal| Output::Reply(Reply::Error(refusal))));
-        if let count @ 1.. = self.inputs.lost - lost {
+        for refusal in self.inputs.adopt(now, terms) {
+            self.out.push(Output::Reply(Reply::Error(refusal)));
+        }
+        let lost = self.inputs.lost - lost_before;
+        if lost > 0 {
             self.out.warn(format!(
-                "the host has restarted, or changed its terms; {count} unanswered presses or ballots may not have counted"
+                "the host has restarted, or changed its terms; {lost} unanswered presses or ballots may not have counted"
             ));
         }
         self.parents.join.resume = true;
-        (self.parents.join.group, self.parents.wanted) =
-            (Some(terms.group.clone()), usize::from(terms.links).clamp(1, 2));
-        self.out.push(Output::Reply(Reply::Joined(Box::new(terms.clone()))));
-        self.terms = Some(terms);
+        self.parents.join.group = Some(terms.group.clone());
+        self.parents.wanted = usize::from(terms.links).clamp(1, 2);
+        self.out.push(Output::Reply(Reply::Joined(terms.clone())));
+        self.terms = Some(Joined::clone(terms));
     }
 
     /// Works towards the parents that the source should have, and notes which it has.
     fn review(&mut self, now: Time) {
         self.follow_terms(now);
         self.parents.maintain(now, &mut self.out);
-        self.report_connection(now);
+        self.view.show_connected(self.parents.any_is_working(now), &mut self.out);
         let period_ms = self.terms.as_ref().map_or(0, |terms| terms.period_ms);
-        let slower = |link| JoinedParent {
+        let parent = |link| JoinedParent {
             link,
-            slower: millis(self.offered.get(&link).map_or(0, |own| own.period_ms.saturating_sub(period_ms))),
+            slower: millis(self.offered.get(&link).map_or(0, |terms| terms.period_ms.saturating_sub(period_ms))),
             renewed: self.joined.iter().find(|old| old.link == link).map_or(Time::LONG_AGO, |old| old.renewed),
         };
-        self.joined = self.parents.joined(now).into_iter().map(slower).collect();
+        self.joined = self.parents.joined(now).into_iter().map(parent).collect();
         let is_prompt = |parent: &JoinedParent| parent.slower.is_zero() && self.parents.is_working(now, parent.link);
         self.inputs.set_two_parents(self.joined.len() == 2 && self.joined.iter().all(is_prompt));
-        if let Some(&JoinedParent { link: best, .. }) = self.joined.first()
-            && self.primary != Some(best)
+        if let Some(best) = self.joined.first()
+            && self.primary != Some(best.link)
             && !self.primary.is_some_and(|link| self.parents.is_working(now, link))
         {
-            self.primary = Some(best);
+            self.primary = Some(best.link);
             self.inputs.repeat_requests();
         }
         self.follow_primary();
-        self.settled = self.parents.is_settled(now);
-        self.next_review = if self.settled { self.parents.settled_until() } else { self.parents.deadline(now) };
+        self.is_settled = self.parents.is_settled(now);
+        self.next_review = if self.is_settled { self.parents.settled_until() } else { self.parents.deadline(now) };
     }
 
-    /// Takes the epoch for presses from the primary, and tells the user if the host holds other ballots than they know of.
+    /// Takes the epoch for presses, and the ballots that the host holds, from the primary.
     fn follow_primary(&mut self) {
-        self.held.retain(|&link, _| self.parents.has_joined(link));
+        self.view.held.retain(|&link, _| self.parents.has_joined(link));
         let Some(primary) = self.primary else { return };
-        self.inputs.epoch = self.offered.get(&primary).map_or(self.inputs.epoch, |terms| terms.epoch);
+        if let Some(terms) = self.offered.get(&primary) {
+            self.inputs.epoch = terms.epoch;
+        }
         // A spare link is not told of ballots, and can become the primary while both are silent.
         let mut links = [primary].into_iter().chain(self.joined.iter().map(|parent| parent.link));
-        let told = links.find(|&link| !self.parents.is_spare(link));
-        if let Some(held) = told.and_then(|link| self.held.get(&link)).filter(|&held| *held != self.shown) {
-            self.shown.clone_from(held);
-            self.out.push(Output::Reply(Reply::Ballots(held.clone())));
+        if let Some(link) = links.find(|&link| !self.parents.is_spare(link)) {
+            self.view.show_ballots(link, &mut self.out);
         }
     }
 
@@ -309,112 +266,75 @@ impl Source {
         while let Some((recipients, request)) = self.inputs.next(now) {
             let next = self.joined.iter().min_by_key(|parent| parent.renewed).map(|parent| parent.link);
             let withdraws = request.withdraws();
-            let takes = |parent: &&mut JoinedParent| match recipients {
-                Recipients::Primary => Some(parent.link) == self.primary,
-                Recipients::Next => Some(parent.link) == next,
-                Recipients::All => now - parent.renewed >= parent.slower || now == parent.renewed || withdraws,
-            };
-            let mut links = self.joined.iter_mut().filter(takes).map(|parent| {
-                if recipients != Recipients::Primary && (!withdraws || parent.slower.is_zero()) {
-                    parent.renewed = now;
+            let mut links = SmallVec::<[LinkId; 2]>::new();
+            for parent in &mut self.joined {
+                let is_recipient = match recipients {
+                    Recipients::Primary => Some(parent.link) == self.primary,
+                    Recipients::Next => Some(parent.link) == next,
+                    Recipients::All => now - parent.renewed >= parent.slower || now == parent.renewed || withdraws,
+                };
+                if is_recipient {
+                    links.push(parent.link);
+                    if recipients != Recipients::Primary && (!withdraws || parent.slower.is_zero()) {
+                        parent.renewed = now;
+                    }
                 }
-                parent.link
-            });
-            // A source has two parents at most.
-            let links = [links.next(), links.next()];
-            connections.request(now, links.into_iter().flatten(), request, &mut self.out);
-        }
-        let (mut deadline, every) = (self.inputs.deadline(), millis(terms.presence_ms.max(10)) / 3);
-        for &JoinedParent { link, .. } in &self.joined {
-            let Some(mut spoke) = connections.links.get(&link).map(|connection| connection.spoke) else { continue };
-            if now - spoke >= every {
-                connections.request(now, [link], Request::Here, &mut self.out);
-                spoke = now;
             }
-            deadline = deadline.min(spoke + every);
+            connections.request(now, &links, request, &mut self.out);
+        }
+        let presence_interval = millis(terms.presence_ms.max(10)) / 3;
+        let mut deadline = self.inputs.deadline();
+        for parent in &self.joined {
+            deadline = deadline.min(connections.keep_alive(now, parent.link, presence_interval, &mut self.out));
         }
         deadline
     }
 
-    fn report_connection(&mut self, now: Time) {
-        let joined = self.parents.joined(now);
-        let connected = joined.iter().any(|&link| self.parents.is_working(now, link));
-        match (self.connected, connected) {
-            (None, false) => return,
-            (Some(true), false) => self.out.warn("lost the way to the host; looking for another".into()),
-            (Some(false), true) => self.out.info("connected again".into()),
-            _ => {}
-        }
-        self.connected = Some(connected);
-    }
-
-    /// How the source ends, if it is time.
-    fn verdict(&self, now: Time) -> Option<Result<(), String>> {
+    /// How a source that is finishing ends, if it is time.
+    fn exit_result(&self, now: Time) -> Option<Result<(), String>> {
         let give_up_at = self.give_up_at?;
-        match self.inputs.outstanding() {
-            0 => (now >= self.inputs.seen_by()).then(|| match self.inputs.lost {
-                0 => Ok(()),
-                count => Err(format!("{count} presses or ballots were refused, or never acknowledged")),
-            }),
-            count => (now >= give_up_at)
-                .then(|| Err(format!("gave up: the host has not answered {count} presses or ballots"))),
+        let outstanding = self.inputs.outstanding();
+        let end = if outstanding > 0 { give_up_at } else { self.inputs.seen_by() };
+        if now < end {
+            None
+        } else if outstanding > 0 {
+            Some(Err(format!("gave up: the host has not answered {outstanding} presses or ballots")))
+        } else if self.inputs.lost > 0 {
+            Some(Err(format!("{} presses or ballots were refused, or never acknowledged", self.inputs.lost)))
+        } else {
+            Some(Ok(()))
         }
     }
 
-    fn leave(&mut self, now: Time, verdict: Result<(), String>) {
-        let leave = Request::Leave(Some(self.inputs.next_seq()));
-        let established = self
-            .parents
-            .connections
-            .links
-            .iter()
-            .filter(|(_, connection)| connection.established)
-            .map(|(&link, _)| link);
-        let established = Vec::from_iter(established);
-        self.parents.connections.request(now, established, leave, &mut self.out);
-        self.out.outputs.extend(self.parents.connections.links.keys().map(|&link| Output::Close(link)));
-        self.out.push(Output::Done(verdict));
+    fn leave(&mut self, now: Time, result: Result<(), String>) {
+        let connections = &mut self.parents.connections;
+        let established = connections.links_where(|_, connection| connection.is_established);
+        connections.request(now, &established, Request::Leave(Some(self.inputs.next_seq())), &mut self.out);
+        connections.finish(result, &mut self.out);
         self.deadline = Time::NEVER;
     }
 }
 
+/// Whether two terms agree in all that decides what a source sends, and what its user is shown.
+fn is_same_for_input(a: &Joined, b: &Joined) -> bool {
+    (a.epoch, a.period_ms, a.presence_ms, a.links) == (b.epoch, b.period_ms, b.presence_ms, b.links)
+        && (&a.group, &a.actions, &a.rounds, &a.closed) == (&b.group, &b.actions, &b.rounds, &b.closed)
+        && (&a.scene, a.scene_since, &a.correct) == (&b.scene, b.scene_since, &b.correct)
+}
+
 impl Machine for Source {
     fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Vec<Output>) {
-        match input {
-            Input::UserIfReady(_) if !self.is_ready() => return out.push(Output::NotReady),
-            Input::User(input) | Input::UserIfReady(input) => {
-                return out.push(Output::Acted(self.on_user_input(now, input)));
-            }
-            Input::Finish => {
-                self.give_up_at = Some(now + LAST_WAIT);
-                self.deadline = now;
-                self.next_review = now;
-                return;
-            }
-            _ => {}
-        }
-        // Straight into the driver's buffer, which is in the cache however many sources it runs.
+        // Outputs go straight into the driver's buffer, which is in the cache however many sources it runs.
         std::mem::swap(out, &mut self.out.outputs);
-        let event = self.parents.connections.handle(now, input, &mut self.out);
-        let is_routine = now < self.next_review
-            && matches!(
-                (input, &event),
-                (Input::Wake, _)
-                    | (_, Some(ConnectionEvent::Message(_, Message::Heard(_) | Message::Reply(Reply::Result(_)))))
-            );
-        let event = event.or_else(|| (!is_routine).then(|| self.parents.connections.maintain(now, &mut self.out))?);
-        let failure = event.and_then(|event| self.on_event(now, event).err());
-        match failure.map(Err).or(matches!(input, Input::Stop).then_some(Ok(()))).or_else(|| self.verdict(now)) {
-            Some(verdict) => self.leave(now, verdict),
-            None => {
-                if !is_routine {
-                    self.review(now);
-                } else if self.settled && !matches!(input, Input::Wake) {
-                    self.next_review = self.parents.settled_until();
-                }
-                let finishing = self.give_up_at.map(|_| self.inputs.seen_by()).filter(|&at| at > now);
-                self.deadline = self.send_due(now).min(self.next_review).min(finishing.unwrap_or(Time::NEVER));
+        match input {
+            Input::UserIfReady(_) if !self.is_ready() => self.out.push(Output::NotReady),
+            Input::User(input) | Input::UserIfReady(input) => self.on_user_input(now, input),
+            Input::Finish => {
+                self.give_up_at = Some(now + FINISH_TIMEOUT);
+                self.next_review = now;
+                self.deadline = now;
             }
+            _ => self.advance(now, input),
         }
         std::mem::swap(out, &mut self.out.outputs);
     }
