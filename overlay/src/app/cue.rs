@@ -7,7 +7,8 @@ use sage_aggregation::{SpecError, check_color, check_label};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::app::hex_color;
+use super::check::{check_given, refuse};
+use super::draft::hex_color;
 
 /// Bytes in a cue's `data`, as compact JSON.
 const DATA_BYTES: usize = 1024;
@@ -44,9 +45,10 @@ pub struct Cue {
     /// The pattern's beats a minute: by default 120, and at most 180, which is three flashes a second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bpm: Option<f64>,
-    /// For a source that sends its time: a number that rises with each cue, and when the cue began by that source's clock.
+    /// A number that rises with each cue, for a source that sends its time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) id: Option<u64>,
+    /// When the cue began, by the clock of a source that sends its time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) started_ms: Option<u32>,
 }
@@ -55,27 +57,27 @@ impl Cue {
     pub(crate) const VIBRATION_MS: RangeInclusive<u32> = 0..=5000;
     const BPM: RangeInclusive<f64> = 1.0..=180.0;
 
-    /// With this text.
+    /// The cue with this text.
     pub fn text(self, text: &str) -> Self {
         Self { text: Some(text.into()), ..self }
     }
 
-    /// With this colour.
+    /// The cue with this colour.
     pub fn color(self, color: &str) -> Self {
         Self { color: Some(color.into()), ..self }
     }
 
-    /// With a vibration of this length.
+    /// The cue with a vibration of this length.
     pub fn vibrate(self, length: Duration) -> Self {
         Self { vibrate_ms: Some(length.as_millis().try_into().unwrap_or(u32::MAX)), ..self }
     }
 
-    /// With this JSON.
+    /// The cue with this JSON.
     pub fn data(self, data: impl Into<Json>) -> Self {
         Self { data: Some(data.into()), ..self }
     }
 
-    /// With these colours in turn, at this tempo.
+    /// The cue with these colours in turn, at this tempo.
     pub fn pattern(self, colors: impl IntoIterator<Item = impl Into<String>>, bpm: f64) -> Self {
         Self { pattern: colors.into_iter().map(Into::into).collect(), bpm: Some(bpm), ..self }
     }
@@ -106,34 +108,26 @@ impl Cue {
 
     /// Checks a cue that is [`Cue::normalized`].
     pub(crate) fn check(&self) -> Result<(), SpecError> {
-        let refuse = |key, cause: String, cure: &str| Err(SpecError::new(key, cause, cure));
-        self.text.iter().try_for_each(|text| check_label("text", text))?;
-        self.color.iter().try_for_each(|color| check_color("color", color))?;
-        self.pattern.iter().try_for_each(|color| check_color("pattern", color))?;
-        match (self.vibrate_ms, self.bpm, &self.data) {
-            (Some(length), ..) if !Self::VIBRATION_MS.contains(&length) => {
-                refuse("vibrate_ms", format!("`vibrate_ms = {length}` is too long"), "use up to 5000")
-            }
-            _ if self.pattern.len() > PATTERN_COLORS => {
-                refuse("pattern", format!("the pattern has over {PATTERN_COLORS} colours"), "shorten it; it repeats")
-            }
-            (_, Some(_), _) if self.pattern.is_empty() => {
-                refuse("bpm", "`bpm` needs a pattern".into(), "give `pattern`, a list of colours")
-            }
-            (_, Some(bpm), _) if !Self::BPM.contains(&bpm) => refuse(
-                "bpm",
-                format!("`bpm = {bpm}` is out of bounds"),
-                "use 1 to 180: more than three flashes a second can cause seizures",
-            ),
-            (.., Some(data)) if is_deeper(data, DATA_DEPTH) => {
-                refuse("data", format!("`data` is nested over {DATA_DEPTH} deep"), "flatten it")
-            }
-            (.., Some(data)) if data.to_string().len() > DATA_BYTES => refuse(
-                "data",
-                format!("`data` has over {DATA_BYTES} bytes"),
-                "send the name of a file to fetch instead",
-            ),
-            _ => Ok(()),
+        check_given("text", &self.text, check_label)?;
+        check_given("color", &self.color, check_color)?;
+        for color in &self.pattern {
+            check_color("pattern", color)?;
+        }
+        if let Some(length) = self.vibrate_ms.filter(|length| !Self::VIBRATION_MS.contains(length)) {
+            refuse("vibrate_ms", format!("`vibrate_ms = {length}` is too long"), "use up to 5000")
+        } else if self.pattern.len() > PATTERN_COLORS {
+            refuse("pattern", format!("the pattern has over {PATTERN_COLORS} colours"), "shorten it; it repeats")
+        } else if self.bpm.is_some() && self.pattern.is_empty() {
+            refuse("bpm", "`bpm` needs a pattern", "give `pattern`, a list of colours")
+        } else if let Some(bpm) = self.bpm.filter(|bpm| !Self::BPM.contains(bpm)) {
+            let cure = "use 1 to 180: more than three flashes a second can cause seizures";
+            refuse("bpm", format!("`bpm = {bpm}` is out of bounds"), cure)
+        } else if self.data.as_ref().is_some_and(|data| is_deeper(data, DATA_DEPTH)) {
+            refuse("data", format!("`data` is nested over {DATA_DEPTH} deep"), "flatten it")
+        } else if self.data.as_ref().is_some_and(|data| data.to_string().len() > DATA_BYTES) {
+            refuse("data", format!("`data` has over {DATA_BYTES} bytes"), "send the name of a file to fetch instead")
+        } else {
+            Ok(())
         }
     }
 }

@@ -3,6 +3,7 @@
 use sage_aggregation::{Action, quoted};
 
 use super::App;
+use super::fields::CURLY_QUOTES;
 
 impl App {
     /// A warning, with its cure on a second line, for each list of choices that looks mistyped and for the first question that is
@@ -11,47 +12,46 @@ impl App {
         self.actions().filter_map(doubt).chain(self.repeated_question()).collect()
     }
 
-    /// Votes belong to names, and those of two such questions depend on their order.
+    /// Votes belong to names, and the default names of two equal questions depend on their order.
     fn repeated_question(&self) -> Option<String> {
-        let first = |name: &str| self.question(name.strip_suffix(" (2)")?);
-        let question = self.scenes().iter().filter(|scene| scene.question).find_map(|scene| first(&scene.name))?;
-        let cause =
-            format!("the question {} is asked twice, and moving one would swap their votes", quoted(&question.name));
+        let mut questions = self.scenes().iter().filter(|scene| scene.question);
+        let name = quoted(&questions.find_map(|second| self.question(second.name.strip_suffix(" (2)")?))?.name);
+        let cause = format!("the question {name} is asked twice, and moving one would swap their votes");
         Some(format!("{cause}\n  give each of them a `name`"))
     }
 }
 
 fn doubt(action: &Action) -> Option<String> {
-    let (choices, name) = (action.spec().choices.as_deref()?, quoted(action.name()));
-    let list =
-        |choices: Vec<&str>| format!("choices = [{}]", Vec::from_iter(choices.into_iter().map(quoted)).join(", "));
-    let is_curly = |letter: char| "“”„‘’".contains(letter);
-    let runs_on = |choice: &&String| {
-        let mut parts = choice.split(',').map(str::trim).peekable();
-        std::iter::from_fn(|| Some((parts.next()?, *parts.peek()?)))
-            .any(|(before, after)| before.ends_with(is_curly) && after.starts_with(is_curly))
-    };
-    let split = || {
-        let parts = choices.iter().flat_map(|choice| match choices.len() == 1 || runs_on(&choice) {
-            true => choice.split([',', ';', '，', '、']).collect(),
-            false => vec![choice.as_str()],
-        });
-        Vec::from_iter(parts.map(|part| part.trim().trim_matches(is_curly)).filter(|part| !part.is_empty()))
-    };
-    let is_twin = |(index, choice): &(usize, &String)| {
-        choices[..*index].iter().any(|earlier| earlier.split_whitespace().eq(choice.split_whitespace()))
-    };
-    if let Some(choice) = choices.iter().find(runs_on) {
+    let choices = action.spec().choices.as_deref()?;
+    let name = quoted(action.name());
+    let meant = meant_choices(choices);
+    let line = format!("choices = [{}]", Vec::from_iter(meant.iter().copied().map(quoted)).join(", "));
+    if let Some(choice) = choices.iter().find(|choice| is_run_together(choice)) {
         let cause = format!("curly quotes have joined several choices of action {name} into one: {}", quoted(choice));
-        Some(format!("{cause}\n  use straight ones: {}", list(split())))
-    } else if choices.len() == 1 && split().len() > 1 {
+        return Some(format!("{cause}\n  use straight ones: {line}"));
+    } else if choices.len() == 1 && meant.len() > 1 {
         let cause = format!("action {name} has only one choice, {}", quoted(&choices[0]));
-        Some(format!("{cause}\n  for several, give each its own quotes: {}", list(split())))
-    } else {
-        let (_, twin) = choices.iter().enumerate().find(is_twin)?;
-        Some(format!(
-            "choice {} of action {name} differs from another only in spaces\n  remove it, or reword it",
-            quoted(twin)
-        ))
+        return Some(format!("{cause}\n  for several, give each its own quotes: {line}"));
     }
+    let (_, twin) = choices.iter().enumerate().find(|&(index, choice)| {
+        choices[..index].iter().any(|earlier| earlier.split_whitespace().eq(choice.split_whitespace()))
+    })?;
+    let twin = quoted(twin);
+    Some(format!("choice {twin} of action {name} differs from another only in spaces\n  remove it, or reword it"))
+}
+
+/// Whether a choice has a comma between curly quotes, as in `Yes”, “No`.
+fn is_run_together(choice: &str) -> bool {
+    let parts = || choice.split(',').map(str::trim);
+    let mut neighbours = parts().zip(parts().skip(1));
+    neighbours.any(|(before, after)| before.ends_with(CURLY_QUOTES) && after.starts_with(CURLY_QUOTES))
+}
+
+/// The choices, with those split up that look like several.
+fn meant_choices(choices: &[String]) -> Vec<&str> {
+    let parts = choices.iter().flat_map(|choice| {
+        let is_several = choices.len() == 1 || is_run_together(choice);
+        choice.split(move |letter| is_several && ",;，、".contains(letter))
+    });
+    parts.map(|part| part.trim().trim_matches(CURLY_QUOTES)).filter(|part| !part.is_empty()).collect()
 }

@@ -9,11 +9,11 @@ use sage_aggregation::{
 };
 use sage_qos::Weights;
 
-use super::check::check_count;
+use super::check::{AppError, Place, check_count, language_code, refuse};
 use super::fields::{Expected, keyword, not_whole};
 use super::files::{AppFiles, NoFiles, portable_path};
 use super::scene_draft::SceneDraft;
-use super::{App, AppAction, AppError, AppSpec, Assign, GroupSpec, Place, language, text};
+use super::{App, AppAction, AppSpec, Assign, GroupSpec, text};
 use crate::adapt::{Adaptation, Tuning};
 use crate::limits;
 
@@ -93,19 +93,11 @@ impl AppDraft {
     /// Builds the app, and reads the scripts that it names from `files`.
     pub(super) fn build_with(self, files: &dyn AppFiles) -> Result<App, AppError> {
         // The counts come first, because memory is spent on each pair of a group and an action.
-        for (key, count, limit, first_extra) in [
-            ("group", self.groups.len(), limits::GROUPS, Place::Group(limits::GROUPS)),
-            ("action", self.actions.len(), limits::ACTIONS, Place::Action(limits::ACTIONS)),
-            ("scene", self.scenes.len(), limits::SCENES, Place::Scene(limits::SCENES)),
-        ] {
-            if count > limit {
-                check_count(key, count, limit).map_err(first_extra.blame())?;
-            }
-        }
-        let period_ms = whole_millis("period_ms", self.period, AppSpec::PERIODS_MS)
-            .map_err(Place::Top.blame())?
-            .unwrap_or(AppSpec::DEFAULT_PERIOD_MS);
-        let default_ttl = period_ms.saturating_mul(5).max(1000);
+        check_count("group", self.groups.len(), limits::GROUPS).map_err(Place::Group(limits::GROUPS).blame())?;
+        check_count("action", self.actions.len(), limits::ACTIONS).map_err(Place::Action(limits::ACTIONS).blame())?;
+        check_count("scene", self.scenes.len(), limits::SCENES).map_err(Place::Scene(limits::SCENES).blame())?;
+        let period_ms = whole_millis("period_ms", self.period, AppSpec::PERIODS_MS).map_err(Place::Top.blame())?;
+        let period_ms = period_ms.unwrap_or(AppSpec::DEFAULT_PERIOD_MS);
         let qos = weights(self.qos).map_err(Place::AppQos.blame())?.unwrap_or_default();
 
         let mut groups = Vec::new();
@@ -116,27 +108,29 @@ impl AppDraft {
         if groups.is_empty() {
             groups.push(GroupSpec { name: "all".into(), qos, label: None, color: None });
         }
-        let mut actions: Vec<AppAction> = (self.actions.into_iter().enumerate())
-            .map(|(index, action)| {
-                action.build(&groups, period_ms, default_ttl, files).map_err(Place::Action(index).blame())
-            })
-            .collect::<Result<_, _>>()?;
-        let names = Vec::from_iter(actions.iter().map(|entry| entry.action.name().to_owned()));
-        let (mut scenes, mut taken) = (Vec::new(), self.scenes.iter().filter_map(|scene| scene.name.clone()).collect());
+        let mut actions = Vec::new();
+        for (index, draft) in self.actions.into_iter().enumerate() {
+            actions.push(draft.build(&groups, period_ms, files).map_err(Place::Action(index).blame())?);
+        }
+        let action_names = Vec::from_iter(actions.iter().map(|entry| entry.action.name().to_owned()));
+        let mut scene_names = self.scenes.iter().filter_map(|scene| scene.name.clone()).collect();
+        let mut scenes = Vec::new();
         for (index, draft) in self.scenes.into_iter().enumerate() {
-            let (scene, question) = draft.build(&mut taken, &names).map_err(Place::Scene(index).blame())?;
-            let question = question.map(|question| question.build(&groups, period_ms, default_ttl, files));
-            actions.extend(question.transpose().map_err(Place::Scene(index).blame())?);
+            let place = Place::Scene(index);
+            let (scene, question) = draft.build(&mut scene_names, &action_names).map_err(place.blame())?;
+            if let Some(question) = question {
+                actions.push(question.build(&groups, period_ms, files).map_err(place.blame())?);
+            }
             scenes.push(scene);
         }
-        let language = self.language.as_deref().map(language::code).transpose().map_err(Place::Top.blame())?;
+        let language = self.language.as_deref().map(language_code).transpose().map_err(Place::Top.blame())?;
         let longest_ttl = actions.iter().filter_map(|entry| entry.action.spec().ttl_ms).max();
         App::try_from(AppSpec {
             name: self.name,
             title: self.title,
             language: language.map(Into::into),
             period_ms,
-            presence_ms: self.presence_ms.unwrap_or(longest_ttl.unwrap_or(default_ttl).max(5000)),
+            presence_ms: self.presence_ms.unwrap_or(longest_ttl.unwrap_or(default_ttl_ms(period_ms)).max(5000)),
             max_clients: self.max_clients,
             max_clients_per_address: self.max_clients_per_address,
             max_children: self.max_children.unwrap_or(8),
@@ -154,18 +148,13 @@ impl AppDraft {
 }
 
 impl ActionDraft {
-    fn build(
-        self,
-        groups: &[GroupSpec],
-        period_ms: u32,
-        default_ttl: u32,
-        files: &dyn AppFiles,
-    ) -> Result<AppAction, SpecError> {
+    fn build(self, groups: &[GroupSpec], period_ms: u32, files: &dyn AppFiles) -> Result<AppAction, SpecError> {
         let mut spec = self.spec.clone();
         spec.colors = spec.colors.map(|colors| colors.into_iter().map(hex_color).collect());
-        let scripted = (self.script.is_some() || self.algorithm.is_some()).then_some(AggregateKind::Script);
-        let named = self.aggregate.as_deref().map(|word| keyword("aggregate", word, AggregateKind::WORDS));
-        let aggregate = named.transpose()?.or(scripted);
+        let aggregate = match &self.aggregate {
+            Some(word) => Some(keyword("aggregate", word, AggregateKind::WORDS)?),
+            None => (self.script.is_some() || self.algorithm.is_some()).then_some(AggregateKind::Script),
+        };
         spec.kind = self.kind.unwrap_or(match aggregate {
             Some(AggregateKind::Count | AggregateKind::Quorum) => Kind::Discrete,
             None | Some(AggregateKind::Script) if spec.choices.is_none() && spec.range.is_none() => Kind::Discrete,
@@ -180,53 +169,66 @@ impl ActionDraft {
         Expected::PAIR.require("range", spec.range.iter().flatten().all(|end| end.is_finite()))?;
         Expected::NUMBER.require("granularity", spec.granularity.is_none_or(f64::is_finite))?;
         spec.rest = self.rest.as_ref().map(rest).transpose()?.unwrap_or_default();
-        spec.ttl_ms = whole_millis("ttl_ms", self.ttl, AppSpec::lifetimes_ms(period_ms))?
-            .or((spec.kind == Kind::Continuous).then_some(default_ttl));
+        let default_ttl = (spec.kind == Kind::Continuous).then_some(default_ttl_ms(period_ms));
+        spec.ttl_ms = whole_millis("ttl_ms", self.ttl, AppSpec::lifetimes_ms(period_ms))?.or(default_ttl);
         Expected::NUMBER.require("quorum", spec.quorum.is_none_or(f64::is_finite))?;
 
-        let (action, script) = (Action::new(spec)?, self.compile_script(files)?);
+        let action = Action::new(spec)?;
+        let script = self.compile_script(files)?;
         let mut groups = self.groups.unwrap_or_else(|| groups.iter().map(|group| group.name.clone()).collect());
-        let mut seen = BTreeSet::new();
-        groups.retain(|group| seen.insert(group.clone()));
+        remove_repeats(&mut groups);
         Ok(AppAction { action, groups, script, algorithm: self.algorithm })
     }
 
     fn compile_script(&self, files: &dyn AppFiles) -> Result<Option<Script>, SpecError> {
         let Some(given) = self.script.clone() else {
-            let cure = "remove it: it is only for a `script`";
-            let unused = |_| Err(SpecError::new("operations", "`operations` has no effect", cure));
-            return self.operations.map_or(Ok(None), unused);
+            if self.operations.is_some() {
+                return refuse("operations", "`operations` has no effect", "remove it: it is only for a `script`");
+            }
+            return Ok(None);
         };
         let operations = self.operations.unwrap_or(ScriptSpec::DEFAULT_OPERATIONS);
         let spec = if given.contains('{') {
             ScriptSpec { file: files.app_file_name(), line: self.script_line.unwrap_or(1), operations, source: given }
         } else {
-            let cure = "give a file beside the app file, or the script itself in '''triple quotes'''";
-            let (name, refuse) = (quoted(&given), |cause: String| SpecError::new("script", cause, cure));
-            let bytes =
-                files.read(&portable_path(&given)).map_err(|cause| refuse(format!("cannot read {name}: {cause}")))?;
-            let source = text::decode(&bytes)
-                .map_err(|error| refuse(format!("{name}, line {}: {}", error.line, error.cause)))?;
-            ScriptSpec { file: given, line: 1, operations, source }
+            ScriptSpec { source: read_script(&given, files)?, file: given, line: 1, operations }
         };
         Script::new(spec).map(Some)
     }
 }
 
+fn read_script(file: &str, files: &dyn AppFiles) -> Result<String, SpecError> {
+    let cause = match files.read(&portable_path(file)).map(|bytes| text::decode(&bytes)) {
+        Ok(Ok(source)) => return Ok(source),
+        Ok(Err(error)) => format!("{}, line {}: {}", quoted(file), error.line, error.cause),
+        Err(cause) => format!("cannot read {}: {cause}", quoted(file)),
+    };
+    refuse("script", cause, "give a file beside the app file, or the script itself in '''triple quotes'''")
+}
+
+fn default_ttl_ms(period_ms: u32) -> u32 {
+    period_ms.saturating_mul(5).max(1000)
+}
+
+/// The milliseconds of a duration. The caller checks their `bounds`, which are for the message if they overflow.
 fn whole_millis(
     key: &'static str,
-    duration: Option<Duration>,
+    time: Option<Duration>,
     bounds: RangeInclusive<u32>,
 ) -> Result<Option<u32>, SpecError> {
-    let too_long = |_| not_whole(key, bounds);
-    duration.map(|duration| duration.as_millis().try_into().map_err(too_long)).transpose()
+    time.map(|time| time.as_millis().try_into().map_err(|_| not_whole(key, bounds))).transpose()
+}
+
+pub(super) fn remove_repeats(names: &mut Vec<String>) {
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
 }
 
 /// A colour that CSS knows, as `#rrggbb`. Anything else stays as it is, for the app's check to refuse.
-pub(crate) fn hex_color(given: String) -> String {
-    match csscolorparser::parse(&given.replace(' ', "")).ok().filter(|_| check_color("", &given).is_err()) {
-        Some(color) => color.to_rgba8()[..3].iter().fold("#".into(), |hex, byte| format!("{hex}{byte:02x}")),
-        None => given,
+pub(super) fn hex_color(given: String) -> String {
+    match csscolorparser::parse(&given.replace(' ', "")).map(|color| color.to_rgba8()) {
+        Ok([red, green, blue, _]) if check_color("", &given).is_err() => format!("#{red:02x}{green:02x}{blue:02x}"),
+        _ => given,
     }
 }
 
@@ -241,11 +243,10 @@ fn rest(given: &Datum) -> Result<Datum, SpecError> {
 
 fn weights(given: Option<[f64; 3]>) -> Result<Option<Weights>, SpecError> {
     let Some(given @ [efficiency, reliability, availability]) = given else { return Ok(None) };
-    let mut keyed = QOS_KEYS.into_iter().zip(given);
-    keyed.clone().try_for_each(|(key, weight)| Expected::NUMBER.require(key, weight.is_finite()))?;
-    let at_fault = keyed.find(|&(_, weight)| weight < 0.0).map_or("", |(key, _)| key);
+    for (key, weight) in QOS_KEYS.into_iter().zip(given) {
+        Expected::NUMBER.require(key, weight.is_finite())?;
+    }
+    let at_fault = given.iter().position(|&weight| weight < 0.0).map_or("", |index| QOS_KEYS[index]);
     let cure = "give `efficiency`, `reliability` and `availability` their proportions, such as 5, 2 and 3";
-    Weights::new(efficiency, reliability, availability)
-        .map(Some)
-        .map_err(|error| SpecError::new(at_fault, error.to_string(), cure))
+    Weights::new(efficiency, reliability, availability).map(Some).or_else(|why| refuse(at_fault, why.to_string(), cure))
 }

@@ -11,6 +11,8 @@ use super::FileError;
 
 type Item<'a> = Spanned<DeValue<'a>>;
 
+pub(super) const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
+
 /// Words that people use for a key, and the keys that they may mean, likeliest first.
 const SYNONYMS: &[(&[&str], &[&str])] = &[
     (&["prompt", "text"], &["question"]),
@@ -69,25 +71,21 @@ impl Expected {
 /// Parses a whole file.
 pub fn parse(text: &str) -> Result<DeTable<'_>, FileError> {
     DeTable::parse(text).map(Spanned::into_inner).map_err(|error| {
-        let mut fault = FileError::at(text, error.span().map_or(0, |span| span.start), error.message(), "");
+        let fault = FileError::at(text, error.span().map_or(0, |span| span.start), error.message(), "");
         let line = text.lines().nth(fault.line - 1).unwrap_or_default();
-        fault.cure = if line.contains(['“', '”', '‘', '’', '„']) {
+        let cure = if line.contains(CURLY_QUOTES) {
             "replace the curly quotes with straight ones (\")"
         } else if line.contains('\u{a0}') {
             "replace the no-break spaces on this line with plain ones"
-        } else if let Some((key, number, unit)) = number_with_unit(line) {
-            let scale = if key.ends_with("_ms") && ["s", "sec", "seconds"].contains(&unit) { 1000.0 } else { 1.0 };
-            let meant = if unit == "%" { number / 100.0 } else { number * scale };
-            fault.cause = format!("a number cannot have the unit {}", quoted(unit));
-            fault.cure = format!("write `{key} = {meant}`");
-            return fault;
+        } else if let Some((unit, meant)) = without_unit(line) {
+            let cause = format!("a number cannot have the unit {}", quoted(unit));
+            return FileError { cause, cure: format!("write `{meant}`"), ..fault };
         } else if fault.cause.contains("duplicate") {
             "give each key once; start each further table of a kind with its name in double brackets, like `[[action]]`"
         } else {
             "write one `key = value` a line: text in \"quotes\", numbers like 0.5, lists in [brackets]"
-        }
-        .into();
-        fault
+        };
+        FileError { cure: cure.into(), ..fault }
     })
 }
 
@@ -97,14 +95,41 @@ pub(super) fn not_whole(key: &'static str, bounds: RangeInclusive<u32>) -> SpecE
     SpecError::new(key, cause, "write only its digits, with no unit")
 }
 
-/// The parts of a line like `period_ms = 200ms`.
-fn number_with_unit(line: &str) -> Option<(&str, f64, &str)> {
+/// The unit in a line like `period_ms = 2s`, and the line that was meant.
+fn without_unit(line: &str) -> Option<(&str, String)> {
     let (key, value) = line.split('#').next()?.split_once('=')?;
-    let value = value.trim();
+    let key = key.trim();
     let (number, unit) = value.split_at(value.find(|letter: char| letter.is_alphabetic() || letter == '%')?);
-    let is_key = key.trim().chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    let is_unit = ["ms", "msec", "s", "sec", "seconds", "%"].contains(&unit);
-    Some((key.trim(), number.trim().parse().ok()?, unit)).filter(|_| is_key && is_unit)
+    let number: f64 = number.trim().parse().ok()?;
+    let meant = match unit.trim() {
+        "s" | "sec" | "seconds" if key.ends_with("_ms") => number * 1000.0,
+        "s" | "sec" | "seconds" | "ms" | "msec" => number,
+        "%" => number / 100.0,
+        _ => return None,
+    };
+    let is_key = key.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    is_key.then(|| (unit.trim(), format!("{key} = {meant}")))
+}
+
+fn is_among(keys: &[&str], name: &str) -> bool {
+    keys.iter().any(|key| key.eq_ignore_ascii_case(name))
+}
+
+/// A cure for a key that is not one of a table's `known` ones. `outer` keys belong at the top of the file.
+fn cure_for_key(name: &str, known: &[&str], outer: &[&str]) -> String {
+    let synonyms = SYNONYMS.iter().filter(|(words, _)| is_among(words, name));
+    let meant = Vec::from_iter(synonyms.flat_map(|&(_, keys)| keys).copied());
+    if let Some(key) = meant.iter().find(|key| known.contains(key)) {
+        format!("did you mean `{key}`?")
+    } else if known.contains(&"pick") && is_among(&["correct", "seconds"], name) {
+        "it is for a `[[scene]]` with a `question`".into()
+    } else if is_among(outer, name) {
+        "move it to the top of the file, above the first line in [brackets]".into()
+    } else if known.contains(&"action") && (is_among(&["choices", "range"], name) || !meant.is_empty()) {
+        format!("write `{}` below a line `[[action]]`", meant.first().unwrap_or(&name))
+    } else {
+        suggest(name, known.iter().copied())
+    }
 }
 
 /// Whether two keywords differ only in letter case, and in spaces, hyphens and underscores.
@@ -127,11 +152,11 @@ pub fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> 
 
 /// The meaning of the `given` one of `words`, however it is capitalised or hyphenated.
 pub(super) fn keyword<T: Copy>(key: &'static str, given: &str, words: &[(&str, T)]) -> Result<T, SpecError> {
-    let known = words.iter().find(|(word, _)| is_same_word(word, given.trim()));
-    known.map(|&(_, meaning)| meaning).ok_or_else(|| {
-        let cure = suggest(given, words.iter().map(|(word, _)| *word));
-        SpecError::new(key, format!("`{key}` cannot be {}", quoted(given)), cure)
-    })
+    if let Some(&(_, meaning)) = words.iter().find(|(word, _)| is_same_word(word, given.trim())) {
+        return Ok(meaning);
+    }
+    let cure = suggest(given, words.iter().map(|(word, _)| *word));
+    Err(SpecError::new(key, format!("`{key}` cannot be {}", quoted(given)), cure))
 }
 
 impl<'a> Fields<'a> {
@@ -151,7 +176,6 @@ impl<'a> Fields<'a> {
 
     /// Refuses the first key that is not `known`. `outer` keys belong at the top of the file.
     pub fn allow(&self, known: &[&str], outer: &[&str]) -> Result<(), FileError> {
-        let among = |keys: &[&str], name: &str| keys.iter().any(|key| key.eq_ignore_ascii_case(name));
         let mut keys = Vec::from_iter(self.table.keys());
         keys.sort_by_key(|key| key.span().start);
         for (index, key) in keys.iter().enumerate() {
@@ -159,26 +183,9 @@ impl<'a> Fields<'a> {
             let refuse = |cause: String, cure: String| Err(FileError::at(self.text, key.span().start, cause, cure));
             if keys[..index].iter().any(|earlier| earlier.get_ref().eq_ignore_ascii_case(name)) {
                 return refuse(format!("key {} is given twice", quoted(name)), "remove one".into());
-            } else if among(known, name) {
-                continue;
+            } else if !is_among(known, name) {
+                return refuse(format!("unknown key {}", quoted(name)), cure_for_key(name, known, outer));
             }
-            let meant = SYNONYMS.iter().filter(|(words, _)| among(words, name)).flat_map(|(_, keys)| keys.iter());
-            let cure = match meant.clone().find(|key| known.contains(key)) {
-                Some(key) => format!("did you mean `{key}`?"),
-                None if known.contains(&"pick") && among(&["correct", "seconds"], name) => {
-                    "it is for a `[[scene]]` with a `question`".into()
-                }
-                None if among(outer, name) => {
-                    "move it to the top of the file, above the first line in [brackets]".into()
-                }
-                None if known.contains(&"action")
-                    && (among(&["choices", "range"], name) || meant.clone().next().is_some()) =>
-                {
-                    format!("write `{}` below a line `[[action]]`", meant.clone().next().unwrap_or(&name))
-                }
-                None => suggest(name, known.iter().copied()),
-            };
-            return refuse(format!("unknown key {}", quoted(name)), cure);
         }
         Ok(())
     }
@@ -186,15 +193,16 @@ impl<'a> Fields<'a> {
     /// The line on which the text under `key` starts. A line break after its opening quotes is not part of it.
     pub(crate) fn first_line(&self, key: &str) -> usize {
         let opening = self.get(key).and_then(|item| self.text.get(item.span().start..)).unwrap_or_default();
-        self.error(key, "", "").line
-            + usize::from(["'''\n", "\"\"\"\n"].iter().any(|quotes| opening.starts_with(quotes)))
+        let starts_below = opening.starts_with("'''\n") || opening.starts_with("\"\"\"\n");
+        self.error(key, "", "").line + usize::from(starts_below)
     }
 
     /// Refuses a file that says it is of another format.
     pub fn version(&self, known: u32) -> Result<(), FileError> {
-        let Some(version) = self.whole("version", 1..=known)?.filter(|&version| version != known) else {
+        let version = self.whole("version", 1..=known)?.unwrap_or(known);
+        if version == known {
             return Ok(());
-        };
+        }
         let cause = format!("the file is of format {version}, and this release reads {known}");
         Err(self.error("version", cause, "use a newer release of Sage"))
     }
@@ -246,25 +254,24 @@ impl<'a> Fields<'a> {
 
     /// The whole number under `key`, which must be from `low` to `high`.
     pub fn count(&self, key: &'static str, low: u32, high: u32) -> Result<Option<u32>, FileError> {
-        self.amount(key, low.into(), high.into()).and_then(|_| self.whole(key, low..=high))
+        self.amount(key, low.into(), high.into())?;
+        self.whole(key, low..=high)
     }
 
     /// The whole number under `key`. The caller checks its `bounds`; they are for the message if it is no such number.
     pub fn whole(&self, key: &'static str, bounds: RangeInclusive<u32>) -> Result<Option<u32>, FileError> {
-        let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(number);
-        let refuse = || self.locate(not_whole(key, bounds));
-        let whole = |item: &Item<'_>| number(item.get_ref()).filter(is_whole).map(|number| number as u32);
-        self.get(key).map(|item| whole(item).ok_or_else(refuse)).transpose()
+        let Some(item) = self.get(key) else { return Ok(None) };
+        whole(item.get_ref()).map(Some).ok_or_else(|| self.locate(not_whole(key, bounds)))
     }
 
     /// The whole numbers under `key`, each of which must be from `low` to `high`.
     pub fn counts(&self, key: &str, low: u32, high: u32) -> Result<Option<Vec<u32>>, FileError> {
-        let fits = |number: &f64| number.fract() == 0.0 && (f64::from(low)..=f64::from(high)).contains(number);
-        let refuse =
-            || self.error(key, format!("`{key}` must be a list of whole numbers"), format!("use {low} to {high}"));
-        let numbers = |item: &Item<'_>| list(item.get_ref(), number).filter(|numbers| numbers.iter().all(fits));
-        let counts = |numbers: Vec<f64>| numbers.into_iter().map(|number| number as u32).collect();
-        self.get(key).map(|item| numbers(item).map(counts).ok_or_else(refuse)).transpose()
+        let Some(item) = self.get(key) else { return Ok(None) };
+        let cause = format!("`{key}` must be a list of whole numbers");
+        match list(item.get_ref(), whole) {
+            Some(counts) if counts.iter().all(|count| (low..=high).contains(count)) => Ok(Some(counts)),
+            _ => Err(self.error(key, cause, format!("use {low} to {high}"))),
+        }
     }
 
     /// The two numbers under `key`.
@@ -274,10 +281,11 @@ impl<'a> Fields<'a> {
 
     /// The value under `key`, of an action that has choices or of one that has not.
     pub(crate) fn datum(&self, key: &str, is_choice: bool) -> Result<Option<Datum>, FileError> {
-        self.read(key, Expected::DATUM, |value| match is_choice {
-            true => text(value).map(Datum::Text).or(list(value, text).map(Datum::Choices)),
-            false => (number(value).map(Datum::Number).or(value.as_str().map(Datum::from)))
-                .or(list(value, number).map(Datum::List)),
+        self.read(key, Expected::DATUM, |value| match value {
+            DeValue::Array(_) if is_choice => list(value, text).map(Datum::Choices),
+            DeValue::Array(_) => list(value, number).map(Datum::List),
+            _ if is_choice => text(value).map(Datum::Text),
+            _ => number(value).map(Datum::Number).or(value.as_str().map(Datum::from)),
         })
     }
 
@@ -298,11 +306,13 @@ impl<'a> Fields<'a> {
 
     /// The tables under `[[key]]`. A single `[key]` can only mean one of them.
     pub fn tables(&self, key: &str) -> Result<Vec<Self>, FileError> {
-        let items = match self.get(key) {
-            None => &[],
-            Some(item) => item.get_ref().as_array().map_or(std::slice::from_ref(item), |items| items),
-        };
+        let Some(item) = self.get(key) else { return Ok(Vec::new()) };
+        let items = item.get_ref().as_array().map_or(std::slice::from_ref(item), |items| items);
         items.iter().map(|item| self.nested(item, key, &format!("[[{key}]]"))).collect()
+    }
+
+    pub(super) fn nth_table(&self, key: &str, index: usize) -> Option<Self> {
+        self.tables(key).ok()?.get(index).copied()
     }
 
     fn nested(&self, item: &'a Item<'a>, key: &str, header: &str) -> Result<Self, FileError> {
@@ -320,8 +330,8 @@ impl<'a> Fields<'a> {
         expected: Expected,
         read: impl Fn(&DeValue<'_>) -> Option<T>,
     ) -> Result<Option<T>, FileError> {
-        let refuse = || self.error(key, expected.cause(key), expected.cure);
-        self.get(key).map(|item| read(item.get_ref()).ok_or_else(refuse)).transpose()
+        let Some(item) = self.get(key) else { return Ok(None) };
+        read(item.get_ref()).map(Some).ok_or_else(|| self.error(key, expected.cause(key), expected.cure))
     }
 }
 
@@ -341,6 +351,11 @@ fn number(value: &DeValue<'_>) -> Option<f64> {
         DeValue::String(digits) => digits.trim().parse().ok().filter(|number: &f64| number.is_finite()),
         _ => None,
     }
+}
+
+fn whole(value: &DeValue<'_>) -> Option<u32> {
+    let number = number(value)?;
+    (number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(&number)).then_some(number as u32)
 }
 
 fn json(value: &DeValue<'_>) -> Option<Json> {

@@ -6,7 +6,6 @@ mod doubts;
 mod draft;
 pub(crate) mod fields;
 mod files;
-mod language;
 mod outline;
 mod reader;
 mod scene;
@@ -17,12 +16,12 @@ mod translate;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use sage_aggregation::{Action, ActionSpec, GroupFrame, Kind, Script, Situation, SpecError, Summary};
+use sage_aggregation::{Action, ActionSpec, GroupFrame, Kind, Script, Situation, Summary};
 use sage_qos::Weights;
 use serde::{Deserialize, Serialize};
 
+use self::check::AppError;
 pub use self::cue::Cue;
-pub(crate) use self::draft::hex_color;
 pub use self::draft::{ActionDraft, AppDraft, GroupDraft};
 pub use self::files::{AppFiles, NoFiles, portable_path};
 pub use self::outline::{GroupLook, GroupOutline, Outline, SceneOutline};
@@ -42,6 +41,7 @@ pub struct App {
     action_scenes: BTreeMap<String, BTreeSet<String>>,
 }
 
+/// An app as it is published and stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AppSpec {
     pub name: String,
@@ -113,34 +113,8 @@ pub(crate) struct Group {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ActionId {
     pub group: u8,
-    /// Among all the group's actions.
+    /// The index among all the group's actions.
     pub action: u8,
-}
-
-/// The table of the app file that an error is in.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Place {
-    Top,
-    AppQos,
-    Group(usize),
-    GroupQos(usize),
-    Action(usize),
-    Scene(usize),
-    /// A scene's index, and that of one of its cues.
-    SceneCue(usize, usize),
-}
-
-impl Place {
-    fn blame(self) -> impl FnOnce(SpecError) -> AppError {
-        move |error| AppError { place: self, error }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{error}")]
-pub(crate) struct AppError {
-    place: Place,
-    error: SpecError,
 }
 
 impl App {
@@ -176,7 +150,7 @@ impl App {
 
     /// The names of the app's ballots. A name that several groups have may come more than once.
     pub fn ballots(&self) -> impl Iterator<Item = &str> {
-        self.spec.actions.iter().filter(|entry| entry.action.kind() == Kind::Ballot).map(|entry| entry.action.name())
+        self.actions().filter(|action| action.kind() == Kind::Ballot).map(Action::name)
     }
 
     /// The action of this name in the group of this name.
@@ -186,8 +160,10 @@ impl App {
 
     /// A copy of the app with no join code, no tickets and no correct answers.
     pub fn without_secrets(&self) -> Self {
-        let app = self.without_answers();
-        Self { spec: AppSpec { join_code: None, tickets: None, ..app.spec }, ..app }
+        let mut app = self.without_answers();
+        app.spec.join_code = None;
+        app.spec.tickets = None;
+        app
     }
 
     /// The QoS weights of each group.
@@ -211,9 +187,9 @@ impl App {
 
     /// Whether batches, reports and requests to the host mean the same in this app and in `other`.
     pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
-        let alike = |(a, b): (&Group, &Group)| (&a.name, &a.actions) == (&b.name, &b.actions);
-        (self.spec.period_ms, self.groups.len()) == (other.spec.period_ms, other.groups.len())
-            && self.groups.iter().zip(&other.groups).all(alike)
+        self.spec.period_ms == other.spec.period_ms
+            && self.groups.len() == other.groups.len()
+            && self.groups.iter().zip(&other.groups).all(|(a, b)| a.name == b.name && a.actions == b.actions)
     }
 
     pub(crate) fn needs_code(&self) -> bool {
@@ -221,11 +197,7 @@ impl App {
     }
 
     pub(crate) fn looks(&self) -> impl Iterator<Item = GroupLook> {
-        self.spec.groups.iter().map(|group| GroupLook {
-            name: group.name.clone(),
-            label: group.label.clone(),
-            color: group.color.clone(),
-        })
+        self.spec.groups.iter().cloned().map(|GroupSpec { name, label, color, .. }| GroupLook { name, label, color })
     }
 
     pub(crate) fn spec(&self) -> &AppSpec {
@@ -244,7 +216,8 @@ impl App {
     pub(crate) fn current_specs(&self, group: &Group, scene: Option<&str>) -> Vec<ActionSpec> {
         let current = group.actions.iter().filter(|action| self.is_current(scene, action.name()));
         let mut specs = Vec::from_iter(current.map(|action| action.spec().clone()));
-        specs.sort_by_key(|spec| Some(spec.name.as_str()) != scene || self.question(&spec.name).is_none());
+        let question = scene.and_then(|scene| self.question(scene));
+        specs.sort_by_key(|spec| question.is_none_or(|question| question.name != spec.name));
         specs
     }
 
@@ -262,6 +235,18 @@ impl App {
 }
 
 impl Group {
+    fn new(spec: &GroupSpec, all_actions: &[AppAction]) -> Self {
+        let own = all_actions.iter().filter(|entry| entry.groups.contains(&spec.name));
+        let continuous = own.clone().filter(|entry| entry.action.kind() == Kind::Continuous);
+        Self {
+            name: spec.name.clone(),
+            weights: spec.qos,
+            actions: own.map(|entry| entry.action.clone()).collect(),
+            continuous: continuous.clone().map(|entry| entry.action.clone()).collect(),
+            scripts: continuous.map(|entry| entry.script.clone()).collect(),
+        }
+    }
+
     /// Whether holders run a script on the group's values.
     pub fn folds_by_script(&self) -> bool {
         self.scripts.iter().flatten().any(|script| script.folds())
@@ -289,37 +274,15 @@ impl TryFrom<AppSpec> for App {
 
     /// Checks an app, whether it comes from a draft or from the network.
     fn try_from(spec: AppSpec) -> Result<Self, AppError> {
-        spec.check_top().map_err(Place::Top.blame())?;
-        for index in 0..spec.groups.len() {
-            spec.check_group(index).map_err(Place::Group(index).blame())?;
-        }
-        let mut frame_bytes = 0;
-        for (index, entry) in spec.actions.iter().enumerate() {
-            let is_asked = |scene: &Scene| scene.question && scene.name == entry.action.name();
-            match spec.scenes.iter().position(is_asked).filter(|_| index >= spec.own_actions()) {
-                // A frame has one question at most.
-                Some(scene) => spec.check_action(index, &mut { frame_bytes }).map_err(Place::Scene(scene).blame())?,
-                None => spec.check_action(index, &mut frame_bytes).map_err(Place::Action(index).blame())?,
-            }
-        }
+        spec.check()?;
         let mut action_scenes = BTreeMap::<_, BTreeSet<_>>::new();
-        for (index, scene) in spec.scenes.iter().enumerate() {
-            spec.check_scene(index).map_err(Place::Scene(index).blame())?;
-            for (place, cue) in scene.cues.iter().enumerate() {
-                spec.check_scene_cue(cue, &scene.cues[..place]).map_err(Place::SceneCue(index, place).blame())?;
-            }
+        for scene in &spec.scenes {
             for action in &scene.actions {
                 action_scenes.entry(action.clone()).or_default().insert(scene.name.clone());
             }
         }
-        let group = |group: &GroupSpec| {
-            let own = spec.actions.iter().filter(|entry| entry.groups.contains(&group.name));
-            let actions: Vec<Action> = own.clone().map(|entry| entry.action.clone()).collect();
-            let held = own.filter(|entry| entry.action.kind() == Kind::Continuous);
-            let (continuous, scripts) = held.map(|entry| (entry.action.clone(), entry.script.clone())).unzip();
-            Group { name: group.name.clone(), weights: group.qos, actions, continuous, scripts }
-        };
-        Ok(Self { groups: spec.groups.iter().map(group).collect(), spec, action_scenes })
+        let groups = spec.groups.iter().map(|group| Group::new(group, &spec.actions)).collect();
+        Ok(Self { spec, groups, action_scenes })
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Outline {
     pub period_ms: u32,
     /// Whether sources must present a code.
     pub needs_code: bool,
-    /// Whether that code is a ticket.
+    /// Whether the code is a ticket.
     pub needs_ticket: bool,
     /// The app's groups.
     pub groups: Vec<GroupOutline>,
@@ -36,7 +36,7 @@ pub struct Outline {
 pub struct GroupLook {
     /// What sources and frames call the group.
     pub name: String,
-    /// Shown instead of the name.
+    /// The text that pages show instead of the name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// The colour, as `#rgb` or `#rrggbb`.
@@ -93,6 +93,7 @@ impl App {
 
     pub(crate) fn scene_outline(&self, index: usize) -> SceneOutline {
         let Scene { name, label, question, seconds, leaderboard, actions, .. } = &self.scenes()[index];
+        let is_pause = label.is_some() && actions.is_empty();
         SceneOutline {
             name: name.clone(),
             number: index + 1,
@@ -101,8 +102,7 @@ impl App {
             question: self.ballot(name).filter(|_| *question).and_then(|ballot| ballot.spec().label.clone()),
             seconds: *seconds,
             leaderboard: *leaderboard,
-            own_screen: self.spec.own_actions() == 0
-                || !(*question || *leaderboard || (label.is_some() && actions.is_empty())),
+            own_screen: self.spec.own_actions() == 0 || !(*question || *leaderboard || is_pause),
         }
     }
 

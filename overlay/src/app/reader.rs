@@ -2,16 +2,16 @@
 
 use std::ops::RangeInclusive;
 
-use sage_aggregation::{Control, Kind, MAX_AXES, MAX_CHOICES, MAX_WINDOW_MS, ScriptSpec, Tilt, Values};
+use sage_aggregation::{ActionSpec, Control, Kind, MAX_AXES, MAX_CHOICES, MAX_WINDOW_MS, ScriptSpec, Tilt, Values};
 
+use super::check::{AppError, Place};
 use super::draft::{ActionDraft, AppDraft, GroupDraft, QOS_KEYS};
 use super::fields::{self, Fields};
 use super::files::{AppFiles, NoFiles};
 use super::scene::SceneCue;
 use super::scene_draft::SceneDraft;
-use super::{App, AppError, AppSpec, Assign, FileError, Place, Scene, text};
+use super::{App, AppSpec, Assign, Cue, FileError, Scene, text};
 use crate::adapt::{Adaptation, Tuning};
-use crate::app::Cue;
 use crate::{limits, millis};
 
 /// The format that this release reads. A file without `version` is of format 1.
@@ -97,50 +97,47 @@ impl App {
         host_keys: HostKeys,
         read_host_keys: impl FnOnce(Fields<'_>, &Self) -> Result<T, FileError>,
     ) -> Result<(Self, T), FileError> {
-        let (text, top_keys) = (text::decode(contents)?, host_keys.top_keys());
+        let text = text::decode(contents)?;
         let table = fields::parse(&text)?;
         let top = Fields::top(&text, &table);
+        let top_keys = host_keys.top_keys();
         top.version(VERSION)?;
         top.allow(&top_keys, &[])?;
-        let (groups, actions, scenes) = (top.tables("group")?, top.tables("action")?, top.tables("scene")?);
-        let app = match read_app(top, [&groups, &actions, &scenes], &top_keys)?.build_with(files) {
-            Ok(app) => app,
-            Err(AppError { place, error }) => {
-                let table = match place {
-                    Place::Top => None,
-                    Place::AppQos => top.table("qos")?,
-                    Place::Group(index) => groups.get(index).copied(),
-                    Place::GroupQos(index) => groups[index].table("qos")?,
-                    Place::Action(index) => Some(actions[index]),
-                    Place::Scene(index) => Some(scenes[index]),
-                    Place::SceneCue(index, cue) => Some(scenes[index].tables("cue")?[cue]),
-                };
-                return Err(table.unwrap_or(top).locate(error));
-            }
-        };
-        read_host_keys(top, &app).map(|own| (app, own))
+        match read_app(top, &top_keys)?.build_with(files) {
+            Ok(app) => read_host_keys(top, &app).map(|own| (app, own)),
+            Err(AppError { place, error }) => Err(table_at(top, place).unwrap_or(top).locate(error)),
+        }
     }
 }
 
-fn read_app(
-    top: Fields<'_>,
-    [groups, actions, scenes]: [&[Fields<'_>]; 3],
-    top_keys: &[&str],
-) -> Result<AppDraft, FileError> {
+fn table_at(top: Fields<'_>, place: Place) -> Option<Fields<'_>> {
+    match place {
+        Place::Top => Some(top),
+        Place::AppQos => top.nth_table("qos", 0),
+        Place::Group(index) => top.nth_table("group", index),
+        Place::GroupQos(index) => top.nth_table("group", index)?.nth_table("qos", 0),
+        Place::Action(index) => top.nth_table("action", index),
+        Place::Scene(index) => top.nth_table("scene", index),
+        Place::SceneCue { scene, cue } => top.nth_table("scene", scene)?.nth_table("cue", cue),
+    }
+}
+
+fn read_app(top: Fields<'_>, top_keys: &[&str]) -> Result<AppDraft, FileError> {
+    let groups = top.tables("group")?;
+    let actions = top.tables("action")?;
+    let scenes = top.tables("scene")?;
     let period_ms = top.whole("period_ms", AppSpec::PERIODS_MS)?;
     let lifetimes = AppSpec::lifetimes_ms(period_ms.unwrap_or(AppSpec::DEFAULT_PERIOD_MS));
+    let read_own_action = |&table: &Fields<'_>| {
+        table.allow(ACTION_KEYS, top_keys)?;
+        read_action(table, table.name("action")?, lifetimes.clone())
+    };
     Ok(AppDraft {
         name: top.name("app")?,
         period: period_ms.map(millis),
         qos: read_qos(top, top_keys)?,
         groups: groups.iter().map(|&group| read_group(group, top_keys)).collect::<Result<_, _>>()?,
-        actions: actions
-            .iter()
-            .map(|&action| {
-                action.allow(ACTION_KEYS, top_keys)?;
-                read_action(action, action.name("action")?, lifetimes.clone())
-            })
-            .collect::<Result<_, _>>()?,
+        actions: actions.iter().map(read_own_action).collect::<Result<_, _>>()?,
         scenes: scenes.iter().map(|&scene| read_scene(scene, lifetimes.clone(), top_keys)).collect::<Result<_, _>>()?,
         language: top.text("language")?,
         title: top.text("title")?,
@@ -189,24 +186,20 @@ fn read_group(group: Fields<'_>, top_keys: &[&str]) -> Result<GroupDraft, FileEr
 }
 
 fn read_scene(table: Fields<'_>, lifetimes: RangeInclusive<u32>, top_keys: &[&str]) -> Result<SceneDraft, FileError> {
-    let question_keys = ACTION_KEYS.iter().copied().filter(|key| !SCENE_KEYS.contains(key));
+    let mut question_keys = ACTION_KEYS.iter().copied().filter(|key| !SCENE_KEYS.contains(key));
     table.allow(&Vec::from_iter(SCENE_KEYS.iter().copied().chain(question_keys.clone())), top_keys)?;
-    let question = match (table.text("question")?, question_keys.into_iter().find(|key| table.has(key))) {
-        (None, None) => None,
-        (None, Some(key)) => {
-            let cure =
-                if table.has("label") { "write `question` in place of `label`" } else { "add `question = \"…\"`" };
-            return Err(table.error(key, format!("`{key}` needs a question"), cure));
-        }
-        (Some(_), _) if table.has("label") => {
+    let mut question = None;
+    if let Some(text) = table.text("question")? {
+        if table.has("label") {
             return Err(table.error("label", "the scene has both `question` and `label`", "remove `label`"));
         }
-        (Some(text), _) => {
-            let mut question = read_action(table, String::new(), lifetimes)?;
-            question.spec.label = Some(text);
-            Some(question)
-        }
-    };
+        let mut ballot = read_action(table, String::new(), lifetimes)?;
+        ballot.spec.label = Some(text);
+        question = Some(ballot);
+    } else if let Some(key) = question_keys.find(|key| table.has(key)) {
+        let cure = if table.has("label") { "write `question` in place of `label`" } else { "add `question = \"…\"`" };
+        return Err(table.error(key, format!("`{key}` needs a question"), cure));
+    }
     let scene = Scene {
         label: table.text("label")?,
         actions: table.texts("actions")?.unwrap_or_default(),
@@ -244,7 +237,7 @@ fn read_action(action: Fields<'_>, name: String, lifetimes: RangeInclusive<u32>)
         script: action.text("script")?,
         script_line: action.has("script").then(|| action.first_line("script") as u32),
         algorithm: action.text("algorithm")?,
-        spec: Default::default(),
+        spec: ActionSpec::default(),
     };
     let spec = &mut draft.spec;
     spec.name = name;

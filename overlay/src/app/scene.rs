@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use sage_aggregation::{Action, Datum, Kind, SpecError, check_label, check_name, quoted};
+use sage_aggregation::{Action, Datum, Kind, SpecError, check_label, quoted};
 use serde::{Deserialize, Serialize};
 
-use super::{App, AppSpec, fields};
-use crate::app::Cue;
+use super::check::{check_bounds, check_given, check_name_of, refuse};
+use super::fields::suggest;
+use super::{App, AppSpec, Cue};
 use crate::identity::hash;
 
 /// One `[[scene]]` of an app.
@@ -22,7 +23,7 @@ pub(crate) struct Scene {
     /// Whether the scene declares the ballot that has its name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub question: bool,
-    /// Only hosts have this: [`App::without_answers`] is what they publish.
+    /// Only hosts have the correct answer: [`App::without_answers`] is what they publish.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub correct: Option<Datum>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,7 +37,7 @@ pub(crate) struct Scene {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SceneCue {
-    /// None for every group that has no cue of its own.
+    /// The group that gets the cue; or else every group that has no cue of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     pub cue: Cue,
@@ -81,7 +82,7 @@ impl App {
         self.scenes().iter().find(|scene| scene.name == name)
     }
 
-    /// Whether the action with this name takes input and is in frames during `scene`. One that is in no scene always is.
+    /// Whether the action with this name takes input and is in frames during `scene`. An action in no scene always is.
     pub fn is_current(&self, scene: Option<&str>, action: &str) -> bool {
         self.action_scenes.get(action).is_none_or(|own| scene.is_some_and(|scene| own.contains(scene)))
     }
@@ -100,7 +101,8 @@ impl App {
     /// A hash of each question that has a correct answer, with that answer. Journals have these, so they can never change.
     pub(crate) fn fingerprints(&self) -> BTreeMap<String, u64> {
         let fingerprint = |scene: &Scene| {
-            let (correct, spec) = (scene.correct.as_ref()?, self.ballot(&scene.name)?.spec());
+            let correct = scene.correct.as_ref()?;
+            let spec = self.ballot(&scene.name)?.spec();
             let text = serde_json::to_vec(&(&spec.label, &spec.choices, &spec.labels, correct)).ok()?;
             Some((scene.name.clone(), hash(&[&text])))
         };
@@ -120,40 +122,32 @@ impl App {
     /// A copy of the app that may leave its hosts.
     pub(crate) fn without_answers(&self) -> Self {
         let mut app = self.clone();
-        app.spec.scenes.iter_mut().for_each(|scene| scene.correct = None);
+        for scene in &mut app.spec.scenes {
+            scene.correct = None;
+        }
         app
     }
 }
 
 impl AppSpec {
-    pub(super) fn check_scene_cue(
-        &self,
-        SceneCue { group, cue }: &SceneCue,
-        earlier: &[SceneCue],
-    ) -> Result<(), SpecError> {
-        let known = self.groups.iter().map(|group| group.name.as_str());
-        match group {
-            Some(name) if known.clone().all(|known| known != name) => Err(SpecError::new(
-                "group",
-                format!("there is no group {}", quoted(name)),
-                fields::suggest(name, known),
-            )),
-            _ if earlier.iter().any(|other| other.group == *group) => {
-                Err(SpecError::new("group", "the scene has two cues for the same phones", "give each its own `group`"))
-            }
-            _ => cue.check(),
+    pub(super) fn check_scene_cue(&self, scene: &Scene, index: usize) -> Result<(), SpecError> {
+        let SceneCue { group, cue } = &scene.cues[index];
+        if let Some(group) = group {
+            self.check_group_exists("group", group)?;
         }
+        if scene.cues[..index].iter().any(|earlier| earlier.group == *group) {
+            return refuse("group", "the scene has two cues for the same phones", "give each its own `group`");
+        }
+        cue.check()
     }
 
     pub(super) fn check_scene(&self, index: usize) -> Result<(), SpecError> {
         let scene @ Scene { name, label, actions, .. } = &self.scenes[index];
-        let refuse = |key, cause: String, cure: &str| Err(SpecError::new(key, cause, cure));
-        if let Err(fault) = check_name(name) {
-            return refuse("name", format!("the scene's name {fault}"), "use a short name on one line");
-        } else if self.scenes[..index].iter().any(|earlier| earlier.name == *name) {
+        check_name_of("scene", name)?;
+        if self.scenes[..index].iter().any(|earlier| earlier.name == *name) {
             return refuse("name", format!("there are two scenes named {}", quoted(name)), "rename one");
         }
-        label.iter().try_for_each(|label| check_label("label", label))?;
+        check_given("label", label, check_label)?;
         let is_question = |name: &str| self.scenes.iter().any(|scene| scene.question && scene.name == name);
         let known = self.actions.iter().map(|entry| entry.action.name());
         for action in actions.iter().filter(|&action| !scene.question || action != name) {
@@ -161,59 +155,53 @@ impl AppSpec {
                 let cause = format!("{} is the question of another scene", quoted(action));
                 return refuse("actions", cause, "to have a ballot in several scenes, make it an `[[action]]`");
             } else if known.clone().all(|known| known != action) {
-                let others = Vec::from_iter(known.filter(|&known| !is_question(known)));
-                let cure = match others.is_empty() {
-                    true => "add an `[[action]]` with that name".into(),
-                    false => fields::suggest(action, others.into_iter()),
-                };
-                return refuse("actions", format!("there is no action {}", quoted(action)), &cure);
+                let others = known.filter(|&known| !is_question(known));
+                let has_others = others.clone().next().is_some();
+                let cure = if has_others { &suggest(action, others) } else { "add an `[[action]]` with that name" };
+                return refuse("actions", format!("there is no action {}", quoted(action)), cure);
             }
         }
-        let mut named = self.actions.iter().map(|entry| &entry.action).filter(|action| action.name() == name);
-        match (scene.question, named.next(), named.next()) {
-            (true, Some(question), None) if question.kind() == Kind::Ballot && actions.contains(name) => {
-                scene.check_question(question)
+        let named = self.actions.iter().map(|entry| &entry.action).filter(|action| action.name() == name);
+        match Vec::from_iter(named)[..] {
+            [ballot] if scene.question && ballot.kind() == Kind::Ballot && actions.contains(name) => {
+                check_question(scene, ballot)
             }
-            (true, ..) => refuse("name", format!("{} must name one ballot", quoted(name)), "rename the scene"),
-            _ if scene.correct.is_some() => refuse("correct", "`correct` needs a question".into(), "add `question`"),
-            _ if scene.seconds.is_some() => refuse("seconds", "`seconds` needs a question".into(), "add `question`"),
+            _ if scene.question => refuse("name", format!("{} must name one ballot", quoted(name)), "rename the scene"),
+            _ if scene.correct.is_some() => refuse("correct", "`correct` needs a question", "add `question`"),
+            _ if scene.seconds.is_some() => refuse("seconds", "`seconds` needs a question", "add `question`"),
             _ => Ok(()),
         }
     }
 }
 
-impl Scene {
-    fn check_question(&self, question: &Action) -> Result<(), SpecError> {
-        if self.leaderboard {
-            let cure = "put `leaderboard = true` in a `[[scene]]` of its own";
-            return Err(SpecError::new("leaderboard", "a scene cannot be a question and a leaderboard", cure));
-        }
-        super::check::check_bounds("seconds", self.seconds.unwrap_or(1), Self::SECONDS)?;
-        let (Some(correct), spec) = (&self.correct, question.spec()) else { return Ok(()) };
-        let refuse = |cause: String, cure: String| Err(SpecError::new("correct", cause, cure));
-        let Some(choices) = &spec.choices else {
-            let [low, high] = spec.range.unwrap_or_default();
-            let (first, last) = match correct {
-                Datum::List(ends) if ends.len() == 2 => (Some(ends[0]), Some(ends[1])),
-                other => (other.as_f64(), other.as_f64()),
-            };
-            if spec.axes == Some(1) && Some(low) <= first && first <= last && last <= Some(high) {
-                return Ok(());
-            }
-            let cure = format!("give one number from {low} to {high}, or the lowest and highest like [{low}, {high}]");
-            return refuse(format!("{correct} is no answer to this question"), cure);
+fn check_question(scene: &Scene, question: &Action) -> Result<(), SpecError> {
+    if scene.leaderboard {
+        let cure = "put `leaderboard = true` in a `[[scene]]` of its own";
+        return refuse("leaderboard", "a scene cannot be a question and a leaderboard", cure);
+    }
+    check_bounds("seconds", scene.seconds, Scene::SECONDS)?;
+    let Some(correct) = &scene.correct else { return Ok(()) };
+    let spec = question.spec();
+    let Some(choices) = &spec.choices else {
+        let [low, high] = spec.range.unwrap_or_default();
+        let is_in_range = match correct {
+            Datum::List(ends) if ends.len() == 2 => low <= ends[0] && ends[0] <= ends[1] && ends[1] <= high,
+            _ => correct.as_f64().is_some_and(|number| (low..=high).contains(&number)),
         };
-        match correct.choices().iter().find(|given| !choices.contains(given)) {
-            Some(unknown) => {
-                let cure = fields::suggest(unknown, choices.iter().map(String::as_str));
-                refuse(format!("{} is not one of the `choices`", quoted(unknown)), cure)
-            }
-            None if correct.choices().is_empty() => refuse("`correct` has no choice".into(), "give one".into()),
-            None if spec.pick.is_some() && question.read(correct).is_err() => refuse(
-                format!("nobody could answer {correct}"),
-                "list each choice once, and no more than `pick`".into(),
-            ),
-            None => Ok(()),
+        if spec.axes == Some(1) && is_in_range {
+            return Ok(());
         }
+        let cure = format!("give one number from {low} to {high}, or the lowest and highest like [{low}, {high}]");
+        return refuse("correct", format!("{correct} is no answer to this question"), cure);
+    };
+    if let Some(unknown) = correct.choices().iter().find(|given| !choices.contains(given)) {
+        let cure = suggest(unknown, choices.iter().map(String::as_str));
+        refuse("correct", format!("{} is not one of the `choices`", quoted(unknown)), cure)
+    } else if correct.choices().is_empty() {
+        refuse("correct", "`correct` has no choice", "give one")
+    } else if spec.pick.is_some() && question.read(correct).is_err() {
+        refuse("correct", format!("nobody could answer {correct}"), "list each choice once, and no more than `pick`")
+    } else {
+        Ok(())
     }
 }

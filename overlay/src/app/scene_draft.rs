@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use sage_aggregation::{Control, Kind, MAX_NAME_BYTES, SpecError, check_label};
 
-use super::draft::ActionDraft;
+use super::check::{check_given, refuse};
+use super::draft::{ActionDraft, remove_repeats};
 use super::scene::Scene;
 use crate::identity::hash;
 
@@ -18,39 +19,39 @@ pub(super) struct SceneDraft {
 }
 
 impl SceneDraft {
-    /// The scene, and its question. A default name is none of the `taken` ones, and is added to them. That of a question
-    /// is none of the app's `actions` either.
+    /// The scene, and its question. A default name is none of the `taken` ones, and is added to them. A question's default
+    /// name is none of the app's `actions` either.
     pub fn build(
         self,
         taken: &mut BTreeSet<String>,
         actions: &[String],
     ) -> Result<(Scene, Option<ActionDraft>), SpecError> {
         let Self { name, mut question, mut scene } = self;
-        let asked = question.as_ref().and_then(|question| question.spec.label.as_deref());
-        asked.iter().try_for_each(|text| check_label("question", text))?;
-        scene.label.iter().try_for_each(|label| check_label("label", label))?;
-        let fallback =
-            if scene.leaderboard { "leaderboard" } else { scene.actions.first().map_or("scene", |first| first) };
-        scene.name = name.unwrap_or_else(|| {
-            let text = asked.or(scene.label.as_deref()).unwrap_or(fallback).trim();
-            let is_free = |name: &String| !(asked.is_some() && actions.contains(name)) && taken.insert(name.clone());
-            (1..).map(|count| default_name(text, count)).find(is_free).expect("there is no end to them")
-        });
+        let asked = question.as_ref().and_then(|question| question.spec.label.clone());
+        check_given("question", &asked, check_label)?;
+        check_given("label", &scene.label, check_label)?;
+        let fallback = if scene.leaderboard { Some("leaderboard") } else { scene.actions.first().map(String::as_str) };
+        let text = asked.as_deref().or(scene.label.as_deref()).or(fallback).unwrap_or("scene").trim();
+        let is_free = |name: &String| !(taken.contains(name) || (asked.is_some() && actions.contains(name)));
+        let mut defaults = (1..).map(|count| default_name(text, count));
+        scene.name = name.or_else(|| defaults.find(is_free)).expect("there is no end to default names");
+        taken.insert(scene.name.clone());
         if let Some(ActionDraft { spec, kind, .. }) = &mut question {
-            if kind.replace(Kind::Ballot).is_some_and(|kind| kind != Kind::Ballot) {
-                return Err(SpecError::new("kind", "a question is always a ballot", "remove `kind`"));
+            if kind.is_some_and(|kind| kind != Kind::Ballot) {
+                return refuse("kind", "a question is always a ballot", "remove `kind`");
             } else if spec.choices.is_none() && spec.range.is_none() {
                 let cure = "add `choices = [\"Yes\", \"No\"]`, or `range = [0, 100]` for a number";
-                return Err(SpecError::new("question", "the question has no answers", cure));
+                return refuse("question", "the question has no answers", cure);
             }
-            let is_number = spec.range.is_some() && spec.axes.unwrap_or(1) == 1;
-            (spec.name, spec.control) = (scene.name.clone(), spec.control.or(is_number.then_some(Control::Number)));
-            scene.actions.retain(|action| *action != scene.name);
+            *kind = Some(Kind::Ballot);
+            spec.name = scene.name.clone();
+            if spec.range.is_some() && spec.axes.unwrap_or(1) == 1 {
+                spec.control.get_or_insert(Control::Number);
+            }
             scene.actions.insert(0, scene.name.clone());
             scene.question = true;
         }
-        let mut seen = BTreeSet::new();
-        scene.actions.retain(|action| seen.insert(action.clone()));
+        remove_repeats(&mut scene.actions);
         Ok((scene, question))
     }
 }
@@ -62,6 +63,5 @@ fn default_name(text: &str, count: usize) -> String {
         return format!("{text}{suffix}");
     }
     // Two long questions may differ only at their ends.
-    let end = (0..=100).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
-    format!("{}… {:08x}{suffix}", &text[..end], hash(&[text.as_bytes()]) as u32)
+    format!("{}… {:08x}{suffix}", &text[..text.floor_char_boundary(100)], hash(&[text.as_bytes()]) as u32)
 }

@@ -1,13 +1,12 @@
 //! A file's bytes as text, and places in that text.
 
-use std::fmt;
-
 use crate::limits;
 
 /// What is wrong with an app file, where, and what to do about it.
 ///
 /// It shows as `LINE:COLUMN: cause`, with the cure on a second line, ready for a file name in front.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{line}:{column}: {cause}\n  {cure}")]
 #[non_exhaustive]
 pub struct FileError {
     /// The line, from 1.
@@ -29,14 +28,6 @@ impl FileError {
     }
 }
 
-impl fmt::Display for FileError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}\n  {}", self.line, self.column, self.cause, self.cure)
-    }
-}
-
-impl std::error::Error for FileError {}
-
 /// Reads UTF-8, or the UTF-16 that Windows PowerShell writes, with any line ends.
 pub fn decode(bytes: &[u8]) -> Result<String, FileError> {
     if bytes.len() > limits::APP_FILE_BYTES {
@@ -46,9 +37,9 @@ pub fn decode(bytes: &[u8]) -> Result<String, FileError> {
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => match bytes.utf8_chunks().next() {
-            Some(chunk) if !chunk.invalid().is_empty() => return Err(undecodable(chunk.valid())),
-            chunk => chunk.map_or("", |chunk| chunk.valid()).to_owned(),
+        _ => match str::from_utf8(bytes) {
+            Ok(text) => text.to_owned(),
+            Err(error) => return Err(undecodable(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]))),
         },
     };
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))

@@ -1,9 +1,8 @@
 //! Carries what was said under an older version of an app over to an edited one, by the names of groups and actions.
 
-use sage_aggregation::{History, Kind, Slot, Update, Value};
+use sage_aggregation::{History, Kind, Slot, Value};
 
-use super::App;
-use crate::app::ActionId;
+use super::{ActionId, App};
 
 impl App {
     /// What an action and a value of the `older` version are in this one.
@@ -13,12 +12,12 @@ impl App {
         id: ActionId,
         value: Option<Value>,
     ) -> Option<(ActionId, Option<Value>)> {
-        let was = older.groups.get(usize::from(id.group))?;
-        let (group, was) = (self.group_named(&was.name)?, was.actions.get(usize::from(id.action))?);
-        let mut actions = (0..).zip(&self.groups[usize::from(group)].actions);
-        let (index, action) = actions.find(|(_, action)| (action.name(), action.kind()) == (was.name(), was.kind()))?;
-        let value = value.map(|value| action.read(&was.write(value))).transpose().ok()?.flatten();
-        Some((ActionId { group, action: index }, value))
+        let old_group = older.groups.get(usize::from(id.group))?;
+        let old = old_group.actions.get(usize::from(id.action))?;
+        let id = self.id_of(&old_group.name, old.name())?;
+        let action = self.action(id, old.kind())?;
+        let Some(value) = value else { return Some((id, None)) };
+        Some((id, action.read(&old.write(value)).ok()?))
     }
 
     /// Each group that both versions have: its index in the `older` one, and in this one.
@@ -31,19 +30,15 @@ impl App {
         let actions = (0..).zip(&older.groups[usize::from(group)].actions);
         let continuous = actions.filter(|(_, action)| action.kind() == Kind::Continuous);
         let ids: Vec<_> = continuous.map(|(action, _)| ActionId { group, action }).collect();
-        let slot_of = |id: ActionId| Slot::Action(self.groups[usize::from(id.group)].continuous_index(id.action));
         let mut translated = History::default();
         for (source, record) in history.records() {
-            for (slot, &update) in record.updates() {
-                let moved = match slot {
-                    Slot::Presence => Some((slot, update.value)),
-                    Slot::Action(index) => {
-                        self.translate(older, ids[index], update.value).map(|(id, value)| (slot_of(id), value))
-                    }
-                };
-                if let Some((slot, value)) = moved {
-                    translated.record(source).apply(slot, Update { value, ..update });
+            for (mut slot, &(mut update)) in record.updates() {
+                if let Slot::Action(index) = slot {
+                    let Some((id, value)) = self.translate(older, ids[index], update.value) else { continue };
+                    slot = Slot::Action(self.groups[usize::from(id.group)].continuous_index(id.action));
+                    update.value = value;
                 }
+                translated.record(source).apply(slot, update);
             }
         }
         translated

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Two generations: when the young one is full, the old one goes. At least the last
-/// `KEPT` keys used are always there.
+/// A map that always has the last `KEPT` keys used. It has two generations: when the young one is full, the old one goes.
 #[derive(Debug)]
 pub(crate) struct RecentMap<K, V, const KEPT: usize = { crate::limits::REMEMBERED }> {
     young: BTreeMap<K, V>,
@@ -12,7 +11,7 @@ pub(crate) struct RecentMap<K, V, const KEPT: usize = { crate::limits::REMEMBERE
 
 impl<K: Ord, V, const KEPT: usize> RecentMap<K, V, KEPT> {
     pub fn contains(&self, key: &K) -> bool {
-        self.young.contains_key(key) || self.old.contains_key(key)
+        self.get(key).is_some()
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {

@@ -7,22 +7,23 @@ use sage_aggregation::Time;
 /// A token bucket, kept as the time at which it will be full again.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TokenBucket {
-    /// `cost` and `burst` are microseconds in 32 bits, because each session has three buckets.
-    cost: u32,
-    burst: u32,
+    /// The time that one token takes to come back. Both spans have 32 bits, because each session has three buckets.
+    cost_micros: u32,
+    /// How long before it is full the bucket has a token.
+    burst_micros: u32,
     full_at: Time,
 }
 
 impl TokenBucket {
     /// One token every `cost`, and up to `burst` at once.
     pub fn new(cost: Duration, burst: u32) -> Self {
-        let cost = cost.as_micros() as u32;
-        Self { cost, burst: cost * (burst - 1), full_at: Time::LONG_AGO }
+        let cost_micros = cost.as_micros() as u32;
+        Self { cost_micros, burst_micros: cost_micros * (burst - 1), full_at: Time::LONG_AGO }
     }
 
     /// When the next token can be taken.
     pub fn next(&self) -> Time {
-        Time::from_micros(self.full_at.micros().saturating_sub(self.burst.into()))
+        Time::from_micros(self.full_at.micros().saturating_sub(self.burst_micros.into()))
     }
 
     /// Whether the bucket is as if no token had been taken.
@@ -40,7 +41,7 @@ impl TokenBucket {
     pub fn take_for(&mut self, since: Time, now: Time) -> bool {
         let allowed = self.next() <= now;
         if allowed {
-            self.full_at = Time::from_micros(self.full_at.max(since).micros().saturating_add(self.cost.into()));
+            self.full_at = Time::from_micros(self.full_at.max(since).micros().saturating_add(self.cost_micros.into()));
         }
         allowed
     }

@@ -13,7 +13,7 @@ pub struct NetworkKey([u8; 32]);
 pub(crate) type Proof = ByteArray<32>;
 
 impl NetworkKey {
-    /// Anyone who connects sees a proof, and can try guesses against it at leisure. So many rounds make each guess slow.
+    /// Anyone who connects sees a proof, and can try guesses against it at leisure. This many rounds make each guess slow.
     const ROUNDS: u32 = 100_000;
 
     /// The key for a passphrase.

@@ -15,10 +15,9 @@ const LENGTH: usize = 12;
 pub fn tickets(secret: &[u8; 32]) -> impl Iterator<Item = String> {
     (0_u64..).map(|number| {
         let bits = hash(&[b"ticket", secret, &number.to_be_bytes()]);
-        let letters = (0..LENGTH).map(|place| (place, char::from(ALPHABET[(bits >> (5 * place)) as usize % 32])));
-        letters
-            .flat_map(|(place, letter)| (place > 0 && place % 4 == 0).then_some('-').into_iter().chain([letter]))
-            .collect()
+        let letters: String =
+            (0..LENGTH).map(|place| char::from(ALPHABET[(bits >> (5 * place)) as usize % 32])).collect();
+        [&letters[..4], &letters[4..8], &letters[8..]].join("-")
     })
 }
 
@@ -37,13 +36,14 @@ pub(crate) fn normalize(typed: &str) -> String {
 pub(crate) struct TicketHashes(ByteBuf);
 
 impl TicketHashes {
+    /// The hashes of the first `count` tickets of each secret.
     pub fn of(count: Option<u32>, secrets: &[[u8; 32]]) -> Self {
         Self::new(secrets.iter().flat_map(|secret| tickets(secret).take(count.unwrap_or(0) as usize)))
     }
 
-    /// How many sets of the app's tickets fit in its settings.
+    /// How many sets of `count` tickets fit in an app's settings.
     pub fn most_secrets(count: Option<u32>) -> usize {
-        count.map_or(0, |count| 2 * limits::TICKETS / count) as usize
+        count.and_then(|count| (2 * limits::TICKETS).checked_div(count)).unwrap_or(0) as usize
     }
 
     fn new(tickets: impl Iterator<Item = String>) -> Self {
@@ -69,7 +69,8 @@ mod tests {
     fn a_ticket_is_known_however_it_is_typed() {
         let hashes = TicketHashes::new(["10AB-CDEF-GH23".to_owned()].into_iter());
         assert!(hashes.contains(&normalize(" lOab cdef–gh23\n")));
-        assert!(!hashes.contains(&normalize("10AB-CDEF-GH24")) && !hashes.contains(&normalize("10AB-CDEF-GH23-4")));
+        assert!(!hashes.contains(&normalize("10AB-CDEF-GH24")));
+        assert!(!hashes.contains(&normalize("10AB-CDEF-GH23-4")));
     }
 
     /// Tickets are on paper, so they can never change.

@@ -1,6 +1,6 @@
 //! Codes as phones' keyboards type them.
 
-/// The zero of each script that phones have a keyboard for. Unicode puts the other nine digits right after it.
+/// The zero of each script that phones have a keyboard for. Unicode puts the other nine digits right after each.
 const ZEROS: [char; 19] =
     ['٠', '۰', '߀', '०', '০', '੦', '૦', '୦', '௦', '౦', '೦', '൦', '๐', '໐', '༠', '၀', '០', '᠐', '０'];
 
