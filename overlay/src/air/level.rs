@@ -4,6 +4,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::timeouts::{CONGESTION_SLACK, LONGEST_QUEUE_SLACK};
+
+/// What a slow network adds to a time-out. Servers add it, once, to each time-out on another server's silence.
+///
+/// A packet that is lost waits in the queue again, so one part is a multiple of the `queue` that this server has lately
+/// measured. The other part comes with a congested `level`, and also covers a queue that only other servers can see. What
+/// every server must agree on, such as a source's terms, is worked out with no queue.
+pub(crate) fn slack(queue: Duration, level: Level) -> Duration {
+    let for_level = if level.is_congested() { CONGESTION_SLACK } else { Duration::ZERO };
+    (queue * 8).min(LONGEST_QUEUE_SLACK) + for_level
+}
+
 /// How much an app has given up to fit its channel.
 ///
 /// | Level | Also gives up |
@@ -69,9 +81,11 @@ impl Level {
 
     /// The least time between two renewals. With one link it makes a value outlast a retransmission.
     pub fn renewal(self) -> Duration {
-        let doublings = self.min(Self::SPARSEST).0.checked_sub(3);
-        let least = Duration::from_millis(if self.is_congested() { 200 } else { 0 });
-        doublings.map_or(least, |doublings| Duration::from_millis(500 << doublings))
+        Duration::from_millis(match self.0 {
+            0..=1 => 0,
+            2 => 200,
+            _ => 500 << (self.min(Self::SPARSEST).0 - 3),
+        })
     }
 
     /// The least TTL and presence: a source renews three times in each.
@@ -86,24 +100,23 @@ impl Level {
 
     /// The silence after which a source seeks another server.
     pub fn silence(self) -> Duration {
-        self.heartbeat() * 3 / 2 + super::slack(Duration::ZERO, self)
+        self.heartbeat() * 3 / 2 + slack(Duration::ZERO, self)
     }
 
     /// The period in force, for an app that lets it grow to `most` times its own.
     pub fn period_ms(self, own_ms: u32, most: f64) -> u32 {
-        (f64::from(own_ms) * f64::from(1 << self.0.saturating_sub(Self::SPARSEST.0)).min(most)) as u32
+        let doublings = self.0.saturating_sub(Self::SPARSEST.0);
+        (f64::from(own_ms) * f64::from(1 << doublings).min(most)) as u32
     }
 
     /// What has been given up, in order, in the operator's words.
     pub fn given_up(self, own_ms: u32, most: f64) -> Vec<String> {
         let period_ms = self.period_ms(own_ms, most);
+        let lifetime = self.lifetime().as_secs_f64();
         let all = [
             (self > Self::CALM, "phones get results less often".into()),
             (self.is_congested(), "each phone has one link".into()),
-            (
-                self > Self::ONE_LINK,
-                format!("a silent phone's value counts for at least {} s", self.lifetime().as_secs_f64()),
-            ),
+            (self > Self::ONE_LINK, format!("a silent phone's value counts for at least {lifetime} s")),
             (period_ms > own_ms, format!("phones send a change only every {period_ms} ms")),
         ];
         all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()

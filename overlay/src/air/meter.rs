@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
+use crate::millis;
+
 const SHORTEST_WINDOW: Duration = Duration::from_millis(90);
 /// If too few links speak in this time, they cannot be filling a channel.
 const LONGEST_WINDOW: Duration = Duration::from_secs(2);
@@ -24,19 +26,21 @@ const REACTION_TIME: Duration = Duration::from_millis(100);
 const PEAK_MEMORY: Duration = Duration::from_secs(2);
 /// Further links would not change the estimate.
 const MOST_LINKS: usize = 256;
-/// A link's least delay is of the last one or two such spans. That follows drifting clocks and a changed path.
+/// A link's least delay is of the last one or two such spans, so it follows drifting clocks and a changed path.
+const MINIMUM_SPAN: Duration = Duration::from_secs(30);
 /// While there is a queue the span is longer, or a lasting queue would pass for the path.
-const MINIMUM_SPANS: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(150)];
+const MINIMUM_SPAN_IN_QUEUE: Duration = Duration::from_secs(150);
 
 /// The least delay of one link. Offsets are this clock less the source's, in milliseconds, and wrap.
 #[derive(Clone, Copy)]
 pub(crate) struct LinkDelay {
-    /// The least offsets of this span and of the last.
-    least: [u32; 2],
+    /// The least offset in this span, and in the last.
+    least: u32,
+    least_before: u32,
     span_start: Time,
     /// The last window that the link gave a sample to.
     window: u32,
-    /// Where that sample is among the window's.
+    /// Where the link's sample is among that window's.
     place: Option<u8>,
     /// Whether the link has spoken while there was no queue. If not, its least delay may be all queue.
     calibrated: bool,
@@ -45,9 +49,7 @@ pub(crate) struct LinkDelay {
 impl LinkDelay {
     /// What the source's clock showed at `time`, less the link's least delay.
     pub fn to_source_clock(self, time: Time) -> u32 {
-        let [newer, older] = self.least;
-        let least = if newer.wrapping_sub(older).cast_signed() < 0 { newer } else { older };
-        ((time.micros() / 1000) as u32).wrapping_sub(least)
+        wrapping_millis(time).wrapping_sub(wrapping_min(self.least, self.least_before))
     }
 }
 
@@ -59,58 +61,42 @@ struct Sample {
     least: u32,
 }
 
+#[derive(Default)]
 pub(crate) struct DelayMeter {
+    /// The number of the current window.
     window: u32,
-    window_start: Time,
+    window_start: Option<Time>,
     /// One bit for each past window, the last in the lowest: 1 if it was calm.
     calm_windows: u64,
     /// When a window last had a queue.
-    queue_at: Time,
-    /// From links that are not calibrated, and from those that are.
-    samples: [Vec<Sample>; 2],
-    /// The longest that input has waited for this server, in this window and in the last. That is not the channel's.
-    lag: [Duration; 2],
-    /// The queue in the last window, and in the one before.
-    delays: [Duration; 2],
-    is_probing: bool,
+    queue_at: Option<Time>,
+    /// The current window's samples, from links that are calibrated and from the others.
+    calibrated: Vec<Sample>,
+    uncalibrated: Vec<Sample>,
+    /// The longest that input has waited for this server, in this window and in the last. The channel did not cause it.
+    lag: Duration,
+    lag_before: Duration,
+    /// The queue in the last window.
+    last_delay: Duration,
+    delay: Duration,
     last_length: Duration,
-    quickest_join: Duration,
+    quickest_join: Option<Duration>,
     /// Since when most links have stalled in every window.
     stalled_since: Option<Time>,
     /// The longest recent queue, and when it was seen.
-    peak: (Duration, Time),
-}
-
-impl Default for DelayMeter {
-    fn default() -> Self {
-        let (window, calm_windows, samples, lag, delays, is_probing, last_length) = Default::default();
-        let (window_start, queue_at) = (Time::LONG_AGO, Time::LONG_AGO);
-        Self {
-            window,
-            window_start,
-            calm_windows,
-            queue_at,
-            samples,
-            lag,
-            delays,
-            is_probing,
-            last_length,
-            quickest_join: Duration::MAX,
-            stalled_since: None,
-            peak: (Duration::ZERO, Time::LONG_AGO),
-        }
-    }
+    peak: Duration,
+    peak_at: Time,
 }
 
 impl DelayMeter {
     /// The queue. Except in a probe, it must have been in two windows.
     pub fn delay(&self) -> Duration {
-        if self.is_probing { self.delays[0] } else { self.delays[0].min(self.delays[1]) }
+        self.delay
     }
 
     /// The longest recent queue. Time-outs follow it, so they do not shrink between two bursts.
     pub fn peak_delay(&self, now: Time) -> Duration {
-        if now - self.peak.1 < PEAK_MEMORY { self.peak.0 } else { Duration::ZERO }
+        if now - self.peak_at < PEAK_MEMORY { self.peak } else { Duration::ZERO }
     }
 
     /// How long the last window took to fill, and so how late the meter is.
@@ -121,32 +107,35 @@ impl DelayMeter {
     /// A message that its source sent at `sent_ms` has arrived on `link`. Returns how many milliseconds longer it took
     /// than the link's quickest.
     pub fn sample(&mut self, now: Time, link: &mut Option<LinkDelay>, sent_ms: u32) -> u32 {
-        let offset = ((now.micros() / 1000) as u32).wrapping_sub(sent_ms);
+        let offset = wrapping_millis(now).wrapping_sub(sent_ms);
         // A link's first message shows no delay, however long the queue is. So it gives no sample.
-        let window = self.window;
         let link = link.get_or_insert(LinkDelay {
-            least: [offset; 2],
+            least: offset,
+            least_before: offset,
             span_start: now,
-            window,
+            window: self.window,
             place: None,
             calibrated: false,
         });
-        if now - link.span_start >= MINIMUM_SPANS[usize::from(now - self.queue_at < CALM_TIME)] {
-            (link.least, link.span_start) = ([offset, link.least[0]], now);
+        let span = if self.is_calm(now) { MINIMUM_SPAN } else { MINIMUM_SPAN_IN_QUEUE };
+        if now - link.span_start >= span {
+            link.least_before = link.least;
+            link.least = offset;
+            link.span_start = now;
         }
-        let mut above = 0;
-        for least in &mut link.least {
-            match u32::try_from(offset.wrapping_sub(*least).cast_signed()) {
-                Ok(more) => above = above.max(more),
-                Err(_) => *least = offset,
-            }
-        }
-        let windows_since = window.wrapping_sub(link.window).wrapping_sub(1);
+        link.least = wrapping_min(offset, link.least);
+        link.least_before = wrapping_min(offset, link.least_before);
+        let above = offset.wrapping_sub(link.least).max(offset.wrapping_sub(link.least_before));
+        let windows_since = self.window.wrapping_sub(link.window).wrapping_sub(1);
         link.calibrated |= self.calm_windows.checked_shr(windows_since).is_some_and(|bits| bits & 1 == 1);
-        let samples = &mut self.samples[usize::from(link.calibrated)];
-        if std::mem::replace(&mut link.window, window) != window {
-            link.place = (samples.len() < MOST_LINKS).then_some(samples.len() as u8);
-            samples.extend(link.place.map(|_| Sample { first: above, least: above }));
+        let samples = if link.calibrated { &mut self.calibrated } else { &mut self.uncalibrated };
+        if link.window != self.window {
+            link.window = self.window;
+            link.place = None;
+            if samples.len() < MOST_LINKS {
+                link.place = Some(samples.len() as u8);
+                samples.push(Sample { first: above, least: above });
+            }
         } else if let Some(sample) = link.place.and_then(|place| samples.get_mut(usize::from(place))) {
             sample.least = sample.least.min(above);
         }
@@ -156,65 +145,91 @@ impl DelayMeter {
     /// A source has answered an offer with a join after this long. A round trip needs no calibration, so it shows the
     /// queue even to a server whose links are all new.
     pub fn sample_join(&mut self, round_trip: Duration) {
-        self.quickest_join = self.quickest_join.min(round_trip);
-        let above = (round_trip - self.quickest_join).saturating_sub(REACTION_TIME) / 2;
-        if above >= CALM_DELAY && self.samples[1].len() < MOST_LINKS {
+        let quickest = self.quickest_join.map_or(round_trip, |quickest| quickest.min(round_trip));
+        self.quickest_join = Some(quickest);
+        let above = (round_trip - quickest).saturating_sub(REACTION_TIME) / 2;
+        if above >= CALM_DELAY && self.calibrated.len() < MOST_LINKS {
             let above = above.as_millis() as u32;
-            self.samples[1].push(Sample { first: above, least: above });
+            self.calibrated.push(Sample { first: above, least: above });
         }
     }
 
     pub fn note_lag(&mut self, lag: Duration) {
-        self.lag[0] = self.lag[0].max(lag);
+        self.lag = self.lag.max(lag);
     }
 
     /// Ends the window, if it has enough samples or has waited long enough for them. During a probe a late
     /// answer costs more than a wrong one, so fewer are enough.
     pub fn close_window(&mut self, now: Time, is_probing: bool) {
         let fewest = if is_probing { FEWEST_CALIBRATED } else { FEWEST_LINKS };
-        let ([others, calibrated], age) = (&mut self.samples, now - self.window_start);
-        let (has_enough, is_calm) = (others.len() + calibrated.len() >= fewest, now - self.queue_at >= CALM_TIME);
-        let is_sure = match calibrated.len() {
-            _ if age < SHORTEST_WINDOW => return,
-            count if count >= fewest => true,
-            _ if !has_enough && age < LONGEST_WINDOW => return,
-            _ if !is_calm && age < LONGEST_WINDOW / 2 => return,
-            FEWEST_CALIBRATED.. if !is_calm => true,
-            _ => {
-                calibrated.append(others);
-                is_calm
-            }
-        };
-        let count = calibrated.len();
-        let mut quantile = |part: usize, of: fn(&Sample) -> u32| {
-            let place = count / part;
-            crate::millis(if has_enough { of(calibrated.select_nth_unstable_by_key(place, of).1) } else { 0 })
-        };
-        // A queue that is always full adds the same to every delay, but it drops packets, and most links then stall.
-        let (low, stalled) =
-            (quantile(8, |sample| sample.least), quantile(2, |sample| sample.first).saturating_sub(STALL));
-        // A few links that come back from an outage look the same, but not for long.
-        if has_enough && stalled.is_zero() {
-            self.stalled_since = None;
+        let age = self.window_start.map_or(Duration::MAX, |start| now - start);
+        let is_calm = self.is_calm(now);
+        let has_enough = self.calibrated.len() + self.uncalibrated.len() >= fewest;
+        let has_enough_calibrated = self.calibrated.len() >= fewest;
+        let longest_wait = if has_enough_calibrated || (has_enough && is_calm) {
+            SHORTEST_WINDOW
         } else if has_enough {
-            self.stalled_since.get_or_insert(now);
+            LONGEST_WINDOW / 2
+        } else {
+            LONGEST_WINDOW
+        };
+        if age < longest_wait {
+            return;
         }
-        let has_lasted = self.stalled_since.is_some_and(|since| now - since >= LONGEST_WINDOW);
-        let stalled = if count >= 2 * FEWEST_LINKS || has_lasted { stalled } else { Duration::ZERO };
-        let delay = low.max(stalled).saturating_sub(self.lag[0].max(self.lag[1]));
-        (self.delays, self.is_probing) = ([delay, self.delays[0]], is_probing);
+        let trusts_calibrated = has_enough_calibrated || (!is_calm && self.calibrated.len() >= FEWEST_CALIBRATED);
+        if !trusts_calibrated {
+            self.calibrated.append(&mut self.uncalibrated);
+        }
+        let measured = self.measure(now, has_enough);
+        let delay = measured.saturating_sub(self.lag.max(self.lag_before));
+        self.delay = if is_probing { delay } else { delay.min(self.last_delay) };
+        self.last_delay = delay;
         if delay >= CALM_DELAY {
-            self.queue_at = now;
+            self.queue_at = Some(now);
         }
-        if self.delay() >= self.peak.0 || now - self.peak.1 >= PEAK_MEMORY {
-            self.peak = (self.delay(), now);
+        if self.delay >= self.peak_delay(now) {
+            self.peak = self.delay;
+            self.peak_at = now;
         }
-        self.calm_windows = self.calm_windows << 1 | u64::from(is_sure && low.max(stalled) < CALM_DELAY);
+        let calibrates = (trusts_calibrated || is_calm) && measured < CALM_DELAY;
+        self.calm_windows = self.calm_windows << 1 | u64::from(calibrates);
         self.last_length = age.min(LONGEST_WINDOW);
-        self.samples.iter_mut().for_each(Vec::clear);
-        (self.window, self.window_start) = (self.window.wrapping_add(1), now);
-        self.lag = [Duration::ZERO, self.lag[0]];
+        self.calibrated.clear();
+        self.uncalibrated.clear();
+        self.window = self.window.wrapping_add(1);
+        self.window_start = Some(now);
+        self.lag_before = std::mem::take(&mut self.lag);
     }
+
+    /// The delay that the window's samples show; none if there are too few.
+    fn measure(&mut self, now: Time, has_enough: bool) -> Duration {
+        if !has_enough {
+            return Duration::ZERO;
+        }
+        let count = self.calibrated.len();
+        let low = millis(self.calibrated.select_nth_unstable_by_key(count / 8, |sample| sample.least).1.least);
+        // A queue that is always full adds the same to every delay, but it drops packets, and most links then stall.
+        let median = millis(self.calibrated.select_nth_unstable_by_key(count / 2, |sample| sample.first).1.first);
+        if median <= STALL {
+            self.stalled_since = None;
+            return low;
+        }
+        // A few links that come back from an outage look the same, but not for long.
+        let has_lasted = now - *self.stalled_since.get_or_insert(now) >= LONGEST_WINDOW;
+        if count >= 2 * FEWEST_LINKS || has_lasted { low.max(median - STALL) } else { low }
+    }
+
+    fn is_calm(&self, now: Time) -> bool {
+        self.queue_at.is_none_or(|at| now - at >= CALM_TIME)
+    }
+}
+
+fn wrapping_millis(time: Time) -> u32 {
+    (time.micros() / 1000) as u32
+}
+
+fn wrapping_min(a: u32, b: u32) -> u32 {
+    if a.wrapping_sub(b).cast_signed() < 0 { a } else { b }
 }
 
 #[cfg(test)]
@@ -223,14 +238,15 @@ mod tests {
 
     /// The estimate after 40 links with clocks of their own have had a calm second, and then one with this delay.
     fn estimate(delay_ms: impl Fn(u32) -> u32, lag_ms: u32) -> u128 {
-        let (mut meter, mut links) = (DelayMeter::default(), [None; 40]);
+        let mut meter = DelayMeter::default();
+        let mut links = [None; 40];
         for now_ms in (100..=2000_u32).step_by(100) {
-            let now = Time::ZERO + crate::millis(now_ms);
+            let now = Time::ZERO + millis(now_ms);
             for (number, link) in (0..).zip(&mut links) {
                 let delay = 5 + number + if now_ms > 1000 { delay_ms(number) } else { 0 };
                 meter.sample(now, link, now_ms.wrapping_sub(delay).wrapping_sub(number * 37));
             }
-            meter.note_lag(crate::millis(lag_ms));
+            meter.note_lag(millis(lag_ms));
             meter.close_window(now, false);
         }
         meter.delay().as_millis()

@@ -2,7 +2,7 @@
 
 use sage_aggregation::Time;
 
-use super::Members;
+use super::members::Members;
 use crate::timeouts::{BEACON_LOAD_INTERVAL, BEACON_MIN_INTERVAL};
 use crate::wire::Beacon;
 
@@ -15,15 +15,12 @@ pub(super) struct Announcer {
 impl Announcer {
     pub fn is_due(&self, now: Time, own: &Beacon) -> bool {
         let Some(last) = &self.last else { return true };
-        let is_urgent = (&own.proposal.tasks, own.proposal.class, &own.listen, &own.http, &own.serving, &own.periods)
-            != (&last.proposal.tasks, last.proposal.class, &last.listen, &last.http, &last.serving, &last.periods);
-        let is_urgent = is_urgent
-            || (&own.reserves, own.relay, own.proposal.capacity)
-                != (&last.reserves, last.relay, last.proposal.capacity);
-        let interval = match own.clients.abs_diff(last.clients) > last.clients / 10 {
-            _ if is_urgent => BEACON_MIN_INTERVAL,
-            true => BEACON_LOAD_INTERVAL.max(last.interval() / 4),
-            false => last.interval(),
+        let interval = if offers_otherwise(own, last) {
+            BEACON_MIN_INTERVAL
+        } else if own.clients.abs_diff(last.clients) > last.clients / 10 {
+            BEACON_LOAD_INTERVAL.max(last.interval() / 4)
+        } else {
+            last.interval()
         };
         now - last.sent >= interval
     }
@@ -38,4 +35,15 @@ impl Announcer {
         members.forget_own_referrals();
         self.last.insert(members.own().clone()).clone()
     }
+}
+
+/// Whether two beacons differ in something that other servers act on at once.
+fn offers_otherwise(own: &Beacon, last: &Beacon) -> bool {
+    !own.has_choice_of(last)
+        || own.listen != last.listen
+        || own.http != last.http
+        || own.serving != last.serving
+        || own.periods != last.periods
+        || own.reserves != last.reserves
+        || own.relay != last.relay
 }

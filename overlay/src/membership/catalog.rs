@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use sage_aggregation::{Time, quoted};
 
-use super::{Links, Members};
+use super::links::Links;
+use super::members::Members;
 use crate::identity::NodeId;
 use crate::machine::Outbox;
 use crate::timeouts::{NAME_PROBATION, REPLACEMENT_DELAY, SETTINGS_TTL};
@@ -40,44 +41,42 @@ struct Entry {
     /// The app's host said goodbye. Sources stay for a restart, but the name is free.
     left: bool,
     /// Whether the user has been told that the app has a rival.
-    contested: bool,
+    has_warned_of_rival: bool,
 }
 
 impl Catalog {
+    /// Takes in settings that another server has sent. An error says why they were refused.
     pub fn learn(&mut self, now: Time, me: NodeId, announcement: Announcement) -> Result<(), String> {
         let Announcement { tag, counter, signed, age_ms, silent_ms } = announcement;
-        let (since, heard) = (now - millis(age_ms), now - millis(silent_ms));
-        if self.entries().any(|entry| entry.tag == tag && entry.settings.counter >= counter)
-            || now - heard >= SETTINGS_TTL
-        {
+        let since = now - millis(age_ms);
+        let heard = now - millis(silent_ms);
+        let is_known = self.entries().any(|entry| entry.tag == tag && entry.settings.counter >= counter);
+        if is_known || now - heard >= SETTINGS_TTL {
             return Ok(());
         }
-        let settings = signed.open()?;
-        let full = self.entries().count() >= limits::APPS;
-        let has_too_many =
-            self.entries().filter(|entry| entry.settings.host == settings.host).count() >= limits::HOSTED;
-        let known = self.names.get_mut(settings.app.name()).and_then(|claims| claims.entries.get_mut(&settings.host));
-        match known {
-            Some(entry)
-                if settings.host == me
-                    || (entry.settings.incarnation, entry.settings.version())
-                        >= (settings.incarnation, settings.version()) =>
-            {
-                entry.since = entry.since.min(since)
+        let settings = Arc::new(signed.open()?);
+        if let Some(entry) = self.entry_for(&settings) {
+            entry.since = entry.since.min(since);
+            let order = |settings: &Settings| (settings.incarnation, settings.version());
+            if settings.host != me && order(&settings) > order(&entry.settings) {
+                *entry = Entry::new(settings, signed, entry.since, heard);
             }
-            Some(entry) => *entry = Entry::new(Arc::new(settings), signed, entry.since.min(since), heard),
-            None if settings.host == me => {}
-            None if has_too_many => return Err(format!("the limit is {} apps of one host", limits::HOSTED)),
-            None if full => return Err(format!("the limit is {} apps", limits::APPS)),
-            None => self.insert(now, Entry::new(Arc::new(settings), signed, since, heard)),
+        } else if settings.host != me {
+            if self.entries().filter(|entry| entry.settings.host == settings.host).count() >= limits::HOSTED {
+                return Err(format!("the limit is {} apps of one host", limits::HOSTED));
+            }
+            if self.len() >= limits::APPS {
+                return Err(format!("the limit is {} apps", limits::APPS));
+            }
+            self.insert(now, Entry::new(settings, signed, since, heard));
         }
         Ok(())
     }
 
     /// Adds an app that this server hosts, or a new version of one.
     pub fn publish(&mut self, now: Time, settings: Arc<Settings>, signed: Signed) {
-        let known = self.names.get(settings.app.name()).and_then(|claims| claims.entries.get(&settings.host));
-        self.insert(now, Entry::new(settings, signed, known.map_or(now, |entry| entry.since), Time::NEVER));
+        let since = self.entry_for(&settings).map_or(now, |entry| entry.since);
+        self.insert(now, Entry::new(settings, signed, since, Time::NEVER));
     }
 
     pub fn knows(&self, tag: AppTag) -> bool {
@@ -85,8 +84,9 @@ impl Catalog {
     }
 
     pub fn host_left(&mut self, host: NodeId, incarnation: u64) {
-        let entries = self.names.values_mut().filter_map(|claims| claims.entries.get_mut(&host));
-        entries.filter(|entry| entry.settings.incarnation <= incarnation).for_each(|entry| entry.left = true);
+        for entry in self.names.values_mut().filter_map(|claims| claims.entries.get_mut(&host)) {
+            entry.left |= entry.settings.incarnation <= incarnation;
+        }
     }
 
     /// Lets silent apps lapse, and settles what each name means.
@@ -126,8 +126,7 @@ impl Catalog {
 
     /// The settings that each name means.
     pub fn current(&self) -> impl Iterator<Item = &Arc<Settings>> {
-        let meant = self.names.values().filter_map(|claims| claims.entries.get(&claims.owner));
-        meant.map(|entry| &entry.settings)
+        self.names.values().filter_map(|claims| Some(&claims.entries.get(&claims.owner)?.settings))
     }
 
     /// Every running app; or only those of one host.
@@ -152,13 +151,15 @@ impl Catalog {
         self.names.values().flat_map(|claims| claims.entries.values())
     }
 
+    /// The entry that has the same name and host as `settings`.
+    fn entry_for(&mut self, settings: &Settings) -> Option<&mut Entry> {
+        self.names.get_mut(settings.app.name())?.entries.get_mut(&settings.host)
+    }
+
     fn insert(&mut self, now: Time, entry: Entry) {
-        let (name, host) = (entry.settings.app.name().to_owned(), entry.settings.host);
-        self.names
-            .entry(name)
-            .or_insert(Claims { entries: BTreeMap::new(), owner: host, owner_since: now })
-            .entries
-            .insert(host, entry);
+        let host = entry.settings.host;
+        let unclaimed = Claims { entries: BTreeMap::new(), owner: host, owner_since: now };
+        self.names.entry(entry.settings.app.name().into()).or_insert(unclaimed).entries.insert(host, entry);
     }
 }
 
@@ -173,37 +174,43 @@ impl Claims {
         self.owner = self.entries.iter().map(rank).max().map_or(self.owner, |(.., host)| host);
     }
 
+    /// Gives the name to the app that started first, and tells the user of this server's rivals.
     fn settle(&mut self, now: Time, name: &str, members: &Members, out: &mut Outbox) {
-        let (me, before, chosen_at) = (members.me(), self.owner, self.owner_since);
+        let me = members.me();
+        let before = self.owner;
         let has_claim = |entry: &&Entry| {
-            let succeeded = |other: &Entry| other.since > entry.heard && now - entry.heard >= REPLACEMENT_DELAY;
-            !entry.left && !self.entries.values().any(succeeded)
+            let replaces = |other: &Entry| other.since > entry.heard && now - entry.heard >= REPLACEMENT_DELAY;
+            !entry.left && !self.entries.values().any(replaces)
         };
+        let claimants = Vec::from_iter(self.entries.values().filter(has_claim));
+        let has_rivals = claimants.len() > 1;
         let incumbent = self.entries.get(&before);
-        let settled = incumbent.filter(has_claim).filter(|_| now - chosen_at >= NAME_PROBATION);
-        let first = || self.entries.values().filter(has_claim).reduce(|a, b| if b.is_before(a) { b } else { a });
-        let Some(meant) = settled.or_else(first).or(incumbent).or(self.entries.values().next()) else { return };
-        let (host, rivals) = (meant.settings.host, self.entries.values().filter(has_claim).count() > 1);
+        let settled = incumbent.filter(has_claim).filter(|_| now - self.owner_since >= NAME_PROBATION);
+        let earliest = claimants.into_iter().reduce(|a, b| if b.is_before(a) { b } else { a });
+        let Some(meant) = settled.or(earliest).or(incumbent).or(self.entries.values().next()) else { return };
+        let host = meant.settings.host;
         if host != before {
-            (self.owner, self.owner_since) = (host, now);
+            self.owner = host;
+            self.owner_since = now;
         }
         let Some(own) = self.entries.get_mut(&me) else { return };
         let name = quoted(name);
         if host == me && before != me {
             out.info(format!("the other host of {name} has stopped; this one takes over"));
-        } else if host != me && (before == me || !own.contested) {
+        } else if host != me && (before == me || !own.has_warned_of_rival) {
             let other = members.name(host);
             out.warn(format!("{name} is already hosted by {other}, so nobody can join this one until that one stops; to make this its standby, start both with the same --key; to run both, change `name` in the app file"));
-        } else if rivals && !own.contested {
+        } else if has_rivals && !own.has_warned_of_rival {
             out.warn(format!("another node is trying to host {name} too; this one keeps the name"));
         }
-        own.contested = rivals || host != me;
+        own.has_warned_of_rival = has_rivals || host != me;
     }
 }
 
 impl Entry {
     fn new(settings: Arc<Settings>, signed: Signed, since: Time, heard: Time) -> Self {
-        Self { tag: settings.tag(), left: settings.is_withdrawn, settings, signed, since, heard, contested: false }
+        let left = settings.is_withdrawn;
+        Self { tag: settings.tag(), left, settings, signed, since, heard, has_warned_of_rival: false }
     }
 
     /// Whether the host has neither stopped, withdrawn nor restarted since, as far as is known.
@@ -212,7 +219,7 @@ impl Entry {
     }
 
     fn is_before(&self, other: &Self) -> bool {
-        if (self.since - other.since).max(other.since - self.since) > AGE_TOLERANCE {
+        if self.since.max(other.since) - self.since.min(other.since) > AGE_TOLERANCE {
             self.since < other.since
         } else {
             (self.settings.epoch, self.settings.host) < (other.settings.epoch, other.settings.host)

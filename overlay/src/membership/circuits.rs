@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use sage_aggregation::Time;
 
-use super::Links;
+use super::links::Links;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
 use crate::machine::{Outbox, Output};
@@ -16,6 +16,7 @@ use crate::wire::{Message, Relay};
 
 pub(crate) struct Circuits {
     me: NodeId,
+    /// How many circuits this server has asked for.
     opened: u64,
     uses: BTreeMap<Circuit, Use>,
     /// The links of this server that are circuits.
@@ -33,7 +34,7 @@ struct Circuit {
 enum Use {
     /// The circuit ends here, as this link.
     Link(LinkId),
-    /// This server is the relay, and the circuit goes on as that one.
+    /// This server is the relay, and the circuit goes on as another.
     Spliced(Circuit),
 }
 
@@ -43,6 +44,13 @@ struct RelayedLink {
     relay: NodeId,
     /// How many circuits the link is inside of, counting itself.
     depth: usize,
+}
+
+/// A message about a circuit, and where it came from.
+pub(super) struct Incoming {
+    pub carrier: LinkId,
+    pub sender: NodeId,
+    pub message: Relay,
 }
 
 /// What a relay's message does to a link of this server.
@@ -72,12 +80,11 @@ impl Circuits {
         self.add_link(circuit, relay, out)
     }
 
-    /// Takes a message that `sender` has sent on `carrier`. Only a server that `is_host` accepts a circuit.
-    pub fn on_message(
+    /// Only a server that `is_host` accepts a circuit.
+    pub(super) fn on_message(
         &mut self,
         now: Time,
-        (carrier, sender): (LinkId, NodeId),
-        message: Relay,
+        Incoming { carrier, sender, message }: Incoming,
         is_host: bool,
         links: &Links,
         out: &mut Outbox,
@@ -91,12 +98,14 @@ impl Circuits {
                 let has_room = |link| self.len() + 2 <= limits::CIRCUITS && self.depth(link) < limits::RELAYS;
                 // Only the relay vouches for `from`, so a circuit never competes with a link that the transport has checked.
                 let is_unheard = links.direct_to(now, from).is_none();
-                let onward = links.responsive_to(now, to).filter(|&link| to != self.me && has_room(link));
                 if to == self.me && is_host && is_unheard && has_room(carrier) {
                     return Some(LinkEvent::Opened(self.add_link(circuit, sender, out), from));
-                } else if let Some(onward) = onward.filter(|_| from == sender && to != sender) {
+                }
+                let may_relay = from == sender && to != sender && to != self.me;
+                if let Some(onward) = links.responsive_to(now, to).filter(|&link| may_relay && has_room(link)) {
                     let next = self.request(onward, to, from, to, out);
-                    self.uses.extend([(circuit, Use::Spliced(next)), (next, Use::Spliced(circuit))]);
+                    self.uses.insert(circuit, Use::Spliced(next));
+                    self.uses.insert(next, Use::Spliced(circuit));
                 } else {
                     out.send(carrier, Message::Relay(Relay::Close(number)));
                 }
@@ -122,8 +131,11 @@ impl Circuits {
 
     /// Turns the outputs for circuits, which a driver does not know, into messages on their carriers.
     pub fn wrap(&mut self, out: &mut Outbox) {
-        if !self.links.is_empty() {
-            std::mem::take(&mut out.outputs).into_iter().for_each(|output| self.push_wrapped(output, out));
+        if self.links.is_empty() {
+            return;
+        }
+        for output in std::mem::take(&mut out.outputs) {
+            self.push_wrapped(output, out);
         }
     }
 
@@ -138,6 +150,7 @@ impl Circuits {
             }
         };
         out.send(circuit.carrier, Message::Relay(message));
+        // The carrier may be a circuit too.
         if let Some(wrapped) = out.outputs.pop() {
             self.push_wrapped(wrapped, out);
         }
@@ -152,7 +165,8 @@ impl Circuits {
     }
 
     fn add_link(&mut self, circuit: Circuit, relay: NodeId, out: &mut Outbox) -> LinkId {
-        let (link, depth) = (out.next_link(), self.depth(circuit.carrier) + 1);
+        let link = out.next_link();
+        let depth = self.depth(circuit.carrier) + 1;
         self.uses.insert(circuit, Use::Link(link));
         self.links.insert(link, RelayedLink { circuit, relay, depth });
         link

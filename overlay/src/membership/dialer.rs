@@ -6,19 +6,21 @@ use std::net::SocketAddr;
 
 use sage_aggregation::Time;
 
-use super::{Links, Members};
+use super::links::Links;
+use super::members::Members;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
 use crate::machine::Outbox;
 use crate::timeouts::{FOREIGN_BACKOFF, HINT_TTL, SEEK_INTERVAL, SERVER_REDIAL_INTERVAL};
 
-/// One link brings the whole member list, which makes most other hints moot.
+/// Hints are dialled a few at a time: the first link brings the whole member list, which makes most of them moot.
 const HINTS_AT_ONCE: usize = 2;
-/// So many attempts take about 3 s.
+/// The dials, about 3 s of them, after which the user is told of an address that they gave.
 const ATTEMPTS_BEFORE_WARNING: u32 = 4;
 /// An address that discovery found is given about 10 s, since another address of the same node may answer first.
 const ATTEMPTS_WHEN_FOUND: u32 = 7;
 
+/// The warning about an address that does not answer.
 pub(crate) fn unreachable(address: SocketAddr) -> String {
     format!(
         "{address} is unreachable; check that a node has it as its --listen address, and that no firewall or client isolation is in the way"
@@ -31,7 +33,7 @@ pub(super) struct Dialer {
     members: BTreeMap<NodeId, Backoff>,
     /// Links that were dialled on a hint, until their handshake ends.
     probing: BTreeMap<LinkId, SocketAddr>,
-    /// The dials of [`Dialer::seek`] that have not ended, and when each node is next dialled so.
+    /// The dials of [`Dialer::seek`] that have not ended.
     seeking: BTreeSet<LinkId>,
     next_seek: BTreeMap<NodeId, Time>,
 }
@@ -56,6 +58,7 @@ struct Backoff {
 impl Backoff {
     const FRESH: Self = Self { attempts: 0, next: Time::LONG_AGO };
 
+    /// Counts an attempt if one is due, and says whether it was.
     fn attempt(&mut self, now: Time) -> bool {
         let due = now >= self.next;
         if due {
@@ -69,20 +72,18 @@ impl Backoff {
 impl Dialer {
     /// An address from discovery, or from the user if no node is named.
     pub fn found(&mut self, now: Time, address: SocketAddr, node: Option<NodeId>) {
-        if self.hints.len() >= limits::HINTS && !self.hints.contains_key(&address) {
-            let stalest =
-                self.hints.iter().min_by_key(|(_, hint)| (hint.pinned, hint.found)).map(|(&address, _)| address);
-            self.hints.retain(|&address, _| Some(address) != stalest);
+        if self.hints.len() >= limits::HINTS
+            && !self.hints.contains_key(&address)
+            && let Some((&stalest, _)) = self.hints.iter().min_by_key(|(_, hint)| (hint.pinned, hint.found))
+        {
+            self.hints.remove(&stalest);
         }
-        let hint = self.hints.entry(address).or_insert(Hint {
-            node,
-            pinned: false,
-            met: false,
-            found: now,
-            backoff: Backoff::FRESH,
-        });
+        let new = Hint { node, pinned: false, met: false, found: now, backoff: Backoff::FRESH };
+        let hint = self.hints.entry(address).or_insert(new);
         if node.is_some() && node != hint.node {
-            (hint.node, hint.met, hint.backoff) = (node, false, Backoff::FRESH);
+            hint.node = node;
+            hint.met = false;
+            hint.backoff = Backoff::FRESH;
         }
         hint.pinned |= node.is_none();
         hint.found = now;
@@ -97,7 +98,8 @@ impl Dialer {
     /// The end of a dial: `node` answered as a server, or something else did.
     pub fn answered(&mut self, now: Time, link: LinkId, node: Option<NodeId>) {
         let Some(hint) = self.probing.remove(&link).and_then(|address| self.hints.get_mut(&address)) else { return };
-        (hint.node, hint.met) = (node.or(hint.node), true);
+        hint.node = node.or(hint.node);
+        hint.met = true;
         let wait = if node.is_some() { SERVER_REDIAL_INTERVAL } else { FOREIGN_BACKOFF };
         hint.backoff = Backoff { attempts: 0, next: now + wait };
     }
@@ -107,6 +109,7 @@ impl Dialer {
         self.seeking.remove(&link);
     }
 
+    /// Dials `node`, unless that was done a moment ago.
     pub fn seek(&mut self, now: Time, node: NodeId, addresses: &[SocketAddr], out: &mut Outbox) {
         self.next_seek.retain(|_, next| now < *next);
         if let Entry::Vacant(next) = self.next_seek.entry(node) {
@@ -129,11 +132,13 @@ impl Dialer {
         self.hints.len()
     }
 
+    /// The nodes at the addresses that the user gave.
     pub fn pinned(&self) -> impl Iterator<Item = NodeId> {
         self.hints.values().filter(|hint| hint.pinned).filter_map(|hint| hint.node)
     }
 
-    pub fn maintain(
+    /// Dials the `needed` members to which there is no link.
+    pub fn dial_members(
         &mut self,
         now: Time,
         needed: &BTreeSet<NodeId>,
@@ -141,28 +146,33 @@ impl Dialer {
         members: &Members,
         out: &mut Outbox,
     ) {
-        let missing = |node: NodeId| needed.contains(&node) && links.direct_to(now, node).is_none();
-        self.members.retain(|&node, _| missing(node));
-        for &node in needed.iter().filter(|&&node| missing(node)) {
+        let is_missing = |node: NodeId| needed.contains(&node) && links.direct_to(now, node).is_none();
+        self.members.retain(|&node, _| is_missing(node));
+        for &node in needed.iter().filter(|&&node| is_missing(node)) {
             let Some(beacon) = members.beacon(node).filter(|beacon| !beacon.listen.is_empty()) else { continue };
             if self.members.entry(node).or_insert(Backoff::FRESH).attempt(now) {
                 out.dial(Some(node), beacon.listen.clone());
             }
         }
+    }
 
+    /// Dials a few of the addresses at which no known server is.
+    pub fn dial_hints(&mut self, now: Time, links: &Links, members: &Members, out: &mut Outbox) {
         self.hints.retain(|_, hint| now - hint.found < HINT_TTL);
-        let is_known = |node| members.beacon(node).is_some() || links.responsive_to(now, node).is_some();
-        self.hints.values_mut().for_each(|hint| hint.met |= hint.node.is_some_and(is_known));
-        let mut due: Vec<_> = self
-            .hints
-            .iter_mut()
-            .filter(|(_, hint)| hint.backoff.next <= now && !hint.node.is_some_and(is_known))
-            .collect();
+        let mut due = Vec::new();
+        for (&address, hint) in &mut self.hints {
+            if hint.node.is_some_and(|node| members.beacon(node).is_some() || links.responsive_to(now, node).is_some())
+            {
+                hint.met = true;
+            } else if hint.backoff.next <= now {
+                due.push((address, hint));
+            }
+        }
         due.sort_by_key(|(_, hint)| (!hint.pinned, hint.backoff.next));
-        for (&address, hint) in due.into_iter().take(HINTS_AT_ONCE) {
+        for (address, hint) in due.into_iter().take(HINTS_AT_ONCE) {
             hint.backoff.attempt(now);
-            let patience = if hint.pinned { ATTEMPTS_BEFORE_WARNING } else { ATTEMPTS_WHEN_FOUND };
-            if (hint.pinned || !hint.met) && hint.backoff.attempts == patience {
+            let warn_at = if hint.pinned { ATTEMPTS_BEFORE_WARNING } else { ATTEMPTS_WHEN_FOUND };
+            if (hint.pinned || !hint.met) && hint.backoff.attempts == warn_at {
                 out.warn(unreachable(address));
             }
             // Whoever is there now is welcome: a server that restarts has a new id.

@@ -13,6 +13,8 @@ use crate::wire::{self, Hello, Message};
 
 pub(super) struct Handshakes {
     me: NodeId,
+    /// The network's key, which servers must prove that they have.
+    pub key: Option<NetworkKey>,
     pending: BTreeMap<LinkId, Handshake>,
     /// Nodes that the user has been warned about. They will keep trying, and once is enough.
     warned: BTreeSet<NodeId>,
@@ -32,33 +34,25 @@ pub(super) enum Remote {
 }
 
 impl Handshakes {
-    pub fn new(me: NodeId) -> Self {
-        Self { me, pending: BTreeMap::new(), warned: BTreeSet::new() }
+    pub fn new(me: NodeId, key: Option<NetworkKey>) -> Self {
+        Self { me, key, pending: BTreeMap::new(), warned: BTreeSet::new() }
     }
 
-    pub fn start(
-        &mut self,
-        now: Time,
-        link: LinkId,
-        node: NodeId,
-        address: SocketAddr,
-        key: Option<&NetworkKey>,
-        out: &mut Outbox,
-    ) {
+    pub fn start(&mut self, now: Time, link: LinkId, node: NodeId, address: SocketAddr, out: &mut Outbox) {
         if self.pending.len() >= limits::HANDSHAKES {
             return out.push(Output::Close(link));
         }
-        out.send(link, Message::Hello(Hello::new(true, key, self.me, node)));
+        out.send(link, Message::Hello(Hello::new(true, self.key.as_ref(), self.me, node)));
         self.pending.insert(link, Handshake { node, address, opened: now });
     }
 
     /// Reads a link's first message, if its handshake is pending. A refused link is closed.
-    pub fn finish(&mut self, link: LinkId, bytes: &[u8], key: Option<&NetworkKey>, out: &mut Outbox) -> Option<Remote> {
+    pub fn finish(&mut self, link: LinkId, bytes: &[u8], out: &mut Outbox) -> Option<Remote> {
         let Handshake { node, address, opened } = self.pending.remove(&link)?;
         let fault = match wire::decode(bytes) {
             // Anyone may be a source. The key guards serving and hosting.
             Ok(Message::Hello(hello)) if !hello.serves => return Some(Remote::Client(address)),
-            Ok(Message::Hello(hello)) => match hello.check(key, node, self.me) {
+            Ok(Message::Hello(hello)) => match hello.check(self.key.as_ref(), node, self.me) {
                 Ok(()) => return Some(Remote::Server { node, opened }),
                 Err(fault) => fault.into(),
             },

@@ -28,12 +28,13 @@ pub(crate) struct Link {
     pub heard: Time,
     /// Whether the link is a circuit.
     pub is_relayed: bool,
-    opened: Time,
+    pub opened: Time,
     /// When the other side last showed that it hears this side.
     answered: Time,
     /// Since when the link has been responsive without a break.
-    steady: Time,
+    steady_since: Time,
     pinged: Time,
+    /// When either side last had a use for the link.
     needed: Time,
     rtt: RttEstimator,
     message_rate: TokenBucket,
@@ -46,19 +47,18 @@ impl Links {
     }
 
     pub fn add(&mut self, now: Time, id: LinkId, node: NodeId, opened: Time, is_relayed: bool, out: &mut Outbox) {
-        let message_rate = TokenBucket::new(Duration::from_secs(1) / limits::SERVER_RATE, limits::SERVER_RATE);
         let mut link = Link {
             id,
             node,
             is_relayed,
             opened,
             heard: now,
-            steady: now,
+            steady_since: now,
             answered: now,
             pinged: now,
             needed: now,
             rtt: RttEstimator::default(),
-            message_rate,
+            message_rate: TokenBucket::new(Duration::from_secs(1) / limits::SERVER_RATE, limits::SERVER_RATE),
             flooded: false,
         };
         link.ping(now, false, out);
@@ -78,7 +78,7 @@ impl Links {
     pub fn on_message(&mut self, now: Time, id: LinkId) -> Option<NodeId> {
         let link = self.links.get_mut(&id)?;
         if !link.is_responsive(now, self.slack) {
-            link.steady = now;
+            link.steady_since = now;
         }
         link.heard = now;
         link.flooded |= !link.message_rate.take(now);
@@ -87,7 +87,7 @@ impl Links {
 
     pub fn on_ping(&mut self, now: Time, id: LinkId, ping: &Ping, out: &mut Outbox) {
         let Some(link) = self.links.get_mut(&id) else { return };
-        let first = link.rtt.echo.is_none();
+        let is_first = link.rtt.echo.is_none();
         if link.rtt.on_ping(now, ping) {
             link.answered = now;
         }
@@ -95,7 +95,7 @@ impl Links {
             link.needed = now;
         }
         // The other side can do nothing for an app until it has our clock.
-        if first {
+        if is_first {
             link.ping(now, false, out);
         }
     }
@@ -126,17 +126,15 @@ impl Links {
         self.responsive_to(now, node).or_else(|| self.by_node.get(&node)?.last().copied())
     }
 
+    /// The responsive link to `node` that is the most direct, and then the longest without a break.
     pub fn responsive_to(&self, now: Time, node: NodeId) -> Option<LinkId> {
         if node == self.me {
             return Some(LinkId::LOCAL);
         }
         // A link that has just come out of a stall has a backlog, and a poor idea of the other side's clock.
-        self.by_node
-            .get(&node)?
-            .iter()
-            .copied()
-            .filter(|&link| self.is_responsive(now, link))
-            .min_by_key(|link| (self.links[link].is_relayed, self.links[link].steady))
+        let responsive = self.by_node.get(&node)?.iter().map(|id| &self.links[id]);
+        let responsive = responsive.filter(|link| link.is_responsive(now, self.slack));
+        responsive.min_by_key(|link| (link.is_relayed, link.steady_since)).map(|link| link.id)
     }
 
     /// A responsive link to `node` that is no circuit.
@@ -149,6 +147,10 @@ impl Links {
         self.by_node.get(&node).is_some_and(|links| links.iter().any(|&link| !self.is_relayed(link)))
     }
 
+    pub fn get(&self, id: LinkId) -> Option<&Link> {
+        self.links.get(&id)
+    }
+
     pub fn is_relayed(&self, id: LinkId) -> bool {
         self.links.get(&id).is_some_and(|link| link.is_relayed)
     }
@@ -157,14 +159,12 @@ impl Links {
         id == LinkId::LOCAL || self.links.get(&id).is_some_and(|link| link.is_responsive(now, self.slack))
     }
 
+    /// The clock at the other end of a link, once it has been measured.
     pub fn offset(&self, id: LinkId) -> Option<Offset> {
         if id == LinkId::LOCAL { Some(Offset::default()) } else { self.links.get(&id)?.rtt.offset() }
     }
 
-    pub fn age(&self, now: Time, id: LinkId) -> Duration {
-        self.links.get(&id).map_or(Duration::ZERO, |link| now - link.opened)
-    }
-
+    /// The one-way delay that most of a link's messages beat.
     pub fn delay(&self, id: LinkId) -> Option<Duration> {
         self.links.get(&id)?.rtt.delay()
     }

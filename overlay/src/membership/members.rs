@@ -1,19 +1,19 @@
 //! The servers that are alive, each with its latest beacon. This one is among them.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use ipnet::IpNet;
 use sage_aggregation::{Time, plain_line, quoted};
-use sage_qos::{Proposal, TaskId};
+use sage_qos::TaskId;
 
-use super::networks::Networks;
 use crate::identity::NodeId;
 use crate::limits;
 use crate::machine::Outbox;
 use crate::show::DeskNotice;
 use crate::timeouts::{SUSPICION_TIMEOUT, TOMBSTONE_TTL};
-use crate::wire::{Beacon, MemberInfo, Message};
+use crate::wire::{Beacon, MemberInfo, Message, Version};
 
 pub(crate) struct Members {
     me: NodeId,
@@ -21,21 +21,29 @@ pub(crate) struct Members {
     tombstones: BTreeMap<NodeId, Tombstone>,
     /// The last beacons of members that went silent, and that nothing has replaced.
     lost: Vec<(NodeId, Beacon)>,
-    /// Whether a proposal has come, gone or changed since this was last taken.
+    /// Whether a proposal has come, gone or changed since this server last chose its tasks.
     pub changed: bool,
     pub networks: Networks,
 }
 
+/// What is remembered of a member that has gone.
 struct Tombstone {
-    version: (u64, u64),
+    last: Heartbeat,
+    buried: Time,
+}
+
+/// What a member's next beacon is judged against.
+#[derive(Clone, Copy)]
+struct Heartbeat {
+    version: Version,
+    /// How far this clock is ahead of the member's, by its quickest beacon, in microseconds.
     offset: Option<i64>,
-    when: Time,
 }
 
 struct Member {
-    /// How far this clock is ahead of the member's, by its quickest beacon, in microseconds.
-    offset: Option<i64>,
     beacon: Beacon,
+    /// As in a [`Heartbeat`].
+    offset: Option<i64>,
     /// When this server last heard the member at first hand.
     heard: Time,
     expires: Time,
@@ -43,122 +51,56 @@ struct Member {
     expected: u32,
 }
 
-impl Beacon {
-    /// The time to the next beacon, as its author promised. Nodes that know different numbers of members would disagree about it.
-    pub fn interval(&self) -> Duration {
-        crate::millis(self.interval_ms).clamp(interval_for(0), interval_for(limits::MEMBERS))
-    }
-
-    /// Whether the server hosts an app, or could take one over.
-    pub fn is_host(&self) -> bool {
-        !(self.hosting.is_empty() && self.reserves.is_empty())
-    }
-
-    fn version(&self) -> (u64, u64) {
-        (self.incarnation, self.seq)
-    }
-
-    /// Whether both are from the same program on the same device. A plain server has a new id at each start.
-    fn is_in_place_of(&self, other: &Self) -> bool {
-        let ip = |beacon: &Self| beacon.listen.first().map(SocketAddr::ip);
-        self.name == other.name && ip(self) == ip(other) && self.incarnation > other.incarnation
-    }
-
-    fn is_within_limits(&self) -> bool {
-        let per_task = self.proposal.tasks.len().max(self.folding.len()).max(self.proposal.capacity as usize);
-        self.listen.len().max(self.http.len()) <= limits::ADDRESSES
-            && self.name.len() <= limits::NODE_NAME_BYTES
-            && self.hosting.len() + self.reserves.len() <= limits::HOSTED
-            && self.serving.len().max(self.periods.len()) <= limits::APPS
-            && per_task <= limits::CAPACITY as usize
-    }
-}
-
 impl Members {
     pub fn new(me: NodeId, beacon: Beacon) -> Self {
         let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, expected: 0 };
-        let (tombstones, lost, networks) = Default::default();
-        Self { me, live: BTreeMap::from([(me, own)]), tombstones, lost, changed: true, networks }
+        let live = BTreeMap::from([(me, own)]);
+        Self { me, live, tombstones: BTreeMap::new(), lost: Vec::new(), changed: true, networks: Networks::default() }
     }
 
-    /// Takes in a beacon: from its author, or at `second_hand`, in which case it holds for so long.
-    pub fn on_beacon(
-        &mut self,
-        now: Time,
-        node: NodeId,
-        beacon: Beacon,
-        second_hand: Option<Duration>,
-        out: &mut Outbox,
-    ) {
-        let known = self.live.get(&node);
-        let last = known
-            .map(|member| member.beacon.version())
-            .or(self.tombstones.get(&node).map(|tombstone| tombstone.version));
-        // A second-hand beacon only introduces. A member's own beacon beats it, whatever numbers it claimed.
-        let overrules = second_hand.is_none() && known.is_some_and(|member| member.heard == Time::LONG_AGO);
-        let is_news = (overrules || last < Some(beacon.version()))
-            && (second_hand.is_none() || (known.is_none() && !beacon.leaving));
-        let has_room = known.is_some() || self.live.len() < limits::MEMBERS;
-        if node == self.me || !is_news || !has_room || !beacon.is_within_limits() {
+    /// Takes in a beacon from its author.
+    pub fn on_beacon(&mut self, now: Time, node: NodeId, beacon: Beacon, out: &mut Outbox) {
+        let last = self.last_heartbeat(node);
+        // A member's own beacon beats one at second hand, whatever numbers that claimed.
+        let is_hearsay = self.live.get(&node).is_some_and(|member| member.heard == Time::LONG_AGO);
+        let is_news = is_hearsay || last.is_none_or(|last| last.version < beacon.version());
+        if !is_news || !self.admits(node, &beacon) {
             return;
         }
         if beacon.leaving {
             self.remove(now, node, "it has stopped", out);
-            return self.add_tombstone(now, node, beacon.version(), None);
+            return self.add_tombstone(now, node, Heartbeat { version: beacon.version(), offset: None });
         }
-        let offset = known
-            .map_or_else(|| self.tombstones.get(&node).and_then(|tombstone| tombstone.offset), |member| member.offset);
-        let offset = offset.filter(|_| last.is_some_and(|(incarnation, _)| incarnation == beacon.incarnation));
-        let (offset, life) = match second_hand {
-            // A second-hand beacon may have been held up too.
-            Some(life) => (None, life.min(beacon.interval() * 2)),
-            None => Self::offset_and_lifetime(now, &beacon, offset),
-        };
-        if known.is_none() && life.is_zero() {
-            return;
-        }
-        if known.is_none() {
-            self.lost.retain(|(lost, last)| *lost != node && !beacon.is_in_place_of(last));
-            let place = beacon.listen.first().map(|address| format!(" at {address}")).unwrap_or_default();
-            out.info(format!("found server {}{place} ({})", plain_line(&beacon.name), beacon.proposal.class));
-        }
-        let (ours, theirs) = (self.own().replication_limit, beacon.replication_limit);
-        if ours != theirs && known.is_none_or(|member| member.beacon.replication_limit != theirs) {
-            out.warn(format!(
-                "server {} has --replication-limit {theirs}, and this one {ours}; use the same on all",
-                plain_line(&beacon.name)
-            ));
-        }
-        let choice = |proposal: &Proposal| (proposal.class, proposal.capacity, proposal.tasks.clone());
-        self.changed |= known.is_none_or(|member| choice(&member.beacon.proposal) != choice(&beacon.proposal));
-        let expires = known.map_or(now + life, |member| member.expires.max(now + life));
-        let heard = if second_hand.is_some() { Time::LONG_AGO } else { now };
-        self.live.insert(node, Member { offset, beacon, heard, expires, expected: 0 });
+        let offset = last.filter(|last| last.version.incarnation == beacon.incarnation).and_then(|last| last.offset);
+        let (offset, life) = offset_and_lifetime(now, &beacon, offset);
+        let member = Member { beacon, offset: Some(offset), heard: now, expires: now + life, expected: 0 };
+        self.insert(now, node, member, out);
     }
 
-    /// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. A beacon that
-    /// was held up on its way is worth that much less: its author may have died since.
-    fn offset_and_lifetime(now: Time, beacon: &Beacon, offset: Option<i64>) -> (Option<i64>, Duration) {
-        /// Lets the offset follow drifting clocks, and a network that has become slower for good.
-        const CREEP_MICROS: i64 = 20_000;
-        let apparent = now.micros().saturating_sub(beacon.sent.micros());
-        let Some(offset) = offset.map(|offset| offset.saturating_add(CREEP_MICROS).min(apparent)) else {
-            return (Some(apparent), beacon.interval() * 2);
-        };
-        (Some(offset), (beacon.interval() * 7 / 2).saturating_sub(Duration::from_micros(apparent.abs_diff(offset))))
+    /// Takes in a beacon at second hand, which holds for `life` at most. It can only introduce a member.
+    pub fn introduce(&mut self, now: Time, node: NodeId, beacon: Beacon, life: Duration, out: &mut Outbox) {
+        let is_news = self.last_heartbeat(node).is_none_or(|last| last.version < beacon.version());
+        if is_news && !self.live.contains_key(&node) && !beacon.leaving && self.admits(node, &beacon) {
+            // The beacon may have been held up on its way to the sender.
+            let expires = now + life.min(beacon.interval() * 2);
+            self.insert(now, node, Member { beacon, offset: None, heard: Time::LONG_AGO, expires, expected: 0 }, out);
+        }
     }
 
     /// Makes this server's beacon a new one.
     pub fn renew(&mut self, now: Time) {
-        let interval_ms = interval_for(self.live.len()).as_millis() as u32;
+        let interval = Beacon::interval_for(self.live.len());
         let own = self.own_mut();
-        (own.seq, own.sent, own.interval_ms) = (own.seq + 1, now, interval_ms);
+        own.seq += 1;
+        own.sent = now;
+        own.interval_ms = interval.as_millis() as u32;
     }
 
     /// A message on a direct link shows life too, though not how long it was held up.
     pub fn heard_on_link(&mut self, node: NodeId, heard: Time) {
         if let Some(member) = self.live.get_mut(&node).filter(|member| heard > member.heard) {
-            (member.heard, member.expires) = (heard, member.expires.max(heard + member.beacon.interval() * 2));
+            member.heard = heard;
+            member.expires = member.expires.max(heard + member.beacon.interval() * 2);
         }
     }
 
@@ -169,18 +111,17 @@ impl Members {
         }
     }
 
-    /// Drops the silent members, and returns where they were.
-    pub fn expire(&mut self, now: Time, out: &mut Outbox) -> Vec<(NodeId, Vec<SocketAddr>)> {
-        self.tombstones.retain(|_, tombstone| now - tombstone.when < TOMBSTONE_TTL);
-        let silent: Vec<NodeId> =
-            self.live.iter().filter(|(_, member)| member.expires <= now).map(|(&node, _)| node).collect();
+    /// Drops the members that are overdue by `slack`, and returns where they were.
+    pub fn expire(&mut self, now: Time, slack: Duration, out: &mut Outbox) -> Vec<(NodeId, SocketAddr)> {
+        self.tombstones.retain(|_, tombstone| now - tombstone.buried < TOMBSTONE_TTL);
+        let silent = self.live.iter().filter(|(_, member)| now >= member.expires + slack);
+        let silent = Vec::from_iter(silent.map(|(&node, _)| node));
         let mut addresses = Vec::new();
         for node in silent {
             let was_heard = self.heard(node) > Time::LONG_AGO;
             let Some(beacon) = self.remove(now, node, "it has gone silent", out) else { continue };
-            addresses.push((node, beacon.listen.clone()));
-            let is_replaced =
-                |member: &Member| member.beacon.is_in_place_of(&beacon) && member.beacon.listen == beacon.listen;
+            addresses.extend(beacon.listen.iter().map(|&address| (node, address)));
+            let is_replaced = |new: &Member| new.beacon.is_in_place_of(&beacon) && new.beacon.listen == beacon.listen;
             if was_heard && !self.live.values().any(is_replaced) {
                 self.lost.truncate(limits::LOST_SERVERS - 1);
                 self.lost.insert(0, (node, beacon));
@@ -213,13 +154,12 @@ impl Members {
         self.beacon(node).map_or_else(|| node.short(), |beacon| plain_line(&beacon.name))
     }
 
-    /// Whether a node has been heard in a later incarnation than this one.
+    /// Whether a node has been heard in a later incarnation than `incarnation`.
     pub fn has_restarted(&self, node: NodeId, incarnation: u64) -> bool {
-        let last =
-            self.beacon(node).map(Beacon::version).or(self.tombstones.get(&node).map(|tombstone| tombstone.version));
-        last.is_some_and(|(last, _)| last > incarnation)
+        self.last_heartbeat(node).is_some_and(|last| last.version.incarnation > incarnation)
     }
 
+    /// When a member was last heard at first hand.
     pub fn heard(&self, node: NodeId) -> Time {
         self.live.get(&node).map_or(Time::LONG_AGO, |member| member.heard)
     }
@@ -244,7 +184,7 @@ impl Members {
         &mut self.live.get_mut(&self.me).expect("this server never expires").beacon
     }
 
-    /// Each member, with its source links and those that are on their way to it. Without these, a crowd that
+    /// Each member, with its source links and those that are on their way to it. If only links counted, a crowd that
     /// joins between two beacons would all be sent to the same server.
     pub fn occupancies(&self) -> impl Iterator<Item = (NodeId, &Beacon, u32)> {
         self.live.iter().map(|(&node, member)| (node, &member.beacon, member.expected.max(member.beacon.clients)))
@@ -271,56 +211,107 @@ impl Members {
         onwards.enumerate().filter(|&(place, _)| is_power_of_three(place)).map(|(_, (&node, _))| node).collect()
     }
 
+    /// This server's beacon, for a link.
     pub fn own_info(&self) -> Message {
         Message::Member(Box::new(MemberInfo { node: self.me, life_ms: 0, beacon: self.own().clone() }))
     }
 
     /// What a newcomer needs to know of the others.
-    pub fn snapshot(&self, now: Time) -> impl Iterator<Item = Message> {
-        let others = self.live.iter().filter(|&(&node, _)| node != self.me);
-        others.map(move |(&node, member)| {
-            Message::Member(Box::new(MemberInfo {
-                node,
-                life_ms: member.expires.millis_since(now),
-                beacon: member.beacon.clone(),
-            }))
+    pub fn snapshot(&self, now: Time) -> impl Iterator<Item = MemberInfo> {
+        self.live.iter().filter(|&(&node, _)| node != self.me).map(move |(&node, member)| MemberInfo {
+            node,
+            life_ms: member.expires.millis_since(now),
+            beacon: member.beacon.clone(),
         })
+    }
+
+    fn last_heartbeat(&self, node: NodeId) -> Option<Heartbeat> {
+        match self.live.get(&node) {
+            Some(member) => Some(Heartbeat { version: member.beacon.version(), offset: member.offset }),
+            None => self.tombstones.get(&node).map(|tombstone| tombstone.last),
+        }
+    }
+
+    fn admits(&self, node: NodeId, beacon: &Beacon) -> bool {
+        let has_room = self.live.contains_key(&node) || self.live.len() < limits::MEMBERS;
+        node != self.me && has_room && beacon.is_within_limits()
+    }
+
+    /// Adds or renews a member, and tells the user what is new about it.
+    fn insert(&mut self, now: Time, node: NodeId, mut member: Member, out: &mut Outbox) {
+        let beacon = &member.beacon;
+        let known = self.live.get(&node);
+        if let Some(known) = known {
+            member.expires = member.expires.max(known.expires);
+        } else if member.expires <= now {
+            return;
+        } else {
+            self.lost.retain(|(lost, last)| *lost != node && !beacon.is_in_place_of(last));
+            let place = beacon.listen.first().map(|address| format!(" at {address}")).unwrap_or_default();
+            out.info(format!("found server {}{place} ({})", plain_line(&beacon.name), beacon.proposal.class));
+        }
+        let ours = self.own().replication_limit;
+        let theirs = beacon.replication_limit;
+        if ours != theirs && known.is_none_or(|known| known.beacon.replication_limit != theirs) {
+            let name = plain_line(&beacon.name);
+            out.warn(format!(
+                "server {name} has --replication-limit {theirs}, and this one {ours}; use the same on all"
+            ));
+        }
+        self.changed |= known.is_none_or(|known| !known.beacon.has_choice_of(beacon));
+        self.live.insert(node, member);
     }
 
     fn remove(&mut self, now: Time, node: NodeId, why: &str, out: &mut Outbox) -> Option<Beacon> {
         let member = self.live.remove(&node)?;
         out.info(format!("lost server {}: {why}", plain_line(&member.beacon.name)));
         if member.heard > Time::LONG_AGO {
-            self.add_tombstone(now, node, member.beacon.version(), member.offset);
+            self.add_tombstone(now, node, Heartbeat { version: member.beacon.version(), offset: member.offset });
         }
         self.changed = true;
         Some(member.beacon)
     }
 
-    fn add_tombstone(&mut self, now: Time, node: NodeId, version: (u64, u64), offset: Option<i64>) {
+    fn add_tombstone(&mut self, now: Time, node: NodeId, last: Heartbeat) {
         if self.tombstones.len() < limits::MEMBERS {
-            self.tombstones.insert(node, Tombstone { version, offset, when: now });
+            self.tombstones.insert(node, Tombstone { last, buried: now });
         }
     }
 }
 
-/// The time between beacons. Each reaches every server, so their airtime grows with the square of the membership, and
-/// from 1 to 5 s so does this. Beyond that a server hears about 20 beacons a second.
-fn interval_for(members: usize) -> Duration {
-    let members = members as u32;
-    let by_airtime = Duration::from_millis(10) * members * members;
-    by_airtime.clamp(Duration::from_secs(1), Duration::from_secs(5)).max(Duration::from_millis(50) * members)
+/// The offset of a member's clock after this beacon, and how long the beacon shows it to be alive. A beacon that
+/// was held up on its way is worth that much less: its author may have died since.
+fn offset_and_lifetime(now: Time, beacon: &Beacon, offset: Option<i64>) -> (i64, Duration) {
+    /// Lets the offset follow drifting clocks, and a network that has become slower for good.
+    const CREEP_MICROS: i64 = 20_000;
+    let apparent = now.micros().saturating_sub(beacon.sent.micros());
+    let Some(offset) = offset else { return (apparent, beacon.interval() * 2) };
+    let offset = offset.saturating_add(CREEP_MICROS).min(apparent);
+    let held_up = Duration::from_micros(apparent.abs_diff(offset));
+    (offset, (beacon.interval() * 7 / 2).saturating_sub(held_up))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// The IP networks that this server is on, and what they say about who can reach whom.
+#[derive(Default)]
+pub(crate) struct Networks {
+    pub own: Vec<IpNet>,
+    /// Whether any member has found that not all can reach each other.
+    pub has_islands: bool,
+}
 
-    #[test]
-    fn up_to_31_servers_hear_under_200_beacons_a_second_in_all() {
-        for members in 1..=31 {
-            let heard = (members * (members - 1)) as f64 / interval_for(members).as_secs_f64();
-            assert!(heard < 200.0, "{members} servers hear {heard}");
-        }
+impl Networks {
+    pub fn shares_one_with(&self, server: &Beacon) -> bool {
+        self.own.iter().any(|network| is_on(network, server))
     }
+
+    /// Whether a client at `ip` can be expected to reach `server`. A router is assumed, but not between this server's own
+    /// networks, nor once a server has found none.
+    pub fn connects(&self, ip: IpAddr, server: &Beacon) -> bool {
+        let Some(network) = self.own.iter().find(|network| network.contains(&ip.to_canonical())) else { return true };
+        is_on(network, server) || !(self.has_islands || self.shares_one_with(server))
+    }
+}
+
+fn is_on(network: &IpNet, server: &Beacon) -> bool {
+    server.listen.iter().chain(&server.http).any(|address| network.contains(&address.ip()))
 }

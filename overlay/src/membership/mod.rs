@@ -1,20 +1,18 @@
 //! Membership: which servers are alive, the links to them, the tasks that each holds, and the apps that run.
 
 mod announcer;
-mod capacity;
 mod catalog;
 mod circuits;
 mod dialer;
 mod handshakes;
 mod links;
 mod members;
-mod networks;
+mod proposal;
 mod relays;
 mod rtt;
-mod selection;
 
 use std::collections::BTreeSet;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use ipnet::IpNet;
@@ -22,18 +20,17 @@ use sage_aggregation::Time;
 use sage_qos::{Proposal, Rules, Task, TaskId};
 
 use self::announcer::Announcer;
-use self::capacity::Capacity;
 pub(crate) use self::catalog::Catalog;
-use self::circuits::Circuits;
 pub(crate) use self::circuits::LinkEvent;
+use self::circuits::{Circuits, Incoming};
 use self::dialer::Dialer;
 pub(crate) use self::dialer::unreachable;
 use self::handshakes::{Handshakes, Remote};
 pub(crate) use self::links::Links;
 pub(crate) use self::members::Members;
+use self::proposal::{Capacity, Selection};
 use self::relays::{Attempt, Relays};
 pub(crate) use self::rtt::Offset;
-use self::selection::Selection;
 use crate::identity::{LinkId, NetworkKey, NodeId};
 use crate::machine::{Outbox, Output};
 use crate::wire::settings::AppTag;
@@ -41,7 +38,7 @@ use crate::wire::{Announcement, Beacon, Gossip, MemberInfo, Message, Relay, Tabl
 use crate::{limits, millis};
 
 /// The address of the far end of a circuit is not known.
-pub(crate) const RELAYED: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
+pub(crate) const RELAYED: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
 
 pub(crate) struct Membership {
     pub members: Members,
@@ -49,7 +46,6 @@ pub(crate) struct Membership {
     pub catalog: Catalog,
     pub circuits: Circuits,
     relays: Relays,
-    key: Option<NetworkKey>,
     handshakes: Handshakes,
     dialer: Dialer,
     announcer: Announcer,
@@ -67,55 +63,38 @@ impl Membership {
         rules: Rules,
         key: Option<NetworkKey>,
     ) -> Self {
-        let capacity = Capacity::new(now, &offer);
-        let beacon = Beacon {
-            incarnation,
-            sent: now,
-            room: limits::clients(offer.class),
-            proposal: offer,
-            replication_limit: rules.limit(),
-            seq: 0,
-            interval_ms: 0,
-            leaving: false,
-            name: String::new(),
-            listen: Vec::new(),
-            http: Vec::new(),
-            clients: 0,
-            periods: Vec::new(),
-            hosting: Vec::new(),
-            reserves: Vec::new(),
-            serving: Vec::new(),
-            folding: Vec::new(),
-            relay: None,
-            sees_islands: false,
-        };
         Self {
-            members: Members::new(me, beacon),
+            capacity: Capacity::new(&offer),
+            members: Members::new(me, Beacon::first(now, incarnation, offer, rules.limit())),
             links: Links::new(me),
             catalog: Catalog::default(),
             circuits: Circuits::new(me),
             relays: Relays::default(),
-            key,
-            handshakes: Handshakes::new(me),
+            handshakes: Handshakes::new(me, key),
             dialer: Dialer::default(),
             announcer: Announcer::default(),
             selection: Selection::new(now, rules),
-            capacity,
             browse_interval: None,
         }
     }
 
     pub fn set_addresses(&mut self, listen: &[SocketAddr], http: &[SocketAddr], networks: &[IpNet]) {
         self.members.networks.own = networks.into();
-        let few = |addresses: &[SocketAddr]| addresses.iter().copied().take(limits::ADDRESSES).collect();
         let own = self.members.own_mut();
-        (own.listen, own.http) = (few(listen), few(http));
+        own.listen = listen.iter().copied().take(limits::ADDRESSES).collect();
+        own.http = http.iter().copied().take(limits::ADDRESSES).collect();
     }
 
     pub fn set_low_battery(&mut self, is_low: bool, out: &mut Outbox) {
-        self.members.changed |= self.capacity.set_low_battery(is_low, &mut self.members.own_mut().proposal, out);
+        if self.capacity.low_battery != is_low {
+            self.capacity.low_battery = is_low;
+            self.update_offer();
+            let state = if is_low { "low" } else { "no longer low" };
+            out.info(format!("the battery is {state}, so this device's capacity is now {}", self.capacity.slots()));
+        }
     }
 
+    /// Has the server hold these tasks, in place of its own choice.
     pub fn pin(&mut self, tasks: Vec<TaskId>) {
         self.selection.pinned = Some(tasks);
     }
@@ -129,7 +108,7 @@ impl Membership {
         if self.dialer.is_overtaken(now, link, node, &self.links) {
             return out.push(Output::Close(link));
         }
-        self.handshakes.start(now, link, node, address, self.key.as_ref(), out);
+        self.handshakes.start(now, link, node, address, out);
     }
 
     /// Dials a server several times a second, while there is no responsive link to it.
@@ -140,14 +119,16 @@ impl Membership {
     }
 
     pub fn has_key(&self) -> bool {
-        self.key.is_some()
+        self.handshakes.key.is_some()
     }
 
     /// Lets silent apps lapse, and settles what each name means.
     pub fn maintain_catalog(&mut self, now: Time, out: &mut Outbox) {
-        self.catalog.maintain(now, &self.members, self.key.as_ref().map(|_| &self.links), out);
+        let links = self.has_key().then_some(&self.links);
+        self.catalog.maintain(now, &self.members, links, out);
     }
 
+    /// Something that is no server of this network has answered a dial.
     pub fn on_foreign(&mut self, now: Time, link: LinkId) {
         self.dialer.answered(now, link, None);
     }
@@ -162,7 +143,7 @@ impl Membership {
 
     /// Reads a link's first message. If a client has sent it, the link is not kept here and its address is returned.
     pub fn on_hello(&mut self, now: Time, link: LinkId, bytes: &[u8], out: &mut Outbox) -> Option<SocketAddr> {
-        match self.handshakes.finish(link, bytes, self.key.as_ref(), out)? {
+        match self.handshakes.finish(link, bytes, out)? {
             Remote::Client(_) if self.circuits.relay_of(link).is_some() => out.push(Output::Close(link)),
             Remote::Client(address) => return Some(address),
             Remote::Server { node, opened } => self.add_link(now, link, node, opened, out),
@@ -179,12 +160,13 @@ impl Membership {
         message: Relay,
         out: &mut Outbox,
     ) -> Option<LinkEvent> {
-        self.circuits.on_message(now, (link, from), message, self.members.own().is_host(), &self.links, out)
+        let incoming = Incoming { carrier: link, sender: from, message };
+        self.circuits.on_message(now, incoming, self.members.own().is_host(), &self.links, out)
     }
 
     pub fn on_gossip(&mut self, now: Time, author: NodeId, bytes: &[u8], out: &mut Outbox) {
-        match Gossip::open(bytes, self.key.as_ref(), author) {
-            Some(Gossip::Beacon(beacon)) => self.on_beacon(now, author, *beacon, None, out),
+        match Gossip::open(bytes, self.handshakes.key.as_ref(), author) {
+            Some(Gossip::Beacon(beacon)) => self.on_beacon(now, author, *beacon, out),
             Some(Gossip::Settings(announcement)) => self.on_settings(now, author, announcement, out),
             Some(Gossip::Suspect(node)) if node == self.members.me() => self.announcer.refute(now),
             Some(Gossip::Suspect(node)) => self.members.suspect(now, node),
@@ -194,12 +176,13 @@ impl Membership {
 
     pub fn on_member(&mut self, now: Time, link: LinkId, from: NodeId, member: MemberInfo, out: &mut Outbox) {
         // A relay could have made the beacon up. Gossip brings the same, and is signed.
-        if self.links.is_relayed(link) {
-            return;
+        let Some(link) = self.links.get(link).filter(|link| !link.is_relayed) else { return };
+        if member.node == from {
+            return self.on_beacon(now, from, member.beacon, out);
         }
         // A member list answers this side's hello, so it may be as old as the link, and its subject dead since.
-        let life = millis(member.life_ms).saturating_sub(self.links.age(now, link));
-        self.on_beacon(now, member.node, member.beacon, (member.node != from).then_some(life), out);
+        let life = millis(member.life_ms).saturating_sub(now - link.opened);
+        self.members.introduce(now, member.node, member.beacon, life, out);
     }
 
     pub fn on_settings(&mut self, now: Time, from: NodeId, announcement: Announcement, out: &mut Outbox) {
@@ -215,36 +198,46 @@ impl Membership {
     }
 
     pub fn gossip(&self, gossip: &Gossip, out: &mut Outbox) {
-        out.push(Output::Gossip(gossip.seal(self.key.as_ref(), self.members.me())));
+        out.push(Output::Gossip(gossip.seal(self.handshakes.key.as_ref(), self.members.me())));
     }
 
     /// Drops the members that have gone silent. Their addresses stay as hints.
     pub fn expire_members(&mut self, now: Time, out: &mut Outbox) {
-        self.links.all().for_each(|link| self.members.heard_on_link(link.node, link.heard));
-        for (node, addresses) in self.members.expire(now - self.links.slack, out) {
-            addresses.into_iter().for_each(|address| self.dialer.lost(now, address, node));
+        for link in self.links.all() {
+            self.members.heard_on_link(link.node, link.heard);
+        }
+        for (node, address) in self.members.expire(now, self.links.slack, out) {
+            self.dialer.lost(now, address, node);
         }
     }
 
     /// Every node answers every mDNS query, so queries must thin out as nodes are added.
     pub fn pace_browsing(&mut self, out: &mut Outbox) {
-        let interval = Duration::from_secs(5) * self.members.all().len().div_ceil(8).next_power_of_two().min(16) as u32;
-        if self.browse_interval.replace(interval) != Some(interval) {
-            out.push(Output::Browse(Some(interval)));
+        let thinning = self.members.all().len().div_ceil(8).next_power_of_two().min(16);
+        let interval = Some(Duration::from_secs(5) * thinning as u32);
+        if self.browse_interval != interval {
+            self.browse_interval = interval;
+            out.push(Output::Browse(interval));
         }
     }
 
     /// Advertises the `periods` that overload has stretched, and sheds work if the overload lasts.
     pub fn set_load(&mut self, now: Time, overloaded: bool, periods: Vec<(AppTag, u32)>, out: &mut Outbox) {
-        let others = self.members.all().len() > 1;
-        let own = self.members.own_mut();
-        own.periods = periods;
-        self.members.changed |= self.capacity.follow_load(now, overloaded, others, &mut own.proposal, out);
+        self.members.own_mut().periods = periods;
+        let is_alone = self.members.all().len() == 1;
+        let has_stepped =
+            if overloaded { self.capacity.on_overload(now, is_alone, out) } else { self.capacity.on_calm(now, out) };
+        if has_stepped {
+            self.update_offer();
+        }
     }
 
     /// Chooses among `tasks`. A server that `is_cut_off` from every host offers no slot, so that no other leaves a task to it.
     pub fn select_tasks(&mut self, now: Time, tasks: Vec<Task>, is_cut_off: bool) {
-        self.members.changed |= self.capacity.set_cut_off(is_cut_off, &mut self.members.own_mut().proposal);
+        if self.capacity.is_cut_off != is_cut_off {
+            self.capacity.is_cut_off = is_cut_off;
+            self.update_offer();
+        }
         self.selection.select(now, tasks, &mut self.members);
     }
 
@@ -252,11 +245,12 @@ impl Membership {
     pub fn announce(&mut self, now: Time, serving: Vec<AppTag>, folding: Vec<(TaskId, u32)>, out: &mut Outbox) {
         let own = self.members.own_mut();
         let has_changed = own.serving != serving;
-        (own.serving, own.folding) = (serving, folding);
+        own.serving = serving;
+        own.folding = folding;
         // Whether this server hears a host decides a takeover, and gossip may have gone through that host.
         if has_changed {
-            let reserves =
-                self.members.all().filter(|(node, beacon)| !beacon.reserves.is_empty() && *node != self.members.me());
+            let me = self.members.me();
+            let reserves = self.members.all().filter(|&(node, beacon)| node != me && !beacon.reserves.is_empty());
             let links = Vec::from_iter(reserves.filter_map(|(node, _)| self.links.to(now, node)));
             if !links.is_empty() {
                 self.members.renew(now);
@@ -271,20 +265,22 @@ impl Membership {
 
     /// Dials the servers that are `needed` and those that membership needs, pings, and returns the links to close.
     pub fn maintain_links(&mut self, now: Time, needed: impl Iterator<Item = NodeId>, out: &mut Outbox) -> Vec<LinkId> {
+        let mut needed = BTreeSet::from_iter(needed);
+        needed.extend(self.members.neighbours());
+        needed.extend(self.dialer.pinned());
+        if self.has_key() {
+            needed.extend(self.catalog.rival_hosts(&self.members));
+        }
         // A link to the host of an unknown app brings its settings.
-        let unknown_hosts =
-            self.members.all().filter(|(_, beacon)| beacon.hosting.iter().any(|&tag| !self.catalog.knows(tag)));
-        let mut needed: BTreeSet<NodeId> = (needed.chain(unknown_hosts.map(|(node, _)| node)))
-            .chain(self.catalog.rival_hosts(&self.members).filter(|_| self.has_key()))
-            .chain(self.members.neighbours())
-            .chain(self.dialer.pinned())
-            .collect();
+        let hosts_unknown_app = |beacon: &Beacon| beacon.hosting.iter().any(|&tag| !self.catalog.knows(tag));
+        needed.extend(self.members.all().filter(|(_, beacon)| hosts_unknown_app(beacon)).map(|(node, _)| node));
         for Attempt { host, relay, carrier } in self.relays.maintain(now, &needed, &self.links, &self.members) {
             let link = self.circuits.open(carrier, relay, host, out);
             self.on_opened(now, link, host, RELAYED, out);
         }
         needed.extend(self.relays.bridges(&self.members));
-        self.dialer.maintain(now, &needed, &self.links, &self.members, out);
+        self.dialer.dial_members(now, &needed, &self.links, &self.members, out);
+        self.dialer.dial_hints(now, &self.links, &self.members, out);
         self.follow_islands(now);
         // Gossip needs the links between islands, and nobody knows which those are.
         if self.members.networks.has_islands {
@@ -316,23 +312,32 @@ impl Membership {
         ]
     }
 
+    /// Puts this server's class and capacity in its proposal, and has it choose its tasks again.
+    fn update_offer(&mut self) {
+        let own = &mut self.members.own_mut().proposal;
+        own.class = self.capacity.class();
+        own.capacity = self.capacity.slots();
+        self.members.changed = true;
+    }
+
     /// Puts in this server's beacon what it has found out about islands, and notes what the others have.
     fn follow_islands(&mut self, now: Time) {
-        let relay = |host| self.circuits.relay_of(self.links.responsive_to(now, host)?);
-        let relay = self.catalog.current().find_map(|settings| relay(settings.host));
+        let relay_to = |host| self.circuits.relay_of(self.links.responsive_to(now, host)?);
+        let relay = self.catalog.current().find_map(|settings| relay_to(settings.host));
         let is_elsewhere = |beacon: &Beacon| !self.members.networks.shares_one_with(beacon);
         let is_apart = self.dialer.unreachable_members().filter_map(|node| self.members.beacon(node)).any(is_elsewhere);
         let own = self.members.own_mut();
-        (own.relay, own.sees_islands) = (relay, relay.is_some() || is_apart);
+        own.relay = relay;
+        own.sees_islands = relay.is_some() || is_apart;
         let has_islands = self.members.all().any(|(_, beacon)| beacon.sees_islands);
         self.members.networks.has_islands = has_islands;
     }
 
-    fn on_beacon(&mut self, now: Time, node: NodeId, beacon: Beacon, second_hand: Option<Duration>, out: &mut Outbox) {
-        if beacon.leaving && second_hand.is_none() {
-            self.catalog.host_left(node, beacon.incarnation);
+    fn on_beacon(&mut self, now: Time, author: NodeId, beacon: Beacon, out: &mut Outbox) {
+        if beacon.leaving {
+            self.catalog.host_left(author, beacon.incarnation);
         }
-        self.members.on_beacon(now, node, beacon, second_hand, out);
+        self.members.on_beacon(now, author, beacon, out);
     }
 
     /// Tells a server on a new link all that gossip will not repeat. Members come before settings, so
@@ -341,16 +346,19 @@ impl Membership {
         self.dialer.answered(now, link, Some(node));
         let relay = self.circuits.relay_of(link);
         if let Some(relay) = relay {
-            let [node, relay] = [node, relay].map(|node| self.members.name(node));
-            out.info(format!("reaching {node} through {relay}"));
+            out.info(format!("reaching {} through {}", self.members.name(node), self.members.name(relay)));
         } else {
             self.members.renew(now);
             out.send(link, self.members.own_info());
             if self.members.beacon(node).is_none() {
-                self.members.snapshot(now).for_each(|member| out.send(link, member));
+                for member in self.members.snapshot(now) {
+                    out.send(link, Message::Member(Box::new(member)));
+                }
             }
         }
-        self.catalog.announcements(now, None).for_each(|settings| out.send(link, Message::Settings(settings)));
+        for announcement in self.catalog.announcements(now, None) {
+            out.send(link, Message::Settings(announcement));
+        }
         self.links.add(now, link, node, opened, relay.is_some(), out);
         out.request_upkeep();
     }

@@ -3,7 +3,8 @@
 use sage_aggregation::Time;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Links, Members};
+use super::links::Links;
+use super::members::Members;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
 use crate::timeouts::{RELAY_DELAY, RELAY_RETRY_INTERVAL};
@@ -37,27 +38,21 @@ impl Relays {
             node != members.me() && members.beacon(node).is_some_and(Beacon::is_host) && !links.has_direct(node)
         };
         self.searches.retain(|node, _| needed.contains(node) && is_wanted(node));
-        let attempt = |&host: &NodeId| {
+        let mut due = Vec::new();
+        for host in needed.iter().copied().filter(is_wanted) {
             let first = Search { attempts: 0, next: now + RELAY_DELAY + links.slack };
             let search = self.searches.entry(host).or_insert(first);
             if links.responsive_to(now, host).is_some() {
                 search.attempts = 0;
-                return None;
-            } else if now < search.next {
-                return None;
+            } else if now >= search.next
+                && let Some(attempt) = choose_relay(now, host, search.attempts, links, members)
+            {
+                search.next = now + RELAY_RETRY_INTERVAL + links.slack;
+                search.attempts += 1;
+                due.push(attempt);
             }
-            let linked = |relay| Some(Attempt { host, relay, carrier: links.direct_to(now, relay)? });
-            let mut choices = Vec::from_iter(ranked(members).filter_map(|(relay, _)| linked(relay)));
-            let is_serving = |own: &Attempt| members.beacon(own.relay).is_some_and(|beacon| !beacon.serving.is_empty());
-            if choices.first().is_some_and(is_serving) {
-                choices.retain(is_serving);
-            }
-            let choice = choices.swap_remove(search.attempts.checked_rem(choices.len())?);
-            search.next = now + RELAY_RETRY_INTERVAL + links.slack;
-            search.attempts += 1;
-            Some(choice)
-        };
-        needed.iter().filter(|node| is_wanted(node)).filter_map(attempt).collect()
+        }
+        due
     }
 
     /// The servers that may lead to another network, while a host is on none of this server's.
@@ -69,6 +64,17 @@ impl Relays {
         let bridges = ranked(members).filter(|(_, beacon)| beacon.listen.len() > 1 && is_near(beacon));
         bridges.map(|(node, _)| node).take(BRIDGES).collect()
     }
+}
+
+/// Takes the linked servers in turn. If any of them serves an app, the others are passed over.
+fn choose_relay(now: Time, host: NodeId, turn: usize, links: &Links, members: &Members) -> Option<Attempt> {
+    let linked = ranked(members).filter_map(|(relay, beacon)| Some((relay, beacon, links.direct_to(now, relay)?)));
+    let mut choices = Vec::from_iter(linked);
+    if choices.iter().any(|(_, beacon, _)| !beacon.serving.is_empty()) {
+        choices.retain(|(_, beacon, _)| !beacon.serving.is_empty());
+    }
+    let (relay, _, carrier) = choices[turn.checked_rem(choices.len())?];
+    Some(Attempt { host, relay, carrier })
 }
 
 /// The other members, with the likeliest to have a short way to a host first.

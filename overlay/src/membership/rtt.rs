@@ -19,8 +19,8 @@ impl Offset {
 
     /// One step of a slow average towards `measured`, or all the way if that is of another clock.
     pub fn towards(self, measured: Self) -> Self {
-        const JUMP: u64 = 50_000;
-        if self.0.abs_diff(measured.0) > JUMP { measured } else { Self(self.0 + (measured.0 - self.0) / 64) }
+        const JUMP_MICROS: u64 = 50_000;
+        if self.0.abs_diff(measured.0) > JUMP_MICROS { measured } else { Self(self.0 + (measured.0 - self.0) / 64) }
     }
 
     pub fn to_theirs(self, local: Time) -> Time {
@@ -47,24 +47,24 @@ struct Sample {
 
 impl RttEstimator {
     const SAMPLES: usize = 12;
+    /// Pings that arrive within this of each other have come together.
     const BURST: Duration = Duration::from_millis(50);
     /// The shortest time-out after which TCP sends again.
     const STALL: Duration = Duration::from_millis(200);
 
-    /// Says whether the ping answers one that none has answered before. Only such pings are measured: after a
+    /// Says whether the ping echoes one that had not been echoed yet. Only such pings are measured: after a
     /// stall, many arrive at once with the same stale echo.
     pub fn on_ping(&mut self, now: Time, ping: &Ping) -> bool {
         self.echo = Some(Echo { sent: ping.sent, arrived: now });
-        let Some(Echo { sent: asked, arrived }) = ping.echo.filter(|echo| Some(echo.sent) > self.answered) else {
-            return false;
-        };
-        self.answered = Some(asked);
-        let round_trip = (now - asked).saturating_sub(ping.sent - arrived);
+        let Some(echo) = ping.echo.filter(|echo| Some(echo.sent) > self.answered) else { return false };
+        self.answered = Some(echo.sent);
+        let round_trip = (now - echo.sent).saturating_sub(ping.sent - echo.arrived);
         let offset = (ping.sent + round_trip / 2).micros().saturating_sub(now.micros());
         // What a stall has held up arrives at once. As several samples, it would pass for the link's usual delay.
         if self.samples.back().is_some_and(|last| now - last.at < Self::BURST && last.round_trip > Self::STALL) {
             return true;
-        } else if self.samples.len() == Self::SAMPLES {
+        }
+        if self.samples.len() == Self::SAMPLES {
             self.samples.pop_front();
         }
         self.samples.push_back(Sample { at: now, round_trip, offset: Offset(offset) });
@@ -95,8 +95,10 @@ mod tests {
 
     /// The delay after 12 quick round trips and 7 pings that each arrive as `arrival` says, given when it was sent.
     fn delay_after(arrival: impl Fn(u32) -> u32) -> Duration {
-        let (mut link, at) = (RttEstimator::default(), |ms| Time::ZERO + millis(ms));
-        for (count, sent) in (0..19).map(|count| (count, 400 * count + 5)) {
+        let mut link = RttEstimator::default();
+        let at = |ms| Time::ZERO + millis(ms);
+        for count in 0..19 {
+            let sent = 400 * count + 5;
             let ping = Ping { sent: at(sent), echo: Some(Echo { sent: at(sent - 5), arrived: at(sent) }), need: true };
             assert!(link.on_ping(at(if count < 12 { sent + 5 } else { arrival(sent) }), &ping));
         }
@@ -105,6 +107,7 @@ mod tests {
 
     #[test]
     fn one_long_stall_is_not_the_delay_and_a_slow_link_is() {
-        assert_eq!([delay_after(|_| 7800), delay_after(|sent| sent + 500)], [millis(5), millis(500)]);
+        assert_eq!(delay_after(|_| 7800), millis(5));
+        assert_eq!(delay_after(|sent| sent + 500), millis(500));
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod holder;
 pub(crate) mod host_link;
 pub(crate) mod parent;
+mod served_app;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,24 +13,17 @@ use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Time, quoted};
 use sage_qos::{Task, TaskId};
 
-use crate::adapt::{AdapterMaker, PeriodController};
+use self::host_link::HostLink;
+use self::parent::Pending;
+pub(crate) use self::served_app::ServedApp;
+use crate::adapt::AdapterMaker;
 use crate::air::Level;
-use crate::identity::{LinkId, NodeId};
+use crate::identity::NodeId;
 use crate::machine::Outbox;
-use crate::membership::{Catalog, Links, Membership};
-use crate::serving::holder::Holder;
-use crate::serving::host_link::{HostLink, LinkChange};
-use crate::serving::parent::{Parent, Pending};
+use crate::membership::{Catalog, Membership};
 use crate::wire::settings::{AppTag, Settings};
-use crate::wire::table::{self, Table};
+use crate::wire::table;
 use crate::{Rng, limits};
-
-pub(crate) struct ServedApp {
-    pub host_link: HostLink,
-    pub parent: Parent,
-    pub holder: Holder,
-    controller: PeriodController,
-}
 
 /// One [`ServedApp`] for each name that an app runs under.
 pub(crate) struct ServedApps {
@@ -97,13 +91,16 @@ impl ServedApps {
 
     /// The tasks whose holders take turns, each with the ticks from one of a holder's folds to its next.
     pub fn fold_intervals(&self) -> BTreeMap<TaskId, u32> {
-        let intervals = self.host_links().flat_map(|host_link| {
-            let groups =
-                host_link.app().groups().iter().zip(host_link.table().into_iter().flat_map(|table| &table.groups));
-            let intervals = groups.map(|(group, assignments)| group.ticks_per_fold(table::replicas(assignments)));
-            host_link.settings().tasks().map(|task| task.id).zip(intervals)
-        });
-        intervals.filter(|&(_, ticks)| ticks > 1).collect()
+        let mut intervals = BTreeMap::new();
+        for host_link in self.host_links() {
+            let Some(table) = host_link.table() else { continue };
+            let groups = host_link.app().groups().iter().zip(&table.groups);
+            for (task, (group, assignments)) in host_link.settings().tasks().zip(groups) {
+                intervals.insert(task.id, group.ticks_per_fold(table::replicas(assignments)));
+            }
+        }
+        intervals.retain(|_, ticks| *ticks > 1);
+        intervals
     }
 
     /// Whether there are apps, and no way to the host of any.
@@ -118,20 +115,16 @@ impl ServedApps {
 
     /// The tasks for which this server folds any sources, and how many.
     pub fn folding(&self) -> Vec<(TaskId, u32)> {
-        let all = self
-            .iter()
-            .flat_map(|app| app.host_link.settings().tasks().map(|task| task.id).zip(app.holder.populations()));
-        all.filter(|&(_, sources)| sources > 0).take(limits::CAPACITY as usize).collect()
+        let all = self.iter().flat_map(|app| app.host_link.settings().tasks().zip(app.holder.populations()));
+        let folding = all.filter(|&(_, sources)| sources > 0).map(|(task, sources)| (task.id, sources));
+        folding.take(limits::CAPACITY as usize).collect()
     }
 
     /// The servers that the roles need links to.
     pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
         self.iter().flat_map(|app| {
-            app.holder
-                .needed_links()
-                .chain(app.parent.needed_links())
-                .chain([app.host_link.settings().host])
-                .chain(app.host_link.standby())
+            let holders = app.holder.needed_links().chain(app.parent.values.holders());
+            holders.chain([app.host_link.settings().host]).chain(app.host_link.standby())
         })
     }
 
@@ -147,14 +140,21 @@ impl ServedApps {
 
     /// A message or a timer has waited this long for the server.
     pub fn note_lag(&mut self, lag: Duration) {
-        self.iter_mut().for_each(|app| app.controller.waited(lag));
+        for app in self.iter_mut() {
+            app.controller.waited(lag);
+        }
     }
 
     /// Stretches each app's period under overload, at this server or above it.
     pub fn follow_load(&mut self, now: Time, membership: &mut Membership, out: &mut Outbox) {
-        let overloaded = self.iter_mut().fold(false, |any, app| app.controller.close_tick(now) | any);
-        let stretched = self.iter().filter(|app| app.controller.period_ms() > app.host_link.app().spec().period_ms);
-        let periods = stretched.map(|app| (app.host_link.tag(), app.controller.period_ms())).collect();
+        let mut overloaded = false;
+        let mut periods = Vec::new();
+        for ServedApp { host_link, controller, .. } in self.iter_mut() {
+            overloaded |= controller.close_tick(now);
+            if controller.period_ms() > host_link.app().spec().period_ms {
+                periods.push((host_link.tag(), controller.period_ms()));
+            }
+        }
         membership.set_load(now, overloaded, periods, out);
         for ServedApp { host_link, parent, controller, .. } in self.iter_mut() {
             parent.follow_period(now, host_link, controller.period_ms(), &membership.members, out);
@@ -162,90 +162,18 @@ impl ServedApps {
     }
 
     fn adopt(&mut self, now: Time, settings: &Arc<Settings>) -> Option<AppChange> {
-        let (app, adapter) = (&settings.app, self.adapter.as_ref());
-        if let Some(served) = self.apps.get_mut(app.name()) {
-            let old = served.host_link.settings().clone();
-            if Arc::ptr_eq(&old, settings) {
-                return None;
-            } else if served.host_link.tag() == settings.tag() && old.app.has_layout_of(app) {
-                if (old.app.spec().adaptation, old.app.spec().adapt) != (app.spec().adaptation, app.spec().adapt) {
-                    served.controller =
-                        PeriodController::new(app.period(), app.spec().adaptation, app.spec().adapt, adapter);
-                }
-                served.host_link.adopt_settings(now, settings.clone());
-                return None;
-            } else if old.app == *app && !old.is_of_same_run(settings) {
-                served.host_link.adopt_settings(now, settings.clone());
-                served.parent.host_queue.void_presses();
-                served.detach(now);
-                return None;
-            }
+        let name = settings.app.name();
+        let adapter = self.adapter.as_ref();
+        if self.apps.get_mut(name).is_some_and(|served| served.adopt_in_place(now, settings, adapter)) {
+            return None;
         }
-        let nonce = self.rng.random();
-        let controller = PeriodController::new(app.period(), app.spec().adaptation, app.spec().adapt, adapter);
-        let (parent, holder) = (Parent::new(app, nonce), Holder::new(app, nonce));
-        let mut served = ServedApp { host_link: HostLink::new(self.me, settings.clone()), parent, holder, controller };
-        let mut change = AppChange { name: app.name().into(), old: None, unfit: Vec::new() };
-        if let Some(mut old) = self.apps.remove(app.name()) {
-            if old.host_link.settings().is_of_same_run(settings) {
-                served.host_link.inherit(now, &old.host_link);
-                served.parent.inherit(&old.parent, old.host_link.app(), app);
-                served.holder.inherit(&old.holder, old.host_link.app(), app);
-            } else {
-                old.parent.host_queue.void_presses();
-            }
-            change.unfit = old.parent.host_queue.translate(old.host_link.app(), app);
-            (served.parent.host_queue, change.old) = (old.parent.host_queue, Some(old.host_link.settings().clone()));
+        let mut served = ServedApp::new(self.me, settings, self.rng.random(), adapter);
+        let mut change = AppChange { name: name.into(), old: None, unfit: Vec::new() };
+        if let Some(old) = self.apps.remove(name) {
+            change.old = Some(old.host_link.settings().clone());
+            change.unfit = served.inherit(now, old);
         }
-        self.apps.insert(app.name().into(), served);
+        self.apps.insert(name.into(), served);
         Some(change)
-    }
-}
-
-impl ServedApp {
-    /// Follows the links to the host and to the holders.
-    pub fn follow_links(&mut self, now: Time, membership: &Membership, wants_frames: bool, out: &mut Outbox) {
-        let links = &membership.links;
-        match self.host_link.follow_links(now, links, wants_frames, out) {
-            Some(LinkChange::Attached) => self.parent.host_queue.resend_all(now),
-            Some(LinkChange::Detached) => self.detach(now),
-            None => {}
-        }
-        // Holders that had yet to hear of the edit could not read the batches since.
-        if self.host_link.take_edit_settled(now) {
-            self.parent.forget_routes();
-        }
-        self.parent.route(now, &self.host_link, links, out);
-        self.host_link.update_liveness(now, membership, out);
-    }
-
-    pub fn on_table(&mut self, now: Time, link: LinkId, table: Arc<Table>, links: &Links, out: &mut Outbox) {
-        if self.host_link.adopt_table(link, table, links) {
-            self.holder.follow_table(now, &self.host_link);
-            self.host_link.schedule().into_iter().for_each(|schedule| self.parent.on_table(now, schedule));
-            self.parent.route(now, &self.host_link, links, out);
-        }
-        out.request_upkeep();
-    }
-
-    pub fn deadline(&self) -> Time {
-        self.parent.deadline().min(self.holder.deadline(&self.host_link))
-    }
-
-    pub fn report(&mut self, now: Time, links: &Links, out: &mut Outbox) {
-        // Only its own overload makes a holder fold less often. The holders above have their own spans.
-        let span = self.controller.period_ms().div_ceil(self.host_link.app().spec().period_ms) as u8;
-        self.holder.report(now, &self.host_link, span, links, out);
-    }
-
-    pub fn sweep(&mut self, now: Time) {
-        self.parent.sweep(now);
-        self.holder.sweep(now, &self.host_link);
-    }
-
-    fn detach(&mut self, now: Time) {
-        self.host_link.detach();
-        self.parent.detach();
-        self.holder.follow_table(now, &self.host_link);
     }
 }

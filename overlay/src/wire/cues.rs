@@ -10,7 +10,7 @@ use crate::app::Cue;
 /// A cue that stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TimedCue {
-    /// The time of its record in the journal, which is the same at every host.
+    /// Names the cue, and is the same at every host.
     pub id: u64,
     /// When it began, by the host's clock.
     pub started: Time,
@@ -30,7 +30,7 @@ pub(crate) type GroupCues = Vec<Option<Arc<TimedCue>>>;
 
 impl PartialEq for TimedCue {
     fn eq(&self, other: &Self) -> bool {
-        (self.id, &self.cue) == (other.id, &other.cue)
+        self.id == other.id && self.cue == other.cue
     }
 }
 

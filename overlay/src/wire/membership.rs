@@ -1,6 +1,7 @@
 //! The messages by which servers know of each other and of the running apps.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use sage_aggregation::Time;
 use sage_qos::{Proposal, TaskId};
@@ -8,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
+use super::codec::{decode, encode};
 use super::settings::{AppTag, Signed};
-use super::{decode, encode};
 use crate::identity::{NetworkKey, NodeId, Proof};
+use crate::{limits, millis};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Hello {
@@ -85,6 +87,83 @@ pub(crate) struct Beacon {
     pub sees_islands: bool,
 }
 
+/// Orders one server's beacons.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Version {
+    pub incarnation: u64,
+    seq: u64,
+}
+
+impl Beacon {
+    /// The beacon of a server that has just started, and knows nothing of its addresses or of any app.
+    pub fn first(now: Time, incarnation: u64, offer: Proposal, replication_limit: u32) -> Self {
+        Self {
+            incarnation,
+            sent: now,
+            room: limits::clients(offer.class),
+            proposal: offer,
+            replication_limit,
+            seq: 0,
+            interval_ms: 0,
+            leaving: false,
+            name: String::new(),
+            listen: Vec::new(),
+            http: Vec::new(),
+            clients: 0,
+            periods: Vec::new(),
+            hosting: Vec::new(),
+            reserves: Vec::new(),
+            serving: Vec::new(),
+            folding: Vec::new(),
+            relay: None,
+            sees_islands: false,
+        }
+    }
+
+    /// The time between beacons. Each reaches every server, so their airtime grows with the square of the membership, and
+    /// from 1 to 5 s so does the interval. Beyond that a server hears about 20 beacons a second.
+    pub fn interval_for(members: usize) -> Duration {
+        let members = members as u32;
+        let by_airtime = Duration::from_millis(10) * members * members;
+        by_airtime.clamp(Duration::from_secs(1), Duration::from_secs(5)).max(Duration::from_millis(50) * members)
+    }
+
+    /// The time to the next beacon, as its author promised. Nodes that know different numbers of members would disagree about it.
+    pub fn interval(&self) -> Duration {
+        millis(self.interval_ms).clamp(Self::interval_for(0), Self::interval_for(limits::MEMBERS))
+    }
+
+    /// Whether the server hosts an app, or could take one over.
+    pub fn is_host(&self) -> bool {
+        !(self.hosting.is_empty() && self.reserves.is_empty())
+    }
+
+    pub fn version(&self) -> Version {
+        Version { incarnation: self.incarnation, seq: self.seq }
+    }
+
+    /// Whether both beacons offer the same, and have chosen the same tasks.
+    pub fn has_choice_of(&self, other: &Self) -> bool {
+        let Proposal { class, capacity, ref tasks, .. } = other.proposal;
+        self.proposal.class == class && self.proposal.capacity == capacity && self.proposal.tasks == *tasks
+    }
+
+    /// Whether this is a later run of the same program on the same device. A plain server has a new id at each start.
+    pub fn is_in_place_of(&self, other: &Self) -> bool {
+        let ip = |beacon: &Self| beacon.listen.first().map(SocketAddr::ip);
+        self.name == other.name && ip(self) == ip(other) && self.incarnation > other.incarnation
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        let per_task = self.proposal.tasks.len().max(self.folding.len()).max(self.proposal.capacity as usize);
+        self.listen.len().max(self.http.len()) <= limits::ADDRESSES
+            && self.name.len() <= limits::NODE_NAME_BYTES
+            && self.hosting.len() + self.reserves.len() <= limits::HOSTED
+            && self.serving.len().max(self.periods.len()) <= limits::APPS
+            && per_task <= limits::CAPACITY as usize
+    }
+}
+
 /// A host that is not active. Of several, the standby takes over, or else the one whose journal was used last.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize_tuple, Deserialize_tuple)]
 pub(crate) struct Reserve {
@@ -115,6 +194,20 @@ pub(crate) struct Announcement {
     pub silent_ms: u32,
 }
 
+/// A message about a circuit: a link between two servers that a third carries. Only the two ends of the link that the
+/// message is sent on know the circuit's number.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Relay {
+    /// From `from` to its relay, and from the relay to `to`.
+    Open {
+        circuit: u64,
+        from: NodeId,
+        to: NodeId,
+    },
+    Data(u64, ByteBuf),
+    Close(u64),
+}
+
 /// Everything that travels by gossip.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Gossip {
@@ -137,5 +230,18 @@ impl Gossip {
         let (body, proof): (ByteBuf, Option<Proof>) = decode(bytes).ok()?;
         NetworkKey::check(key, &[b"gossip", author.bytes(), &body], proof.as_ref()).ok()?;
         decode(&body).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn up_to_31_servers_hear_under_200_beacons_a_second_in_all() {
+        for members in 1..=31 {
+            let heard = (members * (members - 1)) as f64 / Beacon::interval_for(members).as_secs_f64();
+            assert!(heard < 200.0, "{members} servers hear {heard}");
+        }
     }
 }

@@ -5,15 +5,13 @@
 
 mod codec;
 mod cues;
+mod data;
 mod host_requests;
 mod membership;
-mod relay;
-mod reports;
 pub(crate) mod settings;
 mod standby;
 mod status;
 pub(crate) mod table;
-mod values;
 
 use std::sync::Arc;
 
@@ -22,19 +20,19 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::codec::{decode, encode};
 pub(crate) use self::cues::{CueChange, GroupCues, TimedCue};
+pub(crate) use self::data::{Batch, Event, Report, Slice, Validity};
 pub(crate) use self::host_requests::{
     BallotRequest, Holding, HostRequest, JoinRequest, PressNumber, PressRequest, Receipt,
 };
-pub(crate) use self::membership::{Announcement, Beacon, Echo, Gossip, Hello, MemberInfo, Ping, Reserve};
-pub(crate) use self::relay::Relay;
-pub(crate) use self::reports::{Report, Slice, Validity};
+pub(crate) use self::membership::{
+    Announcement, Beacon, Echo, Gossip, Hello, MemberInfo, Ping, Relay, Reserve, Version,
+};
 use self::settings::AppTag;
 pub(crate) use self::standby::{Claim, OperatorPress, Pairing, StandbyMessage};
 pub use self::status::{
     AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
 };
 use self::table::{Amendment, Table};
-pub(crate) use self::values::{Batch, Event};
 use crate::air::AirReport;
 use crate::source_protocol::{Reply, Request};
 

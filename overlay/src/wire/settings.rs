@@ -6,10 +6,11 @@ use sage_qos::{Task, TaskId};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use super::codec::{decode, encode};
 use crate::app::App;
 use crate::identity::tickets::TicketHashes;
 use crate::identity::{Identity, NodeId, hash};
-use crate::{limits, wire};
+use crate::limits;
 
 /// Names one layout of one run of an app. Messages that refer to groups and actions by their index
 /// carry it, so they can never be read against another.
@@ -22,7 +23,7 @@ pub(crate) struct Settings {
     pub host: NodeId,
     /// Higher at each start of the host's process.
     pub incarnation: u64,
-    /// Names this run of the app. It is later than every record of its journal was then.
+    /// Names this run of the app, and is higher at each start or takeover.
     pub epoch: u64,
     /// Higher at each change within an epoch.
     pub counter: u32,
@@ -58,11 +59,12 @@ impl Settings {
     }
 
     pub fn is_of_same_run(&self, other: &Self) -> bool {
-        (self.host, self.epoch) == (other.host, other.epoch)
+        self.host == other.host && self.epoch == other.epoch
     }
 
     pub fn tag(&self) -> AppTag {
-        let (epoch, layout) = (self.epoch.to_be_bytes(), self.layout.to_be_bytes());
+        let epoch = self.epoch.to_be_bytes();
+        let layout = self.layout.to_be_bytes();
         AppTag(hash(&[self.host.bytes(), self.app.name().as_bytes(), &epoch, &layout]))
     }
 
@@ -73,7 +75,7 @@ impl Settings {
     }
 
     pub fn sign(&self, identity: &Identity) -> Signed {
-        let settings = wire::encode(self);
+        let settings = encode(self);
         let signature = identity.sign(&Signed::message(&settings));
         Signed { settings: Arc::new(settings.into()), signature: signature.into() }
     }
@@ -82,18 +84,15 @@ impl Settings {
 impl Signed {
     /// The settings, if they are valid and the host that they name has signed them.
     pub fn open(&self) -> Result<Settings, String> {
-        let settings: Settings = wire::decode(&self.settings).map_err(|error| error.to_string())?;
-        let signed = settings.host.has_signed(&Self::message(&self.settings), &self.signature);
-        let OwnPages { screen, controller } = &settings.pages;
-        match screen
-            .iter()
-            .chain(controller)
-            .all(|path| path.starts_with("/apps/") && path.len() <= limits::PAGE_PATH_BYTES)
-        {
-            _ if !signed => Err("their host has not signed them".into()),
-            true => Ok(settings),
-            false => Err("they name a page that is not the app's".into()),
+        let settings: Settings = decode(&self.settings).map_err(|error| error.to_string())?;
+        if !settings.host.has_signed(&Self::message(&self.settings), &self.signature) {
+            return Err("their host has not signed them".into());
         }
+        let mut paths = settings.pages.screen.iter().chain(&settings.pages.controller);
+        if !paths.all(|path| path.starts_with("/apps/") && path.len() <= limits::PAGE_PATH_BYTES) {
+            return Err("they name a page that is not the app's".into());
+        }
+        Ok(settings)
     }
 
     /// The prefix keeps this signature from meaning anything elsewhere: the same key signs for libp2p.
@@ -108,7 +107,8 @@ mod tests {
 
     #[test]
     fn only_the_named_host_can_sign_settings() {
-        let [host, stranger] = [[1; 32], [2; 32]].map(Identity::from_secret);
+        let host = Identity::from_secret([1; 32]);
+        let stranger = Identity::from_secret([2; 32]);
         let app = App::from_toml("name = 'a'\n[[action]]\nname = 'tilt'\nrange = [0, 1.5]\nrest = 1").unwrap();
         let settings = Settings {
             host: host.id(),

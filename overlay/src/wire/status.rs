@@ -49,11 +49,11 @@ pub struct HostingStatus {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum HostRole {
-    /// It makes the frames, and drives the outputs.
+    /// The host makes the frames, and drives the outputs.
     Active,
-    /// It mirrors the active host's journal, and takes over if that fails.
+    /// The host mirrors the active host's journal, and takes over if that fails.
     Standby,
-    /// It has no key, is third in line, or has yet to find out whether there is another host.
+    /// The host has no key, is third in line, or has yet to find out whether there is another.
     Waiting,
 }
 
@@ -105,28 +105,27 @@ pub struct TaskStatus {
 pub struct QosStatus {
     /// How much the task prefers fast devices.
     pub efficiency: f64,
-    /// How much it wants copies.
+    /// How much the task wants copies.
     pub reliability: f64,
-    /// How much it wants to spread over any device.
+    /// How much the task wants to spread over any device.
     pub availability: f64,
 }
 
 impl From<Weights> for QosStatus {
     fn from(weights: Weights) -> Self {
-        let [efficiency, reliability, availability] =
-            [weights.efficiency(), weights.reliability(), weights.availability()]
-                .map(|weight| f64::from(weight) / 1000.0);
-        Self { efficiency, reliability, availability }
+        let share = |thousandths| f64::from(thousandths) / 1000.0;
+        Self {
+            efficiency: share(weights.efficiency()),
+            reliability: share(weights.reliability()),
+            availability: share(weights.availability()),
+        }
     }
 }
 
 impl std::fmt::Display for QosStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "efficiency {}, reliability {}, availability {}",
-            self.efficiency, self.reliability, self.availability
-        )
+        let Self { efficiency, reliability, availability } = self;
+        write!(f, "efficiency {efficiency}, reliability {reliability}, availability {availability}")
     }
 }
 

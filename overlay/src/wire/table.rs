@@ -1,6 +1,7 @@
 //! The table: who folds which cell, and the tree that their reports climb.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 
 use sage_aggregation::{Datum, MAX_CHOICES, SourceKey, Time};
 use serde::{Deserialize, Serialize};
@@ -19,11 +20,13 @@ pub(crate) fn cell_of(source: SourceKey) -> usize {
     (source.0 % CELLS as u64) as usize
 }
 
-pub(crate) fn each(cells: Cells) -> impl Iterator<Item = usize> {
-    let without_lowest = |&left: &Cells| Some(left & left.wrapping_sub(1));
-    std::iter::successors(Some(cells), without_lowest)
-        .take_while(|&left| left != 0)
-        .map(|left| left.trailing_zeros() as usize)
+/// The cells of a set, lowest first.
+pub(crate) fn each(mut cells: Cells) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = NonZero::new(cells)?.trailing_zeros();
+        cells &= cells - 1;
+        Some(lowest as usize)
+    })
 }
 
 /// How many replicas a group with these assignments has.
@@ -52,7 +55,7 @@ pub(crate) struct Table {
     pub decide_ms: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub controls: PublishedControls,
-    #[serde(default, skip_serializing_if = "Air::is_calm")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub air: Air,
     /// The servers whose link to the host is slow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -158,7 +161,8 @@ impl Table {
 impl Amendment {
     /// Both tables have the same groups.
     pub fn between(last: &Table, next: &Table) -> Self {
-        let runs = |(last, next): (&Vec<Assignment>, &Vec<Assignment>)| {
+        let mut groups = Vec::new();
+        for (last, next) in last.groups.iter().zip(&next.groups) {
             let mut runs = Vec::new();
             for assignment in next {
                 match (runs.last_mut(), last.iter().position(|old| old == assignment)) {
@@ -167,12 +171,9 @@ impl Amendment {
                     (_, None) => runs.push(Run::New(assignment.clone())),
                 }
             }
-            runs
-        };
-        Self {
-            rest: Table { groups: Vec::new(), ..next.clone() },
-            groups: last.groups.iter().zip(&next.groups).map(runs).collect(),
+            groups.push(runs);
         }
+        Self { rest: Table { groups: Vec::new(), ..next.clone() }, groups }
     }
 
     /// The next table, if `last` is the one that this amends.
@@ -180,18 +181,20 @@ impl Amendment {
         if last.version.checked_add(1) != Some(self.rest.version) {
             return None;
         }
-        let assignments = |(runs, last): (Vec<Run>, &Vec<Assignment>)| {
-            runs.into_iter().try_fold(Vec::new(), |mut assignments, run| {
+        let mut groups = Vec::new();
+        for (runs, last) in self.groups.into_iter().zip(&last.groups) {
+            let mut assignments = Vec::new();
+            for run in runs {
                 match run {
                     Run::Kept { start, end } => assignments.extend_from_slice(last.get(start..end)?),
                     Run::New(assignment) => assignments.push(assignment),
                 }
-                (assignments.len() <= limits::MEMBERS).then_some(assignments)
-            })
-        };
-        Some(Table {
-            groups: self.groups.into_iter().zip(&last.groups).map(assignments).collect::<Option<_>>()?,
-            ..self.rest
-        })
+                if assignments.len() > limits::MEMBERS {
+                    return None;
+                }
+            }
+            groups.push(assignments);
+        }
+        Some(Table { groups, ..self.rest })
     }
 }

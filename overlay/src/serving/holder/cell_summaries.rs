@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use sage_aggregation::{Action, GroupSummary};
 use serde::Serialize;
 
-use crate::wire::table::{self, CELLS};
+use crate::wire::table::{self, CELLS, Cells};
 use crate::wire::{Slice, Validity};
 
 /// A summary serves its own report and stands in for missing ones until it has served this many.
@@ -22,13 +22,16 @@ pub struct Coverage {
     pub fresh: f64,
 }
 
-/// The best summary seen of each cell: the freshest, then the most complete, then the last to come. Summaries of one cell replace
-/// each other and are never merged, whatever sent them.
+/// The best summary seen of each cell: the freshest, then the most complete, then the last to come. Summaries of one cell
+/// replace each other and are never merged, whatever sent them.
 ///
 /// A holder that has only just been given a cell may not have heard every parent's replay yet. Its summary
 /// is kept apart as provisional, and is not used while an older one that knows more can still stand in.
 #[derive(Debug, Default)]
-pub(crate) struct CellSummaries(BTreeMap<(usize, bool), CellSummary>);
+pub(crate) struct CellSummaries {
+    /// By cell, and by whether the summary is provisional.
+    entries: BTreeMap<(usize, bool), CellSummary>,
+}
 
 #[derive(Debug)]
 pub(crate) struct CellSummary {
@@ -38,14 +41,15 @@ pub(crate) struct CellSummary {
 }
 
 impl CellSummaries {
+    /// Keeps `entry` unless a better one of its cell is held.
     pub fn offer(&mut self, cell: usize, entry: CellSummary) {
         let worth = |entry: &CellSummary| {
             let (population, values) = entry.summary.completeness();
             (entry.tick, population, entry.summary.unscripted_weight(), Reverse(entry.validity.script_age), values)
         };
         let key = (cell, entry.validity.provisional);
-        if self.0.get(&key).is_none_or(|held| worth(&entry) >= worth(held)) {
-            self.0.insert(key, entry);
+        if self.entries.get(&key).is_none_or(|held| worth(&entry) >= worth(held)) {
+            self.entries.insert(key, entry);
         }
     }
 
@@ -55,69 +59,70 @@ impl CellSummaries {
             let tick = tick.min(latest);
             let mut summaries: BTreeMap<u8, GroupSummary> = summaries.into_iter().collect();
             for cell in table::each(cells) {
-                self.offer(
-                    cell,
-                    CellSummary { tick, validity, summary: summaries.remove(&(cell as u8)).unwrap_or_default() },
-                );
+                let summary = summaries.remove(&(cell as u8)).unwrap_or_default();
+                self.offer(cell, CellSummary { tick, validity, summary });
             }
         }
     }
 
     /// Under a longer budget, holders closed ticks further ahead. Such ticks must not outrank what they close now.
     pub fn clamp_ticks(&mut self, latest: u64) {
-        self.0.values_mut().for_each(|entry| entry.tick = entry.tick.min(latest));
+        for entry in self.entries.values_mut() {
+            entry.tick = entry.tick.min(latest);
+        }
     }
 
     /// Empties the summaries into a report.
     pub fn drain(&mut self) -> Vec<Slice> {
         let mut slices = BTreeMap::new();
-        for ((cell, _), CellSummary { tick, validity, summary }) in std::mem::take(&mut self.0) {
-            let slice =
-                slices.entry((tick, validity)).or_insert(Slice { tick, validity, cells: 0, summaries: Vec::new() });
+        for ((cell, _), CellSummary { tick, validity, summary }) in std::mem::take(&mut self.entries) {
+            let empty = Slice { tick, validity, cells: 0, summaries: Vec::new() };
+            let slice = slices.entry((tick, validity)).or_insert(empty);
             slice.cells |= 1 << cell;
-            slice.summaries.extend((summary.population > 0).then_some((cell as u8, summary)));
+            if summary.population > 0 {
+                slice.summaries.push((cell as u8, summary));
+            }
         }
         slices.into_values().collect()
     }
 
     /// The app has been edited. `origins` says where each action's summaries were, if they still serve.
     pub fn translate(&mut self, origins: &[Option<usize>]) {
-        for CellSummary { summary, .. } in self.0.values_mut() {
-            summary.actions = origins
-                .iter()
-                .map(|origin| origin.and_then(|at| summary.actions.get(at).cloned()).unwrap_or_default())
-                .collect();
+        for CellSummary { summary, .. } in self.entries.values_mut() {
+            let moved = |origin: &Option<usize>| summary.actions.get((*origin)?).cloned();
+            summary.actions = origins.iter().map(|origin| moved(origin).unwrap_or_default()).collect();
         }
     }
 
     /// How well the summaries that the last merge left cover `tick`.
     pub fn coverage(&self, tick: u64) -> Coverage {
-        let share = |counts: &dyn Fn(&CellSummary) -> bool| {
-            let has = |cell: &usize| self.0.range((*cell, false)..=(*cell, true)).any(|(_, entry)| counts(entry));
-            (0..CELLS).filter(has).count() as f64 / CELLS as f64
-        };
-        Coverage {
-            covered: share(&|_| true),
-            fresh: share(&|entry| tick.saturating_sub(entry.tick) < entry.validity.ticks.into()),
+        let mut covered: Cells = 0;
+        let mut fresh: Cells = 0;
+        for (&(cell, _), entry) in &self.entries {
+            covered |= 1 << cell;
+            if tick.saturating_sub(entry.tick) < entry.validity.ticks.into() {
+                fresh |= 1 << cell;
+            }
         }
+        let share = |cells: Cells| f64::from(cells.count_ones()) / CELLS as f64;
+        Coverage { covered: share(covered), fresh: share(fresh) }
     }
 
     /// Forgets summaries that are too old for `tick`, and merges the rest. Only the host does this.
     pub fn merge(&mut self, tick: u64, actions: &[Action]) -> GroupSummary {
-        self.0.retain(|_, entry| tick.saturating_sub(entry.tick) < MAX_USES * u64::from(entry.validity.ticks));
+        self.entries.retain(|_, entry| tick.saturating_sub(entry.tick) < MAX_USES * u64::from(entry.validity.ticks));
         let mut merged = GroupSummary { population: 0, actions: vec![Default::default(); actions.len()] };
-        for cell in 0..CELLS {
-            let best = match (self.0.get(&(cell, false)), self.0.get(&(cell, true))) {
-                (Some(proven), Some(new))
-                    if new.tick > proven.tick && new.summary.completeness() >= proven.summary.completeness() =>
-                {
-                    Some(new)
-                }
-                (proven, new) => proven.or(new),
-            };
-            best.into_iter().for_each(|entry| merged.merge(actions, &entry.summary));
+        for entry in (0..CELLS).filter_map(|cell| self.best(cell)) {
+            merged.merge(actions, &entry.summary);
         }
         merged
+    }
+
+    fn best(&self, cell: usize) -> Option<&CellSummary> {
+        let provisional = self.entries.get(&(cell, true));
+        let Some(proven) = self.entries.get(&(cell, false)) else { return provisional };
+        let knows_as_much = |new: &CellSummary| new.summary.completeness() >= proven.summary.completeness();
+        provisional.filter(|new| new.tick > proven.tick && knows_as_much(new)).or(Some(proven))
     }
 }
 
@@ -134,7 +139,9 @@ mod tests {
         let actions = &app.groups()[0].continuous;
         let copy = |heard: u32, script_age: u8| {
             let mut summary = Summary::default();
-            (0..heard).for_each(|_| summary.add(&actions[0], actions[0].read(&"left".into()).unwrap().unwrap()));
+            for _ in 0..heard {
+                summary.add(&actions[0], actions[0].read(&"left".into()).unwrap().unwrap());
+            }
             let validity = Validity { ticks: 1, provisional: false, script_age };
             CellSummary { tick: 1, validity, summary: GroupSummary { population: 2, actions: vec![summary] } }
         };

@@ -9,6 +9,7 @@ use sage_aggregation::Time;
 pub(crate) use self::cell_summaries::CellSummaries;
 pub use self::cell_summaries::Coverage;
 use self::task::HeldTask;
+pub use self::task::Work;
 use crate::app::App;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::{Finished, Outbox, Product};
@@ -16,32 +17,10 @@ use crate::membership::Links;
 use crate::serving::host_link::HostLink;
 use crate::wire::{Batch, Message, Report, table};
 
-/// What a server has done as a holder since it started, for the apps that it still serves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Work {
-    /// Events that reached the server in batches.
-    pub events: u64,
-    /// Times that the server folded its cells of a task.
-    pub folds: u64,
-    /// Sources in all of its folds.
-    pub folded: u64,
-}
-
-impl std::iter::Sum for Work {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            events: a.events + b.events,
-            folds: a.folds + b.folds,
-            folded: a.folded + b.folded,
-        })
-    }
-}
-
 pub(crate) struct Holder {
     /// Names this holder in its jobs.
     job_owner: u32,
-    /// One for each group, held or not.
+    /// A task for each group, held or not.
     tasks: Vec<HeldTask>,
 }
 
@@ -59,7 +38,7 @@ impl Holder {
 
     /// The holders that this one reports through.
     pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
-        self.tasks.iter().filter_map(|task| task.assignment()?.parent)
+        self.tasks.iter().filter_map(|task| task.assignment.as_ref()?.parent)
     }
 
     pub fn work(&self) -> Work {
@@ -68,7 +47,8 @@ impl Holder {
 
     /// The sources in the fullest cell.
     pub fn fullest_cell(&self) -> usize {
-        self.tasks.iter().map(HeldTask::fullest_cell).max().unwrap_or(0)
+        let cells = self.tasks.iter().flat_map(|task| task.cells.values());
+        cells.map(|history| history.sources().len()).max().unwrap_or(0)
     }
 
     /// Takes the cells that the table gives this server; none if there is no table.
@@ -76,7 +56,8 @@ impl Holder {
         for (group, task) in self.tasks.iter_mut().enumerate() {
             let assignments = host_link.table().map_or(&[][..], |table| &table.groups[group]);
             let own = assignments.iter().find(|own| own.node == host_link.me());
-            task.script_folds.turn = (own.map_or(0, |own| own.replica), table::replicas(assignments));
+            task.script_folds.replica = own.map_or(0, |own| own.replica);
+            task.script_folds.replicas = table::replicas(assignments);
             match own.zip(host_link.schedule()) {
                 Some((assignment, schedule)) => task.assign(now, assignment, schedule),
                 None => task.unassign(),
@@ -93,10 +74,10 @@ impl Holder {
     }
 
     pub fn on_report(&mut self, host_link: &HostLink, report: Report, out: &mut Outbox) {
-        match self.tasks.get_mut(usize::from(report.group)).filter(|task| task.assignment().is_some()) {
+        match self.tasks.get_mut(usize::from(report.group)).filter(|task| task.assignment.is_some()) {
             Some(task) => task.on_report(report),
-            // The child has another table. Its report is good all the same.
-            // On the host itself it is from before an edit, and would come back here for ever.
+            // The child has another table, but its report is good all the same. On the host itself such a report is
+            // from before an edit, and would come back here for ever.
             None => out.send_all(host_link.link().filter(|&link| link != LinkId::LOCAL), &Message::Report(report)),
         }
     }
@@ -107,14 +88,15 @@ impl Holder {
         if let (Some(task), Product::Folded { cells, succeeded }) = (task, &finished.product) {
             task.script_folds.finish(now, key.action, cells, *succeeded);
             let group = &host_link.app().groups()[usize::from(key.group)];
-            host_link.schedule().into_iter().for_each(|schedule| task.start_scripts(now, schedule, group, out));
+            if let Some(schedule) = host_link.schedule() {
+                task.start_scripts(now, schedule, group, out);
+            }
         }
     }
 
     pub fn deadline(&self, host_link: &HostLink) -> Time {
-        let closes =
-            host_link.schedule().into_iter().flat_map(|schedule| self.tasks.iter().map(|task| task.deadline(schedule)));
-        closes.fold(Time::NEVER, Time::min)
+        let Some(schedule) = host_link.schedule() else { return Time::NEVER };
+        self.tasks.iter().map(|task| task.deadline(schedule)).fold(Time::NEVER, Time::min)
     }
 
     /// Closes the ticks that are due, and sends their reports. The holder's own cells are folded once in `span` ticks.
@@ -124,10 +106,9 @@ impl Holder {
             task.start_scripts(now, schedule, group, out);
             let Some(slices) = task.close_tick(now, schedule, span, &group.continuous) else { continue };
             // A holder that cannot hear its parent goes straight to the host.
-            let parent = task.assignment().and_then(|own| links.responsive_to(now, own.parent?));
-            let report =
-                Report { tag: host_link.tag(), group: index, slices, fold_ms: task.take_fold_ms(host_link.me()) };
-            out.send_report(parent.unwrap_or(to_host), report);
+            let parent = task.assignment.as_ref().and_then(|own| links.responsive_to(now, own.parent?));
+            let fold_ms = task.take_fold_ms(host_link.me());
+            out.send_report(parent.unwrap_or(to_host), Report { tag: host_link.tag(), group: index, slices, fold_ms });
         }
     }
 
@@ -143,6 +124,8 @@ impl Holder {
     pub fn sweep(&mut self, now: Time, host_link: &HostLink) {
         // TTLs are judged at the cutoff, which is behind the clock.
         let cutoff = host_link.schedule().map_or(now, |schedule| schedule.cutoff(schedule.tick_due(now, 0)));
-        self.tasks.iter_mut().flat_map(|task| task.cells.values_mut()).for_each(|history| history.sweep(cutoff));
+        for history in self.tasks.iter_mut().flat_map(|task| task.cells.values_mut()) {
+            history.sweep(cutoff);
+        }
     }
 }

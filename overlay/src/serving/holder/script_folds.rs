@@ -16,8 +16,9 @@ use crate::machine::{Job, JobKey, JobPacer, Outbox, Output, Stage};
 pub(super) struct ScriptFolds {
     /// The last tick for which folds were wanted.
     pub tick: u64,
-    /// The holder's replica, and how many the task has.
-    pub turn: (u8, u8),
+    /// Which replica the holder works on, of how many.
+    pub replica: u8,
+    pub replicas: u8,
     /// By index among the continuous actions.
     actions: BTreeMap<usize, Fold>,
     job_owner: u32,
@@ -29,8 +30,9 @@ struct Fold {
     pacer: JobPacer,
     /// The summary of each cell, from the last fold that has finished.
     done: BTreeMap<usize, Summary>,
-    /// The ticks of the last fold that was started, and of the one in `done`.
+    /// The tick of the last fold that was started.
     started_for: u64,
+    /// The tick of the fold in `done`.
     done_for: u64,
     /// Values that were replaced before any fold saw them, with their cells.
     superseded: Vec<(usize, Value)>,
@@ -39,13 +41,8 @@ struct Fold {
 impl ScriptFolds {
     pub fn new(job_owner: u32, index: u8, group: &Group) -> Self {
         let scripted = group.continuous.iter().enumerate().filter(|(_, action)| action.is_scripted());
-        Self {
-            tick: 0,
-            turn: (0, 1),
-            job_owner,
-            group: index,
-            actions: scripted.map(|(index, _)| (index, Fold::default())).collect(),
-        }
+        let actions = scripted.map(|(index, _)| (index, Fold::default())).collect();
+        Self { tick: 0, replica: 0, replicas: 1, job_owner, group: index, actions }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,59 +65,60 @@ impl ScriptFolds {
         held: impl Fn(usize) -> BTreeMap<usize, Summary>,
         out: &mut Outbox,
     ) {
-        let (is_new, (replica, replicas)) = (std::mem::replace(&mut self.tick, tick) != tick, self.turn);
-        let every = u64::from(group.ticks_per_fold(replicas));
-        for (&slot, fold) in &mut self.actions {
-            fold.pacer.wanted |= is_new && (tick % every == u64::from(replica) % every || fold.done_for == 0);
+        let is_new = self.tick != tick;
+        self.tick = tick;
+        let every = u64::from(group.ticks_per_fold(self.replicas));
+        let is_own_turn = tick % every == u64::from(self.replica) % every;
+        for (&index, fold) in &mut self.actions {
+            fold.pacer.wanted |= is_new && (is_own_turn || fold.done_for == 0);
             if !fold.pacer.start(now) {
                 continue;
             }
             fold.started_for = tick;
-            let (action, mut cells) = (&group.continuous[slot], held(slot));
+            let action = &group.continuous[index];
+            let mut cells = held(index);
             for (cell, value) in fold.superseded.drain(..) {
-                cells.get_mut(&cell).into_iter().for_each(|summary| summary.add_again(action, value));
+                if let Some(summary) = cells.get_mut(&cell) {
+                    summary.add_again(action, value);
+                }
             }
-            match &group.scripts[slot] {
-                Some(script) if script.folds() && !cells.is_empty() => {
-                    let (key, stage) = (
-                        JobKey { owner: self.job_owner, group: self.group, action: slot as u8 },
-                        Stage::Fold(script.clone(), cells),
-                    );
+            if let Some(script) = &group.scripts[index] {
+                if script.folds() && !cells.is_empty() {
+                    let key = JobKey { owner: self.job_owner, group: self.group, action: index as u8 };
+                    let stage = Stage::Fold(script.clone(), cells);
                     out.push(Output::Compute(Box::new(Job { key, action: action.clone(), stage })));
+                    continue;
                 }
-                script => {
-                    // Values travel as they are only for an algorithm, which no server but the host has.
-                    if script.is_some() {
-                        cells.values_mut().for_each(Summary::forget_values);
-                    }
-                    fold.pacer.finish(now, true);
-                    (fold.done, fold.done_for) = (cells, tick);
-                }
+                // Values travel as they are only for an algorithm, which no server but the host has.
+                cells.values_mut().for_each(Summary::forget_values);
             }
+            fold.finish(now, cells, true);
         }
     }
 
-    pub fn finish(&mut self, now: Time, slot: u8, cells: &BTreeMap<usize, Summary>, succeeded: bool) {
-        if let Some(fold) = self.actions.get_mut(&usize::from(slot)) {
-            fold.pacer.finish(now, succeeded);
-            (fold.done, fold.done_for) = (cells.clone(), fold.started_for);
+    /// The job for the action with this index has ended.
+    pub fn finish(&mut self, now: Time, index: u8, cells: &BTreeMap<usize, Summary>, succeeded: bool) {
+        if let Some(fold) = self.actions.get_mut(&usize::from(index)) {
+            fold.finish(now, cells.clone(), succeeded);
         }
     }
 
     /// Puts the scripted actions' summaries of `cell` in their places.
     pub fn fill(&self, cell: usize, summary: &mut GroupSummary) {
-        for (&slot, fold) in &self.actions {
-            summary
-                .actions
-                .get_mut(slot)
-                .into_iter()
-                .for_each(|place| *place = fold.done.get(&cell).cloned().unwrap_or_default());
+        for (&index, fold) in &self.actions {
+            if let Some(place) = summary.actions.get_mut(index) {
+                *place = fold.done.get(&cell).cloned().unwrap_or_default();
+            }
         }
     }
 
     /// The holder has lost its assignment.
     pub fn forget(&mut self) {
-        self.actions.values_mut().for_each(|fold| (fold.done, fold.done_for, fold.superseded) = Default::default());
+        for fold in self.actions.values_mut() {
+            fold.done.clear();
+            fold.done_for = 0;
+            fold.superseded.clear();
+        }
     }
 
     /// By how many ticks the oldest of the finished folds is behind `tick`.
@@ -131,5 +129,13 @@ impl ScriptFolds {
 
     pub fn slowest(&self) -> Option<Duration> {
         self.actions.values().map(|fold| fold.pacer.took).max()
+    }
+}
+
+impl Fold {
+    fn finish(&mut self, now: Time, cells: BTreeMap<usize, Summary>, succeeded: bool) {
+        self.pacer.finish(now, succeeded);
+        self.done = cells;
+        self.done_for = self.started_for;
     }
 }

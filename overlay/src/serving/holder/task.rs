@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, History, Mark, Slot, Time, Update, Value};
 
-use super::Work;
 use super::cell_summaries::{CellSummaries, CellSummary};
 use super::script_folds::ScriptFolds;
 use crate::air::{self, Level};
@@ -18,11 +17,33 @@ use crate::wire::table::{self, Assignment, Cells, cell_of};
 use crate::wire::{Batch, Event, Report, Slice, Validity};
 use crate::{limits, millis};
 
+/// What a server has done as a holder since it started, for the apps that it still serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Work {
+    /// Events that reached the server in batches.
+    pub events: u64,
+    /// Times that the server folded its cells of a task.
+    pub folds: u64,
+    /// Sources in all of its folds.
+    pub folded: u64,
+}
+
+impl std::iter::Sum for Work {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            events: a.events + b.events,
+            folds: a.folds + b.folds,
+            folded: a.folded + b.folded,
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct HeldTask {
     /// Whatever parents have sent, held or not: they may have a new table before this server does.
     pub cells: BTreeMap<usize, History>,
-    assignment: Option<Assignment>,
+    pub assignment: Option<Assignment>,
     /// New cells, and until when parents may still be replaying them.
     provisional: Vec<(Cells, Time)>,
     /// The children's summaries since the last report.
@@ -48,12 +69,10 @@ impl HeldTask {
         Self { script_folds: ScriptFolds::new(job_owner, index, group), ..Self::default() }
     }
 
-    pub fn assignment(&self) -> Option<&Assignment> {
-        self.assignment.as_ref()
-    }
-
     pub fn unassign(&mut self) {
-        (self.assignment, self.summaries, self.population) = (None, CellSummaries::default(), 0);
+        self.assignment = None;
+        self.summaries = CellSummaries::default();
+        self.population = 0;
         self.script_folds.forget();
         self.provisional.clear();
     }
@@ -73,43 +92,44 @@ impl HeldTask {
     /// `sent` is the batch's time on this server's clock.
     pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App, level: Level) {
         let actions = &app.groups()[usize::from(batch.group)].continuous;
-        let (presence, most_stretch) = (millis(app.spec().presence_ms), app.spec().adapt.max);
+        let presence = millis(app.spec().presence_ms);
+        let most_stretch = app.spec().adapt.max.ceil() as u32;
         self.work.events += batch.events.len() as u64;
         if level.is_congested() && self.parents.len() < limits::MEMBERS {
             self.parents.insert(batch.via, sent);
         }
         // Finding the records is mostly cache misses. In a pass of their own they overlap.
-        batch.events.retain(|&Event { source, .. }| {
-            self.cells.entry(cell_of(source)).or_default().admit(source, limits::CELL_SOURCES)
+        batch.events.retain(|event| {
+            self.cells.entry(cell_of(event.source)).or_default().admit(event.source, limits::CELL_SOURCES)
         });
-        for Event { source, slot, value, stamp, age_ms, lifetime_ms } in batch.events {
-            let renews = slot & Event::PRESENT != 0;
-            let (slot, usual) = match usize::from(slot & !Event::PRESENT).checked_sub(1) {
-                None => (Slot::Presence, presence),
-                Some(index) => match actions.get(index) {
-                    Some(action) if value.is_none_or(|value| action.admits(value)) => {
-                        (Slot::Action(index), action.ttl())
-                    }
+        for event in batch.events {
+            let Event { source, value, stamp, .. } = event;
+            let slot = event.slot();
+            let usual = match slot {
+                Slot::Presence => presence,
+                Slot::Action(index) => match actions.get(index) {
+                    Some(action) if value.is_none_or(|value| action.admits(value)) => action.ttl(),
                     _ => continue,
                 },
             };
-            let cell = self.cells.entry(cell_of(source)).or_default();
-            let mark = Mark { stamp, via: batch.via, at: sent - millis(age_ms) };
-            let until = |lifetime: Duration, usual: Duration| {
-                let longest = (usual * most_stretch.ceil() as u32).max(Level::SPARSEST.lifetime());
-                (mark.at + lifetime).min(sent + longest)
+            let mark = Mark { stamp, via: batch.via, at: sent - millis(event.age_ms) };
+            // No parent can make anything last longer than adaptation could.
+            let expiry = |lifetime_ms: u32, usual: Duration| {
+                let longest = (usual * most_stretch).max(Level::SPARSEST.lifetime());
+                (mark.at + millis(lifetime_ms)).min(sent + longest)
             };
-            let (record, lifetime) = (cell.record(source), millis(lifetime_ms));
-            if renews {
-                let until = until(millis(batch.presence_ms), presence);
+            let record = self.cells.entry(cell_of(source)).or_default().record(source);
+            if event.slot & Event::PRESENT != 0 {
+                let until = expiry(batch.presence_ms, presence);
                 record.apply(Slot::Presence, Update { value: Some(Value::default()), mark, until });
             }
-            let until = until(lifetime, usual);
             let before = match slot {
                 Slot::Action(index) if actions[index].takes_all() => record.action(index).map(|&held| (index, held)),
                 _ => None,
             };
-            if record.apply(slot, Update { value, mark, until })
+            let is_applied = record.apply(slot, Update { value, mark, until: expiry(event.lifetime_ms, usual) });
+            // An action that takes all must also fold a value that was replaced before a fold saw it.
+            if is_applied
                 && let Some((index, Update { value: Some(superseded), mark: said, .. })) = before
                 && said.stamp != stamp
                 && said.at > self.folded_to
@@ -128,10 +148,9 @@ impl HeldTask {
         let Some(assignment) = &self.assignment else { return Time::NEVER };
         let close = schedule.close_time(self.tick.saturating_add(1), assignment.depth.into());
         if self.script_folds.is_empty() {
-            close
-        } else {
-            close.min(schedule.fold_time(self.script_folds.tick.saturating_add(1)))
+            return close;
         }
+        close.min(schedule.fold_time(self.script_folds.tick.saturating_add(1)))
     }
 
     /// Starts the scripts that are due.
@@ -140,10 +159,8 @@ impl HeldTask {
         let tick = schedule.fold_due(now);
         self.folded_to = schedule.cutoff(tick);
         let held = |index: usize| {
-            let histories = table::each(assignment.cells).filter_map(|cell| Some((cell, self.cells.get(&cell)?)));
-            histories
-                .map(|(cell, history)| (cell, history.fold_action(self.folded_to, index, &group.continuous[index])))
-                .collect()
+            let fold = |history: &History| history.fold_action(self.folded_to, index, &group.continuous[index]);
+            table::each(assignment.cells).filter_map(|cell| Some((cell, fold(self.cells.get(&cell)?)))).collect()
         };
         self.script_folds.start(now, tick, group, held, out);
     }
@@ -165,36 +182,31 @@ impl HeldTask {
         }
         self.tick = due;
         let cells = assignment.cells;
-        self.outlast_stalls(schedule.cutoff(due), schedule.table.air.level);
-        let proven = self.provisional.extract_if(.., |&mut (_, until)| now >= until).count() > 0;
-        if proven || !(due + 1..=due + u64::from(span)).contains(&self.next_fold) {
-            let new = self.provisional.iter().fold(0, |cells, (provisional, _)| cells | provisional);
-            (self.next_fold, self.population) = (due + u64::from(span), 0);
-            for cell in table::each(cells) {
-                let mut summary = self
-                    .cells
-                    .get(&cell)
-                    .map(|history| history.fold(schedule.cutoff(due), actions))
-                    .unwrap_or_default();
-                self.script_folds.fill(cell, &mut summary);
-                self.population += summary.population;
-                self.summaries.offer(
-                    cell,
-                    CellSummary {
-                        tick: due,
-                        validity: Validity {
-                            ticks: span,
-                            provisional: new >> cell & 1 == 1,
-                            script_age: self.script_folds.age(due),
-                        },
-                        summary,
-                    },
-                );
-            }
-            self.work.folds += 1;
-            self.work.folded += u64::from(self.population);
+        let cutoff = schedule.cutoff(due);
+        self.outlast_stalls(cutoff, schedule.table.air.level);
+        let has_proven_cells = self.provisional.extract_if(.., |&mut (_, until)| now >= until).count() > 0;
+        let is_between_folds = (due + 1..=due + u64::from(span)).contains(&self.next_fold);
+        if has_proven_cells || !is_between_folds {
+            self.fold(cells, cutoff, span, actions);
         }
         Some(self.summaries.drain()).filter(|slices| !slices.is_empty())
+    }
+
+    /// Folds `cells` for the tick that has just closed. The summaries serve for `span` ticks.
+    fn fold(&mut self, cells: Cells, cutoff: Time, span: u8, actions: &[Action]) {
+        let new_cells = self.provisional.iter().fold(0, |all, (cells, _)| all | cells);
+        let script_age = self.script_folds.age(self.tick);
+        self.next_fold = self.tick + u64::from(span);
+        self.population = 0;
+        for cell in table::each(cells) {
+            let mut summary = self.cells.get(&cell).map(|history| history.fold(cutoff, actions)).unwrap_or_default();
+            self.script_folds.fill(cell, &mut summary);
+            self.population += summary.population;
+            let validity = Validity { ticks: span, provisional: new_cells & 1 << cell != 0, script_age };
+            self.summaries.offer(cell, CellSummary { tick: self.tick, validity, summary });
+        }
+        self.work.folds += 1;
+        self.work.folded += u64::from(self.population);
     }
 
     /// Keeps what a parent last said while its link stalls. On a full channel its sources have no second link, so they
@@ -202,11 +214,9 @@ impl HeldTask {
     fn outlast_stalls(&mut self, cutoff: Time, level: Level) {
         self.parents.retain(|_, sent| cutoff - *sent < air::slack(Duration::ZERO, level));
         for (&via, &sent) in self.parents.iter().filter(|&(_, &sent)| cutoff - sent > level.renewal() / 2) {
-            self.cells.values_mut().for_each(|history| history.outlast(via, sent, cutoff));
+            for history in self.cells.values_mut() {
+                history.outlast(via, sent, cutoff);
+            }
         }
-    }
-
-    pub fn fullest_cell(&self) -> usize {
-        self.cells.values().map(|history| history.sources().len()).max().unwrap_or(0)
     }
 }

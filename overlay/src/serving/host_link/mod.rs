@@ -30,13 +30,13 @@ pub(crate) struct HostLink {
     tag: AppTag,
     link: Option<LinkId>,
     /// The host's clock, as it was last measured on `link`.
-    offset: Offset,
-    /// The same without its jitter, which would have every phone sent its pattern again.
+    pub(super) offset: Offset,
+    /// The offset without its jitter, which would have every phone sent its pattern again.
     steady_offset: Offset,
     /// Whether the host has been asked for frames on `link`.
     subscribed: bool,
     schedule: Option<Schedule>,
-    /// The controls and the level of the last table. They stand while there is no table.
+    /// The controls, the cues, the level and the standby stand while there is no table.
     controls: PublishedControls,
     cues: GroupCues,
     air: Air,
@@ -45,11 +45,16 @@ pub(crate) struct HostLink {
     jammed_at: Option<Time>,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
-    unheard_since: Option<Time>,
-    is_cut_off: bool,
-    has_warned_of_cut: bool,
+    outage: Option<Outage>,
     /// Until when the lack of a table is put down to an edit of the app, or a handover.
     editing_until: Option<Time>,
+}
+
+/// A time in which the host is not heard.
+struct Outage {
+    since: Time,
+    is_cut_off: bool,
+    has_warned: bool,
 }
 
 pub(crate) enum LinkChange {
@@ -61,26 +66,23 @@ pub(crate) enum LinkChange {
 
 impl HostLink {
     pub fn new(me: NodeId, settings: Arc<Settings>) -> Self {
-        let (link, subscribed, schedule, controls, air, jammed_at, live, editing_until) = Default::default();
         Self {
             me,
             tag: settings.tag(),
             settings,
-            link,
+            link: None,
             offset: Offset::default(),
             steady_offset: Offset::default(),
-            subscribed,
-            schedule,
-            controls,
+            subscribed: false,
+            schedule: None,
+            controls: PublishedControls::default(),
             cues: GroupCues::new(),
-            air,
+            air: Air::default(),
             standby: None,
-            jammed_at,
-            live,
-            unheard_since: None,
-            is_cut_off: false,
-            has_warned_of_cut: false,
-            editing_until,
+            jammed_at: None,
+            live: None,
+            outage: None,
+            editing_until: None,
         }
     }
 
@@ -102,10 +104,6 @@ impl HostLink {
 
     pub fn link(&self) -> Option<LinkId> {
         self.link
-    }
-
-    pub fn link_and_offset(&self) -> Option<(LinkId, Offset)> {
-        Some((self.link?, self.offset))
     }
 
     pub fn schedule(&self) -> Option<&Schedule> {
@@ -161,7 +159,7 @@ impl HostLink {
 
     /// Whether the host has been out of reach for longer than a fault or a takeover explains.
     pub fn is_cut_off(&self) -> bool {
-        self.is_cut_off
+        self.outage.as_ref().is_some_and(|outage| outage.is_cut_off)
     }
 
     /// Whether any table has come, so that the controls are known.
@@ -170,77 +168,77 @@ impl HostLink {
     }
 
     /// Takes the best link to the host, and its clock.
-    pub fn follow_links(
-        &mut self,
-        now: Time,
-        links: &Links,
-        wants_frames: bool,
-        out: &mut Outbox,
-    ) -> Option<LinkChange> {
-        let Some((link, offset)) = links.to(now, self.settings.host).and_then(|link| Some((link, links.offset(link)?)))
-        else {
-            let is_gone = links.offset(self.link?).is_none();
-            if is_gone {
-                self.detach();
-            }
-            self.subscribe(wants_frames, out);
-            return is_gone.then_some(LinkChange::Detached);
+    pub fn follow_links(&mut self, now: Time, links: &Links, out: &mut Outbox) -> Option<LinkChange> {
+        let best = links.to(now, self.settings.host);
+        let Some((link, offset)) = best.and_then(|link| Some((link, links.offset(link)?))) else {
+            // The link in use serves until a better one has been measured.
+            return links.offset(self.link?).is_none().then_some(LinkChange::Detached);
         };
-        let is_new = self.link.replace(link) != Some(link);
-        if is_new {
-            out.send(link, Message::Ready(self.tag));
-            self.subscribed = false;
+        self.offset = offset;
+        if let Some(schedule) = &mut self.schedule {
+            schedule.offset = offset;
         }
-        self.subscribe(wants_frames, out);
-        (self.offset, self.steady_offset) = (offset, if is_new { offset } else { self.steady_offset.towards(offset) });
-        self.schedule.iter_mut().for_each(|schedule| schedule.offset = offset);
-        is_new.then_some(LinkChange::Attached)
+        if self.link == Some(link) {
+            self.steady_offset = self.steady_offset.towards(offset);
+            return None;
+        }
+        self.link = Some(link);
+        self.steady_offset = offset;
+        self.subscribed = false;
+        out.send(link, Message::Ready(self.tag));
+        Some(LinkChange::Attached)
     }
 
     /// Notes whether the host is heard, and tells the user when that changes.
     pub fn update_liveness(&mut self, now: Time, Membership { links, members, .. }: &Membership, out: &mut Outbox) {
-        let is_current =
-            !self.settings.is_withdrawn && !members.has_restarted(self.settings.host, self.settings.incarnation);
-        let live = ((self.schedule.is_some() && is_current) || self.editing_until.is_some())
-            && self.link.is_some_and(|link| links.is_responsive(now, link));
-        let (name, host) = (quoted(self.app().name()), self.settings.host);
-        self.unheard_since = (!live).then(|| self.unheard_since.unwrap_or(now));
-        self.is_cut_off =
-            host != self.me && self.unheard_since.is_some_and(|since| now - since >= CUT_OFF_DELAY + links.slack);
-        self.has_warned_of_cut &= self.is_cut_off;
-        let is_running = self.unheard_since.is_some_and(|since| members.heard(host) >= since + GOSSIP_DELAY);
-        if self.is_cut_off && is_running && !std::mem::replace(&mut self.has_warned_of_cut, true) {
-            let host = members.name(host);
-            out.warn(format!(
+        let host = self.settings.host;
+        let is_current = !self.settings.is_withdrawn && !members.has_restarted(host, self.settings.incarnation);
+        let has_table = (self.schedule.is_some() && is_current) || self.editing_until.is_some();
+        let live = has_table && self.link.is_some_and(|link| links.is_responsive(now, link));
+        let was_live = self.live;
+        if live || was_live.is_some() {
+            self.live = Some(live);
+        }
+        if host == self.me || live {
+            self.outage = None;
+        }
+        if host == self.me {
+            return;
+        }
+        let name = quoted(self.app().name());
+        if !live {
+            let outage = self.outage.get_or_insert(Outage { since: now, is_cut_off: false, has_warned: false });
+            outage.is_cut_off = now - outage.since >= CUT_OFF_DELAY + links.slack;
+            let is_running = members.heard(host) >= outage.since + GOSSIP_DELAY;
+            if outage.is_cut_off && is_running && !outage.has_warned {
+                outage.has_warned = true;
+                let host = members.name(host);
+                out.warn(format!(
                 "there is no way to {host}, the host of {name}, so this device takes none of its people or work; join the host's network, or run sage-node on a device that is on both"
             ));
+            }
         }
-        match (self.live, live) {
-            (None, false) => return,
-            _ if host == self.me => {}
+        match (was_live, live) {
             (None, true) => out.info(format!("serving {name}, hosted by {}", members.name(host))),
             (Some(true), false) => out.warn(format!("lost the host of {name}; keeping its sources until it is back")),
             (Some(false), true) => out.info(format!("the host of {name} is back")),
             _ => {}
         }
-        self.live = Some(live);
     }
 
     /// Takes a table that has come on `link`, and says whether it was valid.
     pub fn adopt_table(&mut self, link: LinkId, table: Arc<Table>, links: &Links) -> bool {
-        let fits =
-            self.link == Some(link) && table.groups.len() == self.app().groups().len() && table.is_within_limits();
-        let Some(offset) = links.offset(link).filter(|_| fits) else { return false };
-        let (old, mut controls) = (self.controls.scene.take(), table.controls.clone());
-        if let Some(scene) = &mut controls.scene {
+        let fits = table.groups.len() == self.app().groups().len() && table.is_within_limits();
+        let Some(offset) = links.offset(link).filter(|_| fits && self.link == Some(link)) else { return false };
+        let known = self.controls.scene.as_ref().and_then(|scene| scene.closes_at);
+        self.controls = table.controls.clone();
+        if let Some(closes_at) = self.controls.scene.as_mut().and_then(|scene| scene.closes_at.as_mut()) {
             // Each measurement of the host's clock differs a little, and that is no news to sources.
-            let known = old.and_then(|old| old.closes_at);
-            let is_near = |local: Time, known: Time| (local - known).max(known - local) < CLOCK_JITTER;
-            let local = scene.closes_at.map(|time| offset.to_local(time));
-            scene.closes_at = local.map(|local| known.filter(|&known| is_near(local, known)).unwrap_or(local));
+            let local = offset.to_local(*closes_at);
+            *closes_at = known.filter(|&known| known.max(local) - known.min(local) < CLOCK_JITTER).unwrap_or(local);
         }
-        self.controls = controls;
-        (self.air, self.standby) = (table.air, table.standby);
+        self.air = table.air;
+        self.standby = table.standby;
         self.schedule = Some(Schedule::new(table, offset, self.app().period()));
         true
     }
@@ -251,7 +249,9 @@ impl HostLink {
         for CueChange { groups, cue } in changes {
             let cue = cue.filter(|timed| timed.cue.check().is_ok());
             for group in groups {
-                self.cues.get_mut(usize::from(group)).into_iter().for_each(|own| own.clone_from(&cue));
+                if let Some(own) = self.cues.get_mut(usize::from(group)) {
+                    own.clone_from(&cue);
+                }
             }
         }
     }
@@ -262,15 +262,19 @@ impl HostLink {
         if self.is_live() && (settings.is_withdrawn || settings.host != self.settings.host) {
             self.editing_until = Some(now + EDIT_TIMEOUT);
         }
-        (self.tag, self.settings) = (settings.tag(), settings);
+        self.tag = settings.tag();
+        self.settings = settings;
     }
 
     /// Takes over from the host link of the layout before an edit.
     pub fn inherit(&mut self, now: Time, old: &Self) {
-        (self.live, self.controls, self.editing_until) = (old.live, old.controls.clone(), Some(now + EDIT_TIMEOUT));
-        (self.air.level, self.standby) = (old.air.level, old.standby);
-        self.cues =
-            self.app().groups().iter().map(|group| old.cue(old.app().group_named(&group.name)?).cloned()).collect();
+        self.live = old.live;
+        self.controls = old.controls.clone();
+        self.editing_until = Some(now + EDIT_TIMEOUT);
+        self.air.level = old.air.level;
+        self.standby = old.standby;
+        let cue_of = |name| old.cue(old.app().group_named(name)?).cloned();
+        self.cues = self.settings.app.groups().iter().map(|group| cue_of(&group.name)).collect();
     }
 
     /// Says, once, that every server has had time to hear of the last edit.
@@ -279,10 +283,13 @@ impl HostLink {
     }
 
     pub fn detach(&mut self) {
-        (self.link, self.schedule, self.air.probe) = (None, None, None);
+        self.link = None;
+        self.schedule = None;
+        self.air.probe = None;
     }
 
-    fn subscribe(&mut self, wanted: bool, out: &mut Outbox) {
+    /// Tells the host whether this server wants frames, if that has changed.
+    pub fn subscribe(&mut self, wanted: bool, out: &mut Outbox) {
         if let Some(link) = self.link.filter(|_| self.subscribed != wanted) {
             self.subscribed = wanted;
             out.send(link, Message::Subscribe { tag: self.tag, wanted });

@@ -28,7 +28,6 @@ pub(crate) struct Schedule {
 impl Schedule {
     /// Below this period, batches are frequent enough without a second one.
     const TWO_BATCHES_FROM: Duration = Duration::from_millis(50);
-
     /// How long before a frame the host passes on its own sources' values: the least hop budget.
     const LOCAL_LEAD: Duration = Duration::from_millis(10);
 
@@ -71,26 +70,25 @@ impl Schedule {
     pub fn next_batch(&self, now: Time) -> Time {
         let next = self.cutoff(self.tick_due(now, self.floor) + 1);
         let between = next - self.period / 2;
-        if self.period >= Self::TWO_BATCHES_FROM && between > now && self.table.air.level <= Level::ONE_LINK {
-            between
-        } else {
-            next
-        }
+        let is_twice = self.period >= Self::TWO_BATCHES_FROM && self.table.air.level <= Level::ONE_LINK;
+        if is_twice && between > now { between } else { next }
     }
 
     /// When to send the host a last batch for the tick whose cutoff has just passed, if there is time for one.
     ///
-    /// The host's own cells need no report, so they can take changes for longer than other holders' can. Without this a
-    /// second server would make every result later. Scripts have begun to fold by then.
+    /// The host's own cells need no report, so they can take changes for longer than other holders' can. Without a late
+    /// batch, a second server would make every result later. Scripts have begun to fold by then, so they get none.
     pub fn late_batch(&self, now: Time, is_host: bool) -> Time {
         let lead = if is_host { self.budget().min(Self::LOCAL_LEAD) } else { self.budget() };
         let at = self.close_time(self.tick_due(now, self.floor), 0) - lead;
         if at > now && self.table.fold_ms == 0 { at } else { Time::NEVER }
     }
 
+    /// When a holder at `depth` closes tick 0.
     fn start(&self, depth: u32) -> Time {
-        let scripts = millis(self.table.decide_ms) + millis(if depth == self.floor { self.table.fold_ms } else { 0 });
-        self.offset.to_local(self.table.origin) - self.budget() * depth - scripts
+        let fold_ms = if depth == self.floor { self.table.fold_ms } else { 0 };
+        let for_scripts = millis(self.table.decide_ms) + millis(fold_ms);
+        self.offset.to_local(self.table.origin) - self.budget() * depth - for_scripts
     }
 }
 
@@ -102,7 +100,8 @@ mod tests {
     fn the_next_tick_is_ahead_whatever_origin_a_host_claims() {
         for origin in [Time::LONG_AGO, Time::ZERO, Time::NEVER] {
             let table = Arc::new(Table { origin, budget_ms: u32::MAX, ..Table::default() });
-            let (schedule, now) = (Schedule::new(table, Offset::default(), millis(200)), Time::ZERO + millis(5000));
+            let schedule = Schedule::new(table, Offset::default(), millis(200));
+            let now = Time::ZERO + millis(5000);
             assert!(schedule.close_time(schedule.tick_due(now, 1) + 1, 1) > now, "{origin:?}");
         }
     }

@@ -18,13 +18,14 @@ const REQUESTS_PER_MESSAGE: usize = 4096;
 pub(crate) struct HostQueue {
     /// The run of the presses that this queue numbers, for sources that do not.
     run: u32,
+    /// The number of the next request.
     next: u64,
     pending: BTreeMap<u64, Pending>,
     /// The numbered messages among the pending, so that repeats do not pile up while the host is slow.
     numbered: BTreeSet<(LinkId, u32, u64)>,
     /// Requests from this number on have not been sent on the current link.
     unsent: u64,
-    deadline: Time,
+    pub deadline: Time,
 }
 
 /// A request, and what is needed to answer its source.
@@ -53,10 +54,6 @@ impl HostQueue {
         Self { run, next: 0, pending: BTreeMap::new(), numbered: BTreeSet::new(), unsent: 0, deadline: Time::NEVER }
     }
 
-    pub fn deadline(&self) -> Time {
-        self.deadline
-    }
-
     pub fn len(&self) -> usize {
         self.pending.len()
     }
@@ -69,25 +66,7 @@ impl HostQueue {
 
     /// The app has been edited. Requests that it no longer has a place for are returned.
     pub fn translate(&mut self, older: &App, app: &App) -> Vec<Pending> {
-        let unfit = self.pending.extract_if(.., |_, pending| {
-            let (group, action, value) = match &mut pending.request {
-                HostRequest::Press(PressRequest { group, action, value, .. }) => (group, action, Some(value)),
-                HostRequest::Ballot(BallotRequest { group, action, value, .. }) => (group, action, value.as_mut()),
-                HostRequest::Nickname { .. } => return false,
-                HostRequest::Join(JoinRequest { group, .. }) => {
-                    *group = app.kept_groups(older).find(|&(was, _)| Some(was) == *group).map(|(_, group)| group);
-                    return false;
-                }
-            };
-            let Some((place, moved)) =
-                app.translate(older, ActionId { group: *group, action: *action }, value.as_deref().copied())
-            else {
-                return true;
-            };
-            (*group, *action) = (place.group, place.action);
-            value.zip(moved).into_iter().for_each(|(value, moved)| *value = moved);
-            false
-        });
+        let unfit = self.pending.extract_if(.., |_, pending| !translate(&mut pending.request, older, app));
         let unfit = unfit.map(|(_, pending)| pending).collect();
         self.numbered = self.pending.values().filter_map(Pending::number).collect();
         unfit
@@ -109,7 +88,8 @@ impl HostQueue {
 
     /// The link to the host is new: what was sent on the last may not have arrived.
     pub fn resend_all(&mut self, now: Time) {
-        (self.unsent, self.deadline) = (0, now);
+        self.unsent = 0;
+        self.deadline = now;
     }
 
     /// The host has restarted. It may have counted the pending presses in its last run.
@@ -118,24 +98,23 @@ impl HostQueue {
         self.numbered = self.pending.values().filter_map(Pending::number).collect();
     }
 
+    /// Sends the requests that the current link has not carried yet.
     pub fn flush(&mut self, host_link: &HostLink, out: &mut Outbox) {
         self.deadline = Time::NEVER;
-        let Some((link, offset)) = host_link.link_and_offset() else { return };
+        let Some(link) = host_link.link() else { return };
         let on_host_clock = |(&number, pending): (&u64, &Pending)| {
             let mut request = pending.request.clone();
-            if let HostRequest::Ballot(BallotRequest { at, .. }) | HostRequest::Join(JoinRequest { at, .. }) =
-                &mut request
-            {
-                *at = offset.to_theirs(*at);
+            match &mut request {
+                HostRequest::Ballot(ballot) => ballot.at = host_link.offset.to_theirs(ballot.at),
+                HostRequest::Join(join) => join.at = host_link.offset.to_theirs(join.at),
+                _ => {}
             }
             (number, request)
         };
         let mut requests = self.pending.range(self.unsent..).map(on_host_clock).peekable();
         while requests.peek().is_some() {
-            out.send(
-                link,
-                Message::HostRequests(host_link.tag(), requests.by_ref().take(REQUESTS_PER_MESSAGE).collect()),
-            );
+            let some = requests.by_ref().take(REQUESTS_PER_MESSAGE).collect();
+            out.send(link, Message::HostRequests(host_link.tag(), some));
         }
         self.unsent = self.next;
     }
@@ -148,4 +127,25 @@ impl HostQueue {
         }
         Some(pending)
     }
+}
+
+/// Rewrites a request that was made under an `older` layout, and says whether `app` has a place for it.
+fn translate(request: &mut HostRequest, older: &App, app: &App) -> bool {
+    let (group, action, value) = match request {
+        HostRequest::Press(PressRequest { group, action, value, .. }) => (group, action, Some(value)),
+        HostRequest::Ballot(BallotRequest { group, action, value, .. }) => (group, action, value.as_mut()),
+        HostRequest::Nickname { .. } => return true,
+        HostRequest::Join(JoinRequest { group, .. }) => {
+            *group = app.kept_groups(older).find(|&(was, _)| Some(was) == *group).map(|(_, group)| group);
+            return true;
+        }
+    };
+    let was = ActionId { group: *group, action: *action };
+    let Some((place, moved)) = app.translate(older, was, value.as_deref().copied()) else { return false };
+    *group = place.group;
+    *action = place.action;
+    if let Some((value, moved)) = value.zip(moved) {
+        *value = moved;
+    }
+    true
 }

@@ -10,9 +10,9 @@ use sage_aggregation::{Slot, SourceKey, Stamp, Time, Value};
 
 pub(crate) use self::host_queue::{HostQueue, Pending};
 pub(crate) use self::period::PeriodInForce;
+pub(crate) use self::values::GroupMember;
 use self::values::{BatchHeader, Values};
 use crate::app::App;
-use crate::identity::NodeId;
 use crate::machine::Outbox;
 use crate::membership::{Links, Members};
 use crate::millis;
@@ -20,7 +20,7 @@ use crate::serving::host_link::{HostLink, Schedule};
 
 pub(crate) struct Parent {
     pub host_queue: HostQueue,
-    values: Values,
+    pub(super) values: Values,
     period: PeriodInForce,
     /// Names this parent in batches.
     via: u32,
@@ -29,21 +29,13 @@ pub(crate) struct Parent {
     next_late_batch: Time,
 }
 
-/// A source, and the group that it is in.
-#[derive(Clone, Copy)]
-pub(crate) struct GroupMember {
-    pub group: u8,
-    pub source: SourceKey,
-}
-
 impl Parent {
     /// `nonce` must differ for each parent of each server.
     pub fn new(app: &App, nonce: u32) -> Self {
-        let (values, period) = (Values::new(app.groups().len()), PeriodInForce::new(app.spec().period_ms));
         Self {
             host_queue: HostQueue::new(nonce),
-            values,
-            period,
+            values: Values::new(app.groups().len()),
+            period: PeriodInForce::new(app.spec().period_ms),
             via: nonce,
             next_batch: Time::NEVER,
             next_late_batch: Time::NEVER,
@@ -74,11 +66,6 @@ impl Parent {
         self.period.extend_grace(now);
     }
 
-    /// The holders that the parent should have links to.
-    pub fn needed_links(&self) -> impl Iterator<Item = NodeId> {
-        self.values.holders()
-    }
-
     /// A source is present, or has left.
     pub fn set_presence(
         &mut self,
@@ -88,7 +75,7 @@ impl Parent {
         stamp: Option<Stamp>,
         present: bool,
     ) {
-        let lifetime = self.period.lifetime(now, millis(host_link.app().spec().presence_ms));
+        let lifetime = self.presence(now, host_link);
         self.values.record(now, who, stamp, [(Slot::Presence, present.then(Value::default), lifetime)]);
         self.plan_batch(now, host_link);
     }
@@ -109,15 +96,16 @@ impl Parent {
             stamp = stamp.or_else(|| Some(self.host_queue.next_stamp()));
             self.values.keep_superseded(who, index);
         }
-        let presence = self.period.lifetime(now, millis(host_link.app().spec().presence_ms));
         let held = (Slot::Action(index), value, self.period.lifetime(now, action.ttl()));
-        self.values.record(now, who, stamp, [held, (Slot::Presence, Some(Value::default()), presence)]);
+        let present = (Slot::Presence, Some(Value::default()), self.presence(now, host_link));
+        self.values.record(now, who, stamp, [held, present]);
         self.plan_batch(now, host_link);
     }
 
     /// Takes on the longest period that this server (`own_ms`) or one above it asks for.
     pub fn follow_period(&mut self, now: Time, host_link: &HostLink, own_ms: u32, members: &Members, out: &mut Outbox) {
-        if self.period.follow(now, host_link, own_ms, members, out) {
+        self.period.follow_overload(host_link, own_ms, members, out);
+        if self.period.update(now, host_link) {
             let app = host_link.app();
             self.values.prolong(now, |group, slot| match slot {
                 Slot::Presence => self.period.stretched(millis(app.spec().presence_ms)),
@@ -141,14 +129,10 @@ impl Parent {
         }
     }
 
-    /// Has the next [`Parent::route`] replay every value to every holder.
-    pub fn forget_routes(&mut self) {
-        self.values.forget_routes();
-    }
-
+    /// There is no table any more, so no batch can be sent.
     pub fn detach(&mut self) {
-        (self.next_batch, self.next_late_batch) = (Time::NEVER, Time::NEVER);
-        self.forget_routes();
+        self.cancel_batches();
+        self.values.forget_routes();
     }
 
     /// Takes over the values of the parent for an `older` layout, as far as `app` has a place for them.
@@ -158,30 +142,37 @@ impl Parent {
     }
 
     pub fn deadline(&self) -> Time {
-        self.next_batch.min(self.next_late_batch).min(self.host_queue.deadline())
+        self.next_batch.min(self.next_late_batch).min(self.host_queue.deadline)
     }
 
     /// Sends the host requests and the batches that are due by `due`.
     pub fn flush(&mut self, now: Time, due: Time, host_link: &HostLink, out: &mut Outbox) {
-        if due >= self.host_queue.deadline() {
+        if due >= self.host_queue.deadline {
             self.host_queue.flush(host_link, out);
         }
         if let Some(header) = self.header(now, host_link).filter(|_| due >= self.next_batch) {
-            (self.next_batch, self.next_late_batch) = (Time::NEVER, Time::NEVER);
+            self.cancel_batches();
             self.values.flush(&header, out);
         } else if due >= self.next_late_batch {
             self.next_late_batch = Time::NEVER;
-            let host = host_link.settings().host;
-            self.header(now, host_link).into_iter().for_each(|header| self.values.preview(&header, host, out));
+            if let Some(header) = self.header(now, host_link) {
+                self.values.preview(&header, host_link.settings().host, out);
+            }
         }
     }
 
-    pub fn sweep(&mut self, now: Time) {
-        self.values.sweep(now);
+    /// How long a source that speaks `now` stays present.
+    fn presence(&self, now: Time, host_link: &HostLink) -> Duration {
+        self.period.lifetime(now, millis(host_link.app().spec().presence_ms))
+    }
+
+    fn cancel_batches(&mut self) {
+        self.next_batch = Time::NEVER;
+        self.next_late_batch = Time::NEVER;
     }
 
     fn header<'a>(&self, now: Time, host_link: &'a HostLink) -> Option<BatchHeader<'a>> {
-        let presence = self.period.lifetime(now, millis(host_link.app().spec().presence_ms));
+        let presence = self.presence(now, host_link);
         Some(BatchHeader { now, tag: host_link.tag(), via: self.via, presence, schedule: host_link.schedule()? })
     }
 

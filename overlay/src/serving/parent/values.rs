@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use sage_aggregation::{History, Keyed, Mark, Record, Slot, SourceKey, Stamp, Time, Update, Value};
 
-use super::GroupMember;
 use crate::app::App;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
@@ -13,7 +12,7 @@ use crate::machine::Outbox;
 use crate::membership::Links;
 use crate::serving::host_link::Schedule;
 use crate::wire::settings::AppTag;
-use crate::wire::table::{self, CELLS, Cells, cell_of};
+use crate::wire::table::{self, Assignment, CELLS, Cells, cell_of};
 use crate::wire::{Batch, Event, Message};
 
 /// Keeps a batch well under the size of a message.
@@ -21,7 +20,18 @@ const BATCH_EVENTS: usize = 8192;
 /// Links to this many holders of a group are kept ready, used or not.
 const FEW_HOLDERS: usize = 16;
 
-pub(super) struct Values {
+/// A set of slots, with one bit for each slot's number.
+type Slots = u64;
+const ALL_SLOTS: Slots = Slots::MAX;
+
+/// A source, and the group that it is in.
+#[derive(Clone, Copy)]
+pub(crate) struct GroupMember {
+    pub group: u8,
+    pub source: SourceKey,
+}
+
+pub(crate) struct Values {
     groups: Vec<GroupValues>,
 }
 
@@ -31,15 +41,15 @@ struct GroupValues {
     history: History,
     /// The cells that the sources are in.
     used: Cells,
-    /// The slots of each source that have changed since the last batch, one bit each.
-    changed: Keyed<SourceKey, u64>,
+    /// The slots of each source that have changed since the last batch.
+    changed: Keyed<SourceKey, Slots>,
     /// Values of actions that take all, which were replaced before they were in a batch.
     superseded: Vec<(SourceKey, Slot, Update)>,
     /// Holders that are up to date but for `changed`.
     routes: BTreeMap<NodeId, Route>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct Route {
     link: LinkId,
     /// The link is to the host, which passes batches on.
@@ -48,9 +58,10 @@ struct Route {
 }
 
 /// What every batch of one app says about itself.
-pub(super) struct BatchHeader<'a> {
+pub(crate) struct BatchHeader<'a> {
     pub now: Time,
     pub tag: AppTag,
+    /// Names the parent.
     pub via: u32,
     pub presence: Duration,
     pub schedule: &'a Schedule,
@@ -65,37 +76,41 @@ impl Values {
     pub fn record(
         &mut self,
         now: Time,
-        GroupMember { group, source }: GroupMember,
+        who: GroupMember,
         stamp: Option<Stamp>,
         said: impl IntoIterator<Item = (Slot, Option<Value>, Duration)>,
     ) {
-        let (values, mut changed) = (&mut self.groups[usize::from(group)], 0);
-        let record = values.history.record(source);
-        values.used |= 1 << cell_of(source);
+        let values = &mut self.groups[usize::from(who.group)];
+        values.used |= 1 << cell_of(who.source);
+        let record = values.history.record(who.source);
+        let mut changed = 0;
         for (slot, value, lifetime) in said {
             if record.apply(slot, Update { value, mark: Mark { stamp, via: 0, at: now }, until: now + lifetime }) {
                 // A leave withdraws every value, and must do so even if a join follows it within one batch.
-                changed |= if slot == Slot::Presence && value.is_none() { u64::MAX } else { 1 << number(slot) };
+                changed |= if slot == Slot::Presence && value.is_none() { ALL_SLOTS } else { bit(slot) };
             }
         }
         if changed != 0 {
-            *values.changed.entry(source).or_default() |= changed;
+            *values.changed.entry(who.source).or_default() |= changed;
         }
     }
 
     /// What `source` last said about the action with this index is about to be replaced, and must reach the holders all the same.
     pub fn keep_superseded(&mut self, GroupMember { group, source }: GroupMember, index: usize) {
-        let (values, slot) = (&mut self.groups[usize::from(group)], Slot::Action(index));
-        let is_unsent = values.changed.get(&source).is_some_and(|slots| slots >> number(slot) & 1 == 1);
-        let held = values.history.get(source).and_then(|record| record.action(index));
+        let values = &mut self.groups[usize::from(group)];
+        let slot = Slot::Action(index);
+        let is_unsent = values.changed.get(&source).is_some_and(|slots| slots & bit(slot) != 0);
         let has_room = !values.routes.is_empty() && values.superseded.len() < limits::HOST_REQUESTS;
-        values.superseded.extend(held.filter(|_| is_unsent && has_room).map(|&update| (source, slot, update)));
+        let held = values.history.get(source).and_then(|record| record.action(index));
+        if let Some(&update) = held.filter(|_| is_unsent && has_room) {
+            values.superseded.push((source, slot, update));
+        }
     }
 
     pub fn inherit(&mut self, old: &Self, older: &App, app: &App) {
         for (was, group) in app.kept_groups(older) {
-            self.groups[usize::from(group)].history =
-                app.translate_history(older, was, &old.groups[usize::from(was)].history);
+            let history = &old.groups[usize::from(was)].history;
+            self.groups[usize::from(group)].history = app.translate_history(older, was, history);
         }
     }
 
@@ -104,7 +119,7 @@ impl Values {
         for (group, values) in self.groups.iter_mut().enumerate() {
             for source in values.history.sources().collect::<Vec<_>>() {
                 values.history.record(source).prolong(now, |slot| lifetime(group, slot));
-                values.changed.insert(source, u64::MAX);
+                values.changed.insert(source, ALL_SLOTS);
             }
         }
     }
@@ -133,46 +148,28 @@ impl Values {
     /// pings would grow with the square of the servers. The host passes batches on until a link is made.
     pub fn holders(&self) -> impl Iterator<Item = NodeId> {
         self.groups.iter().filter(|values| values.used != 0).flat_map(|values| {
-            let needed = values
-                .routes
-                .iter()
-                .filter(|(_, route)| values.routes.len() <= FEW_HOLDERS || route.cells & values.used != 0);
-            needed.map(|(&node, _)| node)
+            let is_needed = |route: &Route| values.routes.len() <= FEW_HOLDERS || route.cells & values.used != 0;
+            values.routes.iter().filter(move |(_, route)| is_needed(route)).map(|(&node, _)| node)
         })
     }
 
     /// Follows the table and the links. A holder that has new cells or a new route gets all that
     /// this parent knows of them, so holders never hand anything over.
-    pub fn route(
-        &mut self,
-        header: &BatchHeader<'_>,
-        links: &Links,
-        host_link: LinkId,
-        host: NodeId,
-        out: &mut Outbox,
-    ) {
+    pub fn route(&mut self, header: &BatchHeader<'_>, links: &Links, to_host: LinkId, host: NodeId, out: &mut Outbox) {
         for ((group, values), assignments) in (0..).zip(&mut self.groups).zip(&header.schedule.table.groups) {
-            let (mut before, mut replay) = (std::mem::take(&mut values.routes), None);
-            for assignment in assignments.iter().filter(|assignment| assignment.cells != 0) {
-                let direct = links.responsive_to(header.now, assignment.node);
-                let route = Route {
-                    link: direct.unwrap_or(host_link),
-                    indirect: direct.is_none() && assignment.node != host,
-                    cells: assignment.cells,
-                };
-                let had =
-                    before.remove(&assignment.node).filter(|old| old.link == route.link).map_or(0, |old| old.cells);
-                values.routes.insert(assignment.node, route);
-                if route.cells & !had != 0 {
-                    let everything = || {
-                        by_cell(
-                            header.now,
-                            &[],
-                            values.history.records().map(|(source, record)| (source, u64::MAX, record)),
-                        )
-                    };
-                    let route = Route { cells: route.cells & !had, ..route };
-                    header.send(group, assignment.node, route, replay.get_or_insert_with(everything), out);
+            let mut before = std::mem::take(&mut values.routes);
+            let mut replay = None;
+            for &Assignment { node, cells, .. } in assignments.iter().filter(|assignment| assignment.cells != 0) {
+                let direct = links.responsive_to(header.now, node);
+                let route =
+                    Route { link: direct.unwrap_or(to_host), indirect: direct.is_none() && node != host, cells };
+                let had = before.remove(&node).filter(|old| old.link == route.link).map_or(0, |old| old.cells);
+                values.routes.insert(node, route);
+                let gained = cells & !had;
+                if gained != 0 {
+                    let everything = values.history.records().map(|(source, record)| (source, ALL_SLOTS, record));
+                    let events = replay.get_or_insert_with(|| by_cell(header.now, &[], everything));
+                    header.send(group, node, Route { cells: gained, ..route }, events, out);
                 }
             }
         }
@@ -180,17 +177,20 @@ impl Values {
 
     /// Forgets who is up to date, so that everything is sent again.
     pub fn forget_routes(&mut self) {
-        self.groups.iter_mut().for_each(|values| values.routes.clear());
+        for values in &mut self.groups {
+            values.routes.clear();
+        }
     }
 
+    /// Sends every holder what has changed.
     pub fn flush(&mut self, header: &BatchHeader<'_>, out: &mut Outbox) {
         for (group, values) in (0..).zip(&mut self.groups) {
-            let changed = values
-                .changed
-                .drain(..)
-                .filter_map(|(source, slots)| Some((source, slots, values.history.get(source)?)));
-            let events = by_cell(header.now, &std::mem::take(&mut values.superseded), changed);
-            values.routes.iter().for_each(|(&holder, &route)| header.send(group, holder, route, &events, out));
+            let superseded = std::mem::take(&mut values.superseded);
+            let events = by_cell(header.now, &superseded, values.changes());
+            values.changed.clear();
+            for (&holder, &route) in &values.routes {
+                header.send(group, holder, route, &events, out);
+            }
         }
     }
 
@@ -198,9 +198,7 @@ impl Values {
     pub fn preview(&self, header: &BatchHeader<'_>, holder: NodeId, out: &mut Outbox) {
         for (group, values) in (0..).zip(&self.groups) {
             let Some(&route) = values.routes.get(&holder) else { continue };
-            let changed = values.changed.iter();
-            let changed = changed.filter_map(|(&source, &slots)| Some((source, slots, values.history.get(source)?)));
-            header.send(group, holder, route, &by_cell(header.now, &[], changed), out);
+            header.send(group, holder, route, &by_cell(header.now, &[], values.changes()), out);
         }
     }
 
@@ -213,17 +211,25 @@ impl Values {
     }
 }
 
+impl GroupValues {
+    fn changes(&self) -> impl Iterator<Item = (SourceKey, Slots, &Record)> {
+        self.changed.iter().filter_map(|(&source, &slots)| Some((source, slots, self.history.get(source)?)))
+    }
+}
+
 impl BatchHeader<'_> {
+    /// Sends `holder` the events of the route's cells.
     fn send(&self, group: u8, holder: NodeId, route: Route, events: &[Vec<Event>; CELLS], out: &mut Outbox) {
         let &Self { now, tag, via, presence, schedule } = self;
         let presence_ms = u32::try_from(presence.as_millis()).unwrap_or(u32::MAX);
-        let cells = || table::each(route.cells).map(|cell| &events[cell]);
-        let (mut events, mut left) = (cells().flatten().cloned(), cells().map(Vec::len).sum::<usize>());
+        let to = route.indirect.then_some(holder);
+        let sent = schedule.offset.to_theirs(now);
+        let mut left: usize = table::each(route.cells).map(|cell| events[cell].len()).sum();
+        let mut events = table::each(route.cells).flat_map(|cell| &events[cell]).cloned();
         while left > 0 {
             let mut batch = Vec::with_capacity(left.min(BATCH_EVENTS));
             batch.extend(events.by_ref().take(BATCH_EVENTS));
             left -= batch.len();
-            let (to, sent) = (route.indirect.then_some(holder), schedule.offset.to_theirs(now));
             out.send(route.link, Message::Batch(Batch { tag, group, via, to, sent, presence_ms, events: batch }));
         }
     }
@@ -234,38 +240,38 @@ impl BatchHeader<'_> {
 fn by_cell<'a>(
     now: Time,
     superseded: &[(SourceKey, Slot, Update)],
-    records: impl Iterator<Item = (SourceKey, u64, &'a Record)>,
+    records: impl Iterator<Item = (SourceKey, Slots, &'a Record)>,
 ) -> [Vec<Event>; CELLS] {
     let mut cells = [const { Vec::new() }; CELLS];
-    superseded
-        .iter()
-        .for_each(|(source, slot, update)| cells[cell_of(*source)].push(event(now, *source, *slot, update)));
+    for &(source, slot, ref update) in superseded {
+        cells[cell_of(source)].push(event(now, source, slot, update));
+    }
     for (source, slots, record) in records {
-        let (events, changed) =
-            (&mut cells[cell_of(source)], || record.updates().filter(|&(slot, _)| slots >> number(slot) & 1 == 1));
+        let changed = || record.updates().filter(|&(slot, _)| slots & bit(slot) != 0);
         // Most often one message has renewed both the presence and a value, and one event can say both.
-        let presence = changed()
-            .next()
-            .filter(|&(slot, update)| slot == Slot::Presence && update.value.is_some() && slots != u64::MAX);
-        let merged =
-            presence.and_then(|(_, presence)| changed().skip(1).find(|(_, update)| update.mark == presence.mark));
-        for (slot, update) in changed().skip(usize::from(merged.is_some())) {
+        let carrier = match changed().next() {
+            Some((Slot::Presence, presence)) if presence.value.is_some() && slots != ALL_SLOTS => {
+                changed().skip(1).find(|(_, update)| update.mark == presence.mark).map(|(slot, _)| slot)
+            }
+            _ => None,
+        };
+        for (slot, update) in changed().filter(|&(slot, _)| slot != Slot::Presence || carrier.is_none()) {
             let mut event = event(now, source, slot, update);
-            event.slot |= if merged.is_some_and(|(merged, _)| merged == slot) { Event::PRESENT } else { 0 };
-            events.push(event);
+            if carrier == Some(slot) {
+                event.slot |= Event::PRESENT;
+            }
+            cells[cell_of(source)].push(event);
         }
     }
     cells
 }
 
 fn event(now: Time, source: SourceKey, slot: Slot, &Update { value, mark, until }: &Update) -> Event {
-    let (age_ms, lifetime_ms) = (now.millis_since(mark.at), until.millis_since(mark.at));
-    Event { source, slot: number(slot), value, stamp: mark.stamp, age_ms, lifetime_ms }
+    let age_ms = now.millis_since(mark.at);
+    let lifetime_ms = until.millis_since(mark.at);
+    Event { source, slot: Event::number_of(slot), value, stamp: mark.stamp, age_ms, lifetime_ms }
 }
 
-fn number(slot: Slot) -> u8 {
-    match slot {
-        Slot::Presence => 0,
-        Slot::Action(index) => index as u8 + 1,
-    }
+fn bit(slot: Slot) -> Slots {
+    1 << Event::number_of(slot)
 }
