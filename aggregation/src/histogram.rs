@@ -23,12 +23,13 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// None if there are no `numbers`. A `range` of a few whole numbers, such as a scale of 1 to 5, is covered whole.
+    /// `answers` has each number with how many gave it, in rising order. With none there is no histogram. A `range` of
+    /// a few whole numbers, such as a scale of 1 to 5, is covered whole.
     #[doc(hidden)]
-    pub fn of(mut numbers: Vec<f64>, [low, high]: [f64; 2]) -> Option<Self> {
-        numbers.sort_unstable_by(f64::total_cmp);
-        let (tail, is_whole) = (numbers.len() / 20, numbers.iter().all(|number| number.fract() == 0.0));
-        let middle = (*numbers.get(tail)?, numbers[numbers.len() - 1 - tail]);
+    pub fn of(answers: &[(f64, u32)], [low, high]: [f64; 2]) -> Option<Self> {
+        let tail = answers.iter().map(|&(_, count)| count).sum::<u32>() / 20;
+        let middle = (after_tail(answers.iter(), tail)?, after_tail(answers.iter().rev(), tail)?);
+        let is_whole = answers.iter().all(|(number, _)| number.fract() == 0.0);
         let (first, last) = if is_whole && high - low < MOST_BINS { (low.ceil(), high.floor()) } else { middle };
         // A step is a fraction of whole numbers, so that 0.3 starts a bin of 0.1.
         let steps = (if is_whole { 0 } else { -6 }..=12_i32).flat_map(|power| {
@@ -43,15 +44,25 @@ impl Histogram {
         let start = bin(first, step);
         let counts = vec![0; (bin(last, step) - start) as usize + 1];
         let mut histogram = Self { from: start * over / under + 0.0, step: over / under, counts, below: 0, above: 0 };
-        for place in numbers.into_iter().map(|number| bin(number, step) - start) {
-            *match histogram.counts.get_mut(place as usize) {
-                _ if place < 0.0 => &mut histogram.below,
-                Some(count) => count,
-                None => &mut histogram.above,
-            } += 1;
+        for &(number, count) in answers {
+            let place = bin(number, step) - start;
+            match histogram.counts.get_mut(place as usize) {
+                _ if place < 0.0 => histogram.below += count,
+                Some(held) => *held += count,
+                None => histogram.above += count,
+            }
         }
         Some(histogram)
     }
+}
+
+/// The number that follows the first `tail` answers.
+fn after_tail<'a>(mut answers: impl Iterator<Item = &'a (f64, u32)>, tail: u32) -> Option<f64> {
+    let mut seen = 0;
+    answers.find_map(|&(number, count)| {
+        seen += count;
+        (seen > tail).then_some(number)
+    })
 }
 
 #[cfg(test)]
@@ -59,14 +70,17 @@ mod tests {
     use super::*;
 
     fn of(numbers: &[f64], range: [f64; 2]) -> (f64, f64, Vec<u32>, [u32; 2]) {
-        let Histogram { from, step, counts, below, above } = Histogram::of(numbers.into(), range).unwrap();
+        let mut numbers = numbers.to_vec();
+        numbers.sort_by(f64::total_cmp);
+        let answers = Vec::from_iter(numbers.chunk_by(|a, b| a == b).map(|same| (same[0], same.len() as u32)));
+        let Histogram { from, step, counts, below, above } = Histogram::of(&answers, range).unwrap();
         (from, step, counts, [below, above])
     }
 
     #[test]
     fn a_short_scale_has_a_bin_for_each_number() {
         assert_eq!(of(&[4.0, 2.0, 4.0], [1.0, 5.0]), (1.0, 1.0, vec![0, 1, 0, 2, 0], [0, 0]));
-        assert_eq!(Histogram::of(Vec::new(), [1.0, 5.0]), None);
+        assert_eq!(Histogram::of(&[], [1.0, 5.0]), None);
     }
 
     #[test]

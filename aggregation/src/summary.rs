@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::script::data::ScriptData;
-use crate::{Action, Datum, Kind, Outcome, Value, aggregate};
+use crate::{Action, AggregateKind, Datum, Kind, Outcome, Value, aggregate};
 
 /// What some sources contribute to one action.
 ///
@@ -50,6 +50,20 @@ impl Summary {
         if action.is_scripted() {
             self.scripted.get_or_insert_default().values.push(value);
         }
+    }
+
+    /// Takes back a source that was added with `value`, and says whether that was possible. It is for votes, sums and
+    /// means. Any other summary is left as it was, since it does not know which value comes after its extreme.
+    pub fn remove(&mut self, action: &Action, value: Value) -> bool {
+        if !matches!(action.spec().aggregate, AggregateKind::Vote | AggregateKind::Sum | AggregateKind::Mean) {
+            return false;
+        }
+        self.weight = self.weight.saturating_sub(1);
+        self.active = self.active.saturating_sub((action.rest() != Some(value)).into());
+        aggregate::of(action).terms(action, value, &mut |key, term| {
+            self.terms.entry(key).and_modify(|held| *held = held.saturating_sub(term));
+        });
+        true
     }
 
     /// Adds a summary of other sources.

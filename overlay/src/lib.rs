@@ -6,10 +6,10 @@
 //! nothing else, and both move only bytes.
 //!
 //! ```text
-//! value   client → sessions → parent::values → holder → host::frames → Frame
-//! ballot  client → sessions → parent::host_queue → host::requests → host::ballots → host::journal
-//! table   host::placement → host_link → parent and holder
-//! cue     host::cues → host_link → sessions::cues → client
+//! value   client → sessions → serving::parent → serving::holder → host::active::frames → Frame
+//! ballot  client → sessions → serving::parent → host::active::requests → show → host::journal
+//! order   Input::Command → host::orders → show → host::journal
+//! table   host::active::placement → serving::host_link → parent, holder and sessions
 //! ```
 //!
 //! This crate is a part of `sage-node`, and is released in step with it. Only what that crate re-exports is stable.
@@ -34,29 +34,25 @@ mod wire;
 
 pub use adapt::{AdapterMaker, PeriodAdapter};
 pub use air::ChannelCapacity;
-pub use app::Cue;
 pub use app::{
-    ActionDraft, App, AppDraft, AppFiles, FileError, GroupDraft, GroupLook, GroupOutline, HostKeys, NoFiles, Outline,
-    SceneOutline, portable_path,
+    ActionDraft, App, AppDraft, AppFiles, Cue, FileError, GroupDraft, GroupLook, GroupOutline, HostKeys, NoFiles,
+    Outline, SceneOutline, portable_path,
 };
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
-pub use host::{AlgorithmMaker, HostView, Hosting, LocalSetup};
-pub use identity::NetworkKey;
-pub use identity::cue_token;
+pub use host::{AlgorithmMaker, HostHealth, HostView, Hosting, command_stopped_host};
 pub use identity::tickets::tickets;
-pub use identity::{Identity, LinkId, NodeId, from_peer_id, to_peer_id};
-pub use machine::{Finished, Job};
-pub use machine::{Input, Lease, Machine, Notice, Output, SlotInput, UserInput};
+pub use identity::{Identity, LinkId, NetworkKey, NodeId, cue_token, from_peer_id, to_peer_id};
+pub use machine::{
+    Edit, Finished, Input, Job, JournalWrite, Lease, LocalSetup, Machine, Notice, Output, SlotInput, UserInput,
+};
 pub use server::{Server, ServerConfig};
 pub use serving::holder::{Coverage, Work};
-pub use show::{ActionResults, AnswerCount, PlayerScore, SessionResults};
-pub use show::{Applied, Command, Order};
-pub use show::{Ballot, Ledger, Member, Nickname, Record, Run, Secrets};
-pub use show::{Controls, CurrentScene, KeyControls, Switch};
-pub use show::{DeskNotice, Remedy};
-pub use show::{Fade, Forced};
+pub use show::{
+    ActionResults, AnswerCount, Applied, Ballot, Command, Controls, DeskNotice, KeyControls, Order, PlayerScore,
+    Record, Run, SessionResults, Show, Snapshot, Standing, Switch,
+};
 pub use source_protocol::{
-    Act, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Standing, Values,
+    Act, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Values,
 };
 pub use wire::settings::OwnPages;
 pub use wire::{

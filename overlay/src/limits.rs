@@ -91,11 +91,16 @@ pub const PRESS_MEMORY: usize = 1024;
 pub(crate) const REMEMBERED: usize = 500_000;
 /// Sources that a server remembers having admitted, for when joins are locked.
 pub(crate) const ADMITTED: usize = 16_384;
-/// Sources that one app's ledger knows as let in.
+/// Sources that one app's show knows as let in.
 pub(crate) const MEMBERS_OF_APP: usize = 2_000_000;
-/// Records that may wait for the other host, beyond the ledger that it is first sent.
-pub(crate) const UNMIRRORED: u64 = 262_144;
-/// Hosts whose secrets a ledger keeps.
+/// Records that may wait for the standby, beyond the copy that it is first sent.
+pub(crate) const UNMIRRORED: usize = 262_144;
+/// Records that may wait for the disk. Past this, the next write is the whole show.
+pub(crate) const UNWRITTEN: usize = 65_536;
+/// Records, and presses, in one message between two hosts.
+pub(crate) const RECORDS_PER_MESSAGE: usize = 512;
+pub(crate) const PRESSES_PER_MESSAGE: usize = 8192;
+/// Hosts whose secrets a show keeps.
 pub(crate) const HOST_SECRETS: usize = 16;
 /// Ballots of one app.
 pub(crate) const BALLOTS: usize = 2_000_000;

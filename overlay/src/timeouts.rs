@@ -151,5 +151,74 @@ const _: () = assert!(STATUS_TIMEOUT.as_millis() < SEARCH_WARNING_DELAY.as_milli
 
 // Succession.
 
-/// How long an answer waits for the standby's disk.
+/// How long a confirmation waits for the standby's disk.
 pub(crate) const MIRROR_TIMEOUT: Duration = Duration::from_millis(1400);
+/// An active host that has been silent for this long counts as gone.
+pub(crate) const TAKEOVER_SILENCE: Duration = Duration::from_millis(1200);
+/// How long a host may drive outputs after its last upkeep, if another could take over.
+pub(crate) const OUTPUT_LEASE: Duration = Duration::from_millis(700);
+/// How long a host that is not the standby listens for an active one.
+pub(crate) const LISTENING_TIME: Duration = Duration::from_millis(2200);
+/// How long a host without a key looks for another of its app, before it drives outputs.
+pub(crate) const DISCOVERY_TIME: Duration = Duration::from_secs(1);
+/// The time between two requests to be the standby.
+pub(crate) const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+/// How long after a pairing a request may still arrive that was sent before it.
+pub(crate) const CROSSING_TIME: Duration = Duration::from_secs(3);
+/// How long a partner that has gone is dialled more often than other servers.
+pub(crate) const PARTNER_SEARCH: Duration = Duration::from_secs(600);
+/// The time between two claims to a rival.
+pub(crate) const CLAIM_INTERVAL: Duration = Duration::from_millis(200);
+/// A host that has heard nobody for this long is alone. A source speaks every 1.7 s, unless its app sets `presence_ms`.
+pub(crate) const SOLITUDE: Duration = Duration::from_millis(2500);
+/// How long others must be heard before a host that was alone, or has woken, trusts what it hears.
+pub(crate) const COMPANY_TIME: Duration = Duration::from_millis(1500);
+/// What a host reads this soon after a stall may have arrived during the stall.
+pub(crate) const STALL_BACKLOG: Duration = Duration::from_millis(500);
+/// How long a host that has woken waits for its network. A laptop's Wi-Fi takes seconds to return.
+pub(crate) const NETWORK_RETURN: Duration = Duration::from_secs(15);
+/// How long summaries must last after a handover, for the holders to find the new host and report to it.
+pub(crate) const HOLDER_SWITCH: Duration = Duration::from_millis(200);
+/// How long a server that has handed over and is stopping goes on, so that the new host gets its sources' values.
+pub(crate) const HANDOVER_TIME: Duration = Duration::from_millis(700);
+/// How long outputs hold the results from before a takeover. Everybody who can reach a server counts within this time.
+pub(crate) const LONGEST_BRIDGE: Duration = Duration::from_secs(4);
+
+/// A host stops its outputs before its standby can have started them.
+const _: () = assert!(OUTPUT_LEASE.as_millis() + PING_INTERVAL.as_millis() < TAKEOVER_SILENCE.as_millis());
+/// A host that runs renews its lease in time, even if an upkeep is late.
+const _: () = assert!(3 * UPKEEP_INTERVAL.as_millis() < OUTPUT_LEASE.as_millis());
+/// The standby takes over before any other host.
+const _: () = assert!(TAKEOVER_SILENCE.as_millis() < LISTENING_TIME.as_millis());
+/// Another server dials a new host before that has finished listening.
+const _: () = assert!(4 * SERVER_REDIAL_INTERVAL.as_millis() < LISTENING_TIME.as_millis());
+
+// The active host.
+
+/// The time between two rounds of a server's upkeep.
+pub(crate) const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
+/// The delay from a request for upkeep until it runs, so that a burst of changes is dealt with at once.
+pub(crate) const UPKEEP_DELAY: Duration = Duration::from_millis(10);
+/// The time between two sweeps of what has expired.
+pub(crate) const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// The time between two repeats of the settings by gossip.
+pub(crate) const REPUBLISH_INTERVAL: Duration = Duration::from_secs(20);
+/// How long an order's records may take to become durable, before the operator is told that they are not.
+pub(crate) const SAVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a standby waits for the active host to answer an order and to save it.
+pub(crate) const FORWARD_TIMEOUT: Duration = Duration::from_secs(6);
+/// How long beyond two periods a source that has been given a group may take to show in a frame.
+pub(crate) const ASSIGNMENT_LAG: Duration = Duration::from_secs(1);
+/// For this long after a start, a source is believed about the group that it was given in an earlier run.
+pub(crate) const GROUP_RESUME: Duration = Duration::from_secs(60);
+/// A server that joins and a group that is added take up to this long to be placed. That is no fault.
+pub(crate) const SHORTFALL_DELAY: Duration = Duration::from_secs(3);
+/// The least time between two lines in the log about the channel. Its level moves several times as a jam begins.
+pub(crate) const CHANNEL_WARNING_INTERVAL: Duration = Duration::from_secs(2);
+/// The time between two lines in the log about one script, and how long its fault stays in view.
+pub(crate) const SCRIPT_WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// A slow standby alone never makes an order look unsaved.
+const _: () = assert!(2 * MIRROR_TIMEOUT.as_millis() < SAVE_TIMEOUT.as_millis());
+/// The active host's word that an order is unsaved reaches the standby's desk.
+const _: () = assert!(SAVE_TIMEOUT.as_millis() < FORWARD_TIMEOUT.as_millis());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
-use sage_overlay::{Identity, LocalSetup, Output, Server, ServerConfig, Status, limits};
+use sage_overlay::{Edit, Identity, LocalSetup, Output, Server, ServerConfig, Status, limits};
 use socket2::SockRef;
 use tokio::net::TcpListener;
 
@@ -123,8 +123,7 @@ impl Node {
             Output::Lease(app, lease) => permits.set_lease(app, lease),
             Output::Keys(app, controls) => permits.set_key_controls(app, controls),
             Output::Seen(frame) => seen.send(frame),
-            Output::Archive(results) => journals.archive(results),
-            Output::Store(app, records) => journals.store(&app, records),
+            Output::Store(app, write) => journals.store(app, *write),
             _ => {}
         })?;
         if options.capacity.is_none() {
@@ -170,11 +169,8 @@ impl Node {
             return Err(Error::Usage(format!("{} has no state folder here to keep ballots in", quoted(app.name()))));
         }
         let ticket_secret = app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?;
-        self.driver.handle.request(Request::Edit {
-            app: Box::new(app.published.clone()),
-            ticket_secret,
-            local: local_setup(&app, &self.frontend.pages),
-        })?;
+        let edit = Edit { app: app.published.clone(), ticket_secret, local: local_setup(&app, &self.frontend.pages) };
+        self.driver.handle.request(Request::Edit(Box::new(edit)))?;
         self.outputs.follow(&app.published, &app.local.outputs);
         self.apps.replace(app);
         self.inputs.follow();

@@ -1,17 +1,12 @@
 //! `sage-node export`. It only reads, so a host may be running or not.
 
-use std::fs::File;
-use std::io::BufReader;
-use std::path::Path;
-
 use anyhow::{Context, bail};
 use sage_aggregation::quoted;
-use sage_overlay::SessionResults;
+use sage_overlay::Snapshot;
 
 use super::args::ExportArgs;
 use super::print;
 use crate::operator::export;
-use crate::state::lines::Contents;
 use crate::state::{self, archive};
 use crate::{Error, Options};
 
@@ -28,18 +23,18 @@ pub(super) fn export(options: &Options, args: &ExportArgs) -> anyhow::Result<()>
     } else if args.list {
         return list(name, &archives);
     }
-    let results = match (args.archive, &app) {
-        (Some(number), _) => {
-            let missing = || format!("{} has no archive {number}; --list shows those that it has", quoted(name));
-            archive::read(archives.get(number as usize - 1).with_context(missing)?)?
+    let results = if let Some(number) = args.archive {
+        let missing = || format!("{} has no archive {number}; --list shows those that it has", quoted(name));
+        archive::read(archives.get(number as usize - 1).with_context(missing)?)?
+    } else {
+        let mut show = state::journal::read(&journal).map_err(Error::file(&journal))?.show;
+        if let Some(app) = &app {
+            show = state::with_app(show, &app.published);
+        } else if show.app().is_none() {
+            let cure = "give the app's file for the current session, or --archive N for a past one";
+            return Err(Error::Usage(cure.into()).into());
         }
-        (None, Some(app)) => SessionResults::new(&app.published, &read_journal(&journal)?.ledger, None),
-        (None, None) => {
-            return Err(Error::Usage(
-                "give the app's file for the current session, or --archive N for a past one".into(),
-            )
-            .into());
-        }
+        Snapshot { show, frame: Default::default() }.results()
     };
     if results.at.is_none() && !archives.is_empty() {
         tracing::warn!("the current session has no votes; --list shows the archived ones");
@@ -50,10 +45,6 @@ pub(super) fn export(options: &Options, args: &ExportArgs) -> anyhow::Result<()>
     std::fs::write(&path, export::csv(&sessions)).map_err(Error::file(&path))?;
     tracing::info!("wrote {}", path.display());
     Ok(())
-}
-
-fn read_journal(path: &Path) -> Result<Contents, Error> {
-    File::open(path).and_then(|file| Contents::read(BufReader::new(file))).map_err(Error::file(path))
 }
 
 fn list(app: &str, archives: &[std::path::PathBuf]) -> anyhow::Result<()> {

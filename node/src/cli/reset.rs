@@ -1,24 +1,23 @@
 //! `sage-node reset`.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use hyper::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::quoted;
-use sage_overlay::Record;
+use sage_overlay::{Command, Order, command_stopped_host};
 
 use crate::network::http::{HttpError, request};
 use crate::state::folder::Folder;
-use crate::state::journal::Journal;
 use crate::state::{self, DeskAccess};
 use crate::system::runtime::runtime;
-use crate::{Error, Options};
+use crate::{App, Error, Options};
 
 pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyhow::Result<()> {
     let is_file = app.to_lowercase().ends_with(".toml") && Path::new(app).is_file();
-    let app = if is_file { crate::load(app)?.name().to_owned() } else { app.to_owned() };
+    let file = is_file.then(|| crate::load(app)).transpose()?;
+    let app = file.as_ref().map_or(app, |file| file.name()).to_owned();
     let path = options.state_dir.clone().map_or_else(|| state::default_folder(&app), Ok)?;
     let never_hosted = || {
         let cure = "run this on the host's machine, with the host's --state-dir if it has one";
@@ -30,9 +29,9 @@ pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyho
     let cleared = match Folder::lock(&path) {
         Err(Error::Locked(_)) => ask_host(&path, &app, action)?,
         Ok(_) if options.state_dir.is_some() && !state::journal_path(&path, &app).exists() => bail!(never_hosted()),
-        Ok(_lock) => {
-            tracing::info!("no host is running from {}, so only what is stored there is cleared", path.display());
-            edit_journal(&state::journal_path(&path, &app), action)?
+        Ok(folder) => {
+            tracing::info!("no host is running from {}, so its journal takes the order", path.display());
+            command_journal(&folder, &app, file.as_ref(), action)?
         }
         Err(error) => return Err(error.into()),
     };
@@ -40,18 +39,21 @@ pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyho
     Ok(())
 }
 
-fn edit_journal(path: &Path, action: Option<&str>) -> anyhow::Result<u64> {
-    let (mut journal, contents) = Journal::open(path).map_err(Error::file(path))?;
-    let mut names: BTreeSet<String> = contents.ledger.actions().map(Into::into).collect();
-    if let Some(action) = action {
-        names = [names.take(action).with_context(|| format!("no ballots of {} are stored", quoted(action)))?].into();
+/// A journal of an earlier format has no app, and is given that of the `file` if there is one.
+fn command_journal(folder: &Folder, app: &str, file: Option<&App>, action: Option<&str>) -> anyhow::Result<u64> {
+    let (mut journal, mut show) = state::open_journal(folder, app)?;
+    if let Some(file) = file.filter(|_| show.app().is_none()) {
+        show = state::with_app(show, &file.published);
+        journal.migrated = Some(show.clone());
     }
-    let cleared =
-        contents.ledger.ballots().filter(|ballot| names.contains(&*ballot.action) && !ballot.value.is_null()).count();
-    let round = state::since_1970().max(contents.ledger.latest().saturating_add(1));
-    let resets: Vec<Record> = names.into_iter().map(|reset| Record::Reset { reset, round }).collect();
-    journal.append(&resets).map_err(Error::file(path))?;
-    Ok(cleared as u64)
+    let mut command = Command::new(Order::Reset).app(app);
+    if let Some(action) = action {
+        command = command.action(action);
+    }
+    let (applied, mut write) =
+        command_stopped_host(show, state::since_1970(), &command).map_err(|cause| anyhow!(cause))?;
+    journal.write(&mut write).map_err(Error::file(&journal.path))?;
+    Ok(applied.cleared as u64)
 }
 
 fn ask_host(folder: &Path, app: &str, action: Option<&str>) -> anyhow::Result<u64> {

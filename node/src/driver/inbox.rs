@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{App, Applied, Command, Finished, LinkId, LocalSetup, NodeId, SlotInput, UserInput};
+use sage_overlay::{Applied, Command, Edit, Finished, LinkId, NodeId, SlotInput, UserInput};
 
 /// Past either limit, connections are not read until the machine has caught up.
 const MOST_EVENTS: usize = 32_768;
@@ -58,7 +58,7 @@ pub(crate) enum Event {
     Finish,
     Slot(usize, Box<SlotInput>),
     /// A request, and where its answer goes.
-    Request(Box<Request>, mpsc::Sender<Answer>),
+    Request(Request, mpsc::Sender<Answer>),
     /// A call from another thread is waiting to run on the machine.
     Called,
     Stop,
@@ -67,10 +67,14 @@ pub(crate) enum Event {
 /// An input that a server answers.
 pub(crate) enum Request {
     Command(Box<Command>),
-    Edit { app: Box<App>, ticket_secret: Option<[u8; 32]>, local: LocalSetup },
+    Edit(Box<Edit>),
 }
 
-pub(crate) type Answer = Result<Applied, String>;
+/// What comes back for a [`Request`]: the decision, and then for one that was not refused, whether it is on disk.
+pub(crate) enum Answer {
+    Decided(Result<Applied, String>),
+    Saved(bool),
+}
 
 /// Events in order. Messages share one buffer, so none is allocated.
 #[derive(Default)]

@@ -67,8 +67,9 @@ struct EventLoop<M, S> {
     calls: mpsc::Receiver<Call<M>>,
     senders: HashMap<LinkId, Box<dyn LinkSender>>,
     outputs: Vec<Output>,
-    /// Where the answer to the request that is being handled goes.
-    requester: Option<mpsc::Sender<Answer>>,
+    /// Where the answers to each request go, by its number.
+    requesters: HashMap<u64, mpsc::Sender<Answer>>,
+    requests: u64,
     result: Option<Result<(), String>>,
 }
 
@@ -92,7 +93,8 @@ impl<M: Machine + Send + 'static> Driver<M> {
             calls,
             senders: HashMap::new(),
             outputs: Vec::new(),
-            requester: None,
+            requesters: HashMap::new(),
+            requests: 0,
             result: None,
         };
         let guard = InboxGuard(handle.inbox.clone());
@@ -133,11 +135,14 @@ impl<M> Handle<M> {
         if self.inbox.is_closed() { Err(Error::Stopped) } else { Ok(()) }
     }
 
-    /// Gives the machine a request, and blocks until it answers.
-    pub fn request(&self, request: Request) -> Result<Applied, Error> {
-        let (answer, answered) = mpsc::channel();
-        self.inbox.post(Event::Request(Box::new(request), answer));
-        answered.recv().map_err(|_| Error::Stopped)?.map_err(Error::Usage)
+    /// Gives the machine a request, and blocks until it has decided. The rest of the answers say whether it is saved.
+    pub fn request(&self, request: Request) -> Result<(Applied, mpsc::Receiver<Answer>), Error> {
+        let (sender, answers) = mpsc::channel();
+        self.inbox.post(Event::Request(request, sender));
+        match answers.recv() {
+            Ok(Answer::Decided(result)) => Ok((result.map_err(Error::Usage)?, answers)),
+            _ => Err(Error::Stopped),
+        }
     }
 
     /// Runs `call` on the machine's thread. The answer is cancelled if the machine has finished.
@@ -168,7 +173,8 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
         let mut batch = EventBatch::default();
         let result = loop {
             self.stack.inbox.take(&mut batch, (self.machine.deadline() - clock::now()).min(LONGEST_WAIT));
-            let (started, busy) = (clock::now(), !batch.events.is_empty());
+            let started = clock::now();
+            let busy = !batch.events.is_empty();
             self.read(started, &mut batch);
             self.wake_if_due(clock::now(), Duration::ZERO);
             if let Some(result) = self.result.take() {
@@ -231,14 +237,12 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
             Event::Replay(frame) => self.feed(now, Input::Replay(&frame)),
             Event::LowBattery(is_low) => self.feed(now, Input::LowBattery(is_low)),
             Event::Request(request, requester) => {
-                self.requester = Some(requester);
-                match &*request {
-                    Request::Command(command) => self.feed(now, Input::Command(command)),
-                    &Request::Edit { ref app, ticket_secret, ref local } => {
-                        self.feed(now, Input::Edit { app, ticket_secret, local })
-                    }
+                self.requests += 1;
+                self.requesters.insert(self.requests, requester);
+                match &request {
+                    Request::Command(command) => self.feed(now, Input::Command(self.requests, command)),
+                    Request::Edit(edit) => self.feed(now, Input::Edit(self.requests, edit)),
                 }
-                self.requester = None;
             }
             Event::Headcounts { app, headcounts } => {
                 self.feed(now, Input::Headcounts { app: &app, headcounts: &headcounts });
@@ -280,10 +284,19 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
                 Output::Notice(_) if self.stack.quiet => {}
                 Output::Notice(Notice { warning: true, text }) => tracing::warn!("{text}"),
                 Output::Notice(Notice { text, .. }) => tracing::info!("{text}"),
-                Output::Answer(answer) => drop(self.requester.take().map(|requester| requester.send(answer))),
+                Output::Answer(request, result) => answer(&mut self.requesters, request, Answer::Decided(result)),
+                Output::Saved(request, is_saved) => answer(&mut self.requesters, request, Answer::Saved(is_saved)),
                 Output::Done(result) => self.result = Some(result),
                 output => (self.sink)(output),
             }
         }
+    }
+}
+
+/// Passes an answer on, and forgets the request if nothing more will come for it or nobody waits.
+fn answer(requesters: &mut HashMap<u64, mpsc::Sender<Answer>>, request: u64, answer: Answer) {
+    let is_last = !matches!(answer, Answer::Decided(Ok(_)));
+    if requesters.get(&request).is_some_and(|requester| requester.send(answer).is_err()) || is_last {
+        requesters.remove(&request);
     }
 }

@@ -4,17 +4,12 @@ pub(crate) mod export;
 pub(crate) mod order_keys;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use sage_overlay::{Command, Controls, Order, Server};
 
 use crate::Error;
 use crate::driver::Handle;
-use crate::driver::inbox::Request;
-
-/// How long an order may take to reach the disk.
-const SAVE_TIMEOUT: Duration = Duration::from_secs(5);
-const SAVE_POLL: Duration = Duration::from_millis(2);
+use crate::driver::inbox::{Answer, Request};
 
 /// What a [`Command`] has changed.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,15 +29,12 @@ pub(crate) struct Operator(pub Handle<Server>);
 impl Operator {
     /// Blocks until the command is in force and on disk.
     pub fn command(&self, command: Command) -> Result<Applied, Error> {
-        let (order, start) = (command.order(), Instant::now());
-        let sage_overlay::Applied { controls, cleared, moved, .. } =
-            self.0.request(Request::Command(Box::new(command)))?;
-        while self.0.ask(|server, _| server.is_saving_order()).ok_or(Error::Stopped)? {
-            if start.elapsed() > SAVE_TIMEOUT {
-                return Err(Error::Unsaved("the host cannot write to its disk".into()));
-            }
-            std::thread::sleep(SAVE_POLL);
+        let order = command.order();
+        let (applied, answers) = self.0.request(Request::Command(Box::new(command)))?;
+        if !matches!(answers.recv().map_err(|_| Error::Stopped)?, Answer::Saved(true)) {
+            return Err(Error::Unsaved("the host cannot write to its disk".into()));
         }
+        let sage_overlay::Applied { controls, cleared, moved, .. } = applied;
         if order == Order::Reset {
             tracing::info!("the operator has cleared {cleared} ballots");
         }

@@ -1,10 +1,10 @@
 //! The operator's switches at a host's start. A host that restarts must not reveal a hidden poll, or open a closed one.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sage_aggregation::{listed, quoted};
-use sage_overlay::{App, Controls, Ledger, Record};
+use sage_overlay::{App, Controls, JournalWrite, Record, Show};
 
 use super::journal::Journal;
 use super::{file_name, folder};
@@ -12,23 +12,25 @@ use crate::Error;
 
 const KIND: &str = "controls";
 
-/// Moves the switches that format 1 kept in a file of their own into the journal, and logs those that are set.
-pub(super) fn resume(folder: &Path, app: &App, journal: &mut Journal, ledger: &mut Ledger) -> Result<(), Error> {
-    let path = path(folder, app.name());
-    if let Some(controls) = folder::read(&path, KIND, |text| serde_json::from_str::<Controls>(text).ok())? {
-        if *ledger.controls() == Controls::default() {
-            let records = controls.switches().map(|switch| Record::Switch { switch, at: 1 });
-            journal.defer(records.inspect(|record| ledger.apply(record.clone())));
+/// Moves the switches that format 1 kept in a file of their own into the journal.
+pub(super) fn migrate(folder: &Path, app: &str, journal: &mut Journal, show: &mut Show) -> Result<(), Error> {
+    let path = folder.join(format!("{}.{KIND}", file_name(app)));
+    let Some(controls) = folder::read(&path, KIND, |text| serde_json::from_str::<Controls>(text).ok())? else {
+        return Ok(());
+    };
+    if *show.controls() == Controls::default() {
+        for switch in controls.switches() {
+            show.apply(Record::Switch { switch, at: 1 });
         }
-        // If the disk is full, the records go with the next write, and the file stays until the next start.
-        let _ = journal.append(&[]).and_then(|()| std::fs::remove_file(&path));
+        journal.migrated = Some(show.clone());
     }
-    describe(app, ledger.controls()).for_each(|switch| tracing::warn!("{switch}, as the desk was left"));
+    // If the disk is full, the switches go with the next write, and the file stays until the next start.
+    let _ = journal.write(&mut JournalWrite::default()).and_then(|()| std::fs::remove_file(&path));
     Ok(())
 }
 
 /// The switches that would puzzle somebody who did not set them.
-fn describe(app: &App, controls: &Controls) -> impl Iterator<Item = String> {
+pub(super) fn describe(app: &App, controls: &Controls) -> impl Iterator<Item = String> {
     let scene = controls.scene.as_ref().filter(|scene| scene.index > 0);
     // A quiz closes and hides its questions as it goes.
     let others =
@@ -41,8 +43,4 @@ fn describe(app: &App, controls: &Controls) -> impl Iterator<Item = String> {
         .chain(controls.locked.then(|| "has joins locked".into()))
         .chain(scene.map(|scene| format!("is in scene {}, {}", scene.index + 1, quoted(&scene.name))))
         .map(move |switch| format!("{} {switch}", quoted(app.name())))
-}
-
-fn path(folder: &Path, app: &str) -> PathBuf {
-    folder.join(format!("{}.{KIND}", file_name(app)))
 }

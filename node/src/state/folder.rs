@@ -70,20 +70,24 @@ pub(crate) fn read<T>(path: &Path, kind: &str, parse: impl FnOnce(&str) -> Optio
 }
 
 pub(crate) fn write(path: &Path, kind: &str, contents: &str) -> Result<(), Error> {
-    replace(path, |file| writeln!(file, "{}{contents}", header(kind))).map_err(Error::file(path))
+    let written = replace(path, |file| writeln!(file, "{}{contents}", header(kind)));
+    written.and_then(|()| sync_name(path)).map_err(Error::file(path))
 }
 
-/// Gives a file new contents. After a crash it has the old or the new, never a mixture.
-pub(super) fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+/// Gives a file new contents. After a crash it has the old or the new, never a mixture. After an error it has the old.
+pub(super) fn replace<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
     let draft = path.with_added_extension(format!("{}.new", std::process::id()));
     let written = private().write(true).create(true).truncate(true).open(&draft).and_then(|file| {
         let mut writer = io::BufWriter::new(file);
-        fill(&mut writer)?;
+        let filled = fill(&mut writer)?;
         writer.into_inner()?.sync_all()?;
-        fs::rename(&draft, path)
+        fs::rename(&draft, path).map(|()| filled)
     });
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
-    // The new name is durable only once its folder is. Windows cannot open a folder, and need not.
+    written.inspect_err(|_| _ = fs::remove_file(&draft))
+}
+
+/// A file that has been replaced is durable only once its folder is. Windows cannot open a folder, and need not.
+pub(super) fn sync_name(path: &Path) -> io::Result<()> {
     match path.parent().filter(|_| cfg!(unix)) {
         Some(folder) => File::open(folder)?.sync_all(),
         None => Ok(()),

@@ -4,21 +4,20 @@
 //! the rest in eight hex digits, a space, and the record as JSON.
 
 use std::borrow::Borrow;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 
-use sage_overlay::{Ledger, Record};
+use sage_overlay::{Record, Show, Switch};
 
 pub(super) const BALLOTS: &str = "ballots";
-/// No record's line is this long.
-const LINE_BYTES: u64 = 16_384;
+/// No record's line is this long, not even an app's.
+const LINE_BYTES: u64 = 8 << 20;
 
 /// What a journal holds.
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
-    pub ledger: Ledger,
+    pub show: Show,
     /// Lines before the last that fail their checksum.
     pub damaged: usize,
-    pub lines: usize,
     /// Whether the file is of an earlier format, and must be written anew before it is added to.
     pub is_outdated: bool,
     /// The bytes up to the end of the last whole line.
@@ -28,57 +27,79 @@ pub(crate) struct Contents {
 impl Contents {
     /// Reads a journal. An unfinished last line is a write that a crash cut short, and was never confirmed.
     pub fn read(mut file: impl BufRead) -> io::Result<Self> {
-        let (mut contents, mut line) = (Self::default(), Vec::new());
+        let mut contents = Self::default();
+        let mut line = Vec::new();
         loop {
-            line.clear();
-            let mut length = 0;
-            // Only the last piece of a line that is too long is kept, which is enough to find it damaged.
-            while !line.ends_with(b"\n") {
-                let mut piece = Vec::new();
-                match (&mut file).take(LINE_BYTES).read_until(b'\n', &mut piece)? {
-                    0 => break,
-                    count => (length, line) = (length + count as u64, piece),
-                }
-            }
-            if contents.length == 0 && length > 0 {
+            let length = read_line(&mut file, &mut line)?;
+            let is_header = contents.length == 0;
+            if is_header && length > 0 {
                 contents.is_outdated = check_header(&String::from_utf8_lossy(&line), BALLOTS)? < version(BALLOTS);
             }
             if !line.ends_with(b"\n") {
                 return Ok(contents);
             }
-            match decode(&line) {
-                Some(record) => contents.ledger.apply(record),
-                None => contents.damaged += usize::from(contents.length > 0),
+            contents.length += length;
+            if let Some(record) = decode(&line) {
+                contents.show.apply(if contents.is_outdated { migrate(record) } else { record });
+            } else if !is_header {
+                contents.damaged += 1;
             }
-            (contents.length, contents.lines) = (contents.length + length, contents.lines + 1);
         }
     }
 }
 
-/// The lines of `records`, and how many they are.
-pub(super) fn encode(records: impl Iterator<Item = impl Borrow<Record>>) -> (Vec<u8>, usize) {
-    let (mut bytes, mut count) = (Vec::new(), 0);
-    for record in records {
-        let json = serde_json::to_string(record.borrow()).expect("a record has only text keys");
-        bytes.extend(format!("{:08x} {json}\n", crc32fast::hash(json.as_bytes())).bytes());
-        count += 1;
+/// Reads a line and returns its length. Only the last piece of one that is too long is kept, which is enough to find it
+/// damaged.
+fn read_line(file: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
+    let mut length = 0;
+    loop {
+        line.clear();
+        let piece = file.take(LINE_BYTES).read_until(b'\n', line)? as u64;
+        length += piece;
+        if piece < LINE_BYTES || line.ends_with(b"\n") {
+            return Ok(length);
+        }
     }
-    (bytes, count)
+}
+
+/// Format 2 ends a scene's cues by its `since`, and format 3 by the time of its record.
+fn migrate(mut record: Record) -> Record {
+    if let Record::Switch { switch: Switch::Scene(scene), at } = &mut record {
+        *at = scene.since;
+    }
+    record
+}
+
+/// Writes a line for each record, and returns how many bytes that took.
+pub(super) fn write(file: &mut dyn Write, records: impl IntoIterator<Item = impl Borrow<Record>>) -> io::Result<u64> {
+    let mut length = 0;
+    for record in records {
+        let json = serde_json::to_string(record.borrow())?;
+        let line = format!("{:08x} {json}\n", crc32fast::hash(json.as_bytes()));
+        file.write_all(line.as_bytes())?;
+        length += line.len() as u64;
+    }
+    Ok(length)
 }
 
 fn decode(line: &[u8]) -> Option<Record> {
     let (checksum, json) = std::str::from_utf8(line).ok()?.trim_end().split_once(' ')?;
-    let intact = u32::from_str_radix(checksum, 16) == Ok(crc32fast::hash(json.as_bytes()));
-    intact.then(|| serde_json::from_str(json).ok())?
+    if u32::from_str_radix(checksum, 16) != Ok(crc32fast::hash(json.as_bytes())) {
+        return None;
+    }
+    // Nearly every line is a ballot. Trying each kind of record in turn would double the time of a restart.
+    let is_ballot = json.starts_with(r#"{"action":"#);
+    if is_ballot { serde_json::from_str(json).map(Record::Cast).ok() } else { serde_json::from_str(json).ok() }
 }
 
 pub(super) fn header(kind: &str) -> String {
     format!("sage {kind} {}\n", version(kind))
 }
 
-/// The format in which this release writes a kind of file. A journal of format 1 has only ballots and resets.
+/// The format in which this release writes a kind of file. A journal of format 1 has only ballots and resets, and one of
+/// format 2 has neither the app nor the desk's notices.
 fn version(kind: &str) -> u32 {
-    if kind == BALLOTS { 2 } else { 1 }
+    if kind == BALLOTS { 3 } else { 1 }
 }
 
 /// The format of a file that this release can read.

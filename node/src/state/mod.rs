@@ -10,11 +10,12 @@ mod writer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use data_encoding::HEXLOWER;
-use sage_aggregation::quoted;
-use sage_overlay::{App, Hosting, Identity};
+use sage_aggregation::{listed, quoted};
+use sage_overlay::{App, Hosting, Identity, Record, Show};
 use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
@@ -59,7 +60,8 @@ impl State {
         // The first app's folder has the key, whatever the order of the arguments.
         apps.sort_by(|a, b| a.name().cmp(b.name()));
         let mut folders = Vec::from_iter(given.map(Folder::lock).transpose()?);
-        let (mut hosting, mut journals) = (Vec::new(), BTreeMap::new());
+        let mut hosting = Vec::new();
+        let mut journals = BTreeMap::new();
         for app in apps {
             if given.is_none() {
                 match default_folder(app.name()).and_then(|path| Folder::lock(&path)) {
@@ -77,12 +79,10 @@ impl State {
                 hosted.ticket_secret = ticket_secret(given)?;
             }
             if let Some(folder) = folders.last() {
-                let path = journal_path(&folder.path, hosted.app.name());
-                let (mut journal, mut contents) = Journal::open(&path).map_err(Error::file(&path))?;
-                report(&hosted.app, &path, &contents, given);
-                controls::resume(&folder.path, &hosted.app, &mut journal, &mut contents.ledger)?;
+                let (journal, show) = open_journal(folder, hosted.app.name())?;
+                report(&hosted.app, &journal.path, &show, given);
                 journals.insert(hosted.app.name().to_owned(), journal);
-                hosted.ledger = contents.ledger;
+                hosted.show = show;
             }
             hosting.push(hosted);
         }
@@ -112,21 +112,32 @@ fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
     Ok((secret, epoch))
 }
 
-fn report(app: &App, path: &Path, contents: &lines::Contents, given: Option<&Path>) {
-    let (name, path) = (quoted(app.name()), path.display());
-    if contents.damaged > 0 {
-        tracing::warn!("skipped {} damaged lines of {path}; the file as it was is in {path}.damaged", contents.damaged);
+/// Opens the journal of the app with this name, whichever release has written it.
+pub(crate) fn open_journal(folder: &Folder, app: &str) -> Result<(Journal, Show), Error> {
+    let path = journal_path(&folder.path, app);
+    let (mut journal, mut show) = Journal::open(&path).map_err(Error::file(&path))?;
+    controls::migrate(&folder.path, app, &mut journal, &mut show)?;
+    Ok((journal, show))
+}
+
+/// `show` as it would be with this version of its app.
+pub(crate) fn with_app(mut show: Show, app: &App) -> Show {
+    show.apply(Record::App { app: Arc::new(app.clone()), edits: 0 });
+    show
+}
+
+/// Says what a host of `app` goes on with.
+fn report(app: &App, path: &Path, show: &Show, given: Option<&Path>) {
+    let name = quoted(app.name());
+    let path = path.display();
+    let show = with_app(show.clone(), app);
+    if let count @ 1.. = show.cast_count() - show.votes() {
+        let actions = listed(show.stranded_actions());
+        tracing::warn!("{count} stored ballots, on {actions}, no longer fit {name}; they are kept, but not counted");
     }
-    let (fit, unfit): (Vec<_>, Vec<_>) =
-        contents.ledger.ballots().filter(|ballot| !ballot.value.is_null()).partition(|ballot| ballot.fits(app));
-    if let Some(first) = unfit.first() {
-        let (count, action, value) = (unfit.len(), quoted(&first.action), &first.value);
-        tracing::warn!(
-            "{count} stored ballots, such as {value} for {action}, no longer fit {name}; they are kept, but not counted"
-        );
-    }
+    controls::describe(app, show.controls()).for_each(|switch| tracing::warn!("{switch}, as the desk was left"));
     let folder = given.map(|folder| format!(" --state-dir {folder:?}")).unwrap_or_default();
-    if let count @ 1.. = fit.len() {
+    if let count @ 1.. = show.votes() {
         let ballots = if count == 1 { "ballot" } else { "ballots" };
         let cure = match app.scene_names().next() {
             Some(_) => "press Start afresh on the desk".into(),

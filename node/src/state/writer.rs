@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use sage_overlay::{Record, SessionResults};
+use sage_overlay::JournalWrite;
 
 use super::DeskAccess;
 use super::folder::Folder;
@@ -17,15 +17,10 @@ use crate::system::warnings::Warnings;
 
 const RETRY: Duration = Duration::from_millis(500);
 
-enum Work {
-    Store(String, Vec<Record>),
-    Archive(Box<SessionResults>),
-}
-
 /// The journals of a host. Dropping it finishes the write that is under way, and frees the folders.
 pub(crate) struct JournalWriter {
     /// The queue holds one batch for each app at most: the host sends the next when the last is stored.
-    batches: Option<mpsc::Sender<Work>>,
+    batches: Option<mpsc::Sender<(String, JournalWrite)>>,
     thread: Option<JoinHandle<()>>,
     folders: Vec<Folder>,
 }
@@ -49,12 +44,10 @@ impl JournalWriter {
         self.folders.iter().for_each(|folder| drop(folder.write(DeskAccess::KIND, &text)));
     }
 
-    pub fn store(&self, app: &str, records: Vec<Record>) {
-        let _ = self.batches.as_ref().map(|batches| batches.send(Work::Store(app.into(), records)));
-    }
-
-    pub fn archive(&self, results: Box<SessionResults>) {
-        let _ = self.batches.as_ref().map(|batches| batches.send(Work::Archive(results)));
+    pub fn store(&self, app: String, write: JournalWrite) {
+        if let Some(batches) = &self.batches {
+            let _ = batches.send((app, write));
+        }
     }
 }
 
@@ -65,38 +58,39 @@ impl Drop for JournalWriter {
     }
 }
 
-fn write(mut journals: BTreeMap<String, Journal>, batches: &mpsc::Receiver<Work>, inbox: &Inbox, warnings: &Warnings) {
+fn write(
+    mut journals: BTreeMap<String, Journal>,
+    batches: &mpsc::Receiver<(String, JournalWrite)>,
+    inbox: &Inbox,
+    warnings: &Warnings,
+) {
     let mut waiting = Vec::new();
     loop {
         match batches.recv_timeout(if waiting.is_empty() { Duration::MAX } else { RETRY }) {
-            Ok(Work::Store(app, records)) => waiting.push((app, records)),
-            Ok(Work::Archive(results)) => {
-                journals.get_mut(&results.app).into_iter().for_each(|journal| journal.end_session((*results).clone()))
-            }
+            Ok(batch) => waiting.push(batch),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        waiting.retain(|(app, records)| {
+        for (app, mut write) in std::mem::take(&mut waiting) {
             // An app without ballots may run without a state folder.
-            let Some(journal) = journals.get_mut(app) else {
-                inbox.post(Event::Stored(app.clone()));
-                return false;
+            let Some(journal) = journals.get_mut(&app) else {
+                inbox.post(Event::Stored(app));
+                continue;
             };
-            let (result, path) = (journal.append(records), journal.path.display().to_string());
-            let failed = result.is_err();
-            let warning = |error| {
-                format!(
-                    "cannot write {path}: {error}; ballots are counted, but none is confirmed until it can be written"
-                )
-            };
-            if warnings.set(&path, result.err().map(warning)) && !failed {
+            let path = journal.path.display().to_string();
+            if let Err(error) = journal.write(&mut write) {
+                let effect = "ballots are counted, but none is confirmed until it can be written";
+                warnings.set(&path, Some(format!("cannot write {path}: {error}; {effect}")));
+                waiting.push((app, write));
+                continue;
+            }
+            if warnings.set(&path, None) {
                 tracing::info!("{path} can be written again; confirming the ballots that waited");
             }
-            if !failed {
-                inbox.post(Event::Stored(app.clone()));
-                let _ = journal.compact_if_due().inspect_err(|error| tracing::warn!("cannot shorten {path}: {error}"));
+            inbox.post(Event::Stored(app));
+            if let Some(Err(error)) = write.compacted.map(|show| journal.rewrite(&show)) {
+                tracing::warn!("cannot shorten {path}: {error}");
             }
-            failed
-        });
+        }
     }
 }

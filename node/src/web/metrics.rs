@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use sage_overlay::{HostView, TaskStatus};
+use sage_overlay::{HostHealth, TaskStatus};
 
 use super::{Context, Failure};
 
@@ -14,7 +14,7 @@ use super::{Context, Failure};
 type Sample = (String, f64);
 
 pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
-    let (status, work, hosted) = context.ask(|server| (server.status(), server.work(), server.hosted())).await?;
+    let (status, work, hosted) = context.ask(|server| (server.status(), server.work(), server.host_health())).await?;
     let one = |value: f64| vec![(String::new(), value)];
     let tasks = |of: fn(&TaskStatus) -> f64| {
         Vec::from_iter(
@@ -24,11 +24,11 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
     let apps = |of: fn(&sage_overlay::AppStatus) -> u32| {
         Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), f64::from(of(app)) / 1000.0)))
     };
-    let own = |of: fn(&HostView) -> f64| {
-        Vec::from_iter(hosted.iter().map(|(_, view)| (labels(&[("app", &view.app)]), of(view))))
+    let own = |of: fn(&HostHealth) -> f64| {
+        Vec::from_iter(hosted.iter().map(|view| (labels(&[("app", &view.app)]), of(view))))
     };
-    let groups = |of: fn(&HostView, &str) -> Option<f64>| {
-        let all = hosted.iter().flat_map(|(_, view)| view.coverage.keys().map(move |group| (view, group)));
+    let groups = |of: fn(&HostHealth, &str) -> Option<f64>| {
+        let all = hosted.iter().flat_map(|view| view.coverage.keys().map(move |group| (view, group)));
         Vec::from_iter(
             all.filter_map(|(view, group)| Some((labels(&[("app", &view.app), ("group", group)]), of(view, group)?))),
         )

@@ -118,6 +118,30 @@ pub(crate) struct ActionId {
 }
 
 impl App {
+    /// An app with no name, groups or actions, for a show whose log has none yet. Nothing fits it.
+    pub(crate) fn empty() -> Self {
+        let spec = AppSpec {
+            name: String::new(),
+            title: None,
+            language: None,
+            period_ms: 0,
+            presence_ms: 0,
+            max_clients: None,
+            max_clients_per_address: None,
+            max_children: 0,
+            assign: Assign::Choose,
+            adaptation: Adaptation::None,
+            adapt: Tuning::DEFAULT,
+            join_code: None,
+            tickets: None,
+            qos: Weights::default(),
+            groups: Vec::new(),
+            actions: Vec::new(),
+            scenes: Vec::new(),
+        };
+        Self { spec, groups: Vec::new(), action_scenes: BTreeMap::new() }
+    }
+
     /// What sources and frames call the app.
     pub fn name(&self) -> &str {
         &self.spec.name

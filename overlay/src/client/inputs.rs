@@ -7,7 +7,7 @@ use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted, renewal_
 use smallvec::SmallVec;
 
 use crate::collections::TokenBucket;
-use crate::source_protocol::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Standing, Values, read_value};
+use crate::source_protocol::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Values, read_nickname, read_value};
 use crate::timeouts::SOURCE_RESEND;
 use crate::{limits, millis};
 
@@ -204,7 +204,7 @@ impl Inputs {
     }
 
     pub fn set_nickname(&mut self, now: Time, text: &str, number: Option<u64>) -> Result<(), Refusal> {
-        let text = Standing::clean_nickname(text)?;
+        let text = read_nickname(text)?;
         self.nickname = Some(UnansweredNickname { text, seq: self.next_seq(), number, due: now });
         Ok(())
     }

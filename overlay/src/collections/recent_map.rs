@@ -18,6 +18,10 @@ impl<K: Ord, V, const KEPT: usize> RecentMap<K, V, KEPT> {
         self.young.get(key).or_else(|| self.old.get(key))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.young.iter().chain(&self.old)
+    }
+
     pub fn get_or_insert_with(&mut self, key: K, make: impl FnOnce() -> V) -> &mut V {
         if self.young.len() >= KEPT && !self.young.contains_key(&key) {
             self.old = std::mem::take(&mut self.young);

@@ -1,351 +1,378 @@
-//! One app at its host: its state, and the servers that follow it.
+//! One app at one of its hosts. This routes inputs to the role, and changes the role.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, Named, Time};
+use sage_aggregation::{Frame, SourceKey, Time, quoted};
 
-use serde::Serialize;
-
-use super::balance::Balance;
-use super::ballots::Ballots;
-use super::distant::DistantServers;
-use super::joins::Parents;
-use super::journal::Journal;
-use super::notices::Notices;
-use super::placement::Budgets;
-use super::presses::Presses;
-use super::scenes::SceneView;
-use super::script_results::ScriptResults;
-use super::speeds::Speeds;
-use super::standby::{Bridge, Succession, Surroundings};
-use super::standings::Standings;
-use super::{HostConfig, Hosting};
-use crate::adapt::AdapterMaker;
-use crate::air::AirController;
-use crate::app::{App, Cue};
-use crate::identity::tickets::TicketHashes;
-use crate::identity::{Identity, LinkId, NodeId, hash, token_hash};
-use crate::machine::{Outbox, Output};
-use crate::membership::Membership;
-use crate::serving::holder::CellSummaries;
-use crate::serving::holder::Coverage;
-use crate::show::{Controls, DeskNotice, KeyControls, Switch};
-use crate::wire::settings::{AppTag, Settings};
-use crate::wire::table::{Assignment, Table};
-use crate::wire::{self, CueChange, Gossip, GroupCues, HostingStatus, Message, OperatorPress, Report};
-
-/// An app as its host alone knows it.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct HostView {
-    /// The app's name.
-    pub app: String,
-    /// The operator's controls.
-    pub controls: Controls,
-    /// The app's scenes.
-    pub scenes: Vec<SceneView>,
-    /// The name of the current one.
-    pub scene: Option<String>,
-    /// The cue of each group that has one.
-    pub cues: Named<Cue>,
-    /// Nicknames that the operator may want to remove.
-    pub nicknames: Vec<String>,
-    /// The last frame, with nothing hidden or forced.
-    pub frame: Arc<Frame>,
-    /// How long after its time the last frame was made.
-    pub late_ms: f64,
-    /// The coverage of each group in the last frame.
-    pub coverage: Named<Coverage>,
-    /// What has lately gone wrong in the app's scripts.
-    pub faults: Vec<String>,
-    /// What to tell the operator, while the radio channel is full.
-    pub full_channel: Option<String>,
-    /// What has been missing for a while: some of the crowd, or copies of a task.
-    pub shortfalls: Vec<String>,
-    /// What edits have done.
-    pub notices: Vec<DeskNotice>,
-    /// This host's role, and whether the pair is in step.
-    pub hosting: HostingStatus,
-    /// What the show would survive now, in one sentence.
-    pub survival: String,
-    /// What is wrong with the app's other host.
-    pub standby_warnings: Vec<String>,
-}
+use super::active::Active;
+use super::common::{Common, Progress, Requester};
+use super::standby::Standby;
+use super::succession::{Doubt, Transition};
+use super::waiting::Waiting;
+use super::{Context, HostConfig, Hosting};
+use crate::identity::{LinkId, NodeId};
+use crate::machine::{Edit, Finished, Lease, Outbox, Output};
+use crate::show::{Applied, Command, KeyControls, Order, Show};
+use crate::timeouts::OUTPUT_LEASE;
+use crate::wire::settings::AppTag;
+use crate::wire::{HostRequest, HostRole, Reserve, StandbyMessage};
 
 pub(crate) struct HostedApp {
-    pub(super) settings: Arc<Settings>,
-    /// The app of the settings, with the correct answers that they leave out.
-    pub(super) with_answers: App,
-    /// The fingerprint of each question that has a correct answer.
-    pub(super) fingerprints: BTreeMap<String, u64>,
-    pub(super) tag: AppTag,
-    identity: Identity,
-    /// A hash of the app and its outputs, by which two hosts compare their files.
-    pub(super) app_file: u64,
-    pub(super) token_hash: [u8; 32],
-    pub(super) ticket_secret: [u8; 32],
-    /// What the tickets in the settings are made from.
-    pub(super) published_secrets: Vec<[u8; 32]>,
-    pub(super) succession: Succession,
-    /// The summaries of a host that is handing over to this one.
-    pub(super) handed_over: Vec<Report>,
-    pub(super) bridge: Option<Bridge>,
-    pub(super) adapter: Option<AdapterMaker>,
-    pub(super) replayed: bool,
-    pub(super) table: Arc<Table>,
-    pub(super) budgets: Budgets,
-    /// By the index of the group.
-    pub(super) speeds: BTreeMap<u8, Speeds>,
-    pub(super) air: AirController,
-    /// What the operator has been told of a full channel, and when that last changed.
-    pub(super) air_warning: (Option<String>, Time),
-    pub(super) distant: DistantServers,
-    /// Servers that have the settings and get the table.
-    pub(super) ready: BTreeMap<LinkId, NodeId>,
-    pub(super) subscribers: BTreeSet<LinkId>,
-    /// The last tick emitted.
-    pub(super) tick: u64,
-    /// The last tick for which scripts were asked to decide.
-    pub(super) prepared: u64,
-    /// The last frame, before the controls were applied to it.
-    pub(super) last_frame: Arc<Frame>,
-    pub(super) lateness: Duration,
-    /// One for each group.
-    pub(super) summaries: Vec<CellSummaries>,
-    pub(super) presses: Presses,
-    /// What the next frame gets besides the crowd's presses.
-    pub(super) operator_presses: Vec<OperatorPress>,
-    /// What the servers have been told.
-    pub(super) published_cues: GroupCues,
+    pub(super) common: Common,
+    pub(super) role: Role,
     /// What the outputs have been told.
+    lease: Lease,
     key_controls: Option<KeyControls>,
-    pub(super) journal: Journal,
-    pub(super) ballots: Ballots,
-    pub(super) standings: Standings,
-    pub(super) parents: Parents,
-    pub(super) balance: Balance,
-    pub(super) script_results: ScriptResults,
-    pub(super) notices: Notices,
 }
 
-pub(super) fn app_file_hash(app: &App, outputs: &str) -> u64 {
-    hash(&[&wire::encode(app), outputs.as_bytes()])
+/// A change of role builds a new value, so there is nothing to reset by hand.
+pub(super) enum Role {
+    Active(Box<Active>),
+    Standby(Box<Standby>),
+    Waiting(Waiting),
 }
 
 impl HostedApp {
-    pub fn new(now: Time, config: &HostConfig, hosting: Hosting) -> Self {
-        let (host, incarnation) = (config.identity.id(), config.incarnation);
-        let Hosting { app, ledger, ticket_secret, local, algorithms, replayed } = hosting;
-        let journal = Journal::new(now, ledger, incarnation, hash(&[host.bytes(), &incarnation.to_be_bytes()]));
-        let (tickets, app, with_answers) = (TicketHashes::default(), app.without_answers(), app);
-        let settings = Settings {
-            host,
-            incarnation,
-            epoch: 0,
-            counter: 0,
-            layout: 0,
-            app,
-            tickets,
-            pages: local.pages,
-            is_withdrawn: false,
+    pub fn new(cx: &mut Context<'_>, config: Arc<HostConfig>, hosting: Hosting) -> Self {
+        let mut common = Common::new(cx.now, config, hosting);
+        let role = if common.can_pair() {
+            Role::Waiting(Waiting::new(cx.now))
+        } else {
+            Role::Active(Active::begin(cx, &mut common))
         };
-        let (settings, adapter) = (Arc::new(settings), config.adapter.clone());
-        let app = &settings.app;
-        let mut hosted = Self {
-            identity: config.identity.clone(),
-            tag: settings.tag(),
-            app_file: app_file_hash(&with_answers, &local.outputs),
-            fingerprints: with_answers.fingerprints(),
-            with_answers,
-            standings: Standings::default(),
-            token_hash: token_hash(&config.desk_token),
-            ticket_secret,
-            published_secrets: Vec::new(),
-            replayed,
-            succession: Succession::new(now, config.has_key && !replayed, config.is_discovering && !replayed),
-            handed_over: Vec::new(),
-            bridge: None,
-            table: Arc::default(),
-            budgets: Budgets::default(),
-            speeds: BTreeMap::new(),
-            air: AirController::new(app, adapter.as_ref()),
-            adapter,
-            air_warning: (None, Time::LONG_AGO),
-            distant: DistantServers::default(),
-            tick: 0,
-            prepared: 0,
-            last_frame: Arc::default(),
-            lateness: Duration::ZERO,
-            ready: BTreeMap::new(),
-            subscribers: BTreeSet::new(),
-            summaries: Vec::new(),
-            presses: Presses::default(),
-            operator_presses: Vec::new(),
-            published_cues: GroupCues::new(),
-            key_controls: None,
-            ballots: Ballots::new(app, journal.ledger()),
-            journal,
-            parents: Parents::default(),
-            balance: Balance::new(now, app),
-            script_results: ScriptResults::new(&settings, algorithms),
-            notices: Notices::default(),
-            settings,
-        };
-        match hosted.is_published() {
-            true => hosted.start_run(now, 0),
-            false => hosted.start_table(now),
-        }
-        hosted
+        Self { common, role, lease: Lease::NONE, key_controls: None }
     }
 
-    /// Begins a run whose epoch is `least` or more. It has the journal, and knows no server yet.
-    pub(super) fn start_run(&mut self, now: Time, least: u64) {
-        let epoch = self.journal.begin_run(now, least);
-        self.published_secrets = self.ticket_secrets(self.app());
-        let (tickets, old) =
-            (TicketHashes::of(self.app().tickets(), &self.published_secrets), Settings::clone(&self.settings));
-        self.settings = Arc::new(Settings { epoch, counter: 0, layout: 0, tickets, is_withdrawn: false, ..old });
-        let app = &self.settings.app;
-        (self.tag, self.balance) = (self.settings.tag(), Balance::new(now, app));
-        (self.air, self.ballots) =
-            (AirController::new(app, self.adapter.as_ref()), Ballots::new(app, self.journal.ledger()));
-        (self.ready, self.subscribers, self.parents, self.budgets, self.distant) = Default::default();
-        self.presses.void();
-        // Whatever has the focus now is unknown, so only a takeover keeps the keys as the operator left them.
-        if self.succession.last_tick.is_none() && self.controls().armed.is_some() {
-            self.journal.set(now, Switch::Armed(None));
-        }
-        self.release_impossible_results(now, None);
-        self.follow_scene(now);
-        self.start_table(now);
+    pub fn name(&self) -> &str {
+        self.common.name()
     }
 
-    /// Makes a table in which the host folds everything, and whose ticks count from `now`.
-    fn start_table(&mut self, now: Time) {
-        (self.tick, self.prepared, self.summaries) = (0, 0, self.empty_summaries());
-        self.table = Arc::new(Table {
-            origin: now,
-            budget_ms: self.budgets.hop.millis(),
-            groups: vec![vec![Assignment::alone(self.settings.host)]; self.summaries.len()],
-            rounds: self.rounds(),
-            controls: self.published_controls(),
-            ..Table::default()
-        });
+    pub fn show(&self) -> &Show {
+        self.common.show()
     }
 
-    pub(super) fn empty_summaries(&self) -> Vec<CellSummaries> {
-        self.app().groups().iter().map(|_| CellSummaries::default()).collect()
+    /// The tag of the settings, if they name this host.
+    pub fn tag(&self) -> Option<AppTag> {
+        self.active().map(Active::tag)
     }
 
-    /// Makes the settings known here, on every link and by gossip.
-    pub(super) fn publish(&self, now: Time, membership: &mut Membership, out: &mut Outbox) {
-        membership.catalog.publish(now, self.settings.clone(), self.settings.sign(&self.identity));
-        let own = membership.catalog.announcements(now, Some(self.settings.host));
-        let is_heard = membership.links.all().next().is_some();
-        for announcement in own.filter(|announcement| is_heard && announcement.tag == self.tag) {
-            out.send_all(membership.links.all().map(|link| link.id), &Message::Settings(announcement.clone()));
-            membership.gossip(&Gossip::Settings(announcement), out);
-        }
-        out.request_upkeep();
+    /// What the beacon says of this host while it could take over.
+    pub fn reserve(&self) -> Option<Reserve> {
+        let is_standby = matches!(self.role, Role::Standby(_));
+        self.active().is_none().then(|| super::succession::reserve(&self.common, is_standby))
     }
 
-    /// Publishes a change to the settings that is no edit of the app.
-    pub(super) fn amend_settings(&mut self, cx: &mut Surroundings<'_>, change: impl FnOnce(&mut Settings)) {
-        let settings = Arc::make_mut(&mut self.settings);
-        change(settings);
-        settings.counter += 1;
-        self.publish(cx.now, cx.membership, cx.out);
+    pub fn deadline(&self) -> Time {
+        self.making_frames().map_or(Time::NEVER, |active| active.deadline(&self.common))
     }
 
-    pub fn view(&self) -> HostView {
-        let coverage = self.settings.app.groups().iter().zip(&self.summaries);
-        HostView {
-            app: self.settings.app.name().into(),
-            controls: self.controls().clone(),
-            scenes: self.scene_views(),
-            scene: self.scene_name().map(Into::into),
-            cues: self.cue_views(),
-            nicknames: self.nicknames(),
-            frame: self.last_frame.clone(),
-            late_ms: self.lateness.as_secs_f64() * 1000.0,
-            coverage: coverage
-                .map(|(group, summaries)| (group.name.clone(), summaries.coverage(self.tick)))
-                .filter(|_| self.succession.makes_frames())
-                .collect(),
-            full_channel: self.air_warning.0.clone(),
-            shortfalls: if self.succession.makes_frames() { self.notices.shortfalls.clone() } else { Vec::new() },
-            notices: self.desk_notices(),
-            hosting: self.hosting_status(),
-            survival: self.survival(),
-            standby_warnings: self.standby_warnings(),
-            faults: self.script_results.faults(&self.settings.app).collect(),
+    pub fn can_hand_over(&self) -> bool {
+        self.making_frames().is_some_and(|active| active.replication.is_in_step())
+    }
+
+    /// Whether an order would go into a journal that is not the show's.
+    pub(super) fn is_third_in_line(&self) -> bool {
+        matches!(self.role, Role::Waiting(_)) && self.common.last_tick.is_some()
+    }
+
+    pub fn on_wake(&mut self, now: Time, out: &mut Outbox) {
+        if now >= self.deadline()
+            && let Role::Active(active) = &mut self.role
+        {
+            active.on_wake(now, &mut self.common, out);
         }
     }
 
-    pub fn on_ready(&mut self, link: LinkId, node: NodeId, out: &mut Outbox) {
-        self.publish_cues(out);
-        self.ready.insert(link, node);
-        out.send(link, Message::Cues(self.tag, CueChange::between(&[], &self.published_cues)));
-        out.send(link, Message::Table(self.tag, self.table.clone()));
-    }
-
-    /// Tells the outputs what the operator allows the keys, if that has changed.
-    pub fn report_key_controls(&mut self, out: &mut Outbox) {
-        let controls = self.controls().for_keys();
-        if self.key_controls.as_ref() != Some(&controls) {
-            out.push(Output::Keys(self.app().name().into(), controls.clone()));
-            self.key_controls = Some(controls);
+    pub fn on_replay(&mut self, now: Time, frame: Arc<Frame>, out: &mut Outbox) {
+        if let Role::Active(active) = &mut self.role {
+            active.replay(now, &mut self.common, frame, out);
         }
     }
 
     pub fn set_headcounts(&mut self, headcounts: &[u32]) {
-        self.balance.set_headcounts(headcounts);
+        if let Role::Active(active) = &mut self.role {
+            active.balance.set_headcounts(headcounts);
+        }
     }
 
-    pub fn on_subscribe(&mut self, link: LinkId, wanted: bool) {
-        match wanted {
-            true => self.subscribers.insert(link),
-            false => self.subscribers.remove(&link),
+    pub fn on_stored(&mut self) {
+        self.common.journal.on_stored();
+    }
+
+    pub fn on_computed(&mut self, now: Time, finished: &Finished, out: &mut Outbox) {
+        match &mut self.role {
+            Role::Active(active) => active.on_computed(now, &self.common, finished, out),
+            Role::Standby(standby) => standby.on_computed(finished, out),
+            Role::Waiting(_) => {}
+        }
+    }
+
+    pub fn on_closed(&mut self, now: Time, link: LinkId) {
+        match &mut self.role {
+            Role::Active(active) => active.on_closed(link),
+            Role::Standby(standby) => standby.on_closed(now, &mut self.common, link),
+            Role::Waiting(_) => {}
+        }
+    }
+
+    /// The server has not run for this long. Its silence about the other host says nothing.
+    pub fn on_stall(&mut self, now: Time, stall: Duration) {
+        if stall < OUTPUT_LEASE {
+            return;
+        }
+        self.note_host_heard(now);
+        if let Some(partner) = &self.common.partner
+            && let Some(doubt) = Doubt::after_stall(now, stall, partner, self.active().is_some())
+        {
+            self.common.doubt = Some(doubt);
+        }
+    }
+
+    /// Passes on a frame of the active host, if that is another.
+    pub fn on_frame(&mut self, now: Time, frame: &Arc<Frame>, out: &mut Outbox) {
+        // Two hosts that were both active were a little apart. Ticks go back only if the app has started again.
+        let just_ahead = frame.tick..frame.tick.saturating_add(8);
+        let is_repeat = self.common.last_tick.is_some_and(|(_, last)| just_ahead.contains(&last));
+        if self.role() == HostRole::Active || is_repeat {
+            return;
+        }
+        self.common.last_tick = Some((now, frame.tick));
+        let is_standby = matches!(self.role, Role::Standby(_));
+        // A standby is sent the frame as it was before the controls, if they have changed it.
+        if !is_standby || !self.show().controls().alters_frames() {
+            self.common.journal.frame = frame.clone();
+        }
+        out.push(Output::Frame(frame.clone()));
+        if is_standby {
+            out.push(Output::Drive(frame.clone()));
+        }
+    }
+
+    /// `known` are the sources among the joins that any app of this host has let in.
+    pub(super) fn on_requests(
+        &mut self,
+        cx: &mut Context<'_>,
+        link: LinkId,
+        from: NodeId,
+        requests: Vec<(u64, HostRequest)>,
+        known: &BTreeSet<SourceKey>,
+    ) {
+        if let Role::Active(active) = &mut self.role {
+            active.on_requests(cx, &mut self.common, link, from, requests, known);
+        }
+    }
+
+    pub(super) fn on_command(&mut self, cx: &mut Context<'_>, request: u64, command: &Command, featured: u64) {
+        let requester = Requester { link: LinkId::LOCAL, request };
+        if command.order == Order::HandOver && self.hand_over(cx) {
+            return self.common.answer(cx, requester, Ok(Applied::default()));
+        }
+        let common = &mut self.common;
+        match &mut self.role {
+            Role::Active(active) => active.on_command(cx, common, requester, command, featured),
+            Role::Standby(standby) => standby.forward(cx, common, request, command, featured),
+            // A host that has only just started takes orders as it did while it was stopped.
+            Role::Waiting(_) => {
+                common.apply_file(cx.now);
+                let result = common.journal.obey_without_frames(cx.now, command, featured);
+                common.answer(cx, requester, result);
+            }
+        }
+    }
+
+    pub(super) fn on_edit(&mut self, cx: &mut Context<'_>, request: u64, edit: &Edit) {
+        let file = &mut self.common.file;
+        let result = match edit.app.algorithms().find(|&name| !file.algorithms.contains_key(name)) {
+            Some(name) => Err(format!("this program has registered no algorithm {}", quoted(name))),
+            None => {
+                file.set(edit.app.clone(), edit.local.clone());
+                file.ticket_secret = edit.ticket_secret.unwrap_or(file.ticket_secret);
+                if let Role::Active(active) = &mut self.role {
+                    active.on_edit(cx, &mut self.common);
+                }
+                Ok(Applied::default())
+            }
         };
+        self.common.answer(cx, Requester { link: LinkId::LOCAL, request }, result);
     }
 
-    pub fn on_closed(&mut self, link: LinkId) {
-        self.ready.remove(&link);
-        self.subscribers.remove(&link);
-        self.on_pair_closed(link);
+    /// Takes a message from another host of the app.
+    pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, from: NodeId, message: StandbyMessage) {
+        let is_active = self.active().is_some();
+        let common = &mut self.common;
+        let transition = match (&mut self.role, message) {
+            _ if !common.can_pair() => None,
+            (_, StandbyMessage::Accept(accept)) => {
+                super::succession::judge_offer(cx, common, link, from, accept).filter(|_| !is_active)
+            }
+            (_, StandbyMessage::Echo(sent)) => {
+                common.doubt.take_if(|doubt| doubt.is_ended_by(sent));
+                None
+            }
+            (Role::Active(active), message) => active.on_message(cx, common, link, from, message),
+            (_, StandbyMessage::Probe(sent)) => {
+                common.tell(link, StandbyMessage::Echo(sent), cx.out);
+                self.note_host_heard(cx.now);
+                None
+            }
+            (Role::Standby(standby), message) => standby.on_message(cx, common, link, message),
+            (Role::Waiting(_), _) => None,
+        };
+        self.change_role(cx, transition);
     }
 
-    pub fn on_report(&mut self, now: Time, report: Report) {
-        let latest = self.latest_tick(now);
-        for (holder, took_ms) in report.fold_ms {
-            self.budgets.longest_fold_ms = self.budgets.longest_fold_ms.max(Some(took_ms));
-            self.speeds.entry(report.group).and_modify(|speeds| speeds.on_report(now, holder, took_ms));
+    /// Gives the app to the standby, and says whether that could be done.
+    pub fn hand_over(&mut self, cx: &mut Context<'_>) -> bool {
+        let can_hand_over = self.can_hand_over();
+        if can_hand_over && let Role::Active(active) = &mut self.role {
+            let transition = active.hand_over(cx, &self.common);
+            self.change_role(cx, transition);
         }
-        if let Some(summaries) = self.summaries.get_mut(usize::from(report.group)) {
-            summaries.absorb(report.slices, latest);
+        can_hand_over
+    }
+
+    /// Compares this host's role with what it should be.
+    pub fn follow_role(&mut self, cx: &mut Context<'_>) {
+        let common = &mut self.common;
+        common.doubt.take_if(|doubt| doubt.is_over(cx));
+        let transition = match &mut self.role {
+            Role::Active(active) => {
+                active.follow_role(cx, common);
+                None
+            }
+            Role::Standby(standby) => standby.follow_role(cx, common),
+            Role::Waiting(waiting) => waiting.follow_role(cx, common),
+        };
+        self.change_role(cx, transition);
+        let link = self.pair_link();
+        if let Some(partner) = &mut self.common.partner {
+            partner.keep_in_touch(cx, link.is_some());
         }
     }
 
-    pub fn app(&self) -> &App {
-        &self.settings.app
+    /// Keeps the table, the cues and the channel's level up to date.
+    pub fn upkeep(&mut self, cx: &mut Context<'_>) {
+        if let Role::Active(active) = &mut self.role {
+            active.upkeep(cx, &mut self.common);
+        }
     }
 
-    pub fn controls(&self) -> &Controls {
-        self.journal.ledger().controls()
+    /// Writes, mirrors and answers whatever the last input has caused, and returns what has become of orders.
+    pub(super) fn flush(&mut self, cx: &mut Context<'_>) -> Vec<Progress> {
+        let common = &mut self.common;
+        let mut durable = common.journal.stored;
+        match &mut self.role {
+            Role::Active(active) => durable = active.flush(common, cx.out),
+            Role::Standby(standby) => standby.flush(common, cx.out),
+            Role::Waiting(_) => {}
+        }
+        common.journal.recent.clear();
+        if let Some(write) = common.journal.start_write() {
+            cx.out.push(Output::Store(common.name().into(), Box::new(write)));
+        }
+        common.report_saved(cx, durable);
+        let key_controls = common.show().controls().for_keys();
+        if self.key_controls.as_ref() != Some(&key_controls) {
+            cx.out.push(Output::Keys(common.name().into(), key_controls.clone()));
+            self.key_controls = Some(key_controls);
+        }
+        std::mem::take(&mut common.progress)
     }
 
-    pub fn ballot_count(&self) -> usize {
-        self.journal.ledger().ballot_count()
+    /// The server is stopping. Its last word on the outputs must hold while they fade.
+    pub fn end_lease(&mut self, out: &mut Outbox) {
+        if self.making_frames().is_some() {
+            out.push(Output::Lease(self.name().into(), Lease { until: Time::NEVER, ..self.lease }));
+        }
     }
 
-    pub fn is_saving_order(&self) -> bool {
-        self.journal.is_saving_order()
+    pub(super) fn active(&self) -> Option<&Active> {
+        if let Role::Active(active) = &self.role { Some(active) } else { None }
     }
 
-    /// The round of each ballot that is current.
-    pub(super) fn rounds(&self) -> BTreeMap<String, u64> {
-        self.current_ballots().map(|name| (name.into(), self.journal.ledger().round(name))).collect()
+    pub fn active_mut(&mut self) -> Option<&mut Active> {
+        if let Role::Active(active) = &mut self.role { Some(active) } else { None }
+    }
+
+    /// The active role, if its frames are the app's.
+    pub(super) fn making_frames(&self) -> Option<&Active> {
+        self.active().filter(|active| active.has_name && self.common.doubt.is_none())
+    }
+
+    pub(super) fn role(&self) -> HostRole {
+        match &self.role {
+            Role::Active(active) if active.has_name => HostRole::Active,
+            Role::Standby(_) => HostRole::Standby,
+            Role::Active(_) | Role::Waiting(_) => HostRole::Waiting,
+        }
+    }
+
+    /// The link on which the journal is mirrored.
+    pub(super) fn pair_link(&self) -> Option<LinkId> {
+        match &self.role {
+            Role::Active(active) => active.replication.link(),
+            Role::Standby(standby) => standby.link(),
+            Role::Waiting(_) => None,
+        }
+    }
+
+    fn note_host_heard(&mut self, now: Time) {
+        match &mut self.role {
+            Role::Standby(standby) => standby.lookout.host_heard = now,
+            Role::Waiting(waiting) => waiting.lookout.host_heard = now,
+            Role::Active(_) => {}
+        }
+    }
+
+    fn change_role(&mut self, cx: &mut Context<'_>, transition: Option<Transition>) {
+        let common = &mut self.common;
+        if let Some(transition) = transition {
+            let was_standby = matches!(self.role, Role::Standby(_));
+            let mut is_in_log = false;
+            match &mut self.role {
+                Role::Active(active) => active.withdraw(cx, common),
+                Role::Standby(standby) => {
+                    standby.unpair(cx.now, common);
+                    is_in_log = matches!(&transition, Transition::StandBy(offer) if standby.has_followed(offer));
+                }
+                Role::Waiting(_) => {}
+            }
+            self.role = match transition {
+                Transition::TakeOver { is_alone } => {
+                    let mut active = Active::begin(cx, common);
+                    active.contest.set_alone(is_alone);
+                    Role::Active(active)
+                }
+                Transition::AcceptHandover(handover) => Role::Active(Active::continue_from(cx, common, handover)),
+                Transition::StandBy(offer) => {
+                    let standby = Standby::begin(cx, common, offer, !is_in_log);
+                    if !was_standby {
+                        cx.out.info(format!(
+                            "standing by for {}, which {} hosts",
+                            common.quoted_name(),
+                            common.partner_name()
+                        ));
+                    }
+                    Role::Standby(standby)
+                }
+                Transition::Wait => Role::Waiting(Waiting::new(cx.now)),
+            };
+        }
+        self.renew_lease(cx.now, cx.out);
+    }
+
+    fn renew_lease(&mut self, now: Time, out: &mut Outbox) {
+        let lease = match self.making_frames() {
+            Some(active) if now < active.drives_from => Lease::NONE,
+            Some(_) if self.common.partner.is_some() => Lease { until: now + OUTPUT_LEASE, is_shared: true },
+            Some(_) => Lease { until: Time::NEVER, is_shared: false },
+            None => Lease::NONE,
+        };
+        if lease != self.lease {
+            self.lease = lease;
+            out.push(Output::Lease(self.name().into(), lease));
+        }
     }
 }

@@ -1,120 +1,74 @@
-//! The host: publishes apps, and is the root of their trees.
+//! The host: runs each app's [`Show`](crate::show::Show), publishes the app, and is the root of its trees.
+//!
+//! For each app a device has one role, and each role is a type that owns its fields: `active/`, `standby.rs` and
+//! `waiting.rs`. What outlasts a change of role is in `common.rs`, above all the journal.
 
-mod afresh;
-mod balance;
-mod ballots;
-mod commands;
-mod congestion;
-mod cues;
-mod distant;
-mod edits;
-mod frames;
-mod holdings;
-mod hop_budget;
+mod active;
+mod common;
+mod config;
 mod hosted_app;
-mod joins;
 mod journal;
-mod notices;
-mod operator_presses;
-mod overrides;
-mod placement;
-mod presses;
-mod requests;
-mod scenes;
-mod script_results;
-mod speeds;
+mod orders;
+mod press_numbers;
 mod standby;
-mod standings;
-mod tallies;
-mod totals;
+mod succession;
+mod view;
+mod waiting;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use sage_aggregation::{Time, quoted};
+use sage_aggregation::Time;
+use sage_qos::Rules;
 
-pub use self::hosted_app::HostView;
+use self::active::Active;
+pub(crate) use self::config::HostConfig;
+pub use self::config::{AlgorithmMaker, Hosting};
 pub(crate) use self::hosted_app::HostedApp;
-pub use self::script_results::AlgorithmMaker;
-pub(crate) use self::standby::Surroundings;
-pub(crate) use self::tallies::Tallies;
-use crate::adapt::AdapterMaker;
-use crate::app::App;
-use crate::identity::{Identity, NodeId};
+pub use self::journal::command_stopped_host;
+use self::orders::Orders;
+pub use self::view::{HostHealth, HostView};
+use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
 use crate::membership::Membership;
-use crate::show::Ledger;
-use crate::wire::Gossip;
+use crate::serving::ServedApps;
+use crate::serving::host_link::HostLink;
+use crate::timeouts::REPUBLISH_INTERVAL;
 use crate::wire::settings::AppTag;
-use crate::wire::settings::OwnPages;
-
-/// Gossip is not kept for latecomers. They get settings on their first link, or else from a repeat.
-const REPUBLISH_INTERVAL: Duration = Duration::from_secs(20);
-
-/// An app for a server to host.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Hosting {
-    /// The app.
-    pub app: App,
-    /// What earlier runs stored.
-    pub ledger: Ledger,
-    /// What the app's tickets are made from, if it asks for them.
-    pub ticket_secret: [u8; 32],
-    /// The host's own part of the app file.
-    pub local: LocalSetup,
-    /// The algorithms that the app's actions may name.
-    pub algorithms: BTreeMap<String, AlgorithmMaker>,
-    /// The app's frames come from a recording, through [`crate::Input::Replay`].
-    pub replayed: bool,
-}
-
-/// What the protocol needs to know of the keys of an app file that only its host reads.
-#[derive(Clone, Debug, Default)]
-pub struct LocalSetup {
-    /// Any text that describes the app's outputs. The desk warns if the standby's differs.
-    pub outputs: String,
-    /// Other servers send browsers to these.
-    pub pages: OwnPages,
-}
-
-impl Hosting {
-    /// Hosts `app` with no ballots yet.
-    pub fn new(app: App) -> Self {
-        let (ledger, ticket_secret, local, algorithms) = Default::default();
-        Self { app, ledger, ticket_secret, local, algorithms, replayed: false }
-    }
-}
-
-/// What all the apps of a host share.
-pub(crate) struct HostConfig {
-    pub identity: Identity,
-    pub incarnation: u64,
-    pub adapter: Option<AdapterMaker>,
-    pub desk_token: String,
-    pub has_key: bool,
-    pub is_discovering: bool,
-}
+use crate::wire::{Gossip, HostRequest};
 
 pub(crate) struct Host {
     apps: Vec<HostedApp>,
+    orders: Orders,
     next_publish: Time,
     /// The members that had a responsive link at the last upkeep.
     responsive: BTreeSet<NodeId>,
 }
 
+/// The other parts of the server that hosting involves.
+pub(crate) struct Context<'a> {
+    pub now: Time,
+    pub rules: Rules,
+    pub membership: &'a mut Membership,
+    pub apps: &'a ServedApps,
+    /// When any source last sent this server a message.
+    pub source_heard: Time,
+    pub out: &'a mut Outbox,
+}
+
+impl<'a> Context<'a> {
+    /// The link to the host that this server follows for the app with this name.
+    fn host_link(&self, app: &str) -> Option<&'a HostLink> {
+        self.apps.named(app).map(|served| &served.host_link)
+    }
+}
+
 impl Host {
-    pub fn new(
-        now: Time,
-        config: &HostConfig,
-        hosting: Vec<Hosting>,
-        membership: &mut Membership,
-        out: &mut Outbox,
-    ) -> Self {
-        let apps = hosting.into_iter().map(|hosting| HostedApp::new(now, config, hosting)).collect();
-        let host = Self { apps, next_publish: now, responsive: BTreeSet::new() };
-        host.iter().filter(|hosted| hosted.is_published()).for_each(|hosted| hosted.publish(now, membership, out));
-        host.advertise(membership);
+    pub fn new(cx: &mut Context<'_>, config: HostConfig, hosting: Vec<Hosting>) -> Self {
+        let config = Arc::new(config);
+        let apps = hosting.into_iter().map(|hosting| HostedApp::new(cx, config.clone(), hosting)).collect();
+        let host = Self { apps, orders: Orders::default(), next_publish: cx.now, responsive: BTreeSet::new() };
+        host.advertise(cx.membership);
         host
     }
 
@@ -127,74 +81,82 @@ impl Host {
     }
 
     pub fn named(&mut self, name: &str) -> Option<&mut HostedApp> {
-        self.iter_mut().find(|hosted| hosted.app().name() == name)
+        self.iter_mut().find(|hosted| hosted.name() == name)
     }
 
-    pub fn tagged(&mut self, tag: AppTag) -> Option<&mut HostedApp> {
-        self.published().find(|hosted| hosted.tag == tag)
-    }
-
-    /// The apps whose settings name this host.
-    pub fn published(&mut self) -> impl Iterator<Item = &mut HostedApp> {
-        self.iter_mut().filter(|hosted| hosted.is_published())
+    /// The app that this server publishes under `tag`.
+    pub fn tagged(&mut self, tag: AppTag) -> Option<&mut Active> {
+        self.iter_mut().filter_map(HostedApp::active_mut).find(|active| active.tag() == tag)
     }
 
     pub fn deadline(&self) -> Time {
         self.iter().map(HostedApp::deadline).fold(Time::NEVER, Time::min)
     }
 
-    /// Goes on with a new version of a hosted app.
-    pub fn on_edit(
+    /// Takes presses, ballots, nicknames and joins from the parent `from`.
+    pub fn on_requests(
         &mut self,
-        now: Time,
-        app: &App,
-        (ticket_secret, local): (Option<[u8; 32]>, &LocalSetup),
-        membership: &mut Membership,
-        out: &mut Outbox,
-    ) -> Result<(), String> {
-        let hosted = self.named(app.name()).ok_or_else(|| format!("this node does not host {}", quoted(app.name())))?;
-        hosted.edit(now, app.clone(), ticket_secret, local)?;
-        if hosted.is_published() {
-            hosted.publish(now, membership, out);
+        cx: &mut Context<'_>,
+        link: LinkId,
+        from: NodeId,
+        tag: AppTag,
+        requests: Vec<(u64, HostRequest)>,
+    ) {
+        // Whoever has been in any of the host's apps may follow the show into another, through a lock.
+        let has_admitted = |credentials: &[u64]| self.iter().any(|hosted| hosted.show().has_admitted(credentials));
+        let mut known = BTreeSet::new();
+        for (_, request) in &requests {
+            if let HostRequest::Join(join) = request
+                && has_admitted(&join.credentials)
+            {
+                known.insert(join.source);
+            }
         }
-        hosted.store(out);
-        self.advertise(membership);
-        Ok(())
+        if let Some(hosted) = self.iter_mut().find(|hosted| hosted.tag() == Some(tag)) {
+            hosted.on_requests(cx, link, from, requests, &known);
+        }
     }
 
-    /// Puts in this server's beacon which apps it hosts, and which it could take over.
-    pub fn advertise(&self, membership: &mut Membership) {
-        let own = membership.members.own_mut();
-        own.hosting = self.iter().filter(|hosted| hosted.is_published()).map(|hosted| hosted.tag).collect();
-        own.reserves = self.iter().filter_map(HostedApp::reserve).collect();
+    /// Writes, mirrors and answers whatever the last input has caused.
+    pub fn flush(&mut self, cx: &mut Context<'_>) {
+        for hosted in &mut self.apps {
+            for progress in hosted.flush(cx) {
+                self.orders.on_progress(progress, cx.out);
+            }
+        }
+        self.advertise(cx.membership);
     }
 
-    /// Writes what is waiting for the disk.
-    pub fn store(&mut self, out: &mut Outbox) {
-        self.iter_mut().for_each(|hosted| hosted.store(out));
-    }
-
-    /// Gossips the settings again, if that is due.
+    /// Gossips the settings again, if that is due. Gossip is not kept for latecomers.
     pub fn republish(&mut self, now: Time, membership: &Membership, out: &mut Outbox) {
         if now >= self.next_publish && membership.links.all().next().is_some() {
             self.next_publish = now + REPUBLISH_INTERVAL;
-            let own = membership.catalog.announcements(now, Some(membership.members.me()));
-            own.for_each(|settings| membership.gossip(&Gossip::Settings(settings), out));
+            for settings in membership.catalog.announcements(now, Some(membership.members.me())) {
+                membership.gossip(&Gossip::Settings(settings), out);
+            }
         }
     }
 
     /// A host has a link to every server, so it is the first to know of a death.
     pub fn suspect_silent_members(&mut self, now: Time, membership: &mut Membership, out: &mut Outbox) {
-        if self.published().next().is_none() {
+        if self.iter().all(|hosted| hosted.tag().is_none()) {
             return;
         }
         let links = &membership.links;
         let responsive = links.all().filter(|link| links.is_responsive(now, link.id)).map(|link| link.node).collect();
-        for node in &std::mem::replace(&mut self.responsive, responsive) - &self.responsive {
+        for &node in self.responsive.difference(&responsive) {
             if membership.members.beacon(node).is_some() {
                 membership.members.suspect(now, node);
                 membership.gossip(&Gossip::Suspect(node), out);
             }
         }
+        self.responsive = responsive;
+    }
+
+    /// Puts in this server's beacon which apps it hosts, and which it could take over.
+    fn advertise(&self, membership: &mut Membership) {
+        let own = membership.members.own_mut();
+        own.hosting = self.iter().filter_map(HostedApp::tag).collect();
+        own.reserves = self.iter().filter_map(HostedApp::reserve).collect();
     }
 }

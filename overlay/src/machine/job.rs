@@ -1,4 +1,4 @@
-//! Work that may take long. A machine hands it to its driver and goes on, so no script can delay a tick.
+//! Work that may take long. A machine hands it to its driver and goes on, so nothing can delay a tick.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use sage_aggregation::{Action, Decider, Decision, Script, Situation, Summary, Time};
 
-/// One run of a script or an algorithm. Each action has one under way at most, on each server.
+use super::copy::{CopyJob, CopyPart};
+
+/// One run of a script or an algorithm, or the next part of a copy of a show.
 #[derive(Clone, Debug)]
 pub struct Job {
-    pub(crate) key: JobKey,
-    pub(crate) action: Action,
-    pub(crate) stage: Stage,
+    key: JobKey,
+    work: Work,
 }
 
 /// What a [`Job`] came to.
@@ -30,39 +31,61 @@ pub(crate) struct JobKey {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Stage {
-    /// A holder folds the summary of each cell.
-    Fold(Script, BTreeMap<usize, Summary>),
-    /// The host decides.
-    Decide(Arc<Mutex<Decider>>, Arc<Summary>, Situation),
+enum Work {
+    Fold(Action, Script, BTreeMap<usize, Summary>),
+    Decide(Action, Arc<Mutex<Decider>>, Arc<Summary>, Situation),
+    Copy(CopyJob),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Product {
     Folded { cells: BTreeMap<usize, Summary>, succeeded: bool },
     Decided(Box<Decision>),
+    Copied(CopyPart),
 }
 
 impl Job {
+    /// A holder folds the summary of each cell.
+    pub(crate) fn fold(key: JobKey, action: Action, script: Script, cells: BTreeMap<usize, Summary>) -> Self {
+        Self { key, work: Work::Fold(action, script, cells) }
+    }
+
+    /// The host decides the result of an action.
+    pub(crate) fn decide(
+        key: JobKey,
+        action: Action,
+        decider: Arc<Mutex<Decider>>,
+        summary: Arc<Summary>,
+        situation: Situation,
+    ) -> Self {
+        Self { key, work: Work::Decide(action, decider, summary, situation) }
+    }
+
+    pub(super) fn copy(key: JobKey, job: CopyJob) -> Self {
+        Self { key, work: Work::Copy(job) }
+    }
+
     /// Does the work, on any thread.
     pub fn run(self) -> Finished {
-        let product = match self.stage {
-            Stage::Fold(script, mut cells) => {
-                let succeeded = script.fold(&self.action, cells.values_mut());
+        let product = match self.work {
+            Work::Fold(action, script, mut cells) => {
+                let succeeded = script.fold(&action, cells.values_mut());
                 Product::Folded { cells, succeeded }
             }
-            Stage::Decide(decider, summary, situation) => Product::Decided(Box::new(
-                decider.lock().unwrap_or_else(PoisonError::into_inner).decide(&self.action, &summary, &situation),
-            )),
+            Work::Decide(action, decider, summary, situation) => {
+                let mut decider = decider.lock().unwrap_or_else(PoisonError::into_inner);
+                Product::Decided(Box::new(decider.decide(&action, &summary, &situation)))
+            }
+            Work::Copy(job) => Product::Copied(job.run()),
         };
         Finished { key: self.key, product }
     }
 
     /// The sources that the job folds, if it is a holder's.
     pub fn folds(&self) -> Option<u32> {
-        match &self.stage {
-            Stage::Fold(_, cells) => Some(cells.values().map(Summary::weight).sum()),
-            Stage::Decide(..) => None,
+        match &self.work {
+            Work::Fold(_, _, cells) => Some(cells.values().map(Summary::weight).sum()),
+            _ => None,
         }
     }
 }
@@ -86,7 +109,8 @@ impl JobPacer {
     pub fn start(&mut self, now: Time) -> bool {
         let starts = self.wanted && self.started.is_none() && self.resting_until.is_none_or(|until| now >= until);
         if starts {
-            (self.wanted, self.started) = (false, Some(now));
+            self.wanted = false;
+            self.started = Some(now);
         }
         starts
     }

@@ -1,5 +1,6 @@
 //! The one way in and the one way out of every state machine.
 
+mod copy;
 mod job;
 mod outbox;
 mod user_input;
@@ -11,16 +12,17 @@ use std::time::Duration;
 use ipnet::IpNet;
 use sage_aggregation::{Frame, Time};
 
+pub(crate) use self::copy::CopyJob;
 pub use self::job::{Finished, Job};
-pub(crate) use self::job::{JobKey, JobPacer, Product, Stage};
+pub(crate) use self::job::{JobKey, JobPacer, Product};
 pub(crate) use self::outbox::Outbox;
 pub use self::user_input::{SlotInput, UserInput};
 use crate::app::App;
-use crate::host::LocalSetup;
 use crate::identity::{LinkId, NodeId};
-use crate::show::{Applied, Command, KeyControls, Record, SessionResults};
+use crate::show::{Applied, Command, KeyControls, Record, Show, Snapshot};
 use crate::source_protocol::{Refusal, Reply};
 use crate::wire::Status;
+use crate::wire::settings::OwnPages;
 
 /// A part of the protocol that a driver runs.
 pub trait Machine {
@@ -71,17 +73,10 @@ pub enum Input<'a> {
     Stored(&'a str),
     /// An [`Output::Compute`] is done.
     Computed(&'a Finished),
-    /// The operator gives an order. [`Output::Answer`] follows at once.
-    Command(&'a Command),
-    /// A hosted app has been edited. [`Output::Answer`] follows at once.
-    Edit {
-        /// The new version.
-        app: &'a App,
-        /// What the app's tickets are made from, if it asks for them.
-        ticket_secret: Option<[u8; 32]>,
-        /// The host's own part of the new version.
-        local: &'a LocalSetup,
-    },
+    /// The operator gives an order, under a number that no other request has. [`Output::Answer`] follows.
+    Command(u64, &'a Command),
+    /// A hosted app has been edited. The edit is numbered and answered as an order is.
+    Edit(u64, &'a Edit),
     /// A recorded frame of an app that is hosted as [`crate::Hosting::replayed`] is due.
     Replay(&'a Arc<Frame>),
     /// Whether the device's battery is low. While it is, a server offers half its capacity.
@@ -133,11 +128,8 @@ pub enum Output {
     Keys(String, KeyControls),
     /// A frame of any app, for this node's readers.
     Seen(Arc<Frame>),
-    /// Make these records of the app with this name durable. [`Input::Stored`] must follow before
-    /// they are confirmed and before the next come.
-    Store(String, Vec<Record>),
-    /// Keep the results of a session that has ended. They must be durable before the app's next [`Output::Store`] is.
-    Archive(Box<SessionResults>),
+    /// Make this change to the journal of the app with this name durable. [`Input::Stored`] must follow.
+    Store(String, Box<JournalWrite>),
     /// Run this without holding up the machine. [`Input::Computed`] must follow.
     Compute(Box<Job>),
     /// What a server told this source, without repeats.
@@ -150,12 +142,48 @@ pub enum Output {
     Slot(usize, Box<Result<Reply, String>>),
     /// The status that an observer asked for.
     Status(Box<Status>),
-    /// What a command or an edit has changed, or why it was refused.
-    Answer(Result<Applied, String>),
+    /// What the order or the edit with this number has changed, or why it was refused. A standby answers when the active
+    /// host has. Unless it was refused, [`Output::Saved`] follows.
+    Answer(u64, Result<Applied, String>),
+    /// Whether the records of the order or the edit with this number have become durable in time.
+    Saved(u64, bool),
     /// Something that the user should know.
     Notice(Notice),
     /// The machine has finished, or cannot go on for this reason.
     Done(Result<(), String>),
+}
+
+/// A new version of a hosted app.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    /// The app.
+    pub app: App,
+    /// What the app's tickets are made from, if it asks for them.
+    pub ticket_secret: Option<[u8; 32]>,
+    /// The host's own part of the app file.
+    pub local: LocalSetup,
+}
+
+/// What the protocol needs to know of the keys of an app file that only its host reads.
+#[derive(Clone, Debug, Default)]
+pub struct LocalSetup {
+    /// Any text that describes the app's outputs. The desk warns if the standby's differs.
+    pub outputs: String,
+    /// Other servers send browsers to these.
+    pub pages: OwnPages,
+}
+
+/// A change to a journal on disk, in the order of its fields.
+#[derive(Clone, Debug, Default)]
+pub struct JournalWrite {
+    /// Sessions that have ended, whose results must be kept before their ballots are void.
+    pub archives: Vec<Snapshot>,
+    /// The show that the journal holds from now on, in place of all its records.
+    pub replacement: Option<Show>,
+    /// Records to add.
+    pub records: Vec<Record>,
+    /// What the journal then adds up to, if most of its records have been replaced. Writing it anew from this is optional.
+    pub compacted: Option<Show>,
 }
 
 /// A host's permission to drive outputs. It runs out by itself, so they stop even if the machine is kept from running.

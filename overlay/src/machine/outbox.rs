@@ -31,7 +31,8 @@ impl Outbox {
 
     /// Encodes once, however many links there are.
     pub fn send_all(&mut self, links: impl IntoIterator<Item = LinkId>, message: &Message) {
-        let (mut encoded, mut links) = (None, links.into_iter().peekable());
+        let mut encoded = None;
+        let mut links = links.into_iter().peekable();
         while let Some(link) = links.next() {
             if link == LinkId::LOCAL {
                 self.local.push_back(message.clone());
@@ -39,8 +40,11 @@ impl Outbox {
             }
             let bytes = encoded.take().unwrap_or_else(|| wire::encode(message));
             if bytes.len() > limits::MESSAGE_BYTES {
-                let (size, limit) = (bytes.len(), limits::MESSAGE_BYTES);
-                return self.warn(format!("left out a message of {size} bytes; the limit is {limit}"));
+                return self.warn(format!(
+                    "left out a message of {} bytes; the limit is {}",
+                    bytes.len(),
+                    limits::MESSAGE_BYTES
+                ));
             }
             encoded = links.peek().map(|_| bytes.clone());
             self.outputs.push(Output::Send(link, bytes));
@@ -97,7 +101,6 @@ mod tests {
 
     use super::*;
     use crate::app::App;
-    use crate::serving::holder::CellSummaries;
     use crate::wire::settings::AppTag;
     use crate::wire::table::{CELLS, Cells};
     use crate::wire::{Slice, Validity};
@@ -106,31 +109,28 @@ mod tests {
     fn a_report_past_the_size_of_a_message_arrives_whole() {
         let file = "name = 'a'\naction = [{ name = 'at', range = [0, 4000], axes = 3, aggregate = 'median', granularity = 1 }]";
         let app = App::from_toml(file).unwrap();
-        let (actions, mut summary) = (&app.groups()[0].continuous, Summary::default());
+        let actions = &app.groups()[0].continuous;
+        let mut summary = Summary::default();
         for point in 0..1000 {
             summary.add(&actions[0], actions[0].read(&[f64::from(4 * point); 3].into()).unwrap().unwrap());
         }
         let summaries = (0..CELLS as u8)
             .map(|cell| (cell, GroupSummary { population: 1000, actions: vec![summary.clone()] }))
             .collect();
-        let (slices, mut out) = (
-            vec![Slice {
-                tick: 1,
-                validity: Validity { ticks: 1, provisional: false, script_age: 0 },
-                cells: Cells::MAX,
-                summaries,
-            }],
-            Outbox::default(),
-        );
+        let validity = Validity { ticks: 1, provisional: false, script_age: 0 };
+        let slices = vec![Slice { tick: 1, validity, cells: Cells::MAX, summaries }];
+        let mut out = Outbox::default();
         out.send_report(LinkId::inbound(0), Report { tag: AppTag(0), group: 0, slices, fold_ms: Vec::new() });
 
         assert_eq!(out.outputs.len(), CELLS);
-        let mut summaries = CellSummaries::default();
+        let mut weight = 0;
         for output in out.outputs {
             let Output::Send(_, bytes) = output else { panic!("{output:?}") };
             let Ok(Message::Report(part)) = wire::decode(&bytes) else { panic!("not a report") };
-            summaries.absorb(part.slices, 1);
+            let [(cell, summary)] = &part.slices[0].summaries[..] else { panic!("{part:?}") };
+            assert_eq!(part.slices[0].cells, 1 << cell);
+            weight += summary.actions[0].weight();
         }
-        assert_eq!(summaries.merge(1, actions).completeness(), (64_000, 64_000));
+        assert_eq!(weight, 64_000);
     }
 }

@@ -42,7 +42,6 @@ pub struct ServerConfig {
 impl ServerConfig {
     /// A server with the defaults of its class, which hosts nothing.
     pub fn new(identity: Identity, incarnation: u64, seed: u64, class: Class) -> Self {
-        let (capacity, replication_limit) = (class.capacity(), Rules::default().limit());
         Self {
             identity,
             incarnation,
@@ -50,8 +49,8 @@ impl ServerConfig {
             name: None,
             link_limit: u32::MAX,
             class,
-            capacity,
-            replication_limit,
+            capacity: class.capacity(),
+            replication_limit: Rules::default().limit(),
             key: None,
             hosting: Vec::new(),
             desk_token: String::new(),

@@ -53,20 +53,22 @@ impl Purpose {
 pub(super) fn why(rules: Rules, server: &Beacon, held: &[Held], has_apps: bool) -> String {
     let mut counts = BTreeMap::<Purpose, usize>::new();
     held.iter().for_each(|&held| *counts.entry(Purpose::of(rules, server.proposal.class, held)).or_default() += 1);
-    let reason = match () {
-        () if !has_apps => "has nothing to hold, since no app is running",
-        () if server.serving.is_empty() && server.proposal.capacity > 0 => "is waiting for the host",
-        () if server.serving.is_empty() => "has no way to the host, so it takes nobody",
-        () if server.proposal.capacity == 0 => "has a capacity of 0",
-        () if held.is_empty() => "is not needed: every task has its copies, and would gain only from a faster device",
-        () => {
-            let purposes = counts.into_iter().map(|(purpose, count)| purpose.describe(count));
-            let relayed =
-                server.relay.map(|_| "is behind a relay, and so counts only if nearer devices are too few".into());
-            return Vec::from_iter(purposes.chain(relayed)).join("; ");
-        }
-    };
-    reason.into()
+    if !has_apps {
+        "has nothing to hold, since no app is running".into()
+    } else if server.serving.is_empty() && server.proposal.capacity > 0 {
+        "is waiting for the host".into()
+    } else if server.serving.is_empty() {
+        "has no way to the host, so it takes nobody".into()
+    } else if server.proposal.capacity == 0 {
+        "has a capacity of 0".into()
+    } else if held.is_empty() {
+        "is not needed: every task has its copies, and would gain only from a faster device".into()
+    } else {
+        let purposes = counts.into_iter().map(|(purpose, count)| purpose.describe(count));
+        let relayed =
+            server.relay.map(|_| "is behind a relay, and so counts only if nearer devices are too few".into());
+        Vec::from_iter(purposes.chain(relayed)).join("; ")
+    }
 }
 
 /// What a task with these assignments survives. The host's own failure is the standby's business.

@@ -14,14 +14,13 @@ use sage_qos::{Proposal, Rules};
 
 pub use self::config::ServerConfig;
 use self::timers::Timers;
-use crate::host::{Host, HostConfig, HostedApp, Surroundings};
-use crate::identity::{LinkId, NodeId};
+use crate::host::{self, Host, HostConfig, HostedApp};
+use crate::identity::{LinkId, NodeId, token_hash};
 use crate::limits;
 use crate::machine::{Input, Machine, Outbox, Output};
 use crate::membership::{LinkEvent, Membership, RELAYED};
 use crate::serving::{ServedApp, ServedApps};
 use crate::sessions::{Context, Encoding, Received, Sessions};
-use crate::show::Applied;
 use crate::wire::settings::AppTag;
 use crate::wire::{self, Batch, Message};
 
@@ -41,30 +40,34 @@ pub struct Server {
 impl Server {
     /// A server that knows nobody yet.
     pub fn new(now: Time, config: ServerConfig) -> Self {
-        let (me, rules) = (config.identity.id(), Rules::new(config.replication_limit));
+        let me = config.identity.id();
+        let rules = Rules::new(config.replication_limit);
         let offer = Proposal::empty(config.class, config.capacity.min(limits::CAPACITY));
-        let host = HostConfig {
+        let host_config = HostConfig {
             identity: config.identity,
             incarnation: config.incarnation,
             adapter: config.adapter.clone(),
-            desk_token: config.desk_token,
+            token_hash: token_hash(&config.desk_token),
             has_key: config.key.is_some(),
             is_discovering: config.is_discovering,
         };
-        let (mut membership, mut out) =
-            (Membership::new(now, me, config.incarnation, offer, rules, config.key), Outbox::default());
+        let mut membership = Membership::new(now, me, config.incarnation, offer, rules, config.key);
         let own = membership.members.own_mut();
-        (own.name, own.room) = (config.name.unwrap_or_else(|| me.short()), own.room.min(config.link_limit));
-        Self {
+        own.name = config.name.unwrap_or_else(|| me.short());
+        own.room = own.room.min(config.link_limit);
+        let apps = ServedApps::new(me, config.seed, config.adapter);
+        let mut out = Outbox::default();
+        let mut cx = host::Context {
+            now,
             rules,
-            host: Host::new(now, &host, config.hosting, &mut membership, &mut out),
-            membership,
-            sessions: Sessions::new(config.link_limit),
-            apps: ServedApps::new(me, config.seed, config.adapter),
-            timers: Timers::new(now),
-            stop_by: None,
-            out,
-        }
+            membership: &mut membership,
+            apps: &apps,
+            source_heard: Time::LONG_AGO,
+            out: &mut out,
+        };
+        let host = Host::new(&mut cx, host_config, config.hosting);
+        let sessions = Sessions::new(config.link_limit);
+        Self { rules, membership, sessions, apps, host, timers: Timers::new(now), stop_by: None, out }
     }
 
     fn route(&mut self, now: Time, input: Input<'_>) {
@@ -84,18 +87,15 @@ impl Server {
             Input::Addresses { listen, http, networks } => membership.set_addresses(listen, http, networks),
             Input::Behind(lag) => self.note_lag(now, lag),
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
-            Input::Stored(app) => host.named(app).into_iter().for_each(|app| app.on_stored(out)),
+            Input::Stored(app) => self.with_hosted(now, app, |hosted, _| hosted.on_stored()),
             Input::Computed(finished) => {
                 apps.iter_mut().for_each(|app| app.holder.on_computed(now, &app.host_link, finished, out));
-                host.iter_mut().for_each(|app| app.on_computed(now, finished, out));
+                self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.on_computed(now, finished, cx.out)));
             }
-            Input::Command(command) => self.on_command(now, command),
-            Input::Edit { app, ticket_secret, local } => {
-                let answer = host.on_edit(now, app, (ticket_secret, local), membership, out);
-                out.push(Output::Answer(answer.map(|()| Applied::default())));
-            }
+            Input::Command(request, command) => self.on_command(now, request, command),
+            Input::Edit(request, edit) => self.with_host(now, |host, cx| host.on_edit(cx, request, edit)),
             Input::Replay(frame) => {
-                host.named(&frame.app).into_iter().for_each(|app| app.replay(now, frame.clone(), out))
+                self.with_hosted(now, &frame.app, |hosted, cx| hosted.on_replay(now, frame.clone(), cx.out))
             }
             Input::LowBattery(is_low) => membership.set_low_battery(is_low, out),
             Input::Pin(tasks) => {
@@ -144,13 +144,23 @@ impl Server {
                 Some(LinkEvent::Closed(link)) => self.on_closed(now, link),
                 None => {}
             },
-            Message::Ready(tag) => host.tagged(tag).into_iter().for_each(|app| app.on_ready(link, from, out)),
-            Message::Subscribe { tag, wanted } => {
-                host.tagged(tag).into_iter().for_each(|app| app.on_subscribe(link, wanted))
+            Message::Ready(tag) => {
+                if let Some(active) = host.tagged(tag) {
+                    active.on_ready(link, from, out);
+                }
             }
-            Message::HostRequests(tag, requests) => host.on_requests(now, (link, from), tag, requests, out),
+            Message::Subscribe { tag, wanted } => {
+                if let Some(active) = host.tagged(tag) {
+                    active.on_subscribe(link, wanted);
+                }
+            }
             Message::Air(tag, report) => {
-                host.tagged(tag).into_iter().for_each(|app| app.on_air_report(now, from, report.clone()))
+                if let Some(active) = host.tagged(tag) {
+                    active.on_air_report(now, from, report);
+                }
+            }
+            Message::HostRequests(tag, requests) => {
+                self.with_host(now, |host, cx| host.on_requests(cx, link, from, tag, requests))
             }
             Message::Report(report) => match (host.tagged(report.tag), apps.tagged(report.tag)) {
                 (Some(app), _) => app.on_report(now, report),
@@ -189,17 +199,14 @@ impl Server {
             }
             Message::Frame(frame) => {
                 if let Some(app) = apps.named(&frame.app).filter(|app| app.host_link.link() == Some(link)) {
-                    host.named(&frame.app).into_iter().for_each(|hosted| hosted.on_frame(now, &frame, out));
+                    if let Some(hosted) = host.named(&frame.app) {
+                        hosted.on_frame(now, &frame, out);
+                    }
                     sessions.on_frame(now, app.host_link.app(), frame, out);
                 }
             }
-            Message::Standby(name, message) => {
-                let mut message = Some(*message);
-                self.with_hosted(now, |hosted, cx| {
-                    if let Some(message) = message.take_if(|_| hosted.app().name() == name) {
-                        hosted.on_standby_message(cx, link, from, message);
-                    }
-                })
+            Message::Standby(app, message) => {
+                self.with_hosted(now, &app, |hosted, cx| hosted.on_message(cx, link, from, *message))
             }
             _ => {}
         }
@@ -208,7 +215,7 @@ impl Server {
     fn on_closed(&mut self, now: Time, link: LinkId) {
         self.with_sessions(now, |sessions, cx| sessions.on_closed(cx, link));
         self.membership.on_closed(link, &mut self.out);
-        self.host.iter_mut().for_each(|app| app.on_closed(link));
+        self.host.iter_mut().for_each(|app| app.on_closed(now, link));
         for circuit in self.membership.circuits.on_closed(link, &mut self.out) {
             self.on_closed(now, circuit);
         }
@@ -241,15 +248,19 @@ impl Server {
         }
     }
 
-    /// Calls `call` for each app that this server was started to host, in whatever role.
-    fn with_hosted(&mut self, now: Time, mut call: impl FnMut(&mut HostedApp, &mut Surroundings<'_>)) {
-        let Self { membership, sessions, apps, host, out, .. } = self;
-        for hosted in host.iter_mut() {
-            let host_link = apps.named(hosted.app().name()).map(|app| &app.host_link);
-            let source_heard = sessions.heard.unwrap_or(Time::LONG_AGO);
-            call(hosted, &mut Surroundings { now, membership, host_link, source_heard, out });
-        }
-        host.advertise(membership);
+    /// Calls the host, which then writes, mirrors and answers whatever that has caused.
+    fn with_host<T>(&mut self, now: Time, call: impl FnOnce(&mut Host, &mut host::Context<'_>) -> T) -> T {
+        let Self { rules, membership, sessions, apps, host, out, .. } = self;
+        let source_heard = sessions.heard.unwrap_or(Time::LONG_AGO);
+        let mut cx = host::Context { now, rules: *rules, membership, apps, source_heard, out };
+        let result = call(host, &mut cx);
+        host.flush(&mut cx);
+        result
+    }
+
+    /// [`Server::with_host`], for the app with this name if this server hosts it.
+    fn with_hosted(&mut self, now: Time, app: &str, call: impl FnOnce(&mut HostedApp, &mut host::Context<'_>)) {
+        self.with_host(now, |host, cx| host.named(app).map(|hosted| call(hosted, cx)));
     }
 
     fn with_sessions<T>(&mut self, now: Time, call: impl FnOnce(&mut Sessions, &mut Context<'_>) -> T) -> T {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::plain_line;
@@ -10,13 +11,13 @@ use sage_qos::{TaskId, View};
 use super::Server;
 use super::explain::{self, Held};
 use crate::app::{App, Outline};
-use crate::host::HostView;
+use crate::host::{HostHealth, HostView, HostedApp};
 use crate::identity::NodeId;
 use crate::limits;
 use crate::serving::ServedApp;
 use crate::serving::holder::Work;
 use crate::sessions::host_url;
-use crate::show::{DeskNotice, SessionResults};
+use crate::show::{DeskNotice, Snapshot};
 use crate::wire::table::Assignment;
 use crate::wire::{AirStatus, AppStatus, Beacon, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
 
@@ -26,14 +27,19 @@ impl Server {
         self.apps.iter().map(|app| app.holder.work()).sum()
     }
 
-    /// The apps that the server hosts.
-    pub fn hosted(&self) -> Vec<(App, HostView)> {
-        self.host.iter().map(|hosted| (hosted.app().clone(), hosted.view())).collect()
+    /// The apps that the server hosts, each as its show has it.
+    pub fn hosted(&self) -> Vec<(Arc<App>, HostView)> {
+        self.host.iter().map(|hosted| (hosted.show().stage.app.clone(), hosted.view())).collect()
     }
 
-    /// All that the session of each hosted app has come to.
-    pub fn session_results(&self) -> Vec<SessionResults> {
-        self.host.iter().map(|hosted| hosted.session_results()).collect()
+    /// How well the frames of each hosted app are made.
+    pub fn host_health(&self) -> Vec<HostHealth> {
+        self.host.iter().map(HostedApp::health).collect()
+    }
+
+    /// The show of each hosted app, for another thread to read.
+    pub fn snapshots(&self) -> Vec<Snapshot> {
+        self.host.iter().map(HostedApp::snapshot).collect()
     }
 
     /// A notice for each server that has gone silent, and has not come back.
@@ -41,23 +47,18 @@ impl Server {
         self.membership.members.lost().collect()
     }
 
-    /// Whether an order has yet to reach the disk.
-    pub fn is_saving_order(&self) -> bool {
-        self.host.iter().any(|hosted| hosted.is_saving_order())
-    }
-
     /// The server's role for each app that it hosts.
     pub fn hosting(&self) -> Vec<crate::wire::HostingStatus> {
-        self.host.iter().map(|hosted| hosted.hosting_status()).collect()
+        self.host.iter().map(HostedApp::status).collect()
     }
 
     /// How full the server's tables are. Of a table that each app has, the fullest is given.
     pub fn tables(&self) -> Vec<TableStatus> {
         let most = |size: fn(&ServedApp) -> usize| self.apps.iter().map(size).max().unwrap_or(0);
-        let ballots = self.host.iter().map(|hosted| hosted.ballot_count()).max().unwrap_or(0);
+        let ballots = self.host.iter().map(|hosted| hosted.show().ballot_count()).max().unwrap_or(0);
         let others = [
             TableStatus::new("idle links", self.sessions.idle(&self.membership.members), limits::IDLE_LINKS),
-            TableStatus::new("errands", most(|app| app.parent.host_queue.len()), limits::HOST_REQUESTS),
+            TableStatus::new("host requests", most(|app| app.parent.host_queue.len()), limits::HOST_REQUESTS),
             TableStatus::new("sources", most(|app| app.parent.sources()), limits::PARENT_SOURCES),
             TableStatus::new("sources in a cell", most(|app| app.holder.fullest_cell()), limits::CELL_SOURCES),
             TableStatus::new("ballots", ballots, limits::BALLOTS),
@@ -100,10 +101,13 @@ impl Server {
             .map(|link| link.settings().host)
             .chain(self.apps.host_links().filter_map(|link| link.standby()));
         let beacons = hosts.filter(|&host| host != members.me()).filter_map(|host| members.beacon(host));
-        beacons.flat_map(|beacon| &beacon.http).fold(Vec::new(), |mut all, address| {
-            all.extend((!all.contains(address)).then_some(*address));
-            all
-        })
+        let mut all = Vec::new();
+        for address in beacons.flat_map(|beacon| &beacon.http) {
+            if !all.contains(address) {
+                all.push(*address);
+            }
+        }
+        all
     }
 
     /// Whether this is the desk's token on another host of one of this server's apps.
@@ -141,13 +145,16 @@ impl Server {
     }
 
     fn node_statuses(&self) -> Vec<NodeStatus> {
-        let (members, tasks) = (&self.membership.members, self.apps.tasks());
-        let (mut held, mut namesakes) = (BTreeMap::<NodeId, Vec<Held>>::new(), BTreeMap::<&str, usize>::new());
+        let members = &self.membership.members;
+        let tasks = self.apps.tasks();
+        let mut held = BTreeMap::<NodeId, Vec<Held>>::new();
+        let mut namesakes = BTreeMap::<&str, usize>::new();
         let view = View::new(self.rules, &tasks, members.all().map(|(id, beacon)| (id, &beacon.proposal)));
         view.copies().for_each(|(id, task, above)| held.entry(id).or_default().push((task.weights, above)));
         members.all().for_each(|(_, beacon)| *namesakes.entry(&beacon.name).or_default() += 1);
         let status = |(id, beacon): (NodeId, &Beacon)| {
-            let (name, class) = (plain_line(&beacon.name), beacon.proposal.class);
+            let name = plain_line(&beacon.name);
+            let class = beacon.proposal.class;
             let held = held.get(&id).map_or(&[][..], Vec::as_slice);
             let address = beacon.http.first().filter(|_| namesakes[beacon.name.as_str()] > 1);
             let utility: f64 = held.iter().map(|&(weights, above)| self.rules.u(weights, class, above)).sum();
@@ -212,7 +219,8 @@ impl Server {
 }
 
 fn app_status(ServedApp { host_link, parent, .. }: &ServedApp, queue: Duration) -> AppStatus {
-    let (level, spec) = (parent.period().level(), host_link.app().spec());
+    let level = parent.period().level();
+    let spec = host_link.app().spec();
     AppStatus {
         name: host_link.app().name().into(),
         host: host_link.settings().host,

@@ -9,14 +9,9 @@ use sage_aggregation::Time;
 
 use super::Server;
 use crate::air;
-use crate::host::HostedApp;
 use crate::machine::{Machine, Output};
 use crate::sessions::Sessions;
-
-const UPKEEP_INTERVAL: Duration = Duration::from_millis(100);
-/// The delay from a request for upkeep until it runs, so that a burst of changes is dealt with at once.
-const UPKEEP_DELAY: Duration = Duration::from_millis(10);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+use crate::timeouts::{SWEEP_INTERVAL, UPKEEP_DELAY, UPKEEP_INTERVAL};
 
 pub(super) struct Timers {
     next_upkeep: Time,
@@ -54,7 +49,9 @@ impl Server {
         self.deliver_local(now);
         self.apps.iter_mut().for_each(|app| app.report(now, &self.membership.links, &mut self.out));
         self.deliver_local(now);
-        self.host.iter_mut().for_each(|app| app.on_wake(now, &mut self.out));
+        if now >= self.host.deadline() {
+            self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.on_wake(now, cx.out)));
+        }
         if now >= self.timers.next_upkeep {
             self.timers.next_upkeep = now + UPKEEP_INTERVAL;
             self.out.take_upkeep_request();
@@ -89,19 +86,12 @@ impl Server {
         }
         // A server that is stopping takes nothing back.
         if self.stop_by.is_none() {
-            self.with_hosted(now, HostedApp::follow_role);
+            self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.follow_role(cx)));
         }
+        self.membership.select_tasks(now, self.apps.tasks(), self.apps.is_cut_off());
+        self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.upkeep(cx)));
 
-        let Self { rules, membership, sessions, apps, host, timers, out, .. } = self;
-        membership.select_tasks(now, apps.tasks(), apps.is_cut_off());
-        host.published().for_each(|app| app.follow_scene(now));
-        host.published().for_each(|app| app.end_fades(now));
-        host.published().for_each(|app| app.publish_cues(out));
-        host.iter_mut().for_each(|app| app.report_key_controls(out));
-        host.published().for_each(|app| app.follow_air(now, &membership.members, out));
-        host.published().for_each(|app| app.update_table(now, *rules, membership, &apps.fold_intervals(), out));
-        host.published().for_each(|app| app.note_shortfalls(now, *rules, &membership.members));
-        host.store(out);
+        let Self { membership, sessions, apps, timers, out, .. } = self;
         membership.announce(now, apps.serving(), apps.folding(), out);
         let is_sweep = now >= timers.next_sweep;
         if is_sweep {

@@ -10,7 +10,8 @@ use super::{Context, Roster, Sessions};
 use crate::identity::LinkId;
 use crate::machine::Outbox;
 use crate::serving::host_link::HostLink;
-use crate::source_protocol::{Reply, Standing};
+use crate::show::Standing;
+use crate::source_protocol::Reply;
 use crate::wire::Holding;
 
 #[derive(Default)]

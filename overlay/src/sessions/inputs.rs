@@ -10,7 +10,7 @@ use crate::identity::LinkId;
 use crate::limits;
 use crate::serving::ServedApp;
 use crate::serving::parent::{GroupMember, Pending};
-use crate::source_protocol::{Act, ErrorCode, Occasion, Refusal, Reply, Request, Standing, Values, read_value};
+use crate::source_protocol::{Act, ErrorCode, Occasion, Refusal, Reply, Request, Values, read_nickname, read_value};
 use crate::wire::{BallotRequest, HostRequest, PressNumber, PressRequest, Receipt};
 
 impl Sessions {
@@ -59,8 +59,7 @@ impl Sessions {
                         "this app has no leaderboard, and takes no nicknames",
                     ));
                 }
-                let request =
-                    HostRequest::Nickname { source: who.source, nickname: Standing::clean_nickname(&nickname)? };
+                let request = HostRequest::Nickname { source: who.source, nickname: read_nickname(&nickname)? };
                 let pending = Pending { request, link, stamp: participant.stamp(seq), echo: None };
                 app.parent.host_queue.push(cx.now, pending).ok_or_else(Refusal::busy)?;
                 app.parent.set_presence(cx.now, &app.host_link, who, None, true);

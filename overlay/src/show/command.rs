@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sage_aggregation::Datum;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::Controls;
 use crate::app::Cue;
-use crate::show::Controls;
 
 /// An [`Order`] to a host, and what it applies to. What is not named means all that the order suits; in an app with
 /// scenes, all of that in the current scene, unless the order is a reset or a release.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[must_use]
 pub struct Command {
     pub(crate) order: Order,
@@ -26,7 +26,7 @@ pub struct Command {
 }
 
 /// What a [`Command`] does. In lower case, each is the last part of its path on the desk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Order {
@@ -74,12 +74,12 @@ pub enum Order {
     Press,
     /// Outputs of `type = "keys"` press keys.
     Arm,
-    /// They let every key go, and press no more.
+    /// Outputs of `type = "keys"` let every key go, and press no more.
     Disarm,
 }
 
 /// What a [`Command`] has changed.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Applied {
     /// The new controls of each app that the command has set them for.
@@ -90,11 +90,27 @@ pub struct Applied {
     pub moved: usize,
 }
 
+impl Order {
+    /// Whether the order applies to all of a host's apps, if it names none.
+    pub(crate) fn suits_all_apps(self) -> bool {
+        matches!(self, Self::Lock | Self::Unlock | Self::Arm | Self::Disarm | Self::HandOver)
+    }
+}
+
 impl Command {
     /// The order, for the only app that the node hosts. Locking, arming, their opposites and handing over apply to all of its apps.
     pub fn new(order: Order) -> Self {
-        let (app, group, action, value, from, scene, fade, cue) = Default::default();
-        Self { order, app, group, action, value, from, scene, fade, cue }
+        Self {
+            order,
+            app: None,
+            group: None,
+            action: None,
+            value: None,
+            from: None,
+            scene: None,
+            fade: Duration::ZERO,
+            cue: Cue::default(),
+        }
     }
 
     /// The order to show `cue`, on every phone or on those of one [`Command::group`].

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use sage_aggregation::{Frame, Kind, Outcome};
 use serde::{Deserialize, Serialize};
 
+use super::Forced;
+use super::notices::Wording;
 use crate::app::{App, Cue};
-use crate::show::Forced;
 
 /// The operator's controls for one app. They use names, so they outlast edits and restarts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +56,7 @@ pub struct KeyControls {
     pub frozen: Vec<(String, String)>,
 }
 
-/// One of the [`Controls`], in the position that the operator has put it in.
+/// Something that a show has one of, in its new position: one of the [`Controls`], a cue or a notice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -96,14 +97,30 @@ pub enum Switch {
     Cue {
         /// The group's name; or none for everybody.
         group: Option<String>,
-        /// What they show.
+        /// What the phones show.
         cue: Cue,
     },
+    /// The desk's line about the last edit, or the start of the session.
+    News {
+        /// The end of the notice's id.
+        subject: String,
+        /// None once the line is dismissed.
+        text: Option<String>,
+    },
+    /// An edit has reworded a ballot that keeps its votes.
+    Reworded {
+        /// The ballot's name.
+        action: String,
+        /// How the ballot was worded when the votes were cast. None once the operator has dealt with it.
+        original: Option<Wording>,
+    },
+    /// The ids of the notices about uncounted votes that the operator has dismissed since the last edit.
+    Dismissed(BTreeSet<String>),
 }
 
 /// Names a switch, whatever its position.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum SwitchKey {
+pub(super) enum SwitchKey {
     Featured,
     Locked,
     Scene,
@@ -113,15 +130,21 @@ pub(crate) enum SwitchKey {
     Hidden(String),
     Disclosed(String),
     Forced { group: String, action: String },
+    News,
+    Reworded(String),
+    Dismissed,
 }
 
 impl Switch {
-    pub(crate) fn key(&self) -> SwitchKey {
+    pub(super) fn key(&self) -> SwitchKey {
         match self.clone() {
             Self::Featured(_) => SwitchKey::Featured,
             Self::Locked(_) => SwitchKey::Locked,
             Self::Scene(_) => SwitchKey::Scene,
             Self::Armed(_) => SwitchKey::Armed,
+            Self::News { .. } => SwitchKey::News,
+            Self::Reworded { action, .. } => SwitchKey::Reworded(action),
+            Self::Dismissed(_) => SwitchKey::Dismissed,
             Self::Cue { group, .. } => SwitchKey::Cue(group),
             Self::Disclosed { action, .. } => SwitchKey::Disclosed(action),
             Self::Closed(action) | Self::Opened(action) => SwitchKey::Closed(action),
@@ -142,25 +165,23 @@ impl Controls {
             .chain(self.forced.into_iter().map(Switch::Forced))
     }
 
-    pub(crate) fn set(&mut self, switch: &Switch) {
-        if let SwitchKey::Forced { group, action } = switch.key() {
-            self.forced.retain(|forced| (&forced.group, &forced.action) != (&group, &action));
-        }
+    pub(super) fn set(&mut self, switch: &Switch) {
         match switch {
             Switch::Featured(featured) => self.featured = *featured,
             Switch::Locked(locked) => self.locked = *locked,
-            Switch::Closed(action) => drop(self.closed.insert(action.clone())),
-            Switch::Opened(action) => drop(self.closed.remove(action)),
-            Switch::Hidden(action) => drop(self.hidden.insert(action.clone())),
-            Switch::Revealed(action) => drop(self.hidden.remove(action)),
-            Switch::Disclosed { action, fingerprint } => drop(self.disclosed.insert(action.clone(), *fingerprint)),
-            Switch::Scene(scene) => self.scene = Some(scene.clone()),
-            Switch::Forced(new) => {
-                let place = self.forced.partition_point(|held| (&held.group, &held.action) < (&new.group, &new.action));
-                self.forced.insert(place, new.clone());
-            }
             Switch::Armed(armed) => self.armed = *armed,
-            Switch::Released { .. } | Switch::Cue { .. } => {}
+            Switch::Scene(scene) => self.scene = Some(scene.clone()),
+            Switch::Closed(action) => self.closed.extend([action.clone()]),
+            Switch::Opened(action) => self.closed.retain(|name| name != action),
+            Switch::Hidden(action) => self.hidden.extend([action.clone()]),
+            Switch::Revealed(action) => self.hidden.retain(|name| name != action),
+            Switch::Disclosed { action, fingerprint } => self.disclosed.extend([(action.clone(), *fingerprint)]),
+            Switch::Forced(new) => match self.forced.binary_search_by_key(&new.names(), Forced::names) {
+                Ok(place) => self.forced[place] = new.clone(),
+                Err(place) => self.forced.insert(place, new.clone()),
+            },
+            Switch::Released { group, action } => self.forced.retain(|forced| forced.names() != (group, action)),
+            Switch::Cue { .. } | Switch::News { .. } | Switch::Reworded { .. } | Switch::Dismissed(_) => {}
         }
     }
 
@@ -178,30 +199,36 @@ impl Controls {
     }
 
     /// `frame` as the operator wants it seen at the time `millis`.
-    pub(crate) fn apply(&self, millis: u64, app: &App, mut frame: Arc<Frame>) -> Arc<Frame> {
+    pub(crate) fn filter(&self, millis: u64, app: &App, mut frame: Arc<Frame>) -> Arc<Frame> {
         if !self.alters_frames() {
             return frame;
         }
         let Frame { groups, totals, .. } = Arc::make_mut(&mut frame);
         for (_, total) in totals.values_mut().flatten().filter(|(action, _)| self.hidden.contains(*action)) {
-            *total = Outcome::default();
-            total.hidden = true;
+            hide(total);
         }
-        for (group, shown) in app.groups().iter().zip(groups.values_mut()) {
+        for group in app.groups() {
+            let Some(shown) = groups.get_mut(&group.name) else { continue };
             for action in &group.actions {
-                match (shown.actions.get_mut(action.name()), self.forced(&group.name, action.name())) {
-                    (Some(_), Some(_)) if action.kind() == Kind::Discrete => {
-                        drop(shown.actions.shift_remove(action.name()))
-                    }
-                    (Some(outcome), _) if self.hidden.contains(action.name()) => {
-                        let weight = std::mem::take::<Outcome>(outcome).weight;
-                        (outcome.weight, outcome.hidden) = (weight, true);
-                    }
-                    (Some(outcome), Some(forced)) => forced.impose(millis, action, outcome),
-                    _ => {}
+                let Some(outcome) = shown.actions.get_mut(action.name()) else { continue };
+                let forced = self.forced(&group.name, action.name());
+                if forced.is_some() && action.kind() == Kind::Discrete {
+                    shown.actions.shift_remove(action.name());
+                } else if self.hidden.contains(action.name()) {
+                    hide(outcome);
+                } else if let Some(forced) = forced {
+                    forced.impose(millis, action, outcome);
                 }
             }
         }
         frame
     }
+}
+
+/// Leaves a result only its weight.
+fn hide(outcome: &mut Outcome) {
+    let weight = outcome.weight;
+    *outcome = Outcome::default();
+    outcome.weight = weight;
+    outcome.hidden = true;
 }

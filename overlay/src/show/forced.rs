@@ -35,6 +35,11 @@ pub struct Fade {
 }
 
 impl Forced {
+    /// The names of the group and the action.
+    pub(super) fn names(&self) -> (&str, &str) {
+        (&self.group, &self.action)
+    }
+
     /// Whether the crowd could give this result for `action`.
     pub(crate) fn is_possible(&self, action: &Action) -> bool {
         let numbers = match &self.value {
@@ -52,7 +57,8 @@ impl Forced {
     /// What frames show at the time `millis`, while the crowd says `crowd`.
     pub(crate) fn value_at(&self, millis: u64, crowd: &Datum) -> Datum {
         let Some(fade) = &self.fade else { return self.value.clone() };
-        let (from, to) = fade.from.as_ref().map_or((&self.value, crowd), |from| (from, &self.value));
+        let from = fade.from.as_ref().unwrap_or(&self.value);
+        let to = if fade.from.is_some() { &self.value } else { crowd };
         let share = (millis.saturating_sub(fade.since) as f64 / f64::from(fade.length_ms.max(1))).min(1.0);
         let between = |(from, to): (&f64, &f64)| from * (1.0 - share) + to * share;
         match (from, to) {
@@ -71,7 +77,8 @@ impl Forced {
     }
 
     pub(crate) fn impose(&self, millis: u64, action: &Action, outcome: &mut Outcome) {
-        (outcome.value, outcome.histogram) = (self.value_at(millis, &outcome.value), None);
+        outcome.value = self.value_at(millis, &outcome.value);
+        outcome.histogram = None;
         let all = u64::from(outcome.weight.max(1));
         for (choice, votes) in outcome.tally.iter_mut().flatten() {
             *votes = match &self.tally {

@@ -1,18 +1,36 @@
-//! All that a host must remember.
+//! The show: all that a host must remember of an app, as one state machine over one log.
+//!
+//! ```text
+//! command ─ Show::decide ─> records ─ Show::apply ─> state ─> frames, desk, export, each phone's view
+//! ```
+//!
+//! `decide` refuses a command or gives records, and changes nothing. `apply` is the only thing that changes the state,
+//! and refuses nothing. So whoever applies the same records has the same show: the active host, its standby, a host
+//! that restarts, and a command on a host that is stopped. The module knows nothing of links, clients or roles.
 
+mod ballot_box;
 mod command;
 mod controls;
-mod desk_notice;
+mod decide;
 mod forced;
-mod ledger;
+mod members;
+mod notices;
+mod record;
 mod scoreboard;
 mod session_results;
+mod stage;
+mod state;
+mod tally;
+mod view;
 
 pub use self::command::{Applied, Command, Order};
-pub(crate) use self::controls::SwitchKey;
 pub use self::controls::{Controls, CurrentScene, KeyControls, Switch};
-pub use self::desk_notice::{DeskNotice, Remedy};
+pub(crate) use self::decide::{Admission, Arrival, Cast, Decision, OperatorPress, Rejection, ShowCommand};
 pub use self::forced::{Fade, Forced};
-pub use self::ledger::{Ballot, Ledger, Member, Nickname, Record, Run, Secrets};
-pub(crate) use self::scoreboard::Scoreboard;
-pub use self::session_results::{ActionResults, AnswerCount, PlayerScore, SessionResults};
+pub(crate) use self::members::clean_nickname;
+pub use self::notices::DeskNotice;
+pub use self::record::{Ballot, Member, Nickname, Record, Run, Secrets};
+pub use self::session_results::{ActionResults, AnswerCount, PlayerScore, SessionResults, Snapshot};
+pub(crate) use self::stage::Stage;
+pub use self::state::{Change, Show};
+pub use self::view::{SceneView, Standing};

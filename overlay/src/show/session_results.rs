@@ -1,13 +1,23 @@
 //! All the results of a session, with the app's own words. An export is made from them, and an archive keeps them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use sage_aggregation::{Action, Datum, Frame, Kind};
 use serde::{Deserialize, Serialize};
 
+use super::Show;
+use super::scoreboard::{Place, Question, Scoreboard};
 use crate::app::App;
-use crate::host::Tallies;
-use crate::show::{Ballot, Ledger, Scoreboard};
+
+/// A show at one moment. Taking one costs next to nothing, and any thread can work out its results.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// The show.
+    pub show: Show,
+    /// The last frame, or an empty one. It has what the show cannot give: the results of scripts, and of what is no ballot.
+    pub frame: Arc<Frame>,
+}
 
 /// What a session has come to. It needs no app file to be read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,95 +84,114 @@ pub struct PlayerScore {
     pub nickname: Option<String>,
 }
 
-impl SessionResults {
-    /// Nothing is hidden in them. `frame` has what the ledger cannot give: the results of scripts and of what is no ballot.
-    pub fn new(app: &App, ledger: &Ledger, frame: Option<&Frame>) -> Self {
-        let (mut tallies, mut actions) = (Tallies::new(app, ledger), Vec::new());
+impl Snapshot {
+    /// All that the session has come to, with nothing hidden. This walks every ballot.
+    pub fn results(&self) -> SessionResults {
+        let show = &self.show;
+        let app = &show.stage.app;
+        let mut actions = Vec::new();
         for (index, group) in (0..).zip(app.groups()) {
-            for action in &group.actions {
-                let (name, shown) = (action.name(), frame.and_then(|frame| frame.outcome(&group.name, action.name())));
-                let outcome = match action.kind() {
-                    Kind::Ballot if shown.is_none() || (!action.is_scripted() && action.spec().quorum.is_none()) => {
-                        tallies.summary(action, index).outcome(action, 0)
-                    }
-                    _ => shown.cloned(),
-                };
-                let Some(outcome) = outcome else { continue };
-                let counts = match &outcome.tally {
-                    Some(tally) => tally.iter().map(|(choice, &votes)| (choice.as_str().into(), votes)).collect(),
-                    None => distribution(tallies.numbers(action, index)),
-                };
-                let scene = app.scenes().iter().position(|scene| scene.actions.iter().any(|own| own == name));
-                let results = ActionResults {
-                    group: group.name.clone(),
-                    action: name.into(),
-                    scene: scene.map(|index| app.scenes()[index].name.clone()),
-                    question: action.spec().label.clone(),
-                    at: ledger.ballots_of(name).filter(|ballot| !ballot.value.is_null()).map(|ballot| ballot.at).max(),
-                    tied: outcome.leaders().filter(|_| outcome.tie).map(Into::into).collect(),
-                    voters: outcome.weight,
-                    answers: counts.into_iter().enumerate().map(|count| answer(app, action, count)).collect(),
-                    value: outcome.value,
-                    is_uncounted: false,
-                };
-                actions.push((scene, results));
+            actions.extend(group.actions.iter().filter_map(|action| self.action_results(index, action)));
+        }
+        actions.sort_by_cached_key(|results| app.scene_names().position(|name| Some(name) == results.scene.as_deref()));
+        actions.extend(uncounted(show));
+
+        let mut scoreboard = Scoreboard::default();
+        for (name, ballots) in &show.ballots {
+            if let Some(question) = Question::named(app, name) {
+                scoreboard.add_question(question, ballots);
             }
         }
-        actions.sort_by_key(|&(scene, _)| scene);
-        actions.extend(uncounted(app, ledger).map(|results| (None, results)));
-        let (scoreboard, has_leaderboard) = (Scoreboard::new(app, ledger, |_| true), app.has_leaderboard());
-        let nickname = |source| ledger.nickname(source).filter(|_| has_leaderboard)?.nickname.clone();
-        Self {
+        let has_leaderboard = app.has_leaderboard();
+        let score = |Place { source, score, rank }| PlayerScore {
+            rank,
+            score,
+            nickname: show.nicknames.of(source).filter(|_| has_leaderboard),
+        };
+        SessionResults {
             app: app.name().into(),
-            at: actions.iter().filter_map(|(_, results)| results.at).max(),
-            actions: actions.into_iter().map(|(_, results)| results).collect(),
-            scores: (scoreboard.ranked())
-                .map(|(source, place)| PlayerScore { rank: place.rank, score: place.score, nickname: nickname(source) })
-                .collect(),
+            at: actions.iter().filter_map(|results| results.at).max(),
+            actions,
+            scores: scoreboard.ranked().map(score).collect(),
             has_leaderboard,
         }
     }
+
+    fn action_results(&self, group: u8, action: &Action) -> Option<ActionResults> {
+        let app = &self.show.stage.app;
+        let name = action.name();
+        let group_name = &app.groups()[usize::from(group)].name;
+        let shown = self.frame.outcome(group_name, name);
+        let needs_frame = action.is_scripted() || action.spec().quorum.is_some();
+        let outcome = match action.kind() {
+            Kind::Ballot if shown.is_none() || !needs_frame => self.show.summary(action, group).outcome(action, 0)?,
+            _ => shown?.clone(),
+        };
+        let ballots = self.show.ballots.get(name).cloned().unwrap_or_default();
+        let answers = match &outcome.tally {
+            Some(tally) => {
+                tally.iter().map(|(choice, &votes)| answer(app, action, choice.as_str().into(), votes)).collect()
+            }
+            None => {
+                let numbers = ballots.tally().numbers(action, group).into_iter();
+                numbers.map(|(number, votes)| answer(app, action, number.into(), votes.into())).collect()
+            }
+        };
+        let scene = app.scenes().iter().find(|scene| scene.actions.iter().any(|own| own == name));
+        Some(ActionResults {
+            group: group_name.clone(),
+            action: name.into(),
+            scene: scene.map(|scene| scene.name.clone()),
+            question: action.spec().label.clone(),
+            at: ballots.cast().map(|(_, entry)| entry.at).max(),
+            tied: outcome.leaders().filter(|_| outcome.tie).map(Into::into).collect(),
+            voters: outcome.weight,
+            answers,
+            value: outcome.value,
+            is_uncounted: false,
+        })
+    }
 }
 
-/// An archive must lose nothing, even if the file has next week's questions by now.
-fn uncounted(app: &App, ledger: &Ledger) -> impl Iterator<Item = ActionResults> {
-    let mut unfit = BTreeMap::<_, Vec<&Ballot>>::new();
-    for ballot in ledger.ballots().filter(|ballot| !ballot.value.is_null() && !ballot.fits(app)) {
-        unfit.entry((&ballot.action, &ballot.group)).or_default().push(ballot);
-    }
-    unfit.into_iter().map(|((action, group), ballots)| {
-        let mut answers = BTreeMap::new();
-        let values = ballots.iter().flat_map(|ballot| match &ballot.value {
-            Datum::Choices(choices) => choices.iter().map(|choice| choice.as_str().into()).collect(),
-            value => vec![value.clone()],
-        });
-        for value in values {
-            answers
-                .entry(value.to_string())
-                .or_insert(AnswerCount { value, label: None, votes: 0, is_correct: None })
-                .votes += 1;
+/// The ballots that the app has no place for. An archive must lose nothing, even if the file has next week's questions.
+fn uncounted(show: &Show) -> Vec<ActionResults> {
+    let mut all = Vec::new();
+    for (action, ballots) in show.ballots.iter().filter(|(_, ballots)| !ballots.tally().stranded.is_empty()) {
+        let mut by_group = BTreeMap::<&str, Vec<_>>::new();
+        for (_, entry) in ballots.cast().filter(|(_, entry)| ballots.tally().vote(&entry.answer).is_none()) {
+            by_group.entry(&entry.answer.group).or_default().push(entry);
         }
-        ActionResults {
-            group: group.to_string(),
+        all.extend(by_group.into_iter().map(|(group, entries)| ActionResults {
+            group: group.into(),
             action: action.to_string(),
             scene: None,
             question: None,
-            at: ballots.iter().map(|ballot| ballot.at).max(),
+            at: entries.iter().map(|entry| entry.at).max(),
             value: Datum::Null,
             tied: Vec::new(),
-            voters: ballots.len() as u32,
-            answers: answers.into_values().collect(),
+            voters: entries.len() as u32,
+            answers: count_values(entries.iter().map(|entry| &entry.answer.value)),
             is_uncounted: true,
-        }
-    })
+        }));
+    }
+    all
 }
 
-fn distribution(mut numbers: Vec<f64>) -> Vec<(Datum, u64)> {
-    numbers.sort_unstable_by(f64::total_cmp);
-    numbers.chunk_by(|a, b| a == b).map(|same| (same[0].into(), same.len() as u64)).collect()
+/// How often each value comes. A ballot of several choices counts for each.
+fn count_values<'a>(ballots: impl Iterator<Item = &'a Datum>) -> Vec<AnswerCount> {
+    let values = ballots.flat_map(|value| match value {
+        Datum::Choices(choices) => choices.iter().map(|choice| choice.as_str().into()).collect(),
+        value => vec![value.clone()],
+    });
+    let mut answers = BTreeMap::new();
+    for value in values {
+        let key = value.to_string();
+        answers.entry(key).or_insert(AnswerCount { value, label: None, votes: 0, is_correct: None }).votes += 1;
+    }
+    answers.into_values().collect()
 }
 
-fn answer(app: &App, action: &Action, (index, (value, votes)): (usize, (Datum, u64))) -> AnswerCount {
+fn answer(app: &App, action: &Action, value: Datum, votes: u64) -> AnswerCount {
     let is_correct = app.question(action.name()).and_then(|scene| {
         let correct = scene.correct.as_ref()?;
         Some(match &value {
@@ -170,6 +199,8 @@ fn answer(app: &App, action: &Action, (index, (value, votes)): (usize, (Datum, u
             number => scene.is_right(action, number),
         })
     });
-    let labels = action.spec().labels.as_ref().filter(|_| action.spec().choices.is_some());
-    AnswerCount { label: labels.and_then(|labels| labels.get(index).cloned()), value, votes, is_correct }
+    let spec = action.spec();
+    let index = spec.choices.iter().flatten().position(|choice| Some(choice.as_str()) == value.as_str());
+    let label = index.and_then(|index| spec.labels.as_ref()?.get(index).cloned());
+    AnswerCount { label, value, votes, is_correct }
 }

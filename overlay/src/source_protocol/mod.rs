@@ -1,7 +1,6 @@
 //! The source protocol. Browsers and programs speak it as JSON, and native sources as CBOR.
 
 mod json;
-mod standing;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -11,10 +10,10 @@ use sage_aggregation::{Action, ActionSpec, Datum, GroupFrame, Kind, Named, Value
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
-pub use self::standing::Standing;
 use crate::app::{Cue, GroupLook};
 use crate::identity::NodeId;
 use crate::limits;
+use crate::show::{Standing, clean_nickname};
 
 /// What a source says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -381,6 +380,12 @@ pub(crate) fn read_value(action: &Action, datum: Option<&Datum>) -> Result<Optio
         return Err(refuse(format!("action {} needs a `value`; null withdraws it", quoted(action.name()))));
     }
     action.read(datum.unwrap_or(&Datum::Null)).map_err(|error| refuse(error.to_string()))
+}
+
+pub(crate) fn read_nickname(given: &str) -> Result<String, Refusal> {
+    let refusal =
+        || Refusal::new(ErrorCode::BadValue, format!("a nickname has 1 to {} characters", limits::NICKNAME_CHARS));
+    clean_nickname(given).ok_or_else(refusal)
 }
 
 pub(crate) fn check_size(message: &[u8]) -> Result<(), Refusal> {

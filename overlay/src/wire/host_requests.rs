@@ -4,7 +4,7 @@ use sage_aggregation::{Datum, Named, SourceKey, Stamp, Time, Value};
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
-use crate::source_protocol::Standing;
+use crate::show::Standing;
 
 /// Something that only the host can do for a source. Sending one again is harmless.
 #[derive(Clone, Debug, Serialize, Deserialize)]

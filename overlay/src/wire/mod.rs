@@ -28,7 +28,7 @@ pub(crate) use self::membership::{
     Announcement, Beacon, Echo, Gossip, Hello, MemberInfo, Ping, Relay, Reserve, Version,
 };
 use self::settings::AppTag;
-pub(crate) use self::standby::{Claim, OperatorPress, Pairing, StandbyMessage};
+pub(crate) use self::standby::{Accept, Claim, Pairing, StandbyMessage, next_records};
 pub use self::status::{
     AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
 };

@@ -1,54 +1,75 @@
 //! What the hosts of one app say to each other.
 
-use sage_aggregation::{Datum, Frame, SourceKey, Time};
-use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{PressNumber, PressRequest, Report};
-use crate::show::{Record, Run};
+use sage_aggregation::{Frame, SourceKey, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{PressNumber, PressRequest, Report, encode};
+use crate::limits;
+use crate::show::{Applied, Command, OperatorPress, Record, Run, Secrets};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum StandbyMessage {
     /// To the active host: the sender wants to be its standby. It names the last pairing that it has been offered.
     Follow(Option<Pairing>),
-    /// The answer, from a host that has none. It had its `run`'s epoch when its clock showed `started`.
-    Accept { run: Run, started: Time, number: u64 },
-    /// The next records for the receiver's journal: first all that the sender had, and then each new one.
-    Records(Vec<Record>),
-    /// So many of the receiver's records are on the sender's disk.
+    /// The answer, from a host that has no other standby.
+    Accept(Accept),
+    /// A hash of the sender's app file, and its secrets. Both hosts send this at a pairing and after an edit.
+    Setup { app_file: u64, secrets: Secrets },
+    /// A part of the sender's whole show: first the standby's, to be merged, and then the active host's. The last part
+    /// has the sequence number at which the copy ends.
+    Copy { pairing: Pairing, records: Vec<Record>, end: Option<u64> },
+    /// One part of a copy has arrived.
+    Copied(Pairing),
+    /// The records of the active host's log that follow the one with the sequence number `after`.
+    Records { after: u64, records: Vec<Record> },
+    /// The log up to this sequence number is on the standby's disk.
     Stored(u64),
-    /// Sent whenever it changes. Only the active host's `in_step` counts.
-    State { app_file: u64, in_step: bool },
+    /// Whether the standby has all that the active host has confirmed.
+    InStep(bool),
+    /// An order from the standby's desk. `featured` is the highest that the standby knows.
+    Order { request: u64, command: Box<Command>, featured: u64 },
+    /// What the order has changed, or why it was refused.
+    Answer { request: u64, result: Result<Applied, String> },
+    /// Whether the order's records have become durable in time.
+    Saved { request: u64, is_saved: bool },
     /// Presses that the active host has counted.
     Counted(Vec<(SourceKey, PressNumber)>),
     /// The active host's frame before the operator's controls, if they have changed it.
     Unfiltered(Arc<Frame>),
-    /// To the active host: presses that the operator has fired on the standby's desk.
-    Fire(Vec<OperatorPress>),
     /// From a host that has been stalled: asks whether the receiver still stands by.
     Probe(Time),
     /// The answer, from a host that does.
     Echo(Time),
     /// Before a handover: summaries that can stand in until the holders report to the new host.
     Summaries(Report),
-    /// The sender has made its last frame, and has counted these presses since.
-    HandOver { tick: u64, presses: Vec<PressRequest> },
+    /// The sender has made its last frame, and has had these presses since.
+    HandOver { tick: u64, presses: Vec<PressRequest>, operator_presses: Vec<OperatorPress> },
     /// The sender is active, and hears that the receiver is too.
     Rival(Claim),
     /// The receiver's claim has lost.
     StandDown { epoch: u64 },
 }
 
-/// A press that the operator fires. It has names, since the two hosts' files may differ.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct OperatorPress {
-    pub group: String,
-    pub action: String,
-    /// The choice, if the action has any.
-    pub value: Datum,
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Accept {
+    pub run: Run,
+    /// When the run began, by the active host's clock.
+    pub started: Time,
+    /// How many pairings the run has offered, this one included.
+    pub number: u64,
 }
 
-/// What an active host has going for it.
+/// Names a pairing by the epoch of the active host and the number of its [`Accept`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Pairing {
+    pub epoch: u64,
+    pub number: u64,
+}
+
+/// What two active hosts compare to decide which stands down.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub epoch: u64,
@@ -60,5 +81,13 @@ pub(crate) struct Claim {
     pub age_ms: u32,
 }
 
-/// The epoch of the active host, and the number of its `Accept`.
-pub(crate) type Pairing = (u64, u64);
+/// Takes from `queue` as many records as fit in one message, and at least one.
+pub(crate) fn next_records(queue: &mut VecDeque<Record>) -> Vec<Record> {
+    let mut bytes = 0;
+    let fitting = queue.iter().take(limits::RECORDS_PER_MESSAGE).take_while(|record| {
+        bytes += encode(record).len();
+        bytes < limits::MESSAGE_BYTES / 2
+    });
+    let count = fitting.count().max(1).min(queue.len());
+    queue.drain(..count).collect()
+}

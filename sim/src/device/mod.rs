@@ -12,7 +12,9 @@ use std::time::Duration;
 
 use litemap::LiteMap;
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{Applied, Ledger, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Source};
+use sage_overlay::{
+    Applied, JournalWrite, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Show, Snapshot, Source,
+};
 
 pub use self::costs::Costs;
 pub(crate) use self::event_loop::{Effect, Effects, TimedEffect};
@@ -151,11 +153,14 @@ pub(crate) struct Device {
     pub browsing: Option<Duration>,
     pub peers: Vec<DeviceId>,
     /// Each app's journal.
-    pub disk: BTreeMap<String, Ledger>,
+    pub disk: BTreeMap<String, Show>,
     /// Until when, by its own clock, a host may drive each app's outputs.
     pub leases: LiteMap<String, Time>,
     /// The answer to the last command or edit.
     pub answer: Option<Box<Result<Applied, String>>>,
+    /// The number of the last command or edit, and of the last that has been saved or refused.
+    pub requests: u64,
+    pub finished: u64,
     pub log: Log,
 }
 
@@ -180,6 +185,8 @@ impl Device {
             disk: BTreeMap::new(),
             leases: LiteMap::new(),
             answer: None,
+            requests: 0,
+            finished: 0,
             log: Log::default(),
         }
     }
@@ -200,6 +207,21 @@ impl Device {
         self.log.bytes_sent += bytes.len() as u64;
         self.log.messages_sent += 1;
         Some(end)
+    }
+
+    /// Changes an app's journal. A whole show goes through its records, as it does on a real disk.
+    pub fn write(&mut self, app: &str, write: JournalWrite) {
+        self.log.archives.extend(write.archives.iter().map(Snapshot::results));
+        let stored = self.disk.entry(app.into()).or_default();
+        if let Some(show) = write.replacement {
+            *stored = show.into_records().collect();
+        }
+        for record in write.records {
+            stored.apply(record);
+        }
+        if let Some(show) = write.compacted {
+            *stored = show.into_records().collect();
+        }
     }
 
     pub fn serves(&self) -> bool {

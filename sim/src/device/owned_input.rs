@@ -4,12 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
-use sage_overlay::{App, Command, Finished, Input, LinkId, LocalSetup, NodeId, OwnPages};
+use sage_overlay::{Command, Edit, Finished, Input, LinkId, NodeId};
 
 use crate::network::Payload;
-
-static NO_LOCAL_SETUP: LocalSetup =
-    LocalSetup { outputs: String::new(), pages: OwnPages { screen: None, controller: None } };
 
 /// An owned [`Input`]. Nearly all inputs are `Wake` or `Received`, so the large variants are boxed.
 pub(crate) enum OwnedInput {
@@ -25,8 +22,8 @@ pub(crate) enum OwnedInput {
     Addresses(Box<(Vec<SocketAddr>, Vec<SocketAddr>, Vec<IpNet>)>),
     Stored(String),
     Computed(Box<Finished>),
-    Command(Box<Command>),
-    Edit(Box<App>),
+    Command(u64, Box<Command>),
+    Edit(u64, Box<Edit>),
     Stop,
 }
 
@@ -48,8 +45,8 @@ impl OwnedInput {
             Self::Addresses(own) => Input::Addresses { listen: &own.0, http: &own.1, networks: &own.2 },
             Self::Stored(app) => Input::Stored(app),
             Self::Computed(finished) => Input::Computed(finished),
-            Self::Command(command) => Input::Command(command),
-            Self::Edit(app) => Input::Edit { app, ticket_secret: None, local: &NO_LOCAL_SETUP },
+            Self::Command(request, command) => Input::Command(*request, command),
+            Self::Edit(request, edit) => Input::Edit(*request, edit),
             Self::Stop => Input::Stop,
         }
     }

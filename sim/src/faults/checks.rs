@@ -293,7 +293,7 @@ fn bounded(history: &History) -> Result<(), String> {
         // Limits are far off in so small a show, so a leak shows as what is left at the end.
         let most = match table.name.as_str() {
             // A press that TCP has only now delivered may be on its way.
-            "errands" if *at == end => history.people.len(),
+            "host requests" if *at == end => history.people.len(),
             "sources" | "sources in a cell" | "ballots" => history.people.len() * groups,
             _ => table.limit,
         };

@@ -40,7 +40,7 @@ pub fn run_seed_with_standby(seed: u64) -> History {
     run.restore_show();
     run.settle();
 
-    let ledgers = run.hosts().iter().filter_map(|&host| run.world.ledger(host, run.history.app.name()));
+    let ledgers = run.hosts().iter().filter_map(|&host| run.world.show(host, run.history.app.name()));
     let contents = ledgers.map(|ledger| {
         let ballots = ledger.ballots().map(|ballot| (ballot.source, ballot.value.clone(), ballot.group.clone()));
         (Vec::from_iter(ballots), ledger.controls().clone())
@@ -104,7 +104,7 @@ impl FaultRun {
         self.world.take_answer(victim);
         let survivor = self.hosts()[usize::from(self.hosts()[0] == victim)];
         let is_locked =
-            self.world.ledger(survivor, self.history.app.name()).is_some_and(|ledger| ledger.controls().locked);
+            self.world.show(survivor, self.history.app.name()).is_some_and(|ledger| ledger.controls().locked);
         let during: Range<Time> = start..self.world.now();
 
         self.trace(format!("{victim:?} returns"));

@@ -94,7 +94,7 @@ impl FaultRun {
     fn await_host(&mut self, host: DeviceId) -> bool {
         self.is_operated = true;
         let (start, mut answer) = (self.world.now(), None);
-        while answer.is_none() || self.world.server(host).is_saving_order() {
+        while answer.is_none() || !self.world.is_saved(host) {
             assert!(self.world.now() - start < ORDER_TIMEOUT, "seed {}: an order was not saved", self.history.seed);
             self.advance(STEP, true);
             answer = answer.or(self.world.take_answer(host));

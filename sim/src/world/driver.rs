@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 use sage_aggregation::Time;
-use sage_overlay::{LinkId, Output, Record};
+use sage_overlay::{JournalWrite, LinkId, Output};
 
 use super::World;
 use crate::DeviceId;
 use crate::device::{Device, Effect, Effects, OwnedInput, TimedEffect};
 use crate::network::{End, Packet};
 
-const DISK_SYNC: Duration = Duration::from_millis(5);
 const PEER_RETRY: Duration = Duration::from_secs(1);
 /// A span in which fewer devices run than this is not worth waking other threads for.
 const MIN_PARALLEL: usize = 384;
@@ -59,14 +58,14 @@ pub(super) enum DeviceEvent {
     Query(Duration),
     /// The dial ends, unless it has been answered.
     DialTimeout(LinkId),
-    Synced(String, Vec<Record>),
+    Synced(String, Box<JournalWrite>),
 }
 
 impl World {
     /// Lets time pass.
     pub fn run_for(&mut self, duration: Duration) {
         let end = self.now + duration;
-        let span = self.delay.base.min(DISK_SYNC).saturating_sub(Duration::from_micros(1));
+        let span = self.delay.base.min(self.disk_sync).saturating_sub(Duration::from_micros(1));
         while let Some(first) = self.events.pop(end) {
             let (span, mut next) = (first.0..=end.min(first.0 + span), Some(first));
             while let Some((at, event)) = next {
@@ -129,9 +128,8 @@ impl World {
                     self.queue_input(id, OwnedInput::Closed(link));
                 }
             }
-            DeviceEvent::Synced(app, records) => {
-                let ledger = self.devices[id.0].disk.entry(app.clone()).or_default();
-                records.into_iter().for_each(|record| ledger.apply(record));
+            DeviceEvent::Synced(app, write) => {
+                self.devices[id.0].write(&app, *write);
                 self.queue_input(id, OwnedInput::Stored(app));
             }
         }
@@ -197,7 +195,7 @@ impl World {
                 device.browsing = interval;
                 interval.into_iter().for_each(|interval| self.query(id, interval));
             }
-            Output::Store(app, records) => self.schedule(self.now + DISK_SYNC, id, DeviceEvent::Synced(app, records)),
+            Output::Store(app, write) => self.schedule(self.now + self.disk_sync, id, DeviceEvent::Synced(app, write)),
             Output::Done(exit_result) => {
                 (device.log.exit_result, device.log.ended) = (Some(exit_result), Some(self.now));
                 self.kill(id);
@@ -212,8 +210,19 @@ impl World {
             | Output::Seen(_)
             | Output::Reply(_)
             | Output::Notice(_) => {}
-            Output::Answer(answer) => device.answer = Some(Box::new(answer)),
-            Output::Archive(results) => device.log.archives.push(*results),
+            Output::Answer(request, answer) => {
+                if answer.is_err() {
+                    device.finished = device.finished.max(request);
+                }
+                if request == device.requests {
+                    device.answer = Some(Box::new(answer));
+                }
+            }
+            Output::Saved(request, is_saved) => {
+                if is_saved {
+                    device.finished = device.finished.max(request);
+                }
+            }
             Output::Status(_) | Output::Acted(_) | Output::NotReady | Output::Slot(..) => {}
         }
     }

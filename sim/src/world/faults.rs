@@ -47,7 +47,7 @@ impl World {
         (config.incarnation, config.seed) = (incarnation.max(config.incarnation + 1), seed);
         configure(config);
         for hosting in &mut config.hosting {
-            hosting.ledger = disk.get(hosting.app.name()).cloned().unwrap_or_default();
+            hosting.show = disk.get(hosting.app.name()).cloned().unwrap_or_default();
         }
         (**machine, *running, *node) = (Server::new(now, (**config).clone()), true, config.identity.id());
         self.boot(server);

@@ -12,8 +12,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Datum, Frame, Time};
 use sage_overlay::{
-    App, Applied, ClientConfig, Command, Identity, Input, Interest, Ledger, LinkId, Machine, NodeId, Observer, Output,
-    Refusal, Reply, Server, ServerConfig, Source, SourceConfig, Status, UserInput,
+    App, Applied, ClientConfig, Command, Edit, Identity, Input, Interest, LinkId, LocalSetup, Machine, NodeId,
+    Observer, Output, Refusal, Reply, Server, ServerConfig, Show, Source, SourceConfig, Status, UserInput,
+    command_stopped_host,
 };
 use sage_qos::Class;
 
@@ -34,6 +35,8 @@ pub struct World {
     pub loss: Loss,
     /// The radio channel that all devices share, if they do.
     pub airtime: Option<Airtime>,
+    /// How long a write to any disk takes.
+    pub disk_sync: Duration,
     /// Where the devices are that are added from now on. There must be at least one.
     pub islands: Islands,
     /// Whether devices can discover each other.
@@ -57,6 +60,7 @@ impl World {
     pub fn new(seed: u64) -> Self {
         Self {
             delay: Delay::LAN,
+            disk_sync: Duration::from_millis(5),
             islands: Islands::FIRST,
             multicast: true,
             captured: None,
@@ -179,15 +183,46 @@ impl World {
         self.devices[server.0].processor.costs = Some(Box::new(costs));
     }
 
-    /// Gives a host the operator's order. The host must be running, and have no work waiting.
+    /// Gives a host the operator's order, and lets time pass until it has answered. If the host is not running, the
+    /// order goes to its disk, as that of `sage-node reset` does; it must then host one app.
     pub fn command(&mut self, host: DeviceId, command: Command) -> Result<Applied, String> {
+        if !self.is_running(host) {
+            let wall_clock = self.incarnation();
+            let device = &mut self.devices[host.0];
+            let (app, show) = device.disk.first_key_value().ok_or("the host has stored nothing")?;
+            let (applied, write) = command_stopped_host(show.clone(), wall_clock, &command)?;
+            device.write(&app.clone(), write);
+            return Ok(applied);
+        }
         self.post_command(host, command);
-        self.take_answer(host).expect("the host is running and idle")
+        for _ in 0..10_000 {
+            match self.take_answer(host) {
+                Some(answer) => return answer,
+                None => self.run_for(Duration::from_millis(1)),
+            }
+        }
+        panic!("{host:?} does not answer");
     }
 
     /// Gives a host the operator's order. [`World::take_answer`] has the answer once the host has got to it.
     pub fn post_command(&mut self, host: DeviceId, command: Command) {
-        self.run_now(host, Some(OwnedInput::Command(Box::new(command))));
+        let request = self.next_request(host);
+        self.run_now(host, Some(OwnedInput::Command(request, Box::new(command))));
+    }
+
+    /// Whether a host's last order or edit has been refused, or is on every disk that it waits for.
+    pub fn is_saved(&self, host: DeviceId) -> bool {
+        self.last_saved(host) == self.last_request(host)
+    }
+
+    /// The number of a host's last order or edit.
+    pub fn last_request(&self, host: DeviceId) -> u64 {
+        self.devices[host.0].requests
+    }
+
+    /// The number of a host's last order or edit that has been saved or refused.
+    pub fn last_saved(&self, host: DeviceId) -> u64 {
+        self.devices[host.0].finished
     }
 
     /// Saves a new version of a host's app, which it will also have after a restart. [`World::take_answer`] follows.
@@ -196,7 +231,9 @@ impl World {
             let hosted = config.hosting.iter_mut().filter(|hosting| hosting.app.name() == app.name());
             hosted.for_each(|hosting| hosting.app = app.clone());
         }
-        self.run_now(host, Some(OwnedInput::Edit(Box::new(app))));
+        let request = self.next_request(host);
+        let edit = Edit { app, ticket_secret: None, local: LocalSetup::default() };
+        self.run_now(host, Some(OwnedInput::Edit(request, Box::new(edit))));
     }
 
     /// Takes a host's answer to its last order or edit.
@@ -253,7 +290,7 @@ impl World {
     }
 
     /// What a host has on its disk for an app.
-    pub fn ledger(&self, host: DeviceId, app: &str) -> Option<&Ledger> {
+    pub fn show(&self, host: DeviceId, app: &str) -> Option<&Show> {
         self.devices[host.0].disk.get(app)
     }
 
@@ -298,6 +335,13 @@ impl World {
         self.network.islands.extend((self.islands != Islands::FIRST).then_some((id, self.islands)));
         self.set_alarm(id);
         id
+    }
+
+    fn next_request(&mut self, host: DeviceId) -> u64 {
+        let device = &mut self.devices[host.0];
+        device.answer = None;
+        device.requests += 1;
+        device.requests
     }
 
     fn boot(&mut self, server: DeviceId) {

@@ -8,6 +8,7 @@ mod cues;
 mod faults;
 mod host_requests;
 mod islands;
+mod one_log;
 mod operator;
 mod overload;
 mod promises;

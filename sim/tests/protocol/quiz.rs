@@ -149,7 +149,7 @@ fn without_a_leaderboard_nobody_is_named() {
         (&room.received(quick, "error")[0]["code"], room.last(quick, "joined").get("nicknames")),
         (&json!("bad_message"), None)
     );
-    assert!(!json!(room.world.server(room.host).session_results()).to_string().contains("quick"));
+    assert!(!json!(room.world.server(room.host).snapshots()[0].results()).to_string().contains("quick"));
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn a_partition_does_not_bring_a_session_back() {
         room.world.heal();
         room.run(secs(15));
         for host in [room.host, standby] {
-            let ledger = room.world.ledger(host, "game").unwrap();
+            let ledger = room.world.show(host, "game").unwrap();
             assert_eq!((ledger.ballots().count(), ledger.controls().disclosed.len()), (0, 0));
             assert_eq!(room.world.log(host).frames.last().unwrap().1.scene.as_deref(), Some("play"));
         }
@@ -246,5 +246,5 @@ fn a_host_that_missed_the_start_of_a_session_keeps_what_was_cast_after_it() {
     room.world.restart(first, |_| {});
     room.run(secs(10));
     assert_eq!(leaders(&mut room), json!([[1, 1, null]]));
-    assert_eq!([first, standby].map(|host| room.world.ledger(host, "game").unwrap().ballots().count()), [1, 1]);
+    assert_eq!([first, standby].map(|host| room.world.show(host, "game").unwrap().ballots().count()), [1, 1]);
 }

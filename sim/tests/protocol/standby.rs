@@ -178,7 +178,7 @@ fn without_a_key_a_second_host_mirrors_nothing_drives_nothing_and_says_why() {
     vote(&mut room, second, "ada");
     room.run(secs(2));
     assert_eq!((votes(&room, room.host), roles(&room, &[room.host, second])), (1, vec![Active, Waiting]));
-    assert_eq!(room.world.ledger(second, "game").map_or(0, |ledger| ledger.ballots().count()), 0);
+    assert_eq!(room.world.show(second, "game").map_or(0, |ledger| ledger.ballots().count()), 0);
     assert_eq!(room.world.take_driven(second), []);
     assert!(warnings(&room, second).contains("--key"));
 }
@@ -197,7 +197,7 @@ fn last_nights_ballots_on_the_standby_are_not_merged() {
     room.world.restart(host, |_| {});
     room.run(secs(4));
     assert_eq!((roles(&room, &[tonight, host]), votes(&room, tonight)), (vec![Active, Standby], 1));
-    assert_eq!(room.world.ledger(host, "game").unwrap().ballots().count(), 1);
+    assert_eq!(room.world.show(host, "game").unwrap().ballots().count(), 1);
     assert!(room.has_logged(host, "archived"));
 }
 

@@ -133,3 +133,32 @@ fn init_writes_a_quiz() {
         "{checked}"
     );
 }
+
+#[test]
+fn a_stopped_host_takes_a_reset_as_a_running_one_does_and_an_export_tells_of_damage() {
+    let stage = Stage::new().with("lecture.toml", LECTURE);
+    let mut host = stage.start("host lecture.toml --state-dir state");
+    let mut phones = ["ada", "bob"].map(|id| Socket::join_with(host.http(), json!({"join": "lecture", "id": id})));
+    for order in ["afresh", "reveal"] {
+        answer(&host, &mut phones, "q1", [json!("a"), json!("b")]);
+        assert_eq!(host.order(order).status, 200);
+    }
+    host.kill();
+    let (status, said) = run(&stage, "reset lecture q1 --state-dir state");
+    assert!(status == 0 && said.contains("cleared 2 ballots"), "{said}");
+    let mut host = stage.start("host lecture.toml --state-dir state");
+    let frame = host.shows(|frame| frame["scene"] == "q1");
+    assert_eq!(
+        (outcome(&frame, "q1"), frame.get("closed")),
+        (&json!({"value": null, "weight": 0, "hidden": true}), None)
+    );
+    host.kill();
+
+    let files = std::fs::read_dir(stage.path("state")).unwrap().map(|file| file.unwrap().path());
+    let journal = files.into_iter().find(|path| path.extension().is_some_and(|kind| kind == "ballots")).unwrap();
+    assert!(!run(&stage, "export lecture --state-dir state").1.contains("damaged"));
+    std::fs::write(&journal, std::fs::read_to_string(&journal).unwrap().replace(r#"{"afresh""#, r#"{"afrosh""#))
+        .unwrap();
+    let (status, said) = run(&stage, "export lecture --state-dir state");
+    assert!(status == 0 && said.contains("skipped 1 damaged lines"), "{said}");
+}

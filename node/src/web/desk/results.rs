@@ -7,6 +7,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::{listed, quoted};
+use sage_overlay::Snapshot;
 use serde::Deserialize;
 
 use crate::operator::export;
@@ -21,7 +22,9 @@ pub(super) async fn download(
     State(context): State<Arc<Context>>,
     Query(filter): Query<Filter>,
 ) -> Result<Response, Failure> {
-    let mut sessions = context.ask(|server| server.session_results()).await?;
+    let snapshots = context.ask(|server| server.snapshots()).await?;
+    let results = tokio::task::spawn_blocking(move || Vec::from_iter(snapshots.iter().map(Snapshot::results)));
+    let mut sessions = results.await.map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "the export has failed\n"))?;
     let hosted = listed(sessions.iter().map(|session| &session.app));
     sessions.retain(|session| filter.app.as_ref().is_none_or(|app| *app == session.app));
     if let Some(app) = filter.app.filter(|_| sessions.is_empty()) {

@@ -50,7 +50,7 @@ pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Respons
     warnings.extend(about_nodes(&status));
     warnings.extend(hosted.iter().flat_map(|(_, view)| about_app(view)));
     warnings.extend(notices.iter().filter(|notice| notice.warning).map(|notice| notice.text.clone()));
-    let app = |(app, host): (App, HostView)| {
+    let app = |(app, host): (Arc<App>, HostView)| {
         let outputs = context.desk.apps.get(app.name()).map(|own| own.local.outputs.clone()).unwrap_or_default();
         HostedApp {
             outline: app.outline_in(host.scene.as_deref()),
@@ -85,8 +85,8 @@ fn about_nodes(status: &Status) -> Vec<String> {
 }
 
 fn about_app(view: &HostView) -> Vec<String> {
-    let mut warnings = view.faults.clone();
-    warnings.extend(view.full_channel.clone());
+    let mut warnings = view.health.faults.clone();
+    warnings.extend(view.health.full_channel.clone());
     warnings.extend_from_slice(&view.standby_warnings);
     warnings.extend_from_slice(&view.shortfalls);
     warnings

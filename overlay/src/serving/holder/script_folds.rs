@@ -10,7 +10,7 @@ use sage_aggregation::{GroupSummary, Summary, Time, Value};
 
 use crate::app::Group;
 use crate::limits;
-use crate::machine::{Job, JobKey, JobPacer, Outbox, Output, Stage};
+use crate::machine::{Job, JobKey, JobPacer, Outbox, Output};
 
 #[derive(Default)]
 pub(super) struct ScriptFolds {
@@ -85,8 +85,7 @@ impl ScriptFolds {
             if let Some(script) = &group.scripts[index] {
                 if script.folds() && !cells.is_empty() {
                     let key = JobKey { owner: self.job_owner, group: self.group, action: index as u8 };
-                    let stage = Stage::Fold(script.clone(), cells);
-                    out.push(Output::Compute(Box::new(Job { key, action: action.clone(), stage })));
+                    out.push(Output::Compute(Box::new(Job::fold(key, action.clone(), script.clone(), cells))));
                     continue;
                 }
                 // Values travel as they are only for an algorithm, which no server but the host has.

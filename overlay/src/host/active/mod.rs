@@ -1,0 +1,278 @@
+//! The active host: decides every command, publishes the app, places its cells and emits its frames.
+
+mod balance;
+mod bridge;
+mod congestion;
+mod contest;
+mod distant;
+mod followers;
+mod frames;
+mod holdings;
+mod hop_budget;
+mod placement;
+mod presses;
+mod publication;
+mod replicas;
+mod replication;
+mod requests;
+mod script_results;
+mod shortfalls;
+mod speeds;
+mod succession;
+mod totals;
+
+use std::sync::Arc;
+
+use sage_aggregation::{Frame, Time};
+
+use self::balance::Balance;
+use self::congestion::Congestion;
+use self::contest::Contest;
+use self::followers::Followers;
+use self::frames::FrameMaker;
+use self::holdings::Holdings;
+use self::placement::Placement;
+use self::publication::Publication;
+use self::replication::Replication;
+use self::requests::Arrivals;
+use self::shortfalls::Shortfalls;
+use super::common::{Common, Requester};
+use super::journal::Clock;
+use super::{Context, HostHealth};
+use crate::air::AirReport;
+use crate::identity::{LinkId, NodeId, hash};
+use crate::machine::{Finished, Outbox, Output};
+use crate::show::{Change, Command, Order, ShowCommand};
+use crate::timeouts::DISCOVERY_TIME;
+use crate::wire::settings::AppTag;
+use crate::wire::{Message, Report};
+
+pub(crate) struct Active {
+    publication: Publication,
+    followers: Followers,
+    placement: Placement,
+    congestion: Congestion,
+    pub(super) shortfalls: Shortfalls,
+    frames: FrameMaker,
+    pub(super) balance: Balance,
+    arrivals: Arrivals,
+    holdings: Holdings,
+    pub(super) replication: Replication,
+    pub(super) contest: Contest,
+    /// Whether the app's name means this host's app. Without a key an earlier host of that name keeps it, and this one
+    /// runs a show that nobody can join.
+    pub(super) has_name: bool,
+    /// When outputs may begin. A host without a key first looks for another of its app.
+    pub(super) drives_from: Time,
+}
+
+impl Active {
+    /// Begins a run with the journal as it is, and with this device's app. It knows no server yet.
+    pub(super) fn begin(cx: &mut Context<'_>, common: &mut Common) -> Box<Self> {
+        let now = cx.now;
+        let above_others =
+            cx.membership.catalog.highest_epoch(common.name()).map_or(0, |epoch| epoch.saturating_add(1));
+        let epoch = common.journal.clock.millis_at(now).max(above_others).max(common.show().latest);
+        common.journal.clock = Clock { epoch, started: now };
+        let journal = hash(&[common.config.identity.id().bytes(), &common.config.incarnation.to_be_bytes()]);
+        common.journal.record(now, ShowCommand::Start { journal, is_takeover: common.last_tick.is_some() });
+        common.apply_file(now);
+        common.doubt = None;
+        tick(now, common);
+
+        let publication = Publication::new(common, epoch);
+        let settings = &publication.settings;
+        let frames = FrameMaker::new(now, settings, common);
+        let looks_first = common.config.is_discovering && !common.config.has_key && !common.file.is_replayed;
+        publication.publish(cx, common);
+        Box::new(Self {
+            followers: Followers::new(common),
+            placement: Placement::new(settings, frames.origin, common),
+            congestion: Congestion::new(&settings.app, common),
+            shortfalls: Shortfalls::default(),
+            frames,
+            balance: Balance::new(now, &settings.app),
+            arrivals: Arrivals::default(),
+            holdings: Holdings::default(),
+            replication: Replication::default(),
+            contest: Contest::new(now),
+            has_name: true,
+            drives_from: if looks_first { now + DISCOVERY_TIME } else { now },
+            publication,
+        })
+    }
+
+    pub fn tag(&self) -> AppTag {
+        self.publication.tag
+    }
+
+    pub(super) fn deadline(&self, common: &Common) -> Time {
+        self.frames.deadline(&self.placement.table, common.file.is_replayed)
+    }
+
+    pub(super) fn health(&self) -> HostHealth {
+        HostHealth { full_channel: self.congestion.warning.clone(), ..self.frames.health() }
+    }
+
+    /// A server has the settings and this host's clock, and wants the table.
+    pub fn on_ready(&mut self, link: LinkId, node: NodeId, out: &mut Outbox) {
+        self.followers.add(self.tag(), link, node, out);
+        out.send(link, Message::Table(self.tag(), self.placement.table.clone()));
+    }
+
+    pub fn on_subscribe(&mut self, link: LinkId, wanted: bool) {
+        self.followers.subscribe(link, wanted);
+    }
+
+    pub fn on_report(&mut self, now: Time, report: Report) {
+        self.placement.on_fold_times(now, &report);
+        self.frames.on_report(now, &self.placement.table, report);
+    }
+
+    pub fn on_air_report(&mut self, now: Time, from: NodeId, report: AirReport) {
+        self.congestion.controller.on_report(now, from, report);
+    }
+
+    pub(super) fn on_closed(&mut self, link: LinkId) {
+        self.followers.remove(link);
+        self.replication.on_closed(link);
+    }
+
+    pub(super) fn on_wake(&mut self, now: Time, common: &mut Common, out: &mut Outbox) {
+        tick(now, common);
+        if let Some(frame) = self.frames.make_if_due(now, common) {
+            self.balance.observe(&frame);
+            self.emit(now, common, Arc::new(frame), out);
+        }
+        self.frames.prepare_if_due(now, &self.placement.table, common, out);
+    }
+
+    /// A recording says which scene is on.
+    pub(super) fn replay(&mut self, now: Time, common: &mut Common, frame: Arc<Frame>, out: &mut Outbox) {
+        if let Some(scene) = &frame.scene {
+            let command = &Command::new(Order::Go).scene(scene);
+            // An edit in the recording may bring the scene only after its first frame.
+            let _ = common.journal.execute(now, ShowCommand::Order { command, crowd: &frame, featured: 0 });
+        }
+        self.emit(now, common, frame, out);
+    }
+
+    pub(super) fn on_computed(&mut self, now: Time, common: &Common, finished: &Finished, out: &mut Outbox) {
+        self.frames.on_computed(now, common, finished, out);
+        self.replication.on_computed(finished, out);
+    }
+
+    pub(super) fn on_command(
+        &mut self,
+        cx: &mut Context<'_>,
+        common: &mut Common,
+        requester: Requester,
+        command: &Command,
+        featured: u64,
+    ) {
+        let result = if self.has_name {
+            common.journal.obey(cx.now, command, featured).and_then(|(applied, decision)| {
+                self.frames.presses.fire(cx.now, &self.publication.settings.app, decision.presses).map(|()| applied)
+            })
+        } else {
+            common.journal.obey_without_frames(cx.now, command, featured)
+        };
+        // The standby has the order's records before the answer.
+        self.follow_changes(common, cx.out);
+        self.replication.send(common, cx.out);
+        common.answer(cx, requester, result);
+        cx.out.request_upkeep();
+    }
+
+    /// Goes on with this device's edited file, without a break in the frames.
+    pub(super) fn on_edit(&mut self, cx: &mut Context<'_>, common: &mut Common) {
+        common.journal.record(cx.now, ShowCommand::Edit(&common.file.app));
+        tick(cx.now, common);
+        let older = self.publication.edit(common);
+        let settings = &self.publication.settings;
+        self.congestion.retune(&settings.app, common);
+        self.frames.adopt(cx.now, settings);
+        if settings.layout != older.layout {
+            self.placement.adopt(&older.app, settings, self.frames.origin, common);
+            self.followers.follow_layout(common);
+            if !settings.app.looks().map(|group| group.name).eq(older.app.looks().map(|group| group.name)) {
+                self.balance = Balance::new(cx.now, &settings.app);
+            }
+        }
+        self.publication.publish(cx, common);
+    }
+
+    pub(super) fn upkeep(&mut self, cx: &mut Context<'_>, common: &mut Common) {
+        tick(cx.now, common);
+        let settings = &self.publication.settings;
+        self.followers.publish_cues(self.tag(), common, cx.out);
+        self.congestion.follow(cx, settings);
+        let conditions = placement::Conditions {
+            origin: self.frames.origin,
+            air: self.congestion.controller.air(),
+            slowest_script: self.frames.slowest_script(),
+            standby: self.standby(common),
+        };
+        if let Some(amendment) = self.placement.update(cx, settings, &self.followers, conditions, common) {
+            self.frames.on_table(cx.now, &self.placement.table);
+            cx.out.send_all(self.followers.links(), &Message::Amendment(self.tag(), amendment));
+        }
+        let covered = if common.file.is_replayed { 1.0 } else { self.frames.least_coverage() };
+        self.shortfalls.follow(cx, settings, covered, self.congestion.warning.is_some());
+    }
+
+    /// Mirrors the new records, sends the answers that are due, and returns the sequence number that is durable.
+    pub(super) fn flush(&mut self, common: &mut Common, out: &mut Outbox) -> u64 {
+        self.follow_changes(common, out);
+        self.replication.send(common, out);
+        if !common.journal.is_writing() {
+            self.holdings.seal(&common.journal, &self.followers, out);
+        }
+        let durable = self.replication.durable(&common.journal);
+        self.holdings.release(self.tag(), durable, out);
+        durable
+    }
+
+    /// Passes the journal's new records on to the standby, and notes which phones they concern.
+    fn follow_changes(&mut self, common: &mut Common, out: &mut Outbox) {
+        for (record, change) in std::mem::take(&mut common.journal.recent) {
+            self.replication.push(record);
+            let show = common.show();
+            match &change {
+                Change::Ballot { source, action, replaced } => {
+                    self.arrivals.note_loser(show, action, *source, *replaced)
+                }
+                &Change::Group(source) => {
+                    let Some(group) = show.group_of(source) else { continue };
+                    let links = self.holdings.parents_of(source).flat_map(|node| self.followers.links_to(node));
+                    out.send_all(links, &Message::Moved { tag: self.tag(), source, group });
+                }
+                _ => {}
+            }
+            self.holdings.on_change(change);
+        }
+    }
+
+    /// Sends a frame out, as the operator wants it seen.
+    fn emit(&mut self, now: Time, common: &mut Common, frame: Arc<Frame>, out: &mut Outbox) {
+        let (shown, driven) = self.frames.finish(now, common, &frame);
+        self.replication.on_frame(common, &frame, &self.frames.presses.take_recent(), out);
+        common.last_tick = Some((self.frames.last_tick_time(), frame.tick));
+        common.journal.frame = frame;
+        out.push(Output::Frame(shown.clone()));
+        out.push(Output::Drive(driven));
+        out.send_all(self.followers.subscribers(), &Message::Frame(shown));
+    }
+
+    /// The standby, if there is one.
+    fn standby(&self, common: &Common) -> Option<NodeId> {
+        self.replication.link().and(common.partner.as_ref()).map(|partner| partner.node)
+    }
+}
+
+/// Records what the clock implies. A recording has its own scenes and timers.
+fn tick(now: Time, common: &mut Common) {
+    if !common.file.is_replayed {
+        common.journal.record(now, ShowCommand::Tick);
+    }
+}

@@ -1,0 +1,266 @@
+//! The standby: follows the active host's log, forwards orders to it, and takes over when it goes.
+//!
+//! A standby decides nothing. At a pairing it first offers its own records, which the active host merges. It then gets a
+//! copy of the whole show, which replaces its own, and from there on applies each record that the active host appends.
+
+use std::collections::BTreeMap;
+
+use sage_aggregation::Time;
+
+use super::Context;
+use super::common::{Common, Progress, Requester};
+use super::journal::Clock;
+use super::succession::{CopySender, Handover, Lookout, Offer, Partner, Transition};
+use crate::identity::LinkId;
+use crate::machine::{Finished, Outbox};
+use crate::show::{Command, Record, Show};
+use crate::timeouts::{FOLLOW_INTERVAL, FORWARD_TIMEOUT, MIRROR_TIMEOUT};
+use crate::wire::{Pairing, Report, StandbyMessage};
+
+pub(super) struct Standby {
+    pub lookout: Lookout,
+    pairing: Pairing,
+    /// The link to the active host, until it closes.
+    link: Option<LinkId>,
+    /// This host's own records, on their way to be merged.
+    offer: CopySender,
+    log: Log,
+    /// Whether this host's show has nothing that the active host's lacks.
+    is_merged: bool,
+    /// The active host's word on whether it waits for this one.
+    is_awaited: bool,
+    pub is_behind: bool,
+    /// The orders that the active host has yet to answer or to save, by their numbers.
+    forwarded: BTreeMap<u64, Forwarded>,
+    /// The summaries of an active host that is handing over.
+    handed_over: Vec<Report>,
+}
+
+/// How far this host has got with the active host's log.
+enum Log {
+    /// The copy so far. Until it is whole, a takeover goes on from the show that this host had.
+    Copying(Box<Show>),
+    Following {
+        /// The active host's sequence number of the last record that has been applied.
+        applied: u64,
+        /// The journal's own sequence number of the copy.
+        copy: u64,
+        /// The last sequence number that the active host has been told is on this disk.
+        reported: Option<u64>,
+    },
+}
+
+struct Forwarded {
+    sent: Time,
+    is_answered: bool,
+}
+
+impl Standby {
+    /// Accepts a pairing. `has_own_records` unless the show is known to be an earlier state of the active host's.
+    pub fn begin(cx: &mut Context<'_>, common: &mut Common, offer: Offer, has_own_records: bool) -> Box<Self> {
+        let Offer { link, from, run, started, pairing } = offer;
+        common.partner = Some(Partner::new(cx, link, from));
+        common.journal.clock = Clock { epoch: run.epoch, started };
+        let is_same_journal = common.show().run().is_some_and(|own| own.journal == run.journal);
+        if !is_same_journal {
+            if let ballots @ 1.. = common.show().cast_count() {
+                let app = common.quoted_name();
+                cx.out.warn(format!(
+                    "the {ballots} ballots that this host had for {app} are of another session, and are archived"
+                ));
+            }
+            common.journal.replace(Show::from_iter([Record::Run(run)]));
+            common.apply_file(cx.now);
+        }
+        // The active host has this one's secrets before the two are in step.
+        Partner::send_setup(common, link, cx.out);
+        let own = if is_same_journal && has_own_records { common.show().clone() } else { Show::default() };
+        let mut lookout = Lookout::new(cx.now);
+        lookout.host_heard = cx.now;
+        Box::new(Self {
+            lookout,
+            pairing,
+            link: Some(link),
+            offer: CopySender::start(common.name(), link, pairing, own, 0, cx.out),
+            log: Log::Copying(Box::default()),
+            is_merged: !has_own_records,
+            is_awaited: false,
+            is_behind: false,
+            forwarded: BTreeMap::new(),
+            handed_over: Vec::new(),
+        })
+    }
+
+    pub fn link(&self) -> Option<LinkId> {
+        self.link
+    }
+
+    /// Whether this host's show is an earlier state of the one that `offer` comes from.
+    pub fn has_followed(&self, offer: &Offer) -> bool {
+        self.is_merged && self.pairing.epoch == offer.pairing.epoch
+    }
+
+    pub fn is_in_step(&self) -> bool {
+        self.link.is_some() && self.is_awaited && !self.is_behind
+    }
+
+    pub fn follow_role(&mut self, cx: &mut Context<'_>, common: &mut Common) -> Option<Transition> {
+        let paired_for = common.partner.as_ref().map(|partner| cx.now - partner.paired).unwrap_or_default();
+        let is_heard = self.link.is_none_or(|link| cx.membership.links.is_responsive(cx.now, link));
+        self.is_behind = !is_heard || (!self.is_awaited && paired_for >= MIRROR_TIMEOUT);
+        if let Some(link) = self.link {
+            Partner::send_setup(common, link, cx.out);
+        }
+        self.give_up_orders(cx.now, common, |order| cx.now - order.sent >= FORWARD_TIMEOUT);
+        if let Some(host_link) = Lookout::active_host(cx, common) {
+            // The active host drops a standby that is too far behind, or has asked on another link that has failed since.
+            let is_dropped = host_link.standby().is_none() && paired_for >= 2 * FOLLOW_INTERVAL;
+            if host_link.standby().is_some_and(|standby| standby != host_link.me()) {
+                return Some(Transition::Wait);
+            } else if is_dropped || host_link.link() != self.link {
+                self.lookout.ask_to_follow(cx, common, host_link);
+            }
+        }
+        self.lookout.take_over_if_due(cx, common, true)
+    }
+
+    pub fn on_message(
+        &mut self,
+        cx: &mut Context<'_>,
+        common: &mut Common,
+        link: LinkId,
+        message: StandbyMessage,
+    ) -> Option<Transition> {
+        if self.link != Some(link) {
+            return None;
+        }
+        match message {
+            StandbyMessage::Copy { pairing, records, end } if pairing == self.pairing => {
+                self.on_copy(common, records, end);
+                common.tell(link, StandbyMessage::Copied(pairing), cx.out);
+            }
+            StandbyMessage::Copied(pairing) if pairing == self.pairing => self.offer.on_copied(cx.out),
+            StandbyMessage::Records { after, records } => {
+                if let Log::Following { applied, .. } = &mut self.log
+                    && *applied == after
+                {
+                    *applied = after.saturating_add(records.len() as u64);
+                    records.into_iter().for_each(|record| common.journal.append(record));
+                }
+            }
+            StandbyMessage::Setup { app_file, .. } => Partner::on_setup(common, app_file),
+            StandbyMessage::InStep(is_awaited) => {
+                self.is_awaited = is_awaited;
+                self.is_behind &= !is_awaited;
+            }
+            StandbyMessage::Counted(presses) => {
+                for (source, number) in presses {
+                    common.press_numbers.note(source, number);
+                }
+            }
+            StandbyMessage::Unfiltered(frame) => common.journal.frame = frame,
+            StandbyMessage::Answer { request, result } => {
+                let order = self.forwarded.get_mut(&request).filter(|order| !order.is_answered)?;
+                order.is_answered = true;
+                if result.is_err() {
+                    self.forwarded.remove(&request);
+                }
+                common.progress.push(Progress::Decided(request, result));
+            }
+            StandbyMessage::Saved { request, is_saved } => {
+                self.forwarded.get(&request).filter(|order| order.is_answered)?;
+                self.forwarded.remove(&request);
+                common.progress.push(Progress::Saved(request, is_saved));
+            }
+            StandbyMessage::Summaries(report) => {
+                self.handed_over.retain(|earlier| earlier.group != report.group);
+                self.handed_over.push(report);
+            }
+            StandbyMessage::HandOver { tick, presses, operator_presses } => {
+                cx.out.info(format!("{} has handed {} over to this host", common.partner_name(), common.quoted_name()));
+                let reports = std::mem::take(&mut self.handed_over);
+                return Some(Transition::AcceptHandover(Handover { tick, reports, presses, operator_presses }));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Passes an order on to the active host, whose answer follows the order's records.
+    pub fn forward(
+        &mut self,
+        cx: &mut Context<'_>,
+        common: &mut Common,
+        request: u64,
+        command: &Command,
+        featured: u64,
+    ) {
+        self.forwarded.insert(request, Forwarded { sent: cx.now, is_answered: false });
+        match self.link {
+            Some(link) => common.tell(
+                link,
+                StandbyMessage::Order { request, command: Box::new(command.clone()), featured },
+                cx.out,
+            ),
+            None => self.unpair(cx.now, common),
+        }
+    }
+
+    pub fn on_computed(&mut self, finished: &Finished, out: &mut Outbox) {
+        self.offer.on_computed(finished, out);
+    }
+
+    pub fn on_closed(&mut self, now: Time, common: &mut Common, link: LinkId) {
+        if self.link == Some(link) {
+            self.unpair(now, common);
+        }
+    }
+
+    /// Nothing more will come from the active host in this pairing.
+    pub fn unpair(&mut self, now: Time, common: &mut Common) {
+        self.link = None;
+        self.give_up_orders(now, common, |_| true);
+    }
+
+    /// Tells the active host how much of its log is on this disk.
+    pub fn flush(&mut self, common: &Common, out: &mut Outbox) {
+        let journal = &common.journal;
+        if let Log::Following { applied, copy, reported } = &mut self.log
+            && let Some(link) = self.link.filter(|_| journal.stored >= *copy)
+        {
+            let stored = applied.saturating_sub(journal.appended - journal.stored);
+            if *reported != Some(stored) {
+                *reported = Some(stored);
+                common.tell(link, StandbyMessage::Stored(stored), out);
+            }
+        }
+    }
+
+    /// Takes a part of the copy. The last has the sequence number at which the copy `end`s.
+    fn on_copy(&mut self, common: &mut Common, records: Vec<Record>, end: Option<u64>) {
+        let Log::Copying(show) = &mut self.log else { return };
+        for record in records {
+            show.apply(record);
+        }
+        if let Some(applied) = end {
+            common.journal.replace(std::mem::take(show));
+            self.log = Log::Following { applied, copy: common.journal.appended, reported: None };
+            self.is_merged = true;
+        }
+    }
+
+    /// An order that has been answered is in this host's journal, and waits for this disk alone from now on.
+    fn give_up_orders(&mut self, now: Time, common: &mut Common, is_lost: impl Fn(&Forwarded) -> bool) {
+        for (request, order) in self.forwarded.extract_if(.., |_, order| is_lost(order)) {
+            if order.is_answered {
+                common.await_save(now, Requester { link: LinkId::LOCAL, request });
+            } else {
+                let host = common.partner_name();
+                let cause = format!(
+                    "the active host {host} has not answered; if the order does not show in a moment, give it again"
+                );
+                common.progress.push(Progress::Decided(request, Err(cause)));
+            }
+        }
+    }
+}

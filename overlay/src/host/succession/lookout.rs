@@ -1,0 +1,87 @@
+//! How a host that is not active finds the one that is, and when it takes over.
+
+use sage_aggregation::Time;
+
+use super::Transition;
+use crate::host::Context;
+use crate::host::common::Common;
+use crate::identity::{NodeId, hash};
+use crate::serving::host_link::HostLink;
+use crate::timeouts::{FOLLOW_INTERVAL, LISTENING_TIME, TAKEOVER_SILENCE};
+use crate::wire::{Beacon, Reserve, StandbyMessage};
+
+pub(in crate::host) struct Lookout {
+    /// When another host was last known to be active.
+    pub host_heard: Time,
+    /// When this host began to listen.
+    since: Time,
+    next_request: Time,
+}
+
+impl Lookout {
+    pub fn new(now: Time) -> Self {
+        Self { host_heard: Time::LONG_AGO, since: now, next_request: now }
+    }
+
+    /// This server's link to the active host, if it hears one.
+    pub fn active_host<'a>(cx: &Context<'a>, common: &Common) -> Option<&'a HostLink> {
+        cx.host_link(common.name()).filter(|host_link| host_link.is_live() && host_link.table().is_some())
+    }
+
+    pub fn ask_to_follow(&mut self, cx: &mut Context<'_>, common: &Common, host_link: &HostLink) {
+        if let Some(link) = host_link.link().filter(|_| cx.now >= self.next_request) {
+            self.next_request = cx.now + FOLLOW_INTERVAL;
+            common.tell(link, StandbyMessage::Follow(common.offered), cx.out);
+        }
+    }
+
+    /// Takes over once neither this host nor any server that it hears can hear an active one.
+    pub fn take_over_if_due(&mut self, cx: &mut Context<'_>, common: &Common, is_standby: bool) -> Option<Transition> {
+        let members = &cx.membership.members;
+        let catalog = &cx.membership.catalog;
+        let silence = TAKEOVER_SILENCE + cx.membership.links.slack;
+        let rivals = Vec::from_iter(catalog.claims(common.name(), members).filter(|rival| rival.host != members.me()));
+        self.host_heard = rivals.iter().map(|rival| members.heard(rival.host)).fold(self.host_heard, Time::max);
+        let is_due = if is_standby {
+            rivals.is_empty() || cx.now - self.host_heard >= silence
+        } else {
+            cx.now - self.host_heard.max(self.since) >= silence.max(LISTENING_TIME)
+        };
+
+        let own = reserve(common, is_standby);
+        let rank = |reserve: &Reserve, node| (reserve.is_standby, reserve.last_act, node);
+        let has_precedence = |(node, beacon): (NodeId, &Beacon)| {
+            let hears_host = rivals.iter().any(|rival| beacon.serving.contains(&rival.tag()));
+            // The settings of an app that may be this one are on their way.
+            let may_be_host = !is_standby && beacon.hosting.iter().any(|&tag| !catalog.knows(tag));
+            let is_ahead = |other: &Reserve| other.app == own.app && rank(other, node) > rank(&own, members.me());
+            hears_host || may_be_host || beacon.reserves.iter().any(is_ahead)
+        };
+        let is_audible =
+            |&(node, _): &(NodeId, &Beacon)| node != members.me() && cx.now - members.heard(node) < silence;
+        if !is_due || common.doubt.is_some() || members.all().filter(is_audible).any(has_precedence) {
+            return None;
+        }
+        if is_standby {
+            cx.out.warn(format!(
+                "{} has stopped answering; this host takes {} over",
+                common.partner_name(),
+                common.quoted_name()
+            ));
+        }
+        Some(Transition::TakeOver { is_alone: cx.now - others_heard(cx, common) >= TAKEOVER_SILENCE * 2 / 3 })
+    }
+}
+
+/// What the beacon says of a host that could take over.
+pub(in crate::host) fn reserve(common: &Common, is_standby: bool) -> Reserve {
+    let last_act = if is_standby { 0 } else { common.show().last_act };
+    Reserve { app: hash(&[common.name().as_bytes()]), is_standby, last_act }
+}
+
+/// When a source, or a server other than the partner, was last heard.
+pub(in crate::host) fn others_heard(cx: &Context<'_>, common: &Common) -> Time {
+    let partner = common.partner.as_ref().map(|partner| partner.node);
+    let others = cx.membership.links.all().filter(|link| Some(link.node) != partner);
+    others.map(|link| link.heard).fold(cx.source_heard, Time::max)
+}

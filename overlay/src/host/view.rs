@@ -1,0 +1,160 @@
+//! What the desk, `/status` and `/metrics` say about a hosted app.
+
+use std::sync::Arc;
+
+use sage_aggregation::{Frame, Named};
+use serde::Serialize;
+
+use super::HostedApp;
+use super::hosted_app::Role;
+use crate::app::Cue;
+use crate::serving::holder::Coverage;
+use crate::show::{Controls, DeskNotice, SceneView, Snapshot};
+use crate::wire::{HostRole, HostingStatus};
+
+/// An app as its operator sees it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HostView {
+    /// How well the frames are made.
+    #[serde(flatten)]
+    pub health: HostHealth,
+    /// The operator's controls.
+    pub controls: Controls,
+    /// The app's scenes.
+    pub scenes: Vec<SceneView>,
+    /// The name of the current scene.
+    pub scene: Option<String>,
+    /// The cue of each group that has one.
+    pub cues: Named<Cue>,
+    /// Nicknames that the operator may want to remove.
+    pub nicknames: Vec<String>,
+    /// What has been missing for a while: some of the crowd, or copies of a task.
+    pub shortfalls: Vec<String>,
+    /// What edits have done.
+    pub notices: Vec<DeskNotice>,
+    /// This host's role, and whether the pair is in step.
+    pub hosting: HostingStatus,
+    /// What the show would survive now, in one sentence.
+    pub survival: String,
+    /// What is wrong with the app's other host.
+    pub standby_warnings: Vec<String>,
+}
+
+/// How well an app's frames are made. It costs the same however large the show is, so anybody may ask.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct HostHealth {
+    /// The app's name.
+    pub app: String,
+    /// The last frame, with nothing hidden or forced.
+    pub frame: Arc<Frame>,
+    /// How long after its time the last frame was made.
+    pub late_ms: f64,
+    /// The coverage of each group in the last frame.
+    pub coverage: Named<Coverage>,
+    /// What has lately gone wrong in the app's scripts.
+    pub faults: Vec<String>,
+    /// What to tell the operator, while the radio channel is full.
+    pub full_channel: Option<String>,
+}
+
+impl HostedApp {
+    pub fn view(&self) -> HostView {
+        let show = self.show();
+        HostView {
+            health: self.health(),
+            controls: show.controls().clone(),
+            scenes: show.scene_views(),
+            scene: show.stage.scene_name().map(Into::into),
+            cues: show.cue_views(),
+            nicknames: show.listed_nicknames(),
+            shortfalls: self.making_frames().map(|active| active.shortfalls.warnings.clone()).unwrap_or_default(),
+            notices: show.notices(),
+            hosting: self.status(),
+            survival: self.survival(),
+            standby_warnings: self.pair_warning().into_iter().chain(self.file_warning()).collect(),
+        }
+    }
+
+    pub fn health(&self) -> HostHealth {
+        let own = self.making_frames().map(|active| active.health()).unwrap_or_default();
+        HostHealth { app: self.name().into(), frame: self.common.journal.frame.clone(), ..own }
+    }
+
+    pub fn status(&self) -> HostingStatus {
+        let in_step = match &self.role {
+            Role::Active(active) => active.replication.is_in_step(),
+            Role::Standby(standby) => standby.is_in_step(),
+            Role::Waiting(_) => false,
+        };
+        HostingStatus { app: self.name().into(), role: self.role(), in_step }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.common.journal.snapshot()
+    }
+
+    /// Whether this is the desk's token on another host of the app.
+    pub fn knows_token(&self, token: &str) -> bool {
+        self.common.knows_token(token)
+    }
+
+    pub fn knows_cue_token(&self, token: &str) -> bool {
+        self.common.knows_cue_token(token)
+    }
+
+    fn survival(&self) -> String {
+        let partner = self.common.partner_name();
+        let is_relayed = self.common.partner.as_ref().is_some_and(|partner| partner.is_relayed);
+        let but = if is_relayed { ", other than a relay between the hosts" } else { "" };
+        let survives = format!("The show survives the loss of any one device{but}");
+        match (self.role(), self.status().in_step) {
+            (HostRole::Active, true) => format!("{survives}: {partner} stands by, in step."),
+            (HostRole::Standby, true) => format!("{survives}: {partner} hosts it, and this one stands by, in step."),
+            (HostRole::Active, false) if self.pair_link().is_some() => {
+                format!("If this device fails, {partner} goes on without the latest votes.")
+            }
+            (HostRole::Standby, false) => format!("If {partner} fails, this device goes on without the latest votes."),
+            (HostRole::Active, false) if self.common.can_pair() => {
+                "The show stops if this device fails, until the same command runs on a second one.".into()
+            }
+            (HostRole::Active, false) => {
+                "The show stops if this device fails, unless two devices host it with the same --key.".into()
+            }
+            (HostRole::Waiting, _) if self.common.can_pair() => {
+                "This device waits in line, and becomes the standby when there is none.".into()
+            }
+            (HostRole::Waiting, _) => "This device has none of the show's votes, and is no standby.".into(),
+        }
+    }
+
+    fn pair_warning(&self) -> Option<String> {
+        let app = self.common.quoted_name();
+        let partner = self.common.partner_name();
+        match &self.role {
+            Role::Active(active) if !active.has_name => Some(format!(
+                "Another computer already hosts {app}, so nobody can join this one. To make this its standby, start both with the same --key. To run both, change `name`."
+            )),
+            Role::Active(_) if self.pair_link().is_none() && self.common.partner.is_some() => {
+                Some(format!("{app} has no standby, since {partner} has stopped answering."))
+            }
+            Role::Active(active) if active.replication.is_behind() => {
+                Some(format!("The standby {partner} is behind, so votes on {app} are confirmed without it."))
+            }
+            Role::Standby(standby) if standby.is_behind => {
+                Some(format!("This standby is behind {partner}, and may lack the latest votes on {app}."))
+            }
+            _ => None,
+        }
+    }
+
+    fn file_warning(&self) -> Option<String> {
+        self.pair_link().and(self.common.partner.as_ref()?.their_file).filter(|&file| file != self.common.file.hash)?;
+        let app = self.common.quoted_name();
+        let partner = self.common.partner_name();
+        Some(format!(
+            "The app file of {app} differs on {partner}. A takeover would change the show: copy one over the other."
+        ))
+    }
+}

@@ -1,0 +1,72 @@
+//! The job that reads a whole show for another host, and encodes it message by message.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::job::{Finished, Job, JobKey, Product};
+use crate::identity::hash;
+use crate::limits;
+use crate::show::{Record, Show};
+use crate::wire::{self, Message, Pairing, StandbyMessage, next_records};
+
+/// Each run gives the next part of the copy.
+#[derive(Clone)]
+pub(crate) struct CopyJob {
+    key: JobKey,
+    reader: Arc<Mutex<Reader>>,
+}
+
+struct Reader {
+    app: String,
+    pairing: Pairing,
+    /// The sequence number of the show's last record.
+    sequence: u64,
+    records: Box<dyn Iterator<Item = Record> + Send>,
+    ahead: VecDeque<Record>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CopyPart {
+    pub message: Vec<u8>,
+    pub is_last: bool,
+}
+
+impl CopyJob {
+    pub fn new(app: &str, pairing: Pairing, show: Show, sequence: u64) -> Self {
+        let owner = hash(&[app.as_bytes(), &wire::encode(&pairing)]) as u32;
+        // Even the start of the reading is left to the first run.
+        let records = Box::new([show].into_iter().flat_map(Show::into_records));
+        let reader = Reader { app: app.into(), pairing, sequence, records, ahead: VecDeque::new() };
+        Self { key: JobKey { owner, group: 0, action: 0 }, reader: Arc::new(Mutex::new(reader)) }
+    }
+
+    pub fn next(&self) -> Job {
+        Job::copy(self.key, self.clone())
+    }
+
+    /// The part that has `finished`, if it is of this copy.
+    pub fn part_in<'a>(&self, finished: &'a Finished) -> Option<&'a CopyPart> {
+        match &finished.product {
+            Product::Copied(part) if finished.key == self.key => Some(part),
+            _ => None,
+        }
+    }
+
+    pub(super) fn run(&self) -> CopyPart {
+        let reader = &mut *self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        // One record more than a message takes shows whether that message is the last.
+        let room = limits::RECORDS_PER_MESSAGE + 1 - reader.ahead.len();
+        reader.ahead.extend(reader.records.by_ref().take(room));
+        let records = next_records(&mut reader.ahead);
+        let is_last = reader.ahead.is_empty();
+        let part = StandbyMessage::Copy { pairing: reader.pairing, records, end: is_last.then_some(reader.sequence) };
+        CopyPart { message: wire::encode(&Message::Standby(reader.app.clone(), Box::new(part))), is_last }
+    }
+}
+
+impl fmt::Debug for CopyJob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CopyJob").field(&self.key).finish()
+    }
+}

@@ -1,0 +1,173 @@
+//! The rules of a show: which commands are refused, and which records the others make.
+
+mod ballots;
+mod edits;
+mod merge;
+mod orders;
+mod overrides;
+mod people;
+mod scenes;
+
+use std::sync::Arc;
+
+use sage_aggregation::{Datum, Frame, SourceKey};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::ballots::{Arrival, Cast};
+pub(crate) use self::people::Admission;
+use super::controls::SwitchKey;
+use super::{Command, Record, Run, Secrets, Show, Switch};
+use crate::app::App;
+
+/// Everything that can be asked of a show.
+pub(crate) enum ShowCommand<'a> {
+    /// A host becomes active.
+    Start {
+        /// The id for the journal, if it has none yet.
+        journal: u64,
+        /// Whether the show has been running on another host until now.
+        is_takeover: bool,
+    },
+    /// Records what the app and the clock imply: the first scene, the end of a question's time, the end of a fade.
+    Tick,
+    Cast(Cast),
+    Join(Admission),
+    Nickname {
+        source: SourceKey,
+        nickname: &'a str,
+    },
+    Order {
+        command: &'a Command,
+        /// The last frame, with nothing hidden or forced.
+        crowd: &'a Frame,
+        /// The highest [`super::Controls::featured`] of any app on the network.
+        featured: u64,
+    },
+    Edit(&'a Arc<App>),
+    /// A host that shares the log has these secrets.
+    Secrets(Secrets),
+    /// Another host has this record, perhaps from a time when both were active.
+    Merge(Record),
+}
+
+/// What a command comes to.
+#[derive(Debug, Default)]
+pub(crate) struct Decision {
+    pub records: Vec<Record>,
+    /// How many ballots the records void, and how many they move.
+    pub cleared: usize,
+    pub moved: usize,
+    /// The presses for the next frame. No press is ever in the log.
+    pub presses: Vec<OperatorPress>,
+    /// The group that a join has led to, and whether it was given that for being the smallest.
+    pub group: u8,
+    pub is_balanced: bool,
+}
+
+/// A press that the operator fires.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OperatorPress {
+    pub group: String,
+    pub action: String,
+    /// The choice, if the action has any.
+    pub value: Datum,
+}
+
+/// Why a command is refused.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Rejection {
+    #[error("the app has no place for that")]
+    Unfit,
+    #[error("the ballot's round is over")]
+    Reset,
+    #[error("the ballot is closed, or the operator has removed the nickname")]
+    Closed,
+    #[error("a later ballot of the same source stands")]
+    Superseded,
+    #[error("joins are locked")]
+    Locked,
+    #[error("the show is at one of its limits")]
+    Full,
+    /// An order makes no sense, for this reason.
+    #[error("{0}")]
+    BadOrder(String),
+}
+
+/// A decision that is being made.
+struct Draft<'a> {
+    show: &'a Show,
+    app: &'a App,
+    now: u64,
+    /// The time for the records of an order, which must follow all earlier orders and not precede any record.
+    /// Timers go by `now`, so a flood of orders does not stretch one.
+    order_time: u64,
+    decision: Decision,
+}
+
+impl Show {
+    /// Works out what `command` does at the time `now`. The caller applies the records, in order.
+    pub(crate) fn decide(&self, now: u64, command: ShowCommand<'_>) -> Result<Decision, Rejection> {
+        let last_order = self.last_order.max(self.run().map_or(0, |run| run.created));
+        let order_time = now.max(self.latest).max(last_order.saturating_add(1));
+        let mut draft = Draft { show: self, app: &self.stage.app, now, order_time, decision: Decision::default() };
+        match command {
+            ShowCommand::Start { journal, is_takeover } => start(&mut draft, journal, is_takeover),
+            ShowCommand::Tick => {
+                scenes::follow_clock(&mut draft);
+                overrides::end_fades(&mut draft);
+            }
+            ShowCommand::Cast(cast) => ballots::cast(&mut draft, cast)?,
+            ShowCommand::Join(admission) => people::join(&mut draft, admission)?,
+            ShowCommand::Nickname { source, nickname } => people::name(&mut draft, source, nickname)?,
+            ShowCommand::Order { command, crowd, featured } => {
+                orders::obey(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
+            }
+            ShowCommand::Edit(app) => edits::edit(&mut draft, app),
+            ShowCommand::Secrets(secrets) => share_secrets(&mut draft, secrets),
+            ShowCommand::Merge(record) => merge::merge(&mut draft, record),
+        }
+        Ok(draft.decision)
+    }
+}
+
+impl Draft<'_> {
+    fn push(&mut self, record: Record) {
+        self.decision.records.push(record);
+    }
+
+    fn set(&mut self, switch: Switch) {
+        self.push(Record::Switch { switch, at: self.order_time });
+    }
+
+    fn switch(&self, key: SwitchKey) -> Option<&Switch> {
+        Some(&self.show.stage.setting(&key)?.switch)
+    }
+
+    /// The time for a record that replaces one of the time `held`. It is later, if the clock allows.
+    fn time_after(&self, held: u64) -> u64 {
+        held.saturating_add(1).min(self.now).max(held)
+    }
+}
+
+fn start(draft: &mut Draft<'_>, journal: u64, is_takeover: bool) {
+    // Round 0 stands for a round that the voter was not told.
+    let run = draft.show.run().unwrap_or(Run { journal, created: draft.now.max(1), epoch: 0 });
+    draft.push(Record::Run(Run { epoch: draft.now, ..run }));
+    if is_takeover {
+        return;
+    }
+    // Whatever has the focus now is unknown, so only a takeover keeps the keys as the operator left them.
+    if draft.show.controls().armed.is_some() {
+        draft.set(Switch::Armed(None));
+    }
+    if let Some(Switch::News { subject, text: Some(_) }) = draft.switch(SwitchKey::News) {
+        draft.set(Switch::News { subject: subject.clone(), text: None });
+    }
+}
+
+fn share_secrets(draft: &mut Draft<'_>, secrets: Secrets) {
+    let held = draft.show.secrets.iter().find(|held| held.host == secrets.host);
+    if held.is_none_or(|held| held.token != secrets.token || held.tickets != secrets.tickets) {
+        draft.push(Record::Secrets(Secrets { at: draft.order_time, ..secrets }));
+    }
+}

@@ -1,0 +1,183 @@
+//! The operator's orders. A new order is a variant of [`Order`], and an arm of [`obey`].
+
+use std::collections::BTreeSet;
+
+use sage_aggregation::{Action, Datum, Frame, Kind, quoted};
+
+use super::{Draft, OperatorPress, ballots, overrides, people, scenes};
+use crate::app::App;
+use crate::app::fields::suggest;
+use crate::show::controls::SwitchKey;
+use crate::show::{Command, Order, Record, Switch, notices};
+use crate::{limits, millis};
+
+pub(super) fn obey(draft: &mut Draft<'_>, command: &Command, crowd: &Frame, featured: u64) -> Result<(), String> {
+    check_keys(command)?;
+    let order = command.order;
+    let text = command.value.as_ref().and_then(Datum::as_str);
+    match order {
+        Order::Show => draft.set(Switch::Featured(draft.now.max(featured.saturating_add(1)))),
+        Order::Lock | Order::Unlock => draft.set(Switch::Locked(order == Order::Lock)),
+        Order::Arm | Order::Disarm => draft.set(Switch::Armed(Some(order == Order::Arm))),
+        Order::Next | Order::Back | Order::Go => scenes::change(draft, command)?,
+        Order::Open => {
+            for name in actions_meant(draft, command)? {
+                scenes::reopen(draft, name, !draft.show.ballots.contains_key(name));
+            }
+        }
+        Order::Close => actions_meant(draft, command)?.iter().for_each(|&name| draft.set(Switch::Closed(name.into()))),
+        Order::Hide => actions_meant(draft, command)?.iter().for_each(|&name| draft.set(Switch::Hidden(name.into()))),
+        Order::Reveal => actions_meant(draft, command)?.iter().for_each(|name| scenes::reveal(draft, name)),
+        Order::Freeze | Order::Override | Order::Release => {
+            for (group, action) in results_meant(draft, command)? {
+                overrides::force(draft, command, crowd, group, action)?;
+            }
+        }
+        Order::Reset => reset(draft, command)?,
+        Order::Move => move_votes(draft, command)?,
+        Order::Afresh => start_afresh(draft),
+        Order::Unname => people::unname(draft, text.ok_or("give the nickname as `value`")?)?,
+        Order::Cue => cue(draft, command)?,
+        Order::Press => press(draft, command)?,
+        Order::Dismiss => {
+            let found = notices::standing(draft.show).into_iter().find(|(notice, _)| Some(&*notice.id) == text);
+            let (_, dismissal) = found.ok_or("there is no such notice")?;
+            draft.set(dismissal);
+        }
+        Order::HandOver => {
+            return Err("only the active host can hand over, and only to a standby that is in step".into());
+        }
+    }
+    Ok(())
+}
+
+fn check_keys(command: &Command) -> Result<(), String> {
+    let fades = matches!(command.order, Order::Override | Order::Release);
+    let takes_group = fades || matches!(command.order, Order::Freeze | Order::Press | Order::Cue);
+    if command.group.is_some() && !takes_group {
+        Err("this order applies to every group; leave out `group`".into())
+    } else if !command.fade.is_zero() && !fades {
+        Err("only an override and a release can fade; leave out `fade_ms`".into())
+    } else if command.fade > millis(limits::FADE_MS) {
+        Err(format!("`fade_ms` can be up to {}", limits::FADE_MS))
+    } else if command.order == Order::Cue && (command.action.is_some() || command.value.is_some()) {
+        Err("a cue has no `action` or `value`; give `text`, `color`, `vibrate_ms`, `data` or `pattern`".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// Voids the ballots and the presses of one action, or of all.
+fn reset(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
+    let show = draft.show;
+    let in_app = draft.app.actions().filter(|action| action.kind() != Kind::Continuous).map(Action::name);
+    let in_log = show.ballots.keys().map(|name| &**name).chain(show.rounds.keys().map(String::as_str));
+    let names = BTreeSet::from_iter(in_app.chain(in_log).filter(|name| matches(&command.action, name)));
+    if let Some(action) = command.action.as_ref().filter(|_| names.is_empty()) {
+        let app = command.app.as_deref().unwrap_or(draft.app.name());
+        return Err(format!("{} has no ballot named {}, and no such press", quoted(app), quoted(action)));
+    }
+    for name in names {
+        draft.decision.cleared += show.tally(name).map_or(0, |tally| tally.cast());
+        draft.push(Record::Reset { reset: name.into(), round: draft.order_time });
+        if let Some(Switch::Reworded { original: Some(_), .. }) = draft.switch(SwitchKey::Reworded(name.into())) {
+            draft.set(Switch::Reworded { action: name.into(), original: None });
+        }
+        if scenes::closes_by_itself(draft, name) {
+            scenes::reopen(draft, name, true);
+        }
+    }
+    Ok(())
+}
+
+fn move_votes(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
+    let (Some(name), Some(from), Some(to)) = (&command.action, &command.from, &command.value) else {
+        return Err("give `action`, the choice to move `from`, and a `value` to move to".into());
+    };
+    let unknown = || format!("{} has no ballot named {}", quoted(draft.app.name()), quoted(name));
+    let action = draft.app.ballot(name).ok_or_else(unknown)?;
+    action.read(to).map_err(|error| error.to_string())?.ok_or("give a `value`")?;
+    if action.read(&from.as_str().into()).is_ok() {
+        return Err(format!("{} is still a choice, and its votes are the voters' own", quoted(from)));
+    }
+    ballots::move_votes(draft, name, from, to);
+    Ok(())
+}
+
+fn start_afresh(draft: &mut Draft<'_>) {
+    let app = quoted(draft.app.name());
+    draft.decision.cleared = draft.show.cast_count();
+    let last = match draft.decision.cleared {
+        0 => "The last one had no votes to archive.".into(),
+        _ => format!("The last one is archived; `sage-node export {app} --list` on this device finds it."),
+    };
+    draft.push(Record::Afresh { afresh: draft.order_time });
+    let text = format!("A new session of {app} has begun. {last}");
+    draft.set(Switch::News { subject: "afresh".into(), text: Some(text) });
+}
+
+fn cue(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
+    let cue = command.cue.normalized();
+    cue.check().map_err(|error| format!("{}; {}", error.cause, error.cure))?;
+    if let Some(group) = command.group.as_ref().filter(|group| draft.app.group_named(group).is_none()) {
+        let cure = suggest(group, draft.app.groups().iter().map(|group| group.name.as_str()));
+        return Err(format!("{} has no group {}; {cure}", quoted(draft.app.name()), quoted(group)));
+    }
+    draft.set(Switch::Cue { group: command.group.clone(), cue });
+    Ok(())
+}
+
+/// Fires the press that `command` names, or else the only one, in each group that it suits.
+fn press(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
+    let stage = &draft.show.stage;
+    let is_press = |action: &Action| action.kind() == Kind::Discrete && stage.is_current(action.name());
+    let chosen = Vec::from_iter(results_named(draft.app, command).filter(|(_, action)| is_press(action)));
+    let Some((_, first)) = chosen.first() else {
+        let place = if stage.scene().is_some() { " in this scene" } else { "" };
+        return Err(format!("{} has no such press{place}", quoted(draft.app.name())));
+    };
+    if chosen.iter().any(|(_, action)| action.name() != first.name()) {
+        return Err("give `action`, the name of the press".into());
+    }
+    for (group, action) in chosen {
+        let value = command.value.clone().unwrap_or_default();
+        action.read(&value).map_err(|error| error.to_string())?;
+        draft.decision.presses.push(OperatorPress { group: group.into(), action: action.name().into(), value });
+    }
+    Ok(())
+}
+
+/// The names of the actions that an order about ballots applies to.
+fn actions_meant<'a>(draft: &Draft<'a>, command: &Command) -> Result<BTreeSet<&'a str>, String> {
+    Ok(results_meant(draft, command)?.into_iter().map(|(_, action)| action.name()).collect())
+}
+
+/// The groups' names and the actions that an order about results applies to.
+fn results_meant<'a>(draft: &Draft<'a>, command: &Command) -> Result<Vec<(&'a str, &'a Action)>, String> {
+    let stage = &draft.show.stage;
+    let is_named = command.action.is_some();
+    let is_about_ballots = matches!(command.order, Order::Open | Order::Close | Order::Hide | Order::Reveal);
+    // Any result can be hidden, if it is named.
+    let takes_any_kind = !is_about_ballots || (is_named && matches!(command.order, Order::Hide | Order::Reveal));
+    let takes_any_scene = is_named || command.order == Order::Release;
+    let chosen = Vec::from_iter(results_named(draft.app, command).filter(|(_, action)| {
+        (takes_any_scene || stage.is_current(action.name())) && (takes_any_kind || action.kind() == Kind::Ballot)
+    }));
+    if chosen.is_empty() {
+        let what = if is_about_ballots { "ballot" } else { "group and action" };
+        let place = if !is_named && stage.scene().is_some() { " in this scene" } else { "" };
+        return Err(format!("{} has no such {what}{place}", quoted(draft.app.name())));
+    }
+    Ok(chosen)
+}
+
+/// The groups' names and the actions that `command` names, or leaves open.
+fn results_named<'a>(app: &'a App, command: &Command) -> impl Iterator<Item = (&'a str, &'a Action)> {
+    let groups = app.groups().iter().filter(|group| matches(&command.group, &group.name));
+    let all = groups.flat_map(|group| group.actions.iter().map(|action| (group.name.as_str(), action)));
+    all.filter(|(_, action)| matches(&command.action, action.name()))
+}
+
+fn matches(wanted: &Option<String>, name: &str) -> bool {
+    wanted.as_ref().is_none_or(|wanted| wanted == name)
+}

@@ -1,0 +1,92 @@
+//! Who is let in, into which group, and under which nickname.
+
+use sage_aggregation::{SourceKey, quoted};
+
+use super::{Draft, Rejection, ballots};
+use crate::app::Assign;
+use crate::limits;
+use crate::show::{Member, Nickname, Record, clean_nickname};
+
+/// Credentials that are remembered for one source. A further one replaces the oldest.
+const CREDENTIALS: usize = 8;
+/// A member who joins again after this many milliseconds is recorded again, so that the log keeps them.
+const REFRESH_MS: u64 = 24 * 3_600_000;
+
+/// A source's wish to be let in.
+pub(crate) struct Admission {
+    pub source: SourceKey,
+    pub credentials: Vec<u64>,
+    pub at: u64,
+    /// Whether the person is in already, or has been in another app of this host. A lock does not concern them.
+    pub is_known: bool,
+    /// The group that the person has just chosen.
+    pub chosen: Option<u8>,
+    /// The group that the source says it has been in. The log's word wins over this.
+    pub remembered: Option<u8>,
+    /// Whether `remembered` is to be believed even where the host assigns the groups.
+    pub is_resuming: bool,
+    /// The group for somebody who has none.
+    pub smallest: u8,
+}
+
+pub(super) fn join(draft: &mut Draft<'_>, admission: Admission) -> Result<(), Rejection> {
+    let Admission { source, mut credentials, .. } = admission;
+    let show = draft.show;
+    let has_voted = || show.ballots.values().any(|ballots| ballots.get(source).is_some());
+    if show.controls().locked && !admission.is_known && !has_voted() {
+        return Err(Rejection::Locked);
+    }
+    let at = admission.at.min(draft.now);
+    let member = show.members.by_source.get(&source);
+    let may_choose = draft.app.spec().assign == Assign::Choose;
+    let exists = |&group: &u8| usize::from(group) < draft.app.groups().len();
+    let chosen = admission.chosen.filter(|_| may_choose && member.is_none_or(|member| at >= member.at));
+    let believed = admission.remembered.filter(|_| may_choose || admission.is_resuming);
+    let group = chosen.filter(exists).or(show.group_of(source)).or(believed.filter(exists));
+    draft.decision.is_balanced = group.is_none();
+    draft.decision.group = group.unwrap_or(admission.smallest);
+
+    let group = &draft.app.groups()[usize::from(draft.decision.group)].name;
+    let Some(member) = member else {
+        if show.members.by_source.len() < limits::MEMBERS_OF_APP {
+            credentials.truncate(CREDENTIALS);
+            admit(draft, Member { source, group: group.clone(), credentials, at });
+        }
+        return Ok(());
+    };
+    let has_credentials = credentials.iter().all(|credential| member.credentials.contains(credential));
+    if member.group != *group || !has_credentials || at.saturating_sub(member.at) >= REFRESH_MS {
+        let older = member.credentials.iter().filter(|credential| !credentials.contains(credential));
+        let credentials = credentials.iter().chain(older).copied().take(CREDENTIALS).collect();
+        admit(draft, Member { source, group: group.clone(), credentials, at: at.max(draft.time_after(member.at)) });
+    }
+    Ok(())
+}
+
+pub(super) fn admit(draft: &mut Draft<'_>, member: Member) {
+    ballots::follow_member(draft, member.source, &member.group);
+    draft.push(Record::Member(member));
+}
+
+pub(super) fn name(draft: &mut Draft<'_>, source: SourceKey, given: &str) -> Result<(), Rejection> {
+    let nickname = clean_nickname(given).filter(|_| draft.app.has_leaderboard()).ok_or(Rejection::Unfit)?;
+    let nicknames = &draft.show.nicknames.by_source;
+    match nicknames.get(&source).map(|held| held.nickname.as_ref()) {
+        Some(None) => return Err(Rejection::Closed),
+        Some(Some(held)) if *held == nickname => {}
+        None if nicknames.len() >= limits::MEMBERS_OF_APP => return Err(Rejection::Full),
+        _ => draft.push(Record::Nickname(Nickname { source, nickname: Some(nickname), at: draft.now })),
+    }
+    Ok(())
+}
+
+/// Takes `nickname` from everybody who has it.
+pub(super) fn unname(draft: &mut Draft<'_>, nickname: &str) -> Result<(), String> {
+    for named in draft.show.nicknames.by_source.values().filter(|named| named.nickname.as_deref() == Some(nickname)) {
+        draft.push(Record::Nickname(Nickname { source: named.source, nickname: None, at: draft.order_time }));
+    }
+    if draft.decision.records.is_empty() {
+        return Err(format!("nobody has the nickname {}", quoted(nickname)));
+    }
+    Ok(())
+}

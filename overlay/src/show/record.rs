@@ -1,0 +1,154 @@
+//! The records of the log. They use names, so they outlast edits to the app.
+//!
+//! A record's time is in milliseconds since 1970 by the host's clock, which never goes back. Nothing that a phone sends
+//! can put a time ahead of that clock. Times decide between two hosts' records when their logs merge.
+
+use std::sync::Arc;
+
+use sage_aggregation::{Datum, SourceKey, Stamp};
+use serde::{Deserialize, Serialize};
+
+use super::Switch;
+use crate::app::App;
+
+/// One line of a journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Record {
+    /// A ballot was cast or withdrawn.
+    Cast(Ballot),
+    /// All ballots and presses of an action so far are void.
+    Reset {
+        /// The action's name.
+        reset: String,
+        /// Names the round that begins. It is higher than the last.
+        round: u64,
+    },
+    /// Somebody was let in, or changed group.
+    Member(Member),
+    /// A switch was set.
+    Switch {
+        /// The switch, and its position.
+        switch: Switch,
+        /// When it was set.
+        at: u64,
+    },
+    /// A host began to run from a journal. If that is another journal than so far, nothing before this record counts.
+    Run(Run),
+    /// A host that shares the journal has these secrets.
+    Secrets(Secrets),
+    /// Somebody chose a nickname, or the operator removed it.
+    Nickname(Nickname),
+    /// A new session began. Earlier ballots, nicknames and switches are void, but for which app phones show.
+    Afresh {
+        /// When it began. This is the round of every ballot that has not been reset since.
+        afresh: u64,
+    },
+    /// The show goes on with this version of its app.
+    App {
+        /// The app, with its correct answers.
+        app: Arc<App>,
+        /// How many edits have led to it.
+        edits: u32,
+    },
+}
+
+/// A ballot as it is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ballot {
+    /// The action's name.
+    pub action: String,
+    /// Who cast the ballot. A later ballot of the same source and action replaces this one.
+    pub source: SourceKey,
+    /// The group that the ballot counts in.
+    pub group: String,
+    /// Null if the ballot was withdrawn.
+    pub value: Datum,
+    /// The source's number for the ballot.
+    pub stamp: Option<Stamp>,
+    /// When the voter first gave this answer, as far as servers have measured it. A quiz ranks by this time.
+    #[serde(default)]
+    pub at: u64,
+    /// When the voter last acted, by their own word, if that is not `at`. It only orders the voter's own ballots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acted: Option<u64>,
+    /// The round that the ballot belongs to. Format 1 has none.
+    #[serde(default)]
+    pub round: u64,
+}
+
+/// A source that has been let in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    /// The source.
+    #[serde(rename = "member")]
+    pub source: SourceKey,
+    /// The source's group.
+    pub group: String,
+    /// Hashes of the ids and the ticket that it came with. They are the same in every app, so a person can follow a show.
+    pub credentials: Vec<u64>,
+    /// When it joined that group.
+    pub at: u64,
+}
+
+/// What a leaderboard calls a source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Nickname {
+    /// The source.
+    #[serde(rename = "named")]
+    pub source: SourceKey,
+    /// None if the operator has removed it.
+    pub nickname: Option<String>,
+    /// When it was chosen or removed.
+    pub at: u64,
+}
+
+/// Names a journal, and the last start of a host from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    /// The journal's random id.
+    pub journal: u64,
+    /// When the journal was begun. This is the round of a ballot that has never been reset.
+    pub created: u64,
+    /// The host's epoch.
+    pub epoch: u64,
+}
+
+/// What lets one host's desk link and printed tickets work on another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Secrets {
+    /// The host's id.
+    pub host: String,
+    /// A hash of the desk's token.
+    pub token: [u8; 32],
+    /// What the host's tickets are made from, if its app has any.
+    pub tickets: Option<[u8; 32]>,
+    /// When the secrets were recorded.
+    pub at: u64,
+}
+
+impl Record {
+    pub(super) fn time(&self) -> u64 {
+        match *self {
+            Self::Cast(Ballot { at, acted, .. }) => at.max(acted.unwrap_or(0)),
+            Self::Member(Member { at, .. }) | Self::Nickname(Nickname { at, .. }) | Self::Switch { at, .. } => at,
+            Self::Reset { round: at, .. } | Self::Afresh { afresh: at } => at,
+            Self::Run(Run { epoch: at, .. }) | Self::Secrets(Secrets { at, .. }) => at,
+            Self::App { .. } => 0,
+        }
+    }
+}
+
+impl Ballot {
+    pub(super) fn acted(&self) -> u64 {
+        self.acted.unwrap_or(self.at)
+    }
+
+    /// Whether the ballot is a later act of its voter than the one that is `held`, or the same act.
+    pub(super) fn follows(&self, held: &Self) -> bool {
+        match (self.stamp, held.stamp) {
+            (Some(new), Some(old)) if new.run == old.run && new.seq != old.seq => new.seq > old.seq,
+            _ => self.acted() >= held.acted(),
+        }
+    }
+}

@@ -1,0 +1,314 @@
+//! What the records of a log add up to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sage_aggregation::{SourceKey, Stamp};
+
+use super::ballot_box::BallotBox;
+use super::members::{Members, Nicknames};
+use super::scoreboard::{Question, Scoreboard};
+use super::stage::Stage;
+use super::{Ballot, Controls, Record, Run, Secrets, Switch};
+use crate::app::App;
+use crate::limits;
+
+/// How long after their last join somebody is forgotten, in milliseconds.
+const MEMBER_TTL: u64 = 7 * 24 * 3_600_000;
+
+/// The state of one app's show.
+///
+/// A clone shares all that grows with the crowd, so it costs next to nothing. That is how the work that reads a whole
+/// show leaves the thread that emits frames.
+#[derive(Clone, Debug, Default)]
+pub struct Show {
+    pub(crate) stage: Stage,
+    run: Option<Run>,
+    /// When the operator last started afresh.
+    pub(crate) session_start: Option<u64>,
+    /// By the name of the action, which the app may no longer have.
+    pub(super) ballots: BTreeMap<Arc<str>, BallotBox>,
+    /// The ballots that each action's last reset has voided. A source that names no round may send one again.
+    pub(super) voided: BTreeMap<Arc<str>, BallotBox>,
+    pub(super) rounds: BTreeMap<String, u64>,
+    pub(super) members: Arc<Members>,
+    pub(super) nicknames: Arc<Nicknames>,
+    /// Over the revealed questions alone, or a score would give an answer away.
+    pub(super) scoreboard: Arc<Scoreboard>,
+    /// The latest first.
+    pub(crate) secrets: Vec<Secrets>,
+    /// How many records have been applied.
+    pub(crate) applied: u64,
+    /// The time of the latest record.
+    pub(crate) latest: u64,
+    /// The time of the latest switch, reset or new session.
+    pub(super) last_order: u64,
+    /// When somebody last joined or voted, or the operator gave an order.
+    pub(crate) last_act: u64,
+}
+
+/// What a record has changed for the sources.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// Nothing that is any one source's own.
+    None,
+    /// A source has another ballot.
+    Ballot {
+        /// The voter.
+        source: SourceKey,
+        /// The action's name.
+        action: Arc<str>,
+        /// The number of the ballot that has been replaced.
+        replaced: Option<Stamp>,
+    },
+    /// A member is in another group.
+    Group(SourceKey),
+    /// A source has another nickname.
+    Nickname(SourceKey),
+    /// The action with this name has begun a round.
+    Round(String),
+    /// A session has begun.
+    Session,
+}
+
+impl Show {
+    /// Adds the next record.
+    pub fn apply(&mut self, record: Record) -> Change {
+        if matches!((&record, self.run), (Record::Run(new), Some(old)) if new.journal != old.journal) {
+            *self = Self::default();
+        }
+        self.note_time(&record);
+        match record {
+            Record::Cast(ballot) => return self.cast(ballot),
+            Record::Reset { reset, round } => return self.reset(reset, round),
+            Record::Afresh { afresh } => return self.start_afresh(afresh),
+            Record::Member(member) => {
+                let source = member.source;
+                let members = Arc::make_mut(&mut self.members);
+                if members.insert(member).is_some_and(|old| old.group != members.by_source[&source].group) {
+                    return Change::Group(source);
+                }
+            }
+            Record::Nickname(nickname) => {
+                let source = nickname.source;
+                Arc::make_mut(&mut self.nicknames).insert(nickname);
+                return Change::Nickname(source);
+            }
+            Record::Switch { switch, at } => self.set(switch, at),
+            Record::App { app, edits } => self.set_app(app, edits),
+            Record::Run(run) => self.run = Some(run),
+            Record::Secrets(secrets) => {
+                self.secrets.retain(|held| held.host != secrets.host);
+                self.secrets.push(secrets);
+                self.secrets.sort_by(|a, b| (b.at, &b.host).cmp(&(a.at, &a.host)));
+                self.secrets.truncate(limits::HOST_SECRETS);
+            }
+        }
+        Change::None
+    }
+
+    /// The fewest records that add up to the show, less the members who have not been seen for a week. Switches come
+    /// last, so that each revealed question is scored once.
+    pub fn into_records(self) -> impl Iterator<Item = Record> + Send {
+        let mut first = Vec::from_iter(self.run.map(Record::Run));
+        first.extend(self.app().map(|app| Record::App { app: app.clone(), edits: self.stage.edits }));
+        first.extend(self.session_start.map(|afresh| Record::Afresh { afresh }));
+        first.extend(self.rounds.iter().map(|(action, &round)| Record::Reset { reset: action.clone(), round }));
+        first.extend(self.secrets.iter().cloned().map(Record::Secrets));
+        let ballots = self.ballots();
+        let latest = self.latest;
+        let members = Arc::unwrap_or_clone(self.members).by_source.into_values();
+        let nicknames = Arc::unwrap_or_clone(self.nicknames).by_source.into_values();
+        first
+            .into_iter()
+            .chain(members.filter(move |member| latest - member.at < MEMBER_TTL).map(Record::Member))
+            .chain(nicknames.map(Record::Nickname))
+            .chain(ballots.map(Record::Cast))
+            .chain(self.stage.into_records())
+    }
+
+    /// The app, with its correct answers. A journal of format 1 or 2 has none.
+    pub fn app(&self) -> Option<&Arc<App>> {
+        Some(&self.stage.app).filter(|app| !app.name().is_empty())
+    }
+
+    /// The record that names the journal. One of format 1 has none.
+    pub fn run(&self) -> Option<Run> {
+        self.run
+    }
+
+    /// The operator's switches.
+    pub fn controls(&self) -> &Controls {
+        &self.stage.controls
+    }
+
+    /// The last ballot of each source and action, withdrawals included.
+    pub fn ballots(&self) -> impl Iterator<Item = Ballot> + Send + use<> {
+        let boxes = self.ballots.iter().map(|(name, ballots)| (name.clone(), ballots.clone(), self.round(name)));
+        Vec::from_iter(boxes).into_iter().flat_map(|(name, ballots, round)| ballots.into_ballots(name, round))
+    }
+
+    /// How many ballots count.
+    pub fn votes(&self) -> usize {
+        self.ballots.values().map(|ballots| ballots.tally().votes).sum()
+    }
+
+    /// How many ballots are not withdrawn, whether the app has a place for them or not.
+    pub fn cast_count(&self) -> usize {
+        self.ballots.values().map(|ballots| ballots.tally().cast()).sum()
+    }
+
+    /// The actions that have ballots which the app has no place for.
+    pub fn stranded_actions(&self) -> impl Iterator<Item = &str> {
+        self.ballots.iter().filter(|(_, ballots)| !ballots.tally().stranded.is_empty()).map(|(name, _)| &**name)
+    }
+
+    /// How many ballots there are, withdrawals included.
+    pub(crate) fn ballot_count(&self) -> usize {
+        self.ballots.values().map(BallotBox::len).sum()
+    }
+
+    /// About how many records [`Show::into_records`] gives.
+    pub(crate) fn record_count(&self) -> usize {
+        let people = self.members.by_source.len() + self.nicknames.by_source.len();
+        self.ballot_count() + people + self.rounds.len() + self.stage.switches().len()
+    }
+
+    /// A round is named by the time at which it began.
+    pub(crate) fn round(&self, action: &str) -> u64 {
+        self.rounds.get(action).copied().or(self.session_start).or(self.run.map(|run| run.created)).unwrap_or(0)
+    }
+
+    pub(crate) fn ballot(&self, action: &str, source: SourceKey) -> Option<Ballot> {
+        Some(self.ballots.get(action)?.get(source)?.to_ballot(action, source, self.round(action)))
+    }
+
+    /// The source's number for its ballot on an action.
+    pub(crate) fn stamp(&self, action: &str, source: SourceKey) -> Option<Stamp> {
+        self.ballots.get(action)?.get(source)?.stamp
+    }
+
+    fn note_time(&mut self, record: &Record) {
+        self.applied += 1;
+        self.latest = self.latest.max(record.time());
+        if !matches!(record, Record::Run(_) | Record::Secrets(_)) {
+            self.last_act = self.last_act.max(record.time());
+        }
+        if matches!(record, Record::Switch { .. } | Record::Reset { .. } | Record::Afresh { .. }) {
+            self.last_order = self.last_order.max(record.time());
+        }
+    }
+
+    fn cast(&mut self, ballot: Ballot) -> Change {
+        let source = ballot.source;
+        let known = self.ballots.get_key_value(ballot.action.as_str());
+        let action = known.map_or_else(|| ballot.action.as_str().into(), |(name, _)| name.clone());
+        let ballots = self.ballots.entry(action.clone()).or_default();
+        let replaced = ballots.insert(&self.stage.app, &action, ballot);
+        if self.scoreboard.counts(&action)
+            && let Some(question) = Question::named(&self.stage.app, &action)
+        {
+            Arc::make_mut(&mut self.scoreboard).on_ballot(question, ballots, source, replaced.as_ref());
+        }
+        Change::Ballot { source, action, replaced: replaced.and_then(|entry| entry.stamp) }
+    }
+
+    fn reset(&mut self, action: String, round: u64) -> Change {
+        self.set_scored(&action, false);
+        self.voided.extend(self.ballots.remove_entry(action.as_str()));
+        self.set_scored(&action, self.stage.is_disclosed(&action));
+        self.rounds.insert(action.clone(), round);
+        Change::Round(action)
+    }
+
+    /// What is later than `time` stays. It can only have come from another host, in a partition.
+    fn start_afresh(&mut self, time: u64) -> Change {
+        self.session_start = Some(time);
+        self.stage.start_afresh(time);
+        self.rounds.retain(|_, round| *round > time);
+        self.nicknames = Arc::new(self.nicknames.after(time));
+        self.voided.clear();
+        for (name, ballots) in std::mem::take(&mut self.ballots) {
+            self.ballots.extend(ballots.after(&self.stage.app, &name, time).map(|later| (name, later)));
+        }
+        self.scoreboard = Arc::default();
+        self.score_disclosed_questions();
+        Change::Session
+    }
+
+    fn set(&mut self, switch: Switch, at: u64) {
+        let question = match &switch {
+            Switch::Hidden(action) | Switch::Revealed(action) | Switch::Disclosed { action, .. } => {
+                Some(action.clone())
+            }
+            _ => None,
+        };
+        self.stage.set(switch, at);
+        if let Some(question) = question {
+            self.set_scored(&question, self.stage.is_disclosed(&question));
+        }
+    }
+
+    fn set_app(&mut self, app: Arc<App>, edits: u32) {
+        let is_unchanged = |name: &&str| {
+            let versions = Question::named(&self.stage.app, name).zip(Question::named(&app, name));
+            versions.is_some_and(|(old, new)| old.is_judged_as(new))
+        };
+        let changed = self.scoreboard.questions().filter(|name| !is_unchanged(name)).map(str::to_owned);
+        for name in Vec::from_iter(changed) {
+            self.set_scored(&name, false);
+        }
+        for (name, ballots) in &mut self.ballots {
+            ballots.recount(&app, name);
+        }
+        self.stage.set_app(app, edits);
+        self.score_disclosed_questions();
+    }
+
+    fn score_disclosed_questions(&mut self) {
+        for name in Vec::from_iter(self.stage.controls.disclosed.keys().cloned()) {
+            self.set_scored(&name, self.stage.is_disclosed(&name));
+        }
+    }
+
+    /// Makes a question count towards the scores, or stop counting.
+    fn set_scored(&mut self, name: &str, is_scored: bool) {
+        if is_scored != self.scoreboard.counts(name)
+            && let Some(question) = Question::named(&self.stage.app, name)
+        {
+            let ballots = self.ballots.get(name).cloned().unwrap_or_default();
+            let scoreboard = Arc::make_mut(&mut self.scoreboard);
+            if is_scored {
+                scoreboard.add_question(question, &ballots);
+            } else {
+                scoreboard.remove_question(question, &ballots);
+            }
+        }
+    }
+}
+
+/// Applies the records to an empty show.
+impl FromIterator<Record> for Show {
+    fn from_iter<I: IntoIterator<Item = Record>>(records: I) -> Self {
+        let mut show = Self::default();
+        for record in records {
+            show.apply(record);
+        }
+        show
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overrides_keep_their_order_through_compaction() {
+        let forced = |action| {
+            let forced = serde_json::json!({"group": "all", "action": action, "value": 1});
+            Record::Switch { switch: Switch::Forced(serde_json::from_value(forced).unwrap()), at: 1 }
+        };
+        let show = Show::from_iter([forced("tilt"), forced("level")]);
+        assert_eq!(Show::from_iter(show.clone().into_records()).controls(), show.controls());
+    }
+}
