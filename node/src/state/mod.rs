@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use data_encoding::HEXLOWER;
-use sage_aggregation::{listed, quoted};
+use sage_aggregation::quoted;
 use sage_overlay::{App, Hosting, Identity, Record, Show};
 use serde::{Deserialize, Serialize};
 
@@ -131,9 +131,12 @@ fn report(app: &App, path: &Path, show: &Show, given: Option<&Path>) {
     let name = quoted(app.name());
     let path = path.display();
     let show = with_app(show.clone(), app);
-    if let count @ 1.. = show.cast_count() - show.votes() {
-        let actions = listed(show.stranded_actions());
-        tracing::warn!("{count} stored ballots, on {actions}, no longer fit {name}; they are kept, but not counted");
+    if let Some(first) = show.first_stranded() {
+        let count = show.cast_count() - show.votes();
+        let example = format!("{} for {}", first.value, quoted(&first.action));
+        tracing::warn!(
+            "{count} stored ballots, such as {example}, no longer fit {name}; they are kept, but not counted"
+        );
     }
     controls::describe(app, show.controls()).for_each(|switch| tracing::warn!("{switch}, as the desk was left"));
     let folder = given.map(|folder| format!(" --state-dir {folder:?}")).unwrap_or_default();

@@ -87,6 +87,11 @@ impl BallotBox {
         self.entries.iter().filter(|(_, entry)| !entry.answer.value.is_null()).map(|(&source, entry)| (source, entry))
     }
 
+    /// The ballots that the app has no place for.
+    pub fn stranded(&self) -> impl Iterator<Item = (SourceKey, &Entry)> {
+        self.cast().filter(|(_, entry)| self.tally.vote(&entry.answer).is_none())
+    }
+
     /// How many ballots there are, withdrawals included.
     pub fn len(&self) -> usize {
         self.entries.len()

@@ -158,7 +158,7 @@ fn uncounted(show: &Show) -> Vec<ActionResults> {
     let mut all = Vec::new();
     for (action, ballots) in show.ballots.iter().filter(|(_, ballots)| !ballots.tally().stranded.is_empty()) {
         let mut by_group = BTreeMap::<&str, Vec<_>>::new();
-        for (_, entry) in ballots.cast().filter(|(_, entry)| ballots.tally().vote(&entry.answer).is_none()) {
+        for (_, entry) in ballots.stranded() {
             by_group.entry(&entry.answer.group).or_default().push(entry);
         }
         all.extend(by_group.into_iter().map(|(group, entries)| ActionResults {

@@ -158,9 +158,11 @@ impl Show {
         self.ballots.values().map(|ballots| ballots.tally().cast()).sum()
     }
 
-    /// The actions that have ballots which the app has no place for.
-    pub fn stranded_actions(&self) -> impl Iterator<Item = &str> {
-        self.ballots.iter().filter(|(_, ballots)| !ballots.tally().stranded.is_empty()).map(|(name, _)| &**name)
+    /// One of the ballots that the app has no place for, if there are any.
+    pub fn first_stranded(&self) -> Option<Ballot> {
+        let (name, ballots) = self.ballots.iter().find(|(_, ballots)| !ballots.tally().stranded.is_empty())?;
+        let (source, _) = ballots.stranded().next()?;
+        self.ballot(name, source)
     }
 
     /// How many ballots there are, withdrawals included.

@@ -19,6 +19,7 @@ mod harness;
 mod keys;
 #[cfg(target_os = "linux")]
 mod lan;
+mod layers;
 mod library;
 mod osc_input;
 mod outputs;

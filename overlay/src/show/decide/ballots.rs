@@ -119,10 +119,10 @@ pub(super) fn follow_member(draft: &mut Draft<'_>, source: SourceKey, group: &st
 pub(super) fn move_votes(draft: &mut Draft<'_>, action: &str, from: &str, to: &Datum) {
     let show = draft.show;
     let Some(ballots) = show.ballots.get(action) else { return };
-    for (source, entry) in ballots.cast().filter(|(_, entry)| entry.answer.value.as_str() == Some(from)) {
+    for (source, entry) in ballots.stranded().filter(|(_, entry)| entry.answer.value.as_str() == Some(from)) {
         let held = entry.to_ballot(action, source, show.round(action));
         let moved = Ballot { value: to.clone(), acted: Some(draft.time_after(held.acted())), ..held };
-        if ballots.tally().vote(&entry.answer).is_none() && fits(draft.app, &moved, &moved.group) {
+        if fits(draft.app, &moved, &moved.group) {
             draft.push(Record::Cast(moved));
             draft.decision.moved += 1;
         }
