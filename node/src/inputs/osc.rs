@@ -98,14 +98,11 @@ fn take_target(
     words: &mut VecDeque<Word>,
     pairs: &mut Vec<(String, String)>,
 ) -> Option<ActionSpec> {
-    use Order::*;
     let groups = app.outline().groups;
-    let takes_group = matches!(order, Freeze | Override | Release | Press)
-        || (order == Cue && matches!(words.front(), Some(Word::Part(_))));
-    let takes_action =
-        matches!(order, Freeze | Override | Release | Press | Open | Close | Hide | Reveal | Reset | Move);
+    // A cue's first argument is its text, so only a part of the address can name its group.
+    let takes_group = order.takes_group() && (order != Order::Cue || matches!(words.front(), Some(Word::Part(_))));
     let group = take_name("group", groups.iter().filter(|_| takes_group).map(|group| &group.look.name), words, pairs);
-    if order == Cue
+    if order == Order::Cue
         && let Some(Word::Part(unknown)) = words.front().filter(|_| group.is_none())
     {
         // The host says which groups there are.
@@ -113,11 +110,11 @@ fn take_target(
         return words.pop_front().and(None);
     }
     let is_meant = |own: &&GroupOutline| group.as_ref().is_none_or(|name| *name == own.look.name);
-    let mut actions = groups.iter().filter(is_meant).flat_map(|group| &group.actions).filter(|_| takes_action);
+    let mut actions = groups.iter().filter(is_meant).flat_map(|group| &group.actions).filter(|_| order.takes_action());
     let name = take_name("action", actions.clone().map(|action| &action.name), words, pairs);
     let is_press = |action: &ActionSpec| action.kind == Kind::Discrete;
     actions
-        .find(|action| name.as_ref().map_or(is_press(action) == (order == Press), |name| *name == action.name))
+        .find(|action| name.as_ref().map_or(is_press(action) == (order == Order::Press), |name| *name == action.name))
         .cloned()
 }
 

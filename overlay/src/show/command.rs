@@ -91,6 +91,19 @@ pub struct Applied {
 }
 
 impl Order {
+    /// Whether the order can be narrowed to one group.
+    #[doc(hidden)]
+    pub fn takes_group(self) -> bool {
+        matches!(self, Self::Freeze | Self::Override | Self::Release | Self::Press | Self::Cue)
+    }
+
+    /// Whether the order can be narrowed to one action.
+    #[doc(hidden)]
+    pub fn takes_action(self) -> bool {
+        matches!(self, Self::Open | Self::Close | Self::Hide | Self::Reveal | Self::Reset | Self::Move)
+            || (self.takes_group() && self != Self::Cue)
+    }
+
     /// Whether the order applies to all of a host's apps, if it names none.
     pub(crate) fn suits_all_apps(self) -> bool {
         matches!(self, Self::Lock | Self::Unlock | Self::Arm | Self::Disarm | Self::HandOver)

@@ -88,7 +88,7 @@ pub(crate) enum Receipt {
     Group(u8),
     /// The ballot's round is over.
     Reset,
-    /// That ballot is closed, the action is of another scene, or the operator has removed the nickname.
+    /// The ballot is closed, the action is of another scene, or the operator has removed the nickname.
     Closed,
     /// The operator has locked joins.
     Locked,

@@ -30,7 +30,7 @@ pub(super) struct FrameMaker {
     lateness: Duration,
     /// The last tick for which scripts were asked to decide.
     prepared: u64,
-    /// One for each group.
+    /// By the index of the group.
     summaries: Vec<CellSummaries>,
     pub presses: Presses,
     scripts: ScriptResults,

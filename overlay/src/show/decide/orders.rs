@@ -53,8 +53,7 @@ pub(super) fn obey(draft: &mut Draft<'_>, command: &Command, crowd: &Frame, feat
 
 fn check_keys(command: &Command) -> Result<(), String> {
     let fades = matches!(command.order, Order::Override | Order::Release);
-    let takes_group = fades || matches!(command.order, Order::Freeze | Order::Press | Order::Cue);
-    if command.group.is_some() && !takes_group {
+    if command.group.is_some() && !command.order.takes_group() {
         Err("this order applies to every group; leave out `group`".into())
     } else if !command.fade.is_zero() && !fades {
         Err("only an override and a release can fade; leave out `fade_ms`".into())
