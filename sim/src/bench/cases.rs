@@ -8,7 +8,7 @@ use sage_overlay::{App, Joined};
 
 use super::brokers::{Broker, Publishers};
 use super::process::{Process, free_address};
-use super::{APP, Bench, Measured, app_file, crowd, measure, overhead, simulator};
+use super::{APP, Bench, Measured, app_file, crowd, measure, overhead, quiz, simulator};
 use crate::live::monitor::FrameMonitor;
 use crate::live::sockets::Sockets;
 use crate::live::{self, Plan, Sources};
@@ -32,6 +32,8 @@ pub(crate) enum Case {
     Growth,
     /// An algorithm that keeps a core busy for a share of each period
     Overhead,
+    /// 5,000 players answer 199 questions, with the desk open
+    Quiz,
     /// A node with nothing to do
     Idle,
     /// The simulator itself: Pong for 100,000 sources on 100 agents, for 60 simulated seconds
@@ -56,6 +58,7 @@ impl Case {
             Self::Rush => rush(bench),
             Self::Growth => growth(bench),
             Self::Overhead => overhead::run(bench),
+            Self::Quiz => quiz::run(bench),
             Self::Idle => idle(bench),
             Self::Simulator => Ok(simulator::run(bench)),
         }

@@ -4,6 +4,7 @@ mod brokers;
 mod cases;
 mod overhead;
 mod process;
+mod quiz;
 mod simulator;
 
 use std::net::SocketAddr;
@@ -36,6 +37,7 @@ struct Sage {
     process: Process,
     listen: SocketAddr,
     http: SocketAddr,
+    state_dir: PathBuf,
 }
 
 /// What a load did to some servers.
@@ -87,18 +89,27 @@ impl Bench {
 
     /// Starts `sage-node` with these arguments, and waits until it answers.
     fn sage(&self, args: &[&str]) -> anyhow::Result<Sage> {
-        let (listen, http) = (free_address()?, free_address()?);
+        self.sage_at(free_address()?, free_address()?, args)
+    }
+
+    /// The state folder belongs to the address, so a node that is started there again finds it.
+    fn sage_at(&self, listen: SocketAddr, http: SocketAddr, args: &[&str]) -> anyhow::Result<Sage> {
+        let state_dir = self.scratch.path().join(listen.port().to_string());
         let mut command = std::process::Command::new(&self.sage_node);
         command.args(args).args(["--quiet", "--no-mdns", "--listen", &listen.to_string(), "--http", &http.to_string()]);
-        command.env_remove("SAGE_KEY").env("SAGE_STATE_DIR", self.scratch.path().join(listen.port().to_string()));
+        command.env_remove("SAGE_KEY").env("SAGE_STATE_DIR", &state_dir);
         let process = Process::start(&mut command, || live::monitor::status(http).is_ok())?;
-        Ok(Sage { process, listen, http })
+        Ok(Sage { process, listen, http, state_dir })
+    }
+
+    fn app_path(&self) -> String {
+        self.scratch.path().join("app.toml").to_string_lossy().into()
     }
 
     fn host(&self, file: String, flags: &[&str]) -> anyhow::Result<Sage> {
-        let path = self.scratch.path().join("app.toml");
+        let path = self.app_path();
         std::fs::write(&path, file)?;
-        let host = self.sage(&[&["host", &path.to_string_lossy(), "--class", "high"], flags].concat())?;
+        let host = self.sage(&[&["host", &path, "--class", "high"], flags].concat())?;
         host.wait_for_holders(usize::from(!flags.contains(&"--capacity"))).map(|()| host)
     }
 

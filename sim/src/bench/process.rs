@@ -39,6 +39,11 @@ impl Process {
             threads.filter_map(|thread| first_number(&fs::read_to_string(thread.path().join("schedstat")).ok()?));
         Usage { cpu: Duration::from_nanos(nanos.sum()), memory: memory(self.child.id(), "VmRSS:") }
     }
+
+    /// The most resident bytes that the process has had.
+    pub fn peak_memory(&self) -> u64 {
+        memory(self.child.id(), "VmHWM:")
+    }
 }
 
 impl Drop for Process {

@@ -23,7 +23,7 @@ pub(super) struct Bench {
     /// The length of each run of `endurance`
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = value_parser!(u64).range(1..=86_400))]
     endurance: u64,
-    /// For a quick look: divide every crowd by this
+    /// For a quick look: divide every crowd, and the quiz's questions, by this
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
     shrink: u32,
     /// The program to measure [default: the one beside this]

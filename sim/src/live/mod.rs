@@ -15,7 +15,7 @@ use rand::{RngExt, SeedableRng};
 use sage_aggregation::{ActionSpec, Datum, Kind, listed, plain_line, quoted};
 use sage_node::Options;
 use sage_node::unstable::{QUIET_ROOM, measure_channel};
-use sage_overlay::{ChannelCapacity, Joined};
+use sage_overlay::{ChannelCapacity, Joined, Reply};
 use serde::Serialize;
 
 use self::monitor::FrameMonitor;
@@ -111,6 +111,8 @@ pub(crate) enum SourceEvent {
     /// The app has ended, or its host has been away for so long that the server has dropped its sources.
     Ended(String),
     Lost,
+    /// Any other reply on a WebSocket.
+    Other(Reply),
 }
 
 #[derive(Clone, Default)]
@@ -281,6 +283,7 @@ impl LoadGenerator {
                         (self.report.refused + 1, Some(why), retry);
                 }
                 SourceEvent::Lost => (self.report.lost, self.slots[slot]) = (self.report.lost + 1, retry),
+                SourceEvent::Other(_) => {}
             }
         }
     }

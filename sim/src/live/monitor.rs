@@ -96,6 +96,11 @@ impl FrameMonitor {
         self.counted
     }
 
+    /// Takes the frames that have come, with their times, for a caller that does its own counting.
+    pub fn take_frames(&self) -> Vec<(Instant, Frame)> {
+        self.frames.try_iter().collect()
+    }
+
     pub fn begin(&mut self) {
         self.least_counted = Some(None);
     }

@@ -21,7 +21,8 @@ pub(crate) struct Sockets {
     servers: Vec<SocketAddr>,
     start: Instant,
     joins: usize,
-    join: serde_json::Value,
+    /// The join message, without its id.
+    pub join: serde_json::Value,
     slots: Vec<State>,
     pending: Vec<(usize, SourceEvent)>,
 }
@@ -57,7 +58,7 @@ impl Sockets {
         })
     }
 
-    fn send(&mut self, slot: usize, text: String) {
+    pub fn send(&mut self, slot: usize, text: String) {
         if let State::Open(socket) = &mut self.slots[slot]
             && socket.send(Message::text(text)).is_err_and(|error| !would_block(&error))
         {
@@ -105,18 +106,28 @@ impl Sockets {
 
     fn read(&mut self, slot: usize, mut socket: Box<WebSocket<TcpStream>>) {
         loop {
-            match socket.read().map(|message| serde_json::from_slice(&message.into_data())) {
-                Ok(Ok(Reply::Joined(terms))) => self.pending.push((slot, SourceEvent::Joined(terms))),
-                Ok(Ok(Reply::Error(refusal))) if refusal.code == ErrorCode::UnknownApp => {
+            match socket.read().map(|message| parse(&message.into_data())) {
+                Ok(Some(Reply::Joined(terms))) => self.pending.push((slot, SourceEvent::Joined(terms))),
+                Ok(Some(Reply::Error(refusal))) if refusal.code == ErrorCode::UnknownApp => {
                     self.pending.push((slot, SourceEvent::Ended(refusal.message)))
                 }
-                Ok(Ok(Reply::Error(refusal))) => self.pending.push((slot, SourceEvent::Refused(refusal.message))),
-                Ok(_) => {}
+                Ok(Some(Reply::Error(refusal))) => self.pending.push((slot, SourceEvent::Refused(refusal.message))),
+                Ok(Some(reply)) => self.pending.push((slot, SourceEvent::Other(reply))),
+                Ok(None) => {}
                 Err(error) if would_block(&error) => return self.slots[slot] = State::Open(socket),
                 Err(_) => return self.lose(slot),
             }
         }
     }
+}
+
+/// The answer to a numbered message repeats the number as a second key, which [`Reply`] has no place for.
+fn parse(message: &[u8]) -> Option<Reply> {
+    serde_json::from_slice(message).ok().or_else(|| {
+        let mut keys: serde_json::Map<_, _> = serde_json::from_slice(message).ok()?;
+        keys.remove("seq");
+        serde_json::from_value(keys.into()).ok()
+    })
 }
 
 fn would_block(error: &tungstenite::Error) -> bool {

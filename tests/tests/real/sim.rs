@@ -163,6 +163,19 @@ fn the_benchmark_counts_every_source_on_every_server_that_is_installed() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_quiz_benchmark_finds_every_ballot_in_the_tallies_the_scores_and_the_journal() {
+    let stage = Stage::new();
+    let mut bench = Process::start(
+        stage
+            .command(env!("CARGO_BIN_EXE_sim-under-test"))
+            .args("bench quiz --seconds 1 --shrink 100 --sage-node".split(' ').chain([BINARY])),
+    );
+    assert_eq!(bench.finish(), 0);
+    assert!(bench.stdout().contains("50 players x 2 questions"));
+}
+
 #[test]
 fn a_live_crowd_says_that_its_app_has_ended_and_joins_again_when_it_is_back() {
     let stage = Stage::new().with("pong.toml", PONG);
