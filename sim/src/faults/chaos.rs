@@ -19,13 +19,15 @@ impl FaultRun {
         let end = self.world.now() + Duration::from_millis(length);
         while self.world.now() < end {
             self.fault();
+            self.present();
             let pause = Duration::from_millis(self.rng.random_range(50..pause));
             self.advance(pause, true);
         }
         self.trace("all faults end".into());
         self.clear_faults();
         for server in self.servers.clone() {
-            if !self.world.is_running(server) && (self.hosts().contains(&server) || self.rng.random_bool(0.5)) {
+            let is_needed = self.hosts().contains(&server) || self.relays.first() == Some(&server);
+            if !self.world.is_running(server) && (is_needed || self.rng.random_bool(0.5)) {
                 self.restart(server);
             }
         }
@@ -68,7 +70,8 @@ impl FaultRun {
                 format!("{:?}", self.world.loss)
             }
             9 => {
-                let [base, jitter] = [400, 100].map(|most| Duration::from_millis(self.rng.random_range(1..=most)));
+                let base = Duration::from_millis(self.rng.random_range(1..=400));
+                let jitter = Duration::from_millis(self.rng.random_range(1..=100));
                 self.world.delay = Delay { base, jitter };
                 format!("{:?}", self.world.delay)
             }
@@ -76,7 +79,8 @@ impl FaultRun {
             11 => return self.remove_people(self.devices.len() / 2),
             12 => {
                 let packets = self.rng.random_range(100..1000);
-                (self.world.airtime, self.jammed) = (Some(Airtime::of_packets(packets)), true);
+                self.world.airtime = Some(Airtime::of_packets(packets));
+                self.jammed = true;
                 format!("the channel carries {packets} packets a second")
             }
             13 => return self.open_tabs(),
@@ -91,7 +95,8 @@ impl FaultRun {
 
     pub fn restart(&mut self, server: DeviceId) {
         self.record();
-        let (host, secret) = (self.hosts().iter().position(|&host| host == server), self.rng.random());
+        let host = self.hosts().iter().position(|&host| host == server);
+        let secret = self.rng.random();
         // A plain server has a new key at each start.
         self.world.restart(server, |config| {
             config.identity = if host.is_some() { config.identity.clone() } else { Identity::from_secret(secret) }
@@ -109,17 +114,22 @@ impl FaultRun {
     }
 
     fn clear_faults(&mut self) {
-        (self.world.delay, self.world.loss, self.world.airtime) = (Delay::LAN, Loss::NONE, None);
+        self.world.delay = Delay::LAN;
+        self.world.loss = Loss::NONE;
+        self.world.airtime = None;
         self.world.heal();
         for server in self.servers.clone() {
             self.world.slow_down(server, 1.0);
             self.world.thaw(server);
         }
         // A server that was frozen or slow only now reads what people sent before they left.
-        let gone = self.history.people.iter_mut().filter(|person| person.left.is_some());
-        gone.for_each(|person| person.late_deliveries.push(self.world.now()));
+        for person in self.history.people.iter_mut().filter(|person| person.left.is_some()) {
+            person.late_deliveries.push(self.world.now());
+        }
         // A stalled host has a backlog to work off, and may be in the middle of something slow.
         let recovered = self.world.now() + Duration::from_secs(2);
-        self.history.host_stalls.iter_mut().for_each(|stall| stall.end = stall.end.min(recovered));
+        for stall in &mut self.history.host_stalls {
+            stall.end = stall.end.min(recovered);
+        }
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sage_aggregation::{Action, Summary, Time};
+use sage_overlay::Order;
 
-use super::history::{RECOVERY, seconds};
+use super::history::{CONCURRENT, RECOVERY, seconds};
+use super::quiz::QUESTIONS;
 use super::standby_check::the_host_may_die;
-use super::{Cast, Comparison, EmittedFrame, History, Person};
+use super::{Cast, Comparison, EmittedFrame, GivenOrder, History, Person};
 
 /// Says how a run broke a promise.
 pub type Check = fn(&History) -> Result<(), String>;
@@ -42,11 +44,11 @@ fn cadence(history: &History) -> Result<(), String> {
     let mut last = BTreeMap::new();
     // With two hosts, ticks do not count from a host's start, and the last checker follows them.
     for shown in history.frames.iter().filter(|_| history.pairings.is_empty()) {
-        let (tick, period) = (shown.frame.tick, history.app.period());
+        let tick = shown.frame.tick;
         let (before, then) = last.insert(shown.run, (tick, shown.at)).unwrap_or((0, shown.run));
         ensure!(tick > before, shown.at, "tick {tick} follows tick {before}");
         if !history.host_stalls.iter().any(|stall| stall.start <= shown.at && then <= stall.end) {
-            let due = shown.run + period * tick as u32;
+            let due = shown.run + history.app.period() * tick as u32;
             ensure!(tick == before + 1, shown.at, "tick {tick} follows tick {before}");
             ensure!(
                 (shown.at - due).max(due - shown.at) <= slack(shown),
@@ -56,7 +58,8 @@ fn cadence(history: &History) -> Result<(), String> {
             );
         }
     }
-    let (end, latest) = (history.healthy.last().map_or(Time::ZERO, |calm| calm.end), history.frames.last());
+    let end = history.healthy.last().map_or(Time::ZERO, |calm| calm.end);
+    let latest = history.frames.last();
     ensure!(
         latest.is_some_and(|shown| end - shown.at <= history.app.period() + slack(shown)),
         end,
@@ -66,7 +69,8 @@ fn cadence(history: &History) -> Result<(), String> {
 }
 
 fn exact(history: &History) -> Result<(), String> {
-    let (outline, mut compared) = (history.app.outline(), 0);
+    let outline = history.app.outline();
+    let mut compared = 0;
     for shown in calm(history) {
         let unsettled = |person: &Person| {
             let recent = |time: Time, lasts: Duration| {
@@ -88,8 +92,8 @@ fn exact(history: &History) -> Result<(), String> {
             };
             let held: Vec<_> = members.filter_map(last).collect();
             for spec in group.actions.iter().filter(|spec| spec.ttl_ms.is_some()) {
-                let (action, mut flat) =
-                    (Action::new(spec.clone()).map_err(|error| error.to_string())?, Summary::default());
+                let action = Action::new(spec.clone()).map_err(|error| error.to_string())?;
+                let mut flat = Summary::default();
                 for &(index, side, tilt) in &held {
                     let datum = spec
                         .choices
@@ -97,7 +101,8 @@ fn exact(history: &History) -> Result<(), String> {
                         .map_or(tilt.into(), |choices| choices[2 * index + usize::from(side)].as_str().into());
                     flat.add(&action, action.read(&datum).ok().flatten().ok_or("the crowd held a bad value")?);
                 }
-                let (got, wanted) = (shown.frame.outcome(&group.look.name, &spec.name), flat.outcome(&action, 0));
+                let got = shown.frame.outcome(&group.look.name, &spec.name);
+                let wanted = flat.outcome(&action, 0);
                 ensure!(got == wanted.as_ref(), shown.at, "{} is {got:?}, and a flat fold gives {wanted:?}", spec.name);
             }
             // Once more by plain arithmetic, in case the summaries themselves are wrong.
@@ -137,13 +142,12 @@ fn never_twice(history: &History) -> Result<(), String> {
 fn presses_count_once(history: &History) -> Result<(), String> {
     let one_run = history.frames.iter().all(|shown| (shown.host, shown.run) == (0, history.frames[0].run));
     for (index, person) in history.people.iter().enumerate() {
-        let (mut by_run, mut since_settled) = (BTreeMap::<(usize, Time), usize>::new(), 0);
+        let mut by_run = BTreeMap::<(usize, Time), usize>::new();
+        let mut since_settled = 0;
         for shown in &history.frames {
             let count = shown.counts("press", index).flatten().sum::<u64>() as usize;
-            let (counted, made) = (
-                by_run.entry((shown.host, shown.run)).or_default(),
-                person.pressed.partition_point(|&at| at <= shown.at),
-            );
+            let counted = by_run.entry((shown.host, shown.run)).or_default();
+            let made = person.pressed.partition_point(|&at| at <= shown.at);
             *counted += count;
             since_settled += if shown.at >= history.settled { count } else { 0 };
             ensure!(*counted <= made, shown.at, "person {index} has pressed {made} times, and {counted} are counted");
@@ -161,20 +165,27 @@ fn presses_count_once(history: &History) -> Result<(), String> {
 }
 
 fn ballots_last(history: &History) -> Result<(), String> {
-    /// Two tabs' ballots that are closer than the network's longest delays may stand in either order.
-    const CONCURRENT: Duration = Duration::from_secs(1);
+    let resets = Vec::from_iter(history.orders.iter().filter(|own| matches!(own.order, Order::Reset | Order::Afresh)));
     // While both hosts are active, each has only the ballots of its own side.
-    let is_whole = |shown: &&EmittedFrame| {
-        !history.without_poll.iter().chain(&history.divided).any(|span| span.contains(&shown.at))
-    };
+    let is_whole = |shown: &&EmittedFrame| history.has_poll_at(shown.at) && history.division_at(shown.at).is_none();
     for (index, person) in history.people.iter().enumerate() {
+        let is_voided = |reset: &GivenOrder, ballot: usize| {
+            let start = reset.during.start;
+            if reset.order == Order::Afresh && history.division_at(start).is_some() {
+                // A host that has not heard of a new session takes a ballot that was held up, and the ballot then stays.
+                person.confirmed_at(ballot).is_some_and(|at| at <= start)
+            } else {
+                person.cast[ballot].at < start
+            }
+        };
         for shown in history.frames.iter().filter(is_whole) {
             let values = shown.values("poll", index);
-            let round =
-                history.resets.iter().rfind(|reset| reset.end < shown.at).map_or(Time::ZERO, |reset| reset.start);
-            let is_shown = |cast: &Cast| (round..=shown.at).contains(&cast.at) && values == [cast.side];
+            let is_shown = |(ballot, cast): (usize, &Cast)| {
+                let mut saved = resets.iter().filter(|reset| reset.is_saved && reset.during.end < shown.at);
+                cast.at <= shown.at && values == [cast.side] && !saved.any(|reset| is_voided(reset, ballot))
+            };
             ensure!(
-                values.is_empty() || person.cast.iter().any(is_shown),
+                values.is_empty() || person.cast.iter().enumerate().any(is_shown),
                 shown.at,
                 "person {index} has cast no {values:?} in this round"
             );
@@ -185,8 +196,8 @@ fn ballots_last(history: &History) -> Result<(), String> {
             let may_stand = |&(ballot, cast): &(usize, &Cast)| {
                 ballot >= confirmed || (cast.tab != last.tab && last.at - cast.at <= CONCURRENT)
             };
-            let is_reset = history.resets.iter().any(|reset| reset.start <= shown.at && last.at <= reset.end);
-            let stands = is_reset || person.cast.iter().enumerate().filter(may_stand).any(|(_, cast)| is_shown(cast));
+            let is_reset = resets.iter().any(|reset| reset.during.start <= shown.at && last.at <= reset.during.end);
+            let stands = is_reset || person.cast.iter().enumerate().filter(may_stand).any(is_shown);
             ensure!(stands, shown.at, "person {index}'s ballot {confirmed} is confirmed, and the frame has {values:?}");
         }
         tabs_show_the_ledger(history, index, person)?;
@@ -205,7 +216,8 @@ fn tabs_show_the_ledger(history: &History, index: usize, person: &Person) -> Res
         }
         let is_answered = person.cast.iter().rfind(|cast| cast.tab == place).is_none_or(|cast| cast.is_answered);
         ensure!(is_answered, end.at, "the last ballot on tab {place} of person {index} was never answered");
-        let (shown, held) = (Vec::from_iter(tab.shown), end.values("poll", index));
+        let shown = Vec::from_iter(tab.shown);
+        let held = end.values("poll", index);
         ensure!(shown == held, end.at, "tab {place} of person {index} shows {shown:?}, and the host holds {held:?}");
         ensure!(tab.group == person.tabs[0].group, end.at, "the tabs of person {index} are in two groups");
     }
@@ -289,12 +301,14 @@ fn settles(history: &History) -> Result<(), String> {
 fn bounded(history: &History) -> Result<(), String> {
     let end = history.tables.last().map_or(Time::ZERO, |(at, _)| *at);
     let groups = history.app.outline().groups.len();
+    let questions = if history.has_scenes() { QUESTIONS.len() } else { 0 };
     for (at, table) in &history.tables {
         // Limits are far off in so small a show, so a leak shows as what is left at the end.
         let most = match table.name.as_str() {
             // A press that TCP has only now delivered may be on its way.
             "host requests" if *at == end => history.people.len(),
-            "sources" | "sources in a cell" | "ballots" => history.people.len() * groups,
+            "sources" | "sources in a cell" => history.people.len() * groups,
+            "ballots" => history.people.len() * (groups + questions),
             _ => table.limit,
         };
         ensure!(table.used <= most, *at, "a server has {} {}", table.used, table.name);
@@ -303,8 +317,8 @@ fn bounded(history: &History) -> Result<(), String> {
 }
 
 fn a_second_device_only_helps(history: &History) -> Result<(), String> {
-    let (ended, levels) = (history.faults_ended, &history.air_levels);
-    let late = levels.iter().find(|&&(at, level)| at - ended >= RECOVERY && level > 0);
+    let levels = &history.air_levels;
+    let late = levels.iter().find(|&&(at, level)| at - history.faults_ended >= RECOVERY && level > 0);
     if let Some((at, level)) = late.or(levels.last().filter(|(_, level)| *level > 0)) {
         return Err(format!("at {}, the app is still at level {level}", seconds(*at)));
     }

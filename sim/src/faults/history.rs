@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{App, NodeId, TableStatus};
+use sage_overlay::{App, NodeId, Order, SessionResults, Standing, TableStatus};
 
 /// Each person has two choices of their own in every action, so a frame's tallies show exactly who was
 /// counted, how often, and with which value.
@@ -13,6 +13,9 @@ pub const MAX_PEOPLE: usize = 32;
 
 /// The time in which an app is back on its own terms after a full channel.
 pub const RECOVERY: Duration = Duration::from_secs(30);
+
+/// Two tabs' ballots that are closer than the network's longest delays may stand in either order.
+pub const CONCURRENT: Duration = Duration::from_secs(1);
 
 /// All that the checkers know about a run.
 #[derive(Clone, Debug)]
@@ -39,8 +42,10 @@ pub struct History {
     pub divided: Vec<Range<Time>>,
     /// Whether the hosts ended with the same ballots and switches on disk.
     pub disks_agree: bool,
-    /// Each reset, from its order until it was saved.
-    pub resets: Vec<Range<Time>>,
+    /// The operator's orders, but for those that an active host refused.
+    pub orders: Vec<GivenOrder>,
+    /// The sessions that either host has archived, and when.
+    pub archives: Vec<(Time, SessionResults)>,
     /// When an edit had made the poll a continuous action.
     pub without_poll: Vec<Range<Time>>,
     /// When the host was frozen or short of processor.
@@ -59,6 +64,21 @@ pub struct History {
     pub comparison: Option<Comparison>,
     /// What went wrong when, and what devices logged.
     pub trace: Vec<(Time, String)>,
+}
+
+/// An order of the operator's.
+#[derive(Clone, Debug)]
+pub struct GivenOrder {
+    /// What was ordered.
+    pub order: Order,
+    /// The scene, ballot or nickname that the order names, or the text of its cue.
+    pub subject: String,
+    /// The group that a cue is for, if it is not for all.
+    pub group: Option<String>,
+    /// From the order until it had done all that it would.
+    pub during: Range<Time>,
+    /// Whether the desk said that the order was taken. If not, it may have been.
+    pub is_saved: bool,
 }
 
 /// A frame of the host, with the timing that was in force for it.
@@ -129,9 +149,43 @@ pub struct Person {
     pub tabs: Vec<Tab>,
     /// When the source learnt that the ballot with this index in `cast` was on disk.
     pub confirmed: Vec<(Time, usize)>,
+    /// Whether the person is on the island that the first host reaches only through a relay.
+    pub is_far: bool,
+    /// The person's answers to questions, in order.
+    pub answers: Vec<Answer>,
+    /// The nicknames that the person chose, in order.
+    pub nicknames: Vec<ChosenNickname>,
+    /// When a tab was told a question's correct answer or its own verdict, and the question's name.
+    pub told_answers: Vec<(Time, String)>,
 }
 
-/// One ballot.
+/// One answer to a question.
+#[derive(Clone, Copy, Debug)]
+pub struct Answer {
+    /// When the person answered.
+    pub at: Time,
+    /// The question's name.
+    pub question: &'static str,
+    /// Whether the answer is the person's second choice, which is the correct one.
+    pub is_right: bool,
+    /// When the source learnt that the answer was on disk.
+    pub confirmed: Option<Time>,
+}
+
+/// One choice of a nickname.
+#[derive(Clone, Debug)]
+pub struct ChosenNickname {
+    /// When the person chose.
+    pub at: Time,
+    /// The nickname. No two choices have the same.
+    pub text: String,
+    /// When the source learnt that the nickname was taken, or refused.
+    pub answered: Option<Time>,
+    /// Whether the nickname was taken.
+    pub is_confirmed: bool,
+}
+
+/// One ballot in the poll.
 #[derive(Clone, Copy, Debug)]
 pub struct Cast {
     /// When the person voted.
@@ -157,6 +211,12 @@ pub struct Tab {
     pub shown: Option<bool>,
     /// Whether it was refused because joins were locked.
     pub is_locked_out: bool,
+    /// The scene in its terms.
+    pub scene: Option<String>,
+    /// The text of its cue.
+    pub cue: Option<String>,
+    /// The score and the nickname that it shows.
+    pub standing: Standing,
 }
 
 /// What a person held from one change until the next.
@@ -209,7 +269,73 @@ pub enum HostLoss {
     HandOver,
 }
 
+impl History {
+    pub(super) fn new(seed: u64, app: App, ttl: Duration) -> Self {
+        Self {
+            seed,
+            app,
+            ttl,
+            frames: Vec::new(),
+            people: Vec::new(),
+            healthy: Vec::new(),
+            death: None,
+            takeover: None,
+            pairings: Vec::new(),
+            divided: Vec::new(),
+            disks_agree: true,
+            orders: Vec::new(),
+            archives: Vec::new(),
+            without_poll: Vec::new(),
+            host_stalls: Vec::new(),
+            faults_ended: Time::NEVER,
+            settled: Time::NEVER,
+            air_levels: Vec::new(),
+            comparison: None,
+            placements: Vec::new(),
+            tables: Vec::new(),
+            trace: Vec::new(),
+        }
+    }
+
+    /// Whether the app has a quiz.
+    pub fn has_scenes(&self) -> bool {
+        self.app.scene_names().next().is_some()
+    }
+
+    /// Whether the poll was a ballot at `time`.
+    pub fn has_poll_at(&self, time: Time) -> bool {
+        !self.without_poll.iter().any(|span| span.contains(&time))
+    }
+
+    /// The span around `time` in which both hosts may have been active, if there is one.
+    pub fn division_at(&self, time: Time) -> Option<&Range<Time>> {
+        self.divided.iter().find(|span| span.contains(&time))
+    }
+
+    /// The orders of one kind.
+    pub fn given(&self, order: Order) -> impl Iterator<Item = &GivenOrder> {
+        self.orders.iter().filter(move |given| given.order == order)
+    }
+}
+
+impl GivenOrder {
+    /// An order that has yet to be given.
+    pub fn new(order: Order) -> Self {
+        Self::about(order, "")
+    }
+
+    /// An order that names something, and has yet to be given.
+    pub fn about(order: Order, subject: &str) -> Self {
+        Self { order, subject: subject.into(), group: None, during: Time::NEVER..Time::NEVER, is_saved: false }
+    }
+}
+
 impl EmittedFrame {
+    /// Whether the frame says that a ballot takes no votes.
+    pub fn is_closed(&self, action: &str) -> bool {
+        self.frame.closed.iter().any(|closed| closed == action)
+    }
+
     /// How often each group counted a person's two choices of `action`.
     pub fn counts(&self, action: &str, person: usize) -> impl Iterator<Item = [u64; 2]> {
         let tallies = self.frame.groups.values().filter_map(move |group| group.actions.get(action)?.tally.as_ref());
@@ -232,6 +358,11 @@ impl Person {
             .rfind(|&&delivery| delivery <= time)
             .copied()
             .or(self.left.filter(|&left| left <= time))
+    }
+
+    /// When the source learnt that the ballot with this index in `cast` was on disk.
+    pub fn confirmed_at(&self, ballot: usize) -> Option<Time> {
+        self.confirmed.iter().find(|&&(_, confirmed)| confirmed == ballot).map(|&(at, _)| at)
     }
 
     /// The person's group at `time`.

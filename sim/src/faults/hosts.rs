@@ -8,9 +8,9 @@ use rand::seq::IndexedRandom;
 use sage_aggregation::Time;
 use sage_overlay::{Command, HostRole, Order};
 
-use super::History;
 use super::history::{HostLoss, MAX_PEOPLE, RECOVERY, Takeover};
 use super::workload::{FaultRun, STEP};
+use super::{GivenOrder, History};
 use crate::DeviceId;
 
 const LOSSES: [HostLoss; 6] =
@@ -23,27 +23,34 @@ pub fn run_seed_with_standby(seed: u64) -> History {
     let early = run.rng.random_range(3..=MAX_PEOPLE / 3);
     run.add_people(early);
     run.advance(Duration::from_millis(1500), true);
+    run.begin_quiz();
     let calm = run.world.now();
     run.advance(Duration::from_secs(1), false);
     run.history.healthy.push(calm..run.world.now());
     run.advance(Duration::from_millis(500), true);
     run.lose_host();
 
-    let (start, resets) = (run.world.now(), run.history.resets.len());
+    let start = run.world.now();
+    let earlier_orders = run.history.orders.len();
     run.chaos();
     // A standby that has just been cut off may yet take over, although it still seems to be in step.
     run.advance(Duration::from_secs(2), true);
     run.await_pair();
     run.history.divided.push(start..run.world.now());
-    // A reset on one side of a partition voids the other side's ballots when the two meet.
-    run.history.resets[resets..].iter_mut().for_each(|reset| reset.end = run.world.now());
+    // A reset on one side of a partition voids the other side's ballots when the two meet. An order that a standby
+    // gave up on may be on its way until then.
+    for given in &mut run.history.orders[earlier_orders..] {
+        if given.order == Order::Reset || !given.is_saved {
+            given.during.end = run.world.now();
+        }
+    }
     run.restore_show();
     run.settle();
 
-    let ledgers = run.hosts().iter().filter_map(|&host| run.world.show(host, run.history.app.name()));
-    let contents = ledgers.map(|ledger| {
-        let ballots = ledger.ballots().map(|ballot| (ballot.source, ballot.value.clone(), ballot.group.clone()));
-        (Vec::from_iter(ballots), ledger.controls().clone())
+    let shows = run.hosts().iter().filter_map(|&host| run.world.show(host, run.history.app.name()));
+    let contents = shows.map(|show| {
+        let ballots = show.ballots().map(|ballot| (ballot.source, ballot.value, ballot.group));
+        (Vec::from_iter(ballots), show.controls().clone())
     });
     run.history.disks_agree = matches!(&Vec::from_iter(contents)[..], [first, second] if first == second);
     run.history
@@ -77,12 +84,14 @@ impl FaultRun {
     /// Takes the active host away just after an order, and brings it back once the standby has had its time.
     fn lose_host(&mut self) {
         let Some(&victim) = self.hosts_that_are(HostRole::Active).first() else { return };
-        let (loss, locks) = (*LOSSES.choose(&mut self.rng).expect("there are some"), self.rng.random_bool(0.5));
+        let loss = *LOSSES.choose(&mut self.rng).expect("there are some");
+        let locks = self.rng.random_bool(0.5);
         if self.rng.random_bool(0.3) {
-            self.reset(victim);
+            self.order(victim, GivenOrder::new(Order::Reset));
         }
+        self.present();
         if locks {
-            self.order(victim, Command::new(Order::Lock));
+            self.order(victim, GivenOrder::new(Order::Lock));
         }
         let delay = Duration::from_millis(self.rng.random_range(0..50));
         self.world.run_for(delay);
@@ -103,8 +112,7 @@ impl FaultRun {
         self.advance(Duration::from_millis(5400), true);
         self.world.take_answer(victim);
         let survivor = self.hosts()[usize::from(self.hosts()[0] == victim)];
-        let is_locked =
-            self.world.show(survivor, self.history.app.name()).is_some_and(|ledger| ledger.controls().locked);
+        let is_locked = self.world.show(survivor, self.history.app.name()).is_some_and(|show| show.controls().locked);
         let during: Range<Time> = start..self.world.now();
 
         self.trace(format!("{victim:?} returns"));
@@ -115,7 +123,9 @@ impl FaultRun {
             self.restart(victim);
         }
         self.await_pair();
-        self.history.divided.extend((loss == HostLoss::Cable).then_some(during.end..self.world.now()));
+        if loss == HostLoss::Cable {
+            self.history.divided.push(during.end..self.world.now());
+        }
         self.advance(Duration::from_millis(500), true);
         self.history.takeover =
             Some(Takeover { loss, during, ended: self.world.now(), kept_order: is_locked == locks });

@@ -2,52 +2,58 @@
 //!
 //! Every run has the same phases: a healthy network, the death of one server, random faults, and recovery. In a run
 //! with a standby, the server that dies is the active host. What the crowd really did is recorded in a
-//! [`History`], and the checkers compare each frame with that.
+//! [`History`], and the checkers compare each frame with that. Some seeds also play a quiz, and some put part of the
+//! room behind a relay.
 
 mod chaos;
 pub mod checks;
 mod history;
 mod hosts;
+mod model;
 mod operator;
 mod people;
+mod quiz;
 #[cfg(feature = "cli")]
 mod second_device;
+mod setup;
+mod show_checks;
 mod standby_check;
 mod workload;
 
 pub use self::history::{
-    Cast, Comparison, Death, EmittedFrame, HeldValue, History, HostLoss, Person, Tab, Takeover, Trial, seconds,
+    Answer, Cast, ChosenNickname, Comparison, Death, EmittedFrame, GivenOrder, HeldValue, History, HostLoss, Person,
+    Tab, Takeover, Trial, seconds,
 };
 pub use self::hosts::run_seed_with_standby;
+pub use self::setup::{FINDINGS, STANDBY_FINDINGS};
+pub use self::show_checks::SHOW_CHECKS;
 pub use self::workload::run_seed;
 
 /// A promise that a run broke.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "seed {seed} broke promise {number}, {name}: {how}\n  replay it with: sim faults --seed {seed} --seeds 1 --hosts {hosts} --trace"
+    "seed {seed} broke {promise}: {how}\n  replay it with: sim faults --seed {seed} --seeds 1 --hosts {hosts} --trace"
 )]
 pub struct Violation {
     /// The seed that replays the run.
     pub seed: u64,
     /// How many hosts the run had.
     pub hosts: usize,
-    /// The promise's number, from 1.
-    pub number: usize,
-    /// The promise's name.
-    pub name: &'static str,
+    /// The promise's number and name, or the name of a rule of the show.
+    pub promise: String,
     /// What the checker saw.
     pub how: String,
 }
 
-/// Checks a run against every promise.
+/// Checks a run against every promise, and every rule of the show.
 pub fn check_all(history: &History) -> Result<(), Violation> {
-    (1..).zip(checks::ALL).try_for_each(|(number, (name, check))| {
-        check(history).map_err(|how| Violation {
-            seed: history.seed,
-            hosts: 1 + usize::from(!history.pairings.is_empty()),
-            number,
-            name,
-            how,
-        })
-    })
+    let hosts = 1 + usize::from(!history.pairings.is_empty());
+    let violation = |promise, how| Violation { seed: history.seed, hosts, promise, how };
+    for (number, (name, check)) in (1..).zip(checks::ALL) {
+        check(history).map_err(|how| violation(format!("promise {number}, {name}"), how))?;
+    }
+    for (name, check) in SHOW_CHECKS {
+        check(history).map_err(|how| violation(format!("the rule that {name}"), how))?;
+    }
+    Ok(())
 }

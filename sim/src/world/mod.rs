@@ -168,6 +168,11 @@ impl World {
         self.tell_source(source, Input::User(&UserInput::Act { action: action.into(), value, number: Some(number) }))
     }
 
+    /// Has a native source choose a nickname, with a number for replies to echo.
+    pub fn set_nickname(&mut self, source: DeviceId, nickname: &str, number: u64) -> Result<(), Refusal> {
+        self.tell_source(source, Input::User(&UserInput::Nickname { nickname: nickname.into(), number: Some(number) }))
+    }
+
     /// Has a native source leave once it has its answers.
     pub fn finish(&mut self, source: DeviceId) {
         self.tell_source(source, Input::Finish).expect("a source never refuses to finish");
@@ -257,6 +262,10 @@ impl World {
     /// Whether a device is running and on the network.
     pub fn is_online(&self, device: DeviceId) -> bool {
         self.is_running(device) && self.is_plugged_in(device)
+    }
+
+    pub(crate) fn islands_of(&self, device: DeviceId) -> Islands {
+        self.network.islands_of(device)
     }
 
     pub(crate) fn is_plugged_in(&self, device: DeviceId) -> bool {

@@ -3,18 +3,15 @@
 use std::sync::Arc;
 
 use sage_aggregation::{Frame, Outcome, Time};
-use sage_sim::faults::{History, HostLoss, Tab, check_all, checks, run_seed, run_seed_with_standby};
+use sage_overlay::Order;
+use sage_sim::faults::{
+    Answer, FINDINGS, GivenOrder, History, HostLoss, SHOW_CHECKS, STANDBY_FINDINGS, Tab, check_all, checks, run_seed,
+    run_seed_with_standby,
+};
 
 use crate::room::{ms, secs};
 
 type Break<'a> = &'a dyn Fn(&mut History);
-
-/// Each of these once broke a promise.
-const FINDINGS: [u64; 33] = [
-    204, 1025, 2425, 4162, 4712, 9869, 6543, 1338, 4085, 5873, 7577, 8226, 9427, 1, 34, 44, 59, 64, 100, 219, 281, 380,
-    397, 444, 755, 996, 132, 773, 1190, 3883, 5074, 5126, 6125,
-];
-const STANDBY_FINDINGS: [u64; 7] = [159, 247, 332, 374, 501, 1714, 5731];
 
 #[test]
 fn every_promise_holds_under_seeded_faults() {
@@ -55,6 +52,11 @@ fn tamper(history: &mut History, time: Time, action: &str, change: impl Fn(&mut 
     }
 }
 
+/// Adds an order that was saved at `time`, and that the run never obeyed.
+fn give(history: &mut History, order: GivenOrder, time: Time) {
+    history.orders.push(GivenOrder { during: time..time, is_saved: true, ..order });
+}
+
 /// Takes "tilt" out of the frames and out of the app, so that a flat fold agrees that there is no mean.
 fn lose_the_mean(history: &mut History) {
     let mut app = serde_json::to_value(&history.app).unwrap();
@@ -72,7 +74,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         one_run
             && history.host_stalls.is_empty()
             && history.death.as_ref().is_some_and(|death| death.hidden[0])
-            && history.resets.is_empty()
+            && history.given(Order::Reset).chain(history.given(Order::Afresh)).next().is_none()
             && !history.people[0].confirmed.is_empty()
     };
     let good = History { comparison: run_seed(31).comparison, ..(0..).map(run_seed).find(suits).unwrap() };
@@ -81,7 +83,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
 
     const SECOND: &str = "a second device only helps";
-    let breaks: [(&str, Break); 24] = [
+    let breaks: [(&str, Break); 25] = [
         ("cadence", &|run| drop(run.frames.remove(20))),
         ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
         ("cadence", &|run| run.frames.truncate(run.frames.len() - 3)),
@@ -94,7 +96,8 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         ("ballots last", &|run| tamper(run, end, "poll", |counts| *counts = [0, 0])),
         ("ballots last", &|run| run.people[0].tabs[0].shown = None),
         ("ballots last", &|run| run.people[0].cast.iter_mut().for_each(|cast| cast.is_answered = false)),
-        ("ballots last", &|run| run.resets.push(end - ms(1)..end - ms(1))),
+        ("ballots last", &|run| give(run, GivenOrder::new(Order::Reset), end - ms(1))),
+        ("ballots last", &|run| give(run, GivenOrder::new(Order::Afresh), end - ms(1))),
         ("ballots last", &|run| run.people[0].tabs.push(Tab { opened: end, is_locked_out: true, ..Tab::default() })),
         ("fresh", &|run| tamper(run, end, "pick", |counts| counts.reverse())),
         ("fresh", &|run| run.people[0].left = Some(settled - secs(30))),
@@ -143,4 +146,144 @@ fn the_standby_checker_fails_a_run_that_breaks_its_promise() {
         let how = checks::ALL[10].1(&broken).unwrap_err();
         assert!(how.contains(words), "{how}");
     }
+}
+
+#[test]
+fn somebody_behind_a_relay_must_count() {
+    let mut run = (0..).map(run_seed).find(|history| history.people[0].is_far).unwrap();
+    check_all(&run).unwrap();
+    let settled = run.settled;
+    tamper(&mut run, settled, "pick", |counts| *counts = [0, 0]);
+    let how = check_all(&run).unwrap_err().how;
+    assert!(how.contains("person 0") || how.contains("flat fold"), "{how}");
+}
+
+/// Changes every frame of a scene.
+fn in_scene(history: &mut History, scene: &str, change: impl Fn(&mut Frame)) {
+    for shown in history.frames.iter_mut().filter(|shown| shown.frame.scene.as_deref() == Some(scene)) {
+        change(Arc::make_mut(&mut shown.frame));
+    }
+}
+
+/// Changes every outcome of a question.
+fn in_question(history: &mut History, question: &str, change: impl Fn(&mut Outcome)) {
+    in_scene(history, question, |frame| {
+        for group in frame.groups.values_mut() {
+            change(&mut group.actions[question]);
+        }
+    });
+}
+
+/// Takes the nicknames that leaderboards show out of the session: each is removed as soon as it is chosen.
+fn remove_nicknames(history: &mut History) {
+    for chosen in Vec::from_iter(history.people.iter().flat_map(|person| person.nicknames.clone())) {
+        give(history, GivenOrder::about(Order::Unname, &chosen.text), chosen.at);
+    }
+    for person in &mut history.people {
+        person.tabs.clear();
+    }
+}
+
+/// Has person 0 answer the timed question long after its last start, and be told that it counts.
+fn answer_late(history: &mut History) {
+    let at = history.frames.last().unwrap().at;
+    history.people[0].answers = vec![Answer { at, question: "timed", is_right: true, confirmed: Some(at) }];
+}
+
+#[test]
+fn each_show_checker_fails_a_run_that_breaks_its_rule() {
+    let suits = |history: &History| {
+        let frames = || history.frames.iter().map(|shown| &shown.frame);
+        let is_named = |frame: &Arc<Frame>| frame.leaderboard.iter().flatten().any(|leader| leader.nickname.is_some());
+        !history.archives.is_empty()
+            && frames().any(is_named)
+            && history.frames.iter().any(|shown| shown.is_closed("timed"))
+            && history.people[0].nicknames.iter().any(|chosen| chosen.is_confirmed)
+    };
+    let good = (0..).map(run_seed).find(suits).unwrap();
+    check_all(&good).unwrap();
+    let end = good.frames.last().unwrap().at;
+    let first_reveal = good.given(Order::Reveal).next().unwrap().during.clone();
+    let other_scene = if good.people[0].tabs[0].scene.as_deref() == Some("last") { "title" } else { "last" };
+    let close_early = |frame: &mut Frame| {
+        if frame.remaining_ms.is_some_and(|left| left < 1000) {
+            frame.closed.push("timed".into());
+        }
+    };
+    let add_point = |frame: &mut Frame| {
+        for leader in frame.leaderboard.iter_mut().flatten() {
+            leader.score += 1;
+        }
+    };
+
+    // Each break is given with the words of the one assertion that must catch it.
+    let breaks: [(&str, &str, Break); 21] = [
+        ("orders last", "the poll has", &|run| give(run, GivenOrder::about(Order::Close, "poll"), end)),
+        ("orders last", "the scene is", &|run| give(run, GivenOrder::about(Order::Go, other_scene), end)),
+        ("orders last", "hidden again", &|run| {
+            give(run, GivenOrder::about(Order::Reveal, "first"), first_reveal.start - ms(500))
+        }),
+        ("phones follow", "has the scene", &|run| run.people[0].tabs[0].scene = Some(other_scene.into())),
+        ("phones follow", "has the cue", &|run| give(run, GivenOrder::about(Order::Cue, "unseen"), end)),
+        ("phones follow", "two cues", &|run| {
+            run.orders.push(GivenOrder { during: end..end, ..GivenOrder::about(Order::Cue, "unanswered") });
+            let tab = Tab { cue: Some("unanswered".into()), ..run.people[0].tabs[0].clone() };
+            run.people[0].tabs.push(tab);
+        }),
+        ("answers stay", "a frame gives", &|run| {
+            in_question(run, "first", |outcome| outcome.correct = Some("1".into()))
+        }),
+        ("answers stay", "is told of", &|run| {
+            run.people[0].told_answers.push((first_reveal.start - ms(1), "first".into()))
+        }),
+        ("answers count", "first counts 0", &|run| in_question(run, "first", |outcome| outcome.weight = 0)),
+        ("answers count", "first counts", &|run| {
+            give(run, GivenOrder::new(Order::Afresh), first_reveal.start - ms(25))
+        }),
+        ("answers count", "in first", &|run| {
+            in_question(run, "first", |outcome| {
+                outcome.hidden = false;
+                outcome.tally = None;
+            })
+        }),
+        ("scores add up", "points", &|run| run.people[0].tabs[0].standing.score += 4),
+        ("scores add up", "points", &|run| in_scene(run, "leaderboard", add_point)),
+        ("nicknames last", "has the nickname", &|run| {
+            let mut chosen = run.people[0].nicknames[0].clone();
+            chosen.at = end - ms(1);
+            chosen.answered = Some(end);
+            chosen.is_confirmed = true;
+            run.people[0].nicknames.push(chosen);
+            run.people[0].tabs[0].standing = Default::default();
+            give(run, GivenOrder::new(Order::Afresh), end - ms(2));
+        }),
+        ("nicknames last", "was removed", &remove_nicknames),
+        ("nicknames last", "told of a removal", &|run| {
+            give(run, GivenOrder::new(Order::Afresh), end);
+            run.people[0].tabs[0].standing = serde_json::from_str(r#"{"removed": true}"#).unwrap();
+        }),
+        ("archives are whole", "no archive has", &|run| run.archives.clear()),
+        ("archives are whole", "no archive has poll", &|run| {
+            for (_, archive) in &mut run.archives {
+                archive.actions.retain(|results| results.action != "poll");
+            }
+        }),
+        ("questions close", "still open", &|run| {
+            run.host_stalls.clear();
+            in_scene(run, "timed", |frame| frame.closed.clear());
+        }),
+        ("questions close", "closes early", &|run| in_scene(run, "timed", close_early)),
+        ("questions close", "too late", &answer_late),
+    ];
+    let mut missed = Vec::new();
+    for (index, (rule, words, spoil)) in breaks.into_iter().enumerate() {
+        let (_, check) = SHOW_CHECKS.into_iter().find(|(name, _)| name.starts_with(rule)).unwrap();
+        let mut broken = good.clone();
+        spoil(&mut broken);
+        let verdict = check(&broken);
+        if !verdict.as_ref().is_err_and(|how| how.contains(words)) || check_all(&broken).is_ok() {
+            missed.push(format!("break {index} of seed {} gives {verdict:?}", good.seed));
+        }
+    }
+    assert_eq!(missed, [""; 0]);
 }
