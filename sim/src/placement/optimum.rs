@@ -26,32 +26,24 @@ pub(super) fn place(tasks: &[Weights], agents: &mut [Agent]) {
     let mut held = vec![[0; 3]; tasks.len()];
     let u = |task: usize, class: usize, holders: usize| rules.u(tasks[task], Class::ALL[class], holders as u32);
     loop {
-        let open =
-            |class: usize| (0..tasks.len()).filter(|&task| held[task][class] < counts[class]).collect::<Vec<_>>();
-        let best = |gains: &mut dyn Iterator<Item = (f64, usize)>| gains.max_by(|a, b| a.0.total_cmp(&b.0));
+        let open = |class: usize| Vec::from_iter((0..tasks.len()).filter(|&task| held[task][class] < counts[class]));
+        let best = |gains: Vec<(f64, usize)>| gains.into_iter().max_by(|a, b| a.0.total_cmp(&b.0));
         let tier = |task: usize, holders: usize| match rules.pool(tasks[task], holders as u32) {
             Pool::FirstCopy => 1e6,
             Pool::Replica => 1e3,
             Pool::Base => 0.0,
         };
         // What a class gains with a free slot: by a new copy, or by taking one over from another class.
-        let adding = [0, 1, 2].map(|class| {
-            best(
-                &mut open(class)
-                    .into_iter()
-                    .map(|task| (tier(task, held[task].iter().sum()) + u(task, class, held[task].iter().sum()), task)),
-            )
-        });
-        let taking = [0, 1, 2].map(|to| {
-            [0, 1, 2].map(|from| {
-                best(
-                    &mut open(to)
-                        .into_iter()
-                        .filter(|&task| held[task][from] > 0)
-                        .map(|task| (u(task, to, 0) - u(task, from, 0), task)),
-                )
-            })
-        });
+        let add = |class: usize| {
+            let gain = |task: usize| tier(task, held[task].iter().sum()) + u(task, class, held[task].iter().sum());
+            best(open(class).into_iter().map(|task| (gain(task), task)).collect())
+        };
+        let take = |to: usize, from: usize| {
+            let held_there = open(to).into_iter().filter(|&task| held[task][from] > 0);
+            best(held_there.map(|task| (u(task, to, 0) - u(task, from, 0), task)).collect())
+        };
+        let adding = [0, 1, 2].map(add);
+        let taking = [0, 1, 2].map(|to| [0, 1, 2].map(|from| take(to, from)));
 
         let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
         let paths =
@@ -79,10 +71,12 @@ pub(super) fn place(tasks: &[Weights], agents: &mut [Agent]) {
         for step in chain.steps {
             match step {
                 Step::Take { class, task } => {
-                    (held[task][class], free[class]) = (held[task][class] + 1, free[class] - 1)
+                    held[task][class] += 1;
+                    free[class] -= 1;
                 }
                 Step::Drop { class, task } => {
-                    (held[task][class], free[class]) = (held[task][class] - 1, free[class] + 1)
+                    held[task][class] -= 1;
+                    free[class] += 1;
                 }
             }
         }
@@ -91,8 +85,12 @@ pub(super) fn place(tasks: &[Weights], agents: &mut [Agent]) {
     // Copies go to a class's agents round robin, so no agent gets a task twice or more than its share.
     for (index, class) in Class::ALL.into_iter().enumerate() {
         let mut members: Vec<&mut Agent> = agents.iter_mut().filter(|agent| agent.class == class).collect();
-        members.iter_mut().for_each(|agent| agent.held.clear());
+        for agent in &mut members {
+            agent.held.clear();
+        }
         let copies = held.iter().enumerate().flat_map(|(task, held)| std::iter::repeat_n(task, held[index]));
-        copies.enumerate().for_each(|(copy, task)| members[copy % counts[index]].held.push(task));
+        for (copy, task) in copies.enumerate() {
+            members[copy % counts[index]].held.push(task);
+        }
     }
 }

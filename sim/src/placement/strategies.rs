@@ -1,5 +1,6 @@
 //! The ways of placing tasks.
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use sage_qos::{Class, Proposal, Rules, Task, TaskId, View, Weights};
 
@@ -44,14 +45,15 @@ impl Strategy {
             Self::Printed => return Some(printed(tasks, agents, rng)),
             Self::Random => {
                 let mut all: Vec<usize> = (0..tasks.len()).collect();
-                agents
-                    .iter_mut()
-                    .filter(|agent| agent.held.is_empty())
-                    .for_each(|agent| agent.held = all.partial_shuffle(rng, room(agent)).0.into());
+                for agent in agents.iter_mut().filter(|agent| agent.held.is_empty()) {
+                    agent.held = all.partial_shuffle(rng, room(agent)).0.into();
+                }
             }
             Self::RoundRobin => {
                 let mut cycle = (0..tasks.len()).cycle();
-                agents.iter_mut().for_each(|agent| agent.held = cycle.by_ref().take(room(agent)).collect());
+                for agent in agents {
+                    agent.held = cycle.by_ref().take(room(agent)).collect();
+                }
             }
             Self::Qoc => qoc(tasks, agents),
             Self::Optimum => optimum::place(tasks, agents),
@@ -71,11 +73,13 @@ fn sage(weights: &[Weights], agents: &mut [Agent]) -> f64 {
         };
         let proposals: Vec<Proposal> = agents.iter().map(proposal).collect();
         let view = View::new(Rules::default(), &tasks, proposals.iter().enumerate());
-        let (plan, before) = (view.plan(), messages);
+        let plan = view.plan();
+        let before = messages;
         for (id, agent) in agents.iter_mut().enumerate().filter(|(id, _)| plan.iter().any(|step| step.server == *id)) {
             let next: Vec<usize> =
                 view.follow(&plan, id).iter().flat_map(|next| &next.tasks).map(|task| task.0 as usize).collect();
-            messages += f64::from(std::mem::replace(&mut agent.held, next) != agent.held);
+            messages += f64::from(next != agent.held);
+            agent.held = next;
         }
         if messages == before {
             return messages;
@@ -88,35 +92,29 @@ fn sage(weights: &[Weights], agents: &mut [Agent]) -> f64 {
 /// that higher scores leave short and then from all, and draws again whenever its choice neither covers those tasks nor
 /// lies within them.
 fn printed(tasks: &[Weights], agents: &mut [Agent], rng: &mut Rng) -> f64 {
-    use rand::RngExt;
     let rules = Rules::default();
     let pis = |class, holders: &[u32]| {
         let all: Vec<_> = tasks.iter().copied().zip(holders.iter().copied()).collect();
+        let pis = rules.pi(&all, class).into_iter().zip(&all);
         // Where π is undefined, the task is the only one worth anything.
-        Vec::from_iter(
-            rules
-                .pi(&all, class)
-                .into_iter()
-                .zip(&all)
-                .map(|(pi, &(weights, held))| pi.unwrap_or(rules.u(weights, class, held))),
-        )
+        Vec::from_iter(pis.map(|(pi, &(weights, held))| pi.unwrap_or(rules.u(weights, class, held))))
     };
     let score = |agent: &Agent, pis: &[f64]| agent.held.iter().map(|&task| pis[task]).sum::<f64>();
     let opening = Class::ALL.map(|class| pis(class, &vec![0; tasks.len()]));
     let mut scores: Vec<f64> = agents.iter().map(|agent| score(agent, &opening[agent.class as usize])).collect();
-    let (mut order, mut messages) = (Vec::from_iter(0..agents.len()), 0.0);
+    let mut order = Vec::from_iter(0..agents.len());
+    let mut messages = 0.0;
     for _ in 0..ROUNDS {
         let before = messages;
         order.shuffle(rng);
         for &id in &order {
             let mut holders = vec![0; tasks.len()];
-            agents
-                .iter()
-                .zip(&scores)
-                .filter(|&(_, &score)| score > scores[id])
-                .flat_map(|(agent, _)| &agent.held)
-                .for_each(|&task| holders[task] += 1);
-            let (agent, pis) = (&agents[id], pis(agents[id].class, &holders));
+            let higher = agents.iter().zip(&scores).filter(|&(_, &score)| score > scores[id]);
+            for &task in higher.flat_map(|(agent, _)| &agent.held) {
+                holders[task] += 1;
+            }
+            let agent = &agents[id];
+            let pis = pis(agent.class, &holders);
             let required = |task: usize| holders[task] < rules.need(tasks[task]) && pis[task] > 0.0;
             let is_valid = agent.held.iter().all(|&task| required(task))
                 || (0..tasks.len()).filter(|&task| required(task)).all(|task| agent.held.contains(&task));
@@ -151,12 +149,10 @@ fn qoc(tasks: &[Weights], agents: &mut [Agent]) {
                 && agent.held.len() < agent.class.capacity() as usize
                 && !agent.held.contains(&task)
         };
+        let missing = (Rules::default().need(*weights) as usize).saturating_sub(held);
         // The slowest agents that will do are taken first, to keep the fast ones for tasks that ask for them.
-        agents
-            .iter_mut()
-            .rev()
-            .filter(suits)
-            .take((Rules::default().need(*weights) as usize).saturating_sub(held))
-            .for_each(|agent| agent.held.push(task));
+        for agent in agents.iter_mut().rev().filter(suits).take(missing) {
+            agent.held.push(task);
+        }
     }
 }

@@ -67,23 +67,22 @@ struct Probe {
 
 /// The app as it is hosted: with the probes' action if there is room for it, and open to all.
 pub(super) fn instrument(app: &App, scripted: bool) -> App {
-    let (open, outline) = (app.without_secrets(), app.outline());
+    let open = app.without_secrets();
     let mut settings = json!(open);
     let ttl = settings["presence_ms"].clone();
-    let (choices, groups) = (
-        Vec::from_iter((0..=NON_PROBE_CHOICE).map(|choice| choice.to_string())),
-        Vec::from_iter(outline.groups.iter().map(|group| &group.look.name)),
-    );
+    let choices = Vec::from_iter((0..=NON_PROBE_CHOICE).map(|choice| choice.to_string()));
+    let groups = Vec::from_iter(app.outline().groups.into_iter().map(|group| group.look.name));
     let mut probe = json!({"name": PROBE, "choices": choices, "ttl_ms": ttl, "groups": groups});
     if scripted {
-        let script = json!({"file": PROBE, "line": 1, "operations": 1000, "source": SCRIPT});
-        (probe["aggregate"], probe["script"]) = (json!("script"), script);
+        probe["aggregate"] = json!("script");
+        probe["script"] = json!({"file": PROBE, "line": 1, "operations": 1000, "source": SCRIPT});
     }
     // Questions come last among an app's actions.
     let questions =
         settings["scenes"].as_array().into_iter().flatten().filter(|scene| scene["question"] == true).count();
-    let add = |actions: &mut Vec<_>| actions.insert(actions.len() - questions, probe.clone());
-    settings["actions"].as_array_mut().into_iter().for_each(add);
+    if let Some(actions) = settings["actions"].as_array_mut() {
+        actions.insert(actions.len() - questions, probe);
+    }
     serde_json::from_value(settings).unwrap_or(open)
 }
 
@@ -111,10 +110,10 @@ impl SimulatedCrowd {
 
     /// Adds a source that has scanned the QR code of `server`.
     pub fn add_source(&mut self, world: &mut World, server: DeviceId) {
-        let (number, app) = (self.everybody.len(), &self.outline);
+        let number = self.everybody.len();
         let device = world.add_source(&number.to_string(), |config| {
-            (config.client.app, config.group) =
-                (Some(app.name.clone()), Some(app.groups[number % app.groups.len()].look.name.clone()));
+            config.client.app = Some(self.outline.name.clone());
+            config.group = Some(self.outline.groups[number % self.outline.groups.len()].look.name.clone());
             config.results = true;
         });
         world.scan_qr_code(device, server);
@@ -128,17 +127,16 @@ impl SimulatedCrowd {
             |&(device, group): &(DeviceId, usize)| self.groups[group].probes.iter().any(|probe| probe.device == device);
         let start = rng.random_range(0..self.playing.len().max(1));
         let other = (start..self.playing.len()).chain(0..start).find(|&at| !is_probe(&self.playing[at]));
-        match other.or(self.playing.len().checked_sub(1)).map(|at| self.playing.swap_remove(at)) {
-            Some((device, group)) => {
-                self.groups[group].members -= 1;
-                self.groups[group]
-                    .probes
-                    .iter_mut()
-                    .filter(|probe| probe.device == device)
-                    .for_each(|probe| (probe.changed, probe.next) = (None, Time::NEVER));
-                world.stop(device);
+        if let Some(at) = other.or(self.playing.len().checked_sub(1)) {
+            let (device, group) = self.playing.swap_remove(at);
+            self.groups[group].members -= 1;
+            if let Some(probe) = self.groups[group].probes.iter_mut().find(|probe| probe.device == device) {
+                probe.changed = None;
+                probe.next = Time::NEVER;
             }
-            None => self.joining.pop().into_iter().for_each(|(device, _)| world.stop(device)),
+            world.stop(device);
+        } else if let Some((device, _)) = self.joining.pop() {
+            world.stop(device);
         }
     }
 
@@ -155,12 +153,9 @@ impl SimulatedCrowd {
             if self.scripted {
                 let _ = world.act(device, PROBE, Some(NON_PROBE_CHOICE.to_string().as_str().into()));
             }
-            group.probes.extend((group.probes.len() < self.probes_per_group).then_some(Probe {
-                device,
-                phase: 0,
-                changed: None,
-                next: world.now() + JOIN_GRACE,
-            }));
+            if group.probes.len() < self.probes_per_group {
+                group.probes.push(Probe { device, phase: 0, changed: None, next: world.now() + JOIN_GRACE });
+            }
             self.playing.push((device, index));
             false
         });
@@ -172,7 +167,9 @@ impl SimulatedCrowd {
         let times = |rate: f64, rng: &mut Rng| {
             (rate * step.as_secs_f64() * self.playing.len() as f64 + rng.random::<f64>()) as usize
         };
-        self.paused.extract_if(.., |&mut (_, until)| now >= until).for_each(|(device, _)| world.thaw(device));
+        for (device, _) in self.paused.extract_if(.., |&mut (_, until)| now >= until) {
+            world.thaw(device);
+        }
         for _ in 0..times(self.crowd.pauses_per_minute / 60.0, rng) {
             let (device, group) = self.playing[rng.random_range(0..self.playing.len())];
             if self.groups[group].probes.iter().all(|probe| probe.device != device) {
@@ -183,29 +180,25 @@ impl SimulatedCrowd {
         for (rate, presses) in [(self.crowd.changes_per_second, false), (self.crowd.presses_per_minute / 60.0, true)] {
             for _ in 0..times(rate, rng) {
                 let (device, group) = self.playing[rng.random_range(0..self.playing.len())];
-                let actions = || {
-                    self.outline.groups[group]
-                        .actions
-                        .iter()
-                        .filter(|action| (action.kind == Kind::Discrete) == presses)
+                let all = &self.outline.groups[group].actions;
+                let actions = || all.iter().filter(|action| (action.kind == Kind::Discrete) == presses);
+                let Some(action) = actions().nth(rng.random_range(0..actions().count().max(1))) else { continue };
+                let value = match action.range {
+                    Some(range) if self.crowd.moves_smoothly => Some(hand_position(range, device, now, rng)),
+                    _ => random_value(action, rng),
                 };
-                if let Some(action) = actions().nth(rng.random_range(0..actions().count().max(1))) {
-                    // An input is refused only when too many presses wait, which is the player's loss.
-                    let smooth = action
-                        .range
-                        .filter(|_| self.crowd.moves_smoothly)
-                        .map(|range| hand_position(range, device, now, rng));
-                    let _ = world.act(device, &action.name, smooth.or_else(|| random_value(action, rng)));
-                    world.take_replies(device);
-                }
+                // An input is refused only when too many presses wait, which is the player's loss.
+                let _ = world.act(device, &action.name, value);
+                world.take_replies(device);
             }
         }
         for (number, probe) in self.groups.iter_mut().flat_map(|group| group.probes.iter_mut().enumerate()) {
             if probe.changed.is_none() && probe.next <= world.now() {
                 probe.phase = (probe.phase + 1) % PHASES;
-                let acted =
-                    world.act(probe.device, PROBE, Some((number * PHASES + probe.phase).to_string().as_str().into()));
-                (probe.changed, probe.next) = (acted.ok().map(|()| world.now()), Time::NEVER);
+                let choice = (number * PHASES + probe.phase).to_string();
+                let acted = world.act(probe.device, PROBE, Some(choice.as_str().into()));
+                probe.changed = acted.is_ok().then(|| world.now());
+                probe.next = Time::NEVER;
             }
         }
     }
@@ -213,11 +206,8 @@ impl SimulatedCrowd {
     pub fn record_frame(&mut self, at: Time, frame: &Frame, rng: &mut Rng) {
         let overdue = self.joining.partition_point(|&(_, since)| at - since > JOIN_GRACE) / self.groups.len();
         for ((group, results), outline) in self.groups.iter_mut().zip(frame.groups.values()).zip(&self.outline.groups) {
-            let held = outline
-                .actions
-                .iter()
-                .find(|action| action.kind == Kind::Continuous)
-                .and_then(|action| results.actions.get(&action.name));
+            let continuous = outline.actions.iter().find(|action| action.kind == Kind::Continuous);
+            let held = continuous.and_then(|action| results.actions.get(&action.name));
             group.counts.push(FrameCount {
                 at,
                 counted: held.map_or(results.population, |outcome| outcome.weight),
@@ -236,12 +226,10 @@ impl SimulatedCrowd {
     /// Ends the run. Changes that have yet to show count as what they have taken so far, if that is already long.
     pub fn finish(&mut self, now: Time) {
         for group in &mut self.groups {
-            let waits = group
-                .probes
-                .iter()
-                .filter_map(|probe| Some(now - probe.changed?))
-                .filter(|&wait| wait > 3 * self.crowd.app.period());
-            group.latencies.extend(waits.map(|wait| (now, wait.as_secs_f64() * 1000.0)));
+            let waits = group.probes.iter().filter_map(|probe| Some(now - probe.changed?));
+            for wait in waits.filter(|&wait| wait > 3 * self.crowd.app.period()) {
+                group.latencies.push((now, wait.as_secs_f64() * 1000.0));
+            }
         }
     }
 }

@@ -41,21 +41,16 @@ pub fn load(path: &Path) -> Result<Scenario, Error> {
 fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     let text = toml_file::decode(bytes)?;
     let table = toml_file::parse(&text)?;
-    let (top, mut scenario) = (Fields::top(&text, &table), Scenario::default());
+    let top = Fields::top(&text, &table);
+    let mut scenario = Scenario::default();
     top.version(VERSION)?;
     if table.is_empty() {
-        return Err(top.error(
-            "",
-            "the scenario is empty",
-            "add `[agents]` and a `[[crowd]]`, or give no file to run the default",
-        ));
+        let cure = "add `[agents]` and a `[[crowd]]`, or give no file to run the default";
+        return Err(top.error("", "the scenario is empty", cure));
     }
     if top.has("action") {
-        return Err(top.error(
-            "action",
-            "this is an app file, not a scenario",
-            "give it with --app, or name it in a scenario's `[[crowd]]`",
-        ));
+        let cure = "give it with --app, or name it in a scenario's `[[crowd]]`";
+        return Err(top.error("action", "this is an app file, not a scenario", cure));
     }
     top.allow(TOP_KEYS, &[])?;
     scenario.seed = top.whole("seed", 0..=u32::MAX)?.map_or(scenario.seed, u64::from);
@@ -65,7 +60,8 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     if let Some(agents) = top.table("agents")? {
         agents.allow(&["high", "medium", "low", "costs", "host", "link"], TOP_KEYS)?;
         if let Some((costs, scripted)) = agents.keyword("costs", COSTS)? {
-            (scenario.costs, scenario.scripted) = (Class::ALL.map(costs), scripted);
+            scenario.costs = Class::ALL.map(costs);
+            scenario.scripted = scripted;
         }
         scenario.idle_host = agents.keyword("host", &[("holds", false), ("idle", true)])?.unwrap_or(false);
         scenario.cabled = agents.keyword("link", &[("wifi", false), ("cable", true)])?.unwrap_or(false);
@@ -88,9 +84,8 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     }
     let mut events = Vec::new();
     for table in top.tables("event")? {
-        let at = table
-            .amount("at", 0.0, MAX_SECONDS.into())?
-            .ok_or_else(|| table.error("at", "the event has no time", "add `at = 10`, in seconds"))?;
+        let untimed = || table.error("at", "the event has no time", "add `at = 10`, in seconds");
+        let at = table.amount("at", 0.0, MAX_SECONDS.into())?.ok_or_else(untimed)?;
         events.push((Duration::from_secs_f64(at), table));
     }
     events.sort_by_key(|&(at, _)| at);
@@ -125,10 +120,8 @@ fn read_island(table: Fields<'_>, agents: u32) -> Result<Island, FileError> {
 }
 
 fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Crowd, FileError> {
-    table.allow(
-        &["app", "sources", "join_seconds", "changes_per_second", "presses_per_minute", "pauses_per_minute"],
-        TOP_KEYS,
-    )?;
+    let keys = ["app", "sources", "join_seconds", "changes_per_second", "presses_per_minute", "pauses_per_minute"];
+    table.allow(&keys, TOP_KEYS)?;
     let unusable = |error: Error| table.error("app", "that app file cannot be used", error.to_string());
     let mut crowd = match table.text("app")? {
         Some(file) => {
@@ -137,11 +130,8 @@ fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Cro
         None => Scenario::default().crowds.remove(0),
     };
     if earlier.iter().any(|other| other.app.name() == crowd.app.name()) {
-        return Err(table.error(
-            "app",
-            format!("{} has a crowd already", quoted(crowd.app.name())),
-            "give each app one `[[crowd]]`",
-        ));
+        let cause = format!("{} has a crowd already", quoted(crowd.app.name()));
+        return Err(table.error("app", cause, "give each app one `[[crowd]]`"));
     } else if earlier.len() == limits::HOSTED {
         return Err(table.error("app", "there are too many apps", format!("the limit is {}", limits::HOSTED)));
     }
@@ -160,15 +150,11 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
     let kinds: Vec<_> = EVENTS.iter().map(|&(word, keys)| (word, (word, keys))).collect();
     let (kind, keys) = table.keyword("do", &kinds)?.ok_or_else(|| missing("do", "\"crash\""))?;
     table.allow(&[&["at", "do"], keys].concat(), TOP_KEYS)?;
-    let agent =
-        || Ok(table.count("agent", 1, agent_count(scenario))?.ok_or_else(|| missing("agent", "2"))? as usize - 1);
+    let required = |key, most, example| table.count(key, 1, most)?.ok_or_else(|| missing(key, example));
+    let agent = || Ok(required("agent", agent_count(scenario), "2")? as usize - 1);
     let people = |event: fn(usize, u32) -> Event| {
-        let names: Vec<_> =
-            scenario.crowds.iter().enumerate().map(|(index, crowd)| (crowd.app.name(), index)).collect();
-        Ok(event(
-            table.keyword("app", &names)?.unwrap_or(0),
-            table.count("sources", 1, MAX_SOURCES)?.ok_or_else(|| missing("sources", "100"))?,
-        ))
+        let names = Vec::from_iter(scenario.crowds.iter().map(|crowd| crowd.app.name()).zip(0..));
+        Ok(event(table.keyword("app", &names)?.unwrap_or(0), required("sources", MAX_SOURCES, "100")?))
     };
     match kind {
         "join" => people(Event::Join),
@@ -178,9 +164,7 @@ fn read_event(table: Fields<'_>, scenario: &Scenario) -> Result<Event, FileError
         "restart" => agent().map(Event::Restart),
         "unplug" => agent().map(Event::Unplug),
         "plug" => agent().map(Event::Plug),
-        "channel" => {
-            Ok(Event::Channel(table.count("packets", 1, MAX_PACKETS)?.ok_or_else(|| missing("packets", "4000"))?))
-        }
+        "channel" => required("packets", MAX_PACKETS, "4000").map(Event::Channel),
         _ => Ok(Event::Slow(agent()?, table.amount("factor", 0.01, 10_000.0)?.ok_or_else(|| missing("factor", "10"))?)),
     }
 }

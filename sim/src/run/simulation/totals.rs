@@ -15,32 +15,27 @@ use crate::stats::round;
 
 impl Simulation<'_> {
     pub(super) fn report(mut self) -> Report {
-        let (now, seconds) = (self.world.now(), f64::from(self.scenario.seconds));
-        self.crowds.iter_mut().for_each(|crowd| crowd.finish(now));
+        let now = self.world.now();
+        let seconds = f64::from(self.scenario.seconds);
+        for crowd in &mut self.crowds {
+            crowd.finish(now);
+        }
         // Joining is on the plots. The totals are of what comes after it, unless there is hardly any.
         let joining =
             self.scenario.crowds.iter().map(|crowd| crowd.join_seconds + 1.0).fold(0.0, f64::max).min(seconds / 2.0);
         let from = self.start + Duration::from_secs_f64(joining);
-        let statuses: Vec<Option<Status>> = self
-            .agents
-            .iter()
-            .map(|&(device, _)| self.world.is_running(device).then(|| self.world.status(device)))
-            .collect();
+        let status =
+            |&(device, _): &(DeviceId, Class)| self.world.is_running(device).then(|| self.world.status(device));
+        let statuses: Vec<Option<Status>> = self.agents.iter().map(status).collect();
         let number =
             |id| self.agents.iter().position(|&(device, _)| self.world.node(device) == id).map(|index| index + 1);
 
         let task = |Task { crowd: index, name, group }: Task<'_>| {
             let app = &self.scenario.crowds[index].app;
-            let seen = statuses
-                .iter()
-                .flatten()
-                .flat_map(|status| &status.tasks)
-                .find(|task| task.app == app.name() && task.group == name);
-            let holders: Vec<Class> = seen
-                .iter()
-                .flat_map(|task| &task.holders)
-                .filter_map(|&id| Some(self.agents[number(id)? - 1].1))
-                .collect();
+            let mut tasks = statuses.iter().flatten().flat_map(|status| &status.tasks);
+            let seen = tasks.find(|task| task.app == app.name() && task.group == name);
+            let numbers = seen.iter().flat_map(|task| &task.holders).filter_map(|&id| number(id));
+            let holders: Vec<Class> = numbers.map(|number| self.agents[number - 1].1).collect();
             let seat = |seat: &sage_overlay::SeatStatus| {
                 Some(Seat {
                     agent: number(seat.id)?,
@@ -72,7 +67,9 @@ impl Simulation<'_> {
             }
         };
         let agent = |(index, (&(device, class), status)): (usize, (&(DeviceId, Class), &Option<Status>))| {
-            let (log, per_second) = (self.world.log(device), |count: u64| round(count as f64 / seconds));
+            let log = self.world.log(device);
+            let per_second = |count: u64| round(count as f64 / seconds);
+            let loads = self.timeline.iter().filter_map(|second| second.load.get(index).copied());
             let own = status.as_ref().and_then(|status| status.nodes.iter().find(|node| node.id == status.id));
             let held =
                 status.iter().flat_map(|status| status.tasks.iter().filter(|task| task.holders.contains(&status.id)));
@@ -93,28 +90,22 @@ impl Simulation<'_> {
                 clients: status.as_ref().map_or(0, |status| status.clients),
                 load: round(log.busy.as_secs_f64() / seconds),
                 script_load: round(log.scripting.as_secs_f64() / seconds),
-                peak_load: self
-                    .timeline
-                    .iter()
-                    .filter_map(|second| second.load.get(index).copied())
-                    .fold(0.0, f64::max),
+                peak_load: loads.fold(0.0, f64::max),
                 messages_per_second: per_second(log.messages_received + log.messages_sent),
                 bytes_in_per_second: per_second(log.bytes_received),
                 bytes_out_per_second: per_second(log.bytes_sent),
                 gossip_bytes_per_second: per_second(log.gossip_bytes),
             }
         };
-        let people = || {
-            self.crowds
-                .iter()
-                .flat_map(|crowd| &crowd.everybody)
-                .map(|&(device, since)| (self.world.log(device), since))
-        };
+        let everybody = || self.crowds.iter().flat_map(|crowd| &crowd.everybody);
+        let people = || everybody().map(|&(device, since)| (self.world.log(device), since));
         let lived: f64 = people().map(|(log, since)| (log.ended.unwrap_or(now) - since).as_secs_f64()).sum();
         let each = |count: fn(&crate::Log) -> u64| {
             round(people().map(|(log, _)| count(log)).sum::<u64>() as f64 / lived.max(1e-9))
         };
         let logs = people().map(|(log, _)| log).chain(self.agents.iter().map(|agent| self.world.log(agent.0)));
+        let apps = statuses.iter().flatten().take(1).flat_map(|status| &status.apps);
+        let most_congested = apps.max_by_key(|app| app.air.level);
         Report {
             version: 1,
             simulated: true,
@@ -132,14 +123,7 @@ impl Simulation<'_> {
             },
             messages_per_second: round(logs.map(|log| log.messages_sent).sum::<u64>() as f64 / seconds),
             airtime: self.world.airtime.map(|_| round(self.world.airtime_used().as_secs_f64() / seconds)),
-            given_up: statuses
-                .iter()
-                .flatten()
-                .take(1)
-                .flat_map(|status| &status.apps)
-                .max_by_key(|app| app.air.level)
-                .map(|app| app.air.given_up.clone())
-                .unwrap_or_default(),
+            given_up: most_congested.map(|app| app.air.given_up.clone()).unwrap_or_default(),
             timeline: self.timeline,
         }
     }
