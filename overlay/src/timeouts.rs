@@ -98,6 +98,28 @@ const _: () = assert!(GOSSIP_DELAY.as_millis() < CUT_OFF_DELAY.as_millis());
 
 // A server and its clients.
 
+/// Messages to many sources leave in small bursts at this interval, so that they make no queue.
+pub(crate) const PACE_INTERVAL: Duration = Duration::from_millis(10);
+/// The longest that a server is silent to a client that wants heartbeats and does not follow `silence_ms`.
+pub(crate) const SESSION_HEARTBEAT: Duration = Duration::from_secs(1);
+/// How many times as rare the heartbeats of a spare link are.
+pub(crate) const SPARE_QUIET: u32 = 3;
+/// How long a heartbeat that is due waits for a message to answer.
+pub(crate) const HEARTBEAT_ANSWER_WAIT: Duration = Duration::from_millis(60);
+/// A client's link that has joined nothing, or that should send heartbeats, is closed after this much silence.
+pub(crate) const SESSION_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a link past the limit has to send its join, and so to learn of other servers.
+pub(crate) const SURPLUS_LINK_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the backlog of a server's stall may take to be read, beyond the stall's own length.
+pub(crate) const STALL_BACKLOG_TIME: Duration = Duration::from_secs(1);
+/// The most that a link's delay moves a ballot back in time.
+pub(crate) const LONGEST_CREDITED_DELAY: Duration = Duration::from_secs(2);
+/// The least time in which a room is sent the terms of a lower level. Sources may dial a spare link on hearing them.
+pub(crate) const SHORTEST_RETURN: Duration = Duration::from_secs(5);
+
+/// A source gives up on a server after one and a half heartbeats, so a heartbeat must not wait for half of one.
+const _: () = assert!(HEARTBEAT_ANSWER_WAIT.as_millis() < SESSION_HEARTBEAT.as_millis() / 2);
+
 // A client and its servers.
 
 /// After this much silence a client seeks another server, unless the server's terms allow more.

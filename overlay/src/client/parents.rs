@@ -11,9 +11,10 @@ use super::connections::{Connection, Connections};
 use super::rebalance::Rebalance;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
-use crate::sessions::SPARE_QUIET;
 use crate::source_protocol::{Join, Joined, Offer, Request, ServerOffer};
-use crate::timeouts::{self, HOSTLESS_STAGGER, JOIN_STAGGER, PARENT_BACKOFF, SERVER_SILENCE, SPARE_BACKOFF};
+use crate::timeouts::{
+    self, HOSTLESS_STAGGER, JOIN_STAGGER, PARENT_BACKOFF, SERVER_SILENCE, SPARE_BACKOFF, SPARE_QUIET,
+};
 use crate::{Rng, limits, millis};
 
 pub(super) struct Parents {

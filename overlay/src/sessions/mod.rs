@@ -29,7 +29,7 @@ use self::offers::Ranking;
 pub(crate) use self::offers::host_url;
 use self::results::Results;
 use self::rollout::{Pace, Rollout};
-pub(crate) use self::session::{Encoding, SPARE_QUIET};
+pub(crate) use self::session::Encoding;
 use self::session::{Participant, Session};
 use self::terms::Terms;
 use self::traffic::Traffic;
@@ -42,16 +42,9 @@ use crate::machine::{Outbox, Output};
 use crate::membership::Members;
 use crate::serving::ServedApps;
 use crate::source_protocol::{Act, ErrorCode, Refusal, Reply, Request, check_size};
+use crate::timeouts::{PACE_INTERVAL, STALL_BACKLOG_TIME, SURPLUS_LINK_TIMEOUT};
 use crate::wire::settings::AppTag;
 use crate::wire::{self, Message};
-
-/// Messages to many sources leave in small bursts at this interval, so that they make no queue.
-const PACE_INTERVAL: Duration = Duration::from_millis(10);
-
-/// How long a link past the limit has to send its join, and so to learn of other servers.
-const SURPLUS_LINK_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long the backlog of a stall may take to be read, beyond the stall's own length.
-const BACKLOG_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Sessions {
@@ -205,15 +198,15 @@ impl Sessions {
     /// A message or a timer has waited this long for the server.
     pub fn note_lag(&mut self, now: Time, lag: Duration) {
         self.meter.note_lag(lag);
-        if lag >= BACKLOG_TIME / 4 {
+        if lag >= STALL_BACKLOG_TIME / 4 {
             self.note_backlog(now, lag);
         }
     }
 
     /// The server has not read its links for this long, so what now comes at once is no flood.
     pub fn note_backlog(&mut self, now: Time, stall: Duration) {
-        let fresh = now - stall..now + stall.min(10 * BACKLOG_TIME) + BACKLOG_TIME;
-        let open = self.backlog.take().filter(|open| now < open.end && now - open.start < 60 * BACKLOG_TIME);
+        let fresh = now - stall..now + stall.min(10 * STALL_BACKLOG_TIME) + STALL_BACKLOG_TIME;
+        let open = self.backlog.take().filter(|open| now < open.end && now - open.start < 60 * STALL_BACKLOG_TIME);
         self.backlog = Some(open.map_or(fresh.clone(), |open| open.start.min(fresh.start)..open.end.max(fresh.end)));
     }
 

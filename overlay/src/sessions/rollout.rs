@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::air::JAM_DELAY;
 use crate::identity::LinkId;
+use crate::timeouts::SHORTEST_RETURN;
 
 /// Terms a second on a calm channel. More would hold up a tick.
 const CALM_RATE: f64 = 12_800.0;
@@ -15,8 +16,6 @@ const CALM_RATE: f64 = 12_800.0;
 const FULL_RATES: [f64; 2] = [150.0, 400.0];
 /// Terms that take something back may add this share to the messages of their level.
 const RETURN_SHARE: f64 = 1.0 / 12.0;
-/// The shortest that a return takes, because sources may dial a spare link when they hear of it.
-const SHORTEST_RETURN: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default)]
 pub(super) enum Pace {

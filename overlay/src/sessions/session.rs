@@ -14,15 +14,8 @@ use crate::identity::{LinkId, hash};
 use crate::limits;
 use crate::machine::{Outbox, Output};
 use crate::source_protocol::{ErrorCode, Join, Refusal, Reply, Request, check_size};
+use crate::timeouts::{HEARTBEAT_ANSWER_WAIT, SESSION_HEARTBEAT, SESSION_IDLE_TIMEOUT, SPARE_QUIET};
 use crate::wire::{self, Message};
-
-const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How many times as rare the heartbeats of a spare link are.
-pub(crate) const SPARE_QUIET: u32 = 3;
-/// How long a heartbeat that is due waits for a message to answer.
-const ANSWER_WAIT: Duration = Duration::from_millis(60);
-/// A link that has joined nothing, or that should send heartbeats, is closed after this much silence.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Encoding {
@@ -95,7 +88,7 @@ impl Session {
             received: 0,
             // The burst has room for the join, on top of a full second's messages.
             message_rate: TokenBucket::new(Duration::from_secs(1) / limits::SOURCE_RATE, limits::SOURCE_RATE + 1),
-            error_rate: TokenBucket::new(HEARTBEAT / 10, 10),
+            error_rate: TokenBucket::new(SESSION_HEARTBEAT / 10, 10),
         }
     }
 
@@ -106,9 +99,11 @@ impl Session {
         (self.heard, self.received) = (now, self.received + 1);
         // As an answer, a heartbeat travels with TCP's acknowledgement. So it goes now if the next message may be too late.
         let silent = now - self.spoke;
-        if silent >= HEARTBEAT / 2
+        if silent >= SESSION_HEARTBEAT / 2
             && self.is_quiet()
-            && self.heartbeat(self.level).is_some_and(|due| silent >= due / 2 && silent + gap > due + ANSWER_WAIT / 2)
+            && self
+                .heartbeat(self.level)
+                .is_some_and(|due| silent >= due / 2 && silent + gap > due + HEARTBEAT_ANSWER_WAIT / 2)
         {
             self.reply(now, Reply::Here, out);
         }
@@ -142,15 +137,15 @@ impl Session {
     /// Sends a heartbeat if one is due, and says whether the link should stay. A joined JSON source
     /// stays however long it is silent: a locked phone wakes, and an interval ends.
     pub fn keep_alive(&mut self, now: Time, out: &mut Outbox) -> bool {
-        let wait = if self.is_quiet() { ANSWER_WAIT } else { Duration::ZERO };
+        let wait = if self.is_quiet() { HEARTBEAT_ANSWER_WAIT } else { Duration::ZERO };
         if self.heartbeat(self.level).is_some_and(|due| now - self.spoke >= due + wait)
-            && now - self.heard < IDLE_TIMEOUT
+            && now - self.heard < SESSION_IDLE_TIMEOUT
         {
             self.reply(now, Reply::Here, out);
         }
         match self.participant {
-            Some(_) => now - self.heard < IDLE_TIMEOUT || self.encoding == Encoding::Json,
-            None => now - self.heard < IDLE_TIMEOUT && now < self.close_at,
+            Some(_) => now - self.heard < SESSION_IDLE_TIMEOUT || self.encoding == Encoding::Json,
+            None => now - self.heard < SESSION_IDLE_TIMEOUT && now < self.close_at,
         }
     }
 
@@ -159,7 +154,7 @@ impl Session {
         let join = self.participant.as_ref().map(|participant| &participant.join);
         let interval = match join.filter(|join| join.quiet) {
             Some(join) => level.heartbeat() * if join.spare { SPARE_QUIET } else { 1 },
-            None => HEARTBEAT,
+            None => SESSION_HEARTBEAT,
         };
         (self.encoding == Encoding::Cbor || join.is_some_and(|join| join.heartbeat)).then_some(interval)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sage_aggregation::{Keyed, Time, renewal_interval};
 
 use super::results::SHORTEST_PAUSE;
-use super::session::{SPARE_QUIET, Session};
+use super::session::Session;
 use super::{Context, Roster, Sessions};
 use crate::air::{AirReport, LONGEST_PROBE, Level, Loads, QUEUE_DELAY, probe_gain};
 use crate::identity::LinkId;
@@ -14,6 +14,7 @@ use crate::millis;
 use crate::serving::ServedApp;
 use crate::serving::parent::GroupMember;
 use crate::source_protocol::Reply;
+use crate::timeouts::SPARE_QUIET;
 use crate::wire::Message;
 
 const ESTIMATE_INTERVAL: Duration = Duration::from_secs(1);
