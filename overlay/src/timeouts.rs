@@ -112,6 +112,10 @@ pub(crate) const SESSION_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const SURPLUS_LINK_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the backlog of a server's stall may take to be read, beyond the stall's own length.
 pub(crate) const STALL_BACKLOG_TIME: Duration = Duration::from_secs(1);
+/// The time between a server's reports of a channel that is not calm, and between its estimates of the traffic.
+pub(crate) const AIR_REPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// The time between a server's reports while it sees a queue: every second upkeep.
+pub(crate) const URGENT_AIR_REPORT_INTERVAL: Duration = Duration::from_millis(190);
 /// The most that a link's delay moves a ballot back in time.
 pub(crate) const LONGEST_CREDITED_DELAY: Duration = Duration::from_secs(2);
 /// The least time in which a room is sent the terms of a lower level. Sources may dial a spare link on hearing them.

@@ -14,7 +14,7 @@ pub(super) fn check(apps: &ServedApps, join: &Join) -> Result<(SourceKey, Option
     let longest = join.id.len().max(join.run.len());
     if join.id.is_empty() || longest > limits::ID_BYTES {
         let message = format!("`id` is required, and it and `run` may have up to {} bytes", limits::ID_BYTES);
-        return Err(Refusal::new(ErrorCode::BadMessage, message));
+        return Err(Refusal::bad_message(message));
     }
     let Some(settings) = apps.named(&join.app).map(|app| app.host_link.settings()) else {
         let names = || apps.host_links().map(|host_link| host_link.app().name());
@@ -22,7 +22,8 @@ pub(super) fn check(apps: &ServedApps, join: &Join) -> Result<(SourceKey, Option
         let message = format!("no app {} is running; running: {running}", quoted(&join.app));
         return Err(Refusal::new(ErrorCode::UnknownApp, message));
     };
-    let (app, source) = (&settings.app, identify(settings, join)?);
+    let app = &settings.app;
+    let source = identify(settings, join)?;
     let Some(name) = &join.group else { return Ok((source, None)) };
     app.group_named(name).map(|group| (source, Some(group))).ok_or_else(|| {
         let known = listed(app.groups().iter().map(|group| &group.name));
@@ -39,7 +40,8 @@ pub(super) fn credentials(app: &App, join: &Join) -> Vec<u64> {
 }
 
 fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {
-    let (spec, code) = (settings.app.spec(), join.code.as_deref().map(str::trim));
+    let spec = settings.app.spec();
+    let code = join.code.as_deref().map(str::trim);
     let refuse = |wrong: &str, missing: &str| {
         let fault = if code.is_some() { wrong } else { missing };
         let refusal = Refusal::new(ErrorCode::BadCode, format!("{fault} {}", quoted(&spec.name)));
@@ -51,8 +53,8 @@ fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {
             None => refuse("that is not a ticket for", "a ticket is needed for"),
         };
     }
-    match spec.join_code.as_deref().is_none_or(|wanted| code.is_some_and(|code| typed::is_same_code(code, wanted))) {
-        true => Ok(SourceKey(hash(&[spec.name.as_bytes(), join.id.as_bytes()]))),
-        false => refuse("that is not the join code of", "a join code is needed for"),
+    if spec.join_code.as_deref().is_some_and(|wanted| !code.is_some_and(|code| typed::is_same_code(code, wanted))) {
+        return refuse("that is not the join code of", "a join code is needed for");
     }
+    Ok(SourceKey(hash(&[spec.name.as_bytes(), join.id.as_bytes()])))
 }

@@ -2,13 +2,13 @@
 
 use sage_aggregation::{SourceKey, Time};
 
-use super::offers::Ranking;
-use super::session::Participant;
+use super::pacer::Part;
+use super::session::{Participant, participant_mut};
 use super::{Context, Sessions, admission};
 use crate::app::App;
 use crate::identity::LinkId;
 use crate::serving::parent::{GroupMember, Pending};
-use crate::source_protocol::{ErrorCode, Refusal, Reply};
+use crate::source_protocol::{ErrorCode, Refusal, Reply, Request};
 use crate::wire::{HostRequest, JoinRequest, Receipt};
 
 impl Participant {
@@ -32,13 +32,14 @@ impl Sessions {
         for app in cx.apps.iter_mut() {
             let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
             let current = app.host_link.link().map(|link| (link, app.host_link.tag()));
-            if std::mem::replace(&mut roster.introduced, current) == current || current.is_none() {
+            let is_new = current.is_some() && current != roster.introduced;
+            roster.introduced = current;
+            if !is_new {
                 continue;
             }
             for &link in &roster.links {
-                let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
                 // A request that has had no receipt is sent again in any case.
-                if let Some(own) = participant.filter(|own| own.join_request.is_none()) {
+                if let Some(own) = participant_mut(&mut self.sessions, link).filter(|own| own.join_request.is_none()) {
                     let request = HostRequest::Join(own.request(cx.now, app.host_link.app(), own.group));
                     own.join_request = app.parent.host_queue.push(cx.now, Pending::unnumbered(link, request));
                 }
@@ -55,16 +56,17 @@ impl Sessions {
         number: u64,
         receipt: Receipt,
     ) {
-        let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
+        let participant = participant_mut(&mut self.sessions, link);
         let Some(own) = participant.filter(|own| *own.app == *app && own.join_request == Some(number)) else { return };
         own.join_request = None;
         match receipt {
-            Receipt::Group(group) if own.group != Some(group) => self.enter_group(cx, link, group),
+            Receipt::Group(group) if own.group != Some(group) => self.enter_group(cx, link, group, false),
             Receipt::Locked if own.group.is_none() => {
                 let backlog = self.remove_from_app(cx, link).map(|refused| refused.backlog).unwrap_or_default();
                 let refusal = Refusal::new(ErrorCode::Locked, "nobody new can join at the moment");
-                for seq in [None].into_iter().chain(backlog.iter().filter_map(|request| request.seq().map(Some))) {
-                    self.reply(cx, link, Reply::Error(refusal.clone().numbered(seq)));
+                self.reply(cx, link, Reply::Error(refusal.clone()));
+                for seq in backlog.iter().filter_map(Request::seq) {
+                    self.reply(cx, link, Reply::Error(refusal.clone().numbered(Some(seq))));
                 }
             }
             _ => {}
@@ -76,36 +78,44 @@ impl Sessions {
         for link in self.rosters.get(app).map_or(Vec::new(), |roster| roster.links_of(source).collect()) {
             // The receipt of a join that is on its way will be later news.
             if self.participant(link).is_some_and(|own| own.join_request.is_none() && own.group != Some(group)) {
-                self.enter_group(cx, link, group);
+                self.enter_group(cx, link, group, false);
             }
         }
     }
 
-    /// Puts a session in a group, and with it every other session of the same source that is in one.
-    pub(super) fn enter_group(&mut self, cx: &mut Context<'_>, link: LinkId, group: u8) {
-        let Some((name, source)) = self.participant(link).map(|own| (own.app.clone(), own.source)) else { return };
-        let Some((app, roster)) = cx.apps.named_mut(&name).zip(self.rosters.get_mut(&name)) else { return };
+    /// Puts a session in a group, and with it every other session of the same source that is in one. A source that
+    /// `was_in` is only following an edit, and gets its new terms with the whole room.
+    pub(super) fn enter_group(&mut self, cx: &mut Context<'_>, link: LinkId, group: u8, was_in: bool) {
+        let Some(own) = participant_mut(&mut self.sessions, link) else { return };
+        let Some(app) = cx.apps.named_mut(&own.app) else { return };
+        let Some(roster) = self.rosters.get_mut(&own.app) else { return };
         if usize::from(group) >= app.host_link.app().groups().len() {
             return;
-        } else if let Some(old) = app.parent.group_of(cx.now, source).filter(|&old| old != group) {
+        }
+        let source = own.source;
+        let backlog = std::mem::take(&mut own.backlog);
+        if let Some(old) = app.parent.group_of(cx.now, source).filter(|&old| old != group) {
             app.parent.set_presence(cx.now, &app.host_link, GroupMember { group: old, source }, None, false);
         }
         app.parent.set_presence(cx.now, &app.host_link, GroupMember { group, source }, None, true);
         roster.admitted.get_or_insert_with(source, || ());
-        let ranking = Ranking::new(cx.members, &app.host_link);
-        let mut backlog = Vec::new();
         for other in roster.links_of(source) {
             let Some(session) = self.sessions.get_mut(&other) else { continue };
             let moves = |own: &&mut Participant| other == link || own.group.is_some_and(|old| old != group);
             let Some(participant) = session.participant.as_mut().filter(moves) else { continue };
             participant.group = Some(group);
-            backlog.extend(participant.backlog.drain(..).map(|request| (other, request)));
-            // After an edit everybody joins again at once. On a full channel their terms wait for the rollout.
-            if !session.level.is_congested() || !roster.terms.is_before_edit(app.host_link.settings()) {
-                roster.terms.send(cx.now, session, app, cx.rules, &ranking, cx.out);
-                session.send_cue(cx.now, &app.host_link, cx.out);
+            if other != link || !was_in {
+                self.pacer.mark(cx.now, Part::FirstTerms, [other]);
+            }
+            if session.lacks_cue(&app.host_link) {
+                self.pacer.mark(cx.now, Part::Cue, [other]);
             }
         }
-        backlog.into_iter().for_each(|(link, request)| self.on_request(cx, link, Ok(request)));
+        if !was_in {
+            self.send_first_terms(cx);
+        }
+        for request in backlog {
+            self.on_request(cx, link, request);
+        }
     }
 }

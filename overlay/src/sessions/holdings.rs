@@ -1,127 +1,224 @@
-//! Tells each source that asks what the host holds for it: its ballots, and its standing in a quiz.
+//! What the host holds for each source that asks: its ballots, and its standing in a quiz.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use sage_aggregation::{Datum, Keyed, Named, Time};
+use sage_aggregation::{Action, Datum, Keyed, Kind, Named, Time, Value};
 
-use super::rollout::Pace;
-use super::session::{Participant, Session};
-use super::{Context, Roster, Sessions};
+use super::pacer::{Pacer, Part};
+use super::session::{Participant, participant_mut};
+use super::{Context, Sessions};
+use crate::app::App;
 use crate::identity::LinkId;
-use crate::machine::Outbox;
 use crate::serving::host_link::HostLink;
 use crate::show::Standing;
 use crate::source_protocol::Reply;
 use crate::wire::Holding;
 
+/// One session's copy of a [`Holding`].
 #[derive(Default)]
 pub(super) struct Held {
-    ballots: Named<Datum>,
+    /// The index that `ballots` refer to. After an edit it is the old one until the next whole holding.
+    index: Arc<BallotIndex>,
+    /// In the order of their names' numbers.
+    ballots: Vec<Ballot>,
     standing: Option<Standing>,
-    /// Whether the source has yet to be sent the ballots, and the standing.
-    are_ballots_news: bool,
-    is_standing_news: bool,
-    /// The scene whose ballots the source was last sent, if it wants only those.
-    told_scene: Option<String>,
+    has_unsent_ballots: bool,
+    has_unsent_standing: bool,
+    /// The scene that the source last heard of, if it wants only the current scene's ballots.
+    scene: Option<String>,
 }
 
-impl Held {
-    pub fn has_news(&self) -> bool {
-        self.are_ballots_news || self.is_standing_news
-    }
+/// The ballot actions of one layout of an app, by name. Groups may have different actions of one name.
+#[derive(Default)]
+pub(super) struct BallotIndex(Keyed<String, Vec<Action>>);
 
-    fn set(&mut self, action: &str, value: &Datum) -> bool {
-        match value {
-            Datum::Null => self.ballots.shift_remove(action).is_some(),
-            _ => self.ballots.insert(action.into(), value.clone()).as_ref() != Some(value),
-        }
-    }
+/// A ballot, by its places in a [`BallotIndex`].
+#[derive(Clone, Copy, PartialEq)]
+struct Ballot {
+    name: u16,
+    action: u8,
+    value: Value,
+}
 
-    fn absorb(&mut self, Holding { is_whole, ballots, standing, .. }: &Holding) {
-        self.are_ballots_news |= match is_whole {
-            true => std::mem::replace(&mut self.ballots, ballots.clone()) != *ballots,
-            false => ballots.iter().fold(false, |any, (action, value)| self.set(action, value) | any),
-        };
-        // A verdict names its question, so it does no harm after that.
-        let (mut new, old) = (standing.clone(), self.standing.take());
-        if let Some((new, old)) = new.as_mut().zip(old.as_ref()).filter(|(new, _)| new.question.is_none()) {
-            let kept = Standing { question: old.question.clone(), right: old.right, ..new.clone() };
-            *new = if kept == *old && !self.are_ballots_news { kept } else { new.clone() };
-        }
-        self.is_standing_news |= new != old;
-        self.standing = new;
-    }
+/// A quiz of 5,000 players and 200 questions has a million ballots at one server.
+const _: () = assert!(size_of::<Ballot>() <= 16);
+
+/// The ballots that are current in a scene.
+pub(super) struct SceneBallots<'a> {
+    scene: Option<&'a str>,
+    of_scene: Vec<&'a str>,
+    of_no_scene: Vec<&'a str>,
 }
 
 impl Sessions {
-    /// Notes what the host of `app` holds. A reset changes that for a whole room, so the messages are paced.
+    /// Notes what the host of `app` holds.
     pub fn on_holdings(&mut self, cx: &mut Context<'_>, app: &str, holdings: Vec<Holding>) {
-        let Some((roster, served)) = self.rosters.get_mut(app).zip(cx.apps.named(app)) else { return };
-        let pace = if served.host_link.air().level.is_congested() { roster.full_pace(cx.members) } else { Pace::Calm };
+        let Some(roster) = self.rosters.get(app) else { return };
         for holding in holdings {
-            for link in Vec::from_iter(roster.links_of(holding.source)) {
-                let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
+            for link in roster.links_of(holding.source) {
+                let Some(own) = participant_mut(&mut self.sessions, link) else { continue };
                 // A change means nothing before the whole, which follows every join.
-                let Some(own) = participant.filter(|own| own.join.ballots && (own.held.is_some() || holding.is_whole))
-                else {
-                    continue;
-                };
-                let is_queued = own.held.as_ref().is_some_and(|held| held.has_news());
-                let held = own.held.get_or_insert_with(|| Box::new(Held { are_ballots_news: true, ..Held::default() }));
-                held.absorb(&holding);
-                if held.has_news() && !is_queued {
-                    roster.holdings.push(link, pace);
+                if own.join.ballots && (own.held.is_some() || holding.is_whole) {
+                    let first = || Box::new(Held { has_unsent_ballots: true, ..Held::default() });
+                    own.held.get_or_insert_with(first).absorb(&roster.ballot_index, &holding);
+                    own.mark_holding(cx.now, link, &mut self.pacer);
                 }
             }
         }
-        if !roster.holdings.is_done() {
-            self.start_pacing(cx.now);
-        }
-    }
-}
-
-impl Roster {
-    /// Sends the news for the last `elapsed`, and says whether there is more.
-    pub(super) fn send_holdings(
-        &mut self,
-        (now, elapsed): (Time, Duration),
-        delay: Duration,
-        host_link: &HostLink,
-        sessions: &mut Keyed<LinkId, Session>,
-        out: &mut Outbox,
-    ) -> bool {
-        for link in self.holdings.take_due(elapsed, delay) {
-            sessions.get_mut(&link).into_iter().for_each(|session| session.send_news(now, host_link, out));
-        }
-        !self.holdings.is_done()
     }
 }
 
 impl Participant {
-    /// The source is being told that this ballot of its own is confirmed, so a holding that has it is no news.
-    pub(super) fn on_confirmed(&mut self, action: &str, value: &Datum) {
-        self.held.iter_mut().for_each(|held| _ = held.set(action, value));
+    /// Marks the parts of the holding that the source has yet to be sent.
+    pub(super) fn mark_holding(&self, now: Time, link: LinkId, pacer: &mut Pacer) {
+        let Some(held) = &self.held else { return };
+        if held.has_unsent_ballots {
+            pacer.mark(now, Part::Ballots, [link]);
+        }
+        if held.has_unsent_standing {
+            pacer.mark(now, Part::Standing, [link]);
+        }
     }
 }
 
-impl Session {
-    /// Sends what the source does not know of its holding. That waits until it has been sent `joined`.
-    pub(super) fn send_news(&mut self, now: Time, host_link: &HostLink, out: &mut Outbox) {
-        let own = self.participant.as_mut().filter(|own| own.group.is_some() && *own.app == *host_link.app().name());
-        let Some((held, is_narrow)) = own.and_then(|own| Some((own.held.as_mut()?, own.join.scenes))) else { return };
-        let scene = host_link.scene().filter(|_| is_narrow);
-        let is_shown = |action: &str| !is_narrow || host_link.app().is_current(scene, action);
-        let is_new_scene = held.told_scene.as_deref() != scene;
-        let is_returning = is_new_scene
-            && held.ballots.keys().any(|action| is_shown(action) && !host_link.app().is_current(None, action));
-        if is_new_scene {
-            held.told_scene = scene.map(Into::into);
+impl Held {
+    pub fn is_sent(&self) -> bool {
+        !self.has_unsent_ballots && !self.has_unsent_standing
+    }
+
+    /// The source is being told that the ballot it `sent` is confirmed. A holding that has the ballot is then no news,
+    /// unless the host has `counted` it in another form, such as clamped.
+    pub fn on_confirmed(&mut self, action: &str, sent: &Datum, counted: &Datum) {
+        self.set(action, counted);
+        self.has_unsent_ballots |= sent != counted;
+    }
+
+    /// A source that comes back to a scene in which it has a ballot is sent that again.
+    pub fn enter_scene(&mut self, current: &SceneBallots<'_>) {
+        if self.scene.as_deref() != current.scene {
+            self.scene = current.scene.map(Into::into);
+            self.has_unsent_ballots |= current.of_scene.iter().any(|name| self.find(name).is_some());
         }
-        let shown = held.ballots.iter().filter(|(action, _)| is_shown(action));
-        let ballots = (std::mem::take(&mut held.are_ballots_news) || is_returning)
-            .then(|| Reply::Ballots(shown.map(|(action, value)| (action.clone(), value.clone())).collect()));
-        let standing = std::mem::take(&mut held.is_standing_news)
-            .then(|| Reply::Standing(Box::new(held.standing.clone().unwrap_or_default())));
-        ballots.into_iter().chain(standing).for_each(|reply| self.reply(now, reply, out));
+    }
+
+    /// The ballots, if they are news: all of them, or only those of one scene.
+    pub fn take_ballots(&mut self, only: Option<&SceneBallots<'_>>) -> Option<Reply> {
+        if !self.has_unsent_ballots {
+            return None;
+        }
+        let ballots = match only {
+            Some(current) => {
+                self.enter_scene(current);
+                let names = current.of_scene.iter().chain(&current.of_no_scene);
+                names.filter_map(|name| self.find(name)).map(|ballot| self.index.write(ballot)).collect()
+            }
+            None => self.all(),
+        };
+        self.has_unsent_ballots = false;
+        Some(Reply::Ballots(ballots))
+    }
+
+    /// The standing, if it is news.
+    pub fn take_standing(&mut self) -> Option<Reply> {
+        let is_news = std::mem::take(&mut self.has_unsent_standing);
+        is_news.then(|| Reply::Standing(Box::new(self.standing.clone().unwrap_or_default())))
+    }
+
+    fn absorb(&mut self, index: &Arc<BallotIndex>, holding: &Holding) {
+        if holding.is_whole {
+            self.replace_ballots(index, &holding.ballots);
+        } else {
+            for (action, value) in &holding.ballots {
+                self.has_unsent_ballots |= self.set(action, value);
+            }
+        }
+        // A verdict names its question, so the end of a verdict is no news by itself.
+        if let (Some(new), Some(old)) = (&holding.standing, &self.standing)
+            && !self.has_unsent_ballots
+            && *new == (Standing { question: None, right: None, ..old.clone() })
+        {
+            return;
+        }
+        self.has_unsent_standing |= holding.standing != self.standing;
+        self.standing.clone_from(&holding.standing);
+    }
+
+    fn replace_ballots(&mut self, index: &Arc<BallotIndex>, whole: &Named<Datum>) {
+        let mut ballots = Vec::with_capacity(whole.len());
+        ballots.extend(whole.iter().filter_map(|(name, datum)| index.read(name, datum)));
+        ballots.sort_unstable_by_key(|ballot| ballot.name);
+        let is_same = if Arc::ptr_eq(index, &self.index) { ballots == self.ballots } else { *whole == self.all() };
+        self.has_unsent_ballots |= !is_same;
+        self.index = index.clone();
+        self.ballots = ballots;
+    }
+
+    /// Sets or removes one ballot, and says whether that changed anything.
+    fn set(&mut self, name: &str, datum: &Datum) -> bool {
+        let Some(place) = self.search(name) else { return false };
+        match (place, self.index.read(name, datum)) {
+            (Ok(place), Some(ballot)) if self.ballots[place] == ballot => return false,
+            (Err(_), None) => return false,
+            (Ok(place), Some(ballot)) => self.ballots[place] = ballot,
+            (Ok(place), None) => _ = self.ballots.remove(place),
+            (Err(place), Some(ballot)) => {
+                // Doubling would leave up to half of the memory unused.
+                if self.ballots.len() == self.ballots.capacity() {
+                    self.ballots.reserve_exact(1 + self.ballots.len() / 4);
+                }
+                self.ballots.insert(place, ballot);
+            }
+        }
+        true
+    }
+
+    fn all(&self) -> Named<Datum> {
+        self.ballots.iter().map(|&ballot| self.index.write(ballot)).collect()
+    }
+
+    fn find(&self, name: &str) -> Option<Ballot> {
+        Some(self.ballots[self.search(name)?.ok()?])
+    }
+
+    /// Where the ballot of this name is or would be, if the app has such an action.
+    fn search(&self, name: &str) -> Option<Result<usize, usize>> {
+        let number = self.index.0.get_index_of(name)?;
+        Some(self.ballots.binary_search_by_key(&number, |ballot| ballot.name.into()))
+    }
+}
+
+impl BallotIndex {
+    pub fn new(app: &App) -> Self {
+        let mut index = Self::default();
+        for action in app.actions().filter(|action| action.kind() == Kind::Ballot) {
+            let namesakes = index.0.entry(action.name().into()).or_default();
+            if !namesakes.contains(action) {
+                namesakes.push(action.clone());
+            }
+        }
+        index
+    }
+
+    /// Reads a ballot as the host writes it. A null is none.
+    fn read(&self, name: &str, datum: &Datum) -> Option<Ballot> {
+        let (number, _, namesakes) = self.0.get_full(name)?;
+        namesakes.iter().enumerate().find_map(|(place, action)| {
+            let value = action.read(datum).ok()??;
+            (action.write(value) == *datum).then_some(Ballot { name: number as u16, action: place as u8, value })
+        })
+    }
+
+    fn write(&self, ballot: Ballot) -> (String, Datum) {
+        let action = &self.0[usize::from(ballot.name)][usize::from(ballot.action)];
+        (action.name().into(), action.write(ballot.value))
+    }
+}
+
+impl<'a> SceneBallots<'a> {
+    pub fn new(host_link: &'a HostLink) -> Self {
+        let app = host_link.app();
+        let current = app.ballots().filter(|name| app.is_current(host_link.scene(), name));
+        let (of_no_scene, of_scene) = current.partition(|name| app.is_current(None, name));
+        Self { scene: host_link.scene(), of_scene, of_no_scene }
     }
 }

@@ -1,71 +1,74 @@
 //! A source's values, presses and ballots: checked, handed to the parent, and answered when the host has them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use sage_aggregation::{Action, Kind, Time, listed, quoted};
+use sage_aggregation::{Action, Datum, Kind, Time, listed, quoted};
 
-use super::session::Participant;
+use super::pacer::Pacer;
+use super::session::{Participant, participant_mut};
 use super::{Context, Roster, Sessions};
+use crate::app::ActionId;
 use crate::identity::LinkId;
-use crate::limits;
 use crate::serving::ServedApp;
 use crate::serving::parent::{GroupMember, Pending};
 use crate::source_protocol::{Act, ErrorCode, Occasion, Refusal, Reply, Request, Values, read_nickname, read_value};
 use crate::wire::{BallotRequest, HostRequest, PressNumber, PressRequest, Receipt};
+use crate::{limits, millis};
+
+/// A source that is in a group, while one of its messages is dealt with.
+struct Sender<'a> {
+    now: Time,
+    link: LinkId,
+    participant: &'a Participant,
+    member: GroupMember,
+    /// How much of the age that the message claims is believed.
+    credited_delay_ms: u32,
+    app: &'a mut ServedApp,
+    rosters: &'a BTreeMap<Arc<str>, Roster>,
+    pacer: &'a Pacer,
+}
 
 impl Sessions {
     pub(super) fn on_input(&mut self, cx: &mut Context<'_>, link: LinkId, request: Request) -> Result<(), Refusal> {
-        let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
+        let Some(session) = self.sessions.get_mut(&link) else { return Ok(()) };
+        let participant = session.participant.as_mut();
         let Some((app, participant)) = participant.and_then(|own| Some((cx.apps.named_mut(&own.app)?, own))) else {
             return match request {
                 Request::Act(_) | Request::Values(_) => {
-                    Err(Refusal::new(ErrorCode::BadMessage, r#"join first: {"join":"APP","id":"SECRET"}"#))
+                    Err(Refusal::bad_message(r#"join first: {"join":"APP","id":"SECRET"}"#))
                 }
                 _ => Ok(()),
             };
         };
-        match (request, participant.group.map(|group| GroupMember { group, source: participant.source })) {
-            (Request::Here, None) => {}
-            (_, None) if participant.backlog.len() >= limits::BACKLOG => return Err(Refusal::busy()),
-            (request, None) => participant.backlog.push(request),
-            (Request::Act(act), Some(who)) => {
-                let roster = || &self.rosters[&participant.app];
-                forward(cx.now, link, (participant, who), act, app, roster)?
+        let Some(group) = participant.group else {
+            match request {
+                Request::Here => {}
+                _ if participant.backlog.len() >= limits::BACKLOG => return Err(Refusal::busy()),
+                _ => participant.backlog.push(request),
             }
-            (Request::Values(Values { values, seq }), Some(who)) if !values.is_empty() => {
-                let is_repeat = |(at, (name, _)): (usize, &(String, _))| values[..at].iter().any(|own| own.0 == *name);
-                if values.len() > limits::ACTIONS || values.iter().enumerate().any(is_repeat) {
-                    let message = format!("`values` may have up to {} actions, each once", limits::ACTIONS);
-                    return Err(Refusal::new(ErrorCode::BadMessage, message));
+            return Ok(());
+        };
+        let mut sender = Sender {
+            now: cx.now,
+            link,
+            participant,
+            member: GroupMember { group, source: participant.source },
+            credited_delay_ms: session.credited_delay_ms,
+            app,
+            rosters: &self.rosters,
+            pacer: &self.pacer,
+        };
+        match request {
+            Request::Act(act) => sender.act(act)?,
+            Request::Values(values) if !values.values.is_empty() => sender.set_values(values)?,
+            Request::Nickname { nickname, seq } => sender.set_nickname(&nickname, seq)?,
+            Request::Leave(seq) => {
+                if let Some(left) = self.remove_from_app(cx, link) {
+                    left.leave(cx, seq);
                 }
-                let (own, mut result) = ((&*participant, who), Ok(()));
-                for (action, value) in values {
-                    let group = &app.host_link.app().groups()[usize::from(who.group)];
-                    let is_other = |known: &Action| known.name() == action && known.kind() != Kind::Continuous;
-                    result = result.and(if group.actions.iter().any(is_other) {
-                        let message = format!("{} is not continuous; send it with `action`", quoted(&action));
-                        Err(Refusal::new(ErrorCode::BadMessage, message))
-                    } else {
-                        let roster = || &self.rosters[&participant.app];
-                        forward(cx.now, link, own, Act { action, value: Some(value), seq, occasion: None }, app, roster)
-                    });
-                }
-                result?
             }
-            (Request::Nickname { nickname, seq }, Some(who)) => {
-                if !app.host_link.app().has_leaderboard() {
-                    return Err(Refusal::new(
-                        ErrorCode::BadMessage,
-                        "this app has no leaderboard, and takes no nicknames",
-                    ));
-                }
-                let request = HostRequest::Nickname { source: who.source, nickname: read_nickname(&nickname)? };
-                let pending = Pending { request, link, stamp: participant.stamp(seq), echo: None };
-                app.parent.host_queue.push(cx.now, pending).ok_or_else(Refusal::busy)?;
-                app.parent.set_presence(cx.now, &app.host_link, who, None, true);
-            }
-            (Request::Leave(seq), _) => self.remove_from_app(cx, link).into_iter().for_each(|left| left.leave(cx, seq)),
-            (_, Some(who)) => app.parent.set_presence(cx.now, &app.host_link, who, None, true),
+            _ => sender.renew_presence(None),
         }
         Ok(())
     }
@@ -75,48 +78,38 @@ impl Sessions {
         let mut acked = BTreeMap::<LinkId, Vec<u64>>::new();
         for (number, receipt) in receipts {
             let Some(served) = cx.apps.named_mut(app) else { return };
-            let Some(Pending { request, link, stamp, echo }) = served.parent.host_queue.finish(number) else {
-                continue;
-            };
-            let seq = stamp.map(|stamp| stamp.seq);
-            let action = echo.as_ref().map_or("", |(action, _)| action);
-            let refusal = match (receipt, request) {
-                (_, HostRequest::Join(_)) => {
-                    self.on_join_receipt(cx, app, link, number, receipt);
-                    continue;
-                }
+            let Some(pending) = served.parent.host_queue.finish(number) else { continue };
+            let link = pending.link;
+            let seq = pending.stamp.map(|stamp| stamp.seq);
+            match (receipt, pending.request) {
+                (_, HostRequest::Join(_)) => self.on_join_receipt(cx, app, link, number, receipt),
                 (Receipt::Done, HostRequest::Ballot(ballot)) => {
-                    let Some((action, value)) = echo else { continue };
-                    let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
-                    if let Some(own) = participant.filter(|own| own.source == ballot.source) {
-                        own.on_confirmed(&action, &value);
+                    let Some((action, value)) = pending.echo else { continue };
+                    let id = ActionId { group: ballot.group, action: ballot.action };
+                    if let Some(own) = participant_mut(&mut self.sessions, link)
+                        && own.source == ballot.source
+                        && let Some(held) = &mut own.held
+                        && let Some(known) = served.host_link.app().action(id, Kind::Ballot)
+                    {
+                        held.on_confirmed(&action, &value, &ballot.value.map_or(Datum::Null, |cast| known.write(cast)));
+                        own.mark_holding(cx.now, link, &mut self.pacer);
                     }
                     self.reply(cx, link, Reply::Confirmed { action, value, seq });
-                    continue;
                 }
                 (Receipt::Done, _) => {
-                    seq.into_iter().for_each(|seq| acked.entry(link).or_default().push(seq));
-                    continue;
+                    if let Some(seq) = seq {
+                        acked.entry(link).or_default().push(seq);
+                    }
                 }
-                (Receipt::Superseded, _) => {
-                    Refusal::new(ErrorCode::Superseded, format!("a later vote on {} stands", quoted(action)))
+                (_, request) => {
+                    let action = pending.echo.as_ref().map_or("", |(action, _)| action);
+                    self.reply(cx, link, Reply::Error(refusal(receipt, &request, action).numbered(seq)));
                 }
-                (Receipt::Closed, HostRequest::Nickname { .. }) => {
-                    Refusal::new(ErrorCode::Closed, "the operator has removed this source's nickname")
-                }
-                (Receipt::Closed, HostRequest::Press(_)) => {
-                    Refusal::new(ErrorCode::Closed, "that press is not in the current scene")
-                }
-                (Receipt::Closed, _) => Refusal::closed(action),
-                (Receipt::Reset, _) => Refusal::reset(action),
-                (Receipt::Unfit, _) => {
-                    Refusal::new(ErrorCode::BadValue, "the host has no place for that, or it is too old")
-                }
-                _ => Refusal::busy(),
-            };
-            self.reply(cx, link, Reply::Error(refusal.numbered(seq)));
+            }
         }
-        acked.into_iter().for_each(|(link, numbers)| self.reply(cx, link, Reply::Acked(numbers)));
+        for (link, numbers) in acked {
+            self.reply(cx, link, Reply::Acked(numbers));
+        }
     }
 }
 
@@ -124,73 +117,121 @@ impl Participant {
     /// Takes the source out of the population at once.
     pub(super) fn leave(&self, cx: &mut Context<'_>, seq: Option<u64>) {
         if let Some((app, group)) = cx.apps.named_mut(&self.app).zip(self.group) {
-            app.parent.set_presence(
-                cx.now,
-                &app.host_link,
-                GroupMember { group, source: self.source },
-                self.stamp(seq),
-                false,
-            );
+            let member = GroupMember { group, source: self.source };
+            app.parent.set_presence(cx.now, &app.host_link, member, self.stamp(seq), false);
         }
     }
 }
 
-/// Hands a value, a ballot or a press to the parent. If it is refused, nothing has changed.
-fn forward<'a>(
-    now: Time,
-    link: LinkId,
-    (participant, who): (&Participant, GroupMember),
-    Act { action: name, value: datum, seq, occasion }: Act,
-    ServedApp { host_link, parent, .. }: &mut ServedApp,
-    roster: impl FnOnce() -> &'a Roster,
-) -> Result<(), Refusal> {
-    let (GroupMember { group, source }, stamp) = (who, participant.stamp(seq));
-    let own = &host_link.app().groups()[usize::from(group)];
-    let is_current = |action: &str| host_link.app().is_current(host_link.scene(), action);
-    let Some((index, action)) = (0..).zip(&own.actions).find(|(_, action)| action.name() == name) else {
-        let known = listed(own.actions.iter().map(|action| action.name()).filter(|name| is_current(name)));
-        let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&name));
-        return Err(Refusal::new(ErrorCode::UnknownAction, message));
-    };
-    let Occasion { round, epoch, age_ms } = occasion.unwrap_or_default();
-    if participant.join.rounds && round.is_some() != (action.kind() == Kind::Ballot) {
-        let message = format!("an edit has made {} another kind of action", quoted(&name));
-        return Err(Refusal::new(ErrorCode::UnknownAction, message));
+impl Sender<'_> {
+    /// Takes or refuses each value as if it had come alone, and returns the first refusal.
+    fn set_values(&mut self, Values { values, seq }: Values) -> Result<(), Refusal> {
+        let is_repeat = |place: usize| values[..place].iter().any(|(name, _)| *name == values[place].0);
+        if values.len() > limits::ACTIONS || (0..values.len()).any(is_repeat) {
+            let message = format!("`values` may have up to {} actions, each once", limits::ACTIONS);
+            return Err(Refusal::bad_message(message));
+        }
+        let mut result = Ok(());
+        for (action, value) in values {
+            let group = &self.app.host_link.app().groups()[usize::from(self.member.group)];
+            let is_other_kind = |known: &Action| known.name() == action && known.kind() != Kind::Continuous;
+            let outcome = if group.actions.iter().any(is_other_kind) {
+                Err(Refusal::bad_message(format!("{} is not continuous; send it with `action`", quoted(&action))))
+            } else {
+                self.act(Act { action, value: Some(value), seq, occasion: None })
+            };
+            result = result.and(outcome);
+        }
+        result
     }
-    // The error would list the choices of a question that has yet to be asked.
-    let hide = |refusal| if is_current(&name) { refusal } else { Refusal::other_scene(&name) };
-    let value = read_value(action, datum.as_ref()).map_err(hide)?;
-    let (request, echo) = match action.kind() {
-        // The host decides for presses and ballots, since it may be a scene ahead of this server.
-        Kind::Continuous if host_link.scene().is_some() && !is_current(&name) => {
-            parent.set_presence(now, host_link, who, stamp, true);
-            // A source that has yet to be sent the new scene goes on sending, and an answer to each message would feed a jam.
-            let is_excused = value.is_none() || (host_link.air().level.is_congested() && !roster().rollout.is_done());
-            return if is_excused { Ok(()) } else { Err(Refusal::other_scene(&name)) };
+
+    fn set_nickname(&mut self, nickname: &str, seq: Option<u64>) -> Result<(), Refusal> {
+        if !self.app.host_link.app().has_leaderboard() {
+            return Err(Refusal::bad_message("this app has no leaderboard, and takes no nicknames"));
         }
-        Kind::Continuous => {
-            parent.set_value(now, host_link, who, stamp, own.continuous_index(index), value);
-            return Ok(());
+        let request = HostRequest::Nickname { source: self.member.source, nickname: read_nickname(nickname)? };
+        let pending = Pending { request, link: self.link, stamp: self.participant.stamp(seq), echo: None };
+        self.app.parent.host_queue.push(self.now, pending).ok_or_else(Refusal::busy)?;
+        self.renew_presence(None);
+        Ok(())
+    }
+
+    /// Hands a value, a ballot or a press to the parent. If it is refused, nothing has changed.
+    fn act(&mut self, Act { action: name, value: datum, seq, occasion }: Act) -> Result<(), Refusal> {
+        let ServedApp { host_link, parent, .. } = &mut *self.app;
+        let GroupMember { group, source } = self.member;
+        let stamp = self.participant.stamp(seq);
+        let own = &host_link.app().groups()[usize::from(group)];
+        let is_current = |action: &str| host_link.app().is_current(host_link.scene(), action);
+        let Some(index) = own.actions.iter().position(|action| action.name() == name) else {
+            let known = listed(own.actions.iter().map(|action| action.name()).filter(|name| is_current(name)));
+            let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&name));
+            return Err(Refusal::new(ErrorCode::UnknownAction, message));
+        };
+        let action = &own.actions[index];
+        let index = index as u8;
+        let Occasion { round, epoch, age_ms } = occasion.unwrap_or_default();
+        if self.participant.join.rounds && round.is_some() != (action.kind() == Kind::Ballot) {
+            let message = format!("an edit has made {} another kind of action", quoted(&name));
+            return Err(Refusal::new(ErrorCode::UnknownAction, message));
         }
-        Kind::Discrete if epoch.is_some_and(|epoch| epoch != host_link.settings().epoch) => {
-            return Err(Refusal::new(
-                ErrorCode::Closed,
-                "the host has changed since that press, and may have counted it",
-            ));
+        // The error would list the choices of a question that has yet to be asked.
+        let hide = |refusal| if is_current(&name) { refusal } else { Refusal::other_scene(&name) };
+        let value = read_value(action, datum.as_ref()).map_err(hide)?;
+        let pending = match action.kind() {
+            // The host decides for presses and ballots, since it may be a scene ahead of this server.
+            Kind::Continuous if host_link.scene().is_some() && !is_current(&name) => {
+                // A source goes on sending until it hears of the new scene. An answer to each message would feed a jam.
+                let is_excused = host_link.air().level.is_congested() && self.pacer.outdated_terms().next().is_some();
+                self.renew_presence(seq);
+                return if value.is_none() || is_excused { Ok(()) } else { Err(Refusal::other_scene(&name)) };
+            }
+            Kind::Continuous => {
+                parent.set_value(self.now, host_link, self.member, stamp, own.continuous_index(index), value);
+                return Ok(());
+            }
+            Kind::Discrete if epoch.is_some_and(|epoch| epoch != host_link.settings().epoch) => {
+                let message = "the host has changed since that press, and may have counted it";
+                return Err(Refusal::new(ErrorCode::Closed, message));
+            }
+            Kind::Discrete => {
+                let number = stamp.map_or(PressNumber::Parent(parent.host_queue.next_stamp()), PressNumber::Source);
+                let press = PressRequest { source, group, action: index, number, value: value.unwrap_or_default() };
+                Pending { request: HostRequest::Press(press), link: self.link, stamp, echo: None }
+            }
+            _ => {
+                let round = round.or_else(|| host_link.table()?.rounds.get(&name).copied());
+                let round = round.unwrap_or_else(|| self.rosters[&self.participant.app].terms.round(&name));
+                let credited_ms = age_ms.min(self.credited_delay_ms);
+                let at = self.now - millis(credited_ms);
+                let claimed_ms = age_ms - credited_ms;
+                let ballot = BallotRequest { source, group, action: index, stamp, at, claimed_ms, round, value };
+                let echo = Some((name, datum.unwrap_or_default()));
+                Pending { request: HostRequest::Ballot(ballot), link: self.link, stamp, echo }
+            }
+        };
+        parent.host_queue.push(self.now, pending).ok_or_else(Refusal::busy)?;
+        self.renew_presence(seq);
+        Ok(())
+    }
+
+    fn renew_presence(&mut self, seq: Option<u64>) {
+        self.app.parent.set_presence(self.now, &self.app.host_link, self.member, self.participant.stamp(seq), true);
+    }
+}
+
+/// What a source is told when the host has not taken its request about `action`.
+fn refusal(receipt: Receipt, request: &HostRequest, action: &str) -> Refusal {
+    let closed = |message: &str| Refusal::new(ErrorCode::Closed, message);
+    match (receipt, request) {
+        (Receipt::Superseded, _) => {
+            Refusal::new(ErrorCode::Superseded, format!("a later vote on {} stands", quoted(action)))
         }
-        Kind::Discrete => {
-            let number = stamp.map_or(PressNumber::Parent(parent.host_queue.next_stamp()), PressNumber::Source);
-            let press = PressRequest { source, group, action: index, number, value: value.unwrap_or_default() };
-            (HostRequest::Press(press), None)
-        }
-        _ => {
-            let round = round.or_else(|| host_link.table()?.rounds.get(&name).copied());
-            let round = round.unwrap_or_else(|| roster().terms.round(&name));
-            let ballot =
-                BallotRequest { source, group, action: index, stamp, at: now, claimed_ms: age_ms, round, value };
-            (HostRequest::Ballot(ballot), Some((name, datum.unwrap_or_default())))
-        }
-    };
-    let queued = parent.host_queue.push(now, Pending { request, link, stamp, echo });
-    queued.map(|_| parent.set_presence(now, host_link, who, stamp, true)).ok_or_else(Refusal::busy)
+        (Receipt::Closed, HostRequest::Nickname { .. }) => closed("the operator has removed this source's nickname"),
+        (Receipt::Closed, HostRequest::Press(_)) => closed("that press is not in the current scene"),
+        (Receipt::Closed, _) => Refusal::closed(action),
+        (Receipt::Reset, _) => Refusal::reset(action),
+        (Receipt::Unfit, _) => Refusal::new(ErrorCode::BadValue, "the host has no place for that, or it is too old"),
+        _ => Refusal::busy(),
+    }
 }

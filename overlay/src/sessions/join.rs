@@ -1,17 +1,20 @@
 //! Takes a source into an app: its code, and room for it.
 
+use std::sync::Arc;
+
+use super::holdings::BallotIndex;
 use super::join_throttle::Verdict;
 use super::offers::Ranking;
-use super::session::Participant;
-use super::{Context, Roster, Sessions, admission};
+use super::session::{Participant, participant_mut};
+use super::{Context, Roster, Sessions, admission, presence};
 use crate::app::Assign;
 use crate::identity::LinkId;
+use crate::limits;
 use crate::serving::parent::Pending;
 use crate::serving::{AppChange, ServedApp};
 use crate::source_protocol::{ErrorCode, Join, Refusal, Reply};
 use crate::wire::settings::Settings;
 use crate::wire::{HostRequest, JoinRequest};
-use crate::{limits, millis};
 
 impl Sessions {
     pub fn on_app_changes(&mut self, cx: &mut Context<'_>, changes: Vec<AppChange>) {
@@ -24,15 +27,21 @@ impl Sessions {
             }
             let before = self.rosters.remove(name.as_str()).unwrap_or_default();
             if let Some(new) = cx.apps.named(&name).map(|app| app.host_link.settings()) {
-                let Roster { terms, admitted, traffic, .. } = before;
-                let kept = Roster { terms, admitted, traffic, ..Roster::default() };
-                let is_edit = old.as_ref().is_some_and(|old| old.is_of_same_run(new));
-                self.rosters.insert(name.into(), if is_edit { kept } else { Roster::default() });
+                let mut roster = Roster { ballot_index: Arc::new(BallotIndex::new(&new.app)), ..Roster::default() };
+                if old.as_ref().is_some_and(|old| old.is_of_same_run(new)) {
+                    let Roster { terms, return_rate, admitted, traffic, .. } = before;
+                    roster = Roster { terms, return_rate, admitted, traffic, ..roster };
+                }
+                self.rosters.insert(name.into(), roster);
             }
-            rejoining.extend(old.map(|old| (old, before.links)));
+            if let Some(old) = old {
+                rejoining.push((old, before.links));
+            }
         }
         for (old, links) in rejoining {
-            links.into_iter().for_each(|link| self.rejoin(cx, link, &old));
+            for link in links {
+                self.rejoin(cx, link, &old);
+            }
         }
     }
 
@@ -51,7 +60,8 @@ impl Sessions {
         let Some(app) = cx.apps.named(&join.app) else { return self.join(cx, link, join, false) };
         if !self.sessions.get_mut(&link).is_some_and(|session| session.join_rate.take(cx.now)) {
             return too_fast("this link has joined too often; wait a second");
-        } else if join.code.is_none() || !app.host_link.app().needs_code() {
+        }
+        if join.code.is_none() || !app.host_link.app().needs_code() {
             return self.join(cx, link, join, false);
         }
         match self.throttle.submit(cx.now, self.ip(link), link, join) {
@@ -69,15 +79,17 @@ impl Sessions {
         let had = group.map(|group| old.app.groups()[usize::from(group)].name.clone()).or(join.group.take());
         let still_exists =
             |name: &String| cx.apps.named(&join.app).is_some_and(|new| new.host_link.app().group_named(name).is_some());
-        (join.group, join.resume) = (had.filter(still_exists), join.resume || group.is_some());
+        join.group = had.filter(still_exists);
+        join.resume |= group.is_some();
         if let Err(refusal) = self.join(cx, link, *join, group.is_some()) {
             return self.reply(cx, link, Reply::Error(refusal));
         }
-        let participant = self.sessions.get_mut(&link).and_then(|session| session.participant.as_mut());
-        if let Some(own) = participant.filter(|own| own.source == source) {
-            own.held = held.filter(|held| !held.has_news());
+        if let Some(own) = participant_mut(&mut self.sessions, link).filter(|own| own.source == source) {
+            own.held = held.filter(|held| held.is_sent());
         }
-        backlog.into_iter().for_each(|request| self.on_request(cx, link, Ok(request)));
+        for request in backlog {
+            self.on_request(cx, link, request);
+        }
     }
 
     /// `was_in` if the source is only following an edit.
@@ -93,23 +105,23 @@ impl Sessions {
         if let Some(old) = self.remove_from_app(cx, link).filter(|old| old.source != source) {
             old.leave(cx, None);
         }
-        let (Some(session), Some(roster), Some(ServedApp { host_link, parent, .. })) =
-            (self.sessions.get_mut(&link), self.rosters.get_mut(&new.app), cx.apps.named_mut(&new.app))
-        else {
-            return Ok(());
-        };
+        let Some(session) = self.sessions.get_mut(&link) else { return Ok(()) };
+        let Some(roster) = self.rosters.get_mut(&new.app) else { return Ok(()) };
+        let Some(ServedApp { host_link, parent, .. }) = cx.apps.named_mut(&new.app) else { return Ok(()) };
         if parent.sources() >= limits::PARENT_SOURCES {
             return Err(Refusal::busy());
         }
         // The source is let in at once unless only the host can say whether it may, or in which group it is. A group
-        // that a page remembers may be out of date.
-        let (app, is_choice) = (host_link.app(), wanted.is_some() && !new.join.resume);
+        // that a source remembers may be out of date, so it is taken only while there is no host to ask.
+        let app = host_link.app();
+        let is_choice = wanted.is_some() && !new.join.resume;
         let named = wanted.filter(|_| app.spec().assign == Assign::Choose);
-        let is_trusted = !new.join.ballots || !host_link.is_live();
-        let group = (named.filter(|_| is_choice).or((app.groups().len() == 1).then_some(0)))
+        let chosen = named.filter(|_| is_choice);
+        let group = chosen
+            .or((app.groups().len() == 1).then_some(0))
             .or(wanted.filter(|_| was_in))
             .or_else(|| parent.group_of(cx.now, source))
-            .or(named.filter(|_| is_trusted));
+            .or(named.filter(|_| !host_link.is_live()));
         let is_open = host_link.has_been_live() && !host_link.controls().locked;
         let group = group.filter(|_| is_open || was_in || roster.admitted.contains(&source));
         let request =
@@ -120,12 +132,19 @@ impl Sessions {
         }
         roster.links.insert(link);
         roster.by_source.insert((source, link));
-        roster.result_links.extend(new.join.results.then_some(link));
+        if !new.join.spare {
+            roster.primary_links.insert(link);
+        }
+        if new.join.results {
+            roster.result_links.insert(link);
+        }
         session.participant = Some(new);
-        session.cue.iter_mut().for_each(|sent| sent.is_doubtful |= !was_in);
+        if let Some(sent) = &mut session.cue {
+            sent.may_be_forgotten |= !was_in;
+        }
         self.advertise_count(cx);
         if let Some(group) = group {
-            self.enter_group(cx, link, group);
+            self.enter_group(cx, link, group, was_in);
         }
         Ok(())
     }
@@ -133,13 +152,13 @@ impl Sessions {
     /// A full server gives up a link that somebody can do without, rather than turn a person away.
     fn make_room(&mut self, cx: &mut Context<'_>, link: LinkId, new: &Participant) -> Result<(), Refusal> {
         let Some(app) = cx.apps.named(&new.app) else { return Ok(()) };
-        let (links, spec, ip) = (&self.rosters[&new.app].links, app.host_link.app().spec(), self.ip(link));
+        let links = &self.rosters[&new.app].links;
+        let spec = app.host_link.app().spec();
+        let ip = self.ip(link);
         let neighbours = || links.iter().filter(|&&other| other != link && self.ip(other) == ip).count();
         if let Some(limit) = spec.max_clients_per_address.filter(|&limit| neighbours() >= limit as usize) {
-            return Err(Refusal::new(
-                ErrorCode::Full,
-                format!("this address has {limit} links to this server already"),
-            ));
+            let message = format!("this address has {limit} links to this server already");
+            return Err(Refusal::new(ErrorCode::Full, message));
         }
         let own = cx.members.own();
         let (used, limit) = match spec.max_clients {
@@ -150,11 +169,10 @@ impl Sessions {
         if used < limit || links.contains(&link) {
             return Ok(());
         }
-        let presence = app.parent.period().stretched(millis(spec.presence_ms));
         let dispensable = |link: &LinkId| {
             let session = self.sessions.get(link)?;
             let own = session.participant.as_ref()?;
-            let reasons = [own.source == new.source, cx.now - session.heard >= presence, own.join.spare];
+            let reasons = [own.source == new.source, cx.now - session.heard >= presence(app), own.join.spare];
             Some((reasons.iter().position(|&applies| applies)?, session.heard, *link))
         };
         let evicted = if new.join.spare { None } else { links.iter().filter_map(dispensable).min() };

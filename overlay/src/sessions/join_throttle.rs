@@ -55,10 +55,8 @@ impl JoinThrottle {
 
     /// The next join whose turn has come.
     pub fn next(&mut self, now: Time) -> Option<(LinkId, Join)> {
-        self.addresses
-            .values_mut()
-            .filter(|queue| queue.mistakes.next() <= now)
-            .find_map(|queue| queue.waiting.pop_front())
+        let mut ready = self.addresses.values_mut().filter(|queue| queue.mistakes.next() <= now);
+        ready.find_map(|queue| queue.waiting.pop_front())
     }
 
     pub fn sweep(&mut self, now: Time, is_open: impl Fn(LinkId) -> bool) {
@@ -70,10 +68,7 @@ impl JoinThrottle {
 
     /// Past the limit, further addresses share one queue.
     fn key(&self, ip: IpAddr) -> IpAddr {
-        if self.addresses.len() < limits::THROTTLED_ADDRESSES || self.addresses.contains_key(&ip) {
-            ip
-        } else {
-            [0; 4].into()
-        }
+        let has_room = self.addresses.len() < limits::THROTTLED_ADDRESSES || self.addresses.contains_key(&ip);
+        if has_room { ip } else { [0; 4].into() }
     }
 }

@@ -1,4 +1,6 @@
 //! A server's sessions with its clients: its side of the source protocol.
+//!
+//! Answers to a source's own messages leave at once. All else is its [`view`], which leaves through the one [`pacer`].
 
 mod admission;
 mod cues;
@@ -8,11 +10,12 @@ mod inputs;
 mod join;
 mod join_throttle;
 mod offers;
+mod pacer;
 mod results;
-mod rollout;
 mod session;
 mod terms;
 mod traffic;
+mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
@@ -20,35 +23,34 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, Keyed, SourceKey, Time};
+use sage_aggregation::{Frame, SourceKey, Time};
 use sage_qos::Rules;
 
-use self::cues::CueRounds;
+use self::holdings::BallotIndex;
 use self::join_throttle::JoinThrottle;
-use self::offers::Ranking;
 pub(crate) use self::offers::host_url;
+use self::pacer::{Pacer, Part};
 use self::results::Results;
-use self::rollout::{Pace, Rollout};
 pub(crate) use self::session::Encoding;
-use self::session::{Participant, Session};
+use self::session::{Incoming, Participant, Session, SessionMap};
 use self::terms::Terms;
 use self::traffic::Traffic;
 use crate::air::DelayMeter;
 use crate::app::App;
 use crate::collections::RecentMap;
 use crate::identity::LinkId;
-use crate::limits;
 use crate::machine::{Outbox, Output};
 use crate::membership::Members;
-use crate::serving::ServedApps;
-use crate::source_protocol::{Act, ErrorCode, Refusal, Reply, Request, check_size};
-use crate::timeouts::{PACE_INTERVAL, STALL_BACKLOG_TIME, SURPLUS_LINK_TIMEOUT};
+use crate::serving::{ServedApp, ServedApps};
+use crate::source_protocol::{Reply, Request};
+use crate::timeouts::{STALL_BACKLOG_TIME, SURPLUS_LINK_TIMEOUT};
+use crate::wire::Message;
 use crate::wire::settings::AppTag;
-use crate::wire::{self, Message};
+use crate::{limits, millis};
 
 #[derive(Default)]
 pub(crate) struct Sessions {
-    sessions: Keyed<LinkId, Session>,
+    sessions: SessionMap,
     /// One for each app that is served.
     rosters: BTreeMap<Arc<str>, Roster>,
     throttle: JoinThrottle,
@@ -57,8 +59,7 @@ pub(crate) struct Sessions {
     /// Whether this node's own program wants frames.
     has_local_reader: bool,
     meter: DelayMeter,
-    /// When paced messages were last sent, while there are more.
-    paced_at: Option<Time>,
+    pacer: Pacer,
     /// The most sessions that the process has descriptors for. Further ones are kept just long enough to be refused.
     link_limit: u32,
     /// After a stall, the time at which it began, and until when its backlog may still be coming in.
@@ -71,18 +72,19 @@ pub(crate) struct Sessions {
 #[derive(Default)]
 struct Roster {
     links: BTreeSet<LinkId>,
-    /// The same links, by their source.
+    /// The links that are not spare.
+    primary_links: BTreeSet<LinkId>,
+    /// The links that want results.
+    result_links: BTreeSet<LinkId>,
+    /// All the links, by their source.
     by_source: BTreeSet<(SourceKey, LinkId)>,
     /// The link to the host, and the tag, on which the host has been told of these sources.
     introduced: Option<(LinkId, AppTag)>,
-    /// The links that have yet to be sent what the host holds for them.
-    holdings: Rollout,
-    /// The links that want results.
-    result_links: BTreeSet<LinkId>,
+    ballot_index: Arc<BallotIndex>,
     results: Results,
-    cues: CueRounds,
     terms: Terms,
-    rollout: Rollout,
+    /// The most terms a second, while those of a lower level are being sent.
+    return_rate: Option<f64>,
     traffic: Traffic,
     /// Sources that have joined here, and may come back when joins are locked.
     admitted: RecentMap<SourceKey, (), { limits::ADMITTED }>,
@@ -111,17 +113,6 @@ impl Roster {
         let onwards = self.by_source.range((source, LinkId::LOCAL)..);
         onwards.take_while(move |&&(own, _)| own == source).map(|&(_, link)| link)
     }
-
-    /// The pace of messages to all of the roster, on a full channel.
-    fn full_pace(&self, members: &Members) -> Pace {
-        Pace::Full { share: self.share_of_links(members) }
-    }
-
-    /// The roster's part of the source links to all servers.
-    fn share_of_links(&self, members: &Members) -> f64 {
-        let all: u64 = members.all().map(|(_, beacon)| u64::from(beacon.clients)).sum();
-        self.links.len() as f64 / all.max(1) as f64
-    }
 }
 
 impl Sessions {
@@ -149,46 +140,41 @@ impl Sessions {
     pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, bytes: &[u8]) -> Received {
         let Some(session) = self.sessions.get_mut(&link) else { return Received::NotAClient };
         self.heard = Some(cx.now);
-        let unreadable = |cause: String| Refusal::new(ErrorCode::BadMessage, cause);
-        let since =
-            self.backlog.as_ref().filter(|backlog| cx.now < backlog.end).map_or(cx.now, |backlog| backlog.start);
-        let mut request = match (session.is_within_rate(since, cx.now, cx.out), session.encoding) {
-            (false, _) => {
-                session.refuse_as_too_fast(cx.now, bytes, cx.out);
+        let gap = cx.now - session.heard;
+        let backlog = self.backlog.as_ref().filter(|backlog| cx.now < backlog.end);
+        if !session.is_within_rate(backlog.map_or(cx.now, |backlog| backlog.start), cx.now, cx.out) {
+            session.refuse_as_too_fast(cx.now, bytes, cx.out);
+            return Received::Handled;
+        }
+        let (mut request, sent_ms) = match session.decode(bytes) {
+            Ok(Incoming::Request(request, sent_ms)) => (request, sent_ms),
+            Ok(Incoming::AskStatus) => return Received::AsksStatus,
+            Ok(Incoming::Watch(app)) => {
+                self.watchers.insert(link, app);
+                cx.out.request_upkeep();
                 return Received::Handled;
             }
-            (true, Encoding::Json) => Request::timed_from_json(bytes),
-            (true, Encoding::Cbor) => match check_size(bytes).map(|()| wire::decode(bytes)) {
-                Ok(Ok(Message::Request(request, sent_ms))) => Ok((request, Some(sent_ms))),
-                Ok(Ok(Message::AskStatus)) => return Received::AsksStatus,
-                Ok(Ok(Message::Watch(app))) => {
-                    self.watchers.insert(link, app);
-                    cx.out.request_upkeep();
-                    return Received::Handled;
-                }
-                Ok(Ok(_)) => Err(unreadable("only servers may send that".into())),
-                Ok(Err(error)) => Err(unreadable(error.to_string())),
-                Err(refusal) => Err(refusal),
-            },
-        };
-        // Only those who have been let in have a say in how full the channel is.
-        let mut join_took = None;
-        match (&mut request, session.participant.is_some()) {
-            (Ok((request, Some(sent_ms))), true) => {
-                let held_up = self.meter.sample(cx.now, &mut session.delay, *sent_ms);
-                if let Request::Act(Act { occasion: Some(occasion), .. }) = request {
-                    occasion.age_ms = occasion.age_ms.saturating_add(held_up);
-                }
+            Err(refusal) => {
+                session.reply(cx.now, Reply::Error(refusal), cx.out);
+                return Received::Handled;
             }
-            (Ok((Request::Look { .. }, Some(_))), false) => session.offered = Some(cx.now),
-            (Ok((Request::Join(_), Some(sent_ms))), false) => {
+        };
+        // Only sources that have been let in have a say in how full the channel is.
+        let mut join_took = None;
+        match (sent_ms, &request) {
+            (None, _) => session.credited_delay_ms = 0,
+            (Some(sent_ms), _) if session.participant.is_some() => {
+                session.measure_delay(&mut self.meter, &mut request, sent_ms, gap);
+            }
+            (Some(_), Request::Look { .. }) => session.offered = Some(cx.now),
+            (Some(sent_ms), Request::Join(_)) => {
                 join_took = session.offered.take().map(|at| cx.now - at);
                 session.delay = None;
-                self.meter.sample(cx.now, &mut session.delay, *sent_ms);
+                session.measure_delay(&mut self.meter, &mut request, sent_ms, gap);
             }
             _ => {}
         }
-        self.on_request(cx, link, request.map(|(request, _)| request));
+        self.on_request(cx, link, request);
         if let Some(took) = join_took.filter(|_| self.participant(link).is_some()) {
             self.meter.sample_join(took);
         }
@@ -205,9 +191,13 @@ impl Sessions {
 
     /// The server has not read its links for this long, so what now comes at once is no flood.
     pub fn note_backlog(&mut self, now: Time, stall: Duration) {
-        let fresh = now - stall..now + stall.min(10 * STALL_BACKLOG_TIME) + STALL_BACKLOG_TIME;
-        let open = self.backlog.take().filter(|open| now < open.end && now - open.start < 60 * STALL_BACKLOG_TIME);
-        self.backlog = Some(open.map_or(fresh.clone(), |open| open.start.min(fresh.start)..open.end.max(fresh.end)));
+        let mut backlog = now - stall..now + stall.min(10 * STALL_BACKLOG_TIME) + STALL_BACKLOG_TIME;
+        if let Some(open) =
+            self.backlog.take().filter(|open| now < open.end && now - open.start < 60 * STALL_BACKLOG_TIME)
+        {
+            backlog = open.start.min(backlog.start)..open.end.max(backlog.end);
+        }
+        self.backlog = Some(backlog);
     }
 
     /// How long the sources' messages are queueing on their way here.
@@ -221,37 +211,7 @@ impl Sessions {
     }
 
     pub fn deadline(&self) -> Time {
-        self.paced_at.map_or(Time::NEVER, |at| at + PACE_INTERVAL)
-    }
-
-    /// Sends the next few terms, holdings, cues, results and heartbeats of a probe.
-    pub fn send_paced(&mut self, cx: &mut Context<'_>) {
-        let (now, delay, mut has_more) = (cx.now, self.meter.delay(), false);
-        let elapsed = self.paced_at.map_or(PACE_INTERVAL, |at| (now - at).min(5 * PACE_INTERVAL));
-        for app in cx.apps.iter() {
-            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
-            let due = roster.rollout.take_due(elapsed, delay);
-            if !due.is_empty() {
-                let ranking = Ranking::new(cx.members, &app.host_link);
-                for link in due.into_iter().filter(|link| roster.links.contains(link)) {
-                    if let Some(session) = self.sessions.get_mut(&link) {
-                        roster.terms.send(now, session, app, cx.rules, &ranking, cx.out);
-                    }
-                }
-            }
-            has_more |= !roster.rollout.is_done();
-            has_more |= roster.send_holdings((now, elapsed), delay, &app.host_link, &mut self.sessions, cx.out);
-            has_more |=
-                roster.send_cues((now, elapsed), delay, (&app.host_link, cx.members), &mut self.sessions, cx.out);
-            has_more |= roster.results.send_due((now, elapsed), app, &mut self.sessions, cx.out);
-            has_more |= roster.send_probe((now, elapsed), app, delay, &mut self.sessions, cx.out);
-        }
-        self.paced_at = has_more.then_some(now);
-    }
-
-    /// Has [`Sessions::send_paced`] run at once, unless it is running already.
-    fn start_pacing(&mut self, now: Time) {
-        self.paced_at.get_or_insert(now - PACE_INTERVAL);
+        self.pacer.deadline()
     }
 
     pub fn set_local_reader(&mut self, exists: bool, out: &mut Outbox) {
@@ -269,14 +229,15 @@ impl Sessions {
     pub fn on_frame(&mut self, now: Time, app: &App, frame: Arc<Frame>, out: &mut Outbox) {
         if let Some(Roster { result_links, results, .. }) = self.rosters.get_mut(app.name())
             && !result_links.is_empty()
-            && results.absorb(now, app, &frame)
+            && results.absorb(now, app, &frame, self.pacer.is_stale(Part::Result, result_links))
         {
-            results.start_round(result_links);
-            self.start_pacing(now);
+            self.pacer.mark(now, Part::Result, result_links.iter().copied());
         }
         let watchers = self.watchers.iter().filter(|(_, app)| **app == frame.app).map(|(&link, _)| link);
         out.send_all(watchers, &Message::Frame(frame.clone()));
-        out.outputs.extend(self.has_local_reader.then_some(Output::Seen(frame)));
+        if self.has_local_reader {
+            out.push(Output::Seen(frame));
+        }
     }
 
     /// Sends the heartbeats that are due, and returns the links to close.
@@ -298,25 +259,28 @@ impl Sessions {
     }
 
     /// Does what a client asks, or tells it why not.
-    fn on_request(&mut self, cx: &mut Context<'_>, link: LinkId, request: Result<Request, Refusal>) {
-        let result = request.and_then(|request| match (request.seq(), request) {
-            (_, Request::Join(join)) => self.on_join(cx, link, *join),
-            (_, Request::Look { app, placing }) => self.on_look(cx, link, app, placing),
-            (seq, request) => self.on_input(cx, link, request).map_err(|refusal| refusal.numbered(seq)),
-        });
+    fn on_request(&mut self, cx: &mut Context<'_>, link: LinkId, request: Request) {
+        let seq = request.seq();
+        let result = match request {
+            Request::Join(join) => self.on_join(cx, link, *join),
+            Request::Look { app, placing } => self.on_look(cx, link, app, placing),
+            input => self.on_input(cx, link, input).map_err(|refusal| refusal.numbered(seq)),
+        };
         if let Err(refusal) = result {
             self.reply(cx, link, Reply::Error(refusal));
         }
     }
 
-    /// The session's source stays present until that runs out: it may have another link, or be back in a moment.
+    /// The session's source counts until its presence runs out: it may have another link, or be back in a moment.
     fn remove_from_app(&mut self, cx: &mut Context<'_>, link: LinkId) -> Option<Participant> {
         let participant = self.sessions.get_mut(&link)?.participant.take()?;
         if let Some(roster) = self.rosters.get_mut(&participant.app) {
             roster.links.remove(&link);
             roster.by_source.remove(&(participant.source, link));
+            roster.primary_links.remove(&link);
             roster.result_links.remove(&link);
         }
+        self.pacer.forget(link);
         self.advertise_count(cx);
         Some(participant)
     }
@@ -338,4 +302,9 @@ impl Sessions {
             session.reply(cx.now, reply, cx.out);
         }
     }
+}
+
+/// How long a source of `app` may now be silent and stay in the population.
+fn presence(app: &ServedApp) -> Duration {
+    app.parent.period().stretched(millis(app.host_link.app().spec().presence_ms))
 }

@@ -21,36 +21,27 @@ impl Sessions {
         app: Option<String>,
         placing: bool,
     ) -> Result<(), Refusal> {
-        let apps: Vec<String> = cx
-            .apps
-            .host_links()
-            .filter(|host_link| host_link.is_live())
-            .map(|host_link| host_link.app().name().into())
-            .collect();
+        let name = |host_link: &HostLink| host_link.app().name().to_owned();
+        let apps = Vec::from_iter(cx.apps.host_links().filter(|host_link| host_link.is_live()).map(name));
         let joined = self.participant(link).map(|participant| participant.join.app.clone());
         let only = apps.first().filter(|_| apps.len() == 1).cloned();
-        let (featured, moving) = (cx.apps.featured(), joined.is_some());
-        let host_link =
-            app.or(joined).or(featured.clone()).or(only).and_then(|app| Some(&cx.apps.named(&app)?.host_link));
+        let featured = cx.apps.featured();
+        let moving = joined.is_some();
+        let wanted = app.or(joined).or(featured.clone()).or(only);
+        let host_link = wanted.and_then(|app| Some(&cx.apps.named(&app)?.host_link));
         let ranking = host_link.map(|host_link| Ranking::new(cx.members, host_link));
         let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
         if let Some(host_link) = host_link.filter(|_| placing) {
             // A source that has joined is about to move one link.
             let copies = host_link.settings().tasks().map(|task| cx.rules.need(task.weights)).max().unwrap_or(1);
             let links = if moving { 1 } else { copies.min(2) as usize };
-            let chosen = servers.iter().filter(|server| !(moving && server.here)).take(links);
-            chosen.for_each(|server| cx.members.refer(server.id));
+            for server in servers.iter().filter(|server| !(moving && server.here)).take(links) {
+                cx.members.refer(server.id);
+            }
         }
-        let app = host_link.map(|host_link| host_link.app().name().into());
-        let lost = cx.apps.host_links().filter(|host_link| !host_link.is_live() && host_link.has_been_live());
-        let lost = lost.map(|host_link| host_link.app().name().into()).collect();
-        let counts_ids = |own: &&HostLink| own.app().has_ballots() && own.app().tickets().is_none();
-        let is_at_hand =
-            |own: &&HostLink| own.settings().host != own.me() && own.is_live() && !own.air().level.is_congested();
-        let host = host_link.filter(|_| !moving).filter(counts_ids).filter(is_at_hand);
-        let host = host.and_then(|own| cx.members.beacon(own.settings().host));
-        let host = host.filter(|host| cx.members.networks.connects(self.ip(link), host));
-        let id_at = host.and_then(|host| nearest(&host.http, self.ip(link)));
+        let app = host_link.map(name);
+        let lost = cx.apps.host_links().filter(|own| !own.is_live() && own.has_been_live()).map(name).collect();
+        let id_at = host_link.filter(|_| !moving).and_then(|own| id_address(cx.members, own, self.ip(link)));
         self.reply(cx, link, Reply::Offer(Box::new(Offer { apps, lost, id_at, app, featured, servers })));
         self.on_input(cx, link, Request::Here)
     }
@@ -64,7 +55,8 @@ pub(super) struct Ranking<'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(members: &'a Members, host_link: &HostLink) -> Self {
-        let (me, most) = (members.me(), host_link.app().spec().max_clients);
+        let me = members.me();
+        let most = host_link.app().spec().max_clients;
         let is_full = |beacon: &Beacon| beacon.clients >= most.unwrap_or(beacon.room);
         let mut serving: Vec<_> =
             members.occupancies().filter(|(_, beacon, _)| beacon.serving.contains(&host_link.tag())).collect();
@@ -73,9 +65,9 @@ impl<'a> Ranking<'a> {
         let grain = serving.len().div_ceil(8) as u32;
         let distant = host_link.table().map_or(&[][..], |table| &table.distant);
         let is_distant = |id: NodeId| distant.binary_search(&id).is_ok();
-        let share = |id, beacon: &Beacon| match (distant.is_empty(), is_distant(id)) {
-            (false, false) => beacon.proposal.class.capacity() * NEAR_ADVANTAGE,
-            _ => beacon.proposal.class.capacity(),
+        let share = |id, beacon: &Beacon| {
+            let advantage = if distant.is_empty() || is_distant(id) { 1 } else { NEAR_ADVANTAGE };
+            beacon.proposal.class.capacity() * advantage
         };
         // On a full channel no server has more room than another, and a move costs a handshake.
         let must_move = |id| host_link.air().level.is_congested() && (id != me || is_distant(id));
@@ -135,6 +127,16 @@ pub(crate) fn host_url(members: &Members, host_link: &HostLink, path: &str, ip: 
         host if host == members.me() => Some(path.into()),
         host => nearest(&members.beacon(host)?.http, ip).map(|address| format!("http://{address}{path}")),
     }
+}
+
+/// Where a page at `ip` can fetch its id from the app's host, if that is worth a request.
+fn id_address(members: &Members, host_link: &HostLink, ip: IpAddr) -> Option<SocketAddr> {
+    let host = host_link.settings().host;
+    let counts_ids = host_link.app().has_ballots() && host_link.app().tickets().is_none();
+    let is_at_hand = host != members.me() && host_link.is_live() && !host_link.air().level.is_congested();
+    let beacon =
+        members.beacon(host).filter(|beacon| counts_ids && is_at_hand && members.networks.connects(ip, beacon));
+    nearest(&beacon?.http, ip)
 }
 
 /// The address that shares the longest prefix with `ip`. Another device's loopback is of no use.

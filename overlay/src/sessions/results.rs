@@ -1,19 +1,14 @@
 //! Tells sources how their group is doing, at a rate that a full room can afford.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, GroupFrame, Keyed, Kind, Time};
+use sage_aggregation::{Frame, GroupFrame, Kind, Time};
 
-use super::session::Session;
 use crate::air::Level;
-use crate::app::App;
-use crate::identity::LinkId;
-use crate::machine::Outbox;
-use crate::serving::ServedApp;
+use crate::app::{self, App};
 use crate::source_protocol::Reply;
-use crate::{app, millis};
 
 pub(super) const SHORTEST_PAUSE: Duration = Duration::from_millis(150);
 
@@ -25,10 +20,6 @@ pub(super) struct Results {
     /// The people in the app, at all servers.
     crowd: u32,
     groups: BTreeMap<u8, Group>,
-    /// The links that this round has yet to reach, and how many it has in all.
-    waiting: Vec<LinkId>,
-    round_size: usize,
-    credit: f64,
 }
 
 #[derive(Default)]
@@ -39,9 +30,16 @@ struct Group {
     version: u64,
 }
 
+/// Which result a source was last sent.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct SentResult {
+    group: u8,
+    version: u64,
+}
+
 impl Results {
-    /// Takes in a frame, and says whether it is time to [`Results::start_round`].
-    pub fn absorb(&mut self, now: Time, app: &App, frame: &Frame) -> bool {
+    /// Takes in a frame, and says whether a new round begins.
+    pub fn absorb(&mut self, now: Time, app: &App, frame: &Frame, is_in_round: bool) -> bool {
         for (index, group) in (0..).zip(app.groups()) {
             let Some(mut new) = frame.groups.get(&group.name).cloned() else { continue };
             let latest = &mut self.groups.entry(index).or_default().latest;
@@ -53,7 +51,8 @@ impl Results {
         self.crowd = frame.groups.values().fold(0, |crowd, group| group.population.saturating_add(crowd));
         if self.next_round.is_some_and(|next| now < next) {
             return false;
-        } else if !self.waiting.is_empty() {
+        }
+        if is_in_round {
             self.refresh(app);
             return false;
         }
@@ -62,7 +61,8 @@ impl Results {
         for (&index, Group { latest, sent, version }) in &mut self.groups {
             let group = &app.groups()[usize::from(index)];
             if *latest != **sent || *version == 0 || latest.actions.keys().any(|name| is_transient(group, name)) {
-                (*sent, *version) = (Arc::new(std::mem::take(latest)), *version + 1);
+                *sent = Arc::new(std::mem::take(latest));
+                *version += 1;
             }
         }
         true
@@ -71,12 +71,14 @@ impl Results {
     /// Brings the results of a round that is under way up to date. Its presses stay, and later ones wait for the next.
     fn refresh(&mut self, app: &App) {
         for (&index, Group { latest, sent, version }) in &mut self.groups {
-            let (group, mut fresh) = (&app.groups()[usize::from(index)], latest.clone());
+            let group = &app.groups()[usize::from(index)];
+            let mut fresh = latest.clone();
             fresh.actions.retain(|name, _| !is_transient(group, name));
             let presses = sent.actions.iter().filter(|(name, _)| is_transient(group, name));
             fresh.actions.extend(presses.map(|(name, outcome)| (name.clone(), outcome.clone())));
             if fresh != **sent {
-                (*sent, *version) = (Arc::new(fresh), *version + 1);
+                *sent = Arc::new(fresh);
+                *version += 1;
             }
         }
     }
@@ -86,38 +88,15 @@ impl Results {
         level.results_a_second() / f64::from(self.crowd.max(1))
     }
 
-    pub fn start_round(&mut self, links: &BTreeSet<LinkId>) {
-        (self.waiting, self.round_size) = (links.iter().rev().copied().collect(), links.len());
-    }
-
-    /// Sends the round's results for the last `elapsed`, and says whether there are more. A link that has its group's
-    /// result, or is not there to see it, is passed over.
-    pub fn send_due(
-        &mut self,
-        (now, elapsed): (Time, Duration),
-        ServedApp { host_link, parent, .. }: &ServedApp,
-        sessions: &mut Keyed<LinkId, Session>,
-        out: &mut Outbox,
-    ) -> bool {
-        let presence = parent.period().stretched(millis(host_link.app().spec().presence_ms));
-        self.credit += self.round_size as f64 * self.rate_for_each(host_link.air().level) * elapsed.as_secs_f64();
-        while let Some(link) = self.waiting.pop_if(|_| self.credit > 0.0) {
-            let Some(session) = sessions.get_mut(&link).filter(|session| now - session.heard < presence) else {
-                continue;
-            };
-            let Some(own) = session.participant.as_mut().filter(|own| *own.app == *host_link.app().name()) else {
-                continue;
-            };
-            let Some((index, group)) = own.group.and_then(|index| Some((index, self.groups.get(&index)?))) else {
-                continue;
-            };
-            if own.result.replace((index, group.version)) != own.result {
-                session.reply(now, Reply::Result(group.sent.clone()), out);
-                self.credit -= 1.0;
-            }
+    /// The result of `group`, unless it is the `last` one that the source was sent.
+    pub fn take(&self, group: u8, last: &mut Option<SentResult>) -> Option<Reply> {
+        let Group { sent, version, .. } = self.groups.get(&group)?;
+        let current = Some(SentResult { group, version: *version });
+        if *last == current {
+            return None;
         }
-        self.credit = self.credit.min(0.0);
-        !self.waiting.is_empty()
+        *last = current;
+        Some(Reply::Result(sent.clone()))
     }
 }
 
@@ -135,11 +114,12 @@ mod tests {
     #[test]
     fn what_passes_between_two_results_is_in_the_second() {
         let file = "name = 'a'\naction = [{ name = 'go', kind = 'discrete' }, { name = 'way', choices = ['x', 'y'] }]";
-        let (app, mut results) = (App::from_toml(file).unwrap(), Results::default());
+        let app = App::from_toml(file).unwrap();
+        let mut results = Results::default();
         for (ms, names) in [(0, &[][..]), (50, &["go", "way", "emitted"]), (200, &[])] {
             let actions = names.iter().map(|&name| (name.to_owned(), Outcome::default())).collect();
             let frame = Frame::new("a".into(), 1, Named::from_iter([("all".to_owned(), GroupFrame::new(1, actions))]));
-            results.absorb(Time::ZERO + millis(ms), &app, &frame);
+            results.absorb(Time::ZERO + crate::millis(ms), &app, &frame, false);
         }
         assert_eq!(Vec::from_iter(results.groups[&0].sent.actions.keys()), ["go", "emitted"]);
     }

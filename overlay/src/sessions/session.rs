@@ -4,17 +4,20 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{SourceKey, Stamp, Time};
+use sage_aggregation::{Keyed, SourceKey, Stamp, Time};
 
 use super::cues::SentCue;
 use super::holdings::Held;
-use crate::air::{Level, LinkDelay};
+use super::results::SentResult;
+use crate::air::{DelayMeter, Level, LinkDelay};
 use crate::collections::TokenBucket;
 use crate::identity::{LinkId, hash};
 use crate::limits;
 use crate::machine::{Outbox, Output};
-use crate::source_protocol::{ErrorCode, Join, Refusal, Reply, Request, check_size};
-use crate::timeouts::{HEARTBEAT_ANSWER_WAIT, SESSION_HEARTBEAT, SESSION_IDLE_TIMEOUT, SPARE_QUIET};
+use crate::source_protocol::{Act, ErrorCode, Join, Refusal, Reply, Request, check_size};
+use crate::timeouts::{
+    HEARTBEAT_ANSWER_WAIT, LONGEST_CREDITED_DELAY, SESSION_HEARTBEAT, SESSION_IDLE_TIMEOUT, SPARE_QUIET,
+};
 use crate::wire::{self, Message};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +27,16 @@ pub(crate) enum Encoding {
     /// Over libp2p.
     Cbor,
 }
+
+/// What a client may send.
+pub(super) enum Incoming {
+    /// A source's request, and its `sent_ms`.
+    Request(Request, Option<u32>),
+    AskStatus,
+    Watch(String),
+}
+
+pub(super) type SessionMap = Keyed<LinkId, Session>;
 
 pub(super) struct Session {
     pub link: LinkId,
@@ -35,6 +48,8 @@ pub(super) struct Session {
     pub participant: Option<Participant>,
     pub join_rate: TokenBucket,
     pub delay: Option<LinkDelay>,
+    /// How long the last message is believed to have been held up on this link.
+    pub credited_delay_ms: u32,
     /// When a source that has yet to join was last sent an offer.
     pub offered: Option<Time>,
     /// The level of the terms that the source was last sent.
@@ -43,8 +58,10 @@ pub(super) struct Session {
     pub cue: Option<SentCue>,
     spoke: Time,
     received: u64,
-    /// The messages a second of late, and `received` when that was last worked out.
-    rate: (f32, u32),
+    /// The messages a second of late.
+    rate: f32,
+    /// The messages since `rate` was worked out.
+    unrated: u32,
     message_rate: TokenBucket,
     /// Errors about the rate are limited too, or a flood would be answered by one.
     error_rate: TokenBucket,
@@ -61,8 +78,7 @@ pub(super) struct Participant {
     pub group: Option<u8>,
     /// What the source has sent while it had no group.
     pub backlog: Vec<Request>,
-    /// The group and version of the last result that the source was sent.
-    pub result: Option<(u8, u64)>,
+    pub result: Option<SentResult>,
     /// The number of the last join that was sent to the host for this session, until its receipt.
     pub join_request: Option<u64>,
     /// What the host last said it holds, if the source wants to know.
@@ -80,10 +96,12 @@ impl Session {
             participant: None,
             join_rate: TokenBucket::new(Duration::from_secs(1) / limits::JOIN_RATE, 20),
             delay: None,
+            credited_delay_ms: 0,
             offered: None,
             level: Level::CALM,
             cue: None,
-            rate: (0.0, 0),
+            rate: 0.0,
+            unrated: 0,
             spoke: now,
             received: 0,
             // The burst has room for the join, on top of a full second's messages.
@@ -96,7 +114,9 @@ impl Session {
     /// `since` an earlier time.
     pub fn is_within_rate(&mut self, since: Time, now: Time, out: &mut Outbox) -> bool {
         let gap = now - self.heard;
-        (self.heard, self.received) = (now, self.received + 1);
+        self.heard = now;
+        self.received += 1;
+        self.unrated = self.unrated.saturating_add(1);
         // As an answer, a heartbeat travels with TCP's acknowledgement. So it goes now if the next message may be too late.
         let silent = now - self.spoke;
         if silent >= SESSION_HEARTBEAT / 2
@@ -110,15 +130,38 @@ impl Session {
         self.message_rate.take_for(since, now)
     }
 
+    pub fn decode(&self, bytes: &[u8]) -> Result<Incoming, Refusal> {
+        if self.encoding == Encoding::Json {
+            return Request::timed_from_json(bytes).map(|(request, sent_ms)| Incoming::Request(request, sent_ms));
+        }
+        check_size(bytes)?;
+        match wire::decode(bytes).map_err(|error| Refusal::bad_message(error.to_string()))? {
+            Message::Request(request, sent_ms) => Ok(Incoming::Request(request, Some(sent_ms))),
+            Message::AskStatus => Ok(Incoming::AskStatus),
+            Message::Watch(app) => Ok(Incoming::Watch(app)),
+            _ => Err(Refusal::bad_message("only servers may send that")),
+        }
+    }
+
+    /// Adds the time that a request was held up on the link to the age that it claims, and decides how much of that to
+    /// believe. `sent_ms` is the source's own word too, so the credit has a limit, and never reaches back past the
+    /// link's previous message, which came `gap` earlier.
+    pub fn measure_delay(&mut self, meter: &mut DelayMeter, request: &mut Request, sent_ms: u32, gap: Duration) {
+        let held_up_ms = meter.sample(self.heard, &mut self.delay, sent_ms);
+        let longest = (gap + crate::millis(self.credited_delay_ms)).min(LONGEST_CREDITED_DELAY);
+        self.credited_delay_ms = held_up_ms.min(longest.as_millis() as u32);
+        if let Request::Act(Act { occasion: Some(occasion), .. }) = request {
+            occasion.age_ms = occasion.age_ms.saturating_add(held_up_ms);
+        }
+    }
+
     /// Answers a message that is past the rate, unless those answers are past theirs.
     pub fn refuse_as_too_fast(&mut self, now: Time, bytes: &[u8], out: &mut Outbox) {
         if self.error_rate.take(now) {
-            let seq = match self.encoding {
-                Encoding::Json => Request::from_json(bytes).map_or_else(|refusal| refusal.seq, |request| request.seq()),
-                Encoding::Cbor => match check_size(bytes).map(|()| wire::decode(bytes)) {
-                    Ok(Ok(Message::Request(request, _))) => request.seq(),
-                    _ => None,
-                },
+            let seq = match self.decode(bytes) {
+                Ok(Incoming::Request(request, _)) => request.seq(),
+                Ok(_) => None,
+                Err(refusal) => refusal.seq,
             };
             let message = format!("a source may send {} messages a second", limits::SOURCE_RATE);
             self.reply(now, Reply::Error(Refusal::new(ErrorCode::TooFast, message).numbered(seq)), out);
@@ -161,8 +204,10 @@ impl Session {
 
     /// The source is being sent the terms of `level`. What it sent under other terms says nothing of what it will send.
     pub fn set_level(&mut self, level: Level) {
-        if std::mem::replace(&mut self.level, level) != level {
-            self.rate = (0.0, self.received as u32);
+        if self.level != level {
+            self.level = level;
+            self.rate = 0.0;
+            self.unrated = 0;
         }
     }
 
@@ -174,10 +219,9 @@ impl Session {
     /// Updates and returns the messages a second, `elapsed` after the last call. After more than `longest`, the past
     /// counts for nothing.
     pub fn update_rate(&mut self, elapsed: Duration, longest: Duration) -> f64 {
-        let count = (self.received as u32).wrapping_sub(self.rate.1) as f32;
-        let rate = if elapsed > longest { 0.0 } else { 0.8 * self.rate.0 + 0.2 * count / elapsed.as_secs_f32() };
-        self.rate = (rate, self.received as u32);
-        rate.into()
+        let count = std::mem::take(&mut self.unrated) as f32;
+        self.rate = if elapsed > longest { 0.0 } else { 0.8 * self.rate + 0.2 * count / elapsed.as_secs_f32() };
+        self.rate.into()
     }
 
     fn is_quiet(&self) -> bool {
@@ -204,4 +248,8 @@ impl Participant {
     pub fn stamp(&self, seq: Option<u64>) -> Option<Stamp> {
         seq.map(|seq| Stamp { run: self.run, seq })
     }
+}
+
+pub(super) fn participant_mut(sessions: &mut SessionMap, link: LinkId) -> Option<&mut Participant> {
+    sessions.get_mut(&link)?.participant.as_mut()
 }

@@ -1,25 +1,25 @@
 //! The terms on which a source takes part, which it is sent as `joined` when it joins and whenever they change.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use sage_aggregation::{ActionSpec, Time};
+use sage_aggregation::Time;
 use sage_qos::Rules;
 
-use super::offers::Ranking;
-use super::rollout::{Pace, Rollout};
-use super::session::Session;
-use super::{Context, Sessions};
+use super::pacer::Part;
+use super::view::{FULL_BUDGET, LEAST_BUDGET, share_of_room};
+use super::{Context, Roster, Sessions};
 use crate::air::Level;
 use crate::app::Assign;
-use crate::identity::{LinkId, NodeId};
-use crate::machine::Outbox;
+use crate::identity::NodeId;
 use crate::membership::Members;
 use crate::serving::ServedApp;
-use crate::source_protocol::{Joined, Reply};
-use crate::wire::settings::Settings;
+use crate::source_protocol::Joined;
+use crate::timeouts::SHORTEST_RETURN;
 use crate::wire::table::PublishedControls;
 use crate::{limits, millis};
+
+/// Terms that take something back may add this share to the messages of their level.
+const RETURN_SHARE: f64 = 1.0 / 12.0;
 
 /// What can change in the terms of a running app.
 #[derive(Default, PartialEq)]
@@ -37,63 +37,54 @@ pub(super) struct Terms {
 }
 
 impl Sessions {
-    /// Notes which terms have changed, and starts to send them.
+    /// Marks the terms that have changed.
     pub fn update_terms(&mut self, cx: &mut Context<'_>) {
-        let (featured, mut is_pacing) = (cx.apps.featured(), false);
+        let featured = cx.apps.featured();
         for app in cx.apps.iter_mut() {
             let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
-            let mut terms = roster.terms.next(app, cx.members, featured.clone());
-            // Nobody moves on a full channel, so news of the servers can wait.
-            if terms.level.is_congested() && roster.terms.level.is_congested() {
-                terms.servers.clone_from(&roster.terms.servers);
+            if !self.pacer.is_stale(Part::ReturnTerms, &roster.links) {
+                roster.return_rate = None;
             }
-            let (mut before, terms) = (std::mem::replace(&mut roster.terms, terms), &roster.terms);
+            let terms = roster.terms.next(app, cx.members, featured.clone());
             // One more server is no news to sources that have been told of enough.
-            if before.servers.len() >= limits::OFFERS
-                && before.servers.iter().all(|old| terms.servers.binary_search(old).is_ok())
-            {
-                before.servers.clone_from(&terms.servers);
+            let known = &mut roster.terms.servers;
+            if known.len() >= limits::OFFERS && known.iter().all(|old| terms.servers.binary_search(old).is_ok()) {
+                known.clone_from(&terms.servers);
             }
-            if before != *terms {
-                let level = app.host_link.air().level;
-                let is_returning =
-                    terms.level < before.level || (terms.level == before.level && roster.rollout.is_returning());
-                // A new epoch voids presses that sources are still repeating, so it cannot wait.
-                let pace = if terms.version.0 != before.version.0 {
-                    Pace::Calm
-                } else if is_returning && terms.controls.scene != before.controls.scene {
-                    roster.full_pace(cx.members)
-                } else if is_returning {
-                    Pace::Returning { load: roster.traffic.loads[level.index()].into() }
-                } else if level.is_congested() {
-                    roster.full_pace(cx.members)
+            if terms != roster.terms {
+                roster.return_rate = roster.rate_of_return(&terms, app.host_link.air().level, cx.members);
+                roster.terms = terms;
+                if roster.return_rate.is_some() {
+                    self.pacer.mark(cx.now, Part::ReturnTerms, roster.links.iter().copied());
                 } else {
-                    Pace::Calm
-                };
-                // Sources with the oldest terms go first, since they cost most. A spare link may close before its turn.
-                let passed_over = BTreeSet::from_iter(roster.rollout.outdated().iter().copied());
-                let urgency = |link: &LinkId| {
-                    let session = &self.sessions[link];
-                    let is_primary = session.participant.as_ref().is_some_and(|own| !own.join.spare);
-                    (
-                        is_primary || !level.is_congested(),
-                        passed_over.contains(link),
-                        is_primary,
-                        Reverse(session.level),
-                    )
-                };
-                let mut outdated = Vec::from_iter(roster.links.iter().copied());
-                outdated.sort_by_cached_key(urgency);
-                roster.rollout = Rollout::new(outdated, pace);
+                    self.pacer.mark(cx.now, Part::Terms, roster.primary_links.iter().copied());
+                    self.pacer.mark(cx.now, Part::SpareTerms, roster.links.difference(&roster.primary_links).copied());
+                }
             }
-            if !roster.rollout.is_done() {
+            if self.pacer.outdated_terms().any(|link| roster.links.contains(link)) {
                 app.parent.keep_lifetimes(cx.now);
             }
-            is_pacing |= !roster.rollout.is_done() || app.host_link.air().probe.is_some();
         }
-        if is_pacing {
-            self.start_pacing(cx.now);
+        self.mark_probes(cx);
+    }
+}
+
+impl Roster {
+    /// The most terms a second, if the `new` ones are of a lower level than some sources have.
+    fn rate_of_return(&self, new: &Terms, level: Level, members: &Members) -> Option<f64> {
+        let old = &self.terms;
+        let is_returning = new.level < old.level || (new.level == old.level && self.return_rate.is_some());
+        // A new epoch voids presses that sources are still repeating, so it cannot wait.
+        if !is_returning || new.version.0 != old.version.0 {
+            return None;
         }
+        let rate = if new.controls.scene == old.controls.scene {
+            let load = f64::from(self.traffic.loads[level.index()]);
+            (load * RETURN_SHARE).min(self.links.len() as f64 / SHORTEST_RETURN.as_secs_f64())
+        } else {
+            FULL_BUDGET * share_of_room(members)
+        };
+        Some(rate.max(LEAST_BUDGET))
     }
 }
 
@@ -103,44 +94,32 @@ impl Terms {
         self.rounds.get(action).copied().unwrap_or(0)
     }
 
-    /// Whether these terms are of an earlier edit in the same run of the host.
-    pub fn is_before_edit(&self, settings: &Settings) -> bool {
-        self.version.0 == settings.epoch && self.version < settings.version()
-    }
-
-    pub fn send(
-        &self,
-        now: Time,
-        session: &mut Session,
-        app: &ServedApp,
-        rules: Rules,
-        ranking: &Ranking<'_>,
-        out: &mut Outbox,
-    ) {
-        let Some(group) = session.participant.as_ref().and_then(|participant| participant.group) else { return };
-        let (host_link, period) = (&app.host_link, app.parent.period());
+    /// The terms of a group, without the addresses, which depend on where a source is.
+    pub fn of(&self, now: Time, served: &ServedApp, group: u8, rules: Rules) -> Joined {
+        let host_link = &served.host_link;
+        let app = host_link.app();
+        let spec = app.spec();
+        let period = served.parent.period();
         let level = period.level();
-        session.set_level(level);
         let cued = host_link.cue(group).is_some();
-        let (spec, group) = (host_link.app().spec(), &host_link.app().groups()[usize::from(group)]);
-        let in_force =
-            |lifetime_ms| u32::try_from(period.stretched(millis(lifetime_ms)).as_millis()).unwrap_or(u32::MAX);
-        let stretched = |mut action: ActionSpec| {
+        let group = &app.groups()[usize::from(group)];
+        let in_force = |time_ms| u32::try_from(period.stretched(millis(time_ms)).as_millis()).unwrap_or(u32::MAX);
+        let mut actions = app.current_specs(group, host_link.scene());
+        for action in &mut actions {
             action.ttl_ms = action.ttl_ms.map(in_force);
-            action
-        };
+        }
         // The host's last word may be a few milliseconds newer than these terms.
-        let (controls, rounds) = (host_link.controls(), host_link.table().map_or(&self.rounds, |table| &table.rounds));
-        let published = controls.scene.as_ref().filter(|scene| host_link.app().scene(&scene.name).is_some());
-        let scene = host_link.scene().and_then(|name| host_link.app().scene(name));
-        let joined = Joined {
+        let controls = host_link.controls();
+        let scene = host_link.scene().and_then(|name| app.scene(name));
+        let published = controls.scene.as_ref().filter(|_| scene.is_some());
+        Joined {
             app: spec.name.clone(),
             epoch: host_link.settings().epoch,
             group: group.name.clone(),
             period_ms: period.millis(),
             presence_ms: in_force(spec.presence_ms),
-            actions: host_link.app().current_specs(group, host_link.scene()).into_iter().map(stretched).collect(),
-            rounds: rounds.clone(),
+            actions,
+            rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),
             closed: controls.closed.clone(),
             language: spec.language.clone(),
             scene: scene.map(|scene| scene.name.clone()),
@@ -149,40 +128,35 @@ impl Terms {
             remaining_ms: published.and_then(|scene| scene.closes_at).map(|time| time.millis_since(now)),
             correct: published.and_then(|scene| scene.correct.clone()),
             leaderboard: scene.is_some_and(|scene| scene.leaderboard),
-            nicknames: host_link.app().has_leaderboard(),
+            nicknames: app.has_leaderboard(),
             featured: self.featured.clone(),
             cued,
-            controller: ranking.controller_url(host_link, session.ip),
-            servers: ranking.others(session.ip),
             links: if level.is_congested() { 1 } else { rules.need(group.weights).min(2) as u8 },
             silence_ms: level.silence().as_millis() as u32,
             congested: level.is_congested(),
             live: host_link.is_live(),
             title: spec.title.clone(),
-            groups: host_link
-                .app()
-                .looks()
-                .filter(|look| spec.assign == Assign::Choose || look.name == group.name)
-                .collect(),
-        };
-        session.reply(now, Reply::Joined(Box::new(joined)), out);
-        session.send_news(now, host_link, out);
+            groups: app.looks().filter(|look| spec.assign == Assign::Choose || look.name == group.name).collect(),
+            ..Joined::default()
+        }
     }
 
-    fn next(
-        &self,
-        ServedApp { host_link, parent, .. }: &ServedApp,
-        members: &Members,
-        featured: Option<String>,
-    ) -> Self {
-        let serving =
-            members.all().filter(|(node, beacon)| *node != members.me() && beacon.serving.contains(&host_link.tag()));
+    fn next(&self, app: &ServedApp, members: &Members, featured: Option<String>) -> Self {
+        let host_link = &app.host_link;
+        let level = app.parent.period().level().for_terms();
+        // Nobody moves on a full channel, so news of the servers can wait.
+        let servers = if level.is_congested() && self.level.is_congested() {
+            self.servers.clone()
+        } else {
+            let serving = members.all().filter(|(_, beacon)| beacon.serving.contains(&host_link.tag()));
+            serving.map(|(node, _)| node).filter(|&node| node != members.me()).collect()
+        };
         Self {
             version: host_link.settings().version(),
             live: host_link.is_live(),
-            servers: serving.map(|(node, _)| node).collect(),
-            period_ms: parent.period().millis(),
-            level: parent.period().level().for_terms(),
+            servers,
+            period_ms: app.parent.period().millis(),
+            level,
             rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),
             controls: host_link.controls().clone(),
             featured,

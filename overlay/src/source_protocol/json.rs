@@ -1,10 +1,10 @@
-//! The source protocol as JSON, read leniently: its writers are other people's programs.
+//! The source protocol as JSON, which other people's programs write.
 
 use sage_aggregation::{Datum, Named};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Act, ErrorCode, Join, Occasion, Refusal, Reply, Request, Values, bad, check_size};
+use super::{Act, ErrorCode, Join, Occasion, Refusal, Reply, Request, Values, check_size};
 
 impl Request {
     /// Reads one JSON message. Keys that it does not know are ignored.
@@ -37,8 +37,8 @@ impl Request {
         }
         let fields = match serde_json::from_slice(text) {
             Ok(Json::Object(fields)) => Fields(fields),
-            Ok(_) => return Err(bad("a message is a JSON object")),
-            Err(error) => return Err(bad(format!("not JSON: {error}"))),
+            Ok(_) => return Err(Refusal::bad_message("a message is a JSON object")),
+            Err(error) => return Err(Refusal::bad_message(format!("not JSON: {error}"))),
         };
         // Only differences matter, so the time may wrap.
         let sent_ms = fields.0.get("sent_ms").and_then(Json::as_f64).map(|millis| millis as i64 as u32);
@@ -55,40 +55,40 @@ impl Request {
                 code: fields.code()?,
                 run: fields.text("run")?.unwrap_or_default(),
                 heartbeat: fields.flag("heartbeat")?,
-                quiet: fields.0.get("quiet") == Some(&Json::Bool(true)),
+                quiet: fields.flag("quiet")?,
                 spare: fields.flag("spare")?,
                 resume: fields.flag("resume")?,
                 results: fields.flag("results")?,
-                ballots: fields.0.get("ballots") == Some(&Json::Bool(true)),
-                rounds: fields.0.get("rounds") == Some(&Json::Bool(true)),
-                scenes: fields.0.get("scenes") == Some(&Json::Bool(true)),
+                ballots: fields.flag("ballots")?,
+                rounds: fields.flag("rounds")?,
+                scenes: fields.flag("scenes")?,
             })));
         }
         if fields.flag("leave")? {
             return Ok(Self::Leave(seq));
         }
-        match (fields.text("action")?, fields.0.remove("value"), fields.0.remove("look")) {
-            (Some(action), value, _) => {
-                // These keys are no error in any form, since a source of the first release may have its own of the name.
-                let [round, epoch, age] = ["round", "epoch", "age_ms"].map(|key| fields.whole(key).ok().flatten());
-                let occasion = Occasion { round, epoch, age_ms: age.map_or(0, |age| age.min(u32::MAX.into()) as u32) };
-                let occasion = Some(occasion).filter(|&occasion| occasion != Occasion::default());
-                Ok(Self::Act(Act { action, value: value.map(datum).transpose()?, seq, occasion }))
+        let value = fields.0.remove("value");
+        if let Some(action) = fields.text("action")? {
+            let age_ms = fields.whole("age_ms")?.map_or(0, |age| u32::try_from(age).unwrap_or(u32::MAX));
+            let occasion = Occasion { round: fields.whole("round")?, epoch: fields.whole("epoch")?, age_ms };
+            let occasion = Some(occasion).filter(|&occasion| occasion != Occasion::default());
+            return Ok(Self::Act(Act { action, value: value.map(datum).transpose()?, seq, occasion }));
+        }
+        if value.is_some() {
+            return Err(Refusal::bad_message("a `value` needs an `action`"));
+        }
+        if let Some(app) = fields.0.get("look") {
+            return Ok(Self::Look { app: app.as_str().map(Into::into), placing: fields.flag("placing")? });
+        }
+        match fields.0.remove("values") {
+            Some(Json::Object(values)) => {
+                let values = values.into_iter().map(|(action, value)| Ok((action, datum(value)?)));
+                Ok(Self::Values(Values { values: values.collect::<Result<_, Refusal>>()?, seq }))
             }
-            (None, Some(_), _) => Err(bad("a `value` needs an `action`")),
-            (None, None, Some(app)) => {
-                Ok(Self::Look { app: app.as_str().map(Into::into), placing: fields.flag("placing")? })
+            None | Some(Json::Null) => {
+                Ok(fields.text("nickname")?.map_or(Self::Here, |nickname| Self::Nickname { nickname, seq }))
             }
-            (None, None, None) => match fields.0.remove("values") {
-                Some(Json::Object(values)) => {
-                    let values = values.into_iter().map(|(action, value)| Ok((action, datum(value)?)));
-                    Ok(Self::Values(Values { values: values.collect::<Result<_, Refusal>>()?, seq }))
-                }
-                _ => Ok(match fields.0.remove("nickname") {
-                    Some(Json::String(nickname)) => Self::Nickname { nickname, seq },
-                    _ => Self::Here,
-                }),
-            },
+            Some(_) => Err(Refusal::bad_message("`values` must be an object")),
         }
     }
 }
@@ -126,7 +126,7 @@ impl Fields {
         match self.0.remove(key) {
             None | Some(Json::Null) => Ok(None),
             Some(Json::String(text)) => Ok(Some(text)),
-            Some(_) => Err(bad(format!("`{key}` must be a string"))),
+            Some(_) => Err(Refusal::bad_message(format!("`{key}` must be a string"))),
         }
     }
 
@@ -140,7 +140,7 @@ impl Fields {
     fn flag(&self, key: &str) -> Result<bool, Refusal> {
         match self.0.get(key) {
             None | Some(Json::Null) => Ok(false),
-            Some(flag) => flag.as_bool().ok_or_else(|| bad(format!("`{key}` must be true or false"))),
+            Some(flag) => flag.as_bool().ok_or_else(|| Refusal::bad_message(format!("`{key}` must be true or false"))),
         }
     }
 
@@ -149,6 +149,6 @@ impl Fields {
         let Some(given) = self.0.get(key).filter(|given| !given.is_null()) else { return Ok(None) };
         let float = given.as_f64().filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
         let whole = given.as_u64().or(float.map(|number| number as u64));
-        whole.map(Some).ok_or_else(|| bad(format!("`{key}` must be a whole number, 0 or more")))
+        whole.map(Some).ok_or_else(|| Refusal::bad_message(format!("`{key}` must be a whole number, 0 or more")))
     }
 }

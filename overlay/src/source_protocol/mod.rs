@@ -1,6 +1,7 @@
 //! The source protocol. Browsers and programs speak it as JSON, and native sources as CBOR.
 
 mod json;
+mod refusal;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -10,6 +11,7 @@ use sage_aggregation::{Action, ActionSpec, Datum, GroupFrame, Kind, Named, Value
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
+pub use self::refusal::{ErrorCode, Refusal};
 use crate::app::{Cue, GroupLook};
 use crate::identity::NodeId;
 use crate::limits;
@@ -267,67 +269,6 @@ pub struct ServerOffer {
     pub full: bool,
 }
 
-/// Why a source's message was refused.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{message}")]
-#[non_exhaustive]
-pub struct Refusal {
-    /// The cause, for programs.
-    pub code: ErrorCode,
-    /// The cause, for people.
-    pub message: String,
-    /// With `full`: the `--http` addresses of other servers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub servers: Vec<SocketAddr>,
-    /// With `bad_code`: whether the app asks for a ticket, and not for a join code.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub ticket: bool,
-    /// The number of the message that is refused, if it had one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seq: Option<u64>,
-}
-
-/// The kinds of [`Refusal`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ErrorCode {
-    /// No such app is running, or it has ended.
-    UnknownApp,
-    /// The app has no such group.
-    UnknownGroup,
-    /// The source's group has no such action.
-    UnknownAction,
-    /// The action does not take that value.
-    BadValue,
-    /// Not a message of this protocol, or one that is out of place.
-    BadMessage,
-    /// The join code is missing or wrong.
-    BadCode,
-    /// The server has no room.
-    Full,
-    /// The source sends too many messages.
-    TooFast,
-    /// Too much is waiting for the host. The message may be sent again later.
-    Busy,
-    /// The ballot is closed or reset, the action is of another scene, or the press is from before the host's last start.
-    Closed,
-    /// The operator lets nobody new in.
-    Locked,
-    /// A later ballot of the same source stands.
-    Superseded,
-    /// A code from a later release.
-    #[serde(other)]
-    Other,
-}
-
-impl ErrorCode {
-    /// Whether the same message may be taken later.
-    pub(crate) fn is_temporary(self) -> bool {
-        matches!(self, Self::Busy | Self::TooFast)
-    }
-}
-
 impl Request {
     pub(crate) fn seq(&self) -> Option<u64> {
         match *self {
@@ -347,32 +288,6 @@ impl Request {
     }
 }
 
-impl Refusal {
-    pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), servers: Vec::new(), ticket: false, seq: None }
-    }
-
-    pub(crate) fn numbered(self, seq: Option<u64>) -> Self {
-        Self { seq, ..self }
-    }
-
-    pub(crate) fn reset(action: &str) -> Self {
-        Self::new(ErrorCode::Closed, format!("{} has been reset since that vote was cast", quoted(action)))
-    }
-
-    pub(crate) fn other_scene(action: &str) -> Self {
-        Self::new(ErrorCode::Closed, format!("the current scene has no action {}", quoted(action)))
-    }
-
-    pub(crate) fn busy() -> Self {
-        Self::new(ErrorCode::Busy, "too much is waiting for the host; try again shortly")
-    }
-
-    pub(crate) fn closed(action: &str) -> Self {
-        Self::new(ErrorCode::Closed, format!("voting on {} is closed", quoted(action)))
-    }
-}
-
 /// Reads the `value` of a message about `action`.
 pub(crate) fn read_value(action: &Action, datum: Option<&Datum>) -> Result<Option<Value>, Refusal> {
     let refuse = |message| Refusal::new(ErrorCode::BadValue, message);
@@ -389,14 +304,10 @@ pub(crate) fn read_nickname(given: &str) -> Result<String, Refusal> {
 }
 
 pub(crate) fn check_size(message: &[u8]) -> Result<(), Refusal> {
-    match (message.len(), limits::SOURCE_MESSAGE_BYTES) {
-        (size, limit) if size > limit => Err(bad(format!("a message may have up to {limit} bytes"))),
-        _ => Ok(()),
+    if message.len() > limits::SOURCE_MESSAGE_BYTES {
+        return Err(Refusal::bad_message(format!("a message may have up to {} bytes", limits::SOURCE_MESSAGE_BYTES)));
     }
-}
-
-fn bad(message: impl Into<String>) -> Refusal {
-    Refusal::new(ErrorCode::BadMessage, message)
+    Ok(())
 }
 
 /// A withdrawal is a null value and a plain press has none. CBOR would write both as null, so a value
