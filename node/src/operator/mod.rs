@@ -32,7 +32,7 @@ impl Operator {
         let order = command.order();
         let (applied, answers) = self.0.request(Request::Command(Box::new(command)))?;
         if !matches!(answers.recv().map_err(|_| Error::Stopped)?, Answer::Saved(true)) {
-            return Err(Error::Unsaved("the host cannot write to its disk".into()));
+            return Err(Error::Unsaved("the active host cannot write to its disk, or has failed".into()));
         }
         let sage_overlay::Applied { controls, cleared, moved, .. } = applied;
         if order == Order::Reset {

@@ -6,14 +6,14 @@ use std::path::Path;
 use sage_aggregation::{listed, quoted};
 use sage_overlay::{App, Controls, JournalWrite, Record, Show};
 
-use super::journal::Journal;
+use super::journal::JournalFile;
 use super::{file_name, folder};
 use crate::Error;
 
 const KIND: &str = "controls";
 
 /// Moves the switches that format 1 kept in a file of their own into the journal.
-pub(super) fn migrate(folder: &Path, app: &str, journal: &mut Journal, show: &mut Show) -> Result<(), Error> {
+pub(super) fn migrate(folder: &Path, app: &str, journal: &mut JournalFile, show: &mut Show) -> Result<(), Error> {
     let path = folder.join(format!("{}.{KIND}", file_name(app)));
     let Some(controls) = folder::read(&path, KIND, |text| serde_json::from_str::<Controls>(text).ok())? else {
         return Ok(());

@@ -9,7 +9,7 @@ use sage_overlay::{JournalWrite, Record, Show};
 use super::lines::{self, Contents};
 use super::{archive, folder};
 
-pub(crate) struct Journal {
+pub(crate) struct JournalFile {
     pub path: PathBuf,
     /// The length up to which the file is whole and synced. Anything after is left from a write that failed.
     length: u64,
@@ -37,7 +37,7 @@ pub(crate) fn read(path: &Path) -> io::Result<Contents> {
     Ok(contents)
 }
 
-impl Journal {
+impl JournalFile {
     /// Reads the file, if there is one. A damaged one is copied to `PATH.damaged`, and mended.
     pub fn open(path: &Path) -> io::Result<(Self, Show)> {
         let Contents { show, damaged, is_outdated, length } = read(path)?;
@@ -167,14 +167,14 @@ mod tests {
         })
     }
 
-    fn append(journal: &mut Journal, records: &[Record]) {
+    fn append(journal: &mut JournalFile, records: &[Record]) {
         journal.write(&mut JournalWrite { records: records.into(), ..JournalWrite::default() }).unwrap();
     }
 
     fn journal_of(records: &[Record]) -> (tempfile::TempDir, PathBuf) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("poll");
-        let (mut journal, _) = Journal::open(&path).unwrap();
+        let (mut journal, _) = JournalFile::open(&path).unwrap();
         records.chunks(1).for_each(|record| append(&mut journal, record));
         (folder, path)
     }
@@ -200,7 +200,7 @@ mod tests {
     fn the_ballots_of_another_journal_are_archived() {
         let run = |journal| Record::Run(Run { journal, created: 0, epoch: 1 });
         let (folder, path) = journal_of(&[run(1), ballot(1, "tea")]);
-        let (mut journal, _) = Journal::open(&path).unwrap();
+        let (mut journal, _) = JournalFile::open(&path).unwrap();
         for value in ["water", "milk"] {
             let replacement = Some(Show::from_iter([run(2), ballot(2, value)]));
             journal.write(&mut JournalWrite { replacement, ..JournalWrite::default() }).unwrap();
@@ -217,7 +217,7 @@ mod tests {
         for header in ["sage ballots 1", "sage ballots 2"] {
             let (_folder, path) = journal_of(&[ballot(1, "tea")]);
             fs::write(&path, fs::read_to_string(&path).unwrap().replace("sage ballots 3", header)).unwrap();
-            append(&mut Journal::open(&path).unwrap().0, &[ballot(2, "milk")]);
+            append(&mut JournalFile::open(&path).unwrap().0, &[ballot(2, "milk")]);
             assert!(fs::read_to_string(&path).unwrap().starts_with("sage ballots 3\n"));
             assert_eq!(records_in(&path), [ballot(1, "tea"), ballot(2, "milk")]);
         }
@@ -230,7 +230,7 @@ mod tests {
         let last_line = whole[..whole.len() - 1].iter().rposition(|&byte| byte == b'\n').unwrap() + 1;
         for length in last_line..whole.len() {
             fs::write(&path, &whole[..length]).unwrap();
-            append(&mut Journal::open(&path).unwrap().0, &[ballot(3, "milk")]);
+            append(&mut JournalFile::open(&path).unwrap().0, &[ballot(3, "milk")]);
             assert_eq!(records_in(&path), [ballot(1, "tea"), ballot(3, "milk")]);
         }
     }
@@ -241,7 +241,7 @@ mod tests {
         let damaged = fs::read_to_string(&path).unwrap().replace("tea", "tee");
         fs::write(&path, &damaged).unwrap();
         assert_eq!(read(&path).unwrap().damaged, 1);
-        Journal::open(&path).unwrap();
+        JournalFile::open(&path).unwrap();
         assert_eq!(records_in(&path), [ballot(2, "milk")]);
         assert_eq!(fs::read_to_string(path.with_added_extension("damaged")).unwrap(), damaged);
     }
@@ -249,7 +249,7 @@ mod tests {
     #[test]
     fn a_file_that_is_emptied_or_deleted_under_a_host_starts_again() {
         let (_folder, path) = journal_of(&[]);
-        let (mut journal, _) = Journal::open(&path).unwrap();
+        let (mut journal, _) = JournalFile::open(&path).unwrap();
         for spoil in [|path| fs::write(path, ""), fs::remove_file] {
             append(&mut journal, &[ballot(1, "tea")]);
             spoil(&path).unwrap();
@@ -271,7 +271,7 @@ mod tests {
     fn a_newer_format_is_refused_and_left_alone() {
         let (_folder, path) = journal_of(&[]);
         fs::write(&path, "sage ballots 4\nanything\n").unwrap();
-        assert!(Journal::open(&path).err().unwrap().to_string().contains("format 4"));
+        assert!(JournalFile::open(&path).err().unwrap().to_string().contains("format 4"));
         assert_eq!(fs::read_to_string(&path).unwrap(), "sage ballots 4\nanything\n");
     }
 }

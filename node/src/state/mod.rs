@@ -19,7 +19,7 @@ use sage_overlay::{App, Hosting, Identity, Record, Show};
 use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
-use self::journal::Journal;
+use self::journal::JournalFile;
 use self::writer::JournalWriter;
 use crate::Error;
 use crate::driver::inbox::Inbox;
@@ -113,9 +113,9 @@ fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
 }
 
 /// Opens the journal of the app with this name, whichever release has written it.
-pub(crate) fn open_journal(folder: &Folder, app: &str) -> Result<(Journal, Show), Error> {
+pub(crate) fn open_journal(folder: &Folder, app: &str) -> Result<(JournalFile, Show), Error> {
     let path = journal_path(&folder.path, app);
-    let (mut journal, mut show) = Journal::open(&path).map_err(Error::file(&path))?;
+    let (mut journal, mut show) = JournalFile::open(&path).map_err(Error::file(&path))?;
     controls::migrate(&folder.path, app, &mut journal, &mut show)?;
     Ok((journal, show))
 }
@@ -172,7 +172,7 @@ fn secret(hex: &str) -> Option<[u8; 32]> {
     HEXLOWER.decode(hex.as_bytes()).ok()?.try_into().ok()
 }
 
-/// Milliseconds by the wall clock. It names epochs and rounds, and times nothing.
+/// Milliseconds by the wall clock. A host reads it once, and goes on by its steady clock.
 pub(crate) fn since_1970() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
 }

@@ -9,7 +9,7 @@ use sage_overlay::JournalWrite;
 
 use super::DeskAccess;
 use super::folder::Folder;
-use super::journal::Journal;
+use super::journal::JournalFile;
 use crate::Error;
 use crate::driver::inbox::{Event, Inbox};
 use crate::system::runtime;
@@ -27,7 +27,7 @@ pub(crate) struct JournalWriter {
 
 impl JournalWriter {
     pub(super) fn start(
-        journals: BTreeMap<String, Journal>,
+        journals: BTreeMap<String, JournalFile>,
         folders: Vec<Folder>,
         inbox: Inbox,
         warnings: Warnings,
@@ -59,7 +59,7 @@ impl Drop for JournalWriter {
 }
 
 fn write(
-    mut journals: BTreeMap<String, Journal>,
+    mut journals: BTreeMap<String, JournalFile>,
     batches: &mpsc::Receiver<(String, JournalWrite)>,
     inbox: &Inbox,
     warnings: &Warnings,

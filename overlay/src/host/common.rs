@@ -7,12 +7,12 @@ use sage_aggregation::{Time, quoted};
 
 use super::journal::Journal;
 use super::press_numbers::PressNumbers;
-use super::succession::{Doubt, Partner};
+use super::succession::{Partner, Suspicion};
 use super::{AlgorithmMaker, Context, HostConfig, Hosting};
 use crate::app::App;
 use crate::identity::tickets::TicketHashes;
 use crate::identity::{LinkId, cue_token_of, hash, token_hash};
-use crate::machine::{LocalSetup, Outbox};
+use crate::machine::{Edit, LocalSetup, Outbox};
 use crate::show::{Applied, Secrets, Show, ShowCommand};
 use crate::timeouts::SAVE_TIMEOUT;
 use crate::wire::{self, Message, Pairing, StandbyMessage};
@@ -28,7 +28,7 @@ pub(super) struct Common {
     pub partner: Option<Partner>,
     /// The latest pairing that this host has been offered.
     pub offered: Option<Pairing>,
-    pub doubt: Option<Doubt>,
+    pub suspicion: Option<Suspicion>,
     /// The orders whose records are not yet durable, oldest first.
     unsaved: VecDeque<Unsaved>,
     /// What has become of this device's own orders since the last flush.
@@ -39,7 +39,6 @@ pub(super) struct Common {
 pub(super) struct AppFile {
     pub app: Arc<App>,
     pub local: LocalSetup,
-    /// A hash of the app and its outputs, by which two hosts compare their files.
     pub hash: u64,
     pub ticket_secret: [u8; 32],
     pub algorithms: BTreeMap<String, AlgorithmMaker>,
@@ -68,24 +67,33 @@ struct Unsaved {
 }
 
 impl AppFile {
-    pub fn set(&mut self, app: App, local: LocalSetup) {
-        self.hash = hash(&[&wire::encode(&app), local.outputs.as_bytes()]);
-        self.app = Arc::new(app);
-        self.local = local;
+    /// A hash of the app and its outputs, by which two hosts compare their files.
+    fn hash_of(app: &App, local: &LocalSetup) -> u64 {
+        hash(&[&wire::encode(app), local.outputs.as_bytes()])
+    }
+
+    pub fn edit(&mut self, edit: &Edit) -> Result<(), String> {
+        if let Some(name) = edit.app.algorithms().find(|&name| !self.algorithms.contains_key(name)) {
+            return Err(format!("this program has registered no algorithm {}", quoted(name)));
+        }
+        self.hash = Self::hash_of(&edit.app, &edit.local);
+        self.app = Arc::new(edit.app.clone());
+        self.local = edit.local.clone();
+        self.ticket_secret = edit.ticket_secret.unwrap_or(self.ticket_secret);
+        Ok(())
     }
 }
 
 impl Common {
     pub fn new(now: Time, config: Arc<HostConfig>, hosting: Hosting) -> Self {
-        let mut file = AppFile {
-            app: Arc::new(App::empty()),
-            local: LocalSetup::default(),
-            hash: 0,
+        let file = AppFile {
+            hash: AppFile::hash_of(&hosting.app, &hosting.local),
+            app: Arc::new(hosting.app),
+            local: hosting.local,
             ticket_secret: hosting.ticket_secret,
             algorithms: hosting.algorithms,
             is_replayed: hosting.replayed,
         };
-        file.set(hosting.app, hosting.local);
         let mut common = Self {
             journal: Journal::new(now, hosting.show, config.incarnation),
             config,
@@ -94,7 +102,7 @@ impl Common {
             press_numbers: PressNumbers::default(),
             partner: None,
             offered: None,
-            doubt: None,
+            suspicion: None,
             unsaved: VecDeque::new(),
             progress: Vec::new(),
         };
@@ -142,9 +150,11 @@ impl Common {
         if result.is_ok() {
             self.await_save(cx.now, requester);
         }
-        match requester.link {
-            LinkId::LOCAL => self.progress.push(Progress::Decided(requester.request, result)),
-            link => self.tell(link, StandbyMessage::Answer { request: requester.request, result }, cx.out),
+        let Requester { link, request } = requester;
+        if link == LinkId::LOCAL {
+            self.progress.push(Progress::Decided(request, result));
+        } else {
+            self.tell(link, StandbyMessage::Answer { request, result, sequence: self.journal.appended }, cx.out);
         }
     }
 

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, SourceKey, Time, quoted};
+use sage_aggregation::{Frame, SourceKey, Time};
 
 use super::active::Active;
 use super::common::{Common, Progress, Requester};
 use super::standby::Standby;
-use super::succession::{Doubt, Transition};
+use super::succession::{Suspicion, Transition};
 use super::waiting::Waiting;
 use super::{Context, HostConfig, Hosting};
 use crate::identity::{LinkId, NodeId};
@@ -124,9 +124,9 @@ impl HostedApp {
         }
         self.note_host_heard(now);
         if let Some(partner) = &self.common.partner
-            && let Some(doubt) = Doubt::after_stall(now, stall, partner, self.active().is_some())
+            && let Some(suspicion) = Suspicion::after_stall(now, stall, partner, self.active().is_some())
         {
-            self.common.doubt = Some(doubt);
+            self.common.suspicion = Some(suspicion);
         }
     }
 
@@ -176,25 +176,17 @@ impl HostedApp {
             // A host that has only just started takes orders as it did while it was stopped.
             Role::Waiting(_) => {
                 common.apply_file(cx.now);
-                let result = common.journal.obey_without_frames(cx.now, command, featured);
+                let result = common.journal.execute_order(cx.now, command, featured, false).map(|(applied, _)| applied);
                 common.answer(cx, requester, result);
             }
         }
     }
 
     pub(super) fn on_edit(&mut self, cx: &mut Context<'_>, request: u64, edit: &Edit) {
-        let file = &mut self.common.file;
-        let result = match edit.app.algorithms().find(|&name| !file.algorithms.contains_key(name)) {
-            Some(name) => Err(format!("this program has registered no algorithm {}", quoted(name))),
-            None => {
-                file.set(edit.app.clone(), edit.local.clone());
-                file.ticket_secret = edit.ticket_secret.unwrap_or(file.ticket_secret);
-                if let Role::Active(active) = &mut self.role {
-                    active.on_edit(cx, &mut self.common);
-                }
-                Ok(Applied::default())
-            }
-        };
+        let result = self.common.file.edit(edit).map(|()| Applied::default());
+        if let (Ok(_), Role::Active(active)) = (&result, &mut self.role) {
+            active.on_edit(cx, &mut self.common);
+        }
         self.common.answer(cx, Requester { link: LinkId::LOCAL, request }, result);
     }
 
@@ -205,10 +197,10 @@ impl HostedApp {
         let transition = match (&mut self.role, message) {
             _ if !common.can_pair() => None,
             (_, StandbyMessage::Accept(accept)) => {
-                super::succession::judge_offer(cx, common, link, from, accept).filter(|_| !is_active)
+                super::succession::judge_invitation(cx, common, link, from, accept).filter(|_| !is_active)
             }
             (_, StandbyMessage::Echo(sent)) => {
-                common.doubt.take_if(|doubt| doubt.is_ended_by(sent));
+                common.suspicion.take_if(|suspicion| suspicion.is_ended_by(sent));
                 None
             }
             (Role::Active(active), message) => active.on_message(cx, common, link, from, message),
@@ -236,7 +228,7 @@ impl HostedApp {
     /// Compares this host's role with what it should be.
     pub fn follow_role(&mut self, cx: &mut Context<'_>) {
         let common = &mut self.common;
-        common.doubt.take_if(|doubt| doubt.is_over(cx));
+        common.suspicion.take_if(|suspicion| suspicion.is_over(cx));
         let transition = match &mut self.role {
             Role::Active(active) => {
                 active.follow_role(cx, common);
@@ -298,7 +290,7 @@ impl HostedApp {
 
     /// The active role, if its frames are the app's.
     pub(super) fn making_frames(&self) -> Option<&Active> {
-        self.active().filter(|active| active.has_name && self.common.doubt.is_none())
+        self.active().filter(|active| active.has_name && self.common.suspicion.is_none())
     }
 
     pub(super) fn role(&self) -> HostRole {
@@ -320,8 +312,8 @@ impl HostedApp {
 
     fn note_host_heard(&mut self, now: Time) {
         match &mut self.role {
-            Role::Standby(standby) => standby.lookout.host_heard = now,
-            Role::Waiting(waiting) => waiting.lookout.host_heard = now,
+            Role::Standby(standby) => standby.detector.host_heard = now,
+            Role::Waiting(waiting) => waiting.detector.host_heard = now,
             Role::Active(_) => {}
         }
     }
@@ -335,19 +327,20 @@ impl HostedApp {
                 Role::Active(active) => active.withdraw(cx, common),
                 Role::Standby(standby) => {
                     standby.unpair(cx.now, common);
-                    is_in_log = matches!(&transition, Transition::StandBy(offer) if standby.has_followed(offer));
+                    is_in_log =
+                        matches!(&transition, Transition::StandBy(invitation) if standby.has_followed(invitation));
                 }
                 Role::Waiting(_) => {}
             }
             self.role = match transition {
                 Transition::TakeOver { is_alone } => {
                     let mut active = Active::begin(cx, common);
-                    active.contest.set_alone(is_alone);
+                    active.election.set_alone(is_alone);
                     Role::Active(active)
                 }
                 Transition::AcceptHandover(handover) => Role::Active(Active::continue_from(cx, common, handover)),
-                Transition::StandBy(offer) => {
-                    let standby = Standby::begin(cx, common, offer, !is_in_log);
+                Transition::StandBy(invitation) => {
+                    let standby = Standby::begin(cx, common, invitation, !is_in_log);
                     if !was_standby {
                         cx.out.info(format!(
                             "standing by for {}, which {} hosts",

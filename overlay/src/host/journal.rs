@@ -6,7 +6,7 @@ use sage_aggregation::{Frame, Time};
 
 use crate::limits;
 use crate::machine::JournalWrite;
-use crate::show::{Applied, Change, Command, Decision, Record, Rejection, Show, ShowCommand, Snapshot};
+use crate::show::{Applied, Change, Command, Decision, OperatorPress, Record, Rejection, Show, ShowCommand, Snapshot};
 
 /// The file is written anew when it has this many lines more than twice the lines that it needs.
 const SPARE_LINES: u64 = 4096;
@@ -55,7 +55,7 @@ impl Clock {
 /// milliseconds since 1970. The order takes effect with the write.
 pub fn command_stopped_host(show: Show, wall_clock: u64, command: &Command) -> Result<(Applied, JournalWrite), String> {
     let mut journal = Journal::new(Time::ZERO, show, wall_clock);
-    let applied = journal.obey_without_frames(Time::ZERO, command, 0)?;
+    let (applied, _) = journal.execute_order(Time::ZERO, command, 0, false)?;
     Ok((applied, journal.start_write().unwrap_or_default()))
 }
 
@@ -101,24 +101,21 @@ impl Journal {
     }
 
     /// Executes an order of the operator's, with what the clock implies before it and what the order implies after.
-    /// `featured` is the highest that any app has.
-    pub fn obey(&mut self, now: Time, command: &Command, featured: u64) -> Result<(Applied, Decision), String> {
-        self.record(now, ShowCommand::Tick);
-        let crowd = self.frame.clone();
-        let decision = self.execute(now, ShowCommand::Order { command, crowd: &crowd, featured });
-        let decision = decision.map_err(|rejection| rejection.to_string())?;
-        self.record(now, ShowCommand::Tick);
+    /// `featured` is the highest that any app has, and `is_running` says whether this host makes the show's frames.
+    pub fn execute_order(
+        &mut self,
+        now: Time,
+        command: &Command,
+        featured: u64,
+        is_running: bool,
+    ) -> Result<(Applied, Vec<OperatorPress>), String> {
+        self.record(now, ShowCommand::Tick { is_running });
+        let crowd = is_running.then(|| self.frame.clone());
+        let decision = self.execute(now, ShowCommand::Order { command, crowd: crowd.as_deref(), featured });
+        let Decision { cleared, moved, presses, .. } = decision.map_err(|rejection| rejection.to_string())?;
+        self.record(now, ShowCommand::Tick { is_running });
         let controls = [(self.show.stage.app.name().to_owned(), self.show.controls().clone())].into();
-        Ok((Applied { controls, cleared: decision.cleared, moved: decision.moved }, decision))
-    }
-
-    /// [`Journal::obey`], where there is no next frame for a press to be in.
-    pub fn obey_without_frames(&mut self, now: Time, command: &Command, featured: u64) -> Result<Applied, String> {
-        let (applied, decision) = self.obey(now, command, featured)?;
-        if !decision.presses.is_empty() {
-            return Err("this host is not active; fire the press on the one that is".into());
-        }
-        Ok(applied)
+        Ok((Applied { controls, cleared, moved }, presses))
     }
 
     /// Adds a record that has been decided, here or by the active host.
@@ -138,7 +135,7 @@ impl Journal {
         }
         let change = self.show.apply(record.clone());
         match &change {
-            Change::Round(action) => {
+            Change::Round { action, .. } => {
                 for totals in Arc::make_mut(&mut self.frame).totals.values_mut() {
                     totals.shift_remove(action);
                 }

@@ -10,7 +10,7 @@ use sage_aggregation::Time;
 use super::Context;
 use super::common::{Common, Progress, Requester};
 use super::journal::Clock;
-use super::succession::{CopySender, Handover, Lookout, Offer, Partner, Transition};
+use super::succession::{CopySender, FailureDetector, Handover, Invitation, Partner, Transition};
 use crate::identity::LinkId;
 use crate::machine::{Finished, Outbox};
 use crate::show::{Command, Record, Show};
@@ -18,17 +18,17 @@ use crate::timeouts::{FOLLOW_INTERVAL, FORWARD_TIMEOUT, MIRROR_TIMEOUT};
 use crate::wire::{Pairing, Report, StandbyMessage};
 
 pub(super) struct Standby {
-    pub lookout: Lookout,
+    pub detector: FailureDetector,
     pairing: Pairing,
     /// The link to the active host, until it closes.
     link: Option<LinkId>,
     /// This host's own records, on their way to be merged.
-    offer: CopySender,
+    own_copy: CopySender,
     log: Log,
     /// Whether this host's show has nothing that the active host's lacks.
     is_merged: bool,
-    /// The active host's word on whether it waits for this one.
-    is_awaited: bool,
+    /// Whether the active host has last said that this one is in step.
+    is_told_in_step: bool,
     pub is_behind: bool,
     /// The orders that the active host has yet to answer or to save, by their numbers.
     forwarded: BTreeMap<u64, Forwarded>,
@@ -38,8 +38,9 @@ pub(super) struct Standby {
 
 /// How far this host has got with the active host's log.
 enum Log {
-    /// The copy so far. Until it is whole, a takeover goes on from the show that this host had.
-    Copying(Box<Show>),
+    /// The copy so far. Until it is whole, a takeover goes on from the show that this host had. If it had none of this
+    /// journal, the copy goes straight into the journal.
+    Copying(Option<Box<Show>>),
     Following {
         /// The active host's sequence number of the last record that has been applied.
         applied: u64,
@@ -52,13 +53,19 @@ enum Log {
 
 struct Forwarded {
     sent: Time,
-    is_answered: bool,
+    /// The active host's sequence number of the order's last record, once it has answered.
+    sequence: Option<u64>,
 }
 
 impl Standby {
-    /// Accepts a pairing. `has_own_records` unless the show is known to be an earlier state of the active host's.
-    pub fn begin(cx: &mut Context<'_>, common: &mut Common, offer: Offer, has_own_records: bool) -> Box<Self> {
-        let Offer { link, from, run, started, pairing } = offer;
+    /// Accepts a pairing. If this host `has_own_records`, which the active host may lack, it sends them first.
+    pub fn begin(
+        cx: &mut Context<'_>,
+        common: &mut Common,
+        invitation: Invitation,
+        has_own_records: bool,
+    ) -> Box<Self> {
+        let Invitation { link, from, run, started, pairing } = invitation;
         common.partner = Some(Partner::new(cx, link, from));
         common.journal.clock = Clock { epoch: run.epoch, started };
         let is_same_journal = common.show().run().is_some_and(|own| own.journal == run.journal);
@@ -75,16 +82,16 @@ impl Standby {
         // The active host has this one's secrets before the two are in step.
         Partner::send_setup(common, link, cx.out);
         let own = if is_same_journal && has_own_records { common.show().clone() } else { Show::default() };
-        let mut lookout = Lookout::new(cx.now);
-        lookout.host_heard = cx.now;
+        let mut detector = FailureDetector::new(cx.now);
+        detector.host_heard = cx.now;
         Box::new(Self {
-            lookout,
+            detector,
             pairing,
             link: Some(link),
-            offer: CopySender::start(common.name(), link, pairing, own, 0, cx.out),
-            log: Log::Copying(Box::default()),
+            own_copy: CopySender::start(common.name(), link, pairing, own, 0, cx.out),
+            log: Log::Copying(is_same_journal.then(Box::default)),
             is_merged: !has_own_records,
-            is_awaited: false,
+            is_told_in_step: false,
             is_behind: false,
             forwarded: BTreeMap::new(),
             handed_over: Vec::new(),
@@ -95,33 +102,33 @@ impl Standby {
         self.link
     }
 
-    /// Whether this host's show is an earlier state of the one that `offer` comes from.
-    pub fn has_followed(&self, offer: &Offer) -> bool {
-        self.is_merged && self.pairing.epoch == offer.pairing.epoch
+    /// Whether this host's show is an earlier state of the one that `invitation` comes from.
+    pub fn has_followed(&self, invitation: &Invitation) -> bool {
+        self.is_merged && self.pairing.epoch == invitation.pairing.epoch
     }
 
     pub fn is_in_step(&self) -> bool {
-        self.link.is_some() && self.is_awaited && !self.is_behind
+        self.link.is_some() && self.is_told_in_step && !self.is_behind
     }
 
     pub fn follow_role(&mut self, cx: &mut Context<'_>, common: &mut Common) -> Option<Transition> {
         let paired_for = common.partner.as_ref().map(|partner| cx.now - partner.paired).unwrap_or_default();
         let is_heard = self.link.is_none_or(|link| cx.membership.links.is_responsive(cx.now, link));
-        self.is_behind = !is_heard || (!self.is_awaited && paired_for >= MIRROR_TIMEOUT);
+        self.is_behind = !is_heard || (!self.is_told_in_step && paired_for >= MIRROR_TIMEOUT);
         if let Some(link) = self.link {
             Partner::send_setup(common, link, cx.out);
         }
         self.give_up_orders(cx.now, common, |order| cx.now - order.sent >= FORWARD_TIMEOUT);
-        if let Some(host_link) = Lookout::active_host(cx, common) {
+        if let Some(host_link) = FailureDetector::active_host(cx, common) {
             // The active host drops a standby that is too far behind, or has asked on another link that has failed since.
             let is_dropped = host_link.standby().is_none() && paired_for >= 2 * FOLLOW_INTERVAL;
             if host_link.standby().is_some_and(|standby| standby != host_link.me()) {
                 return Some(Transition::Wait);
             } else if is_dropped || host_link.link() != self.link {
-                self.lookout.ask_to_follow(cx, common, host_link);
+                self.detector.ask_to_follow(cx, common, host_link);
             }
         }
-        self.lookout.take_over_if_due(cx, common, true)
+        self.detector.take_over_if_due(cx, common, true)
     }
 
     pub fn on_message(
@@ -139,19 +146,19 @@ impl Standby {
                 self.on_copy(common, records, end);
                 common.tell(link, StandbyMessage::Copied(pairing), cx.out);
             }
-            StandbyMessage::Copied(pairing) if pairing == self.pairing => self.offer.on_copied(cx.out),
-            StandbyMessage::Records { after, records } => {
-                if let Log::Following { applied, .. } = &mut self.log
-                    && *applied == after
-                {
+            StandbyMessage::Copied(pairing) if pairing == self.pairing => self.own_copy.on_copied(cx.out),
+            StandbyMessage::Records { after, records } => match &mut self.log {
+                Log::Following { applied, .. } if *applied == after => {
                     *applied = after.saturating_add(records.len() as u64);
                     records.into_iter().for_each(|record| common.journal.append(record));
                 }
-            }
+                // A message has been unreadable, and only a new pairing can fill the gap.
+                _ => self.unpair(cx.now, common),
+            },
             StandbyMessage::Setup { app_file, .. } => Partner::on_setup(common, app_file),
-            StandbyMessage::InStep(is_awaited) => {
-                self.is_awaited = is_awaited;
-                self.is_behind &= !is_awaited;
+            StandbyMessage::InStep(is_told_in_step) => {
+                self.is_told_in_step = is_told_in_step;
+                self.is_behind &= !is_told_in_step;
             }
             StandbyMessage::Counted(presses) => {
                 for (source, number) in presses {
@@ -159,16 +166,15 @@ impl Standby {
                 }
             }
             StandbyMessage::Unfiltered(frame) => common.journal.frame = frame,
-            StandbyMessage::Answer { request, result } => {
-                let order = self.forwarded.get_mut(&request).filter(|order| !order.is_answered)?;
-                order.is_answered = true;
+            StandbyMessage::Answer { request, result, sequence } => {
+                self.forwarded.get_mut(&request).filter(|order| order.sequence.is_none())?.sequence = Some(sequence);
                 if result.is_err() {
                     self.forwarded.remove(&request);
                 }
                 common.progress.push(Progress::Decided(request, result));
             }
             StandbyMessage::Saved { request, is_saved } => {
-                self.forwarded.get(&request).filter(|order| order.is_answered)?;
+                self.forwarded.get(&request)?.sequence?;
                 self.forwarded.remove(&request);
                 common.progress.push(Progress::Saved(request, is_saved));
             }
@@ -195,19 +201,13 @@ impl Standby {
         command: &Command,
         featured: u64,
     ) {
-        self.forwarded.insert(request, Forwarded { sent: cx.now, is_answered: false });
-        match self.link {
-            Some(link) => common.tell(
-                link,
-                StandbyMessage::Order { request, command: Box::new(command.clone()), featured },
-                cx.out,
-            ),
-            None => self.unpair(cx.now, common),
-        }
+        self.forwarded.insert(request, Forwarded { sent: cx.now, sequence: None });
+        let Some(link) = self.link else { return self.give_up_orders(cx.now, common, |_| true) };
+        common.tell(link, StandbyMessage::Order { request, command: Box::new(command.clone()), featured }, cx.out);
     }
 
     pub fn on_computed(&mut self, finished: &Finished, out: &mut Outbox) {
-        self.offer.on_computed(finished, out);
+        self.own_copy.on_computed(finished, out);
     }
 
     pub fn on_closed(&mut self, now: Time, common: &mut Common, link: LinkId) {
@@ -238,28 +238,36 @@ impl Standby {
 
     /// Takes a part of the copy. The last has the sequence number at which the copy `end`s.
     fn on_copy(&mut self, common: &mut Common, records: Vec<Record>, end: Option<u64>) {
-        let Log::Copying(show) = &mut self.log else { return };
+        let Log::Copying(copy) = &mut self.log else { return };
         for record in records {
-            show.apply(record);
+            match copy {
+                Some(show) => _ = show.apply(record),
+                None => common.journal.append(record),
+            }
         }
         if let Some(applied) = end {
-            common.journal.replace(std::mem::take(show));
+            if let Some(show) = copy.take() {
+                common.journal.replace(*show);
+            }
             self.log = Log::Following { applied, copy: common.journal.appended, reported: None };
             self.is_merged = true;
         }
     }
 
-    /// An order that has been answered is in this host's journal, and waits for this disk alone from now on.
-    fn give_up_orders(&mut self, now: Time, common: &mut Common, is_lost: impl Fn(&Forwarded) -> bool) {
-        for (request, order) in self.forwarded.extract_if(.., |_, order| is_lost(order)) {
-            if order.is_answered {
-                common.await_save(now, Requester { link: LinkId::LOCAL, request });
-            } else {
+    /// An order whose records have come waits for this disk alone from now on. Any other may be lost.
+    fn give_up_orders(&mut self, now: Time, common: &mut Common, is_over: impl Fn(&Forwarded) -> bool) {
+        let applied = if let Log::Following { applied, .. } = self.log { Some(applied) } else { None };
+        for (request, order) in self.forwarded.extract_if(.., |_, order| is_over(order)) {
+            if order.sequence.is_none() {
                 let host = common.partner_name();
                 let cause = format!(
                     "the active host {host} has not answered; if the order does not show in a moment, give it again"
                 );
                 common.progress.push(Progress::Decided(request, Err(cause)));
+            } else if order.sequence <= applied {
+                common.await_save(now, Requester { link: LinkId::LOCAL, request });
+            } else {
+                common.progress.push(Progress::Saved(request, false));
             }
         }
     }

@@ -4,24 +4,24 @@ use sage_aggregation::Time;
 
 use super::Context;
 use super::common::Common;
-use super::succession::{Lookout, Transition};
+use super::succession::{FailureDetector, Transition};
 
 pub(super) struct Waiting {
-    pub lookout: Lookout,
+    pub detector: FailureDetector,
 }
 
 impl Waiting {
     pub fn new(now: Time) -> Self {
-        Self { lookout: Lookout::new(now) }
+        Self { detector: FailureDetector::new(now) }
     }
 
     /// Asks to be the standby if the active host has none, and becomes active if there is no such host.
     pub fn follow_role(&mut self, cx: &mut Context<'_>, common: &Common) -> Option<Transition> {
-        if let Some(host_link) = Lookout::active_host(cx, common)
+        if let Some(host_link) = FailureDetector::active_host(cx, common)
             && host_link.standby().is_none_or(|standby| standby == host_link.me())
         {
-            self.lookout.ask_to_follow(cx, common, host_link);
+            self.detector.ask_to_follow(cx, common, host_link);
         }
-        self.lookout.take_over_if_due(cx, common, false)
+        self.detector.take_over_if_due(cx, common, false)
     }
 }

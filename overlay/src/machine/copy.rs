@@ -22,7 +22,9 @@ struct Reader {
     pairing: Pairing,
     /// The sequence number of the show's last record.
     sequence: u64,
-    records: Box<dyn Iterator<Item = Record> + Send>,
+    /// The show, until the first run begins to read it.
+    unread: Option<Show>,
+    crowd: Box<dyn Iterator<Item = Record> + Send>,
     ahead: VecDeque<Record>,
 }
 
@@ -35,9 +37,8 @@ pub(crate) struct CopyPart {
 impl CopyJob {
     pub fn new(app: &str, pairing: Pairing, show: Show, sequence: u64) -> Self {
         let owner = hash(&[app.as_bytes(), &wire::encode(&pairing)]) as u32;
-        // Even the start of the reading is left to the first run.
-        let records = Box::new([show].into_iter().flat_map(Show::into_records));
-        let reader = Reader { app: app.into(), pairing, sequence, records, ahead: VecDeque::new() };
+        let crowd = Box::new(std::iter::empty());
+        let reader = Reader { app: app.into(), pairing, sequence, unread: Some(show), crowd, ahead: VecDeque::new() };
         Self { key: JobKey { owner, group: 0, action: 0 }, reader: Arc::new(Mutex::new(reader)) }
     }
 
@@ -55,10 +56,17 @@ impl CopyJob {
 
     pub(super) fn run(&self) -> CopyPart {
         let reader = &mut *self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        // One record more than a message takes shows whether that message is the last.
-        let room = limits::RECORDS_PER_MESSAGE + 1 - reader.ahead.len();
-        reader.ahead.extend(reader.records.by_ref().take(room));
-        let records = next_records(&mut reader.ahead);
+        let mut most = limits::RECORDS_PER_MESSAGE;
+        // The operator's records travel together. Between two halves of them a host would decide on a show that never was.
+        if let Some((head, crowd)) = reader.unread.take().map(Show::split) {
+            most = most.max(head.len());
+            reader.ahead = head.into();
+            reader.crowd = Box::new(crowd);
+        }
+        // A record beyond what a message takes shows whether that message is the last.
+        let room = (most + 1).saturating_sub(reader.ahead.len());
+        reader.ahead.extend(reader.crowd.by_ref().take(room));
+        let records = next_records(&mut reader.ahead, most);
         let is_last = reader.ahead.is_empty();
         let part = StandbyMessage::Copy { pairing: reader.pairing, records, end: is_last.then_some(reader.sequence) };
         CopyPart { message: wire::encode(&Message::Standby(reader.app.clone(), Box::new(part))), is_last }

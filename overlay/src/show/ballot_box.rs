@@ -14,7 +14,7 @@ use crate::app::App;
 pub(super) struct BallotBox {
     entries: Arc<BTreeMap<SourceKey, Entry>>,
     tally: Arc<Tally>,
-    /// No ballot's `at` is later than this.
+    /// No ballot has been cast or repeated later than this.
     latest: u64,
 }
 
@@ -49,7 +49,7 @@ impl BallotBox {
         let tally = Arc::make_mut(&mut self.tally);
         let answer = tally.add(app, name, Answer { group: ballot.group, value: ballot.value });
         let entry = Entry { answer, stamp: ballot.stamp, at: ballot.at, acted };
-        self.latest = self.latest.max(entry.at);
+        self.latest = self.latest.max(entry.at).max(acted);
         let replaced = Arc::make_mut(&mut self.entries).insert(ballot.source, entry)?;
         tally.remove(app, name, &replaced.answer);
         Some(replaced)
@@ -66,7 +66,7 @@ impl BallotBox {
             return None;
         }
         let mut later = Self::default();
-        for (&source, entry) in self.entries.iter().filter(|(_, entry)| entry.at > time) {
+        for (&source, entry) in self.entries.iter().filter(|(_, entry)| entry.at.max(entry.acted) > time) {
             later.insert(app, name, entry.to_ballot(name, source, 0));
         }
         Some(later)
@@ -90,6 +90,10 @@ impl BallotBox {
     /// The ballots that the app has no place for.
     pub fn stranded(&self) -> impl Iterator<Item = (SourceKey, &Entry)> {
         self.cast().filter(|(_, entry)| self.tally.vote(&entry.answer).is_none())
+    }
+
+    pub fn stamps(&self) -> impl Iterator<Item = (SourceKey, Stamp)> {
+        self.entries.iter().filter_map(|(&source, entry)| Some((source, entry.stamp?)))
     }
 
     /// How many ballots there are, withdrawals included.

@@ -45,6 +45,9 @@ pub struct CurrentScene {
     pub index: usize,
     /// When the scene's timer started, as records have times.
     pub since: u64,
+    /// Whether the scene was begun while no host ran, so that its timer has yet to start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_waiting: bool,
 }
 
 /// The part of the [`Controls`] that an output of keys follows.

@@ -76,8 +76,8 @@ impl DeskNotice {
     }
 }
 
-/// Each notice that stands, and the switch that takes it off the desk.
-pub(super) fn standing(show: &Show) -> Vec<(DeskNotice, Switch)> {
+/// Each notice on the desk, and the switch that takes it off the desk.
+pub(super) fn current(show: &Show) -> Vec<(DeskNotice, Switch)> {
     let app = &show.stage.app;
     let mut notices = Vec::new();
     let mut dismissed = &BTreeSet::new();

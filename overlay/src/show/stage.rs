@@ -114,7 +114,8 @@ impl Stage {
     /// When the current question closes by itself, unless it is closed.
     pub fn closing_time(&self) -> Option<u64> {
         let scene = self.scene().filter(|scene| !self.controls.closed.contains(&scene.name))?;
-        let current = self.controls.scene.as_ref().filter(|current| current.name == scene.name)?;
+        let current =
+            self.controls.scene.as_ref().filter(|current| current.name == scene.name && !current.is_waiting)?;
         Some(current.since.saturating_add(1000 * u64::from(scene.seconds?)))
     }
 

@@ -28,8 +28,9 @@ pub struct Show {
     pub(crate) session_start: Option<u64>,
     /// By the name of the action, which the app may no longer have.
     pub(super) ballots: BTreeMap<Arc<str>, BallotBox>,
-    /// The ballots that each action's last reset has voided. A source that names no round may send one again.
-    pub(super) voided: BTreeMap<Arc<str>, BallotBox>,
+    /// The numbers of the ballots that each action's last reset has voided, in the order of their sources. A source that
+    /// names no round may send one again.
+    voided: BTreeMap<String, Arc<[(SourceKey, Stamp)]>>,
     pub(super) rounds: BTreeMap<String, u64>,
     pub(super) members: Arc<Members>,
     pub(super) nicknames: Arc<Nicknames>,
@@ -65,8 +66,13 @@ pub enum Change {
     Group(SourceKey),
     /// A source has another nickname.
     Nickname(SourceKey),
-    /// The action with this name has begun a round.
-    Round(String),
+    /// An action has begun a round.
+    Round {
+        /// The action's name.
+        action: String,
+        /// Whether that has voided any ballots.
+        had_ballots: bool,
+    },
     /// A session has begun.
     Session,
 }
@@ -110,21 +116,25 @@ impl Show {
     /// The fewest records that add up to the show, less the members who have not been seen for a week. Switches come
     /// last, so that each revealed question is scored once.
     pub fn into_records(self) -> impl Iterator<Item = Record> + Send {
-        let mut first = Vec::from_iter(self.run.map(Record::Run));
-        first.extend(self.app().map(|app| Record::App { app: app.clone(), edits: self.stage.edits }));
-        first.extend(self.session_start.map(|afresh| Record::Afresh { afresh }));
-        first.extend(self.rounds.iter().map(|(action, &round)| Record::Reset { reset: action.clone(), round }));
-        first.extend(self.secrets.iter().cloned().map(Record::Secrets));
-        let ballots = self.ballots();
+        let (mut head, crowd) = self.split();
+        let switches = Vec::from_iter(head.extract_if(.., |record| matches!(record, Record::Switch { .. })));
+        head.into_iter().chain(crowd).chain(switches)
+    }
+
+    /// The same records in two parts: the few of the hosts and the operator, and those that grow with the crowd.
+    pub(crate) fn split(self) -> (Vec<Record>, impl Iterator<Item = Record> + Send) {
+        let mut head = Vec::from_iter(self.run.map(Record::Run));
+        head.extend(self.app().map(|app| Record::App { app: app.clone(), edits: self.stage.edits }));
+        head.extend(self.session_start.map(|afresh| Record::Afresh { afresh }));
+        head.extend(self.rounds.iter().map(|(action, &round)| Record::Reset { reset: action.clone(), round }));
+        head.extend(self.secrets.iter().cloned().map(Record::Secrets));
+        let ballots = self.ballots().map(Record::Cast);
+        head.extend(self.stage.into_records());
         let latest = self.latest;
         let members = Arc::unwrap_or_clone(self.members).by_source.into_values();
-        let nicknames = Arc::unwrap_or_clone(self.nicknames).by_source.into_values();
-        first
-            .into_iter()
-            .chain(members.filter(move |member| latest - member.at < MEMBER_TTL).map(Record::Member))
-            .chain(nicknames.map(Record::Nickname))
-            .chain(ballots.map(Record::Cast))
-            .chain(self.stage.into_records())
+        let members = members.filter(move |member| latest - member.at < MEMBER_TTL).map(Record::Member);
+        let nicknames = Arc::unwrap_or_clone(self.nicknames).by_source.into_values().map(Record::Nickname);
+        (head, members.chain(nicknames).chain(ballots))
     }
 
     /// The app, with its correct answers. A journal of format 1 or 2 has none.
@@ -190,6 +200,13 @@ impl Show {
         self.ballots.get(action)?.get(source)?.stamp
     }
 
+    /// Whether the last reset of an action has voided the ballot with this number, or a later one of its run.
+    pub(super) fn is_voided(&self, action: &str, source: SourceKey, stamp: Stamp) -> bool {
+        let Some(voided) = self.voided.get(action) else { return false };
+        let found = voided.binary_search_by_key(&source, |&(source, _)| source).map(|index| voided[index].1);
+        found.is_ok_and(|old| old.run == stamp.run && old.seq >= stamp.seq)
+    }
+
     fn note_time(&mut self, record: &Record) {
         self.applied += 1;
         self.latest = self.latest.max(record.time());
@@ -217,10 +234,13 @@ impl Show {
 
     fn reset(&mut self, action: String, round: u64) -> Change {
         self.set_scored(&action, false);
-        self.voided.extend(self.ballots.remove_entry(action.as_str()));
+        let voided = self.ballots.remove(action.as_str());
+        if let Some(ballots) = &voided {
+            self.voided.insert(action.clone(), ballots.stamps().collect());
+        }
         self.set_scored(&action, self.stage.is_disclosed(&action));
         self.rounds.insert(action.clone(), round);
-        Change::Round(action)
+        Change::Round { action, had_ballots: voided.is_some() }
     }
 
     /// What is later than `time` stays. It can only have come from another host, in a partition.
@@ -260,8 +280,8 @@ impl Show {
         for name in Vec::from_iter(changed) {
             self.set_scored(&name, false);
         }
-        for (name, ballots) in &mut self.ballots {
-            ballots.recount(&app, name);
+        if !app.has_layout_of(&self.stage.app) {
+            self.ballots.iter_mut().for_each(|(name, ballots)| ballots.recount(&app, name));
         }
         self.stage.set_app(app, edits);
         self.score_disclosed_questions();

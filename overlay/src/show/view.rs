@@ -168,7 +168,7 @@ impl Show {
     }
 
     pub(crate) fn notices(&self) -> Vec<DeskNotice> {
-        notices::standing(self).into_iter().map(|(notice, _)| notice).collect()
+        notices::current(self).into_iter().map(|(notice, _)| notice).collect()
     }
 
     /// The cues that stand, by the names of their groups.

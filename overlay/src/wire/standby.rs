@@ -31,8 +31,8 @@ pub(crate) enum StandbyMessage {
     InStep(bool),
     /// An order from the standby's desk. `featured` is the highest that the standby knows.
     Order { request: u64, command: Box<Command>, featured: u64 },
-    /// What the order has changed, or why it was refused.
-    Answer { request: u64, result: Result<Applied, String> },
+    /// What the order has changed, or why it was refused. `sequence` is the number of its last record.
+    Answer { request: u64, result: Result<Applied, String>, sequence: u64 },
     /// Whether the order's records have become durable in time.
     Saved { request: u64, is_saved: bool },
     /// Presses that the active host has counted.
@@ -81,10 +81,10 @@ pub(crate) struct Claim {
     pub age_ms: u32,
 }
 
-/// Takes from `queue` as many records as fit in one message, and at least one.
-pub(crate) fn next_records(queue: &mut VecDeque<Record>) -> Vec<Record> {
+/// Takes from `queue` up to `most` records that fit in one message, and at least one.
+pub(crate) fn next_records(queue: &mut VecDeque<Record>, most: usize) -> Vec<Record> {
     let mut bytes = 0;
-    let fitting = queue.iter().take(limits::RECORDS_PER_MESSAGE).take_while(|record| {
+    let fitting = queue.iter().take(most).take_while(|record| {
         bytes += encode(record).len();
         bytes < limits::MESSAGE_BYTES / 2
     });

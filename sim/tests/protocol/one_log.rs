@@ -72,16 +72,17 @@ fn a_reset_and_a_dismissal_on_the_standbys_desk_are_the_same_as_on_the_active_on
 fn a_reset_on_a_stopped_host_opens_a_revealed_question_and_hides_its_answer() {
     let mut room = Room::new(0, show(), 1);
     let phone = room.phone("ada");
-    room.go("keys");
-    room.say(phone, json!({"action": "keys", "value": 88}));
+    room.go("prime");
+    room.say(phone, json!({"action": "prime", "value": "No"}));
     room.order(Command::new(Order::Reveal));
     room.world.kill(room.host);
-    assert_eq!(room.world.command(room.host, Command::new(Order::Reset).action("keys")).unwrap().cleared, 1);
+    assert_eq!(room.world.command(room.host, Command::new(Order::Reset).action("prime")).unwrap().cleared, 1);
+    room.run(secs(60));
     room.world.restart(room.host, |_| {});
     room.run(secs(3));
     let frame = room.frame();
-    assert_eq!(json!(frame.outcome("all", "keys")), json!({"value": null, "weight": 0, "hidden": true}));
-    assert!(frame.closed.is_empty());
+    assert_eq!(json!(frame.outcome("all", "prime")), json!({"value": null, "weight": 0, "hidden": true}));
+    assert_eq!((frame.closed.len(), frame.remaining_ms), (0, Some(17_000)));
 }
 
 #[test]
@@ -141,4 +142,48 @@ fn changed_minds_and_a_late_standby_leave_both_disks_with_the_last_ballots() {
         [room.host, standby].map(|host| Vec::from_iter(room.world.show(host, "game").unwrap().ballots()));
     assert!(first == second && first.iter().all(|ballot| ballot.value == "no".into()));
     assert_eq!((first.len(), weight(&room.frame(), "poll")), (700, 700));
+}
+
+/// A pair whose first host has more members than one part of a copy takes, and has locked joins.
+fn crowded_pair(app: App) -> (Room, DeviceId) {
+    let (mut room, standby) = standby::pair(&[app]);
+    (0..3000).for_each(|id| _ = room.socket(room.host, json!({"id": id.to_string()})));
+    room.run(secs(2));
+    room.order(Command::new(Order::Lock));
+    (room, standby)
+}
+
+#[test]
+fn a_standby_whose_copy_is_cut_short_has_the_switches_and_calls_no_lost_order_saved() {
+    let (mut room, standby) = crowded_pair(game(""));
+    room.world.kill(standby);
+    room.world.wipe_disk(standby);
+    room.world.weaken_link(standby, ms(100));
+    room.world.restart(standby, |_| {});
+    while !room.world.server(standby).hosted()[0].1.controls.locked {
+        assert!(room.world.now().millis_since(Default::default()) < 20_000);
+        room.run(ms(5));
+    }
+    room.world.command(standby, Command::new(Order::Close)).unwrap();
+    room.world.unplug(room.host);
+    room.run(secs(4));
+    let controls = &room.world.server(standby).hosted()[0].1.controls;
+    assert_eq!((controls.locked, controls.closed.len(), room.world.is_saved(standby)), (true, 0, false));
+}
+
+#[test]
+fn a_large_merge_keeps_the_scene_that_was_ordered_after_starting_afresh() {
+    let (mut room, standby) = crowded_pair(show());
+    let hosts = [room.host, standby];
+    room.world.weaken_link(standby, ms(100));
+    room.world.cut(hosts[0], hosts[1]);
+    room.run(secs(3));
+    for host in hosts {
+        room.world.command(host, Command::new(Order::Afresh)).unwrap();
+        room.world.command(host, Command::new(Order::Go).scene("keys")).unwrap();
+        room.run(ms(100));
+    }
+    room.world.heal();
+    room.run(secs(15));
+    assert_eq!(hosts.map(|host| room.world.server(host).hosted()[0].1.scene.clone().unwrap()), ["keys"; 2]);
 }

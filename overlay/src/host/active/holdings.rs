@@ -21,8 +21,11 @@ use crate::wire::{Holding, Message, Receipt};
 
 /// Parents that are remembered for one source. A further one replaces the oldest.
 const PARENTS: usize = 32;
-/// Holdings and ballots in them that are read at one time.
+/// After a reset of more actions than this, each source is sent all that it has, and not the list of what is gone.
+const FEW_ACTIONS: usize = 4;
+/// The ballots that are read at one time. A holding counts as [`HOLDING_COST`] more.
 const READ_AT_ONCE: usize = 8192;
+const HOLDING_COST: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Holdings {
@@ -31,8 +34,8 @@ pub(super) struct Holdings {
     stale: BTreeMap<SourceKey, Stale>,
     /// Where the next turn among the stale sources begins, so that none is passed over for ever.
     next_source: u64,
-    /// Whether everybody's ballots have changed since the last batch.
-    is_all_stale: bool,
+    /// What has changed for everybody since the last batch, if anything has.
+    everybody: Option<Stale>,
     /// The version of the scores, and the revealed question, that sources have been marked stale for.
     scores_version: u64,
     revealed: Option<String>,
@@ -92,7 +95,12 @@ impl Holdings {
             Change::Nickname(source) if self.is_wanted(source) => {
                 self.stale.entry(source).or_default();
             }
-            Change::Round(_) | Change::Session => self.is_all_stale = true,
+            Change::Round { action, had_ballots: true } => {
+                let stale = self.everybody.get_or_insert_default();
+                stale.actions.insert(action.into());
+                stale.is_whole |= stale.actions.len() > FEW_ACTIONS;
+            }
+            Change::Session => self.everybody.get_or_insert_default().is_whole = true,
             _ => {}
         }
     }
@@ -142,16 +150,20 @@ impl Holdings {
     fn mark_everybody_if_due(&mut self, show: &Show) {
         let revealed = show.stage.revealed_answer().and(show.stage.scene_name());
         let has_verdicts = revealed.is_some() && revealed != self.revealed.as_deref();
-        if self.is_all_stale || has_verdicts || self.scores_version != show.scores_version() {
-            for (&source, parents) in self.parents.iter() {
-                if parents.iter().any(|parent| parent.wants_ballots) {
-                    self.stale.entry(source).or_default().is_whole |= self.is_all_stale;
-                }
-            }
+        if has_verdicts || self.scores_version != show.scores_version() {
+            self.everybody.get_or_insert_default();
         }
-        self.is_all_stale = false;
         self.scores_version = show.scores_version();
         self.revealed = revealed.map(Into::into);
+        let Some(everybody) = self.everybody.take() else { return };
+        for (&source, _) in self.parents.iter().filter(|(_, parents)| parents.iter().any(|parent| parent.wants_ballots))
+        {
+            let stale = self.stale.entry(source).or_default();
+            stale.is_whole |= everybody.is_whole;
+            if !stale.is_whole {
+                stale.actions.extend(everybody.actions.iter().cloned());
+            }
+        }
     }
 
     fn read_stale(&mut self, show: &Show, followers: &Followers) -> BTreeMap<LinkId, Vec<Holding>> {
@@ -170,7 +182,7 @@ impl Holdings {
                     |action: &Arc<str>| (action.to_string(), show.counted_ballot(action, source).unwrap_or_default());
                 actions.iter().map(held).collect()
             };
-            read += 8 + ballots.len();
+            read += HOLDING_COST + ballots.len();
             let standing = standings.as_ref().map(|standings| standings.of(source));
             let holding = Holding { source, is_whole, ballots, standing };
             let parents = self.parents.get(&source).into_iter().flatten().filter(|parent| parent.wants_ballots);

@@ -3,8 +3,8 @@
 mod balance;
 mod bridge;
 mod congestion;
-mod contest;
 mod distant;
+mod election;
 mod followers;
 mod frames;
 mod holdings;
@@ -27,7 +27,7 @@ use sage_aggregation::{Frame, Time};
 
 use self::balance::Balance;
 use self::congestion::Congestion;
-use self::contest::Contest;
+use self::election::Election;
 use self::followers::Followers;
 use self::frames::FrameMaker;
 use self::holdings::Holdings;
@@ -58,7 +58,7 @@ pub(crate) struct Active {
     arrivals: Arrivals,
     holdings: Holdings,
     pub(super) replication: Replication,
-    pub(super) contest: Contest,
+    pub(super) election: Election,
     /// Whether the app's name means this host's app. Without a key an earlier host of that name keeps it, and this one
     /// runs a show that nobody can join.
     pub(super) has_name: bool,
@@ -77,7 +77,7 @@ impl Active {
         let journal = hash(&[common.config.identity.id().bytes(), &common.config.incarnation.to_be_bytes()]);
         common.journal.record(now, ShowCommand::Start { journal, is_takeover: common.last_tick.is_some() });
         common.apply_file(now);
-        common.doubt = None;
+        common.suspicion = None;
         tick(now, common);
 
         let publication = Publication::new(common, epoch);
@@ -95,7 +95,7 @@ impl Active {
             arrivals: Arrivals::default(),
             holdings: Holdings::default(),
             replication: Replication::default(),
-            contest: Contest::new(now),
+            election: Election::new(now),
             has_name: true,
             drives_from: if looks_first { now + DISCOVERY_TIME } else { now },
             publication,
@@ -152,7 +152,7 @@ impl Active {
         if let Some(scene) = &frame.scene {
             let command = &Command::new(Order::Go).scene(scene);
             // An edit in the recording may bring the scene only after its first frame.
-            let _ = common.journal.execute(now, ShowCommand::Order { command, crowd: &frame, featured: 0 });
+            let _ = common.journal.execute(now, ShowCommand::Order { command, crowd: Some(&frame), featured: 0 });
         }
         self.emit(now, common, frame, out);
     }
@@ -170,14 +170,11 @@ impl Active {
         command: &Command,
         featured: u64,
     ) {
-        let result = if self.has_name {
-            common.journal.obey(cx.now, command, featured).and_then(|(applied, decision)| {
-                self.frames.presses.fire(cx.now, &self.publication.settings.app, decision.presses).map(|()| applied)
-            })
-        } else {
-            common.journal.obey_without_frames(cx.now, command, featured)
-        };
-        // The standby has the order's records before the answer.
+        let result = common.journal.execute_order(cx.now, command, featured, self.has_name);
+        let app = &self.publication.settings.app;
+        let result =
+            result.and_then(|(applied, presses)| self.frames.presses.fire(cx.now, app, presses).map(|()| applied));
+        // A standby that keeps up has the order's records before the answer.
         self.follow_changes(common, cx.out);
         self.replication.send(common, cx.out);
         common.answer(cx, requester, result);
@@ -273,6 +270,6 @@ impl Active {
 /// Records what the clock implies. A recording has its own scenes and timers.
 fn tick(now: Time, common: &mut Common) {
     if !common.file.is_replayed {
-        common.journal.record(now, ShowCommand::Tick);
+        common.journal.record(now, ShowCommand::Tick { is_running: true });
     }
 }

@@ -180,7 +180,7 @@ impl Replication {
         let Some(Mirror { link, stream: Some(stream), .. }) = &mut self.mirror else { return };
         let stored = stream.stored.unwrap_or(stream.copied);
         while stream.copy.is_sent() && !stream.unsent.is_empty() && stream.sent - stored < window {
-            let records = next_records(&mut stream.unsent);
+            let records = next_records(&mut stream.unsent, limits::RECORDS_PER_MESSAGE);
             let after = stream.sent;
             stream.sent += records.len() as u64;
             common.tell(*link, StandbyMessage::Records { after, records }, out);

@@ -1,6 +1,6 @@
 //! Presses, ballots, nicknames and joins, as they arrive from parents.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use sage_aggregation::{Kind, SourceKey, Stamp, Time};
 
@@ -18,7 +18,7 @@ use crate::wire::{BallotRequest, HostRequest, JoinRequest, Message, PressRequest
 pub(super) struct Arrivals {
     /// The parent of each source's last ballot, if that had no number. One parent's messages arrive in order, while
     /// estimates of time carry the link's jitter.
-    unnumbered: BTreeMap<SourceKey, NodeId>,
+    unnumbered: RecentMap<SourceKey, Option<NodeId>>,
     /// The highest number of each run that another run's ballot has superseded, by [`run_key`].
     superseded: RecentMap<(SourceKey, u64), u64>,
 }
@@ -35,7 +35,7 @@ impl Arrivals {
 
     fn of(&self, parent: NodeId, action: &str, source: SourceKey, stamp: Option<Stamp>) -> Arrival {
         match stamp {
-            None if self.unnumbered.get(&source) == Some(&parent) => Arrival::InOrder,
+            None if self.unnumbered.get(&source) == Some(&Some(parent)) => Arrival::InOrder,
             Some(stamp) if self.superseded.get(&run_key(action, source, stamp)) >= Some(&stamp.seq) => {
                 Arrival::Superseded
             }
@@ -112,10 +112,8 @@ impl Active {
         let before = common.journal.appended;
         let cast = Cast { source, action, value, stamp, at, claimed_ms, round, arrival };
         let result = common.journal.execute(now, ShowCommand::Cast(cast));
-        if common.journal.appended > before && stamp.is_none() {
-            self.arrivals.unnumbered.insert(source, parent);
-        } else if common.journal.appended > before {
-            self.arrivals.unnumbered.remove(&source);
+        if common.journal.appended > before {
+            *self.arrivals.unnumbered.get_or_insert_with(source, || None) = stamp.is_none().then_some(parent);
         } else if matches!(result, Ok(_) | Err(Rejection::Superseded)) {
             self.arrivals.note_loser(common.show(), name, source, stamp);
         }

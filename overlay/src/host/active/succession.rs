@@ -45,19 +45,19 @@ impl Active {
     /// Leaves the app to another host. Parents send that one what has had no receipt.
     pub(in crate::host) fn withdraw(&mut self, cx: &mut Context<'_>, common: &mut Common) {
         self.publication.amend(cx, common, |settings| settings.is_withdrawn = true);
-        common.doubt = None;
+        common.suspicion = None;
     }
 
     pub(in crate::host) fn follow_role(&mut self, cx: &mut Context<'_>, common: &mut Common) {
         if !common.can_pair() {
             return self.follow_name(cx, common);
         }
-        let partner = common.partner.as_ref().filter(|_| common.doubt.is_some());
+        let partner = common.partner.as_ref().filter(|_| common.suspicion.is_some());
         if let Some(link) = partner.and_then(|partner| cx.membership.links.to(cx.now, partner.node)) {
             common.tell(link, StandbyMessage::Probe(cx.now), cx.out);
         }
-        self.contest.check_isolation(cx, common);
-        for link in self.contest.rivals_to_tell(cx, common) {
+        self.election.check_isolation(cx, common);
+        for link in self.election.rivals_to_tell(cx, common) {
             common.tell(link, StandbyMessage::Rival(self.claim(cx, common)), cx.out);
         }
         common.journal.record(cx.now, ShowCommand::Secrets(common.secrets()));
@@ -82,7 +82,7 @@ impl Active {
             StandbyMessage::Follow(offered) => self.on_follow(cx, common, link, from, offered != Some(current)),
             StandbyMessage::Rival(theirs) => {
                 let ours = self.claim(cx, common);
-                let has_lost = self.contest.judge(cx, common, from, ours, theirs)?;
+                let has_lost = self.election.judge(cx, common, from, ours, theirs)?;
                 if has_lost {
                     return Some(stand_down(cx, common, from));
                 }
@@ -157,13 +157,13 @@ impl Active {
             common.journal.frame.groups.values().fold(0, |people, group| group.population.saturating_add(people));
         let is_heard = |&link: &LinkId| link != LinkId::LOCAL && cx.membership.links.is_responsive(cx.now, link);
         let servers = self.followers.links().filter(is_heard).count() as u32;
-        let has_audience = common.doubt.is_none() && !self.contest.is_alone(cx.now);
+        let has_audience = common.suspicion.is_none() && !self.election.is_alone(cx.now);
         Claim {
             epoch: self.publication.settings.epoch,
             journal: common.show().run().map_or(0, |run| run.journal),
             audience: if has_audience { people.saturating_add(servers) } else { 0 },
             ballots: common.show().ballot_count() as u64,
-            age_ms: cx.now.millis_since(self.contest.since),
+            age_ms: cx.now.millis_since(self.election.since),
         }
     }
 }

@@ -4,16 +4,16 @@
 //! active. When they meet one stands down, and the other merges its records.
 
 mod copy;
-mod doubt;
-mod lookout;
+mod failure_detector;
 mod partner;
+mod suspicion;
 
 use sage_aggregation::Time;
 
 pub(super) use self::copy::CopySender;
-pub(super) use self::doubt::Doubt;
-pub(super) use self::lookout::{Lookout, others_heard, reserve};
+pub(super) use self::failure_detector::{FailureDetector, others_heard, reserve};
 pub(super) use self::partner::Partner;
+pub(super) use self::suspicion::Suspicion;
 use super::Context;
 use super::common::Common;
 use crate::identity::{LinkId, NodeId};
@@ -27,7 +27,7 @@ pub(super) enum Transition {
         is_alone: bool,
     },
     AcceptHandover(Handover),
-    StandBy(Offer),
+    StandBy(Invitation),
     /// Another host is active, or another is its standby.
     Wait,
 }
@@ -44,7 +44,7 @@ pub(super) struct Handover {
 }
 
 /// An active host's offer to be its standby.
-pub(super) struct Offer {
+pub(super) struct Invitation {
     pub link: LinkId,
     pub from: NodeId,
     pub run: Run,
@@ -54,7 +54,7 @@ pub(super) struct Offer {
 }
 
 /// The transition that an active host's `accept` calls for, unless a later one has overtaken it on another link.
-pub(super) fn judge_offer(
+pub(super) fn judge_invitation(
     cx: &Context<'_>,
     common: &mut Common,
     link: LinkId,
@@ -70,5 +70,5 @@ pub(super) fn judge_offer(
     }
     common.offered = Some(pairing);
     let started = cx.membership.links.offset(link)?.to_local(started);
-    Some(Transition::StandBy(Offer { link, from, run, started, pairing }))
+    Some(Transition::StandBy(Invitation { link, from, run, started, pairing }))
 }

@@ -51,9 +51,7 @@ pub(super) fn cast(draft: &mut Draft<'_>, cast: Cast) -> Result<(), Rejection> {
         round: show.round(name),
     };
     let is_of_other_round = if cast.round == 0 { ballot.acted() < ballot.round } else { cast.round != ballot.round };
-    let voided = show.voided.get(name).and_then(|voided| voided.get(cast.source)?.stamp);
-    let is_voided = voided.zip(cast.stamp).is_some_and(|(old, new)| old.run == new.run && old.seq >= new.seq);
-    if is_of_other_round || is_voided {
+    if is_of_other_round || cast.stamp.is_some_and(|stamp| show.is_voided(name, cast.source, stamp)) {
         return Err(Rejection::Reset);
     }
     let held = show.ballot(name, cast.source);

@@ -24,9 +24,10 @@ pub(super) fn edit(draft: &mut Draft<'_>, app: &Arc<App>) {
     }
 
     let mut effects = Vec::new();
+    let has_same_actions = app.has_layout_of(older);
     for name in BTreeSet::from_iter(older.ballots().chain(app.ballots())) {
         let Some(tally) = show.tally(name) else { continue };
-        let after = tally.recounted(app, name).votes;
+        let after = if has_same_actions { tally.votes } else { tally.recounted(app, name).votes };
         effects.extend(effect_on_votes(older, app, name, tally.votes, after));
         note_rewording(draft, app, name, after > 0);
     }

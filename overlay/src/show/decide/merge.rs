@@ -8,7 +8,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record) {
     let show = draft.show;
     let time = Some(record.time());
     let is_of_session = time > show.session_start;
-    let is_news = match &record {
+    let stands = match &record {
         Record::Cast(ballot) => return merge_ballot(draft, ballot),
         Record::Member(member) => time > show.members.by_source.get(&member.source).map(|held| held.at),
         Record::Nickname(new) => match show.nicknames.by_source.get(&new.source) {
@@ -30,7 +30,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record) {
         Record::Run(_) | Record::App { .. } => false,
     };
     match record {
-        _ if !is_news => {}
+        _ if !stands => {}
         Record::Member(member) => people::admit(draft, member),
         record => draft.push(record),
     }
@@ -40,7 +40,8 @@ fn merge_ballot(draft: &mut Draft<'_>, theirs: &Ballot) {
     let show = draft.show;
     let round = show.round(&theirs.action);
     // A ballot that was cast after this session began counts, though its host had not heard of the session.
-    let is_of_session = show.session_start == Some(round) && theirs.round < round && theirs.at > round;
+    let is_of_session =
+        show.session_start == Some(round) && theirs.round < round && theirs.at.max(theirs.acted()) > round;
     if theirs.round != round && !is_of_session {
         return;
     }

@@ -29,7 +29,10 @@ pub(crate) enum ShowCommand<'a> {
         is_takeover: bool,
     },
     /// Records what the app and the clock imply: the first scene, the end of a question's time, the end of a fade.
-    Tick,
+    Tick {
+        /// Whether a host is making the show's frames.
+        is_running: bool,
+    },
     Cast(Cast),
     Join(Admission),
     Nickname {
@@ -38,8 +41,8 @@ pub(crate) enum ShowCommand<'a> {
     },
     Order {
         command: &'a Command,
-        /// The last frame, with nothing hidden or forced.
-        crowd: &'a Frame,
+        /// The last frame, with nothing hidden or forced. None unless a host is making the show's frames.
+        crowd: Option<&'a Frame>,
         /// The highest [`super::Controls::featured`] of any app on the network.
         featured: u64,
     },
@@ -101,6 +104,8 @@ struct Draft<'a> {
     /// The time for the records of an order, which must follow all earlier orders and not precede any record.
     /// Timers go by `now`, so a flood of orders does not stretch one.
     order_time: u64,
+    /// Whether a host is making frames, without which no timer starts and no press fires.
+    is_running: bool,
     decision: Decision,
 }
 
@@ -109,10 +114,13 @@ impl Show {
     pub(crate) fn decide(&self, now: u64, command: ShowCommand<'_>) -> Result<Decision, Rejection> {
         let last_order = self.last_order.max(self.run().map_or(0, |run| run.created));
         let order_time = now.max(self.latest).max(last_order.saturating_add(1));
-        let mut draft = Draft { show: self, app: &self.stage.app, now, order_time, decision: Decision::default() };
+        let is_running =
+            !matches!(command, ShowCommand::Tick { is_running: false } | ShowCommand::Order { crowd: None, .. });
+        let mut draft =
+            Draft { show: self, app: &self.stage.app, now, order_time, is_running, decision: Decision::default() };
         match command {
             ShowCommand::Start { journal, is_takeover } => start(&mut draft, journal, is_takeover),
-            ShowCommand::Tick => {
+            ShowCommand::Tick { .. } => {
                 scenes::follow_clock(&mut draft);
                 overrides::end_fades(&mut draft);
             }
@@ -120,7 +128,7 @@ impl Show {
             ShowCommand::Join(admission) => people::join(&mut draft, admission)?,
             ShowCommand::Nickname { source, nickname } => people::name(&mut draft, source, nickname)?,
             ShowCommand::Order { command, crowd, featured } => {
-                orders::obey(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
+                orders::decide(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
             }
             ShowCommand::Edit(app) => edits::edit(&mut draft, app),
             ShowCommand::Secrets(secrets) => share_secrets(&mut draft, secrets),

@@ -1,4 +1,4 @@
-//! The operator's orders. A new order is a variant of [`Order`], and an arm of [`obey`].
+//! The operator's orders. A new order is a variant of [`Order`], and an arm of [`decide`].
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,12 @@ use crate::show::controls::SwitchKey;
 use crate::show::{Command, Order, Record, Switch, notices};
 use crate::{limits, millis};
 
-pub(super) fn obey(draft: &mut Draft<'_>, command: &Command, crowd: &Frame, featured: u64) -> Result<(), String> {
+pub(super) fn decide(
+    draft: &mut Draft<'_>,
+    command: &Command,
+    crowd: Option<&Frame>,
+    featured: u64,
+) -> Result<(), String> {
     check_keys(command)?;
     let order = command.order;
     let text = command.value.as_ref().and_then(Datum::as_str);
@@ -38,9 +43,12 @@ pub(super) fn obey(draft: &mut Draft<'_>, command: &Command, crowd: &Frame, feat
         Order::Afresh => start_afresh(draft),
         Order::Unname => people::unname(draft, text.ok_or("give the nickname as `value`")?)?,
         Order::Cue => cue(draft, command)?,
+        Order::Press if !draft.is_running => {
+            return Err("this host is not active; fire the press on the one that is".into());
+        }
         Order::Press => press(draft, command)?,
         Order::Dismiss => {
-            let found = notices::standing(draft.show).into_iter().find(|(notice, _)| Some(&*notice.id) == text);
+            let found = notices::current(draft.show).into_iter().find(|(notice, _)| Some(&*notice.id) == text);
             let (_, dismissal) = found.ok_or("there is no such notice")?;
             draft.set(dismissal);
         }

@@ -9,11 +9,11 @@ use crate::show::{Command, Fade, Forced, Order, Switch};
 pub(super) fn force(
     draft: &mut Draft<'_>,
     command: &Command,
-    crowd: &Frame,
+    crowd: Option<&Frame>,
     group: &str,
     action: &Action,
 ) -> Result<(), String> {
-    let crowd = crowd.outcome(group, action.name()).filter(|_| action.kind() != Kind::Discrete);
+    let crowd = crowd.and_then(|frame| frame.outcome(group, action.name())).filter(|_| action.kind() != Kind::Discrete);
     let crowd = crowd.cloned().unwrap_or_default();
     let held = draft.show.controls().forced(group, action.name());
     let shown = held.map_or(crowd.value.clone(), |held| held.value_at(draft.now, &crowd.value));

@@ -14,24 +14,32 @@ pub(super) fn follow_clock(draft: &mut Draft<'_>) {
     let (Some(index), Some(scene)) = (stage.scene_index, stage.scene()) else { return };
     match stage.controls.scene.as_ref().filter(|current| current.name == scene.name) {
         None => begin(draft, index),
-        Some(current) if current.index == index => {}
-        // An edit has only moved the scene, so it keeps the time of its start.
-        Some(current) => draft.push(Record::Switch {
-            switch: Switch::Scene(CurrentScene { index, ..current.clone() }),
-            at: stage.setting(&SwitchKey::Scene).map_or(0, |setting| setting.at),
-        }),
+        // An edit has moved the scene, or its timer starts. Neither is a new start, which would end its cues.
+        Some(current) if current.index != index || (current.is_waiting && draft.is_running) => {
+            let mut current = CurrentScene { index, ..current.clone() };
+            if current.is_waiting && draft.is_running {
+                current.since = timer_start(draft);
+                current.is_waiting = false;
+            }
+            draft.push(Record::Switch { switch: Switch::Scene(current), at: time_of(draft, SwitchKey::Scene) });
+        }
+        Some(_) => {}
     }
     let is_revealed = stage.is_disclosed(&scene.name);
     if scene.correct.is_some() && !is_revealed && !stage.controls.hidden.contains(&scene.name) {
         draft.set(Switch::Hidden(scene.name.clone()));
     }
-    let is_over = is_revealed || stage.closing_time().is_some_and(|time| draft.now >= time);
-    if is_over && !stage.controls.closed.contains(&scene.name) {
+    if is_revealed && !stage.controls.closed.contains(&scene.name) {
         draft.set(Switch::Closed(scene.name.clone()));
+    } else if let Some(end) = stage.closing_time().filter(|&end| draft.now >= end) {
+        // A host that has been away notices late. Its record must not outrank what the operator has done elsewhere since.
+        let opened = time_of(draft, SwitchKey::Closed(scene.name.clone())).max(time_of(draft, SwitchKey::Scene));
+        draft
+            .push(Record::Switch { switch: Switch::Closed(scene.name.clone()), at: end.max(opened.saturating_add(1)) });
     }
 }
 
-/// Obeys `next`, `back` or `go`. An order that leads to the current scene changes nothing.
+/// Decides `next`, `back` or `go`. An order that leads to the current scene changes nothing.
 pub(super) fn change(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
     let app = quoted(draft.app.name());
     let names = draft.app.scene_names();
@@ -88,7 +96,15 @@ fn is_scored(draft: &Draft<'_>, name: &str) -> bool {
 /// A question that was left while it was open gets its whole time again.
 fn begin(draft: &mut Draft<'_>, index: usize) {
     let name = draft.app.scenes()[index].name.clone();
-    // Phones follow the server with the higher `since`.
-    let since = draft.now.max(draft.show.stage.last_since.saturating_add(1));
-    draft.set(Switch::Scene(CurrentScene { name, index, since }));
+    let is_waiting = !draft.is_running && draft.app.scenes()[index].seconds.is_some();
+    draft.set(Switch::Scene(CurrentScene { name, index, since: timer_start(draft), is_waiting }));
+}
+
+/// Each start is later than the last, since phones follow the server with the higher `since`.
+fn timer_start(draft: &Draft<'_>) -> u64 {
+    draft.now.max(draft.show.stage.last_since.saturating_add(1))
+}
+
+fn time_of(draft: &Draft<'_>, key: SwitchKey) -> u64 {
+    draft.show.stage.setting(&key).map_or(0, |setting| setting.at)
 }

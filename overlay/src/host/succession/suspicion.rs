@@ -9,12 +9,12 @@ use super::Partner;
 use crate::host::Context;
 use crate::timeouts::{COMPANY_TIME, LISTENING_TIME, NETWORK_RETURN, OUTPUT_LEASE, STALL_BACKLOG};
 
-pub(in crate::host) struct Doubt {
+pub(in crate::host) struct Suspicion {
     woke: Time,
     until: Time,
 }
 
-impl Doubt {
+impl Suspicion {
     /// None if `partner` cannot have taken over during the stall.
     pub fn after_stall(now: Time, stall: Duration, partner: &Partner, is_active: bool) -> Option<Self> {
         // Only a standby takes over within a short stall.

@@ -10,7 +10,7 @@ use crate::serving::host_link::HostLink;
 use crate::timeouts::{FOLLOW_INTERVAL, LISTENING_TIME, TAKEOVER_SILENCE};
 use crate::wire::{Beacon, Reserve, StandbyMessage};
 
-pub(in crate::host) struct Lookout {
+pub(in crate::host) struct FailureDetector {
     /// When another host was last known to be active.
     pub host_heard: Time,
     /// When this host began to listen.
@@ -18,7 +18,7 @@ pub(in crate::host) struct Lookout {
     next_request: Time,
 }
 
-impl Lookout {
+impl FailureDetector {
     pub fn new(now: Time) -> Self {
         Self { host_heard: Time::LONG_AGO, since: now, next_request: now }
     }
@@ -59,7 +59,7 @@ impl Lookout {
         };
         let is_audible =
             |&(node, _): &(NodeId, &Beacon)| node != members.me() && cx.now - members.heard(node) < silence;
-        if !is_due || common.doubt.is_some() || members.all().filter(is_audible).any(has_precedence) {
+        if !is_due || common.suspicion.is_some() || members.all().filter(is_audible).any(has_precedence) {
             return None;
         }
         if is_standby {

@@ -9,7 +9,7 @@ use crate::identity::{LinkId, NodeId};
 use crate::timeouts::{CLAIM_INTERVAL, COMPANY_TIME, SOLITUDE};
 use crate::wire::Claim;
 
-pub(in crate::host) struct Contest {
+pub(in crate::host) struct Election {
     /// When this host became active.
     pub since: Time,
     /// Until this time the host counts as having had nobody around, which suggests that it was the one cut off.
@@ -19,7 +19,7 @@ pub(in crate::host) struct Contest {
     next_claim: Time,
 }
 
-impl Contest {
+impl Election {
     pub fn new(now: Time) -> Self {
         Self { since: now, alone_until: Time::LONG_AGO, beaten: None, next_claim: now }
     }
