@@ -3,12 +3,13 @@
 use std::fmt;
 
 use serde::de::{self, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::quoted;
 
 /// A value as it appears in JSON: what a source sends, and what a frame shows.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Datum {
     /// Nothing: a withdrawal, or a result with no contributors.
@@ -101,20 +102,6 @@ impl fmt::Display for Datum {
     }
 }
 
-impl Serialize for Datum {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Null => to.serialize_none(),
-            Self::Flag(flag) => flag.serialize(to),
-            Self::Count(count) => count.serialize(to),
-            Self::Number(number) => number.serialize(to),
-            Self::Text(text) => text.serialize(to),
-            Self::List(list) => list.serialize(to),
-            Self::Choices(choices) => choices.serialize(to),
-        }
-    }
-}
-
 /// An untagged derive would try each variant in turn, which costs more than all the rest of an event.
 impl<'de> Deserialize<'de> for Datum {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -157,10 +144,6 @@ impl<'de> Visitor<'de> for DatumVisitor {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Datum, E> {
         Ok(text.into())
-    }
-
-    fn visit_string<E: de::Error>(self, text: String) -> Result<Datum, E> {
-        Ok(Datum::Text(text))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Datum, A::Error> {
