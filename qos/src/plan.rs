@@ -29,7 +29,7 @@ pub(crate) enum Reason {
 /// Which server holds which task. Tasks are sorted by id and servers by rank; both are then known by their index.
 #[derive(Clone, Debug)]
 pub(crate) struct Placement {
-    rules: Rules,
+    pub(crate) rules: Rules,
     tasks: Vec<Task>,
     servers: Vec<Server>,
     /// The quotas, by class and task.
@@ -73,10 +73,6 @@ impl Placement {
     pub(crate) fn compute_quotas(&mut self) {
         self.quotas =
             quotas(self.rules, &self.tasks, self.servers.iter().map(|server| (server.class, server.capacity)));
-    }
-
-    pub(crate) fn rules(&self) -> Rules {
-        self.rules
     }
 
     pub(crate) fn index(&self, task: TaskId) -> Option<usize> {

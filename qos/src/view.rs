@@ -68,7 +68,7 @@ impl<Id: Copy + Ord> View<Id> {
 
     /// The sum of the best `capacity` utilities of a server of `class` with no rivals, as the paper's u.
     pub fn opening_score(&self, class: Class, capacity: u32) -> f64 {
-        self.placement.opening_score(class, capacity) as f64 / f64::from(10_000 * self.placement.rules().limit())
+        self.placement.opening_score(class, capacity) as f64 / f64::from(10_000 * self.placement.rules.limit())
     }
 
     /// The moves that take every server from its current proposal to rest, in order.
@@ -85,11 +85,6 @@ impl<Id: Copy + Ord> View<Id> {
     /// Each copy that is held, as its server, its task, and the paper's μ: the copies on the servers ranked above.
     pub fn copies(&self) -> impl Iterator<Item = (Id, Task, u32)> {
         self.placement.copies().map(|(rank, task, above)| (self.ids[rank], task, above))
-    }
-
-    /// Whether the proposal of `server` can stand: the plan has no move for it.
-    pub fn is_valid(&self, server: Id) -> bool {
-        self.plan().iter().all(|step| step.server != server)
     }
 
     /// The next proposal of `server`, if the view has it.

@@ -79,7 +79,8 @@ fn of_two_equal_servers_on_one_task_exactly_one_moves() {
     let both = vec![Proposal { tasks: vec![TaskId(0)], ..Proposal::empty(Low, 1) }; 2];
     let view = view(&pure("AA"), &both);
     assert_eq!(view.plan().len(), 1);
-    assert_eq!([view.is_valid(0), view.is_valid(1)], [true, false]);
+    let can_stand = |server| view.plan().iter().all(|step| step.server != server);
+    assert_eq!([can_stand(0), can_stand(1)], [true, false]);
     assert_eq!(view.choose(1).unwrap().tasks, [TaskId(1)]);
 }
 

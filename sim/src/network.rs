@@ -121,8 +121,8 @@ pub(crate) struct Network {
     pub extra_delay: BTreeMap<DeviceId, Duration>,
     /// The devices that are not just on the first island.
     pub islands: BTreeMap<DeviceId, Islands>,
-    unplugged: BTreeSet<DeviceId>,
-    cuts: BTreeSet<(DeviceId, DeviceId)>,
+    pub unplugged: BTreeSet<DeviceId>,
+    pub cuts: BTreeSet<(DeviceId, DeviceId)>,
     /// The frozen devices, each with the ends at which something has arrived meanwhile.
     pub frozen: BTreeMap<DeviceId, BTreeSet<End>>,
 }
@@ -205,22 +205,5 @@ impl Network {
         let own = self.islands_of(device);
         let mut addresses = own.shared(self.islands_of(viewer)).addresses(device).chain(own.addresses(device));
         addresses.next().expect("a device is on an island")
-    }
-
-    pub fn unplug(&mut self, device: DeviceId) {
-        self.unplugged.insert(device);
-    }
-
-    pub fn cut(&mut self, from: DeviceId, to: DeviceId) {
-        self.cuts.insert((from, to));
-    }
-
-    pub fn plug_in(&mut self, device: DeviceId) {
-        self.unplugged.remove(&device);
-    }
-
-    pub fn heal(&mut self) {
-        self.unplugged.clear();
-        self.cuts.clear();
     }
 }

@@ -17,49 +17,44 @@ const REDRAW: Duration = Duration::from_millis(100);
 /// How long a press stays in view.
 const PRESS_SHOWN: Duration = Duration::from_secs(1);
 
-/// The QR code and the links by which people join.
-pub(super) struct JoinBanner(pub Arc<Node>);
-
-impl JoinBanner {
-    /// The QR code, with the links beside it if there is room and above it if not.
-    pub fn lines(&self, columns: usize, colored: bool) -> Vec<String> {
-        let frontend = &self.0.frontend;
-        let apps = self.0.apps.all();
-        let link = |url: String| match apps.iter().find_map(|app| app.join_code()) {
-            Some(code) => with_code(&url, code),
-            None => url,
-        };
-        let join = link(frontend.url());
-        // A demo's page is given the token by its node.
-        let may_cue = !frontend.pages.are_embedded() && apps.iter().any(|app| app.local.screen.is_some());
-        let fragment = if may_cue { self.0.token.cue_fragment() } else { String::new() };
-        let mut words = vec![
-            String::new(),
-            "Scan to play, or open".into(),
-            format!("  {join}"),
-            String::new(),
-            "For the projector, open".into(),
-            format!("  {}{fragment}", link(frontend.own_url() + "/screen")),
-            String::new(),
-        ];
-        if frontend.is_offline() {
-            words.push("No phone can reach this address: join".into());
-            words.push("a Wi-Fi network, or start a hotspot.".into());
-        }
-        let qr = Qr::new(&join).map(|qr| qr.lines()).unwrap_or_default();
-        let width = qr.first().map_or(0, |line| line.chars().count());
-        // Scanners want dark on light, whatever the terminal's own colours are.
-        let paint = |line: String| {
-            if colored { line.with(Color::AnsiValue(231)).on(Color::AnsiValue(16)).to_string() } else { line }
-        };
-        let qr = qr.into_iter().map(paint);
-        if words.iter().any(|line| width + 2 + line.len() > columns) {
-            return words.into_iter().chain(qr).collect();
-        }
-        qr.zip(words.into_iter().chain(std::iter::repeat(String::new())))
-            .map(|(qr, words)| format!("{qr}  {words}"))
-            .collect()
+/// The QR code by which people join, with the links beside it if there is room and above it if not.
+pub(super) fn banner(node: &Node, columns: usize, colored: bool) -> Vec<String> {
+    let frontend = &node.frontend;
+    let apps = node.apps.all();
+    let link = |url: String| match apps.iter().find_map(|app| app.join_code()) {
+        Some(code) => with_code(&url, code),
+        None => url,
+    };
+    let join = link(frontend.url());
+    // A demo's page is given the token by its node.
+    let may_cue = !frontend.pages.are_embedded() && apps.iter().any(|app| app.local.screen.is_some());
+    let fragment = if may_cue { node.token.cue_fragment() } else { String::new() };
+    let mut words = vec![
+        String::new(),
+        "Scan to play, or open".into(),
+        format!("  {join}"),
+        String::new(),
+        "For the projector, open".into(),
+        format!("  {}{fragment}", link(frontend.own_url() + "/screen")),
+        String::new(),
+    ];
+    if frontend.is_offline() {
+        words.push("No phone can reach this address: join".into());
+        words.push("a Wi-Fi network, or start a hotspot.".into());
     }
+    let qr = Qr::new(&join).map(|qr| qr.lines()).unwrap_or_default();
+    let width = qr.first().map_or(0, |line| line.chars().count());
+    // Scanners want dark on light, whatever the terminal's own colours are.
+    let paint = |line: String| {
+        if colored { line.with(Color::AnsiValue(231)).on(Color::AnsiValue(16)).to_string() } else { line }
+    };
+    let qr = qr.into_iter().map(paint);
+    if words.iter().any(|line| width + 2 + line.len() > columns) {
+        return words.into_iter().chain(qr).collect();
+    }
+    qr.zip(words.into_iter().chain(std::iter::repeat(String::new())))
+        .map(|(qr, words)| format!("{qr}  {words}"))
+        .collect()
 }
 
 /// The latest frame and results of one app.
@@ -71,8 +66,7 @@ struct Watched {
 }
 
 /// Draws until the frames end, or `--ticks` is reached.
-pub(super) fn run(canvas: &Canvas, banner: &JoinBanner, mut frames: Frames, ticks: Option<u64>) -> std::io::Result<()> {
-    let node = &banner.0;
+pub(super) fn run(canvas: &Canvas, node: &Node, mut frames: Frames, ticks: Option<u64>) -> std::io::Result<()> {
     let watch = |app: Arc<App>| Watched { outline: app.published.outline(), frame: None, outcomes: BTreeMap::new() };
     let mut apps: Vec<_> = node.apps.all().into_iter().map(watch).collect();
     let mut countdown = Countdown::new(apps.len(), ticks);
@@ -87,7 +81,7 @@ pub(super) fn run(canvas: &Canvas, banner: &JoinBanner, mut frames: Frames, tick
             watched.outline = app.published.outline_in(watched.frame.as_ref().and_then(|frame| frame.scene.as_deref()));
         }
         let columns = usize::from(Canvas::size().0);
-        let mut lines = banner.lines(columns, true);
+        let mut lines = banner(node, columns, true);
         lines.push(format!("Desk: {}", node.desk_url()));
         for app in &apps {
             app.describe(node.frontend.demo.people(), columns, &mut lines);

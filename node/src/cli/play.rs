@@ -32,7 +32,7 @@ pub(super) fn play(mut options: Options, args: PlayArgs) -> anyhow::Result<()> {
     let has_keys = sensor.is_none() && io::stdin().is_terminal() && io::stderr().is_terminal();
     let terminal = has_keys.then(Terminal::with_keys).transpose()?;
     match &terminal {
-        Some(terminal) => keys::play(&shutdown, &player, terminal.canvas()),
+        Some(terminal) => keys::play(&shutdown, &player, terminal.canvas.clone()),
         None if sensor.is_some() => {}
         None => follow_stdin(&shutdown, &player),
     }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use sage_aggregation::quoted;
 
-use super::live::{self, JoinBanner};
-use super::print;
 use super::shutdown::Shutdown;
 use super::terminal::{Canvas, Terminal};
+use super::{live, print};
 use crate::{Frames, Node};
 
 /// Shows a host's frames until the command ends, and stops the host. `invite` logs the QR code if there is no live view.
@@ -28,13 +27,13 @@ pub(super) fn present(
         let link = format!("{}/screen{}", node.frontend.own_url(), node.token.cue_fragment());
         tracing::info!("a game can send cues from the projector page at {link}");
     }
-    let banner = JoinBanner(node.clone());
+    let shown = node.clone();
     let terminal = io::stdout().is_terminal().then(Terminal::for_viewing).transpose()?;
-    match terminal.as_ref().map(Terminal::canvas) {
-        Some(canvas) => shutdown.spawn(move || Ok(live::run(&canvas, &banner, frames, ticks)?)),
+    match terminal.as_ref().map(|terminal| terminal.canvas.clone()) {
+        Some(canvas) => shutdown.spawn(move || Ok(live::run(&canvas, &shown, frames, ticks)?)),
         None => {
             if invite {
-                tracing::info!("{}", banner.lines(Canvas::size().0.into(), false).join("\n"));
+                tracing::info!("{}", live::banner(node, Canvas::size().0.into(), false).join("\n"));
             }
             shutdown.spawn(move || Ok(print::frames(&mut frames, apps.len(), ticks)?));
         }

@@ -26,7 +26,7 @@ pub(super) fn keep_log(line: &[u8]) -> bool {
 
 /// The terminal, while a view has it. Dropping it gives the terminal back as it was.
 pub(super) struct Terminal {
-    canvas: Canvas,
+    pub canvas: Canvas,
     raw: bool,
 }
 
@@ -50,10 +50,6 @@ impl Terminal {
     pub fn with_keys() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
         Self::take(Box::new(io::stderr()), true)
-    }
-
-    pub fn canvas(&self) -> Canvas {
-        self.canvas.clone()
     }
 
     fn take(mut out: Box<dyn Write + Send>, raw: bool) -> io::Result<Self> {

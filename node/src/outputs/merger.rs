@@ -16,8 +16,8 @@ pub(super) type Levels = BTreeMap<u16, u8>;
 /// The latest part of each DMX output of a host, by its app's name and its own.
 #[derive(Clone)]
 pub(super) struct Merger {
-    parts: Arc<Mutex<BTreeMap<(String, String), Part>>>,
-    warnings: Warnings,
+    pub parts: Arc<Mutex<BTreeMap<(String, String), Part>>>,
+    pub warnings: Warnings,
 }
 
 pub(super) struct Part {
@@ -75,10 +75,6 @@ impl Destination {
 }
 
 impl Merger {
-    pub fn new(warnings: Warnings) -> Self {
-        Self { parts: Arc::default(), warnings }
-    }
-
     /// Takes the latest `part` of an output, and merges its universe. The highest level of a channel wins. A part that has
     /// ended holds the channels that no other has.
     pub fn merge(&self, app: &str, name: &str, part: Part) -> Merged {

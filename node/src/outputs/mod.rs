@@ -58,11 +58,10 @@ pub(crate) struct Outputs {
 
 impl Outputs {
     pub fn new(frames: Frames, permits: Permits, sender: String, has_watchdog: bool, warnings: Warnings) -> Self {
-        let merger = Merger::new(warnings.clone());
         Self {
             frames,
             permits,
-            merger,
+            merger: Merger { parts: Arc::default(), warnings: warnings.clone() },
             has_watchdog,
             sender,
             warnings,

@@ -68,7 +68,7 @@ impl Web {
         desk: Desk,
     ) -> Result<Self, Error> {
         let sockets = Sockets::start(&server.inbox)?;
-        let readers = Readers::new(frames, server.inbox.clone());
+        let readers = Readers { frames, count: 0.into() };
         let sessions = Sessions::default();
         let context = Arc::new(Context { server, operator, frontend, desk, sockets, sessions, readers });
         let router = Router::new()

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use super::{Context, RemoteAddress};
 use crate::driver::frames::to_json;
-use crate::driver::inbox::{Event, Inbox};
+use crate::driver::inbox::Event;
 use crate::{Frame, Frames};
 
 const MOST_READERS: usize = 1024;
@@ -27,9 +27,8 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) struct Readers {
     /// The reader that each socket's is forked from. It is never read.
-    frames: Frames,
-    count: Mutex<usize>,
-    inbox: Inbox,
+    pub frames: Frames,
+    pub count: Mutex<usize>,
 }
 
 /// Counts as a reader while it lives. A node asks a host for frames only while it has a reader.
@@ -46,17 +45,11 @@ impl Filter {
     }
 }
 
-impl Readers {
-    pub fn new(frames: Frames, inbox: Inbox) -> Self {
-        Self { frames, count: Mutex::new(0), inbox }
-    }
-}
-
 impl Reader {
     fn admit(context: Arc<Context>) -> Option<Self> {
         let mut count = context.readers.count.lock();
         *count = Some(*count + 1).filter(|&count| count <= MOST_READERS)?;
-        context.readers.inbox.post(Event::Reading(true));
+        context.server.inbox.post(Event::Reading(true));
         drop(count);
         Some(Self(context))
     }
@@ -66,7 +59,7 @@ impl Drop for Reader {
     fn drop(&mut self) {
         let mut count = self.0.readers.count.lock();
         *count -= 1;
-        self.0.readers.inbox.post(Event::Reading(*count > 0));
+        self.0.server.inbox.post(Event::Reading(*count > 0));
     }
 }
 

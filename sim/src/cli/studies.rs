@@ -4,9 +4,10 @@ use clap::{Args, ValueEnum, value_parser};
 
 use super::{Output, print, print_json, progress, write};
 use crate::placement::Strategy;
+use crate::plot::page;
 use crate::studies::sage::Question;
 use crate::studies::worth::Measure;
-use crate::studies::{self, Finding, Runner, growth};
+use crate::studies::{Finding, Runner, growth};
 
 #[derive(Args)]
 pub(super) struct Sage {
@@ -92,6 +93,7 @@ impl Study {
         if self.output.json {
             print_json(&serde_json::json!({"version": 1, "simulated": true, "findings": findings}))?;
         }
-        self.output.html.iter().try_for_each(|path| write(path, &studies::html(title, &findings)))
+        let body = String::from_iter(findings.iter().map(Finding::html));
+        self.output.html.iter().try_for_each(|path| write(path, &page(title, &body)))
     }
 }

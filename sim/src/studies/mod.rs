@@ -10,7 +10,7 @@ use sage_overlay::App;
 use serde::Serialize;
 
 use crate::parallel;
-use crate::plot::{Plot, page};
+use crate::plot::Plot;
 use crate::run::{self, Report, Scenario, TaskReport};
 use crate::table::{Table, escape};
 
@@ -68,10 +68,6 @@ impl Finding {
             self.table.html()
         )
     }
-}
-
-pub(crate) fn html(title: &str, findings: &[Finding]) -> String {
-    page(title, &findings.iter().map(Finding::html).collect::<String>())
 }
 
 fn app(file: String) -> App {

@@ -86,12 +86,12 @@ impl World {
 
     /// Cuts a device off from all others, silently.
     pub fn unplug(&mut self, device: DeviceId) {
-        self.network.unplug(device);
+        self.network.unplugged.insert(device);
     }
 
     /// Ends [`World::unplug`].
     pub fn plug_in(&mut self, device: DeviceId) {
-        self.network.plug_in(device);
+        self.network.unplugged.remove(&device);
         self.retransmit();
     }
 
@@ -103,12 +103,13 @@ impl World {
 
     /// Lets nothing pass from one device to another.
     pub fn cut_one_way(&mut self, from: DeviceId, to: DeviceId) {
-        self.network.cut(from, to);
+        self.network.cuts.insert((from, to));
     }
 
     /// Ends every cut.
     pub fn heal(&mut self) {
-        self.network.heal();
+        self.network.unplugged.clear();
+        self.network.cuts.clear();
         self.retransmit();
     }
 

@@ -29,17 +29,13 @@ const STREAM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Links {
     inbox: Inbox,
-    dialling: HashMap<ConnectionId, LinkId>,
+    pub dialling: HashMap<ConnectionId, LinkId>,
     finished: VecDeque<(PeerId, ConnectionId)>,
 }
 
 impl Links {
     pub fn new(inbox: Inbox) -> Self {
         Self { inbox, dialling: HashMap::new(), finished: VecDeque::new() }
-    }
-
-    pub fn expect(&mut self, connection: ConnectionId, link: LinkId) {
-        self.dialling.insert(connection, link);
     }
 
     fn handler(
@@ -49,8 +45,7 @@ impl Links {
         address: &Multiaddr,
         dialled: bool,
     ) -> Result<Handler, ConnectionDenied> {
-        let mut guard = CloseGuard::new(self.inbox.clone(), link);
-        guard.foreign = true;
+        let mut guard = CloseGuard { inbox: self.inbox.clone(), link, foreign: true };
         let not_sage = || ConnectionDenied::new(io::Error::other("not a Sage node"));
         let (node, address) = sage_overlay::from_peer_id(&peer).zip(socket_address(address)).ok_or_else(not_sage)?;
         guard.foreign = false;

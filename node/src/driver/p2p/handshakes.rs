@@ -78,7 +78,8 @@ impl Handshakes {
             return Ok((peer, StreamMuxerBox::new(muxer().upgrade_inbound(stream, YAMUX).await?)));
         }
         if let Some(node) = sage_overlay::from_peer_id(&peer) {
-            self.run_link(stream, node, from, CloseGuard::new(self.inbox.clone(), self.inbox.next_link()));
+            let guard = CloseGuard { inbox: self.inbox.clone(), link: self.inbox.next_link(), foreign: false };
+            self.run_link(stream, node, from, guard);
         }
         Err(io::Error::other("it is a client"))
     }
@@ -95,7 +96,9 @@ impl Handshakes {
 
     /// Dials from a client to the first of `addresses` that answers, as the node `wanted` if that is given.
     pub fn dial_as_client(&self, link: LinkId, wanted: Option<NodeId>, addresses: Vec<SocketAddr>) {
-        let (own, carrier, mut guard) = (self.clone(), self.clone(), CloseGuard::new(self.inbox.clone(), link));
+        let own = self.clone();
+        let carrier = self.clone();
+        let mut guard = CloseGuard { inbox: self.inbox.clone(), link, foreign: false };
         let attempt = move |address| {
             let found = own.clone().secure(address, Some(link)).map(move |secured| {
                 let (peer, stream) = secured?;

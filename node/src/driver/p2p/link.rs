@@ -30,12 +30,6 @@ pub(super) struct CloseGuard {
     pub foreign: bool,
 }
 
-impl CloseGuard {
-    pub fn new(inbox: Inbox, link: LinkId) -> Self {
-        Self { inbox, link, foreign: false }
-    }
-}
-
 impl Drop for CloseGuard {
     fn drop(&mut self) {
         self.inbox.post(if self.foreign { Event::Foreign(self.link) } else { Event::Closed(self.link) });

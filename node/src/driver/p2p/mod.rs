@@ -172,7 +172,7 @@ fn dial(swarm: &mut Swarm<Behaviour>, link: LinkId, node: Option<NodeId>, addres
             .build(),
         None => DialOpts::unknown_peer_id().address(addresses.next().unwrap_or_else(libp2p::Multiaddr::empty)).build(),
     };
-    swarm.behaviour_mut().links.expect(options.connection_id(), link);
+    swarm.behaviour_mut().links.dialling.insert(options.connection_id(), link);
     // A failure reaches `Links` as well.
     let _ = swarm.dial(options);
 }

@@ -93,14 +93,6 @@ impl Socket {
         ping.map_or(Ok(()), |payload| self.send(codec::PONG, &payload))
     }
 
-    pub fn send_text(&mut self, message: &[u8]) -> Result<(), Gone> {
-        self.send(codec::TEXT, message)
-    }
-
-    fn is_behind(&self) -> bool {
-        !self.unsent.is_empty()
-    }
-
     pub fn flush(&mut self) -> Result<(), Gone> {
         while !self.unsent.is_empty() {
             match self.stream.write(&self.unsent) {
@@ -121,11 +113,11 @@ impl Socket {
         let _ = self.send(codec::CLOSE, &code.to_be_bytes());
     }
 
-    fn send(&mut self, opcode: tungstenite::protocol::frame::coding::OpCode, payload: &[u8]) -> Result<(), Gone> {
+    pub fn send(&mut self, opcode: tungstenite::protocol::frame::coding::OpCode, payload: &[u8]) -> Result<(), Gone> {
         if self.unsent.len() > BACKLOG {
             return Err(Gone);
         }
-        let was_behind = self.is_behind();
+        let was_behind = !self.unsent.is_empty();
         let start = self.unsent.len();
         codec::encode(opcode, payload, &mut self.unsent);
         if let Some(tls) = &mut self.tls {

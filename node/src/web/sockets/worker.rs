@@ -10,6 +10,7 @@ use sage_overlay::LinkId;
 use slab::Slab;
 
 use super::Upgraded;
+use super::codec::TEXT;
 use super::socket::{Gone, ReadState, Socket};
 use crate::driver::inbox::{Event, EventBatch, Inbox, LinkSender};
 use crate::system::runtime::REST;
@@ -145,7 +146,7 @@ impl Worker {
             match command {
                 Command::Adopt(upgraded) => self.adopt(*upgraded),
                 Command::Send(name, message) if is_open(name) => {
-                    self.with(name.slot, |socket| socket.send_text(&message))
+                    self.with(name.slot, |socket| socket.send(TEXT, &message))
                 }
                 Command::Close(name) if is_open(name) => self.close(name.slot),
                 Command::Send(..) | Command::Close(_) => {}
