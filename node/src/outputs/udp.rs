@@ -19,9 +19,7 @@ const ARTNET_PORT: u16 = 6454;
 
 pub(super) struct Udp {
     name: String,
-    to: String,
-    interface: Option<String>,
-    is_artnet: bool,
+    output: Output,
     warnings: Warnings,
     open: Option<(UdpSocket, Route)>,
     next_attempt: Instant,
@@ -37,15 +35,7 @@ struct Route {
 
 impl Udp {
     pub fn new(output: &Output, warnings: Warnings) -> Self {
-        Self {
-            name: output.name(),
-            to: output.to().unwrap_or_default().into(),
-            interface: output.interface().map(Into::into),
-            is_artnet: matches!(output, Output::Artnet(_)),
-            warnings,
-            open: None,
-            next_attempt: Instant::now(),
-        }
+        Self { name: output.name(), output: output.clone(), warnings, open: None, next_attempt: Instant::now() }
     }
 
     /// The receiver's address, once a packet has been sent there.
@@ -74,13 +64,15 @@ impl Udp {
         let (socket, route) = match &mut self.open {
             Some(open) => open,
             closed => {
-                let route = Route::find(&self.to, self.interface.as_deref()).await?;
+                let route = Route::find(self.output.to().unwrap_or_default(), self.output.interface()).await?;
                 closed.insert((UdpSocket::from_std(route.socket(0)?.into())?, route))
             }
         };
         // The port is held only while sending, so a receiver on this machine can bind it, and gets its packets.
-        let borrowed = (self.is_artnet && !route.is_local).then(|| route.socket(ARTNET_PORT).ok()).flatten();
-        if let Some(borrowed) = borrowed {
+        if matches!(self.output, Output::Artnet(_))
+            && !route.is_local
+            && let Ok(borrowed) = route.socket(ARTNET_PORT)
+        {
             return packets.iter().try_for_each(|packet| borrowed.send_to(packet, &route.to.into()).map(drop));
         }
         for packet in packets {

@@ -36,7 +36,7 @@ struct Reader(Arc<Context>);
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
-    app: Option<String>,
+    pub app: Option<String>,
 }
 
 impl Filter {

@@ -44,18 +44,29 @@ pub struct Run {
     messages: Option<f64>,
 }
 
-/// How good one placement is. The fields of [`Score`] with the same names say what each means.
-struct Measures {
-    covered: f64,
-    need_met: f64,
-    utility: f64,
-    utility_ratio: f64,
-    samples_run: f64,
-    distinct_samples: f64,
-    efficient_rate: f64,
-    efficient_ms: f64,
-    holders_by_kind: [Option<f64>; 3],
-    samples_by_kind: [Option<f64>; 3],
+/// How good a placement is: as numbers for one run, or as their spreads over several.
+#[derive(Debug, Serialize)]
+pub struct Measures<T = f64> {
+    /// The share of tasks that have a holder.
+    pub covered: T,
+    /// The share of needed copies that are held.
+    pub need_met: T,
+    /// Σu, where each copy counts those before it.
+    pub utility: T,
+    /// Σu over that of the best placement among those that meet most needs.
+    pub utility_ratio: T,
+    /// Samples run by all copies.
+    pub samples_run: T,
+    /// Samples run by at least one copy.
+    pub distinct_samples: T,
+    /// Samples a second that the copies could run, each weighted by its task's efficiency.
+    pub efficient_rate: T,
+    /// Milliseconds for a sample, over all copies, each weighted by its task's efficiency.
+    pub efficient_ms: T,
+    /// The holders of the average task that wants each of [`KINDS`] most.
+    pub holders_by_kind: [Option<T>; 3],
+    /// The samples that all copies of such a task run.
+    pub samples_by_kind: [Option<T>; 3],
 }
 
 /// One strategy, over all runs.
@@ -63,26 +74,8 @@ struct Measures {
 pub struct Score {
     /// The strategy's name.
     pub strategy: &'static str,
-    /// The share of tasks that have a holder.
-    pub covered: Spread,
-    /// The share of needed copies that are held.
-    pub need_met: Spread,
-    /// Σu, where each copy counts those before it.
-    pub utility: Spread,
-    /// Σu over that of the best placement among those that meet most needs.
-    pub utility_ratio: Spread,
-    /// Samples run by all copies.
-    pub samples_run: Spread,
-    /// Samples run by at least one copy.
-    pub distinct_samples: Spread,
-    /// Samples a second that the copies could run, each weighted by its task's efficiency.
-    pub efficient_rate: Spread,
-    /// Milliseconds for a sample, over all copies, each weighted by its task's efficiency.
-    pub efficient_ms: Spread,
-    /// The holders of the average task that wants each of [`KINDS`] most.
-    pub holders_by_kind: [Option<Spread>; 3],
-    /// The samples that all copies of such a task run.
-    pub samples_by_kind: [Option<Spread>; 3],
+    #[serde(flatten)]
+    pub measures: Measures<Spread>,
     /// Copies taken by others after a leave, or by anybody after a join.
     pub moves: Option<Spread>,
     /// Proposals sent until all are at rest, in the runs that came to rest.
@@ -137,8 +130,7 @@ impl Score {
             [0, 1, 2].map(|kind| Spread::of(runs.iter().filter_map(|run| of(&run.measures)[kind])))
         };
         let messages = || runs.iter().filter_map(|run| run.messages);
-        Some(Self {
-            strategy: strategy.name(),
+        let measures = Measures {
             covered: spread(|run| run.covered)?,
             need_met: spread(|run| run.need_met)?,
             utility: spread(|run| run.utility)?,
@@ -149,6 +141,10 @@ impl Score {
             efficient_ms: spread(|run| run.efficient_ms)?,
             holders_by_kind: by_kind(|run| run.holders_by_kind),
             samples_by_kind: by_kind(|run| run.samples_by_kind),
+        };
+        Some(Self {
+            strategy: strategy.name(),
+            measures,
             moves: Spread::of(runs.iter().flat_map(|run| run.moves.clone())),
             messages: Spread::of(messages().filter(|count| count.is_finite())),
             unsettled: messages().filter(|count| count.is_infinite()).count(),

@@ -33,8 +33,8 @@ struct Measure {
     name: &'static str,
     decimals: usize,
     of: fn(&Report) -> f64,
-    /// A smaller difference than this, or than this share of the better value, matters to nobody.
-    margin: (f64, f64),
+    /// A smaller difference than this, or than a tenth of the better value, matters to nobody.
+    margin: f64,
 }
 
 /// One weighting's value of each measure in each run. The app's own has no weights.
@@ -112,24 +112,18 @@ pub(crate) fn compare(
 
 /// The measures, the most important first. A network with no channel has only messages to show for its airtime.
 fn measures(has_channel: bool) -> [Measure; 4] {
-    let airtime = match has_channel {
-        true => Measure {
-            name: "airtime, %",
-            decimals: 1,
-            of: |run| 100.0 * run.airtime.unwrap_or(0.0),
-            margin: (1.0, 0.1),
-        },
-        false => {
-            Measure { name: "messages a second", decimals: 0, of: |run| run.messages_per_second, margin: (50.0, 0.1) }
-        }
+    let airtime = if has_channel {
+        Measure { name: "airtime, %", decimals: 1, of: |run| 100.0 * run.airtime.unwrap_or(0.0), margin: 1.0 }
+    } else {
+        Measure { name: "messages a second", decimals: 0, of: |run| run.messages_per_second, margin: 50.0 }
     };
     let missing = |run: &Report| mean(&run.tasks, |task| Some(100.0 - 100.0 * task.counted?));
     let median = |run: &Report| mean(&run.tasks, |task| Some(task.latency_ms?.p50));
     let tail = |run: &Report| mean(&run.tasks, |task| Some(task.latency_ms?.p90));
     [
-        Measure { name: "not counted, %", decimals: 2, of: missing, margin: (0.2, 0.1) },
-        Measure { name: "median latency, ms", decimals: 0, of: median, margin: (20.0, 0.1) },
-        Measure { name: "p90 latency, ms", decimals: 0, of: tail, margin: (30.0, 0.1) },
+        Measure { name: "not counted, %", decimals: 2, of: missing, margin: 0.2 },
+        Measure { name: "median latency, ms", decimals: 0, of: median, margin: 20.0 },
+        Measure { name: "p90 latency, ms", decimals: 0, of: tail, margin: 30.0 },
         airtime,
     ]
 }
@@ -184,10 +178,10 @@ impl Candidate {
     }
 
     /// Whether the means differ by more than the margin, and at most one seed in five says otherwise.
-    fn is_clearly_worse(&self, other: &Self, index: usize, Measure { margin: (least, share), .. }: &Measure) -> bool {
+    fn is_clearly_worse(&self, other: &Self, index: usize, Measure { margin, .. }: &Measure) -> bool {
         let pairs = || self.values[index].iter().zip(&other.values[index]);
-        let dissent = pairs().filter(|&(own, other)| own + least / 2.0 < *other).count();
-        self.mean(index) - other.mean(index) > least.max(share * other.mean(index)) && 5 * dissent <= pairs().len()
+        let dissent = pairs().filter(|&(own, other)| own + margin / 2.0 < *other).count();
+        self.mean(index) - other.mean(index) > margin.max(0.1 * other.mean(index)) && 5 * dissent <= pairs().len()
     }
 }
 

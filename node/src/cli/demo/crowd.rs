@@ -8,8 +8,6 @@ use sage_overlay::{Outline, Server};
 
 use super::person::Person;
 use crate::driver::inbox::Event;
-use crate::operator::Operator;
-use crate::web::Frontend;
 use crate::{Command, Error, Frames, Node, Options, Order};
 
 /// How many simulated people there are in all, while nobody real is there.
@@ -23,15 +21,14 @@ const STEP: Duration = Duration::from_millis(40);
 pub(super) struct SimulatedCrowd {
     options: Options,
     app: Outline,
-    frontend: Arc<Frontend>,
-    operator: Operator,
+    node: Arc<Node>,
     frames: Frames,
     /// The simulated people of each group.
     people: Vec<Vec<Person>>,
 }
 
 impl SimulatedCrowd {
-    pub fn new(node: &Node, host: &Options, app: Outline) -> Self {
+    pub fn new(node: &Arc<Node>, host: &Options, app: Outline) -> Self {
         let options = Options {
             peers: vec![node.listen_address().into()],
             key: host.key.clone(),
@@ -39,14 +36,7 @@ impl SimulatedCrowd {
             ..Options::loopback()
         };
         let people = app.groups.iter().map(|_| Vec::new()).collect();
-        Self {
-            options,
-            app,
-            frontend: node.frontend.clone(),
-            operator: node.operator.clone(),
-            frames: node.frames(),
-            people,
-        }
+        Self { options, app, node: node.clone(), frames: node.frames(), people }
     }
 
     /// Plays until the node stops.
@@ -58,7 +48,7 @@ impl SimulatedCrowd {
         let (mut changed, mut complete) = (Instant::now(), Instant::now());
         while !self.frames.has_ended() {
             for (group, people) in self.app.groups.iter().zip(&mut self.people) {
-                people.iter_mut().for_each(|person| person.play(group, &self.frontend.demo, start.elapsed()));
+                people.iter_mut().for_each(|person| person.play(group, &self.node.frontend.demo, start.elapsed()));
             }
             let latest = std::iter::from_fn(|| self.frames.ready()).last();
             if let Some(frame) = latest.filter(|_| changed.elapsed() >= SETTLING) {
@@ -105,12 +95,12 @@ impl SimulatedCrowd {
 
     /// A newcomer gets the group with the fewest real people.
     fn set_headcounts(&self, headcounts: Vec<u32>) {
-        self.operator.0.inbox.post(Event::Headcounts { app: self.app.name.clone(), headcounts });
+        self.node.operator.0.inbox.post(Event::Headcounts { app: self.app.name.clone(), headcounts });
     }
 
     fn is_closed(&self) -> bool {
         let has_closed = |server: &Server, _| server.hosted().iter().any(|(_, view)| !view.controls.closed.is_empty());
-        self.operator.0.ask(has_closed).unwrap_or(false)
+        self.node.operator.0.ask(has_closed).unwrap_or(false)
     }
 
     fn resize(&mut self, sizes: &[usize]) -> Result<(), Error> {
@@ -128,9 +118,9 @@ impl SimulatedCrowd {
         });
         // A closed poll takes no withdrawal, and has taken no vote from the real person who has just come.
         if !has_withdrawn && self.is_closed() {
-            self.operator.command(Command::new(Order::Reset))?;
+            self.node.operator.command(Command::new(Order::Reset))?;
         }
-        self.frontend.demo.set_people(sizes.iter().sum::<usize>() as u32);
+        self.node.frontend.demo.set_people(sizes.iter().sum::<usize>() as u32);
         Ok(())
     }
 }

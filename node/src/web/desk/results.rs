@@ -8,15 +8,10 @@ use axum::response::{IntoResponse, Response};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::{listed, quoted};
 use sage_overlay::Snapshot;
-use serde::Deserialize;
 
 use crate::operator::export;
+use crate::web::readers::Filter;
 use crate::web::{Context, Failure};
-
-#[derive(Deserialize)]
-pub(super) struct Filter {
-    app: Option<String>,
-}
 
 pub(super) async fn download(
     State(context): State<Arc<Context>>,
