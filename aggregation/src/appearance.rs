@@ -60,16 +60,12 @@ pub fn check_label(key: &'static str, label: &str) -> Result<(), SpecError> {
 
 /// Checks the colour under `key`. Pages put it in a style, so nothing else may pass.
 pub fn check_color(key: &'static str, color: &str) -> Result<(), SpecError> {
-    match color.strip_prefix('#') {
-        Some(digits) if matches!(digits.len(), 3 | 6) && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            Ok(())
-        }
-        _ => Err(SpecError::new(
-            key,
-            format!("{} is not a colour", quoted(color)),
-            "write it like \"orange\" or \"#ff8800\"",
-        )),
+    let digits = color.strip_prefix('#').unwrap_or_default();
+    if matches!(digits.len(), 3 | 6) && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return Ok(());
     }
+    let cause = format!("{} is not a colour", quoted(color));
+    Err(SpecError::new(key, cause, "write it like \"orange\" or \"#ff8800\""))
 }
 
 impl ActionSpec {

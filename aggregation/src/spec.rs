@@ -239,6 +239,8 @@ impl ActionSpec {
         let (lasts, numeric) = (self.kind != Kind::Discrete, self.range.is_some());
         let (windowed, counted) = (self.aggregate == AggregateKind::Quorum, self.aggregate == AggregateKind::Count);
         let scripted = self.aggregate == AggregateKind::Script;
+        let voted = self.aggregate == AggregateKind::Vote;
+        let ballot = self.kind == Kind::Ballot;
         let keys = [
             ("range", numeric, lasts, "continuous actions and ballots"),
             ("rest", !self.rest.is_null(), lasts, "continuous actions and ballots"),
@@ -247,19 +249,9 @@ impl ActionSpec {
             ("ttl_ms", self.ttl_ms.is_some(), self.kind == Kind::Continuous, "continuous actions"),
             ("window_ms", self.window_ms.is_some(), windowed, "`aggregate = \"quorum\"`"),
             ("quorum", self.quorum.is_some(), !counted && !scripted, "aggregates other than \"count\" and \"script\""),
-            (
-                "values",
-                self.values.is_some(),
-                scripted && self.kind != Kind::Ballot,
-                "scripts of presses and continuous actions",
-            ),
+            ("values", self.values.is_some(), scripted && !ballot, "scripts of presses and continuous actions"),
             ("choices", self.choices.is_some(), !windowed, "aggregates \"vote\" and \"count\""),
-            (
-                "pick",
-                self.pick.is_some(),
-                self.kind == Kind::Ballot && self.aggregate == AggregateKind::Vote,
-                "ballots with `choices` and no script",
-            ),
+            ("pick", self.pick.is_some(), ballot && voted, "ballots with `choices` and no script"),
             ("rest", !self.rest.is_null(), self.pick.is_none(), "actions without `pick`"),
         ];
         match keys.into_iter().find(|&(_, given, used, _)| given && !used) {

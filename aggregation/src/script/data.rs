@@ -59,11 +59,8 @@ impl ScriptData {
         let depth = depth.checked_sub(1).ok_or_else(|| format!("is nested more than {DEPTH} deep"))?;
         take_bytes(bytes_left, 12)?;
         if let Some(list) = data.read_lock::<Array>() {
-            return list
-                .iter()
-                .map(|item| Self::read(item, depth, bytes_left))
-                .collect::<Result<_, _>>()
-                .map(Self::List);
+            let items = list.iter().map(|item| Self::read(item, depth, bytes_left));
+            return items.collect::<Result<_, _>>().map(Self::List);
         } else if let Some(map) = data.read_lock::<Map>() {
             let entry = |(key, item): (_, _)| {
                 let key = format!("{key}");

@@ -68,17 +68,12 @@ impl Script {
     pub fn new(spec: ScriptSpec) -> Result<Self, SpecError> {
         let refuse = |cause: String, cure: &str| Err(SpecError::new("script", cause, cure));
         if spec.source.len() > ScriptSpec::MAX_BYTES {
-            return refuse(
-                spec.locate(None, &format!("it is longer than {} bytes", ScriptSpec::MAX_BYTES)),
-                "shorten it",
-            );
+            let cause = format!("it is longer than {} bytes", ScriptSpec::MAX_BYTES);
+            return refuse(spec.locate(None, &cause), "shorten it");
         } else if !(1..=ScriptSpec::MAX_OPERATIONS).contains(&spec.operations) {
             let cure = format!("use 1 to {}", ScriptSpec::MAX_OPERATIONS);
-            return Err(SpecError::new(
-                "operations",
-                format!("a script cannot have {} operations", spec.operations),
-                cure,
-            ));
+            let cause = format!("a script cannot have {} operations", spec.operations);
+            return Err(SpecError::new("operations", cause, cure));
         }
         let script = match sandbox::compile(&spec) {
             Ok(ast) => Self(Arc::new(Compiled { spec, ast })),

@@ -76,19 +76,14 @@ impl Drop for Sensor {
 fn tilted(mut actions: Vec<ActionSpec>) -> Vec<ActionSpec> {
     let has_directions =
         |action: &ActionSpec| ["left", "right", "up", "down"].iter().any(|word| choice(action, word).is_some());
-    actions.retain(|action| {
-        action.kind == Kind::Continuous
-            && action.tilt != Some(Tilt::None)
-            && (action.range.is_some() || has_directions(action))
-    });
+    actions.retain(|action| action.kind == Kind::Continuous && action.tilt != Some(Tilt::None));
+    actions.retain(|action| action.range.is_some() || has_directions(action));
     if actions.iter().any(|action| action.tilt.is_some()) {
         actions.retain(|action| action.tilt.is_some());
         return actions;
     }
-    [false, true]
-        .into_iter()
-        .filter_map(|ranged| actions.iter().find(|action| action.range.is_some() == ranged).cloned())
-        .collect()
+    let first = |ranged| actions.iter().find(|action| action.range.is_some() == ranged).cloned();
+    [false, true].into_iter().filter_map(first).collect()
 }
 
 fn steer(action: &ActionSpec, [right, forwards]: [f64; 2]) -> Datum {

@@ -52,12 +52,8 @@ impl Destination {
     pub fn of(output: &Output, receiver: Option<SocketAddr>) -> Option<Self> {
         let dmx = output.dmx()?;
         let priority = matches!(output, Output::Sacn(_)).then_some(dmx.priority);
-        Some(Self {
-            priority,
-            universe: dmx.universe,
-            interface: dmx.interface.clone(),
-            receiver: receiver.or(dmx.to.parse().ok()),
-        })
+        let receiver = receiver.or(dmx.to.parse().ok());
+        Some(Self { priority, universe: dmx.universe, interface: dmx.interface.clone(), receiver })
     }
 
     fn overlaps(&self, other: &Self) -> bool {

@@ -56,9 +56,8 @@ impl RecordingFile {
     /// A file that holds anything is never written over.
     pub fn create(path: &Path) -> Result<Self, Error> {
         if path.metadata().is_ok_and(|file| file.len() > 0) {
-            return Err(Error::Usage(format!(
-                "{path:?} exists already\n  give the recording another name, or remove that file"
-            )));
+            let cure = "give the recording another name, or remove that file";
+            return Err(Error::Usage(format!("{path:?} exists already\n  {cure}")));
         }
         Ok(Self { path: path.into(), file: File::create(path).map_err(Error::file(path))? })
     }

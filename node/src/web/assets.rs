@@ -43,10 +43,8 @@ const COMMON: &str = sources!(
 );
 
 pub(super) static CLIENT: LazyLock<Asset> = LazyLock::new(|| {
-    Asset::new(
-        "text/javascript; charset=utf-8",
-        join(&[LINK, SOURCE, FRAMES, sources!("client/send-cue.js")]) + "export { Source, frames, sendCue };\n",
-    )
+    let modules = join(&[LINK, SOURCE, FRAMES, sources!("client/send-cue.js")]);
+    Asset::new("text/javascript; charset=utf-8", modules + "export { Source, frames, sendCue };\n")
 });
 
 pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
@@ -63,35 +61,24 @@ pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
         "controller/own-page.js",
         "controller/main.js"
     );
-    page(
-        sources!("controller/index.html"),
-        sources!("common/base.css", "controller/style.css"),
-        &[LINK, SOURCE, COMMON, script],
-    )
+    let style = sources!("common/base.css", "controller/style.css");
+    page(sources!("controller/index.html"), style, &[LINK, SOURCE, COMMON, script])
 });
 
 pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
     let style = sources!("common/base.css", "screen/gauges.css", "screen/style.css");
-    page(
-        sources!("screen/index.html"),
-        style,
-        &[
-            LINK,
-            FRAMES,
-            COMMON,
-            sources!(
-                "common/failover.js",
-                "common/clicker.js",
-                "screen/histogram.js",
-                "screen/gauges.js",
-                "screen/leaderboard.js",
-                "screen/layout.js",
-                "screen/invitation.js",
-                "screen/own-screen.js",
-                "screen/main.js"
-            ),
-        ],
-    )
+    let script = sources!(
+        "common/failover.js",
+        "common/clicker.js",
+        "screen/histogram.js",
+        "screen/gauges.js",
+        "screen/leaderboard.js",
+        "screen/layout.js",
+        "screen/invitation.js",
+        "screen/own-screen.js",
+        "screen/main.js"
+    );
+    page(sources!("screen/index.html"), style, &[LINK, FRAMES, COMMON, script])
 });
 
 pub(super) static ID: LazyLock<Asset> = LazyLock::new(|| {
@@ -124,10 +111,8 @@ pub(super) struct Asset {
 impl Asset {
     fn new(kind: &'static str, plain: String) -> Self {
         let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::best());
-        let gzipped = encoder
-            .write_all(plain.as_bytes())
-            .and_then(|()| encoder.finish())
-            .expect("a Vec takes any number of bytes");
+        let gzipped = encoder.write_all(plain.as_bytes()).and_then(|()| encoder.finish());
+        let gzipped = gzipped.expect("a Vec takes any number of bytes");
         Self { kind, tag: format!("W/\"{:08x}\"", crc32fast::hash(plain.as_bytes())), plain, gzipped }
     }
 
@@ -155,10 +140,8 @@ impl Asset {
 
 fn page(html: &str, style: &str, modules: &[&str]) -> Asset {
     let html = html.replace("<!-- style -->", &format!("<style>\n{style}</style>"));
-    Asset::new(
-        "text/html; charset=utf-8",
-        html.replace("<!-- script -->", &format!("<script type=\"module\">\n{}</script>", join(modules))),
-    )
+    let html = html.replace("<!-- script -->", &format!("<script type=\"module\">\n{}</script>", join(modules)));
+    Asset::new("text/html; charset=utf-8", html)
 }
 
 /// One module out of many, without comments or indentation.

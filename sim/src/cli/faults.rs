@@ -41,10 +41,7 @@ impl Faults {
         let broken: Vec<_> = violations.into_iter().flatten().collect();
         broken.iter().try_for_each(|violation| print(&violation.to_string()))?;
         anyhow::ensure!(broken.is_empty(), "{} of {} seeds broke a promise", broken.len(), seeds.len());
-        print(&format!(
-            "{} seeds kept every promise, over {} simulated frames",
-            seeds.len(),
-            frames.iter().sum::<usize>()
-        ))
+        let frames: usize = frames.iter().sum();
+        print(&format!("{} seeds kept every promise, over {frames} simulated frames", seeds.len()))
     }
 }

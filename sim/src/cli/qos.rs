@@ -53,16 +53,11 @@ impl Qos {
         if setup.agents == [0; 3] || setup.tasks == [0; 3] {
             return Err(sage_node::Error::Usage("it takes at least one agent and one task".into()).into());
         }
-        let jobs: Vec<_> = Strategy::ALL
-            .into_iter()
-            .flat_map(|strategy| (0..self.runs).map(move |run| (strategy, self.seed.wrapping_add(run.into()))))
-            .collect();
+        let jobs_of = |strategy| (0..self.runs).map(move |run| (strategy, self.seed.wrapping_add(run.into())));
+        let jobs = Vec::from_iter(Strategy::ALL.into_iter().flat_map(jobs_of));
         let runs = parallel::map(&jobs, |&(strategy, seed)| setup.run(strategy, seed), progress::bar());
-        let scores: Vec<Score> = Strategy::ALL
-            .into_iter()
-            .zip(runs.chunks(self.runs as usize))
-            .filter_map(|(strategy, runs)| Score::of(strategy, runs))
-            .collect();
+        let by_strategy = Strategy::ALL.into_iter().zip(runs.chunks(self.runs as usize));
+        let scores = Vec::from_iter(by_strategy.filter_map(|(strategy, runs)| Score::of(strategy, runs)));
         let [high, medium, low] = setup.agents;
         let tasks: u32 = setup.tasks.iter().sum();
         let weights = if setup.mixed { "mixed" } else { "pure" };

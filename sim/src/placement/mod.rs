@@ -111,10 +111,8 @@ impl Setup {
                 agents.splice(at..at, joins.then_some(Agent { class, held: Vec::new() }));
                 let before = agents.clone();
                 strategy.place(&tasks, &mut agents, &mut rng);
-                let taken = agents
-                    .iter()
-                    .zip(&before)
-                    .flat_map(|(now, then)| now.held.iter().filter(|task| !then.held.contains(task)));
+                let pairs = agents.iter().zip(&before);
+                let taken = pairs.flat_map(|(now, then)| now.held.iter().filter(|task| !then.held.contains(task)));
                 moves.push(taken.count() as f64);
             }
         }
@@ -219,13 +217,9 @@ mod tests {
     fn the_papers_setup_has_the_known_sums() {
         let sums = [Strategy::Sage, Strategy::Optimum].map(|strategy| PAPER.run(strategy, 0).measures.utility);
         assert_eq!(sums, [32.5, 33.9]);
-        assert!(
-            Strategy::ALL.into_iter().filter(|&strategy| strategy != Strategy::Qoc).all(|strategy| PAPER
-                .run(strategy, 0)
-                .measures
-                .samples_run
-                <= 9000.0)
-        );
+        for strategy in Strategy::ALL.into_iter().filter(|&strategy| strategy != Strategy::Qoc) {
+            assert!(PAPER.run(strategy, 0).measures.samples_run <= 9000.0);
+        }
     }
 
     #[test]

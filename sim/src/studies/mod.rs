@@ -61,12 +61,10 @@ impl Finding {
     }
 
     pub fn html(&self) -> String {
-        let (plots, method) = (self.plots.iter().map(Plot::html).collect::<String>(), escape(&self.method));
-        format!(
-            "<h2>{} (simulated)</h2>\n<p>{method}</p>\n<div class=\"plots\">\n{plots}</div>\n{}",
-            self.title,
-            self.table.html()
-        )
+        let plots = String::from_iter(self.plots.iter().map(Plot::html));
+        let method = escape(&self.method);
+        let table = self.table.html();
+        format!("<h2>{} (simulated)</h2>\n<p>{method}</p>\n<div class=\"plots\">\n{plots}</div>\n{table}", self.title)
     }
 }
 

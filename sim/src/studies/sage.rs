@@ -93,12 +93,8 @@ fn scalability(runner: &Runner<'_>) -> Finding {
     let plot = |title: &str, of: fn(&Report) -> f64| {
         let line = |runs: &[(&Case, Report)]| -> Line {
             let name = format!("{} ms on {}", runs[0].0.period, ["one server", "two"][runs[0].0.servers as usize - 1]);
-            (
-                name,
-                runs.iter()
-                    .map(|(case, report)| (case.sources.into(), Some(of(report)).filter(|value| value.is_finite())))
-                    .collect(),
-            )
+            let finite = |report: &Report| Some(of(report)).filter(|value| value.is_finite());
+            (name, runs.iter().map(|(case, report)| (case.sources.into(), finite(report))).collect())
         };
         Plot::Lines { title: title.into(), unit: "", lines: runs.chunks(CROWDS.len()).map(line).collect() }
     };
@@ -215,23 +211,17 @@ fn overhead(runner: &Runner<'_>) -> Finding {
 
 fn churn(runner: &Runner<'_>) -> Finding {
     const CROWDS: [u32; 2] = [500, 4000];
-    let scenario = |sources: u32| Scenario {
-        events: [(90, Event::Join(0, sources / 2)), (210, Event::Leave(0, sources / 2))]
-            .map(|(at, event)| (Duration::from_secs(at), event))
-            .into(),
-        ..setup(sources / 2, 200, "rubic", 300)
+    let scenario = |sources: u32| {
+        let join = (Duration::from_secs(90), Event::Join(0, sources / 2));
+        let leave = (Duration::from_secs(210), Event::Leave(0, sources / 2));
+        Scenario { events: vec![join, leave], ..setup(sources / 2, 200, "rubic", 300) }
     };
     let runs: Vec<_> =
         CROWDS.map(|sources| format!("{sources} sources")).into_iter().zip(runner.run(CROWDS.map(scenario))).collect();
     let rows = runs.iter().map(|(name, report)| {
         let short = report.timeline[90..].iter().filter(|second| second.tasks[0].counted < Some(0.999)).count();
-        row![
-            name,
-            short,
-            fixed(100.0 * report.agents[0].peak_load, 0),
-            fixed(latency(report), 0),
-            report.tasks[0].frames_missed
-        ]
+        let peak_load = fixed(100.0 * report.agents[0].peak_load, 0);
+        row![name, short, peak_load, fixed(latency(report), 0), report.tasks[0].frames_missed]
     });
     Finding {
         title: "Churn",

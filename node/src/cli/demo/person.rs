@@ -24,12 +24,8 @@ impl Person {
         // The same ids each time, so that ballots left by a demo that was killed are withdrawn by the next.
         let id = format!("simulated {number} {:08x}", crc32fast::hash(group.as_bytes()));
         let seat = Seat { group: Some(group.into()), id: Some(id), ..app.into() };
-        Ok(Self {
-            player: Player::join(options, seat)?,
-            bias: random_range(-1.0..1.0),
-            next_look: Duration::ZERO,
-            answers_at: None,
-        })
+        let player = Player::join(options, seat)?;
+        Ok(Self { player, bias: random_range(-1.0..1.0), next_look: Duration::ZERO, answers_at: None })
     }
 
     pub fn play(&mut self, group: &GroupOutline, demo: &DemoState, time: Duration) {
@@ -47,10 +43,9 @@ impl Person {
             };
             if random_bool(acts) {
                 let advised = aim.filter(|_| action.kind != Kind::Discrete && random_bool(0.93));
+                let value = advised.or_else(|| self.unadvised_value(action, time.as_secs_f64()));
                 // The action is refused only before the player has joined, or if a page's advice is nonsense.
-                let _ = self
-                    .player
-                    .try_act(&action.name, advised.or_else(|| self.unadvised_value(action, time.as_secs_f64())));
+                let _ = self.player.try_act(&action.name, value);
             }
         }
     }

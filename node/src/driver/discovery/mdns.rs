@@ -53,10 +53,8 @@ async fn follow(me: NodeId, config: &SearchConfig, inbox: &Inbox) -> io::Result<
     let joined = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?
         .join_multicast_v4(&mdns::IPV4_MDNS_MULTICAST_ADDRESS, &Ipv4Addr::LOCALHOST);
     joined.or_else(|error| if error.kind() == io::ErrorKind::PermissionDenied { Err(error) } else { Ok(()) })?;
-    let mut mdns = mdns::tokio::Behaviour::new(
-        mdns::Config { query_interval, ..Default::default() },
-        sage_overlay::to_peer_id(me),
-    )?;
+    let settings = mdns::Config { query_interval, ..Default::default() };
+    let mut mdns = mdns::tokio::Behaviour::new(settings, sage_overlay::to_peer_id(me))?;
     // Before the first poll, or the first answers would name no address.
     for &address in config.listen.iter().filter(|address| !address.ip().is_loopback()) {
         let listening = NewListenAddr { listener_id: ListenerId::next(), addr: &multiaddr(address) };

@@ -45,12 +45,8 @@ pub(super) struct Handshakes {
 
 impl Handshakes {
     pub fn new(identity: &Identity, inbox: Inbox) -> Self {
-        Self {
-            noise: noise::Config::new(&identity.keypair()).expect("an Ed25519 key can sign"),
-            inbox,
-            dials: Arc::default(),
-            links: TaskTracker::new(),
-        }
+        let noise = noise::Config::new(&identity.keypair()).expect("an Ed25519 key can sign");
+        Self { noise, inbox, dials: Arc::default(), links: TaskTracker::new() }
     }
 
     /// Secures an inbound connection. To the swarm, a client's connection is one that has failed.

@@ -160,12 +160,8 @@ impl Worker {
         let (slot, link) = (self.sockets.vacant_key(), self.inbox.next_link());
         let mut socket = Socket::new(link, mio::net::TcpStream::from_std(stream), tls);
         // Both interests are edge-triggered, so a socket that always has room is not reported for it.
-        if self
-            .poll
-            .registry()
-            .register(&mut socket.stream, Token(slot), Interest::READABLE | Interest::WRITABLE)
-            .is_ok()
-        {
+        let interests = Interest::READABLE | Interest::WRITABLE;
+        if self.poll.registry().register(&mut socket.stream, Token(slot), interests).is_ok() {
             let sender = Box::new(SocketSender { socket: SocketId { slot, link }, commands: self.commands.clone() });
             self.batch.events.push(Event::Opened { link, node: None, address, sender });
             let decoded = socket.catch_up(&mut early, &mut self.batch);

@@ -211,14 +211,12 @@ impl<'a> Simulation<'a> {
         let load = |(index, busy): (usize, &Duration)| {
             round((*busy - before.busy.get(index).copied().unwrap_or_default()).as_secs_f64())
         };
+        let app = |name: &str| apps.iter().find(|app| app.name == name);
         let task = |Task { crowd, group, .. }: Task<'_>| TaskSecond {
             counted: share(&group.counts, since),
             latency_p50_ms: latencies(&group.latencies, since).map(|times| times.p50),
             frames: group.counts.len() - group.counts.partition_point(|count| count.at <= since),
-            period_ms: apps
-                .iter()
-                .find(|app| app.name == self.crowds[crowd].outline.name)
-                .map(|app| app.period_in_force_ms),
+            period_ms: app(&self.crowds[crowd].outline.name).map(|app| app.period_in_force_ms),
         };
         let tasks = self.tasks().map(task).collect();
         self.timeline.push(Second {
