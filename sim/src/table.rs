@@ -39,7 +39,6 @@ impl Table {
     }
 }
 
-/// A row of a table.
 macro_rules! row {
     ($($cell:expr),+ $(,)?) => { vec![$($cell.to_string()),+] };
 }

@@ -72,7 +72,6 @@ pub struct Measures<T = f64> {
 /// One strategy, over all runs.
 #[derive(Debug, Serialize)]
 pub struct Score {
-    /// The strategy's name.
     pub strategy: &'static str,
     #[serde(flatten)]
     pub measures: Measures<Spread>,

@@ -7,7 +7,6 @@ use crate::plot::{COLORS, Plot, page};
 use crate::table::escape;
 
 impl Report {
-    /// The report as an HTML page.
     pub fn html(&self) -> String {
         let plot = |title: &str, lines: Vec<_>| Plot::Lines { title: title.into(), unit: "s", lines }.html();
         let by_task = |of: fn(&TaskSecond) -> Option<f64>| {

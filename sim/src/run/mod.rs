@@ -24,7 +24,6 @@ pub const MAX_AGENTS: u32 = 2000;
 pub const MAX_SOURCES: u32 = 1_000_000;
 /// The fastest channel, in packets a second.
 pub const MAX_PACKETS: u32 = 10_000_000;
-/// The longest scenario.
 pub const MAX_SECONDS: u32 = 86_400;
 
 /// All that a run depends on.
@@ -48,7 +47,6 @@ pub struct Scenario {
     pub strategy: Strategy,
     /// Whether a few people hold an extra action, by which latency is measured.
     pub probes: bool,
-    /// The network between the devices.
     pub network: Network,
     /// The packets a second of one channel that all devices share, in place of the network's own.
     pub packets: Option<u32>,
@@ -74,7 +72,6 @@ pub struct Island {
 /// The people of one app.
 #[derive(Clone, Debug)]
 pub struct Crowd {
-    /// The app that the crowd plays.
     pub app: App,
     /// How many people come at the start.
     pub sources: u32,
