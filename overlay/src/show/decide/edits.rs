@@ -22,6 +22,11 @@ pub(super) fn edit(draft: &mut Draft<'_>, app: &Arc<App>) {
     if is_first {
         return;
     }
+    for (question, fingerprint) in app.fingerprints() {
+        if show.stage.is_disclosed(&question) && show.stage.fingerprints.get(&question) != Some(&fingerprint) {
+            draft.set(Switch::Hidden(question));
+        }
+    }
 
     let mut effects = Vec::new();
     let has_same_actions = app.has_layout_of(older);

@@ -19,6 +19,12 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record) {
         Record::Switch { switch: Switch::Forced(forced), .. } if !edits::survives(forced, draft.app, draft.app) => {
             false
         }
+        // A timer that starts again leaves the time of its scene's switch as it was.
+        Record::Switch { switch: Switch::Scene(theirs), .. }
+            if time == show.stage.setting(&SwitchKey::Scene).map(|held| held.at) =>
+        {
+            theirs.since > show.stage.last_since
+        }
         Record::Switch { switch, .. } => {
             let key = switch.key();
             (is_of_session || key == SwitchKey::Featured) && time > show.stage.setting(&key).map(|held| held.at)

@@ -1,6 +1,6 @@
 //! The orders that take a result from the crowd, and give it back.
 
-use sage_aggregation::{Action, Datum, Frame, Kind, quoted};
+use sage_aggregation::{Action, Datum, Frame, Kind, Outcome, quoted};
 
 use super::Draft;
 use crate::show::{Command, Fade, Forced, Order, Switch};
@@ -14,7 +14,7 @@ pub(super) fn force(
     action: &Action,
 ) -> Result<(), String> {
     let crowd = crowd.and_then(|frame| frame.outcome(group, action.name())).filter(|_| action.kind() != Kind::Discrete);
-    let crowd = crowd.cloned().unwrap_or_default();
+    let crowd = crowd.cloned().or_else(|| counted_result(draft, group, action)).unwrap_or_default();
     let held = draft.show.controls().forced(group, action.name());
     let shown = held.map_or(crowd.value.clone(), |held| held.value_at(draft.now, &crowd.value));
     let fades = !command.fade.is_zero() && matches!(shown, Datum::Number(_) | Datum::List(_));
@@ -44,6 +44,13 @@ pub(super) fn force(
     }
     draft.set(Switch::Forced(forced));
     Ok(())
+}
+
+/// A ballot's result where no frame has it: on a stopped host, or before the first frame of its scene.
+fn counted_result(draft: &Draft<'_>, group: &str, action: &Action) -> Option<Outcome> {
+    let is_counted = action.kind() == Kind::Ballot && !action.is_scripted();
+    let group = draft.app.group_named(group).filter(|_| is_counted)?;
+    draft.show.summary(action, group).outcome(action, 0)
 }
 
 /// Releases the results that have faded back to the crowd.

@@ -14,14 +14,14 @@ pub(super) fn follow_clock(draft: &mut Draft<'_>) {
     let (Some(index), Some(scene)) = (stage.scene_index, stage.scene()) else { return };
     match stage.controls.scene.as_ref().filter(|current| current.name == scene.name) {
         None => begin(draft, index),
-        // An edit has moved the scene, or its timer starts. Neither is a new start, which would end its cues.
+        // An edit has moved the scene, or its timer starts.
         Some(current) if current.index != index || (current.is_waiting && draft.is_running) => {
             let mut current = CurrentScene { index, ..current.clone() };
             if current.is_waiting && draft.is_running {
                 current.since = timer_start(draft);
                 current.is_waiting = false;
             }
-            draft.push(Record::Switch { switch: Switch::Scene(current), at: time_of(draft, SwitchKey::Scene) });
+            amend(draft, current);
         }
         Some(_) => {}
     }
@@ -70,7 +70,7 @@ pub(super) fn reopen(draft: &mut Draft<'_>, name: &str, has_no_votes: bool) {
         && stage.scene().is_some_and(|scene| scene.name == name && scene.seconds.is_some())
         && (has_no_votes || stage.controls.closed.contains(name))
     {
-        begin(draft, index);
+        amend(draft, starting_now(draft, index));
     }
     draft.set(Switch::Opened(name.into()));
 }
@@ -78,6 +78,7 @@ pub(super) fn reopen(draft: &mut Draft<'_>, name: &str, has_no_votes: bool) {
 pub(super) fn reveal(draft: &mut Draft<'_>, name: &str) {
     if let Some(&fingerprint) = draft.show.stage.fingerprints.get(name) {
         draft.set(Switch::Disclosed { action: name.into(), fingerprint });
+        draft.set(Switch::Closed(name.into()));
     }
     draft.set(Switch::Revealed(name.into()));
 }
@@ -95,9 +96,18 @@ fn is_scored(draft: &Draft<'_>, name: &str) -> bool {
 
 /// A question that was left while it was open gets its whole time again.
 fn begin(draft: &mut Draft<'_>, index: usize) {
+    draft.set(Switch::Scene(starting_now(draft, index)));
+}
+
+/// Changes the scene that is on. The switch keeps its time, so the scene's cues stay.
+fn amend(draft: &mut Draft<'_>, scene: CurrentScene) {
+    draft.push(Record::Switch { switch: Switch::Scene(scene), at: time_of(draft, SwitchKey::Scene) });
+}
+
+fn starting_now(draft: &Draft<'_>, index: usize) -> CurrentScene {
     let name = draft.app.scenes()[index].name.clone();
     let is_waiting = !draft.is_running && draft.app.scenes()[index].seconds.is_some();
-    draft.set(Switch::Scene(CurrentScene { name, index, since: timer_start(draft), is_waiting }));
+    CurrentScene { name, index, since: timer_start(draft), is_waiting }
 }
 
 /// Each start is later than the last, since phones follow the server with the higher `since`.
