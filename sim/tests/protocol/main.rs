@@ -11,6 +11,7 @@ mod faults;
 mod holdings;
 mod host_requests;
 mod islands;
+mod model;
 mod one_log;
 mod operator;
 mod overload;

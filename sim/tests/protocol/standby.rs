@@ -10,10 +10,10 @@ use serde_json::json;
 
 use crate::room::*;
 
-static KEY: LazyLock<NetworkKey> = LazyLock::new(|| NetworkKey::new("secret"));
+pub static KEY: LazyLock<NetworkKey> = LazyLock::new(|| NetworkKey::new("secret"));
 
 /// Starts a host whose desk token and ticket secret are made from `number`, and lets it find its role.
-fn add_host(world: &mut World, number: u8, apps: &[App]) -> DeviceId {
+pub fn add_host(world: &mut World, number: u8, apps: &[App]) -> DeviceId {
     let host = world.add_server(Class::Medium, |config| {
         (config.key, config.desk_token) = (Some(KEY.clone()), format!("token {number}"));
         config.hosting = apps.iter().cloned().map(Hosting::new).collect();
