@@ -155,6 +155,10 @@ impl Driver {
         }
         let tab = self.world.add_socket(host);
         let terms = self.ask(tab, &join, "joined");
+        // A server that remembers the person's last group lets them into that one, until the host has answered.
+        if let Some(&group) = self.model.groups.get(&person).filter(|_| terms.is_ok()) {
+            self.run_until("the tab is in its group", |driver| observed::phone(&driver.world, tab)["group"] == group);
+        }
         let answer = terms.and_then(|terms| match act {
             Act::Join { .. } => Ok(terms),
             Act::Nickname(nickname) => self.ask(tab, &json!({"nickname": nickname}), "acked"),
