@@ -21,6 +21,13 @@ pub struct Stamp {
     pub seq: u64,
 }
 
+impl Stamp {
+    /// Whether `other` is this number, or an earlier one of the same run.
+    pub fn covers(self, other: Self) -> bool {
+        self.run == other.run && self.seq >= other.seq
+    }
+}
+
 /// All that is known about when a source said something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mark {

@@ -163,6 +163,9 @@ pub(crate) const STATUS_TIMEOUT: Duration = Duration::from_millis(2900);
 /// How often a watcher that gets no frames checks that its server still hears the host.
 pub(crate) const WATCH_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
+// A heartbeat comes before its client gives up, and a client speaks before its server does.
+const _: () = assert!(SESSION_HEARTBEAT.as_millis() + HEARTBEAT_ANSWER_WAIT.as_millis() < SERVER_SILENCE.as_millis());
+const _: () = assert!(CLIENT_KEEPALIVE.as_millis() < SESSION_IDLE_TIMEOUT.as_millis());
 // A silence and a handshake's time are each clamped between two of these.
 const _: () = assert!(SERVER_SILENCE.as_millis() <= LONGEST_SERVER_SILENCE.as_millis());
 const _: () = assert!(CLIENT_DIAL_WAIT.as_millis() <= SLOWEST_ANSWER.as_millis());

@@ -136,7 +136,7 @@ impl Source {
                     self.inputs.repeat_values(now);
                 }
                 if !terms.cued && terms.live && !self.parents.is_spare(link) {
-                    self.view.show_cue(Box::default(), &mut self.out);
+                    self.view.heard_on(link).cue = Some(Box::default());
                 }
                 self.offered.insert(link, terms);
             }
@@ -149,9 +149,13 @@ impl Source {
             Reply::Confirmed { action, value, seq: Some(seq) } => {
                 self.view.on_confirmed(link, action, value, self.inputs.on_answered(seq), &mut self.out);
             }
-            Reply::Ballots(ballots) => _ = self.view.held.insert(link, ballots),
-            Reply::Cue(cue) => self.view.show_cue(cue, &mut self.out),
-            Reply::Standing(_) => self.out.push(Output::Reply(reply)),
+            Reply::Ballots(ballots) => self.view.heard_on(link).ballots = Some(ballots),
+            Reply::Standing(standing) => self.view.heard_on(link).standing = Some(standing),
+            Reply::Cue(mut cue) => {
+                // A better clock brings the same cue again, with another start.
+                cue.started_ms = None;
+                self.view.heard_on(link).cue = Some(cue);
+            }
             Reply::Error(refusal @ Refusal { seq: Some(seq), .. }) => {
                 // The source sends again what a parent has no room for, or gets after it has dropped the source.
                 let is_final = !refusal.code.is_temporary() && self.parents.has_joined(link);
@@ -245,9 +249,9 @@ impl Source {
         self.next_review = if self.is_settled { self.parents.settled_until() } else { self.parents.deadline(now) };
     }
 
-    /// Takes the epoch for presses, and the ballots that the host holds, from the primary.
+    /// Takes the epoch for presses, and what the user is shown, from the primary.
     fn follow_primary(&mut self) {
-        self.view.held.retain(|&link, _| self.parents.has_joined(link));
+        self.view.retain_links(|link| self.parents.has_joined(link));
         let Some(primary) = self.primary else { return };
         if let Some(terms) = self.offered.get(&primary) {
             self.inputs.epoch = terms.epoch;
@@ -255,7 +259,7 @@ impl Source {
         // A spare link is not told of ballots, and can become the primary while both are silent.
         let mut links = [primary].into_iter().chain(self.joined.iter().map(|parent| parent.link));
         if let Some(link) = links.find(|&link| !self.parents.is_spare(link)) {
-            self.view.show_ballots(link, &mut self.out);
+            self.view.show(link, &mut self.out);
         }
     }
 

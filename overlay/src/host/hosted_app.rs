@@ -69,7 +69,7 @@ impl HostedApp {
     }
 
     pub fn can_hand_over(&self) -> bool {
-        self.making_frames().is_some_and(|active| active.replication.is_in_step())
+        self.active().is_some_and(|active| active.can_hand_over(&self.common))
     }
 
     /// Whether an order would go into a journal that is not the show's.

@@ -149,8 +149,9 @@ impl Sender<'_> {
         if !self.app.host_link.app().has_leaderboard() {
             return Err(Refusal::bad_message("this app has no leaderboard, and takes no nicknames"));
         }
-        let request = HostRequest::Nickname { source: self.member.source, nickname: read_nickname(nickname)? };
-        let pending = Pending { request, link: self.link, stamp: self.participant.stamp(seq), echo: None };
+        let stamp = self.participant.stamp(seq);
+        let request = HostRequest::Nickname { source: self.member.source, nickname: read_nickname(nickname)?, stamp };
+        let pending = Pending { request, link: self.link, stamp, echo: None };
         self.app.parent.host_queue.push(self.now, pending).ok_or_else(Refusal::busy)?;
         self.renew_presence(None);
         Ok(())

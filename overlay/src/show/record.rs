@@ -99,6 +99,9 @@ pub struct Nickname {
     pub source: SourceKey,
     /// None if the operator has removed it.
     pub nickname: Option<String>,
+    /// The source's number for its last nickname.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
     /// When it was chosen or removed.
     pub at: u64,
 }

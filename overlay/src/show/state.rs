@@ -34,6 +34,8 @@ pub struct Show {
     pub(super) rounds: BTreeMap<String, u64>,
     pub(super) members: Arc<Members>,
     pub(super) nicknames: Arc<Nicknames>,
+    /// Those of the session before. A copy of one may still be on its way.
+    pub(super) former_nicknames: Arc<Nicknames>,
     /// Over the revealed questions alone, or a score would give an answer away.
     pub(super) scoreboard: Arc<Scoreboard>,
     /// The latest first.
@@ -204,7 +206,7 @@ impl Show {
     pub(super) fn is_voided(&self, action: &str, source: SourceKey, stamp: Stamp) -> bool {
         let Some(voided) = self.voided.get(action) else { return false };
         let found = voided.binary_search_by_key(&source, |&(source, _)| source).map(|index| voided[index].1);
-        found.is_ok_and(|old| old.run == stamp.run && old.seq >= stamp.seq)
+        found.is_ok_and(|old| old.covers(stamp))
     }
 
     fn note_time(&mut self, record: &Record) {
@@ -248,6 +250,7 @@ impl Show {
         self.session_start = Some(time);
         self.stage.start_afresh(time);
         self.rounds.retain(|_, round| *round > time);
+        self.former_nicknames = self.nicknames.clone();
         self.nicknames = Arc::new(self.nicknames.after(time));
         self.voided.clear();
         for (name, ballots) in std::mem::take(&mut self.ballots) {

@@ -12,7 +12,7 @@ pub(crate) enum HostRequest {
     Press(PressRequest),
     Ballot(BallotRequest),
     Join(JoinRequest),
-    Nickname { source: SourceKey, nickname: String },
+    Nickname { source: SourceKey, nickname: String, stamp: Option<Stamp> },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

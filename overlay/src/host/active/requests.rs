@@ -69,8 +69,9 @@ impl Active {
                 HostRequest::Join(join) => self.join(cx.now, common, parent, known.contains(&join.source), join),
                 _ if self.holdings.is_full() => Err(Rejection::Full),
                 HostRequest::Ballot(ballot) => self.cast(cx.now, common, parent, ballot),
-                HostRequest::Nickname { source, ref nickname } => {
-                    common.journal.execute(cx.now, ShowCommand::Nickname { source, nickname }).map(|_| Receipt::Done)
+                HostRequest::Nickname { source, ref nickname, stamp } => {
+                    let command = ShowCommand::Nickname { source, nickname, stamp };
+                    common.journal.execute(cx.now, command).map(|_| Receipt::Done)
                 }
             };
             self.follow_changes(common, cx.out);

@@ -7,7 +7,7 @@ use crate::host::Context;
 use crate::host::common::{Common, Requester};
 use crate::host::succession::{Handover, Partner, Transition};
 use crate::identity::{LinkId, NodeId};
-use crate::show::ShowCommand;
+use crate::show::{Applied, Order, ShowCommand};
 use crate::timeouts::CROSSING_TIME;
 use crate::wire::{Accept, Claim, Message, Pairing, StandbyMessage};
 
@@ -30,6 +30,10 @@ impl Active {
             }
         }
         active
+    }
+
+    pub(in crate::host) fn can_hand_over(&self, common: &Common) -> bool {
+        common.suspicion.is_none() && self.replication.is_in_step()
     }
 
     /// Gives the standby all that the next frame needs.
@@ -108,6 +112,12 @@ impl Active {
             }
             StandbyMessage::Copied(pairing) if pairing == current => self.replication.on_copied(cx.out),
             StandbyMessage::Stored(sequence) => self.replication.on_stored(sequence),
+            StandbyMessage::Order { request, command, .. }
+                if command.order == Order::HandOver && self.can_hand_over(common) =>
+            {
+                common.answer(cx, Requester { link, request }, Ok(Applied::default()));
+                return self.hand_over(cx, common);
+            }
             StandbyMessage::Order { request, command, featured } => {
                 self.on_command(cx, common, Requester { link, request }, &command, featured);
             }

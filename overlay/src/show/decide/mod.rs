@@ -10,7 +10,7 @@ mod scenes;
 
 use std::sync::Arc;
 
-use sage_aggregation::{Datum, Frame, SourceKey};
+use sage_aggregation::{Datum, Frame, SourceKey, Stamp};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ballots::{Arrival, Cast};
@@ -38,6 +38,7 @@ pub(crate) enum ShowCommand<'a> {
     Nickname {
         source: SourceKey,
         nickname: &'a str,
+        stamp: Option<Stamp>,
     },
     Order {
         command: &'a Command,
@@ -126,7 +127,7 @@ impl Show {
             }
             ShowCommand::Cast(cast) => ballots::cast(&mut draft, cast)?,
             ShowCommand::Join(admission) => people::join(&mut draft, admission)?,
-            ShowCommand::Nickname { source, nickname } => people::name(&mut draft, source, nickname)?,
+            ShowCommand::Nickname { source, nickname, stamp } => people::name(&mut draft, source, nickname, stamp)?,
             ShowCommand::Order { command, crowd, featured } => {
                 orders::decide(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
             }

@@ -53,7 +53,7 @@ pub(super) fn decide(
             draft.set(dismissal);
         }
         Order::HandOver => {
-            return Err("only the active host can hand over, and only to a standby that is in step".into());
+            return Err("a handover needs an active host, and a standby that is in step".into());
         }
     }
     Ok(())

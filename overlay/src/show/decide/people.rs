@@ -1,6 +1,6 @@
 //! Who is let in, into which group, and under which nickname.
 
-use sage_aggregation::{SourceKey, quoted};
+use sage_aggregation::{SourceKey, Stamp, quoted};
 
 use super::{Draft, Rejection, ballots};
 use crate::app::Assign;
@@ -68,22 +68,32 @@ pub(super) fn admit(draft: &mut Draft<'_>, member: Member) {
     draft.push(Record::Member(member));
 }
 
-pub(super) fn name(draft: &mut Draft<'_>, source: SourceKey, given: &str) -> Result<(), Rejection> {
+pub(super) fn name(
+    draft: &mut Draft<'_>,
+    source: SourceKey,
+    given: &str,
+    stamp: Option<Stamp>,
+) -> Result<(), Rejection> {
     let nickname = clean_nickname(given).filter(|_| draft.app.has_leaderboard()).ok_or(Rejection::Unfit)?;
     let nicknames = &draft.show.nicknames.by_source;
-    match nicknames.get(&source).map(|held| held.nickname.as_ref()) {
-        Some(None) => return Err(Rejection::Closed),
-        Some(Some(held)) if *held == nickname => {}
+    let held = nicknames.get(&source);
+    let last = held.or(draft.show.former_nicknames.by_source.get(&source));
+    let is_late_copy = last.and_then(|last| last.stamp).zip(stamp).is_some_and(|(last, new)| last.covers(new));
+    let at = match held {
+        Some(Nickname { nickname: None, .. }) => return Err(Rejection::Closed),
+        _ if is_late_copy => return Ok(()),
+        Some(held) if held.nickname.as_ref() == Some(&nickname) => held.at,
         None if nicknames.len() >= limits::MEMBERS_OF_APP => return Err(Rejection::Full),
-        _ => draft.push(Record::Nickname(Nickname { source, nickname: Some(nickname), at: draft.now })),
-    }
+        _ => draft.now,
+    };
+    draft.push(Record::Nickname(Nickname { source, nickname: Some(nickname), stamp, at }));
     Ok(())
 }
 
 /// Takes `nickname` from everybody who has it.
 pub(super) fn unname(draft: &mut Draft<'_>, nickname: &str) -> Result<(), String> {
     for named in draft.show.nicknames.by_source.values().filter(|named| named.nickname.as_deref() == Some(nickname)) {
-        draft.push(Record::Nickname(Nickname { source: named.source, nickname: None, at: draft.order_time }));
+        draft.push(Record::Nickname(Nickname { nickname: None, at: draft.order_time, ..*named }));
     }
     if draft.decision.records.is_empty() {
         return Err(format!("nobody has the nickname {}", quoted(nickname)));

@@ -36,9 +36,9 @@ pub enum Route {
 }
 
 impl Route {
-    /// A press needs a next frame, and only the active host can hand over.
+    /// A press and a handover need a host that runs.
     pub fn takes(self, order: Order) -> bool {
-        !matches!((self, order), (Self::Stopped, Order::Press) | (Self::Stopped | Self::Standby, Order::HandOver))
+        !matches!((self, order), (Self::Stopped, Order::Press | Order::HandOver))
     }
 }
 
