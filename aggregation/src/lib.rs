@@ -27,6 +27,7 @@ mod script;
 mod spec;
 mod summary;
 mod time;
+mod unicode;
 
 pub use action::{Action, Value, ValueError};
 pub use algorithm::{Algorithm, Decider, Decision, Situation, Tick};
@@ -42,6 +43,7 @@ pub use script::{Script, ScriptSpec};
 pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, MAX_WINDOW_MS, SpecError, Values};
 pub use summary::Summary;
 pub use time::Time;
+pub use unicode::{find_text, normalized, position_of_text, same_text};
 
 /// A map for what is looked up for every event. Its order is that of its insertions, so a seed replays a run.
 /// Its keys must be ones that a stranger cannot choose freely, such as hashes and counters.
