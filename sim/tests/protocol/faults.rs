@@ -200,7 +200,8 @@ fn each_show_checker_fails_a_run_that_breaks_its_rule() {
             && history.frames.iter().any(|shown| shown.is_closed("timed"))
             && history.people[0].nicknames.iter().any(|chosen| chosen.is_confirmed)
     };
-    let good = (0..).map(run_seed).find(suits).unwrap();
+    // The search starts at a seed that suits, and goes on if a change to the runs makes it unsuitable.
+    let good = (106..).map(run_seed).find(suits).unwrap();
     check_all(&good).unwrap();
     let end = good.frames.last().unwrap().at;
     let first_reveal = good.given(Order::Reveal).next().unwrap().during.clone();
@@ -260,6 +261,7 @@ fn each_show_checker_fails_a_run_that_breaks_its_rule() {
         ("nicknames last", "was removed", &remove_nicknames),
         ("nicknames last", "told of a removal", &|run| {
             give(run, GivenOrder::new(Order::Afresh), end);
+            in_scene(run, "leaderboard", |frame| frame.leaderboard = None);
             run.people[0].tabs[0].standing = serde_json::from_str(r#"{"removed": true}"#).unwrap();
         }),
         ("archives are whole", "no archive has", &|run| run.archives.clear()),
