@@ -225,7 +225,10 @@ fn target(action: &ActionSpec, outcome: Option<&Outcome>, axis: usize, choice: O
         (None, _) => Some(0.0),
         _ if outcome.is_some_and(|outcome| outcome.hidden) => None,
         (_, Some(choice)) => {
-            Some(*tally?.get(choice)? as f64 / tally?.values().map(|&count| count as f64).sum::<f64>().max(1.0))
+            // A ballot with `pick` is in the tally several times, and a share is that of the voters.
+            let voters = outcome.filter(|_| action.pick.is_some()).map(|outcome| f64::from(outcome.weight));
+            let whole = voters.unwrap_or(tally?.values().map(|&count| count as f64).sum());
+            Some(*tally?.get(choice)? as f64 / whole.max(1.0))
         }
         (Some(Datum::Flag(flag)), _) => Some(f64::from(*flag)),
         _ if action.kind == Kind::Discrete => Some(1.0),
@@ -323,5 +326,20 @@ mod tests {
             .collect();
         assert!(sent.windows(2).all(|pair| STEP * (pair[1] - pair[0]) < Duration::from_secs(1)));
         assert_eq!((sent.len(), sent[sent.len() - 1] > 2360), (78, true));
+    }
+
+    #[test]
+    fn with_pick_a_choices_share_is_that_of_the_voters() {
+        let file = "name = 'a'\naction = [{ name = 'days', kind = 'ballot', choices = ['Mon', 'Tue', 'Wed'], pick = 3 }]
+            [[output]]\ntype = 'sacn'
+            channel = [{ number = 1, action = 'days', choice = 'Mon' }, { number = 2, action = 'days', choice = 'Wed' }]";
+        let app = crate::App::from_toml(file).unwrap();
+        let dmx = app.local.outputs[0].dmx().unwrap();
+        let days = serde_json::json!({"value": "Mon", "weight": 3, "tally": {"Mon": 3, "Tue": 3, "Wed": 1}});
+        let group = serde_json::json!({"population": 5, "actions": {"days": days}});
+        let frame = serde_json::json!({"app": "a", "tick": 1, "groups": {"all": group}});
+        let mut universe = Universe::new(Uuid::nil());
+        universe.aim(dmx, &app.published, &serde_json::from_value(frame).unwrap());
+        assert_eq!(Vec::from_iter(universe.step(dmx, Instant::now()).unwrap().into_values()), [255, 85]);
     }
 }
