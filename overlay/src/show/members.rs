@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use sage_aggregation::SourceKey;
 
 use super::{Member, Nickname};
-use crate::limits;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Members {
@@ -67,19 +66,6 @@ impl Nicknames {
         self.by_source.values().filter(|named| named.at > time).for_each(|named| later.insert(named.clone()));
         later
     }
-}
-
-/// `given` on one line, without the characters that would turn the text around it or have no width. None if that is
-/// empty or too long.
-pub(crate) fn clean_nickname(given: &str) -> Option<String> {
-    let is_format = |letter: char| {
-        matches!(letter, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
-            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}')
-    };
-    let is_kept = |&letter: &char| !is_format(letter) && (letter.is_whitespace() || !letter.is_control());
-    let kept = String::from_iter(given.chars().filter(is_kept));
-    let nickname = Vec::from_iter(kept.split_whitespace()).join(" ");
-    (1..=limits::NICKNAME_CHARS).contains(&nickname.chars().count()).then_some(nickname)
 }
 
 #[cfg(test)]

@@ -298,9 +298,10 @@ pub(crate) fn read_value(action: &Action, datum: Option<&Datum>) -> Result<Optio
 }
 
 pub(crate) fn read_nickname(given: &str) -> Result<String, Refusal> {
-    let refusal =
-        || Refusal::new(ErrorCode::BadValue, format!("a nickname has 1 to {} characters", limits::NICKNAME_CHARS));
-    clean_nickname(given).ok_or_else(refusal)
+    clean_nickname(given).ok_or_else(|| {
+        let message = format!("a nickname has 1 to {} characters, and must show something", limits::NICKNAME_CHARS);
+        Refusal::new(ErrorCode::BadValue, message)
+    })
 }
 
 pub(crate) fn check_size(message: &[u8]) -> Result<(), Refusal> {
