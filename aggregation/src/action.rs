@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::scale::Scale;
-use crate::{ActionSpec, AggregateKind, Datum, Kind, MAX_AXES, SpecError, Values, quoted};
+use crate::{ActionSpec, AggregateKind, Datum, Kind, MAX_AXES, SpecError, Values, position_of_text, quoted};
 
 /// Something that a source can do, known to be consistent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,17 +16,28 @@ pub struct Action {
     rest: Option<Value>,
 }
 
-/// One value of an action in fixed point: a choice's index, a bit for each picked choice, or a point on each axis.
+/// One value of an action: a choice's index, a bit for each picked choice, a point in fixed point on each axis, or the
+/// bits of a ballot's one number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Value(pub(crate) [u32; MAX_AXES]);
 
 impl Value {
-    fn of_picks(picks: u64) -> Self {
-        Self([picks as u32, (picks >> 32) as u32, 0])
+    fn of_bits(bits: u64) -> Self {
+        Self([bits as u32, (bits >> 32) as u32, 0])
     }
 
-    fn picks(self) -> u64 {
+    fn bits(self) -> u64 {
         u64::from(self.0[0]) | u64::from(self.0[1]) << 32
+    }
+
+    fn of_number(number: f64) -> Self {
+        // Adding zero turns -0 into 0.
+        Self::of_bits((number + 0.0).to_bits())
+    }
+
+    /// The number that a ballot's voter gave, which may be outside the range.
+    pub(crate) fn number(self) -> f64 {
+        f64::from_bits(self.bits())
     }
 }
 
@@ -104,17 +115,21 @@ impl Action {
     /// Whether `value`, which came from a peer, is one that [`Action::read`] could have made.
     pub fn admits(&self, value: Value) -> bool {
         if let Some(pick) = self.spec.pick {
-            let count = value.picks().count_ones();
+            let count = value.bits().count_ones();
             return (1..=pick).contains(&count) && self.chosen(value).count() as u32 == count && value.0[2] == 0;
+        }
+        if self.spec.is_exact() {
+            return value.number().is_finite() && value == Value::of_number(value.number());
         }
         let top = self.scale.map_or(self.choices().len().saturating_sub(1) as u32, |scale| scale.top());
         let (used, unused) = value.0.split_at(self.axes());
         used.iter().all(|&point| point <= top) && unused.iter().all(|&point| point == 0)
     }
 
-    /// Writes `value` as a source would.
+    /// Writes `value` as a source would, and as it counts: a number is within the range.
     pub fn write(&self, value: Value) -> Datum {
         match self.choices().get(value.0[0] as usize) {
+            _ if self.spec.is_exact() => Datum::Number(self.clamped(value.number())),
             _ if self.spec.pick.is_some() => {
                 Datum::Choices(self.chosen(value).map(|index| self.choices()[index as usize].clone()).collect())
             }
@@ -123,9 +138,31 @@ impl Action {
         }
     }
 
+    /// Like [`Action::write`], but a ballot's number is as its voter gave it, even outside the range. This is the form to
+    /// store and to judge, so that clamping makes no answer right.
+    pub fn write_as_given(&self, value: Value) -> Datum {
+        if self.spec.is_exact() { Datum::Number(value.number()) } else { self.write(value) }
+    }
+
+    /// The nearest number that the range's fixed point has, if the action is numeric.
+    pub fn rounded(&self, number: f64) -> Option<f64> {
+        self.scale.map(|scale| scale.number(scale.point(number).into(), 1, 1))
+    }
+
+    /// The nearest number within the range.
+    pub(crate) fn clamped(&self, number: f64) -> f64 {
+        self.spec.range.map_or(number, |[low, high]| number.max(low).min(high) + 0.0)
+    }
+
+    /// Whether `value` counts as the action's `rest`.
+    pub(crate) fn is_rest(&self, value: Value) -> bool {
+        let counted = if self.spec.is_exact() { Value::of_number(self.clamped(value.number())) } else { value };
+        self.rest == Some(counted)
+    }
+
     /// The indexes of the choices in a value of an action with `pick`.
     pub(crate) fn chosen(&self, value: Value) -> impl Iterator<Item = u32> {
-        (0..self.choices().len() as u32).filter(move |index| value.picks() >> index & 1 == 1)
+        (0..self.choices().len() as u32).filter(move |index| value.bits() >> index & 1 == 1)
     }
 
     pub(crate) fn choices(&self) -> &[String] {
@@ -176,17 +213,12 @@ impl Action {
 
     fn value(&self, datum: &Datum) -> Result<Value, ValueError> {
         let value = match (&self.spec.choices, self.scale, datum) {
-            (Some(choices), ..) if self.spec.pick.is_some() => {
-                let add = |picks: u64, given: &String| {
-                    let bit = 1 << choices.iter().position(|choice| choice == given)?;
-                    (picks & bit == 0).then_some(picks | bit)
-                };
-                datum.choices().iter().try_fold(0, add).map(Value::of_picks).filter(|&value| self.admits(value))
-            }
-            (Some(choices), ..) => {
-                let index = choices.iter().position(|choice| Some(choice.as_str()) == datum.as_str());
+            (Some(_), ..) if self.spec.pick.is_some() => self.picks(datum.choices()),
+            (Some(_), ..) => {
+                let index = datum.as_str().and_then(|given| self.index_of(given));
                 index.map(|index| Value([index as u32, 0, 0]))
             }
+            _ if self.spec.is_exact() => datum.as_f64().filter(|number| number.is_finite()).map(Value::of_number),
             (_, Some(scale), Datum::List(list)) if self.axes() > 1 => self.points(scale, list),
             (_, Some(scale), _) => datum.as_f64().and_then(|number| self.points(scale, &[number])),
             (None, None, _) => matches!(datum, Datum::Null | Datum::Flag(true)).then(Value::default),
@@ -196,6 +228,22 @@ impl Action {
             expected: self.expected(),
             got: datum.to_string(),
         })
+    }
+
+    fn index_of(&self, choice: &str) -> Option<usize> {
+        position_of_text(self.choices().iter().map(String::as_str), choice)
+    }
+
+    /// Two spellings of one choice count once: a stored ballot has both if its voter was offered both.
+    fn picks(&self, given: &[String]) -> Option<Value> {
+        let mut picks = 0;
+        for (place, choice) in given.iter().enumerate() {
+            if given[..place].contains(choice) {
+                return None;
+            }
+            picks |= 1 << self.index_of(choice)?;
+        }
+        Some(Value::of_bits(picks)).filter(|&value| self.admits(value))
     }
 
     fn points(&self, scale: Scale, numbers: &[f64]) -> Option<Value> {

@@ -3,15 +3,16 @@
 //! Every one keeps its state as integer terms under integer keys. Two terms under one key combine
 //! by a rule that is associative and commutative, which is all that merging needs.
 
+use crate::exact::Exact;
 use crate::{Action, AggregateKind, Datum, Summary, Value};
 
 /// One way to turn many values into one.
 pub(crate) trait Aggregate {
     /// Calls `term` with each (key, term) that one value contributes.
-    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64));
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u64, u64));
 
     /// Combines two terms under `key`.
-    fn combine(&self, _key: u32, a: u64, b: u64) -> u64 {
+    fn combine(&self, _key: u64, a: u64, b: u64) -> u64 {
         a.saturating_add(b)
     }
 
@@ -21,6 +22,8 @@ pub(crate) trait Aggregate {
 
 pub(crate) fn of(action: &Action) -> &'static dyn Aggregate {
     match action.spec().aggregate {
+        AggregateKind::Script => &Scripted,
+        _ if action.spec().is_exact() => &Exact,
         AggregateKind::Vote => &Vote,
         AggregateKind::Mean => &Total { mean: true },
         AggregateKind::Sum => &Total { mean: false },
@@ -29,7 +32,6 @@ pub(crate) fn of(action: &Action) -> &'static dyn Aggregate {
         AggregateKind::Median => &Median,
         AggregateKind::Count => &Count,
         AggregateKind::Quorum => &Quorum,
-        AggregateKind::Script => &Scripted,
     }
 }
 
@@ -37,15 +39,15 @@ pub(crate) fn of(action: &Action) -> &'static dyn Aggregate {
 struct Vote;
 
 impl Aggregate for Vote {
-    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u64, u64)) {
         match action.spec().pick {
-            Some(_) => action.chosen(value).for_each(|choice| term(choice, 1)),
-            None => term(value.0[0], 1),
+            Some(_) => action.chosen(value).for_each(|choice| term(choice.into(), 1)),
+            None => term(value.0[0].into(), 1),
         }
     }
 
     fn decide(&self, action: &Action, summary: &Summary) -> Datum {
-        let votes = || (0..action.choices().len() as u32).map(|choice| (choice, summary.term(choice)));
+        let votes = || (0..action.choices().len() as u32).map(|choice| (choice, summary.term(choice.into())));
         let most = votes().map(|(_, count)| count).max();
         let mut leaders = votes().filter(|&(_, count)| Some(count) == most).map(|(choice, _)| choice);
         let (first, tied) = (leaders.next(), leaders.next().is_some());
@@ -60,13 +62,13 @@ struct Total {
 }
 
 impl Aggregate for Total {
-    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u64, u64)) {
         points(action, value).for_each(|(axis, point)| term(axis, point.into()));
     }
 
     fn decide(&self, action: &Action, summary: &Summary) -> Datum {
         let divisor = if self.mean { summary.weight() } else { 1 };
-        action.numbers(|axis, scale| scale.number(summary.term(axis as u32), summary.weight(), divisor))
+        action.numbers(|axis, scale| scale.number(summary.term(axis as u64), summary.weight(), divisor))
     }
 }
 
@@ -74,16 +76,16 @@ impl Aggregate for Total {
 struct Extreme(fn(u64, u64) -> u64);
 
 impl Aggregate for Extreme {
-    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u64, u64)) {
         points(action, value).for_each(|(axis, point)| term(axis, point.into()));
     }
 
-    fn combine(&self, _: u32, a: u64, b: u64) -> u64 {
+    fn combine(&self, _: u64, a: u64, b: u64) -> u64 {
         self.0(a, b)
     }
 
     fn decide(&self, action: &Action, summary: &Summary) -> Datum {
-        action.numbers(|axis, scale| scale.number(summary.term(axis as u32), 1, 1))
+        action.numbers(|axis, scale| scale.number(summary.term(axis as u64), 1, 1))
     }
 }
 
@@ -96,16 +98,16 @@ impl Median {
 }
 
 impl Aggregate for Median {
-    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u64, u64)) {
         let bin = action.bin();
         for (axis, point) in points(action, value) {
-            let key = (axis << Self::AXIS_SHIFT) + 2 * (point / bin);
+            let key = (axis << Self::AXIS_SHIFT) + 2 * u64::from(point / bin);
             term(key, 1);
             term(key + 1, point.into());
         }
     }
 
-    fn combine(&self, key: u32, a: u64, b: u64) -> u64 {
+    fn combine(&self, key: u64, a: u64, b: u64) -> u64 {
         if key.is_multiple_of(2) { a.saturating_add(b) } else { a.min(b) }
     }
 
@@ -114,7 +116,7 @@ impl Aggregate for Median {
         action.numbers(|axis, scale| {
             let mut below = 0_u64;
             let mut bins =
-                summary.terms().filter(|&(key, _)| key >> Self::AXIS_SHIFT == axis as u32 && key.is_multiple_of(2));
+                summary.terms().filter(|&(key, _)| key >> Self::AXIS_SHIFT == axis as u64 && key.is_multiple_of(2));
             let bin = bins.find(|&(_, count)| {
                 below = below.saturating_add(count);
                 below >= middle
@@ -128,8 +130,8 @@ impl Aggregate for Median {
 struct Count;
 
 impl Aggregate for Count {
-    fn terms(&self, _: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
-        term(value.0[0], 1);
+    fn terms(&self, _: &Action, value: Value, term: &mut dyn FnMut(u64, u64)) {
+        term(value.0[0].into(), 1);
     }
 
     fn decide(&self, _: &Action, summary: &Summary) -> Datum {
@@ -141,7 +143,7 @@ impl Aggregate for Count {
 struct Quorum;
 
 impl Aggregate for Quorum {
-    fn terms(&self, _: &Action, _: Value, _: &mut dyn FnMut(u32, u64)) {}
+    fn terms(&self, _: &Action, _: Value, _: &mut dyn FnMut(u64, u64)) {}
 
     fn decide(&self, _: &Action, _: &Summary) -> Datum {
         Datum::Flag(true)
@@ -152,9 +154,9 @@ impl Aggregate for Quorum {
 struct Scripted;
 
 impl Aggregate for Scripted {
-    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u32, u64)) {
+    fn terms(&self, action: &Action, value: Value, term: &mut dyn FnMut(u64, u64)) {
         if !action.choices().is_empty() {
-            term(value.0[0], 1);
+            term(value.0[0].into(), 1);
         }
     }
 
@@ -163,6 +165,6 @@ impl Aggregate for Scripted {
     }
 }
 
-fn points(action: &Action, value: Value) -> impl Iterator<Item = (u32, u32)> {
+fn points(action: &Action, value: Value) -> impl Iterator<Item = (u64, u32)> {
     (0..).zip(value.0).take(action.axes())
 }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::name::check_choice;
 use crate::script::Memory;
 use crate::{
-    Action, Datum, GroupFrame, Kind, MAX_AXES, Named, Outcome, Script, Summary, check_name, plain_line, quoted,
+    Action, Datum, GroupFrame, Kind, MAX_AXES, Named, Outcome, Script, Summary, check_name, plain_line, quoted, respell,
 };
 
 /// The most events that one decision may emit.
@@ -116,10 +117,13 @@ impl Decider {
                 .map(Option::unwrap_or_default)
                 .map_err(|_| "its algorithm panicked".into()),
         };
-        let (value, events, fault) = match value.and_then(|value| check(&value, &tick.events).map(|()| value)) {
+        let (mut value, events, fault) = match value.and_then(|value| check(&value, &tick.events).map(|()| value)) {
             Ok(value) => (value, tick.events, None),
             Err(fault) => (Datum::Null, Vec::new(), Some(plain_line(&fault))),
         };
+        if let Datum::Text(text) = &mut value {
+            respell(text, action.choices().iter().map(String::as_str));
+        }
         let event = |(name, value)| (name, Outcome { value, weight: summary.weight(), ..Outcome::default() });
         let outcome = match value {
             Datum::Null if action.kind() == Kind::Discrete => None,
@@ -145,7 +149,7 @@ fn check(value: &Datum, events: &[(String, Datum)]) -> Result<(), String> {
         check_name(name).map_err(|fault| format!("the name of event {} {fault}", quoted(name)))?;
     }
     events.iter().map(|(_, value)| value).chain([value]).try_for_each(|value| match value {
-        Datum::Text(text) => check_name(text).map_err(|fault| format!("the result {} {fault}", quoted(text))),
+        Datum::Text(text) => check_choice(text).map_err(|fault| format!("the result {} {fault}", quoted(text))),
         Datum::Number(number) if !number.is_finite() => Err(format!("the result is {number}")),
         Datum::List(list) if list.len() > MAX_AXES || list.iter().any(|number| !number.is_finite()) => {
             Err(format!("a result may have up to {MAX_AXES} numbers, all finite; this is {value}"))

@@ -51,11 +51,19 @@ impl Tilt {
     pub const WORDS: &[(&str, Self)] = &[("x", Self::X), ("y", Self::Y), ("none", Self::None)];
 }
 
-/// Checks the text under `key` that is shown instead of a name.
+/// Checks the text under `key` that is shown instead of a name. It may have line breaks and tabs.
 pub fn check_label(key: &'static str, label: &str) -> Result<(), SpecError> {
+    check_shown(key, &label.replace(['\n', '\t'], " "), "use a short text")
+}
+
+/// Checks a text under `key` that is shown on one line.
+pub fn check_title(key: &'static str, title: &str) -> Result<(), SpecError> {
+    check_shown(key, title, "use a short text on one line")
+}
+
+fn check_shown(key: &'static str, line: &str, cure: &str) -> Result<(), SpecError> {
     const LONGEST: usize = 512;
-    check_line(label, LONGEST)
-        .map_err(|fault| SpecError::new(key, format!("a text in `{key}` {fault}"), "use a short text on one line"))
+    check_line(line, LONGEST).map_err(|fault| SpecError::new(key, format!("a text in `{key}` {fault}"), cure))
 }
 
 /// Checks the colour under `key`. Pages put it in a style, so nothing else may pass.
@@ -97,9 +105,7 @@ impl ActionSpec {
             Some(Control::Pad) => (held && choices.is_some(), "continuous actions with `choices`"),
             Some(Control::Buttons) => (self.range.is_none(), "actions without a `range`"),
             Some(Control::Slider) => (self.range.is_some(), "actions with a `range`"),
-            Some(Control::Number) => {
-                (self.kind == Kind::Ballot && self.axes == Some(1), "ballots with a `range` on one axis")
-            }
+            Some(Control::Number) => (self.is_exact(), "ballots with a `range` on one axis"),
             Some(Control::Joystick) => (
                 held && self.range.is_some() && self.axes < Some(3),
                 "continuous actions with a `range` on one or two axes",

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::scale::shift;
+
 /// As many bars as a projector can label.
 const MOST_BINS: f64 = 12.0;
 
@@ -24,28 +26,24 @@ pub struct Histogram {
 
 impl Histogram {
     /// `answers` has each number with how many gave it, in rising order. With none there is no histogram. A `range` of
-    /// a few whole numbers, such as a scale of 1 to 5, is covered whole.
+    /// a few whole numbers, such as a scale of 1 to 5, is covered whole. No bins are added for answers outside it.
     #[doc(hidden)]
     pub fn of(answers: &[(f64, u32)], [low, high]: [f64; 2]) -> Option<Self> {
+        let clamped = |number: f64| number.max(low).min(high);
         let tail = answers.iter().map(|&(_, count)| count).sum::<u32>() / 20;
-        let middle = (after_tail(answers.iter(), tail)?, after_tail(answers.iter().rev(), tail)?);
-        let is_whole = answers.iter().all(|(number, _)| number.fract() == 0.0);
+        let middle = (clamped(after_tail(answers.iter(), tail)?), clamped(after_tail(answers.iter().rev(), tail)?));
+        let is_whole = answers.iter().all(|&(number, _)| clamped(number).fract() == 0.0);
         let (first, last) = if is_whole && high - low < MOST_BINS { (low.ceil(), high.floor()) } else { middle };
-        // A step is a fraction of whole numbers, so that 0.3 starts a bin of 0.1.
-        let steps = (if is_whole { 0 } else { -6 }..=12_i32).flat_map(|power| {
-            let scale = 10_u64.pow(power.unsigned_abs()) as f64;
-            [1.0, 2.0, 5.0].map(|digit| if power < 0 { (digit, scale) } else { (digit * scale, 1.0) })
-        });
-        let bin = |number: f64, (over, under): (f64, f64)| (number * under / over + 1e-9).floor();
         let narrowest = if is_whole || first < last { 0.0 } else { (high - low) / 1000.0 };
-        let step @ (over, under) = steps
-            .filter(|(over, under)| over / under >= narrowest)
-            .find(|&step| bin(last, step) - bin(first, step) < MOST_BINS)?;
-        let start = bin(first, step);
-        let counts = vec![0; (bin(last, step) - start) as usize + 1];
-        let mut histogram = Self { from: start * over / under + 0.0, step: over / under, counts, below: 0, above: 0 };
+        let size = first.abs().max(last.abs());
+        let step = Step::rising_from(if is_whole { 0 } else { -6 })
+            .filter(|step| step.edge(1.0) >= narrowest && step.has_exact_edges_up_to(size))
+            .find(|step| step.bin(last) - step.bin(first) < MOST_BINS)?;
+        let start = step.bin(first);
+        let counts = vec![0; (step.bin(last) - start) as usize + 1];
+        let mut histogram = Self { from: step.edge(start), step: step.edge(1.0), counts, below: 0, above: 0 };
         for &(number, count) in answers {
-            let place = bin(number, step) - start;
+            let place = step.bin(number) - start;
             match histogram.counts.get_mut(place as usize) {
                 _ if place < 0.0 => histogram.below += count,
                 Some(held) => *held += count,
@@ -53,6 +51,40 @@ impl Histogram {
             }
         }
         Some(histogram)
+    }
+}
+
+/// The width of a bin: `digit` × 10^`power`.
+#[derive(Clone, Copy)]
+struct Step {
+    digit: f64,
+    power: i32,
+}
+
+impl Step {
+    fn rising_from(power: i32) -> impl Iterator<Item = Self> {
+        (power..=12).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| Self { digit, power }))
+    }
+
+    /// Where a bin starts. It is the same `f64` as that decimal is when somebody types it.
+    fn edge(self, bin: f64) -> f64 {
+        shift(bin * self.digit, self.power)
+    }
+
+    fn has_exact_edges_up_to(self, size: f64) -> bool {
+        shift(size, -self.power) <= shift(1.0, f64::DIGITS as i32)
+    }
+
+    /// The bin that has `number`, counted from zero. A division may be out by one at an edge, so the edges decide.
+    fn bin(self, number: f64) -> f64 {
+        let guess = (shift(number, -self.power) / self.digit).floor();
+        if number < self.edge(guess) {
+            guess - 1.0
+        } else if number >= self.edge(guess + 1.0) {
+            guess + 1.0
+        } else {
+            guess
+        }
     }
 }
 
@@ -92,5 +124,23 @@ mod tests {
     fn wild_guesses_are_counted_beside_the_bins() {
         let guesses = Vec::from_iter((200..238).map(f64::from).chain([-1e12, 1e12]));
         assert_eq!(of(&guesses, [-1e12, 1e12]), (200.0, 5.0, vec![5, 5, 5, 5, 5, 5, 5, 3], [1, 1]));
+    }
+
+    #[test]
+    fn a_number_on_an_edge_is_after_it_and_one_just_below_is_before_it() {
+        assert_eq!(of(&[0.0, 1_999_999_999.0], [0.0, 2e9]), (0.0, 2e8, vec![1, 0, 0, 0, 0, 0, 0, 0, 0, 1], [0, 0]));
+        assert_eq!(of(&[0.0, 9_999_999_999.0], [0.0, 1e10]), (0.0, 1e9, vec![1, 0, 0, 0, 0, 0, 0, 0, 0, 1], [0, 0]));
+        for whole in [-299_792_458_i64, 0, 7, 299_792_458, 999_999_999_998] {
+            for first in whole * 100..whole * 100 + 50 {
+                let edge = |hundredths: i64| format!("{hundredths}e-2").parse::<f64>().unwrap();
+                let numbers = [edge(first), edge(first + 4).next_down(), edge(first + 4), edge(first + 7)];
+                assert_eq!(of(&numbers, [-1e12, 1e12]), (edge(first), 0.01, vec![1, 0, 0, 1, 1, 0, 0, 1], [0, 0]));
+            }
+        }
+    }
+
+    #[test]
+    fn answers_outside_the_range_are_counted_beside_the_bins() {
+        assert_eq!(of(&[f64::MIN, 2.0, 9.5, f64::MAX], [1.0, 5.0]), (1.0, 1.0, vec![0, 1, 0, 0, 0], [1, 2]));
     }
 }

@@ -1,6 +1,6 @@
 //! What a crowd can do, and how many inputs become one result.
 //!
-//! An [`Action`] turns what a source says (a [`Datum`]) into a fixed-point [`Value`]. A
+//! An [`Action`] turns what a source says (a [`Datum`]) into a compact [`Value`]. A
 //! [`History`] keeps each source's latest values until their TTL and folds them into one
 //! [`Summary`] per action. Summaries merge in any order with the same result, and only the last
 //! one, which covers a whole group, is turned into the [`Outcome`] that a [`Frame`] shows.
@@ -16,6 +16,7 @@ mod aggregate;
 mod algorithm;
 mod appearance;
 mod datum;
+mod exact;
 mod frame;
 mod histogram;
 mod history;
@@ -31,19 +32,19 @@ mod unicode;
 
 pub use action::{Action, Value, ValueError};
 pub use algorithm::{Algorithm, Decider, Decision, Situation, Tick};
-pub use appearance::{Control, Tilt, check_color, check_label};
+pub use appearance::{Control, Tilt, check_color, check_label, check_title};
 pub use datum::Datum;
 pub use frame::{Frame, GroupFrame, Leader, Named, Outcome};
 pub use histogram::Histogram;
 pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, Update};
-pub use name::{MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
+pub use name::{MAX_CHOICE_BYTES, MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
 pub use pacing::{Gate, renewal_interval};
 pub use presses::PressWindow;
 pub use script::{Script, ScriptSpec};
 pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, MAX_WINDOW_MS, SpecError, Values};
 pub use summary::Summary;
 pub use time::Time;
-pub use unicode::{find_text, normalized, position_of_text, same_text};
+pub use unicode::{find_text, normalized, position_of_text, respell, same_text};
 
 /// A map for what is looked up for every event. Its order is that of its insertions, so a seed replays a run.
 /// Its keys must be ones that a stranger cannot choose freely, such as hashes and counters.

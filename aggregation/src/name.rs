@@ -1,13 +1,19 @@
 //! Names that users choose, and how to show them safely.
 
-/// The longest name of an app, group, action or choice.
+/// The longest name of an app, group, action or scene.
 pub const MAX_NAME_BYTES: usize = 128;
+/// The longest choice, which may be a sentence.
+pub const MAX_CHOICE_BYTES: usize = 512;
 
 /// Checks a name, and says what is wrong with it.
 ///
 /// Control characters are refused here, once, so a name can be written to any terminal or log.
 pub fn check_name(name: &str) -> Result<(), String> {
     check_line(name, MAX_NAME_BYTES)
+}
+
+pub(crate) fn check_choice(choice: &str) -> Result<(), String> {
+    check_line(choice, MAX_CHOICE_BYTES)
 }
 
 pub(crate) fn check_line(name: &str, longest: usize) -> Result<(), String> {

@@ -27,6 +27,11 @@ impl Scale {
         Self { low, high, places, base: shift(low, places).round() as i64 }
     }
 
+    /// The decimal places that a point has.
+    pub(crate) fn places(&self) -> i32 {
+        self.places
+    }
+
     /// The highest point.
     pub(crate) fn top(&self) -> u32 {
         self.point(self.high)
@@ -51,7 +56,7 @@ impl Scale {
 }
 
 /// `number` × 10^`places`, with one rounding: powers of ten are exact, their inverses are not.
-fn shift(number: f64, places: i32) -> f64 {
+pub(crate) fn shift(number: f64, places: i32) -> f64 {
     let power = 10_u64.pow(places.unsigned_abs()) as f64;
     // Adding zero turns -0 into 0.
     if places >= 0 { number * power + 0.0 } else { number / power + 0.0 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::name::check_choice;
 use crate::scale::Scale;
 use crate::{Control, Datum, Tilt, check_name, quoted};
 
@@ -38,7 +39,7 @@ pub enum AggregateKind {
     Vote,
     /// The arithmetic mean.
     Mean,
-    /// The lower median, within one granularity step.
+    /// The lower median: exact for a ballot of one number, and else within one granularity step.
     Median,
     /// The sum.
     Sum,
@@ -174,6 +175,11 @@ impl SpecError {
 }
 
 impl ActionSpec {
+    /// Whether the action is a ballot of one number. People type those, so they are kept exactly, and not in fixed point.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.kind == Kind::Ballot && self.range.is_some() && self.axes == Some(1)
+    }
+
     /// Checks the description and fills in its defaults. `rest` is left to [`crate::Action`].
     pub(crate) fn complete(&mut self) -> Result<(), SpecError> {
         if let Err(fault) = check_name(&self.name) {
@@ -275,8 +281,8 @@ impl ActionSpec {
             return Err(SpecError::new("pick", cause, format!("use 1 to {}", choices.len())));
         }
         for (index, choice) in choices.iter().enumerate() {
-            if let Err(fault) = check_name(choice) {
-                return refuse(format!("choice {} {fault}", index + 1), "use a short name on one line");
+            if let Err(fault) = check_choice(choice) {
+                return refuse(format!("choice {} {fault}", index + 1), "use a short text on one line");
             }
             if choices[..index].contains(choice) {
                 return refuse(format!("choice {} is listed twice", quoted(choice)), "remove one");
@@ -306,7 +312,8 @@ impl ActionSpec {
             let cause = format!("a granularity of {step} does not fit the range");
             return Err(SpecError::new("granularity", cause, format!("use 0 to {width}")));
         }
-        if self.aggregate == AggregateKind::Median && step > 0.0 && width / step > MAX_MEDIAN_STEPS {
+        let has_bins = self.aggregate == AggregateKind::Median && !self.is_exact();
+        if has_bins && step > 0.0 && width / step > MAX_MEDIAN_STEPS {
             let cause = format!("a median can have at most {MAX_MEDIAN_STEPS} steps");
             let cure = format!("use a granularity of {} or more", width / MAX_MEDIAN_STEPS);
             return Err(SpecError::new("granularity", cause, cure));

@@ -17,7 +17,7 @@ pub struct Summary {
     weight: u32,
     /// Sources that hold something other than the action's `rest`.
     active: u32,
-    terms: BTreeMap<u32, u64>,
+    terms: BTreeMap<u64, u64>,
     pub(crate) scripted: Option<Box<Scripted>>,
 }
 
@@ -40,7 +40,7 @@ impl Summary {
     /// Counts one more source, which holds `value`.
     pub fn add(&mut self, action: &Action, value: Value) {
         self.weight = self.weight.saturating_add(1);
-        self.active = self.active.saturating_add((action.rest() != Some(value)).into());
+        self.active = self.active.saturating_add((!action.is_rest(value)).into());
         self.add_again(action, value);
     }
 
@@ -52,16 +52,21 @@ impl Summary {
         }
     }
 
-    /// Takes back a source that was added with `value`, and says whether that was possible. It is for votes, sums and
-    /// means. Any other summary is left as it was, since it does not know which value comes after its extreme.
+    /// Takes back a source that was added with `value`, and says whether that was possible. It is for votes, sums, means
+    /// and ballots of one number. Any other summary is left as it was, since it does not know which value comes after
+    /// its extreme.
     pub fn remove(&mut self, action: &Action, value: Value) -> bool {
-        if !matches!(action.spec().aggregate, AggregateKind::Vote | AggregateKind::Sum | AggregateKind::Mean) {
+        let adds_up = matches!(action.spec().aggregate, AggregateKind::Vote | AggregateKind::Sum | AggregateKind::Mean);
+        if action.is_scripted() || !(adds_up || action.spec().is_exact()) {
             return false;
         }
         self.weight = self.weight.saturating_sub(1);
-        self.active = self.active.saturating_sub((action.rest() != Some(value)).into());
+        self.active = self.active.saturating_sub((!action.is_rest(value)).into());
         aggregate::of(action).terms(action, value, &mut |key, term| {
-            self.terms.entry(key).and_modify(|held| *held = held.saturating_sub(term));
+            match self.term(key).saturating_sub(term) {
+                0 => self.terms.remove(&key),
+                left => self.terms.insert(key, left),
+            };
         });
         true
     }
@@ -110,22 +115,22 @@ impl Summary {
         Outcome { value, weight: self.weight, tie: action.is_tied(tally.as_ref()), tally, ..Outcome::default() }
     }
 
-    pub(crate) fn term(&self, key: u32) -> u64 {
+    pub(crate) fn term(&self, key: u64) -> u64 {
         self.terms.get(&key).copied().unwrap_or(0)
     }
 
-    pub(crate) fn terms(&self) -> impl Iterator<Item = (u32, u64)> {
+    pub(crate) fn terms(&self) -> impl DoubleEndedIterator<Item = (u64, u64)> + Clone {
         self.terms.iter().map(|(&key, &term)| (key, term))
     }
 
-    fn combine(&mut self, action: &Action, key: u32, term: u64) {
+    fn combine(&mut self, action: &Action, key: u64, term: u64) {
         let combine = |held: &mut u64| *held = aggregate::of(action).combine(key, *held, term);
         self.terms.entry(key).and_modify(combine).or_insert(term);
     }
 }
 
 /// On the wire a summary is a list of its fields, in order, which spares the field names.
-type WireSummary = (u32, u32, BTreeMap<u32, u64>, Option<Box<Scripted>>);
+type WireSummary = (u32, u32, BTreeMap<u64, u64>, Option<Box<Scripted>>);
 
 impl From<WireSummary> for Summary {
     fn from((weight, active, terms, scripted): WireSummary) -> Self {

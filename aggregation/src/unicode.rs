@@ -36,6 +36,13 @@ pub fn find_text<'a>(mut texts: impl Iterator<Item = &'a str> + Clone, wanted: &
     texts.nth(place)
 }
 
+/// Gives `text` the spelling that it has among the `known` texts, if it is there. See [`position_of_text`].
+pub fn respell<'a>(text: &mut String, known: impl Iterator<Item = &'a str> + Clone) {
+    if let Some(spelling) = find_text(known, text).filter(|&spelling| spelling != text.as_str()) {
+        *text = spelling.into();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,6 +14,8 @@ pub(crate) const CURRENT_ACTIONS: usize = ACTIONS + 1;
 pub(crate) const SCENES: usize = 200;
 /// Bytes in the lists of groups that an app's actions and questions have.
 pub(crate) const GROUP_LIST_BYTES: usize = 160 * 1024;
+/// Bytes in the choices of one ballot, as JSON has them. The action's name and the other keys fill the rest of a message.
+pub(crate) const PICKED_BYTES: usize = SOURCE_MESSAGE_BYTES - 512;
 /// Characters in a nickname.
 pub(crate) const NICKNAME_CHARS: usize = 24;
 /// Rows of a leaderboard.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use sage_overlay::toml_file::repeated_texts;
 use sage_overlay::{App, AppFiles, FileError, HostKeys, portable_path};
 use serde::Serialize;
 
@@ -25,6 +26,9 @@ pub(crate) struct Local {
     /// Where orders come from, besides the desk.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<OscInput>,
+    /// A warning, with its place in the file, for each text that is there in two spellings.
+    #[serde(skip)]
+    pub repeats: Vec<String>,
 }
 
 impl Local {
@@ -38,11 +42,14 @@ impl Local {
 pub(super) fn read(contents: &[u8], folder: &Path, files: &dyn AppFiles) -> Result<(App, Local), FileError> {
     App::read(contents, files, KEYS, |top, app| {
         let page = |key| Ok::<_, FileError>(top.text(key)?.map(|name| folder.join(portable_path(&name))));
+        let file_name = files.app_file_name().replace(char::is_control, "?");
+        let located = |warning: &FileError| format!("{file_name}:{warning}");
         Ok(Local {
             screen: page("screen")?,
             controller: page("controller")?,
             outputs: outputs::read(top, app, &KEYS.top_keys())?,
             inputs: inputs::read(top, &KEYS.top_keys())?,
+            repeats: repeated_texts(top).iter().map(located).collect(),
         })
     })
 }

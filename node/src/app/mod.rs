@@ -62,11 +62,11 @@ impl App {
         self.published.ballots()
     }
 
-    /// What looks wrong, but must not stop a show: mistyped choices, and pages that are missing.
+    /// What looks wrong, but must not stop a show: mistyped or repeated choices, and pages that are missing.
     pub(crate) fn doubts(&self) -> Vec<String> {
         let missing = [&self.local.screen, &self.local.controller].into_iter().flatten().filter(|page| !page.is_file());
         let missing = missing.map(|page| format!("there is no page {page:?}; the built-in one stands in for it"));
-        self.published.doubts().into_iter().chain(missing).collect()
+        self.published.doubts().into_iter().chain(self.local.repeats.iter().cloned()).chain(missing).collect()
     }
 
     pub(crate) fn log_doubts(&self) {

@@ -121,8 +121,8 @@ impl KeyPanel {
         for (index, row) in self.rows.iter().enumerate() {
             let state = match row.spec.kind {
                 Kind::Discrete => format!("pressed {}", row.presses),
-                Kind::Ballot if !row.is_sending && !row.held.is_null() => format!("{} ✓", plain(&row.held)),
-                _ => plain(&row.held),
+                Kind::Ballot if !row.is_sending && !row.held.is_null() => format!("{} ✓", plain(&row.spec, &row.held)),
+                _ => plain(&row.spec, &row.held),
             };
             let numbered = (1..=9).zip(row.spec.choices.iter().flatten());
             let choices = Vec::from_iter(numbered.map(|(digit, choice)| format!("{digit} {choice}"))).join("  ");
@@ -159,7 +159,7 @@ impl Row {
             };
             let last = point.len() - 1;
             let number = &mut point[axis.min(last)];
-            *number = (*number + step as f64 * (high - low) / STEPS).max(low).min(high);
+            *number = rounded(*number + step as f64 * (high - low) / STEPS, high - low).max(low).min(high);
             return Some(Some(if last == 0 { Datum::Number(point[0]) } else { Datum::List(point) }));
         }
         let at = |value: &Datum| choices.iter().position(|choice| Some(choice.as_str()) == value.as_str());
@@ -174,6 +174,13 @@ impl Row {
             _ => chosen(0),
         }
     }
+}
+
+/// `number` to about a millionth of a range's `width`. A ballot is kept as it is sent, so three steps of 0.1 must make 0.3.
+fn rounded(number: f64, width: f64) -> f64 {
+    let places = (6.0 - width.log10()).ceil().clamp(0.0, 15.0) as usize;
+    // Adding zero turns -0 into 0.
+    format!("{number:.places$}").parse().unwrap_or(number) + 0.0
 }
 
 #[cfg(test)]
@@ -192,8 +199,20 @@ mod tests {
         panel.on_joined(joined);
         let keys = [Char(' '), Right, Down, Char('1'), Tab, Tab, Up, Left];
         let sent: Vec<String> = (keys.into_iter().filter_map(|key| panel.press(key)))
-            .map(|(action, value)| format!("{action} {}", plain(&value.unwrap_or_default())))
+            .map(|(action, value)| format!("{action} {}", plain(&ActionSpec::default(), &value.unwrap_or_default())))
             .collect();
         assert_eq!(sent, ["fire -", "move right", "move middle", "move left", "aim 0, 2", "aim -2, 2"]);
+    }
+
+    #[test]
+    fn arrows_on_a_ballot_give_round_numbers_which_are_shown_whole() {
+        let file = "name = 'a'\naction = [{ name = 'dose', kind = 'ballot', range = [0, 0.01] }]";
+        let mut joined = Joined::default();
+        joined.actions = crate::App::from_toml(file).unwrap().published.outline().groups.remove(0).actions;
+        let mut panel = KeyPanel::default();
+        panel.on_joined(joined);
+        let sent = [Right; 4].map(|key| panel.press(key).unwrap().1.unwrap());
+        assert_eq!(sent, [0.006, 0.007, 0.008, 0.009].map(Datum::from));
+        assert!(panel.lines()[2].contains(" 0.009 "), "{:?}", panel.lines());
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::style::{Color, Stylize};
-use sage_aggregation::{ActionSpec, Datum, Frame, Outcome};
+use sage_aggregation::{ActionSpec, Datum, Frame, Kind, Outcome};
 use sage_overlay::Outline;
 
 use super::print::Countdown;
@@ -157,18 +157,19 @@ fn gauge(action: &ActionSpec, outcome: &Outcome) -> String {
     let result = match outcome {
         Outcome { hidden: true, .. } => "hidden".into(),
         Outcome { tie: true, .. } => "tie".into(),
-        Outcome { value, .. } => plain(value),
+        Outcome { value, .. } => plain(action, value),
     };
     format!("{} {detail}", fit(&result, 14))
 }
 
-/// A value as a person would say it.
-pub(super) fn plain(value: &Datum) -> String {
+/// A value of `action` as a person would say it. A ballot's number is not rounded, since somebody has typed it.
+pub(super) fn plain(action: &ActionSpec, value: &Datum) -> String {
     let short = |number: &f64| ((number * 100.0).round() / 100.0).to_string();
     match value {
         Datum::Null => "-".into(),
         Datum::Flag(_) => "fired".into(),
         Datum::Text(text) => text.clone(),
+        Datum::Number(number) if action.kind == Kind::Ballot => number.to_string(),
         Datum::Number(number) => short(number),
         Datum::List(numbers) => numbers.iter().map(short).collect::<Vec<_>>().join(", "),
         Datum::Choices(choices) => choices.join(", "),

@@ -106,9 +106,9 @@ impl Canvas {
     }
 }
 
-/// `text` in exactly so many columns. It may come from another node, so control characters are left out.
+/// `text` in exactly so many columns, on one line. It may come from another node, so control characters are left out.
 pub(super) fn fit(text: &str, columns: usize) -> String {
-    let text: String = text.chars().filter(|character| !character.is_control()).collect();
+    let text: String = text.replace(['\n', '\t'], " ").chars().filter(|character| !character.is_control()).collect();
     let (cut, mut used) = (text.width() > columns, 0);
     let fits = |character: &char| {
         used += character.width().unwrap_or(0);
@@ -127,5 +127,6 @@ mod tests {
         assert_eq!(fit("Zoë 🎮", 8), "Zoë 🎮  ");
         assert_eq!(fit("🎮🎮🎮", 4), "🎮… ");
         assert_eq!(fit("\x1b[2J", 3), "[2J");
+        assert_eq!(fit("two\nlines", 9), "two lines");
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use percent_encoding::percent_decode_str;
 use rosc::{OscMessage, OscPacket, OscType};
-use sage_aggregation::{ActionSpec, Kind, listed, quoted};
+use sage_aggregation::{ActionSpec, Kind, listed, position_of_text, quoted, respell, same_text};
 use sage_overlay::{App, Command, GroupOutline, Order};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -48,7 +49,7 @@ fn read_message<'a>(message: OscMessage, apps: &[&'a App]) -> Result<Option<(&'a
         return Err("an order is like /sage/APP/next".into());
     };
     let known = || listed(apps.iter().map(|app| spell(app.name())));
-    let app = apps.iter().find(|app| is_spelling(name, app.name()));
+    let app = position_of_name(name, &Vec::from_iter(apps.iter().map(|app| app.name()))).map(|place| apps[place]);
     let app = app.ok_or_else(|| format!("there is no such app here; there is: {}", known()))?;
     let order = Order::deserialize(StrDeserializer::<Error>::new(order));
     let order = order.map_err(|_| "the desk has no such order; it has next, back, go, cue, override and more")?;
@@ -121,11 +122,12 @@ fn take_target(
 /// The value of `key`: as it was given, or else the first word if that is one of `names`.
 fn take_name<'a>(
     key: &str,
-    names: impl Iterator<Item = &'a String>,
+    names: impl Iterator<Item = &'a String> + Clone,
     words: &mut VecDeque<Word>,
     pairs: &mut Vec<(String, String)>,
 ) -> Option<String> {
-    if let Some((_, given)) = pairs.iter().find(|(given, _)| given == key) {
+    if let Some((_, given)) = pairs.iter_mut().find(|(given, _)| given == key) {
+        respell(given, names.map(String::as_str));
         return Some(given.clone());
     }
     let name = words.front().filter(|word| !matches!(word, Word::Number(_)))?.among(names)?;
@@ -154,8 +156,12 @@ fn scene_name(app: &App, word: &Word) -> String {
     word.among(app.scene_names()).or_else(numbered).unwrap_or(word.text())
 }
 
-fn is_spelling(part: &str, name: &str) -> bool {
-    part == name || part == spell(name)
+/// The place of the one of `names` that `word` is, or spells as a part of an address. An exact spelling comes first.
+fn position_of_name(word: &str, names: &[&str]) -> Option<usize> {
+    let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    position_of_text(names.iter().copied(), word)
+        .or_else(|| names.iter().position(|name| spell(name) == word))
+        .or_else(|| names.iter().position(|name| same_text(&decoded(&spell(name)), &decoded(word))))
 }
 
 impl Word {
@@ -184,9 +190,9 @@ impl Word {
 
     /// The one of `names` that the word is, or spells as a part of an address.
     fn among(&self, names: impl Iterator<Item = impl AsRef<str>>) -> Option<String> {
-        let (text, names) = (self.text(), Vec::from_iter(names));
-        let exact = names.iter().find(|name| name.as_ref() == text);
-        exact.or_else(|| names.iter().find(|name| is_spelling(&text, name.as_ref()))).map(|name| name.as_ref().into())
+        let names = Vec::from_iter(names);
+        let names = Vec::from_iter(names.iter().map(AsRef::<str>::as_ref));
+        position_of_name(&self.text(), &names).map(|place| names[place].into())
     }
 }
 
@@ -248,5 +254,18 @@ mod tests {
         }
         assert!(commands("reset", vec!["dmi".into()]).unwrap_err().ends_with("this order has no use for \"dmi\""));
         assert!(commands("nxt", vec![]).unwrap_err().contains("no such order"));
+    }
+
+    #[test]
+    fn a_name_is_found_in_any_unicode_spelling() {
+        let file = "name = 'Caf\u{e9}'\nscene = [{ name = 'E\u{301}t\u{e9} 1', question = 'q', choices = ['a'] }]";
+        let app = App::from_toml(file).unwrap();
+        for (addr, args) in
+            [("/sage/Cafe\u{301}/go", vec!["\u{c9}t\u{e9} 1".into()]), ("/sage/Cafe%CC%81/go/%C3%89t%C3%A9_1", vec![])]
+        {
+            let packet = rosc::encoder::encode(&OscPacket::Message(OscMessage { addr: addr.into(), args })).unwrap();
+            let command = Command::new(Order::Go).app("Caf\u{e9}").scene("E\u{301}t\u{e9} 1");
+            assert_eq!(read(&packet, &[&app]), Ok(vec![("Caf\u{e9}", command)]));
+        }
     }
 }

@@ -13,6 +13,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
+use sage_aggregation::same_text;
 use serde::Deserialize;
 use tokio::time::timeout;
 
@@ -41,7 +42,7 @@ pub(super) struct Filter {
 
 impl Filter {
     fn admits(&self, frame: &Frame) -> bool {
-        self.app.as_ref().is_none_or(|app| *app == frame.app)
+        self.app.as_ref().is_none_or(|app| same_text(app, &frame.app))
     }
 }
 

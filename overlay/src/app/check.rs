@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use sage_aggregation::{SpecError, check_color, check_label, check_name, quoted};
+use sage_aggregation::{Action, MAX_NAME_BYTES, SpecError, check_color, check_label, check_name, check_title, quoted};
 
 use super::fields::suggest;
 use super::{AppAction, AppSpec, GroupSpec, Scene};
@@ -88,7 +88,7 @@ impl AppSpec {
 
     fn check_top(&self) -> Result<(), SpecError> {
         check_name_of("app", &self.name)?;
-        check_given("title", &self.title, check_label)?;
+        check_given("title", &self.title, check_title)?;
         check_bounds("period_ms", Some(self.period_ms), Self::PERIODS_MS)?;
         check_bounds("max_clients", self.max_clients, Self::CLIENTS)?;
         check_bounds("max_clients_per_address", self.max_clients_per_address, Self::CLIENTS)?;
@@ -199,6 +199,10 @@ impl AppSpec {
                 return refuse("ttl_ms", cause, format!("set `ttl_ms` to {presence} or less, or raise `presence_ms`"));
             }
         }
+        // Files whose choices are all as short as names have always opened, so those only get a warning.
+        if action.spec().choices.iter().flatten().any(|choice| choice.len() > MAX_NAME_BYTES) {
+            check_ballot_size(action)?;
+        }
         if frame_bytes > limits::FRAME_BYTES {
             let cause = format!("with action {name} a frame could pass the limit of {} bytes", limits::FRAME_BYTES);
             return refuse("name", cause, "use fewer groups, actions or choices, or shorter names");
@@ -213,6 +217,21 @@ impl AppAction {
         let tally: usize = self.action.spec().choices.iter().flatten().map(|choice| choice.len() + 12).sum();
         self.groups.len() * (tally + self.action.name().len() + 64)
     }
+}
+
+/// Checks that a ballot with the longest choices that can be picked together fits in one message.
+pub(super) fn check_ballot_size(action: &Action) -> Result<(), SpecError> {
+    let Some(pick) = action.spec().pick else { return Ok(()) };
+    let json_bytes = |choice: &String| serde_json::Value::from(choice.as_str()).to_string().len() + ",".len();
+    let mut sizes = Vec::from_iter(action.spec().choices.iter().flatten().map(json_bytes));
+    sizes.sort_unstable();
+    let bytes: usize = sizes.iter().rev().take(pick as usize).sum();
+    if bytes <= limits::PICKED_BYTES {
+        return Ok(());
+    }
+    let name = quoted(action.name());
+    let cause = format!("a ballot on {name} could have {bytes} bytes; the limit is {}", limits::PICKED_BYTES);
+    refuse("pick", cause, "lower `pick`, or shorten the choices and put their texts in `labels`")
 }
 
 pub(super) fn refuse<T>(key: &'static str, cause: impl Into<String>, cure: impl Into<String>) -> Result<T, SpecError> {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use sage_aggregation::{SpecError, check_color, check_label};
+use sage_aggregation::{SpecError, check_color, check_title};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -108,7 +108,7 @@ impl Cue {
 
     /// Checks a cue that is [`Cue::normalized`].
     pub(crate) fn check(&self) -> Result<(), SpecError> {
-        check_given("text", &self.text, check_label)?;
+        check_given("text", &self.text, check_title)?;
         check_given("color", &self.color, check_color)?;
         for color in &self.pattern {
             check_color("pattern", color)?;

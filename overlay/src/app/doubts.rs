@@ -3,11 +3,12 @@
 use sage_aggregation::{Action, quoted};
 
 use super::App;
+use super::check::check_ballot_size;
 use super::fields::CURLY_QUOTES;
 
 impl App {
-    /// A warning, with its cure on a second line, for each list of choices that looks mistyped and for the first question that is
-    /// asked twice.
+    /// A warning, with its cure on a second line, for each list of choices that looks mistyped or is too long to
+    /// pick from, and for the first question that is asked twice.
     pub fn doubts(&self) -> Vec<String> {
         self.actions().filter_map(doubt).chain(self.repeated_question()).collect()
     }
@@ -23,6 +24,9 @@ impl App {
 
 fn doubt(action: &Action) -> Option<String> {
     let choices = action.spec().choices.as_deref()?;
+    if let Err(error) = check_ballot_size(action) {
+        return Some(format!("{}\n  {}", error.cause, error.cure));
+    }
     let name = quoted(action.name());
     let meant = meant_choices(choices);
     let line = format!("choices = [{}]", Vec::from_iter(meant.iter().copied().map(quoted)).join(", "));

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use sage_aggregation::{
-    Action, ActionSpec, AggregateKind, Datum, Kind, Script, ScriptSpec, SpecError, check_color, quoted,
+    Action, ActionSpec, AggregateKind, Datum, Kind, Script, ScriptSpec, SpecError, check_color, quoted, respell,
 };
 use sage_qos::Weights;
 
@@ -13,6 +13,7 @@ use super::check::{AppError, Place, check_count, language_code, refuse};
 use super::fields::{Expected, keyword, not_whole};
 use super::files::{AppFiles, NoFiles, portable_path};
 use super::scene_draft::SceneDraft;
+use super::spelling::{merge_repeated_choices, respell_all, respell_choices};
 use super::{App, AppAction, AppSpec, Assign, GroupSpec, text};
 use crate::adapt::{Adaptation, Tuning};
 use crate::limits;
@@ -117,9 +118,15 @@ impl AppDraft {
         let mut scenes = Vec::new();
         for (index, draft) in self.scenes.into_iter().enumerate() {
             let place = Place::Scene(index);
-            let (scene, question) = draft.build(&mut scene_names, &action_names).map_err(place.blame())?;
+            let (mut scene, question) = draft.build(&mut scene_names, &action_names).map_err(place.blame())?;
             if let Some(question) = question {
-                actions.push(question.build(&groups, period_ms, files).map_err(place.blame())?);
+                let written = question.spec.clone();
+                let question = question.build(&groups, period_ms, files).map_err(place.blame())?;
+                scene.respell_correct(&written, question.action.spec());
+                actions.push(question);
+            }
+            for group in scene.cues.iter_mut().filter_map(|cue| cue.group.as_mut()) {
+                respell(group, groups.iter().map(|group| group.name.as_str()));
             }
             scenes.push(scene);
         }
@@ -151,6 +158,7 @@ impl ActionDraft {
     fn build(self, groups: &[GroupSpec], period_ms: u32, files: &dyn AppFiles) -> Result<AppAction, SpecError> {
         let mut spec = self.spec.clone();
         spec.colors = spec.colors.map(|colors| colors.into_iter().map(hex_color).collect());
+        merge_repeated_choices(&mut spec);
         let aggregate = match &self.aggregate {
             Some(word) => Some(keyword("aggregate", word, AggregateKind::WORDS)?),
             None => (self.script.is_some() || self.algorithm.is_some()).then_some(AggregateKind::Script),
@@ -168,14 +176,18 @@ impl ActionDraft {
         });
         Expected::PAIR.require("range", spec.range.iter().flatten().all(|end| end.is_finite()))?;
         Expected::NUMBER.require("granularity", spec.granularity.is_none_or(f64::is_finite))?;
-        spec.rest = self.rest.as_ref().map(rest).transpose()?.unwrap_or_default();
+        let mut rest = self.rest.as_ref().map(rest).transpose()?.unwrap_or_default();
+        respell_choices(&mut rest, &spec);
+        spec.rest = rest;
         let default_ttl = (spec.kind == Kind::Continuous).then_some(default_ttl_ms(period_ms));
         spec.ttl_ms = whole_millis("ttl_ms", self.ttl, AppSpec::lifetimes_ms(period_ms))?.or(default_ttl);
         Expected::NUMBER.require("quorum", spec.quorum.is_none_or(f64::is_finite))?;
 
         let action = Action::new(spec)?;
         let script = self.compile_script(files)?;
-        let mut groups = self.groups.unwrap_or_else(|| groups.iter().map(|group| group.name.clone()).collect());
+        let known = groups.iter().map(|group| group.name.as_str());
+        let mut groups = self.groups.unwrap_or_else(|| known.clone().map(Into::into).collect());
+        respell_all(&mut groups, known);
         remove_repeats(&mut groups);
         Ok(AppAction { action, groups, script, algorithm: self.algorithm })
     }

@@ -170,6 +170,12 @@ impl<'a> Fields<'a> {
         FileError::at(self.text, self.get(key).map_or(self.offset, |item| item.span().start), cause, cure)
     }
 
+    /// An error at one item of the list under `key`.
+    pub(super) fn item_error(&self, key: &str, place: usize, cause: String, cure: &str) -> FileError {
+        let item = self.get(key).and_then(|list| list.get_ref().as_array()?.get(place));
+        FileError::at(self.text, item.map_or(self.offset, |item| item.span().start), cause, cure)
+    }
+
     pub(crate) fn locate(&self, error: SpecError) -> FileError {
         self.error(error.key, error.cause, error.cure)
     }

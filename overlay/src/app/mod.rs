@@ -10,6 +10,7 @@ mod outline;
 mod reader;
 mod scene;
 mod scene_draft;
+pub(crate) mod spelling;
 pub(crate) mod text;
 mod translate;
 
@@ -269,6 +270,11 @@ impl Group {
             continuous: continuous.clone().map(|entry| entry.action.clone()).collect(),
             scripts: continuous.map(|entry| entry.script.clone()).collect(),
         }
+    }
+
+    /// The names of the group's actions.
+    pub fn action_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.actions.iter().map(Action::name)
     }
 
     /// Whether holders run a script on the group's values.

@@ -1,12 +1,14 @@
 //! Scenes: the parts of a show, of which one is on at a time.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-use sage_aggregation::{Action, Datum, Kind, SpecError, check_label, quoted};
+use sage_aggregation::{Action, ActionSpec, Datum, Kind, SpecError, check_label, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::check::{check_bounds, check_given, check_name_of, refuse};
 use super::fields::suggest;
+use super::spelling::respell_choices;
 use super::{App, AppSpec, Cue};
 use crate::identity::hash;
 
@@ -26,6 +28,9 @@ pub(crate) struct Scene {
     /// Only hosts have the correct answer: [`App::without_answers`] is what they publish.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub correct: Option<Datum>,
+    /// The fingerprint of the question as the file has it, if that spells a choice in two ways. It is as secret as `correct`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_fingerprint: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u32>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -44,28 +49,59 @@ pub(crate) struct SceneCue {
 }
 
 impl Scene {
-    pub(super) const SECONDS: std::ops::RangeInclusive<u32> = 1..=86_400;
+    pub(super) const SECONDS: RangeInclusive<u32> = 1..=86_400;
 
     pub fn cue_for(&self, group: &str) -> Option<&Cue> {
         let find = |group| self.cues.iter().find(|own| own.group.as_deref() == group);
         find(Some(group)).or_else(|| find(None)).map(|own| &own.cue)
     }
 
-    /// Whether `answer`, as [`Action::write`] gives it, earns the question's point.
+    /// Whether `answer`, as [`Action::write_as_given`] gives it, earns the question's point.
     pub fn is_right(&self, question: &Action, answer: &Datum) -> bool {
-        let stored = |datum: &Datum| question.read(datum).ok().flatten();
-        let number = |number: f64| question.write(stored(&number.into())?).as_f64();
+        if let Some(right) = self.right_numbers() {
+            return answer.as_f64().is_some_and(|given| right.contains(&given));
+        }
+        let read = |datum: &Datum| question.read(datum).ok().flatten();
+        let Some(given) = read(answer) else { return false };
         match &self.correct {
             None => false,
-            Some(Datum::List(ends)) => {
-                answer.as_f64().is_some_and(|given| (number(ends[0])..=number(ends[1])).contains(&Some(given)))
-            }
             Some(Datum::Choices(any)) if question.spec().pick.is_none() => {
-                any.iter().any(|choice| Some(choice.as_str()) == answer.as_str())
+                any.iter().any(|choice| read(&choice.as_str().into()) == Some(given))
             }
-            Some(correct) => stored(correct) == stored(answer),
+            Some(correct) => read(correct) == Some(given),
         }
     }
+
+    /// The nearest right number, if `stored` was right in a journal of format 1 or 2 and would now be wrong. Those have
+    /// numbers in the range's fixed point, and were judged against a `correct` that was rounded in the same way.
+    #[allow(dead_code)]
+    pub fn exact_answer(&self, action: &Action, stored: &Datum) -> Option<Datum> {
+        let right = self.right_numbers()?;
+        let stored = stored.as_f64()?;
+        let judged = if matches!(self.correct, Some(Datum::List(_))) { stored } else { action.rounded(stored)? };
+        let was_right = (action.rounded(*right.start())?..=action.rounded(*right.end())?).contains(&judged);
+        (was_right && !right.contains(&stored)).then(|| stored.clamp(*right.start(), *right.end()).into())
+    }
+
+    /// Spells `correct` as the `offered` choices do. They come from the question as it is `written` in the file.
+    pub(super) fn respell_correct(&mut self, written: &ActionSpec, offered: &ActionSpec) {
+        let Some(correct) = &mut self.correct else { return };
+        let as_written = fingerprint(written, correct);
+        respell_choices(correct, offered);
+        self.written_fingerprint = as_written.filter(|_| as_written != fingerprint(offered, correct));
+    }
+
+    fn right_numbers(&self) -> Option<RangeInclusive<f64>> {
+        match self.correct.as_ref()? {
+            Datum::List(ends) => Some(*ends.first()?..=*ends.last()?),
+            correct => correct.as_f64().map(|number| number..=number),
+        }
+    }
+}
+
+fn fingerprint(question: &ActionSpec, correct: &Datum) -> Option<u64> {
+    let text = serde_json::to_vec(&(&question.label, &question.choices, &question.labels, correct)).ok()?;
+    Some(hash(&[&text]))
 }
 
 impl App {
@@ -100,13 +136,12 @@ impl App {
 
     /// A hash of each question that has a correct answer, with that answer. Journals have these, so they can never change.
     pub(crate) fn fingerprints(&self) -> BTreeMap<String, u64> {
-        let fingerprint = |scene: &Scene| {
+        let of_scene = |scene: &Scene| {
             let correct = scene.correct.as_ref()?;
             let spec = self.ballot(&scene.name)?.spec();
-            let text = serde_json::to_vec(&(&spec.label, &spec.choices, &spec.labels, correct)).ok()?;
-            Some((scene.name.clone(), hash(&[&text])))
+            Some((scene.name.clone(), scene.written_fingerprint.or_else(|| fingerprint(spec, correct))?))
         };
-        self.scenes().iter().filter_map(fingerprint).collect()
+        self.scenes().iter().filter_map(of_scene).collect()
     }
 
     /// The first ballot with this name, in any group.
@@ -124,6 +159,7 @@ impl App {
         let mut app = self.clone();
         for scene in &mut app.spec.scenes {
             scene.correct = None;
+            scene.written_fingerprint = None;
         }
         app
     }
@@ -203,5 +239,64 @@ fn check_question(scene: &Scene, question: &Action) -> Result<(), SpecError> {
         refuse("correct", format!("nobody could answer {correct}"), "list each choice once, and no more than `pick`")
     } else {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn question(keys: &str) -> App {
+        App::from_toml(format!("name = 'quiz'\n[[scene]]\nquestion = 'q'\n{keys}")).unwrap()
+    }
+
+    fn is_right(app: &App, answer: impl Into<Datum>) -> bool {
+        app.scenes()[0].is_right(app.ballot("q").unwrap(), &answer.into())
+    }
+
+    #[test]
+    fn a_number_is_judged_as_it_was_typed() {
+        let one = question("range = [0, 2000000000]\ncorrect = 299792458");
+        let answers = [299_792_457.0, 299_792_458.0, 299_792_458.5, 299_792_460.0];
+        assert_eq!(answers.map(|answer| is_right(&one, answer)), [false, true, false, false]);
+        let between = question("range = [0, 2000000000]\ncorrect = [299792457.5, 299792458.5]");
+        assert_eq!(answers.map(|answer| is_right(&between, answer)), [false, true, true, false]);
+        assert!(!is_right(&question("range = [0, 100]\ncorrect = 100"), 250.0));
+    }
+
+    #[test]
+    fn a_stored_number_that_was_right_in_fixed_point_has_an_exact_answer() {
+        let exact = |correct: &str, stored: Datum| {
+            let app = question(&format!("range = [0, 2000000000]\ncorrect = {correct}"));
+            app.scenes()[0].exact_answer(app.ballot("q").unwrap(), &stored).and_then(|answer| answer.as_f64())
+        };
+        assert_eq!(exact("299792458", 299_792_460.0.into()), Some(299_792_458.0));
+        assert_eq!(exact("299792458", Datum::Count(299_792_460)), Some(299_792_458.0));
+        assert_eq!(exact("299792458", 299_792_450.0.into()), None, "it was wrong");
+        assert_eq!(exact("299792460", 299_792_460.0.into()), None, "it is still right");
+        assert_eq!(exact("299792458", Datum::Null), None);
+        let stored = [90.0, 100.0, 110.0, 120.0, 130.0];
+        assert_eq!(
+            stored.map(|stored| exact("[103, 117]", stored.into())),
+            [None, Some(103.0), None, Some(117.0), None]
+        );
+    }
+
+    #[test]
+    fn a_choice_is_right_in_any_spelling() {
+        for correct in ["'Cafe\u{301}'", "['Cafe\u{301}', 'Milk']"] {
+            let app = question(&format!("choices = ['Caf\u{e9}', 'Tea', 'Milk']\ncorrect = {correct}"));
+            assert_eq!(["Caf\u{e9}", "Cafe\u{301}", "Tea"].map(|answer| is_right(&app, answer)), [true, true, false]);
+            assert_eq!(app.scenes()[0].correct.as_ref().unwrap().choices()[0], "Caf\u{e9}");
+        }
+    }
+
+    /// With another fingerprint, a journal's revealed question would be hidden again, and give no points.
+    #[test]
+    fn a_question_with_a_choice_in_two_spellings_keeps_the_fingerprint_that_journals_have() {
+        let app = question("choices = ['Caf\u{e9}', 'Cafe\u{301}']\ncorrect = 'Cafe\u{301}'");
+        let stored = hash(&["[\"q\",[\"Caf\u{e9}\",\"Cafe\u{301}\"],null,\"Cafe\u{301}\"]".as_bytes()]);
+        assert_eq!(app.fingerprints()["q"], stored);
+        assert!(!serde_json::to_string(&app.without_answers()).unwrap().contains("fingerprint"));
     }
 }

@@ -7,6 +7,7 @@ use sage_aggregation::{Control, Kind, MAX_NAME_BYTES, SpecError, check_label};
 use super::check::{check_given, refuse};
 use super::draft::{ActionDraft, remove_repeats};
 use super::scene::Scene;
+use super::spelling::respell_all;
 use crate::identity::hash;
 
 #[derive(Clone, Debug, Default)]
@@ -31,9 +32,9 @@ impl SceneDraft {
         check_given("question", &asked, check_label)?;
         check_given("label", &scene.label, check_label)?;
         let fallback = if scene.leaderboard { Some("leaderboard") } else { scene.actions.first().map(String::as_str) };
-        let text = asked.as_deref().or(scene.label.as_deref()).or(fallback).unwrap_or("scene").trim();
+        let text = one_line(asked.as_deref().or(scene.label.as_deref()).or(fallback).unwrap_or("scene"));
         let is_free = |name: &String| !(taken.contains(name) || (asked.is_some() && actions.contains(name)));
-        let mut defaults = (1..).map(|count| default_name(text, count));
+        let mut defaults = (1..).map(|count| default_name(&text, count));
         scene.name = name.or_else(|| defaults.find(is_free)).expect("there is no end to default names");
         taken.insert(scene.name.clone());
         if let Some(ActionDraft { spec, kind, .. }) = &mut question {
@@ -51,9 +52,16 @@ impl SceneDraft {
             scene.actions.insert(0, scene.name.clone());
             scene.question = true;
         }
+        let own_question = scene.question.then_some(scene.name.as_str());
+        respell_all(&mut scene.actions, actions.iter().map(String::as_str).chain(own_question));
         remove_repeats(&mut scene.actions);
         Ok((scene, question))
     }
+}
+
+/// `text` with a space for each line break or tab and the spaces around it. Default names come from this.
+fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split(['\n', '\t']).map(str::trim).filter(|part| !part.is_empty())).join(" ")
 }
 
 /// The name of the scene that is the `count`th with this text. Stored ballots are found by it, so it can never change.

@@ -17,7 +17,7 @@ impl App {
         let id = self.id_of(&old_group.name, old.name())?;
         let action = self.action(id, old.kind())?;
         let Some(value) = value else { return Some((id, None)) };
-        Some((id, action.read(&old.write(value)).ok()?))
+        Some((id, action.read(&old.write_as_given(value)).ok()?))
     }
 
     /// Each group that both versions have: its index in the `older` one, and in this one.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use litemap::LiteMap;
 use rand::{RngExt, SeedableRng};
-use sage_aggregation::{Time, listed, quoted};
+use sage_aggregation::{Time, listed, quoted, respell};
 
 use super::ClientConfig;
 use crate::identity::{LinkId, NodeId};
@@ -153,6 +153,9 @@ impl Connections {
             self.hint(address);
         }
         self.running = Some(offer.apps.clone());
+        if let Some(wanted) = &mut self.config.app {
+            respell(wanted, offer.apps.iter().map(String::as_str));
+        }
         if self.config.app.is_none() && offer.apps.len() > 1 && offer.featured.is_none() {
             return Err(format!("several apps are running; name one of {}", listed(&offer.apps)));
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, quoted, renewal_interval};
+use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, position_of_text, quoted, renewal_interval};
 use smallvec::SmallVec;
 
 use crate::collections::TokenBucket;
@@ -170,14 +170,16 @@ impl Inputs {
     }
 
     pub fn act(&mut self, now: Time, name: &str, datum: Option<Datum>, number: Option<u64>) -> Result<(), Refusal> {
-        let Some(control) = self.controls.iter_mut().find(|control| control.action.name() == name) else {
+        let names = self.controls.iter().map(|control| control.action.name());
+        let Some(index) = position_of_text(names.clone(), name) else {
             if self.has_scenes {
                 return Err(Refusal::other_scene(name));
             }
-            let known = listed(self.controls.iter().map(|control| control.action.name()));
+            let known = listed(names);
             let message = format!("there is no action {}; there is: {known}", quoted(name));
             return Err(Refusal::new(ErrorCode::UnknownAction, message));
         };
+        let control = &mut self.controls[index];
         let value = read_value(&control.action, datum.as_ref())?;
         let kind = control.action.kind();
         if kind != Kind::Discrete && number.is_some() {
@@ -190,16 +192,17 @@ impl Inputs {
             control.gate.hold(value);
             self.changed_at = now;
             self.plan();
-        } else if self.closed.iter().any(|closed| closed == name) {
+            return Ok(());
+        }
+        let action = control.action.name().to_owned();
+        if self.closed.contains(&action) {
             return Err(Refusal::closed(name));
         } else if !self.has_room() {
             return Err(Refusal::new(ErrorCode::TooFast, "too many presses are waiting to be sent"));
-        } else {
-            let round = (kind == Kind::Ballot).then(|| self.rounds.get(name).copied().unwrap_or(0));
-            let action = name.into();
-            let request = Unanswered { action, value: datum, round, epoch: None, acted_at: now, number, due: now };
-            self.queued.push_back(request);
         }
+        let round = (kind == Kind::Ballot).then(|| self.rounds.get(&action).copied().unwrap_or(0));
+        let request = Unanswered { action, value: datum, round, epoch: None, acted_at: now, number, due: now };
+        self.queued.push_back(request);
         Ok(())
     }
 

@@ -51,6 +51,11 @@ impl ServedApps {
         self.apps.get(name)
     }
 
+    /// The apps' names, as their files spell them.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.apps.keys().map(String::as_str)
+    }
+
     pub fn named_mut(&mut self, name: &str) -> Option<&mut ServedApp> {
         self.apps.get_mut(name)
     }

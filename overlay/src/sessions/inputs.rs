@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sage_aggregation::{Action, Datum, Kind, Time, listed, quoted};
+use sage_aggregation::{Action, Datum, Kind, Time, listed, position_of_text, quoted, respell};
 
 use super::pacer::Pacer;
 use super::session::{Participant, participant_mut};
@@ -91,7 +91,8 @@ impl Sessions {
                         && let Some(held) = &mut own.held
                         && let Some(known) = served.host_link.app().action(id, Kind::Ballot)
                     {
-                        held.on_confirmed(&action, &value, &ballot.value.map_or(Datum::Null, |cast| known.write(cast)));
+                        let counted = ballot.value.map_or(Datum::Null, |cast| known.write(cast));
+                        held.on_confirmed(known.name(), &value, &counted);
                         own.mark_holding(cx.now, link, &mut self.pacer);
                     }
                     self.reply(cx, link, Reply::Confirmed { action, value, seq });
@@ -125,7 +126,11 @@ impl Participant {
 
 impl Sender<'_> {
     /// Takes or refuses each value as if it had come alone, and returns the first refusal.
-    fn set_values(&mut self, Values { values, seq }: Values) -> Result<(), Refusal> {
+    fn set_values(&mut self, Values { mut values, seq }: Values) -> Result<(), Refusal> {
+        let group = &self.app.host_link.app().groups()[usize::from(self.member.group)];
+        for (name, _) in values.iter_mut().take(limits::ACTIONS) {
+            respell(name, group.action_names());
+        }
         let is_repeat = |place: usize| values[..place].iter().any(|(name, _)| *name == values[place].0);
         if values.len() > limits::ACTIONS || (0..values.len()).any(is_repeat) {
             let message = format!("`values` may have up to {} actions, each once", limits::ACTIONS);
@@ -158,34 +163,35 @@ impl Sender<'_> {
     }
 
     /// Hands a value, a ballot or a press to the parent. If it is refused, nothing has changed.
-    fn act(&mut self, Act { action: name, value: datum, seq, occasion }: Act) -> Result<(), Refusal> {
+    fn act(&mut self, Act { action: given, value: datum, seq, occasion }: Act) -> Result<(), Refusal> {
         let ServedApp { host_link, parent, .. } = &mut *self.app;
         let GroupMember { group, source } = self.member;
         let stamp = self.participant.stamp(seq);
         let own = &host_link.app().groups()[usize::from(group)];
         let is_current = |action: &str| host_link.app().is_current(host_link.scene(), action);
-        let Some(index) = own.actions.iter().position(|action| action.name() == name) else {
-            let known = listed(own.actions.iter().map(|action| action.name()).filter(|name| is_current(name)));
-            let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&name));
+        let Some(index) = position_of_text(own.action_names(), &given) else {
+            let known = listed(own.action_names().filter(|name| is_current(name)));
+            let message = format!("group {} has no action {}; it has: {known}", quoted(&own.name), quoted(&given));
             return Err(Refusal::new(ErrorCode::UnknownAction, message));
         };
         let action = &own.actions[index];
+        let name = action.name();
         let index = index as u8;
         let Occasion { round, epoch, age_ms } = occasion.unwrap_or_default();
         if self.participant.join.rounds && round.is_some() != (action.kind() == Kind::Ballot) {
-            let message = format!("an edit has made {} another kind of action", quoted(&name));
+            let message = format!("an edit has made {} another kind of action", quoted(name));
             return Err(Refusal::new(ErrorCode::UnknownAction, message));
         }
         // The error would list the choices of a question that has yet to be asked.
-        let hide = |refusal| if is_current(&name) { refusal } else { Refusal::other_scene(&name) };
+        let hide = |refusal| if is_current(name) { refusal } else { Refusal::other_scene(name) };
         let value = read_value(action, datum.as_ref()).map_err(hide)?;
         let pending = match action.kind() {
             // The host decides for presses and ballots, since it may be a scene ahead of this server.
-            Kind::Continuous if host_link.scene().is_some() && !is_current(&name) => {
+            Kind::Continuous if host_link.scene().is_some() && !is_current(name) => {
                 // A source goes on sending until it hears of the new scene. An answer to each message would feed a jam.
                 let is_excused = host_link.air().level.is_congested() && self.pacer.outdated_terms().next().is_some();
                 self.renew_presence(seq);
-                return if value.is_none() || is_excused { Ok(()) } else { Err(Refusal::other_scene(&name)) };
+                return if value.is_none() || is_excused { Ok(()) } else { Err(Refusal::other_scene(&given)) };
             }
             Kind::Continuous => {
                 parent.set_value(self.now, host_link, self.member, stamp, own.continuous_index(index), value);
@@ -201,13 +207,13 @@ impl Sender<'_> {
                 Pending { request: HostRequest::Press(press), link: self.link, stamp, echo: None }
             }
             _ => {
-                let round = round.or_else(|| host_link.table()?.rounds.get(&name).copied());
-                let round = round.unwrap_or_else(|| self.rosters[&self.participant.app].terms.round(&name));
+                let round = round.or_else(|| host_link.table()?.rounds.get(name).copied());
+                let round = round.unwrap_or_else(|| self.rosters[&self.participant.app].terms.round(name));
                 let credited_ms = age_ms.min(self.credited_delay_ms);
                 let at = self.now - millis(credited_ms);
                 let claimed_ms = age_ms - credited_ms;
                 let ballot = BallotRequest { source, group, action: index, stamp, at, claimed_ms, round, value };
-                let echo = Some((name, datum.unwrap_or_default()));
+                let echo = Some((given, datum.unwrap_or_default()));
                 Pending { request: HostRequest::Ballot(ballot), link: self.link, stamp, echo }
             }
         };

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use sage_aggregation::respell;
+
 use super::holdings::BallotIndex;
 use super::join_throttle::Verdict;
 use super::offers::Ranking;
@@ -54,12 +56,16 @@ impl Sessions {
         }
     }
 
-    pub(super) fn on_join(&mut self, cx: &mut Context<'_>, link: LinkId, join: Join) -> Result<(), Refusal> {
+    pub(super) fn on_join(&mut self, cx: &mut Context<'_>, link: LinkId, mut join: Join) -> Result<(), Refusal> {
         let too_fast = |message: &str| Err(Refusal::new(ErrorCode::TooFast, message));
+        respell(&mut join.app, cx.apps.names());
         // Asking for an app that has yet to start costs nothing, and programs do it in a loop.
         let Some(app) = cx.apps.named(&join.app) else { return self.join(cx, link, join, false) };
         if !self.sessions.get_mut(&link).is_some_and(|session| session.join_rate.take(cx.now)) {
             return too_fast("this link has joined too often; wait a second");
+        }
+        if let Some(group) = &mut join.group {
+            respell(group, app.host_link.app().groups().iter().map(|group| group.name.as_str()));
         }
         if join.code.is_none() || !app.host_link.app().needs_code() {
             return self.join(cx, link, join, false);

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use sage_aggregation::find_text;
+
 use super::{Context, Sessions};
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
@@ -28,7 +30,7 @@ impl Sessions {
         let featured = cx.apps.featured();
         let moving = joined.is_some();
         let wanted = app.or(joined).or(featured.clone()).or(only);
-        let host_link = wanted.and_then(|app| Some(&cx.apps.named(&app)?.host_link));
+        let host_link = wanted.and_then(|app| Some(&cx.apps.named(find_text(cx.apps.names(), &app)?)?.host_link));
         let ranking = host_link.map(|host_link| Ranking::new(cx.members, host_link));
         let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
         if let Some(host_link) = host_link.filter(|_| placing) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZero;
 
-use sage_aggregation::{Datum, MAX_CHOICES, SourceKey, Time};
+use sage_aggregation::{Datum, MAX_CHOICE_BYTES, MAX_CHOICES, MAX_NAME_BYTES, SourceKey, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::air::Air;
@@ -131,16 +131,16 @@ impl Assignment {
 impl Table {
     /// Whether a host that keeps to the limits could have made the table.
     pub fn is_within_limits(&self) -> bool {
-        let is_few = |names: Vec<&String>, most: usize| {
-            names.len() <= most && names.iter().all(|name| name.len() <= sage_aggregation::MAX_NAME_BYTES)
+        let is_few = |texts: Vec<&String>, most: usize, longest: usize| {
+            texts.len() <= most && texts.iter().all(|text| text.len() <= longest)
         };
         self.groups.iter().all(|assignments| assignments.len() <= limits::MEMBERS)
             && self.distant.len() <= limits::MEMBERS
-            && is_few(self.rounds.keys().collect(), limits::CURRENT_ACTIONS)
-            && is_few(self.controls.closed.iter().collect(), limits::CURRENT_ACTIONS)
+            && is_few(self.rounds.keys().collect(), limits::CURRENT_ACTIONS, MAX_NAME_BYTES)
+            && is_few(self.controls.closed.iter().collect(), limits::CURRENT_ACTIONS, MAX_NAME_BYTES)
             && self.controls.scene.iter().all(|scene| match &scene.correct {
                 Some(Datum::List(ends)) => ends.len() == 2,
-                correct => is_few(correct.iter().flat_map(Datum::choices).collect(), MAX_CHOICES),
+                correct => is_few(correct.iter().flat_map(Datum::choices).collect(), MAX_CHOICES, MAX_CHOICE_BYTES),
             })
     }
 

@@ -38,4 +38,5 @@ mod sim;
 mod standby;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod typed;
 mod web;

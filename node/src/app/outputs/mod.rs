@@ -5,7 +5,7 @@ mod key_names;
 mod keys;
 mod osc;
 
-use sage_aggregation::{ActionSpec, Kind, quoted};
+use sage_aggregation::{ActionSpec, Kind, position_of_text, quoted, respell};
 use sage_overlay::toml_file::{Fields, suggest};
 use sage_overlay::{App, FileError, GroupOutline};
 use serde::Serialize;
@@ -153,10 +153,10 @@ fn read_target<'a>(table: Fields<'_>, what: &str, groups: &'a [GroupOutline]) ->
     let name = table.text("action")?.ok_or_else(|| missing(table, what, "action", "\"…\""))?;
     let action =
         &group.actions[position(table, "action", &name, group.actions.iter().map(|action| action.name.as_str()))?];
-    let choice = table.text("choice")?;
-    if let Some(choice) = &choice {
+    let mut choice = table.text("choice")?;
+    if let Some(choice) = &mut choice {
         let none = || table.error("choice", format!("action {} has no choices", quoted(&name)), "remove `choice`");
-        position(table, "choice", choice, action.choices.as_ref().ok_or_else(none)?.iter().map(String::as_str))?;
+        resolve(table, "choice", choice, action.choices.as_ref().ok_or_else(none)?.iter().map(String::as_str))?;
     }
     let axes = action.axes.filter(|_| action.kind != Kind::Discrete).unwrap_or(1);
     Ok(Target { group: &group.look.name, action, choice, axis: table.count("axis", 1, axes)?.unwrap_or(1) as usize })
@@ -175,5 +175,16 @@ fn position<'a>(
 ) -> Result<usize, FileError> {
     let noun = key.trim_end_matches('s');
     let unknown = || table.error(key, format!("there is no {noun} {}", quoted(name)), suggest(name, known.clone()));
-    known.clone().position(|known| known == name).ok_or_else(unknown)
+    position_of_text(known.clone(), name).ok_or_else(unknown)
+}
+
+/// Checks that the `name` given under `key` is one of the `known` ones, and spells it as that one is.
+fn resolve<'a>(
+    table: Fields<'_>,
+    key: &str,
+    name: &mut String,
+    known: impl Iterator<Item = &'a str> + Clone,
+) -> Result<(), FileError> {
+    respell(name, known.clone());
+    position(table, key, name, known).map(drop)
 }

@@ -7,7 +7,7 @@ use sage_overlay::toml_file::Fields;
 use sage_overlay::{App, FileError};
 use serde::Serialize;
 
-use super::{Output, SHAPE_KEYS, Shape, position, read_address, read_shape};
+use super::{Output, SHAPE_KEYS, Shape, read_address, read_shape, resolve};
 
 /// OSC 1.0 gives these characters a meaning, so no part of an address may have them.
 const RESERVED: &str = " #*,/?[]{}";
@@ -63,7 +63,7 @@ pub(super) fn read(table: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Ou
     let keys = ["type", "to", "interface", "standby", "address", "numbers", "weight", "bundle", "groups", "actions"];
     table.allow(&[&keys[..], &SHAPE_KEYS].concat(), top_keys)?;
     let nowhere = || table.error("to", "the output has no receiver", "add `to = \"127.0.0.1:9000\"`");
-    let osc = Osc {
+    let mut osc = Osc {
         to: read_address(table, None)?.ok_or_else(nowhere)?,
         interface: table.text("interface")?,
         standby: table.flag("standby")?.unwrap_or(false),
@@ -82,12 +82,15 @@ pub(super) fn read(table: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Ou
         return Err(table.error("address", format!("{} is not an OSC address", quoted(&osc.address)), cure));
     }
     let groups = app.outline().groups;
-    for group in osc.groups.iter().flatten() {
-        position(table, "groups", group, groups.iter().map(|group| group.look.name.as_str()))?;
+    for group in osc.groups.iter_mut().flatten() {
+        resolve(table, "groups", group, groups.iter().map(|group| group.look.name.as_str()))?;
     }
-    // A script may emit events of any name.
-    for action in osc.actions.iter().flatten().filter(|_| !app.actions().any(Action::is_scripted)) {
-        position(table, "actions", action, app.actions().map(Action::name))?;
+    for action in osc.actions.iter_mut().flatten() {
+        let known = resolve(table, "actions", action, app.actions().map(Action::name));
+        // A script may emit events of any name.
+        if !app.actions().any(Action::is_scripted) {
+            known?;
+        }
     }
     let mut seen = BTreeSet::new();
     for group in &groups {
