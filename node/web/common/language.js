@@ -8,11 +8,23 @@ import { FR } from "../languages/fr.js";
 import { JA } from "../languages/ja.js";
 import { PT } from "../languages/pt.js";
 
-/** @typedef {keyof typeof EN} Phrase */
+/** @import { EN_SCREEN } from "../languages/screen/en.js" */
+/** @typedef {keyof typeof EN | keyof typeof EN_SCREEN} Phrase */
 
+/** @type {Map<string, Record<string, string>>} */
 const LANGUAGES = new Map(Object.entries({ en: EN, pt: PT, ja: JA, es: ES, fr: FR, de: DE, ar: AR }));
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
+/** @type {Record<string, string>} */
 let phrases = EN;
+
+/**
+ * Adds the phrases that only one page has to a language.
+ * @param {string} code
+ * @param {Record<string, string>} added
+ */
+export function addPhrases(code, added) {
+  Object.assign(LANGUAGES.get(code) ?? {}, added);
+}
 
 /**
  * Changes the language, and with it the text of each element that has `data-say`.

@@ -11,10 +11,12 @@ import { followSettings, settings, showInvitation } from "./invitation.js";
 import { Layout } from "./layout.js";
 import { leaderboard } from "./leaderboard.js";
 import { OwnScreen } from "./own-screen.js";
+import { addScreenPhrases } from "./phrases.js";
 
 /** @import { Frame, Listing, Outline } from "../client/protocol" */
 /** @import { Board } from "./gauges.js" */
 
+addScreenPhrases();
 setLanguage();
 const [failover, layout, countdown] = [new Failover(), new Layout(), new Countdown(byId("countdown"))];
 const ownScreen = new OwnScreen();

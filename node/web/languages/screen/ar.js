@@ -1,0 +1,33 @@
+// Arabic, model-translated from `en.js`. No native speaker has read it.
+
+/** @type {typeof import("./en.js").EN_SCREEN} */
+export const AR_SCREEN = {
+  anonymous: "(بلا اسم)",
+  noScores: "لا نقاط لأحد بعد",
+  joinWifi: "اتصل بشبكة Wi-Fi",
+  scan: "امسح للمشاركة",
+  code: "الرمز: {0}",
+  password: "كلمة المرور: {0}",
+  needsCode: "تحتاج إلى رمز الانضمام",
+  needsTicket: "تحتاج إلى تذكرتك",
+  wifiHint: "استخدم شبكة Wi-Fi القاعة. إن لم تفتح الصفحة فأوقف بيانات الجوال.",
+  offline: "لا يصل أي هاتف إلى هذا العنوان: الحاسوب غير متصل بشبكة.",
+  ownScreenAway: "صفحة هذا العرض موجودة على المضيف، ولا يستطيع هذا المتصفح الوصول إليه.",
+  joiningLocked: "الانضمام مغلق",
+  simulated: "منهم محاكاة: {0}",
+  from: "العدد: {0}",
+  hidden: "النتائج مخفية",
+  notYet: "ليس بعد",
+  presses: "الضغطات: {0}",
+  times: "المرات: {0}",
+  mean: "المتوسط",
+  median: "الوسيط",
+  more: "المزيد: {0}",
+  settings: "الإعدادات",
+  wifiName: "اسم الشبكة",
+  wifiPassword: "كلمة مرور الشبكة",
+  showPassword: "أظهرها نصًا",
+  address: "العنوان",
+  automatic: "تلقائي",
+  fullScreen: "ملء الشاشة",
+};

@@ -1,0 +1,33 @@
+// German, model-translated from `en.js`. No native speaker has read it.
+
+/** @type {typeof import("./en.js").EN_SCREEN} */
+export const DE_SCREEN = {
+  anonymous: "(ohne Namen)",
+  noScores: "Noch hat niemand Punkte",
+  joinWifi: "Ins WLAN gehen",
+  scan: "Scannen, mitmachen",
+  code: "Code: {0}",
+  password: "Passwort: {0}",
+  needsCode: "Zugangscode nötig",
+  needsTicket: "Ticket nötig",
+  wifiHint: "Das WLAN des Saals nutzen. Lädt die Seite nicht, mobile Daten ausschalten.",
+  offline: "Kein Handy erreicht diese Adresse: Der Computer ist in keinem Netz.",
+  ownScreenAway: "Die eigene Seite dieser Show liegt auf ihrem Host, den dieser Browser nicht erreicht.",
+  joiningLocked: "Zugang gesperrt",
+  simulated: "{0} simuliert",
+  from: "von {0}",
+  hidden: "Ergebnis verborgen",
+  notYet: "Noch nicht",
+  presses: "{0}-mal",
+  times: "{0}-mal",
+  mean: "Mittelwert",
+  median: "Median",
+  more: "{0} weitere",
+  settings: "Einstellungen",
+  wifiName: "WLAN-Name",
+  wifiPassword: "WLAN-Passwort",
+  showPassword: "Als Text zeigen",
+  address: "Adresse",
+  automatic: "Automatisch",
+  fullScreen: "Vollbild",
+};

@@ -1,0 +1,33 @@
+// Spanish, model-translated from `en.js`. No native speaker has read it.
+
+/** @type {typeof import("./en.js").EN_SCREEN} */
+export const ES_SCREEN = {
+  anonymous: "(sin apodo)",
+  noScores: "Aún nadie tiene puntos",
+  joinWifi: "Conéctate al Wi-Fi",
+  scan: "Escanea para participar",
+  code: "Código: {0}",
+  password: "Contraseña: {0}",
+  needsCode: "Necesitas el código de acceso",
+  needsTicket: "Necesitas tu entrada",
+  wifiHint: "Usa el Wi-Fi de la sala. Si la página no carga, desactiva los datos móviles.",
+  offline: "Ningún teléfono llega a esta dirección: el ordenador no tiene red.",
+  ownScreenAway: "La página propia de este evento está en su anfitrión, al que este navegador no llega.",
+  joiningLocked: "Acceso cerrado",
+  simulated: "{0} simulado|{0} simulados",
+  from: "de {0}",
+  hidden: "resultado oculto",
+  notYet: "Aún no",
+  presses: "{0} toque|{0} toques",
+  times: "{0} vez|{0} veces",
+  mean: "Media",
+  median: "Mediana",
+  more: "{0} más",
+  settings: "Ajustes",
+  wifiName: "Nombre del Wi-Fi",
+  wifiPassword: "Contraseña del Wi-Fi",
+  showPassword: "Mostrarla como texto",
+  address: "Dirección",
+  automatic: "Automática",
+  fullScreen: "Pantalla completa",
+};

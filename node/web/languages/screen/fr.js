@@ -1,0 +1,33 @@
+// French, model-translated from `en.js`. No native speaker has read it.
+
+/** @type {typeof import("./en.js").EN_SCREEN} */
+export const FR_SCREEN = {
+  anonymous: "(sans pseudo)",
+  noScores: "Personne n’a encore de point",
+  joinWifi: "Rejoignez le Wi-Fi",
+  scan: "Scannez pour jouer",
+  code: "Code : {0}",
+  password: "Mot de passe : {0}",
+  needsCode: "Il faut le code d’accès",
+  needsTicket: "Il faut votre billet",
+  wifiHint: "Utilisez le Wi-Fi de la salle. Si la page ne s’ouvre pas, coupez les données mobiles.",
+  offline: "Aucun téléphone ne peut joindre cette adresse : l’ordinateur est hors réseau.",
+  ownScreenAway: "La page de ce spectacle se trouve sur son hôte, que ce navigateur ne peut pas joindre.",
+  joiningLocked: "Accès fermé",
+  simulated: "{0} simulé|{0} simulés",
+  from: "sur {0}",
+  hidden: "résultat masqué",
+  notYet: "Pas encore",
+  presses: "{0} appui|{0} appuis",
+  times: "{0} fois",
+  mean: "Moyenne",
+  median: "Médiane",
+  more: "{0} de plus",
+  settings: "Réglages",
+  wifiName: "Nom du Wi-Fi",
+  wifiPassword: "Mot de passe du Wi-Fi",
+  showPassword: "L’afficher en clair",
+  address: "Adresse",
+  automatic: "Automatique",
+  fullScreen: "Plein écran",
+};

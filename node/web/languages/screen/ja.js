@@ -1,0 +1,33 @@
+// Japanese, model-translated from `en.js`. No native speaker has read it.
+
+/** @type {typeof import("./en.js").EN_SCREEN} */
+export const JA_SCREEN = {
+  anonymous: "(名前なし)",
+  noScores: "まだ得点者はいません",
+  joinWifi: "Wi-Fiに接続",
+  scan: "スキャンして参加",
+  code: "コード: {0}",
+  password: "パスワード: {0}",
+  needsCode: "参加コードが必要です",
+  needsTicket: "チケットが必要です",
+  wifiHint: "会場のWi-Fiに接続してください。開かないときはモバイルデータをオフに。",
+  offline: "このコンピューターはネットワークに接続されていません。",
+  ownScreenAway: "このショー専用のページはホストにありますが、このブラウザーからは接続できません。",
+  joiningLocked: "参加は締め切りました",
+  simulated: "うち{0}人は模擬",
+  from: "{0}人",
+  hidden: "結果は非表示",
+  notYet: "まだです",
+  presses: "{0}回",
+  times: "{0}回",
+  mean: "平均",
+  median: "中央値",
+  more: "ほか{0}件",
+  settings: "設定",
+  wifiName: "Wi-Fi名",
+  wifiPassword: "Wi-Fiパスワード",
+  showPassword: "文字でも表示",
+  address: "アドレス",
+  automatic: "自動",
+  fullScreen: "全画面",
+};

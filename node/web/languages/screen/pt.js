@@ -1,0 +1,33 @@
+// Portuguese, model-translated from `en.js`. No native speaker has read it.
+
+/** @type {typeof import("./en.js").EN_SCREEN} */
+export const PT_SCREEN = {
+  anonymous: "(sem apelido)",
+  noScores: "Ninguém pontuou ainda",
+  joinWifi: "Entre no Wi-Fi",
+  scan: "Escaneie para participar",
+  code: "Código: {0}",
+  password: "Senha: {0}",
+  needsCode: "É preciso o código de acesso",
+  needsTicket: "É preciso o seu ingresso",
+  wifiHint: "Use o Wi-Fi da sala. Se a página não abrir, desligue os dados móveis.",
+  offline: "Nenhum celular alcança este endereço: o computador está sem rede.",
+  ownScreenAway: "A página própria deste evento está no anfitrião, que este navegador não alcança.",
+  joiningLocked: "Entrada fechada",
+  simulated: "{0} simulado|{0} simulados",
+  from: "de {0}",
+  hidden: "resultado oculto",
+  notYet: "Ainda não",
+  presses: "{0} toque|{0} toques",
+  times: "{0} vez|{0} vezes",
+  mean: "Média",
+  median: "Mediana",
+  more: "mais {0}",
+  settings: "Ajustes",
+  wifiName: "Nome do Wi-Fi",
+  wifiPassword: "Senha do Wi-Fi",
+  showPassword: "Mostrar como texto",
+  address: "Endereço",
+  automatic: "Automático",
+  fullScreen: "Tela cheia",
+};
