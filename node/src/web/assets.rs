@@ -22,6 +22,7 @@ const SOURCE: &str = sources!(
     "client/gate.js",
     "client/ballots.js",
     "client/inputs.js",
+    "client/codes.js",
     "client/storage.js",
     "client/cues.js",
     "client/terms.js",
@@ -90,7 +91,8 @@ pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
 });
 
 pub(super) static ID: LazyLock<Asset> = LazyLock::new(|| {
-    page(sources!("id/index.html"), sources!("common/base.css"), &[sources!("client/storage.js", "id/main.js")])
+    let script = sources!("client/codes.js", "client/storage.js", "id/main.js");
+    page(sources!("id/index.html"), sources!("common/base.css"), &[script])
 });
 
 pub(super) static DESK: LazyLock<Asset> = LazyLock::new(|| {

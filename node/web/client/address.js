@@ -13,6 +13,18 @@ export function appOfPage() {
 export const isFreeController = () =>
   /^\/apps\/[^/]+\/controller\//.test(location.pathname) && !new URLSearchParams(location.search).has("app");
 
+/**
+ * The join code or ticket that the page was opened with.
+ * @param {boolean} isStored If so, it is taken out of the address, where a reload would pass for another scan.
+ */
+export function codeOfPage(isStored) {
+  const address = new URL(location.href);
+  const code = address.searchParams.get("code") ?? undefined;
+  address.searchParams.delete("code");
+  if (code !== undefined && isStored) history.replaceState(history.state, "", address);
+  return code;
+}
+
 /** The token for cues that this tab was opened with. It is taken out of the address, which a projector shows the room. */
 export function cueToken() {
   const given = location.hash.startsWith(CUE_FRAGMENT) ? location.hash.slice(CUE_FRAGMENT.length) : undefined;

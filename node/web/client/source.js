@@ -1,7 +1,8 @@
 // One participant: joins an app, sends its input, and reports to the page.
 
-import { appOfPage, isFreeController } from "./address.js";
+import { appOfPage, codeOfPage, isFreeController } from "./address.js";
 import { Ballots } from "./ballots.js";
+import { codesToTry, isTicket } from "./codes.js";
 import { CuePlayer } from "./cues.js";
 import { Inputs } from "./inputs.js";
 import { timeRequest } from "./link.js";
@@ -28,7 +29,7 @@ import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js"
  * @property {string} [code] The join code, or a ticket. By default, the page's `?code=`.
  * @property {string} [id] By default, an id that the browser keeps.
  * @property {string} [server] An origin such as "http://192.168.1.20:8400"; by default the page's.
- * @property {boolean} [sharedId] Whether a browser that is new here may visit the host for its id, and come back.
+ * @property {boolean} [sharedId] Whether a browser that is new here may visit the host for its id and ticket, and come back.
  * @property {(terms: Joined) => void} [onJoined] Called on joining, and when the terms change.
  * @property {(state: State, apps: string[]) => void} [onState]
  * @property {(result: GroupFrame) => void} [onResult] How the group is doing.
@@ -44,18 +45,17 @@ const POLL_MS = 100;
 const APP_GRACE_MS = 3000;
 // The wait before a refused join is tried again.
 const JOIN_RETRY_MS = 5000;
-// Codes from other apps that are tried before the person is asked. Wrong ones slow down everybody at this address.
-const OLD_CODES = 3;
 // How long the host may take to show that this browser can reach it.
 const ID_FETCH_MS = 1000;
 
 export class Source {
   /** @param {Options} [options] */
   constructor(options = {}) {
-    const code = options.code ?? new URLSearchParams(location.search).get("code") ?? undefined;
     /** @type {Options} */
-    this.options = { ...options, app: options.app ?? appOfPage(), code };
+    this.options = { ...options, app: options.app ?? appOfPage() };
     this.storage = new SourceStorage(options.id);
+    const code = options.code ?? codeOfPage(this.storage.persistent);
+    if (code) this.storage.addCode(code);
     this.run = randomId();
     this.inputs = new Inputs(0);
     this.ballots = new Ballots();
@@ -85,19 +85,26 @@ export class Source {
     /** @type {Joined | undefined} The message that the terms were last compared with. */
     this.comparedTerms = undefined;
     this.refusedUntil = 0;
-    /** @type {string[]} Codes of other apps that have yet to be tried on this one. */
+    /** @type {string[]} Earlier codes that the app has yet to refuse. */
     this.oldCodes = [];
     /** @type {string | undefined} The code that the person has given, until it is accepted or refused. */
-    this.givenCode = code;
+    this.givenCode = code || undefined;
+    /** The last ticket that this tab knows of. */
+    this.ticket = this.storage.ticket();
+    /** Whether the browser may have been given a later ticket at the host's address. */
+    this.isTicketInDoubt = !this.storage.isCarried;
     this.isFetchingId = false;
     this.connectedAt = -Infinity;
     this.reportedState = "";
     this.timer = 0;
     this.left = false;
-    document.addEventListener("visibilitychange", () => this.update());
+    document.addEventListener("visibilitychange", () => {
+      this.isTicketInDoubt ||= document.hidden;
+      this.followTicket();
+    });
     // Some phones freeze a page without hiding it first.
     addEventListener("pagehide", () => this.suspend());
-    addEventListener("pageshow", () => this.update());
+    for (const event of ["pageshow", "focus", "storage"]) addEventListener(event, () => this.followTicket());
     queueMicrotask(() => this.update());
   }
 
@@ -139,19 +146,21 @@ export class Source {
    * Moves to another app or group, or tries a code.
    * @param {{ app?: string, group?: string, code?: string }} change
    */
-  join(change) {
+  join({ app, group, code }) {
     // A chosen app is not a pinned one: when it ends, the source follows the show.
-    Object.assign(this.options, { ...change, app: this.options.app && (change.app ?? this.options.app) });
-    this.refusedUntil = 0;
-    this.givenCode = change.code ?? this.givenCode;
-    // Another ticket is another person, and what the last one did is not theirs.
-    if (change.code !== undefined && change.code !== this.storedApp?.code) this.leaveApp();
-    const app = change.app ?? this.storedApp?.app;
-    if (app !== undefined) this.enterApp(app);
-    for (const parent of this.parents.all) {
-      if (parent.state === "open") this.parents.look(parent);
-      else if (parent.state !== "dialling") this.sendJoin(parent);
+    this.options.app &&= app ?? this.options.app;
+    this.options.group = group ?? this.options.group;
+    if (code !== undefined) {
+      this.storage.addCode(code);
+      this.ticket = this.storage.ticket();
+      this.givenCode = code;
+      this.oldCodes = [];
+      // Another ticket is another person, and what the last one did is not theirs.
+      if (code !== this.storedApp?.code) this.leaveApp();
     }
+    const wanted = app ?? this.storedApp?.app;
+    if (wanted !== undefined) this.enterApp(wanted);
+    this.joinAgain();
   }
 
   /** Leaves the app at once and for good. Ballots stay. */
@@ -167,6 +176,42 @@ export class Source {
    */
   linkTo(origin) {
     return origin + location.pathname + location.search + this.storage.fragment();
+  }
+
+  /** @private */
+  joinAgain() {
+    this.refusedUntil = 0;
+    for (const parent of this.parents.all) {
+      if (parent.state === "open") this.parents.look(parent);
+      else if (parent.state !== "dialling") this.sendJoin(parent);
+    }
+  }
+
+  /**
+   * Becomes the holder of a ticket that another tab has been given since this one last looked.
+   * @private
+   */
+  followTicket() {
+    this.storage.refresh();
+    if (this.storage.ticket() !== this.ticket) {
+      this.ticket = this.storage.ticket();
+      this.givenCode = undefined;
+      if (this.storedApp && (!this.terms || isTicket(this.storedApp.code))) {
+        this.leaveApp();
+        this.chooseCode(this.storedApp);
+        this.joinAgain();
+      }
+    }
+    this.update();
+  }
+
+  /**
+   * @private
+   * @param {StoredApp} storedApp
+   */
+  chooseCode(storedApp) {
+    this.oldCodes = codesToTry(storedApp.code, this.storage.codes, this.ticket);
+    storedApp.code = this.oldCodes[0];
   }
 
   /**
@@ -245,19 +290,25 @@ export class Source {
   }
 
   /**
-   * Goes to the host for this browser's id, if it can reach it, so that it is one person at every server's address.
+   * Goes to the host for this browser's id or its last ticket, if it can reach it, so that it is one person at every
+   * server's address.
    * @private
    * @param {string} host
    * @param {Offer} offer
    */
   fetchId(host, { servers }) {
-    this.storage.isNew = false;
+    const { isNew } = this.storage;
+    // A ballot that is on its way would not outlast the visit.
+    const wantsTicket = this.isTicketInDoubt && this.ticket !== undefined && !this.inputs.pending().length;
+    this.storage.isNew = this.isTicketInDoubt = false;
+    if (!isNew && !wantsTicket) return;
     if (location.protocol !== "http:" || servers.find(({ here }) => here)?.http !== location.host) return;
     this.isFetchingId = true;
     const waiting = new AbortController();
     setTimeout(() => waiting.abort(), ID_FETCH_MS);
+    const query = `${new URLSearchParams({ to: location.href })}${isNew ? "" : "&codes"}`;
     timeRequest(`http://${host}`, waiting.signal).then(
-      () => location.replace(`http://${host}/id?${new URLSearchParams({ to: location.href })}`),
+      () => location.replace(`http://${host}/id?${query}${this.storage.codesFragment()}`),
       () => (this.isFetchingId = false),
     );
   }
@@ -279,7 +330,7 @@ export class Source {
       const app = this.options.app ?? offer.featured ?? (stays ? current : only);
       if (app !== undefined && app !== current) this.enterApp(app);
     }
-    if (offer.id_at && this.storage.isNew && this.options.sharedId) this.fetchId(offer.id_at, offer);
+    if (offer.id_at && this.options.sharedId) this.fetchId(offer.id_at, offer);
     if (offer.app === this.storedApp?.app) this.parents.onOffer(parent, offer.servers);
     if (parent.state !== "open" || !this.storedApp || !offer.apps.includes(this.storedApp.app)) return;
     // An offer about another app says nothing of the servers for this one.
@@ -296,12 +347,10 @@ export class Source {
     if (app !== this.storedApp?.app) {
       this.leaveApp();
       this.storedApp = this.storage.storedApp(app);
-      this.oldCodes = this.storage.codes().slice(0, OLD_CODES);
-      // A code that was scanned while another app was on may be for this one.
-      if (this.options.code === undefined) this.storedApp.code ??= this.oldCodes[0];
+      this.chooseCode(this.storedApp);
     }
-    const { group, code } = this.options;
-    Object.assign(this.storedApp, group === undefined ? {} : { group }, code === undefined ? {} : { code });
+    this.storedApp.group = this.options.group ?? this.storedApp.group;
+    this.storedApp.code = this.givenCode ?? this.storedApp.code;
     this.storage.save();
   }
 
@@ -408,7 +457,7 @@ export class Source {
     this.parents.follow(terms);
     storedApp.group = terms.group;
     // The options choose only the first group and code. After that, the player's own choices stand.
-    this.options.group = this.options.code = this.givenCode = undefined;
+    this.options.group = this.givenCode = undefined;
     this.storage.save();
     this.options.onJoined?.(terms);
     refusals.forEach((refusal) => this.options.onError?.(refusal));
@@ -431,12 +480,15 @@ export class Source {
       this.sendJoin(parent);
     } else if (error.code === "bad_code" && this.storedApp) {
       // A wrong code is not tried again: guesses slow down everybody at this address.
-      const [wrong, given] = [this.storedApp.code, this.givenCode];
-      this.oldCodes = given === undefined ? this.oldCodes.filter((code) => code !== wrong) : [];
-      [this.storedApp.code, this.options.code, this.givenCode] = [this.oldCodes[0], undefined, undefined];
+      const wrong = this.storedApp.code;
+      this.oldCodes = this.oldCodes.filter((code) => code !== wrong);
+      // An earlier ticket is somebody else's.
+      if (error.ticket) this.oldCodes = this.oldCodes.filter((code) => code === this.ticket);
+      this.storedApp.code = this.oldCodes[0];
       if (this.storedApp.code !== undefined) return this.sendJoin(parent);
       this.refusedUntil = Infinity;
-      error = { ...error, given };
+      error = { ...error, given: this.givenCode };
+      this.givenCode = undefined;
     } else if (joining && error.code !== "unknown_app") {
       this.refusedUntil = performance.now() + JOIN_RETRY_MS;
     }

@@ -131,13 +131,13 @@ pub(crate) fn host_url(members: &Members, host_link: &HostLink, path: &str, ip: 
     }
 }
 
-/// Where a page at `ip` can fetch its id from the app's host, if that is worth a request.
+/// Where a page at `ip` can fetch its id and its last ticket from the app's host, if that is worth a request.
 fn id_address(members: &Members, host_link: &HostLink, ip: IpAddr) -> Option<SocketAddr> {
     let host = host_link.settings().host;
-    let counts_ids = host_link.app().has_ballots() && host_link.app().tickets().is_none();
+    let counts_people = host_link.app().has_ballots() || host_link.app().tickets().is_some();
     let is_at_hand = host != members.me() && host_link.is_live() && !host_link.air().level.is_congested();
     let beacon =
-        members.beacon(host).filter(|beacon| counts_ids && is_at_hand && members.networks.connects(ip, beacon));
+        members.beacon(host).filter(|beacon| counts_people && is_at_hand && members.networks.connects(ip, beacon));
     nearest(&beacon?.http, ip)
 }
 
