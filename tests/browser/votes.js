@@ -223,5 +223,5 @@ test("a frozen poll's shares add up after a reset, and a closed demo gives up it
   const shares = await screen.evaluate(() =>
     [...document.querySelectorAll(".bar i")].map(({ style }) => parseFloat(style.width)),
   );
-  assert.equal(Math.max(...shares), 100, String(shares));
+  assert.equal(Math.round(shares.reduce((sum, share) => sum + share)), 100, String(shares));
 });

@@ -52,6 +52,7 @@ pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
     let script = sources!(
         "controller/choices.js",
         "controller/ranges.js",
+        "controller/read-number.js",
         "controller/number.js",
         "controller/quiz.js",
         "controller/tilt.js",

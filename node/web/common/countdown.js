@@ -1,7 +1,7 @@
 // The time that is left for a question. It only informs: the host's clock closes the vote.
 
 import { setText } from "./dom.js";
-import { say } from "./language.js";
+import { formatNumber, say } from "./language.js";
 
 const URGENT_SECONDS = 5;
 
@@ -19,8 +19,8 @@ export class Countdown {
     if (closesAt === undefined) return;
     const left = Math.max(0, closesAt - performance.now());
     const seconds = Math.ceil(left / 1000);
-    const clock = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
-    setText(this.target, seconds < 60 ? String(seconds) : clock);
+    const clock = `${formatNumber(Math.floor(seconds / 60))}:${formatNumber(seconds % 60).padStart(2, formatNumber(0))}`;
+    setText(this.target, seconds < 60 ? formatNumber(seconds) : clock);
     this.target.setAttribute("aria-label", say("secondsLeft", seconds));
     this.target.classList.toggle("urgent", seconds <= URGENT_SECONDS);
     if (left) this.timer = setTimeout(() => this.show(closesAt), (left % 1000) + 1);

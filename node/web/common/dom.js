@@ -1,6 +1,6 @@
 // Builds pages. Text only ever becomes text nodes, never markup.
 
-import { isolate, say } from "./language.js";
+import { formatNumber, isolate, say } from "./language.js";
 
 /** @import { Action, GroupFrame, Outcome, Value } from "../client/protocol" */
 
@@ -76,12 +76,48 @@ export function outcomeOf(group, action) {
  * @returns {string}
  */
 export function formatValue(action, value) {
-  if (Array.isArray(value)) return value.map((part) => isolate(formatValue(action, part))).join(", ");
+  if (Array.isArray(value)) {
+    const parts = value.map((part) => isolate(formatValue(action, part)));
+    return parts.join(parts.some((part) => part.includes(",")) ? "; " : ", ");
+  }
   if (typeof value === "string") return action.labels?.[action.choices?.indexOf(value) ?? -1] ?? value;
   if (typeof value !== "number") return value === null ? "–" : String(value);
-  const width = action.range ? action.range[1] - action.range[0] : 100;
-  const places = Math.max(0, Math.ceil(1.6 - Math.log10(width))) + Number(action.control === "number");
-  return String(Number(value.toFixed(Math.min(8, places))));
+  return formatNumber(roundResult(action, value));
+}
+
+/**
+ * A result without the digits that nobody reads. Of the results of typed numbers, only a mean has such digits.
+ * @param {Action} action
+ * @param {number} number
+ */
+function roundResult({ range, control, aggregate }, number) {
+  const width = range ? range[1] - range[0] : 100;
+  const places = Math.max(0, Math.ceil(1.6 - Math.log10(width)));
+  if (control !== "number") return Number(number.toFixed(Math.min(8, places)));
+  // Past 15 digits, a sum has only the error of floating point.
+  if (aggregate !== "mean") return Number(number.toPrecision(15));
+  const wholeDigits = Math.floor(Math.log10(Math.abs(number) || 1)) + 1;
+  return Number(number.toPrecision(Math.min(15, Math.max(5, wholeDigits + places + 1))));
+}
+
+/**
+ * What stands at the two ends of a range.
+ * @param {Action} action
+ */
+export function rangeEnds({ labels, range }) {
+  return (labels ?? range?.map((end) => formatNumber(end)) ?? []).map((text) => userText("span", text));
+}
+
+/**
+ * The share of the voters who gave each choice, from 0 to 1. With `pick` the shares may add up to more than 1.
+ * @param {Action} action
+ * @param {Outcome | undefined} outcome
+ */
+export function voterShares({ choices = [], pick }, outcome) {
+  const votes = choices.map((choice) => Number(outcome?.tally?.[choice]) || 0);
+  // A frozen result keeps its tally while its weight moves on, so the weight is used only where the tally cannot tell.
+  const voters = pick ? Math.max(outcome?.weight ?? 0, ...votes) : votes.reduce((sum, count) => sum + count, 0);
+  return votes.map((count) => count && count / voters);
 }
 
 /**
@@ -92,7 +128,8 @@ export function formatValue(action, value) {
 export function formatAnswer(action, correct) {
   const parts = [correct].flat();
   if (action.choices) return parts.map((part) => isolate(formatValue(action, part))).join(action.pick ? " + " : " / ");
-  return parts.length > 1 ? say("between", String(parts[0]), String(parts[1])) : String(correct);
+  const [low, high = low] = parts.map(Number);
+  return low === high ? formatNumber(low) : say("between", low, high);
 }
 
 /**

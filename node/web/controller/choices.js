@@ -1,6 +1,6 @@
 // Controls made of buttons: pads, lists of choices, ballots and presses.
 
-import { element, formatValue, setColor } from "../common/dom.js";
+import { element, formatValue, setColor, voterShares } from "../common/dom.js";
 import { say } from "../common/language.js";
 
 /** @import { Action, Outcome, Value } from "../client/protocol" */
@@ -32,6 +32,8 @@ const DIRECTIONS = new Map([
 ]);
 // Hysteresis: a lean chooses a direction above LEAN_ON, and keeps it down to LEAN_OFF.
 const [LEAN_ON, LEAN_OFF] = [0.27, 0.18];
+// A choice of more characters than this is set as a sentence: in smaller type, on a row of its own.
+const SENTENCE_LENGTH = 40;
 
 /** @param {Action} action */
 export function hasDirections(action) {
@@ -39,7 +41,7 @@ export function hasDirections(action) {
 }
 
 /**
- * A button for each choice, with a bar for its share of the group's votes.
+ * A button for each choice, with a bar for its share of the group's voters.
  * @param {Action} action
  */
 function choiceButtons(action) {
@@ -52,18 +54,19 @@ function choiceButtons(action) {
       action.colors?.[index],
     ),
   );
+  const grid = element("div", { class: "keys" }, ...keys);
+  if (choices.some((choice) => formatValue(action, choice).length > SENTENCE_LENGTH)) grid.classList.add("sentences");
+  else if (choices.length > (isTerse ? 3 : 6)) grid.classList.add("many");
   return {
     choices,
     keys,
-    grid: element("div", { class: choices.length > (isTerse ? 3 : 6) ? "keys many" : "keys" }, ...keys),
+    grid,
     /** @param {Value} value */
     showOwn: (value) =>
       keys.forEach((key, index) => key.setAttribute("aria-pressed", String([value].flat().includes(choices[index])))),
     /** @param {Outcome | undefined} outcome */
     show(outcome) {
-      const votes = choices.map((choice) => outcome?.tally?.[choice] ?? 0);
-      const total = votes.reduce((sum, count) => sum + count, 0);
-      bars.forEach((bar, index) => (bar.style.width = `${total && (100 * votes[index]) / total}%`));
+      voterShares(action, outcome).forEach((share, index) => (bars[index].style.width = `${100 * share}%`));
     },
   };
 }

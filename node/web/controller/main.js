@@ -55,7 +55,7 @@ const source = new Source({
   onCue: (cue, ageMs) => cueBanner.onCue(cue, ageMs),
   onColor: (color) => cueBanner.show({ color }),
   onStanding(standing) {
-    quiz.standing = standing;
+    quiz.onStanding(standing);
     showQuiz();
   },
 });
@@ -113,9 +113,9 @@ function onJoined(terms) {
     if (isNewScene && terms.actions.every((own) => own.name !== name)) receipts.delete(name);
   setLanguage(terms.language);
   setText(byId("state"), say(currentState));
-  // The group and the code are stored now. Left in the address, they would undo later choices on a reload.
+  // The group is stored now. Left in the address, it would undo later choices on a reload.
   const address = new URL(location.href);
-  for (const key of ["group", "code"]) address.searchParams.delete(key);
+  address.searchParams.delete("group");
   if (address.searchParams.has("app")) address.searchParams.set("app", terms.app);
   history.replaceState(history.state, "", address);
   followOwnPage(source, terms);
@@ -152,9 +152,10 @@ function onJoined(terms) {
     const closed = Boolean(terms.closed?.includes(action.name));
     section.classList.toggle("closed", closed);
     for (const input of section.querySelectorAll("button, input")) input.toggleAttribute("disabled", closed);
-    const correct = action.name === terms.scene ? [terms.correct].flat() : [];
+    const correct = action.name === terms.scene ? [terms.correct ?? []].flat() : [];
+    section.classList.toggle("revealed", correct.length > 0);
     for (const [index, key] of section.querySelectorAll(".keys .key").entries())
-      key.classList.toggle("correct", correct.includes(action.choices?.[index] ?? null));
+      key.classList.toggle("correct", correct.includes(action.choices?.[index] ?? ""));
     showBallot(action.name);
   }
   showQuiz();
@@ -300,7 +301,10 @@ byId("code-form").onsubmit = (event) => {
   source.join({ code: /** @type {HTMLInputElement} */ (byId("code")).value.trim() });
 };
 document.addEventListener("visibilitychange", () => {
-  for (const { action, control } of mounted) if (action.kind === "continuous") control.showOwn(null);
+  for (const { action, control } of mounted) {
+    if (action.kind === "continuous") control.showOwn(null);
+    else showBallot(action.name);
+  }
   // The sensor reports only changes.
   if (!document.hidden) tilt.report();
 });

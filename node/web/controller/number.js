@@ -1,32 +1,14 @@
 // A ballot whose number is typed.
 
 import { element } from "../common/dom.js";
-import { say } from "../common/language.js";
+import { formatNumber, say } from "../common/language.js";
+import { readingsOf } from "./read-number.js";
 
 /** @import { Action } from "../client/protocol" */
 /** @import { Control, Sender } from "./choices.js" */
 
-/**
- * Reads a number as any keyboard types it. A lone mark before three digits groups them if the browser's language does so.
- * @param {string} typed
- * @param {string} [locale] By default the browser's. `navigator.language` may be no valid tag, such as "C".
- */
-export function parseNumber(typed, locale) {
-  const text = typed
-    .normalize("NFKC")
-    .replace(/[\u0660-\u0669\u06f0-\u06f9]/g, (digit) => String(digit.charCodeAt(0) % 16))
-    .replace(/[\u2212\u2013\u30fc]/g, "-")
-    .replace(/\u066b/g, ".")
-    .replace(/[\s'\u2019\u066c]/g, "");
-  const [, whole = "", mark = "", fraction = ""] = /^([-+]?[\d.,]*?)(?:([.,])(\d*))?$/.exec(text) ?? [];
-  const grouping = (11111).toLocaleString(locale, { numberingSystem: "latn" })[2];
-  const isGrouped = /^[-+]?[1-9]\d{0,2}([.,]\d{3})*$/.test(whole);
-  const groups =
-    whole.includes(mark) || (mark === grouping && !/[.,]/.test(whole) && isGrouped && fraction.length === 3);
-  if (!/\d/.test(whole + fraction) || (/[.,]/.test(whole) && !isGrouped) || (groups && mark && fraction.length !== 3))
-    return NaN;
-  return Number(`${whole.replace(/[.,]/g, "")}${groups ? "" : "."}${fraction}`);
-}
+// For this long new buttons take no tap, since the second of a double tap on Send may land on one.
+const DOUBLE_TAP_MS = 500;
 
 /**
  * @param {Action} action
@@ -39,35 +21,66 @@ export function numberField(action, source) {
   const keypad = { inputmode: low < 0 ? "text" : "decimal", enterkeyhint: "send", autocomplete: "off" };
   const input = element("input", { ...keypad, dir: "ltr" });
   const hint = element("span", { class: "dim" }, say("number", low, high));
-  const form = element("form", {}, element("label", {}, hint, input), element("button", { class: "key" }, say("send")));
-  /** Whether the field has something other than the ballot. */
+  const question = element("div", { class: "readings", role: "status" });
+  const send = element("button", { class: "key" }, say("send"));
+  const form = element("form", {}, element("label", {}, hint, input), send, question);
+  /** @type {number | undefined} The ballot. Until the field is edited it stands for this, and is not read again. */
+  let own;
   let isEdited = false;
+
   /** @param {boolean} isRefused */
   const mark = (isRefused) => {
     input.setAttribute("aria-invalid", String(isRefused));
     if (isRefused) hint.setAttribute("role", "alert");
     else hint.removeAttribute("role");
   };
+  const showBallot = () => {
+    isEdited = false;
+    form.classList.remove("edited");
+    question.replaceChildren();
+    input.value = own === undefined ? "" : formatNumber(own, false);
+  };
+  /** @param {number} number */
+  const cast = (number) => {
+    own = number;
+    showBallot();
+    source.set(action.name, number);
+  };
+  /** @param {number[]} readings */
+  const ask = (readings) => {
+    const buttons = readings.map((number) => {
+      // Grouped, one reading would look like the other does in another language.
+      const button = element("button", { class: "key", type: "button", dir: "ltr" }, formatNumber(number, false));
+      button.onclick = () => cast(number);
+      return button;
+    });
+    question.replaceChildren(element("p", {}, say("whichNumber")), ...buttons);
+    question.classList.add("new");
+    setTimeout(() => question.classList.remove("new"), DOUBLE_TAP_MS);
+    question.scrollIntoView({ block: "nearest" });
+  };
+
   input.oninput = () => {
     isEdited = true;
-    mark(false);
     form.classList.add("edited");
+    question.replaceChildren();
+    mark(false);
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    const number = parseNumber(input.value);
-    if (!(number >= low && number <= high)) return mark(true);
-    isEdited = false;
+    const readings = isEdited || own === undefined ? readingsOf(input.value) : [own];
+    const inRange = readings.filter((number) => number >= low && number <= high);
+    if (!inRange.length) return mark(true);
     input.blur();
-    source.set(action.name, number);
+    if (inRange.length === 1) cast(inRange[0]);
+    else ask(inRange);
   };
   return {
     style: "number",
     parts: [form],
     showOwn(value) {
-      isEdited &&= !input.disabled;
-      form.classList.toggle("edited", isEdited);
-      if (!isEdited) input.value = String(value ?? "");
+      own = typeof value === "number" ? value : undefined;
+      if (!isEdited || input.disabled) showBallot();
     },
     show() {},
   };

@@ -26,6 +26,15 @@ export class Quiz {
   }
 
   /**
+   * The field follows the host's nickname, so that none is left in it from another session or another ticket.
+   * @param {Standing} standing
+   */
+  onStanding(standing) {
+    if (standing.nickname !== this.standing?.nickname) this.field.value = standing.nickname ?? "";
+    this.standing = standing;
+  }
+
+  /**
    * The scene's title, and the score if the scene is a leaderboard.
    * @param {Joined} terms
    */
@@ -58,11 +67,15 @@ export class Quiz {
       ? `${right ? "✓" : "✗"} ${say(right ? "right" : "wrong")}`
       : !hasAnswered && say("unanswered");
     const lines = action && correct !== undefined ? [judgement, say("answer", formatAnswer(action, correct))] : [];
-    setText(this.verdict, lines.filter(Boolean).join("\n"));
+    const verdict = lines.filter(Boolean).join("\n");
+    const isNewVerdict = verdict !== "" && verdict !== this.verdict.textContent;
+    setText(this.verdict, verdict);
     this.verdict.dataset.right = isJudged ? String(right) : "";
+    // The voter may have scrolled down to a choice.
+    if (isNewVerdict) this.verdict.scrollIntoView({ block: "nearest" });
   }
 
   refuseNickname() {
-    if (!this.standing?.removed) setText(byId("note"), say("nicknameRefused", this.field.maxLength));
+    if (!this.standing?.removed) setText(byId("note"), say("nicknameRefused", 1, this.field.maxLength));
   }
 }

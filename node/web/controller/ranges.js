@@ -1,6 +1,6 @@
 // Controls for numbers: sliders and joysticks.
 
-import { fractionOf, element, gradient, formatValue, userText } from "../common/dom.js";
+import { fractionOf, element, gradient, formatValue, rangeEnds } from "../common/dom.js";
 import { say } from "../common/language.js";
 
 /** @import { Action, Outcome, Value } from "../client/protocol" */
@@ -40,14 +40,22 @@ export function sliders(action, source) {
     return { input, crowd, rail };
   });
   const read = () => rails.map(({ input }) => input.valueAsNumber / STEPS);
+  /** @type {Value} The player's value. A ballot's thumb leaves it during a drag, which may end in no vote. */
+  let own = null;
   /** @param {Value} value */
-  const showOwn = (value) => {
+  const placeThumbs = (value) => {
     const shares = sharesOf(action, value ?? action.rest);
     rails.forEach(({ input, rail }, axis) => {
       input.valueAsNumber = Math.round((shares[axis] ?? 0.5) * STEPS);
       input.setAttribute("aria-valuetext", value === null ? say("notSet") : formatValue(action, [value].flat()[axis]));
       rail.classList.toggle("held", value !== null);
+      rail.classList.toggle("edited", value !== own);
     });
+  };
+  /** @param {Value} value */
+  const showOwn = (value) => {
+    own = value;
+    placeThumbs(value);
   };
   /** @param {Value} value */
   const send = (value) => {
@@ -64,7 +72,7 @@ export function sliders(action, source) {
       const { left, width } = rail.getBoundingClientRect();
       const shares = Object.assign(read(), { [axis]: (event.clientX - left - THUMB / 2) / (width - THUMB) });
       // A ballot goes to the host's disk, so it is cast when the thumb lets go.
-      if (action.kind === "ballot" && event.type !== "pointerup") showOwn(valueAt(action, shares));
+      if (action.kind === "ballot" && event.type !== "pointerup") placeThumbs(valueAt(action, shares));
       else slide(shares);
     };
     rail.onpointerdown = (event) => {
@@ -73,12 +81,13 @@ export function sliders(action, source) {
       follow(event);
     };
     rail.onpointermove = rail.onpointerup = (event) => rail.hasPointerCapture(event.pointerId) && follow(event);
+    rail.onpointercancel = rail.onlostpointercapture = () => placeThumbs(own);
     input.oninput = () => slide(read());
   });
-  const ends = (action.labels ?? action.range ?? []).map((end) => userText("span", String(end)));
+  const ends = element("div", { class: "ends dim", "aria-hidden": "true" }, ...rangeEnds(action));
   return {
     style: "slider",
-    parts: [...rails.map(({ rail }) => rail), element("div", { class: "ends dim", "aria-hidden": "true" }, ...ends)],
+    parts: [...rails.map(({ rail }) => rail), ends],
     showOwn,
     show(outcome) {
       const shares = sharesOf(action, outcome?.value);

@@ -60,6 +60,7 @@ export const AR = {
   pick: "اختر حتى {0}",
   number: "رقم من {0} إلى {1}",
   send: "إرسال",
+  whichNumber: "أي رقم تقصد؟",
   secondsLeft: "الثواني المتبقية: {0}",
   right: "إجابة صحيحة!",
   wrong: "إجابة خاطئة",
@@ -70,7 +71,7 @@ export const AR = {
   rank: "المركز {0} من {1}",
   nickname: "اسمك المستعار",
   save: "حفظ",
-  nicknameRefused: "طول الاسم المستعار من 1 إلى {0} حرفًا.",
+  nicknameRefused: "طول الاسم المستعار من {0} إلى {1} حرفًا مرئيًا.",
   nicknameRemoved: "أُزيل اسمك المستعار",
   leaderboard: "لوحة الصدارة",
 };

@@ -61,6 +61,7 @@ export const DE = {
   pick: "Eine Antwort|Bis zu {0} Antworten",
   number: "Eine Zahl von {0} bis {1}",
   send: "Senden",
+  whichNumber: "Welche Zahl ist gemeint?",
   secondsLeft: "Noch {0} Sekunde|Noch {0} Sekunden",
   right: "Richtig!",
   wrong: "Falsch",
@@ -71,7 +72,7 @@ export const DE = {
   rank: "Platz {0} von {1}",
   nickname: "Spitzname",
   save: "Speichern",
-  nicknameRefused: "Ein Spitzname hat 1 bis {0} Zeichen.",
+  nicknameRefused: "Ein Spitzname hat {0} bis {1} sichtbare Zeichen.",
   nicknameRemoved: "Der Spitzname wurde entfernt",
   leaderboard: "Rangliste",
 };

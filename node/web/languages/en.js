@@ -61,6 +61,7 @@ export const EN = {
   pick: "Choose one|Choose up to {0}",
   number: "A number from {0} to {1}",
   send: "Send",
+  whichNumber: "Which do you mean?",
   secondsLeft: "{0} second left|{0} seconds left",
   right: "Right!",
   wrong: "Wrong",
@@ -71,7 +72,7 @@ export const EN = {
   rank: "Rank {0} of {1}",
   nickname: "Your nickname",
   save: "Save",
-  nicknameRefused: "A nickname has 1 to {0} characters.",
+  nicknameRefused: "A nickname has {0} to {1} visible characters.",
   nicknameRemoved: "Your nickname was removed",
   leaderboard: "Leaderboard",
 };

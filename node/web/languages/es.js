@@ -61,6 +61,7 @@ export const ES = {
   pick: "Elige una|Elige hasta {0}",
   number: "Un número de {0} a {1}",
   send: "Enviar",
+  whichNumber: "¿Cuál quieres decir?",
   secondsLeft: "Queda {0} segundo|Quedan {0} segundos",
   right: "¡Correcto!",
   wrong: "Incorrecto",
@@ -71,7 +72,7 @@ export const ES = {
   rank: "Puesto {0} de {1}",
   nickname: "Tu apodo",
   save: "Guardar",
-  nicknameRefused: "Un apodo tiene de 1 a {0} caracteres.",
+  nicknameRefused: "Un apodo tiene de {0} a {1} caracteres visibles.",
   nicknameRemoved: "Se ha quitado tu apodo",
   leaderboard: "Clasificación",
 };

@@ -62,6 +62,7 @@ export const FR = {
   pick: "Un seul choix|Jusqu’à {0} choix",
   number: "Un nombre de {0} à {1}",
   send: "Envoyer",
+  whichNumber: "Lequel voulez-vous dire ?",
   secondsLeft: "Encore {0} seconde|Encore {0} secondes",
   right: "Bonne réponse !",
   wrong: "Mauvaise réponse",
@@ -72,7 +73,7 @@ export const FR = {
   rank: "Rang {0} sur {1}",
   nickname: "Votre pseudo",
   save: "Valider",
-  nicknameRefused: "Un pseudo compte de 1 à {0} caractères.",
+  nicknameRefused: "Un pseudo compte de {0} à {1} caractères visibles.",
   nicknameRemoved: "Votre pseudo a été retiré",
   leaderboard: "Classement",
 };

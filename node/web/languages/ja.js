@@ -61,6 +61,7 @@ export const JA = {
   pick: "{0}つまで選べます",
   number: "{0}から{1}までの数",
   send: "送信",
+  whichNumber: "どちらの数ですか？",
   secondsLeft: "残り{0}秒",
   right: "正解!",
   wrong: "不正解",
@@ -71,7 +72,7 @@ export const JA = {
   rank: "{1}人中{0}位",
   nickname: "ニックネーム",
   save: "保存",
-  nicknameRefused: "ニックネームは1〜{0}文字です。",
+  nicknameRefused: "ニックネームは目に見える文字で{0}〜{1}文字です。",
   nicknameRemoved: "ニックネームは削除されました",
   leaderboard: "ランキング",
 };

@@ -62,6 +62,7 @@ export const PT = {
   pick: "Escolha uma|Escolha até {0}",
   number: "Um número de {0} a {1}",
   send: "Enviar",
+  whichNumber: "Qual você quer dizer?",
   secondsLeft: "Falta {0} segundo|Faltam {0} segundos",
   right: "Acertou!",
   wrong: "Errou",
@@ -72,7 +73,7 @@ export const PT = {
   rank: "{0}º de {1}",
   nickname: "Seu apelido",
   save: "Salvar",
-  nicknameRefused: "Um apelido tem de 1 a {0} caracteres.",
+  nicknameRefused: "Um apelido tem de {0} a {1} caracteres visíveis.",
   nicknameRemoved: "Seu apelido foi removido",
   leaderboard: "Classificação",
 };

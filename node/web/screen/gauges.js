@@ -1,8 +1,8 @@
 // Live tallies and gauges for any app.
 
 import { element, formatAnswer, formatValue, fractionOf, gradient, leadersOf, outcomeOf } from "../common/dom.js";
-import { PALETTE, setColor, setText, userText } from "../common/dom.js";
-import { say } from "../common/language.js";
+import { PALETTE, rangeEnds, setColor, setText, userText, voterShares } from "../common/dom.js";
+import { formatNumber, say } from "../common/language.js";
 import { histogramChart } from "./histogram.js";
 
 /** @import { Action, Frame, Outcome, Outline } from "../client/protocol" */
@@ -87,7 +87,7 @@ function actionGauge(action, isQuestion) {
 /** @type {(action: Action) => Gauge} */
 function tallyGauge(action) {
   const bars = (action.choices ?? []).map((choice, index) => {
-    const [fill, count] = [element("i"), element("b", {}, "0")];
+    const [fill, count] = [element("i"), element("b", {}, formatNumber(0))];
     const bar = element("div", { class: "bar" }, userText("span", formatValue(action, choice)), count, fill);
     return { choice, fill, count, bar: setColor(bar, action.colors?.[index]) };
   });
@@ -98,10 +98,12 @@ function tallyGauge(action) {
     show(outcome, total) {
       const shown = action.kind === "discrete" ? total : outcome;
       const votes = bars.map(({ choice }) => Number(shown?.tally?.[choice]) || 0);
-      const [most, leaders, correct] = [Math.max(1, ...votes), leadersOf(action, outcome), [outcome?.correct].flat()];
+      const shares = voterShares(action, shown);
+      const leaders = leadersOf(action, outcome);
+      const correct = [outcome?.correct].flat();
       bars.forEach(({ choice, fill, count, bar }, index) => {
-        fill.style.width = `${(100 * votes[index]) / most}%`;
-        setText(count, shown?.hidden ? "" : String(votes[index]));
+        fill.style.width = `${100 * shares[index]}%`;
+        setText(count, shown?.hidden ? "" : formatNumber(votes[index]));
         bar.classList.toggle("leads", leaders.includes(choice));
         bar.classList.toggle("correct", correct.includes(choice));
         bar.classList.toggle("incorrect", outcome?.correct !== undefined && !correct.includes(choice));
@@ -140,9 +142,8 @@ function tracks(action) {
   const dots = Array.from({ length: flat ? 1 : (action.axes ?? 1) }, () => element("i"));
   const parts = dots.map((dot) => element("div", { class: flat ? "field" : "track" }, dot));
   for (const track of parts) track.style.backgroundImage = gradient(action);
-  const ends = (action.labels ?? action.range ?? []).map((end) => userText("span", String(end)));
   return {
-    parts: flat ? parts : [...parts, element("div", { class: "ends" }, ...ends)],
+    parts: flat ? parts : [...parts, element("div", { class: "ends" }, ...rangeEnds(action))],
     show(outcome) {
       const point = [outcome?.value ?? []].flat().map((number) => 100 * fractionOf(action, Number(number)));
       dots.forEach((dot, axis) => {

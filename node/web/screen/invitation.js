@@ -1,7 +1,7 @@
 // How to join: the Wi-Fi, the address and the code, and the settings that say what is shown of them.
 
 import { byId, element, setText } from "../common/dom.js";
-import { say } from "../common/language.js";
+import { formatNumber, say } from "../common/language.js";
 
 /** @import { Listing, Outline } from "../client/protocol" */
 
@@ -33,8 +33,8 @@ export function showInvitation(listing, app) {
 
   byId("wifi").hidden = !wifi;
   byId("wifi").parentElement?.classList.toggle("two", Boolean(wifi));
-  setText(byId("join-wifi"), `1. ${say("joinWifi")}`);
-  setText(byId("scan"), `${wifi ? "2. " : ""}${say("scan")}`);
+  setText(byId("join-wifi"), `${formatNumber(1)}. ${say("joinWifi")}`);
+  setText(byId("scan"), wifi ? `${formatNumber(2)}. ${say("scan")}` : say("scan"));
   setText(byId("wifi-name"), wifi);
   setText(byId("wifi-password"), password && settings.has("show_password") ? say("password", password) : "");
   const [name, secret] = [wifi, password].map((text) => text.replace(/[\\;,:"]/g, "\\$&"));

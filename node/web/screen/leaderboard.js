@@ -1,7 +1,7 @@
 // The best players of a quiz.
 
 import { element, userText } from "../common/dom.js";
-import { say } from "../common/language.js";
+import { formatNumber, say } from "../common/language.js";
 
 /** @import { Frame } from "../client/protocol" */
 /** @import { Board } from "./gauges.js" */
@@ -12,9 +12,9 @@ export function leaderboard(leaders) {
     element(
       "div",
       { class: rank === 1 ? "bar leads" : "bar" },
-      element("b", { class: "rank" }, String(rank)),
+      element("b", { class: "rank" }, formatNumber(rank)),
       element("span", {}, userText("bdi", nickname ?? say("anonymous"))),
-      element("b", {}, String(score)),
+      element("b", {}, formatNumber(score)),
       element("i", { style: `width: ${(100 * score) / leaders[0].score}%` }),
     ),
   );

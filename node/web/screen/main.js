@@ -5,7 +5,7 @@ import { clickerChannel, clickerOrder } from "../common/clicker.js";
 import { Countdown } from "../common/countdown.js";
 import { byId, element, setText } from "../common/dom.js";
 import { Failover } from "../common/failover.js";
-import { say, setLanguage } from "../common/language.js";
+import { formatNumber, say, setLanguage } from "../common/language.js";
 import { gauges } from "./gauges.js";
 import { followSettings, settings, showInvitation } from "./invitation.js";
 import { Layout } from "./layout.js";
@@ -55,7 +55,7 @@ function build(app, look, frame) {
   setText(byId("title"), heading ?? document.title);
   byId("title").className = !cards.length ? "alone" : heading === undefined ? "app" : "";
   setText(byId("place"), scene && heading !== undefined ? document.title : "");
-  setText(byId("scene-number"), scene ? `${scene.number} / ${scene.of}` : "");
+  setText(byId("scene-number"), scene ? `${formatNumber(scene.number)} / ${formatNumber(scene.of)}` : "");
   byId("gauges").replaceChildren(...cards);
   ownScreen.show(settings.has("gauges") ? null : app.screen, scene?.own_screen !== false);
 }
@@ -97,8 +97,8 @@ function poll() {
 /** @param {number} count */
 function showHeadCount(count) {
   if (byId("head-count").textContent === say("playing", count)) return;
-  const [before, after] = say("playing", count).split(String(count));
-  byId("head-count").replaceChildren(before, element("b", { id: "count" }, String(count)), after);
+  const [before, after] = say("playing", count).split(formatNumber(count));
+  byId("head-count").replaceChildren(before, element("b", { id: "count" }, formatNumber(count)), after);
 }
 
 /** @param {Frame} frame */

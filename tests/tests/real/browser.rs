@@ -24,7 +24,7 @@ macro_rules! engine {
     ($engine:ident, $needs:literal) => {
         mod $engine {
             engine!($engine, $needs, controls, connections, screens, desk, votes, standby, scenes, legibility, cues, own_pages);
-            engine!($engine, $needs, tickets);
+            engine!($engine, $needs, numbers, questions, tickets);
         }
     };
     ($engine:ident, $needs:literal, $($file:ident),+) => {$(
