@@ -39,7 +39,7 @@ pub use app::{
     Outline, SceneOutline, portable_path,
 };
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
-pub use host::{AlgorithmMaker, HostHealth, HostView, Hosting, command_stopped_host};
+pub use host::{AlgorithmMaker, HostHealth, HostView, Hosting, command_stopped_host, show_at_start, show_with_app};
 pub use identity::tickets::tickets;
 pub use identity::{Identity, LinkId, NetworkKey, NodeId, cue_token, from_peer_id, to_peer_id};
 pub use machine::{
@@ -48,8 +48,8 @@ pub use machine::{
 pub use server::{Server, ServerConfig};
 pub use serving::holder::{Coverage, Work};
 pub use show::{
-    ActionResults, AnswerCount, Applied, Ballot, Command, Controls, DeskNotice, KeyControls, Order, PlayerScore,
-    Record, Run, SessionResults, Show, Snapshot, Standing, Switch,
+    ActionResults, AnswerCount, Applied, Ballot, Command, Controls, DeskNotice, GivenAnswer, KeyControls, NamedPlayer,
+    Order, PlayerAnswers, PlayerScore, Record, Run, SessionResults, Show, Snapshot, Standing, Switch, UndoView,
 };
 pub use source_protocol::{
     Act, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Values,

@@ -104,7 +104,9 @@ pub(crate) const RECORDS_PER_MESSAGE: usize = 512;
 pub(crate) const PRESSES_PER_MESSAGE: usize = 8192;
 /// Hosts whose secrets a show keeps.
 pub(crate) const HOST_SECRETS: usize = 16;
-/// Ballots of one app.
+/// Orders that can be undone, in one session of one app.
+pub(crate) const UNDOABLE: usize = 256;
+/// Ballots of one app. Its history keeps as many again for undoing, besides the last session.
 pub(crate) const BALLOTS: usize = 2_000_000;
 
 /// Source links to one server, unless the app sets `max_clients`.

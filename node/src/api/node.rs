@@ -1,6 +1,6 @@
 //! A server, which may host apps.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,7 +41,7 @@ pub struct Node {
     pub(crate) warnings: Warnings,
     pub(crate) token: DeskToken,
     /// The apps that have a journal.
-    journaled: BTreeSet<String>,
+    journaled: BTreeMap<String, PathBuf>,
     web: Web,
     inputs: Inputs,
     outputs: Outputs,
@@ -131,7 +131,8 @@ impl Node {
         }
         let operator = Operator(driver.handle.clone());
         let token = DeskToken(token);
-        let desk = Desk { token: token.clone(), apps: apps.clone(), warnings: warnings.clone() };
+        let desk =
+            Desk { token: token.clone(), apps: apps.clone(), journals: journaled.clone(), warnings: warnings.clone() };
         let server = driver.handle.clone();
         let web = Web::start(browsers, tls, server.clone(), operator.clone(), seen_frames, frontend.clone(), desk)?;
         let inputs = Inputs::new(server, apps.clone(), warnings.clone());
@@ -165,7 +166,7 @@ impl Node {
     /// Goes on with a new version of an app that this node hosts. Sources stay, and so do the values and
     /// ballots that the app still has a place for.
     pub fn update(&self, app: App) -> Result<(), Error> {
-        if app.has_ballots() && !self.journaled.contains(app.name()) {
+        if app.has_ballots() && !self.journaled.contains_key(app.name()) {
             return Err(Error::Usage(format!("{} has no state folder here to keep ballots in", quoted(app.name()))));
         }
         let ticket_secret = app.tickets().map(|_| state::ticket_secret(self.state_dir.as_deref())).transpose()?;

@@ -80,11 +80,11 @@ pub(super) enum Command {
         #[arg(long)]
         details: bool,
     },
-    /// Clear an app's ballots, on its host's machine, whether or not the host is running
+    /// Archive an app's session and start a new one, on its host's machine, whether or not the host is running
     Reset {
         /// The app's name, or its file
         app: String,
-        /// Only this action's ballots
+        /// Only void this action's ballots, and go on with the session
         action: Option<String>,
     },
     /// Print a session's results as CSV, on its host's machine, whether or not the host is running
@@ -139,15 +139,18 @@ pub(super) struct HostArgs {
 
 #[derive(Args)]
 pub(super) struct ExportArgs {
-    /// The app's file. For archives, its name will do
+    /// The app's name, or its file
     pub app: String,
     /// List the archived sessions
-    #[arg(long, conflicts_with_all = ["archive", "output"])]
+    #[arg(long, conflicts_with_all = ["archive", "players", "output"])]
     pub list: bool,
     /// The archived session with this number in the list [default: the current session]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub archive: Option<u32>,
-    /// Write this file, or a file in this folder that is named after the app and the date
+    /// What each named player answered, in place of the results
+    #[arg(long)]
+    pub players: bool,
+    /// Write this file, or a new file in this folder that is named after the app and the date
     #[arg(long, short, value_name = "PATH")]
     pub output: Option<PathBuf>,
 }

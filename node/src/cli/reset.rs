@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, bail};
 use hyper::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::quoted;
-use sage_overlay::{Command, Order, command_stopped_host};
+use sage_overlay::{Command, Order, command_stopped_host, show_with_app};
 
 use crate::network::http::{HttpError, request};
 use crate::state::folder::Folder;
@@ -35,7 +35,13 @@ pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyho
         }
         Err(error) => return Err(error.into()),
     };
-    tracing::info!("cleared {cleared} {} of {}", if cleared == 1 { "ballot" } else { "ballots" }, quoted(&app));
+    let ballots = if cleared == 1 { "ballot" } else { "ballots" };
+    let session = match action {
+        None if cleared > 0 => "; the session is archived, and a new one has begun",
+        None => "; a new session has begun",
+        Some(_) => "",
+    };
+    tracing::info!("cleared {cleared} {ballots} of {}{session}. The desk can undo that", quoted(&app));
     Ok(())
 }
 
@@ -43,13 +49,11 @@ pub(super) fn reset(options: &Options, app: &str, action: Option<&str>) -> anyho
 fn command_journal(folder: &Folder, app: &str, file: Option<&App>, action: Option<&str>) -> anyhow::Result<u64> {
     let (mut journal, mut show) = state::open_journal(folder, app)?;
     if let Some(file) = file.filter(|_| show.app().is_none()) {
-        show = state::with_app(show, &file.published);
+        show = show_with_app(show, &file.published);
         journal.migrated = Some(show.clone());
     }
-    let mut command = Command::new(Order::Reset).app(app);
-    if let Some(action) = action {
-        command = command.action(action);
-    }
+    let command = action.map_or(Command::new(Order::Afresh), |action| Command::new(Order::Reset).action(action));
+    let command = command.app(app);
     let (applied, mut write) =
         command_stopped_host(show, state::since_1970(), &command).map_err(|cause| anyhow!(cause))?;
     journal.write(&mut write).map_err(Error::file(&journal.path))?;
@@ -60,12 +64,10 @@ fn ask_host(folder: &Path, app: &str, action: Option<&str>) -> anyhow::Result<u6
     let DeskAccess { http, token } =
         DeskAccess::read(folder)?.context("the host is starting, or its disk is full; stop it, and try again")?;
     let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
-    let query = format!(
-        "app={}{}",
-        encode(app),
-        action.map(|action| format!("&action={}", encode(action))).unwrap_or_default()
-    );
-    let path = format!("/desk/reset?{query}");
+    let path = match action {
+        Some(action) => format!("/desk/reset?app={}&action={}", encode(app), encode(action)),
+        None => format!("/desk/afresh?app={}", encode(app)),
+    };
     let body = match runtime().block_on(request(http, Method::POST, &path, Some(&token))) {
         Ok(body) => body,
         Err(HttpError::NoResponse(error)) => bail!("the host at {http} does not answer: {error}"),

@@ -1,9 +1,9 @@
-//! A session's results as a table.
+//! A session's results as tables.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sage_aggregation::Datum;
-use sage_overlay::{ActionResults, AnswerCount, SessionResults};
+use sage_overlay::{ActionResults, AnswerCount, PlayerAnswers, SessionResults};
 
 use crate::{state, text};
 
@@ -12,25 +12,33 @@ const COLUMNS: [&str; 16] = [
     "tie", "rank", "nickname", "score",
 ];
 
-/// A row for each choice or number, or for each action that has none; and then the scores.
-pub(crate) fn csv(sessions: &[SessionResults]) -> String {
-    let mut rows = vec![Row(COLUMNS.map(String::from))];
-    for session in sessions {
-        for results in &session.actions {
-            rows.extend(action_rows(session, results));
-        }
-        rows.extend(score_rows(session));
-    }
-    let cells = Vec::from_iter(rows.into_iter().map(|row| Vec::from(row.0)));
-    // Without the mark, Excel reads UTF-8 as its own code page.
-    format!("\u{feff}{}", text::csv(&cells))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Table {
+    /// A row for each choice or number, or for each action that has none; and then the scores.
+    Results,
+    /// A row for each named player, with a column for each question.
+    Players,
 }
 
-/// The name for a download: the app's, and the date of its last ballot.
-pub(crate) fn file_name(sessions: &[SessionResults]) -> String {
-    let app = if let [only] = sessions { &only.app } else { "sage" };
-    let safe = app.replace(|letter: char| !letter.is_alphanumeric() && !" _-".contains(letter), "_");
-    format!("{}-{}.csv", safe.trim(), date(sessions.iter().filter_map(|session| session.at).max()))
+impl Table {
+    pub fn csv(self, sessions: &[SessionResults]) -> String {
+        let text = match self {
+            Self::Results => text::csv(&result_rows(sessions)),
+            Self::Players => sessions.iter().map(|session| players_csv(&session.players)).collect(),
+        };
+        // Without the mark, Excel reads UTF-8 as its own code page.
+        format!("\u{feff}{text}")
+    }
+
+    /// The app's name and the date of its last ballot. From the second file of that name on, its `number` follows.
+    pub fn file_name(self, sessions: &[SessionResults], number: u32) -> String {
+        let app = if let [only] = sessions { &only.app } else { "sage" };
+        let app = app.replace(|letter: char| !letter.is_alphanumeric() && !" _-".contains(letter), "_");
+        let date = date(sessions.iter().filter_map(|session| session.at).max());
+        let table = if self == Self::Players { "-players" } else { "" };
+        let number = if number > 1 { format!("-{number}") } else { String::new() };
+        format!("{}-{date}{table}{number}.csv", app.trim())
+    }
 }
 
 /// A time in milliseconds since 1970, by this machine's time zone, in a `format` of strftime's.
@@ -57,12 +65,57 @@ fn plain(value: &Datum) -> String {
     match value {
         Datum::Null => String::new(),
         Datum::Text(choice) => choice.clone(),
+        Datum::Choices(choices) => choices.join(" / "),
         other => other.to_string(),
     }
 }
 
 fn yes_or_no(flag: Option<bool>) -> &'static str {
     flag.map_or("", |flag| if flag { "yes" } else { "no" })
+}
+
+fn result_rows(sessions: &[SessionResults]) -> Vec<Vec<String>> {
+    let mut rows = vec![Row(COLUMNS.map(String::from))];
+    for session in sessions {
+        for results in &session.actions {
+            rows.extend(action_rows(session, results));
+        }
+        rows.extend(score_rows(session));
+    }
+    rows.into_iter().map(|row| Vec::from(row.0)).collect()
+}
+
+/// A question that has a right answer gets a second column, with the verdicts.
+fn players_csv(table: &PlayerAnswers) -> String {
+    let mut is_scored = vec![false; table.questions.len()];
+    for answer in table.answers.iter().filter(|answer| answer.is_right.is_some()) {
+        if let Some(is_scored) = is_scored.get_mut(answer.question) {
+            *is_scored = true;
+        }
+    }
+    let mut header = Vec::from(["rank", "nickname", "score"].map(String::from));
+    let mut columns = Vec::new();
+    for (question, is_scored) in table.questions.iter().zip(is_scored) {
+        columns.push(header.len());
+        header.push(question.clone());
+        header.extend(is_scored.then(|| format!("correct: {question}")));
+    }
+    let width = header.len();
+    let mut text = text::csv(&[header]);
+    for player in &table.players {
+        let rank = player.rank.map(|rank| rank.to_string()).unwrap_or_default();
+        let mut row = vec![rank, player.nickname.clone(), player.score.to_string()];
+        row.resize(width, String::new());
+        for answer in player.answers.iter().filter_map(|&index| table.answers.get(index as usize)) {
+            let Some(&column) = columns.get(answer.question) else { continue };
+            row[column] = plain(&answer.value);
+            if answer.is_right.is_some() {
+                row[column + 1] = yes_or_no(answer.is_right).into();
+            }
+        }
+        text += &text::csv(&[row]);
+    }
+    text
 }
 
 fn action_rows(session: &SessionResults, results: &ActionResults) -> Vec<Row> {

@@ -19,6 +19,8 @@ pub struct Applied {
     pub cleared: usize,
     /// How many votes a move has moved.
     pub moved: usize,
+    /// How many votes an undo or a resumed session has brought back.
+    pub restored: usize,
     /// The new controls of each app that the command has set them for.
     pub(crate) controls: BTreeMap<String, Controls>,
 }
@@ -34,10 +36,13 @@ impl Operator {
         if !matches!(answers.recv().map_err(|_| Error::Stopped)?, Answer::Saved(true)) {
             return Err(Error::Unsaved("the active host cannot write to its disk, or has failed".into()));
         }
-        let sage_overlay::Applied { controls, cleared, moved, .. } = applied;
-        if order == Order::Reset {
-            tracing::info!("the operator has cleared {cleared} ballots");
+        let sage_overlay::Applied { controls, cleared, moved, restored, .. } = applied;
+        match order {
+            Order::Reset => tracing::info!("the operator has cleared {cleared} ballots"),
+            Order::Afresh => tracing::info!("the operator has begun a new session, and archived {cleared} ballots"),
+            Order::Undo | Order::Resume => tracing::info!("the operator has brought back {restored} ballots"),
+            _ => {}
         }
-        Ok(Applied { cleared, moved, controls })
+        Ok(Applied { cleared, moved, restored, controls })
     }
 }

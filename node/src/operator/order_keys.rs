@@ -6,7 +6,7 @@ use sage_aggregation::quoted;
 use sage_overlay::toml_file::suggest;
 use sage_overlay::{Command, Cue, Order};
 
-const TARGET_KEYS: [&str; 7] = ["app", "group", "action", "value", "from", "scene", "fade_ms"];
+const TARGET_KEYS: [&str; 8] = ["app", "group", "action", "value", "from", "scene", "player", "fade_ms"];
 const CUE_KEYS: [&str; 8] = ["app", "group", "text", "color", "vibrate_ms", "data", "pattern", "bpm"];
 
 /// The keys that `order` may have.
@@ -32,6 +32,7 @@ pub(crate) fn command(order: Order, pairs: &[(String, String)]) -> Result<Comman
             "value" => command.value(value.as_str()),
             "from" => command.from_choice(value),
             "scene" => command.scene(value),
+            "player" => command.player(value),
             "fade_ms" => command.fade(length(key, value)?),
             _ => command,
         };

@@ -164,6 +164,7 @@ mod tests {
             at: 5,
             acted: None,
             round: 0,
+            version: 0,
         })
     }
 

@@ -6,9 +6,11 @@
 use std::borrow::Borrow;
 use std::io::{self, BufRead, Read, Write};
 
-use sage_overlay::{Record, Show, Switch};
+use sage_overlay::{Ballot, Record, Show, Switch};
+use serde::Deserialize;
 
 pub(super) const BALLOTS: &str = "ballots";
+pub(super) const SESSION: &str = "session";
 /// No record's line is this long, not even an app's.
 const LINE_BYTES: u64 = 8 << 20;
 
@@ -22,6 +24,12 @@ pub(crate) struct Contents {
     pub is_outdated: bool,
     /// The bytes up to the end of the last whole line.
     pub length: u64,
+}
+
+#[derive(Deserialize)]
+struct RemovedBallot {
+    removed_by: u64,
+    record: Ballot,
 }
 
 impl Contents {
@@ -88,8 +96,15 @@ fn decode(line: &[u8]) -> Option<Record> {
         return None;
     }
     // Nearly every line is a ballot. Trying each kind of record in turn would double the time of a restart.
-    let is_ballot = json.starts_with(r#"{"action":"#);
-    if is_ballot { serde_json::from_str(json).map(Record::Cast).ok() } else { serde_json::from_str(json).ok() }
+    if json.starts_with(r#"{"action":"#) {
+        serde_json::from_str(json).map(Record::Cast).ok()
+    } else if json.starts_with(r#"{"removed_by":"#)
+        && let Ok(RemovedBallot { removed_by, record }) = serde_json::from_str(json)
+    {
+        Some(Record::Removed { removed_by, record: Box::new(Record::Cast(record)) })
+    } else {
+        serde_json::from_str(json).ok()
+    }
 }
 
 pub(super) fn header(kind: &str) -> String {
@@ -97,9 +112,13 @@ pub(super) fn header(kind: &str) -> String {
 }
 
 /// The format in which this release writes a kind of file. A journal of format 1 has only ballots and resets, and one of
-/// format 2 has neither the app nor the desk's notices.
+/// format 2 has neither the app, the desk's notices nor what can be undone. A session of format 1 has no player's answers.
 fn version(kind: &str) -> u32 {
-    if kind == BALLOTS { 3 } else { 1 }
+    match kind {
+        BALLOTS => 3,
+        SESSION => 2,
+        _ => 1,
+    }
 }
 
 /// The format of a file that this release can read.

@@ -7,15 +7,14 @@ pub(crate) mod journal;
 pub(crate) mod lines;
 mod writer;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use data_encoding::HEXLOWER;
 use sage_aggregation::quoted;
-use sage_overlay::{App, Hosting, Identity, Record, Show};
+use sage_overlay::{App, Hosting, Identity, Show, show_at_start};
 use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
@@ -30,8 +29,8 @@ pub(crate) struct State {
     pub epoch: u64,
     pub hosting: Vec<Hosting>,
     pub journals: JournalWriter,
-    /// The apps that have a journal.
-    pub journaled: BTreeSet<String>,
+    /// The path of each app's journal, if it has one.
+    pub journaled: BTreeMap<String, PathBuf>,
     /// The operator's token. It outlasts a restart, so that an open desk goes on working.
     pub token: String,
 }
@@ -92,7 +91,7 @@ impl State {
         let access = folders.first().and_then(|folder| DeskAccess::read(&folder.path).ok()?);
         let token = access.map(|access| access.token).filter(|token| token.len() >= 16);
         let token = token.unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string());
-        let journaled = journals.keys().cloned().collect();
+        let journaled = journals.iter().map(|(app, journal)| (app.clone(), journal.path.clone())).collect();
         let journals = JournalWriter::start(journals, folders, inbox.clone(), warnings.clone())?;
         Ok(Self { identity: Identity::from_secret(secret), epoch, hosting, journals, journaled, token })
     }
@@ -120,17 +119,15 @@ pub(crate) fn open_journal(folder: &Folder, app: &str) -> Result<(JournalFile, S
     Ok((journal, show))
 }
 
-/// `show` as it would be with this version of its app.
-pub(crate) fn with_app(mut show: Show, app: &App) -> Show {
-    show.apply(Record::App { app: Arc::new(app.clone()), edits: 0 });
-    show
-}
-
 /// Says what a host of `app` goes on with.
 fn report(app: &App, path: &Path, show: &Show, given: Option<&Path>) {
     let name = quoted(app.name());
     let path = path.display();
-    let show = with_app(show.clone(), app);
+    let show = show_at_start(show.clone(), since_1970(), app);
+    for notice in show.notices_of_start() {
+        let cure = if notice.remedy.is_some() { " The desk can undo that." } else { "" };
+        tracing::warn!("{name}: {}{cure}", notice.text);
+    }
     if let Some(first) = show.first_stranded() {
         let count = show.cast_count() - show.votes();
         let example = format!("{} for {}", first.value, quoted(&first.action));
@@ -142,11 +139,9 @@ fn report(app: &App, path: &Path, show: &Show, given: Option<&Path>) {
     let folder = given.map(|folder| format!(" --state-dir {folder:?}")).unwrap_or_default();
     if let count @ 1.. = show.votes() {
         let ballots = if count == 1 { "ballot" } else { "ballots" };
-        let cure = match app.scene_names().next() {
-            Some(_) => "press Start afresh on the desk".into(),
-            None => format!("run: sage-node reset {name}{folder}"),
-        };
-        tracing::info!("resumed {count} {ballots} of {name} from {path}; to start afresh, {cure}");
+        tracing::info!(
+            "resumed {count} {ballots} of {name} from {path}; to start afresh, run: sage-node reset {name}{folder}"
+        );
     }
 }
 

@@ -13,6 +13,7 @@ mod scene_draft;
 pub(crate) mod spelling;
 pub(crate) mod text;
 mod translate;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -29,6 +30,7 @@ pub use self::outline::{GroupLook, GroupOutline, Outline, SceneOutline};
 pub use self::reader::HostKeys;
 pub(crate) use self::scene::Scene;
 pub use self::text::FileError;
+pub(crate) use self::wording::label_of;
 use crate::adapt::{Adaptation, Tuning};
 use crate::millis;
 

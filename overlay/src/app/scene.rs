@@ -74,7 +74,6 @@ impl Scene {
 
     /// The nearest right number, if `stored` was right in a journal of format 1 or 2 and would now be wrong. Those have
     /// numbers in the range's fixed point, and were judged against a `correct` that was rounded in the same way.
-    #[allow(dead_code)]
     pub fn exact_answer(&self, action: &Action, stored: &Datum) -> Option<Datum> {
         let right = self.right_numbers()?;
         let stored = stored.as_f64()?;

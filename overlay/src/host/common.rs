@@ -13,7 +13,7 @@ use crate::app::App;
 use crate::identity::tickets::TicketHashes;
 use crate::identity::{LinkId, cue_token_of, hash, token_hash};
 use crate::machine::{Edit, LocalSetup, Outbox};
-use crate::show::{Applied, Secrets, Show, ShowCommand};
+use crate::show::{Applied, Secrets, Show};
 use crate::timeouts::SAVE_TIMEOUT;
 use crate::wire::{self, Message, Pairing, StandbyMessage};
 
@@ -135,9 +135,7 @@ impl Common {
 
     /// Edits the show, if its app is not this device's.
     pub fn apply_file(&mut self, now: Time) {
-        if self.show().app() != Some(&self.file.app) {
-            self.journal.record(now, ShowCommand::Edit(&self.file.app));
-        }
+        self.journal.follow_file(now, &self.file.app, self.last_tick.is_none());
     }
 
     /// Sends a message to another host of the app.

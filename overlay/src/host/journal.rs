@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sage_aggregation::{Frame, Time};
 
+use crate::app::App;
 use crate::limits;
 use crate::machine::JournalWrite;
 use crate::show::{Applied, Change, Command, Decision, OperatorPress, Record, Rejection, Show, ShowCommand, Snapshot};
@@ -59,6 +60,24 @@ pub fn command_stopped_host(show: Show, wall_clock: u64, command: &Command) -> R
     Ok((applied, journal.start_write().unwrap_or_default()))
 }
 
+/// The `show` that a host of `app` would go on with, if it started at the time `wall_clock`.
+pub fn show_at_start(show: Show, wall_clock: u64, app: &App) -> Show {
+    let app = Arc::new(app.clone());
+    let mut journal = Journal::new(Time::ZERO, show, wall_clock);
+    if journal.show.app().is_none() {
+        journal.follow_file(Time::ZERO, &app, true);
+    }
+    journal.start(Time::ZERO, 0, &app, false);
+    journal.show
+}
+
+/// `show` as an edit to this version of its app would leave it.
+pub fn show_with_app(show: Show, app: &App) -> Show {
+    let mut journal = Journal::new(Time::ZERO, show, 0);
+    journal.follow_file(Time::ZERO, &Arc::new(app.clone()), false);
+    journal.show
+}
+
 impl Journal {
     /// The clock starts at `wall_clock`, or else after every record.
     pub fn new(now: Time, show: Show, wall_clock: u64) -> Self {
@@ -100,6 +119,19 @@ impl Journal {
         debug_assert!(result.is_ok());
     }
 
+    /// A host becomes active with its own `app`. `id` names the journal, if it has no name yet.
+    pub fn start(&mut self, now: Time, id: u64, app: &Arc<App>, is_takeover: bool) {
+        self.record(now, ShowCommand::Start { journal: id, is_takeover, has_scenes: !app.scenes().is_empty() });
+        self.follow_file(now, app, !is_takeover);
+    }
+
+    /// Edits the show, unless it has this `app`.
+    pub fn follow_file(&mut self, now: Time, app: &Arc<App>, was_stopped: bool) {
+        if self.show.app() != Some(app) {
+            self.record(now, ShowCommand::Edit { app, was_stopped });
+        }
+    }
+
     /// Executes an order of the operator's, with what the clock implies before it and what the order implies after.
     /// `featured` is the highest that any app has, and `is_running` says whether this host makes the show's frames.
     pub fn execute_order(
@@ -112,15 +144,15 @@ impl Journal {
         self.record(now, ShowCommand::Tick { is_running });
         let crowd = is_running.then(|| self.frame.clone());
         let decision = self.execute(now, ShowCommand::Order { command, crowd: crowd.as_deref(), featured });
-        let Decision { cleared, moved, presses, .. } = decision.map_err(|rejection| rejection.to_string())?;
+        let Decision { cleared, moved, restored, presses, .. } = decision.map_err(|rejection| rejection.to_string())?;
         self.record(now, ShowCommand::Tick { is_running });
         let controls = [(self.show.stage.app.name().to_owned(), self.show.controls().clone())].into();
-        Ok((Applied { controls, cleared, moved }, presses))
+        Ok((Applied { controls, cleared, moved, restored }, presses))
     }
 
     /// Adds a record that has been decided, here or by the active host.
     pub fn append(&mut self, record: Record) {
-        if matches!(record, Record::Afresh { .. }) {
+        if self.show.is_archived_by(&record) {
             self.archive_session();
         }
         self.appended += 1;
@@ -148,7 +180,7 @@ impl Journal {
 
     /// Goes on with the active host's `show`. If a session has ended there that this host still had, it is archived.
     pub fn replace(&mut self, show: Show) {
-        if show.session_start > self.show.session_start {
+        if show.has_archived_since(&self.show) {
             self.archive_session();
         }
         self.show = show;

@@ -25,7 +25,7 @@ use self::active::Active;
 pub(crate) use self::config::HostConfig;
 pub use self::config::{AlgorithmMaker, Hosting};
 pub(crate) use self::hosted_app::HostedApp;
-pub use self::journal::command_stopped_host;
+pub use self::journal::{command_stopped_host, show_at_start, show_with_app};
 use self::orders::Orders;
 pub use self::view::{HostHealth, HostView};
 use crate::identity::{LinkId, NodeId};
@@ -119,6 +119,7 @@ impl Host {
 
     /// Writes, mirrors and answers whatever the last input has caused.
     pub fn flush(&mut self, cx: &mut Context<'_>) {
+        self.share_lock(cx);
         for hosted in &mut self.apps {
             for progress in hosted.flush(cx) {
                 self.orders.on_progress(progress, cx.out);

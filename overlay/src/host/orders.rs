@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use sage_aggregation::{listed, quoted};
+use sage_aggregation::{listed, quoted, same_text};
 
 use super::common::Progress;
 use super::{Context, Host, HostedApp};
 use crate::machine::{Edit, Outbox, Output};
-use crate::show::{Applied, Command, Order};
+use crate::show::{Applied, Command, Order, ShowCommand};
 
 /// The orders that some app has yet to decide or to save, by their numbers.
 #[derive(Default)]
@@ -38,6 +38,7 @@ impl Orders {
                 pending.applied.controls.extend(applied.controls);
                 pending.applied.cleared = applied.cleared;
                 pending.applied.moved = applied.moved;
+                pending.applied.restored = applied.restored;
                 pending.undecided -= 1;
                 if pending.undecided == 0 {
                     out.push(Output::Answer(request, Ok(std::mem::take(&mut pending.applied))));
@@ -78,11 +79,30 @@ impl Host {
         self.orders.expect(request, 1);
     }
 
+    /// The lock is the whole show's, so an app that is new, or has started afresh, takes it on from the others.
+    pub(super) fn share_lock(&mut self, cx: &mut Context<'_>) {
+        if self.iter().all(|hosted| !hosted.show().controls().locked) {
+            return;
+        }
+        let lacks_lock = |hosted: &&mut HostedApp| hosted.active().is_some() && !hosted.show().stage.has_lock_setting();
+        for hosted in self.iter_mut().filter(lacks_lock) {
+            let command = &Command::new(Order::Lock);
+            hosted.common.journal.record(cx.now, ShowCommand::Order { command, crowd: None, featured: 0 });
+        }
+    }
+
     /// The names of the apps that `command` is for.
     fn apps_for(&self, command: &Command) -> Result<Vec<String>, String> {
         let all = listed(self.iter().map(HostedApp::name));
-        let is_named = |hosted: &&HostedApp| command.app.as_ref().is_none_or(|name| name == hosted.name());
+        let is_named = |hosted: &&HostedApp| command.app.as_ref().is_none_or(|name| same_text(name, hosted.name()));
         let mut chosen = Vec::from_iter(self.iter().filter(is_named));
+        if matches!(command.order, Order::Lock | Order::Unlock) && !chosen.is_empty() {
+            chosen = self.iter().collect();
+        }
+        if command.order == Order::Undo && chosen.len() > 1 {
+            let last_order = |hosted: &&HostedApp| hosted.show().undo_views().first().map(|last| last.at);
+            chosen = Vec::from_iter(chosen.into_iter().max_by_key(last_order));
+        }
         if command.order == Order::Dismiss && chosen.len() > 1 {
             let id = command.value.as_ref().and_then(|id| id.as_str());
             chosen.retain(|hosted| hosted.show().notices().iter().any(|notice| Some(&*notice.id) == id));

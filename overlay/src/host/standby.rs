@@ -142,7 +142,7 @@ impl Standby {
             return None;
         }
         match message {
-            StandbyMessage::Copy { pairing, records, end } if pairing == self.pairing => {
+            StandbyMessage::Copy { pairing, records, end, .. } if pairing == self.pairing => {
                 self.on_copy(common, records, end);
                 common.tell(link, StandbyMessage::Copied(pairing), cx.out);
             }

@@ -9,7 +9,7 @@ use super::HostedApp;
 use super::hosted_app::Role;
 use crate::app::Cue;
 use crate::serving::holder::Coverage;
-use crate::show::{Controls, DeskNotice, SceneView, Snapshot};
+use crate::show::{Controls, DeskNotice, PlayerView, SceneView, SessionView, Snapshot, UndoView};
 use crate::wire::{HostRole, HostingStatus};
 
 /// An app as its operator sees it.
@@ -27,11 +27,15 @@ pub struct HostView {
     pub scene: Option<String>,
     /// The cue of each group that has one.
     pub cues: Named<Cue>,
-    /// Nicknames that the operator may want to remove.
-    pub nicknames: Vec<String>,
+    /// The players whose nicknames the operator may want to remove.
+    pub players: Vec<PlayerView>,
+    /// The orders that can be undone, the latest first.
+    pub undo: Vec<UndoView>,
+    /// The session that is on.
+    pub session: SessionView,
     /// What has been missing for a while: some of the crowd, or copies of a task.
     pub shortfalls: Vec<String>,
-    /// What edits have done.
+    /// What edits and orders have done.
     pub notices: Vec<DeskNotice>,
     /// This host's role, and whether the pair is in step.
     pub hosting: HostingStatus,
@@ -68,7 +72,9 @@ impl HostedApp {
             scenes: show.scene_views(),
             scene: show.stage.scene_name().map(Into::into),
             cues: show.cue_views(),
-            nicknames: show.listed_nicknames(),
+            players: show.player_views(),
+            undo: show.undo_views(),
+            session: show.session_view(),
             shortfalls: self.making_frames().map(|active| active.shortfalls.warnings.clone()).unwrap_or_default(),
             notices: show.notices(),
             hosting: self.status(),

@@ -22,6 +22,7 @@ struct Reader {
     pairing: Pairing,
     /// The sequence number of the show's last record.
     sequence: u64,
+    session: Option<u64>,
     /// The show, until the first run begins to read it.
     unread: Option<Show>,
     crowd: Box<dyn Iterator<Item = Record> + Send>,
@@ -38,7 +39,15 @@ impl CopyJob {
     pub fn new(app: &str, pairing: Pairing, show: Show, sequence: u64) -> Self {
         let owner = hash(&[app.as_bytes(), &wire::encode(&pairing)]) as u32;
         let crowd = Box::new(std::iter::empty());
-        let reader = Reader { app: app.into(), pairing, sequence, unread: Some(show), crowd, ahead: VecDeque::new() };
+        let reader = Reader {
+            app: app.into(),
+            pairing,
+            sequence,
+            session: show.session_start,
+            unread: Some(show),
+            crowd,
+            ahead: VecDeque::new(),
+        };
         Self { key: JobKey { owner, group: 0, action: 0 }, reader: Arc::new(Mutex::new(reader)) }
     }
 
@@ -68,7 +77,8 @@ impl CopyJob {
         reader.ahead.extend(reader.crowd.by_ref().take(room));
         let records = next_records(&mut reader.ahead, most);
         let is_last = reader.ahead.is_empty();
-        let part = StandbyMessage::Copy { pairing: reader.pairing, records, end: is_last.then_some(reader.sequence) };
+        let end = is_last.then_some(reader.sequence);
+        let part = StandbyMessage::Copy { pairing: reader.pairing, session: reader.session, records, end };
         CopyPart { message: wire::encode(&Message::Standby(reader.app.clone(), Box::new(part))), is_last }
     }
 }

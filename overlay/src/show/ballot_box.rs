@@ -1,12 +1,12 @@
-//! The last ballot of each source on one action.
+//! The last ballot of each source on one action, and the wordings that those ballots were cast for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sage_aggregation::{Datum, SourceKey, Stamp};
 
-use super::Ballot;
 use super::tally::{Answer, Tally};
+use super::{Ballot, Record};
 use crate::app::App;
 
 /// A clone shares its contents, and they are copied only if a ballot comes while the clone lasts.
@@ -14,8 +14,10 @@ use crate::app::App;
 pub(super) struct BallotBox {
     entries: Arc<BTreeMap<SourceKey, Entry>>,
     tally: Arc<Tally>,
+    /// Each earlier version of the action that has ballots, as an app with nothing else.
+    pub wordings: BTreeMap<u32, Arc<App>>,
     /// No ballot has been cast or repeated later than this.
-    latest: u64,
+    pub latest: u64,
 }
 
 /// A [`Ballot`] without what it has in common with others. A large quiz has a million.
@@ -38,6 +40,7 @@ impl Entry {
             at: self.at,
             acted: Some(self.acted).filter(|&acted| acted != self.at),
             round,
+            version: self.answer.version,
         }
     }
 }
@@ -47,7 +50,7 @@ impl BallotBox {
     pub fn insert(&mut self, app: &App, name: &str, ballot: Ballot) -> Option<Entry> {
         let acted = ballot.acted();
         let tally = Arc::make_mut(&mut self.tally);
-        let answer = tally.add(app, name, Answer { group: ballot.group, value: ballot.value });
+        let answer = tally.add(app, name, Answer { group: ballot.group, value: ballot.value, version: ballot.version });
         let entry = Entry { answer, stamp: ballot.stamp, at: ballot.at, acted };
         self.latest = self.latest.max(entry.at).max(acted);
         let replaced = Arc::make_mut(&mut self.entries).insert(ballot.source, entry)?;
@@ -55,21 +58,56 @@ impl BallotBox {
         Some(replaced)
     }
 
-    /// Counts the ballots as a new version of the app does.
+    /// Puts in all the ballots of a `later` box.
+    pub fn overlay(&mut self, app: &App, name: &str, later: Self) {
+        for (&source, entry) in later.entries.iter() {
+            self.insert(app, name, entry.to_ballot(name, source, 0));
+        }
+        self.wordings.extend(later.wordings);
+    }
+
+    /// Counts the ballots as the `app` does that an edit has made of the `older` one.
+    pub fn follow_edit(&mut self, older: &App, app: &App, name: &str) {
+        if older.version_of(name) != app.version_of(name) {
+            self.keep_wording(older, name);
+        }
+        self.recount(app, name);
+    }
+
+    /// Remembers the action as `app` has it, and forgets the versions that have no ballots.
+    pub fn keep_wording(&mut self, app: &App, name: &str) {
+        if let Some((version, worded)) = app.version_of(name).zip(app.only(name).map(Arc::new)) {
+            self.wordings.entry(Ballot::UNKNOWN_VERSION).or_insert(worded.clone());
+            self.wordings.insert(version, worded);
+        }
+        self.wordings.retain(|&version, _| self.tally.has_version(version));
+    }
+
     pub fn recount(&mut self, app: &App, name: &str) {
         self.tally = Arc::new(self.tally.recounted(app, name));
     }
 
-    /// A box with only the ballots from after `time`, if there are any.
-    pub fn after(&self, app: &App, name: &str, time: u64) -> Option<Self> {
+    /// The versions of the action that `app` words otherwise.
+    pub fn reworded_versions(&self, app: &App, name: &str) -> Vec<u32> {
+        self.wordings.iter().filter(|(_, worded)| app.rewords(worded, name)).map(|(&version, _)| version).collect()
+    }
+
+    /// The ballots up to `time`, and the later ones if there are any.
+    pub fn split_at(self, app: &App, name: &str, time: u64) -> (Self, Option<Self>) {
         if self.latest <= time {
-            return None;
+            return (self, None);
         }
-        let mut later = Self::default();
-        for (&source, entry) in self.entries.iter().filter(|(_, entry)| entry.at.max(entry.acted) > time) {
-            later.insert(app, name, entry.to_ballot(name, source, 0));
+        let is_later = |entry: &Entry| entry.at.max(entry.acted) > time;
+        (self.filtered(app, name, |entry| !is_later(entry)), Some(self.filtered(app, name, is_later)))
+    }
+
+    /// Some of the ballots, as `app` counts them.
+    pub fn filtered(&self, app: &App, name: &str, is_kept: impl Fn(&Entry) -> bool) -> Self {
+        let mut kept = Self { wordings: self.wordings.clone(), ..Self::default() };
+        for (&source, entry) in self.entries.iter().filter(|(_, entry)| is_kept(entry)) {
+            kept.insert(app, name, entry.to_ballot(name, source, 0));
         }
-        Some(later)
+        kept
     }
 
     pub fn get(&self, source: SourceKey) -> Option<&Entry> {
@@ -87,9 +125,14 @@ impl BallotBox {
         self.entries.iter().filter(|(_, entry)| !entry.answer.value.is_null()).map(|(&source, entry)| (source, entry))
     }
 
-    /// The ballots that the app has no place for.
+    /// The ballots that the app has no place for, or no place for one of whose picks.
     pub fn stranded(&self) -> impl Iterator<Item = (SourceKey, &Entry)> {
-        self.cast().filter(|(_, entry)| self.tally.vote(&entry.answer).is_none())
+        self.cast().filter(|(_, entry)| self.tally.vote(&entry.answer).is_none_or(|vote| !vote.is_whole))
+    }
+
+    /// Everybody who has a ballot, or has withdrawn one.
+    pub fn sources(&self) -> impl Iterator<Item = SourceKey> {
+        self.entries.keys().copied()
     }
 
     pub fn stamps(&self) -> impl Iterator<Item = (SourceKey, Stamp)> {
@@ -103,6 +146,15 @@ impl BallotBox {
 
     pub fn tally(&self) -> &Tally {
         &self.tally
+    }
+
+    pub fn wording_records(&self, name: &str) -> impl Iterator<Item = Record> {
+        let record = |(&version, worded): (&u32, &Arc<App>)| Record::Wording {
+            ballot: name.into(),
+            version,
+            worded: worded.clone(),
+        };
+        self.wordings.iter().map(record)
     }
 
     pub fn into_ballots(self, name: Arc<str>, round: u64) -> impl Iterator<Item = Ballot> {

@@ -21,6 +21,7 @@ pub struct Command {
     pub(crate) value: Option<Datum>,
     pub(crate) from: Option<String>,
     pub(crate) scene: Option<String>,
+    pub(crate) player: Option<String>,
     pub(crate) fade: Duration,
     pub(crate) cue: Cue,
 }
@@ -40,7 +41,7 @@ pub enum Order {
     Hide,
     /// Frames show a hidden result again.
     Reveal,
-    /// Voids the ballots that have been cast.
+    /// Voids the ballots that have been cast. With the value `reworded`, only an action's from before it was reworded.
     Reset,
     /// A result stays as it is, whatever the crowd does.
     Freeze,
@@ -48,7 +49,7 @@ pub enum Order {
     Override,
     /// The crowd moves a frozen or overridden result again.
     Release,
-    /// Nobody new may join.
+    /// Nobody new may join any of the host's apps.
     Lock,
     /// Anybody may join again.
     Unlock,
@@ -66,7 +67,11 @@ pub enum Order {
     Go,
     /// Archives the session, and puts the votes, the nicknames, the switches and the scene back as a new host has them.
     Afresh,
-    /// Takes the nickname that is the command's value from everybody who has it, for the rest of the session.
+    /// Archives the session, and brings back the one before it.
+    Resume,
+    /// Takes back the last order that removed or moved something, or the one whose id is the command's value.
+    Undo,
+    /// Takes the nickname that is the command's value from the last who chose it, for the rest of the session.
     Unname,
     /// Phones show the command's [`Cue`].
     Cue,
@@ -88,6 +93,8 @@ pub struct Applied {
     pub cleared: usize,
     /// How many votes a move has moved.
     pub moved: usize,
+    /// How many votes an undo or a resumed session has brought back.
+    pub restored: usize,
 }
 
 impl Order {
@@ -121,6 +128,7 @@ impl Command {
             value: None,
             from: None,
             scene: None,
+            player: None,
             fade: Duration::ZERO,
             cue: Cue::default(),
         }
@@ -159,6 +167,11 @@ impl Command {
     /// The scene to go to.
     pub fn scene(self, name: &str) -> Self {
         Self { scene: Some(name.into()), ..self }
+    }
+
+    /// The player whose nickname is to be removed, by the id that the desk has.
+    pub fn player(self, id: &str) -> Self {
+        Self { player: Some(id.into()), ..self }
     }
 
     /// How long an override or a release takes to move a number, up to ten minutes. A choice changes at once.

@@ -7,7 +7,6 @@ use sage_aggregation::{Frame, Kind, Outcome};
 use serde::{Deserialize, Serialize};
 
 use super::Forced;
-use super::notices::Wording;
 use crate::app::{App, Cue};
 
 /// The operator's controls for one app. They use names, so they outlast edits and restarts.
@@ -45,9 +44,22 @@ pub struct CurrentScene {
     pub index: usize,
     /// When the scene's timer started, as records have times.
     pub since: u64,
-    /// Whether the scene was begun while no host ran, so that its timer has yet to start.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_waiting: bool,
+    /// Whether the timer has started.
+    #[serde(default)]
+    pub timer: Timer,
+}
+
+/// The state of a scene's timer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timer {
+    /// The timer has started.
+    #[default]
+    Running,
+    /// The scene was begun while no host ran.
+    AwaitsHost,
+    /// The show has started in this scene, or the scene had no `seconds` when it began.
+    AwaitsOperator,
 }
 
 /// The part of the [`Controls`] that an output of keys follows.
@@ -103,19 +115,21 @@ pub enum Switch {
         /// What the phones show.
         cue: Cue,
     },
-    /// The desk's line about the last edit, or the start of the session.
+    /// The desk's line about the last edit, the last order that can be undone, or what a start has done.
     News {
         /// The end of the notice's id.
         subject: String,
         /// None once the line is dismissed.
         text: Option<String>,
+        /// The id of the order that the line is about.
+        undo: Option<u64>,
     },
-    /// An edit has reworded a ballot that keeps its votes.
-    Reworded {
+    /// The operator has let the votes for a ballot's earlier wordings count for this one.
+    Kept {
         /// The ballot's name.
         action: String,
-        /// How the ballot was worded when the votes were cast. None once the operator has dealt with it.
-        original: Option<Wording>,
+        /// A hash of the ballot's labels. Another rewording raises the question again.
+        labels: Option<u32>,
     },
     /// The ids of the notices about uncounted votes that the operator has dismissed since the last edit.
     Dismissed(BTreeSet<String>),
@@ -133,8 +147,8 @@ pub(super) enum SwitchKey {
     Hidden(String),
     Disclosed(String),
     Forced { group: String, action: String },
-    News,
-    Reworded(String),
+    News(String),
+    Kept(String),
     Dismissed,
 }
 
@@ -145,8 +159,8 @@ impl Switch {
             Self::Locked(_) => SwitchKey::Locked,
             Self::Scene(_) => SwitchKey::Scene,
             Self::Armed(_) => SwitchKey::Armed,
-            Self::News { .. } => SwitchKey::News,
-            Self::Reworded { action, .. } => SwitchKey::Reworded(action),
+            Self::News { subject, .. } => SwitchKey::News(subject),
+            Self::Kept { action, .. } => SwitchKey::Kept(action),
             Self::Dismissed(_) => SwitchKey::Dismissed,
             Self::Cue { group, .. } => SwitchKey::Cue(group),
             Self::Disclosed { action, .. } => SwitchKey::Disclosed(action),
@@ -184,7 +198,7 @@ impl Controls {
                 Err(place) => self.forced.insert(place, new.clone()),
             },
             Switch::Released { group, action } => self.forced.retain(|forced| forced.names() != (group, action)),
-            Switch::Cue { .. } | Switch::News { .. } | Switch::Reworded { .. } | Switch::Dismissed(_) => {}
+            Switch::Cue { .. } | Switch::News { .. } | Switch::Kept { .. } | Switch::Dismissed(_) => {}
         }
     }
 

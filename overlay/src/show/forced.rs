@@ -15,6 +15,9 @@ pub struct Forced {
     /// The votes that frames show. With none, all go to the value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tally: Option<Named<u64>>,
+    /// How many people the tally is of, if each may have several picks. Shares are of this number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub voters: Option<u32>,
     /// Whether the order was a freeze, and not an override.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub frozen: bool,
@@ -79,6 +82,7 @@ impl Forced {
     pub(crate) fn impose(&self, millis: u64, action: &Action, outcome: &mut Outcome) {
         outcome.value = self.value_at(millis, &outcome.value);
         outcome.histogram = None;
+        outcome.weight = self.voters.unwrap_or(outcome.weight);
         let all = u64::from(outcome.weight.max(1));
         for (choice, votes) in outcome.tally.iter_mut().flatten() {
             *votes = match &self.tally {

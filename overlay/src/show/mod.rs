@@ -10,28 +10,34 @@
 
 mod ballot_box;
 mod command;
+mod compaction;
 mod controls;
 mod decide;
 mod forced;
+mod history;
 mod members;
 mod nickname;
 mod notices;
 mod record;
+mod removals;
+mod results;
 mod scoreboard;
-mod session_results;
 mod stage;
 mod state;
 mod tally;
 mod view;
 
 pub use self::command::{Applied, Command, Order};
-pub use self::controls::{Controls, CurrentScene, KeyControls, Switch};
+pub use self::controls::{Controls, CurrentScene, KeyControls, Switch, Timer};
 pub(crate) use self::decide::{Admission, Arrival, Cast, Decision, OperatorPress, Rejection, ShowCommand};
 pub use self::forced::{Fade, Forced};
+pub use self::history::{Removal, Undoable};
 pub(crate) use self::nickname::clean_nickname;
 pub use self::notices::DeskNotice;
 pub use self::record::{Ballot, Member, Nickname, Record, Run, Secrets};
-pub use self::session_results::{ActionResults, AnswerCount, PlayerScore, SessionResults, Snapshot};
+pub use self::results::{
+    ActionResults, AnswerCount, GivenAnswer, NamedPlayer, PlayerAnswers, PlayerScore, SessionResults, Snapshot,
+};
 pub(crate) use self::stage::Stage;
 pub use self::state::{Change, Show};
-pub use self::view::{SceneView, Standing};
+pub use self::view::{PlayerView, SceneView, SessionView, Standing, UndoView};

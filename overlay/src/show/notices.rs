@@ -4,10 +4,19 @@
 use std::collections::BTreeSet;
 
 use sage_aggregation::quoted;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Show, Switch};
-use crate::app::App;
+use super::{Removal, Show, Switch};
+use crate::app::{App, label_of};
+
+/// The subjects of the news about the last edit, and about the last order that removed something.
+pub(super) const EDIT: &str = "edit";
+pub(super) const ORDER: &str = "order";
+/// The subjects of the news about what a start has done.
+pub(super) const IDLE: &str = "idle";
+pub(super) const SET_ASIDE: &str = "set-aside";
+/// The value that narrows a reset to the votes from before a rewording.
+pub(super) const REWORDED: &str = "reworded";
 
 /// Notices about the choices that one action has lost.
 const MOST_LOST_CHOICES: usize = 8;
@@ -38,6 +47,24 @@ pub enum Remedy {
         app: String,
         /// The ballot's name.
         action: String,
+        /// Narrows the reset to the votes from before the edit.
+        value: &'static str,
+    },
+    /// [`crate::Order::Undo`].
+    Undo {
+        /// The app's name.
+        app: String,
+        /// The id of the order to take back.
+        value: String,
+        /// The text for a button.
+        label: &'static str,
+    },
+    /// [`crate::Order::Resume`].
+    Resume {
+        /// The app's name.
+        app: String,
+        /// The text for a button.
+        label: &'static str,
     },
     /// [`crate::Order::Move`].
     Move {
@@ -47,23 +74,9 @@ pub enum Remedy {
         action: String,
         /// The choice that is gone.
         from: String,
-        /// The choices that there are, the most alike first.
+        /// The choices that there are: first those that the edit added, and of those the most alike.
         choices: Vec<String>,
     },
-}
-
-/// The texts of a ballot that voters see.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Wording {
-    question: Option<String>,
-    answers: Option<Vec<String>>,
-}
-
-impl Wording {
-    pub(super) fn of(app: &App, name: &str) -> Option<Self> {
-        let spec = app.ballot(name)?.spec();
-        Some(Self { question: spec.label.clone(), answers: spec.labels.clone() })
-    }
 }
 
 impl DeskNotice {
@@ -83,12 +96,9 @@ pub(super) fn current(show: &Show) -> Vec<(DeskNotice, Switch)> {
     let mut dismissed = &BTreeSet::new();
     for switch in show.stage.switches() {
         match switch {
-            Switch::News { subject, text: Some(text) } => {
-                let notice = DeskNotice::info(format!("{}/{subject}", app.name()), text.clone());
-                notices.push((notice, Switch::News { subject: subject.clone(), text: None }));
-            }
-            Switch::Reworded { action, original: Some(_) } => {
-                notices.push((reworded(show, action), Switch::Reworded { action: action.clone(), original: None }));
+            Switch::News { subject, text: Some(text), undo } => {
+                let dismissal = Switch::News { subject: subject.clone(), text: None, undo: None };
+                notices.extend(news(show, subject, text, *undo).map(|notice| (notice, dismissal)));
             }
             Switch::Dismissed(ids) => dismissed = ids,
             _ => {}
@@ -96,8 +106,11 @@ pub(super) fn current(show: &Show) -> Vec<(DeskNotice, Switch)> {
     }
     for name in BTreeSet::from_iter(app.ballots()) {
         let Some(tally) = show.tally(name) else { continue };
+        if let Some(notice) = reworded(show, name) {
+            notices.push((notice, Switch::Kept { action: name.into(), labels: app.labels_of(name) }));
+        }
         for (choice, &ballots) in tally.stranded.iter().take(MOST_LOST_CHOICES) {
-            let notice = stranded(app, name, choice.as_deref(), ballots);
+            let notice = stranded(show, name, choice.as_deref(), ballots);
             if !dismissed.contains(&notice.id) {
                 let ids = dismissed.iter().chain([&notice.id]).cloned().collect();
                 notices.push((notice, Switch::Dismissed(ids)));
@@ -107,17 +120,39 @@ pub(super) fn current(show: &Show) -> Vec<(DeskNotice, Switch)> {
     notices
 }
 
-fn reworded(show: &Show, name: &str) -> DeskNotice {
+/// News of an order goes when the order can no longer be undone.
+fn news(show: &Show, subject: &str, text: &str, undo: Option<u64>) -> Option<DeskNotice> {
+    let app = show.stage.app.name().to_owned();
+    let mut notice = DeskNotice::info(format!("{app}/{subject}"), text.into());
+    if let Some(id) = undo {
+        let removal = show.history.get(id).filter(|entry| entry.can_be_undone())?.order.removal;
+        notice.warning = removal == Removal::SetAside;
+        notice.remedy = Some(match removal {
+            Removal::Idle => Remedy::Resume { app, label: "Resume it" },
+            Removal::SetAside => Remedy::Undo { app, value: id.to_string(), label: "Bring them back" },
+            _ => Remedy::Undo { app, value: id.to_string(), label: "Undo" },
+        });
+    }
+    Some(notice)
+}
+
+/// The notice about the votes that count for a question, and were cast for another wording of it.
+fn reworded(show: &Show, name: &str) -> Option<DeskNotice> {
     let app = &show.stage.app;
-    let label = app.ballot(name).and_then(|action| action.spec().label.as_deref()).unwrap_or(name);
-    let kept = votes(show.tally(name).map_or(0, |tally| tally.votes));
-    let text = format!("The question {} has changed, and has kept {kept} from before.", quoted(label));
-    let remedy = Remedy::Reset { app: app.name().into(), action: name.into() };
-    DeskNotice { remedy: Some(remedy), ..DeskNotice::warning(format!("{}/reworded/{name}", app.name()), text) }
+    let ballots = show.ballots.get(name)?;
+    let kept = ballots.tally().votes_in(&ballots.reworded_versions(app, name));
+    if kept == 0 || show.stage.keeps_reworded_votes(name) {
+        return None;
+    }
+    let label = app.ballot(name)?.spec().label.as_deref().unwrap_or(name);
+    let text = format!("The question {} has changed, and has kept {} from before.", quoted(label), votes(kept));
+    let remedy = Remedy::Reset { app: app.name().into(), action: name.into(), value: REWORDED };
+    Some(DeskNotice { remedy: Some(remedy), ..DeskNotice::warning(format!("{}/reworded/{name}", app.name()), text) })
 }
 
 /// The notice about the votes for a `choice` that is gone, or else about those that fit in no other way.
-fn stranded(app: &App, name: &str, choice: Option<&str>, ballots: usize) -> DeskNotice {
+fn stranded(show: &Show, name: &str, choice: Option<&str>, ballots: usize) -> DeskNotice {
+    let app = &show.stage.app;
     let id = format!("{}/stranded/{name}/{}", app.name(), choice.unwrap_or_default());
     let votes = votes(ballots);
     let count = count(ballots);
@@ -131,6 +166,10 @@ fn stranded(app: &App, name: &str, choice: Option<&str>, ballots: usize) -> Desk
     let text = format!("{votes} for {} no longer {count}, since {} has no such choice.", quoted(from), quoted(name));
     let mut choices = app.ballot(name).and_then(|action| action.spec().choices.clone()).unwrap_or_default();
     choices.sort_by(|a, b| strsim::jaro_winkler(from, b).total_cmp(&strsim::jaro_winkler(from, a)));
+    let has = |app: &App, choice: &str| app.ballot(name).is_some_and(|own| label_of(own.spec(), choice).is_some());
+    let wordings = show.ballots.get(name).into_iter().flat_map(|ballots| ballots.wordings.values());
+    let before_edit = Vec::from_iter(wordings.filter(|worded| has(worded, from)));
+    choices.sort_by_key(|choice| before_edit.iter().any(|worded| has(worded, choice)));
     let remedy = Remedy::Move { app: app.name().into(), action: name.into(), from: from.into(), choices };
     DeskNotice { remedy: Some(remedy), ..DeskNotice::warning(id, text) }
 }

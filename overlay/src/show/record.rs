@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sage_aggregation::{Datum, SourceKey, Stamp};
 use serde::{Deserialize, Serialize};
 
-use super::Switch;
+use super::{Switch, Undoable};
 use crate::app::App;
 
 /// One line of a journal.
@@ -51,6 +51,36 @@ pub enum Record {
         /// How many edits have led to it.
         edits: u32,
     },
+    /// An earlier version of a ballot has votes. The records of edits imply this, so only a compacted log has it.
+    Wording {
+        /// The ballot's name.
+        ballot: String,
+        /// As in a [`Ballot`].
+        version: u32,
+        /// An app with only that version of that ballot.
+        worded: Arc<App>,
+    },
+    /// An order that can be taken back was given.
+    Undoable(Undoable),
+    /// An order has removed or replaced this record, and would bring it back if it were undone.
+    Removed {
+        /// The order's id.
+        removed_by: u64,
+        /// The record.
+        record: Box<Record>,
+    },
+    /// An order was taken back.
+    Undo {
+        /// The order's id.
+        undo: u64,
+        /// When it was taken back.
+        at: u64,
+    },
+    /// A session ended as by [`Record::Afresh`], and the one before it came back.
+    Resume {
+        /// When that was.
+        resume: u64,
+    },
 }
 
 /// A ballot as it is stored.
@@ -75,6 +105,9 @@ pub struct Ballot {
     /// The round that the ballot belongs to. Format 1 has none.
     #[serde(default)]
     pub round: u64,
+    /// Names the wording that the voter saw.
+    #[serde(default)]
+    pub version: u32,
 }
 
 /// A source that has been let in.
@@ -137,12 +170,16 @@ impl Record {
             Self::Member(Member { at, .. }) | Self::Nickname(Nickname { at, .. }) | Self::Switch { at, .. } => at,
             Self::Reset { round: at, .. } | Self::Afresh { afresh: at } => at,
             Self::Run(Run { epoch: at, .. }) | Self::Secrets(Secrets { at, .. }) => at,
-            Self::App { .. } => 0,
+            Self::Undoable(Undoable { id: at, .. }) | Self::Undo { at, .. } | Self::Resume { resume: at } => at,
+            Self::App { .. } | Self::Wording { .. } | Self::Removed { .. } => 0,
         }
     }
 }
 
 impl Ballot {
+    /// The version of a ballot of format 1 or 2. It stands for the wording in the first app that the log is given.
+    pub(super) const UNKNOWN_VERSION: u32 = 0;
+
     pub(super) fn acted(&self) -> u64 {
         self.acted.unwrap_or(self.at)
     }

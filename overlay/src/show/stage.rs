@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sage_aggregation::Datum;
 
 use super::controls::SwitchKey;
-use super::{Controls, Record, Switch};
+use super::{Controls, CurrentScene, Forced, Record, Switch, Timer};
 use crate::app::{App, Cue, Scene};
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub(crate) struct Stage {
     pub(super) edits: u32,
     /// The fingerprint of each question that has a correct answer.
     pub(super) fingerprints: BTreeMap<String, u64>,
+    /// The version of each ballot.
+    pub(super) versions: BTreeMap<String, u32>,
     switches: BTreeMap<SwitchKey, Setting>,
     /// What the switches add up to.
     pub controls: Controls,
@@ -38,6 +40,7 @@ impl Default for Stage {
             app: Arc::new(App::empty()),
             edits: 0,
             fingerprints: BTreeMap::new(),
+            versions: BTreeMap::new(),
             switches: BTreeMap::new(),
             controls: Controls::default(),
             scene_index: None,
@@ -49,6 +52,7 @@ impl Default for Stage {
 impl Stage {
     pub(super) fn set_app(&mut self, app: Arc<App>, edits: u32) {
         self.fingerprints = app.fingerprints();
+        self.versions = app.ballots().filter_map(|name| Some((name.into(), app.version_of(name)?))).collect();
         self.app = app;
         self.edits = edits;
         self.find_scene();
@@ -66,9 +70,50 @@ impl Stage {
     /// Drops the switches up to `time`, but for which app phones show.
     pub(super) fn start_afresh(&mut self, time: u64) {
         self.switches.retain(|key, setting| setting.at > time || *key == SwitchKey::Featured);
-        self.controls = Controls::default();
-        self.switches.values().for_each(|setting| self.controls.set(&setting.switch));
-        self.find_scene();
+        self.add_up();
+    }
+
+    /// Goes on with the switches of an `earlier` session, as if they had been set at the time `at`. Its scene begins
+    /// again. What concerns the whole show, and what the desk says, stays as it is.
+    pub(super) fn restore(&mut self, earlier: Self, at: u64) {
+        let stays = |key: &SwitchKey| {
+            matches!(key, SwitchKey::Featured | SwitchKey::Locked | SwitchKey::Armed | SwitchKey::News(_))
+        };
+        self.switches.retain(|key, setting| stays(key) || setting.at > at);
+        for (key, setting) in earlier.switches.iter().filter(|(key, _)| !stays(key) || **key == SwitchKey::Locked) {
+            let switch = match setting.switch.clone() {
+                Switch::Scene(scene) => {
+                    self.last_since = at.max(self.last_since.saturating_add(1));
+                    let timer = if scene.timer == Timer::Running { Timer::AwaitsHost } else { scene.timer };
+                    Switch::Scene(CurrentScene { since: self.last_since, timer, ..scene })
+                }
+                // Edits since then have changed the question, or taken the result's choice away.
+                Switch::Revealed(name) if self.fingerprints.contains_key(&name) && !earlier.is_disclosed(&name) => {
+                    Switch::Hidden(name)
+                }
+                Switch::Forced(forced) if !self.can_force(&forced) => continue,
+                Switch::Cue { .. } => continue,
+                switch => switch,
+            };
+            self.switches.entry(key.clone()).or_insert(Setting { switch, at });
+        }
+        self.add_up();
+    }
+
+    /// Whether the app could give a result that is frozen or overridden.
+    pub(super) fn can_force(&self, forced: &Forced) -> bool {
+        self.app.find(&forced.group, &forced.action).is_none_or(|action| forced.is_possible(action))
+    }
+
+    /// Whether an order has locked or unlocked joins in this session.
+    pub fn has_lock_setting(&self) -> bool {
+        self.switches.contains_key(&SwitchKey::Locked)
+    }
+
+    /// Whether the operator has let the votes for a ballot's earlier wordings count for the one that it has now.
+    pub(super) fn keeps_reworded_votes(&self, name: &str) -> bool {
+        let kept = self.setting(&SwitchKey::Kept(name.into())).map(|setting| &setting.switch);
+        matches!(kept, Some(Switch::Kept { labels, .. }) if *labels == self.app.labels_of(name))
     }
 
     pub(super) fn setting(&self, key: &SwitchKey) -> Option<&Setting> {
@@ -115,14 +160,24 @@ impl Stage {
     pub fn closing_time(&self) -> Option<u64> {
         let scene = self.scene().filter(|scene| !self.controls.closed.contains(&scene.name))?;
         let current =
-            self.controls.scene.as_ref().filter(|current| current.name == scene.name && !current.is_waiting)?;
+            self.controls.scene.as_ref().filter(|own| own.name == scene.name && own.timer == Timer::Running)?;
         Some(current.since.saturating_add(1000 * u64::from(scene.seconds?)))
+    }
+
+    /// Whether the current scene is an open question whose timer the operator has yet to start.
+    pub(super) fn awaits_operator(&self) -> bool {
+        self.scene().is_some_and(|scene| scene.seconds.is_some() && self.is_open(&scene.name))
+            && self.controls.scene.as_ref().is_some_and(|current| current.timer == Timer::AwaitsOperator)
+    }
+
+    /// Whether the last answer that the operator revealed is of this question as the app has it now.
+    pub(super) fn was_disclosed(&self, question: &str) -> bool {
+        self.fingerprints.get(question).is_some_and(|own| self.controls.disclosed.get(question) == Some(own))
     }
 
     /// Whether the operator has revealed the correct answer of this question, as the app has it now.
     pub fn is_disclosed(&self, question: &str) -> bool {
-        self.fingerprints.get(question).is_some_and(|own| self.controls.disclosed.get(question) == Some(own))
-            && !self.controls.hidden.contains(question)
+        self.was_disclosed(question) && !self.controls.hidden.contains(question)
     }
 
     /// The current question's `correct`, if the room may know it.
@@ -141,6 +196,12 @@ impl Stage {
         let latest = [None, Some(group)].into_iter().filter_map(ordered).max_by_key(|&(at, _)| at);
         let standing = latest.or_else(|| Some((scene_start, self.scene()?.cue_for(group)?)));
         standing.filter(|(_, cue)| !cue.is_empty())
+    }
+
+    fn add_up(&mut self) {
+        self.controls = Controls::default();
+        self.switches.values().for_each(|setting| self.controls.set(&setting.switch));
+        self.find_scene();
     }
 
     fn find_scene(&mut self) {

@@ -6,15 +6,13 @@ use std::sync::Arc;
 use sage_aggregation::{SourceKey, Stamp};
 
 use super::ballot_box::BallotBox;
+use super::history::History;
 use super::members::{Members, Nicknames};
 use super::scoreboard::{Question, Scoreboard};
 use super::stage::Stage;
 use super::{Ballot, Controls, Record, Run, Secrets, Switch};
 use crate::app::App;
 use crate::limits;
-
-/// How long after their last join somebody is forgotten, in milliseconds.
-const MEMBER_TTL: u64 = 7 * 24 * 3_600_000;
 
 /// The state of one app's show.
 ///
@@ -23,14 +21,14 @@ const MEMBER_TTL: u64 = 7 * 24 * 3_600_000;
 #[derive(Clone, Debug, Default)]
 pub struct Show {
     pub(crate) stage: Stage,
-    run: Option<Run>,
-    /// When the operator last started afresh.
+    pub(super) run: Option<Run>,
+    /// When the session began, unless it is the journal's first.
     pub(crate) session_start: Option<u64>,
     /// By the name of the action, which the app may no longer have.
     pub(super) ballots: BTreeMap<Arc<str>, BallotBox>,
     /// The numbers of the ballots that each action's last reset has voided, in the order of their sources. A source that
     /// names no round may send one again.
-    voided: BTreeMap<String, Arc<[(SourceKey, Stamp)]>>,
+    pub(super) voided: BTreeMap<String, Arc<[(SourceKey, Stamp)]>>,
     pub(super) rounds: BTreeMap<String, u64>,
     pub(super) members: Arc<Members>,
     pub(super) nicknames: Arc<Nicknames>,
@@ -38,13 +36,14 @@ pub struct Show {
     pub(super) former_nicknames: Arc<Nicknames>,
     /// Over the revealed questions alone, or a score would give an answer away.
     pub(super) scoreboard: Arc<Scoreboard>,
+    pub(super) history: History,
     /// The latest first.
     pub(crate) secrets: Vec<Secrets>,
     /// How many records have been applied.
     pub(crate) applied: u64,
     /// The time of the latest record.
     pub(crate) latest: u64,
-    /// The time of the latest switch, reset or new session.
+    /// The time of the latest record of an order.
     pub(super) last_order: u64,
     /// When somebody last joined or voted, or the operator gave an order.
     pub(crate) last_act: u64,
@@ -75,7 +74,9 @@ pub enum Change {
         /// Whether that has voided any ballots.
         had_ballots: bool,
     },
-    /// A session has begun.
+    /// The ballots that a reset had voided are back.
+    Restored,
+    /// A session has begun, or has come back.
     Session,
 }
 
@@ -90,6 +91,17 @@ impl Show {
             Record::Cast(ballot) => return self.cast(ballot),
             Record::Reset { reset, round } => return self.reset(reset, round),
             Record::Afresh { afresh } => return self.start_afresh(afresh),
+            Record::Resume { resume } => return self.resume(resume),
+            Record::Undo { undo, at } => return self.undo(undo, at),
+            Record::Undoable(order) => self.history.insert(order),
+            Record::Removed { removed_by, record } => {
+                if let Some(removed) = self.history.removed_mut(removed_by) {
+                    removed.apply(*record);
+                }
+            }
+            Record::Wording { ballot, version, worded } => {
+                self.ballots.entry(ballot.into()).or_default().wordings.insert(version, worded);
+            }
             Record::Member(member) => {
                 let source = member.source;
                 let members = Arc::make_mut(&mut self.members);
@@ -113,30 +125,6 @@ impl Show {
             }
         }
         Change::None
-    }
-
-    /// The fewest records that add up to the show, less the members who have not been seen for a week. Switches come
-    /// last, so that each revealed question is scored once.
-    pub fn into_records(self) -> impl Iterator<Item = Record> + Send {
-        let (mut head, crowd) = self.split();
-        let switches = Vec::from_iter(head.extract_if(.., |record| matches!(record, Record::Switch { .. })));
-        head.into_iter().chain(crowd).chain(switches)
-    }
-
-    /// The same records in two parts: the few of the hosts and the operator, and those that grow with the crowd.
-    pub(crate) fn split(self) -> (Vec<Record>, impl Iterator<Item = Record> + Send) {
-        let mut head = Vec::from_iter(self.run.map(Record::Run));
-        head.extend(self.app().map(|app| Record::App { app: app.clone(), edits: self.stage.edits }));
-        head.extend(self.session_start.map(|afresh| Record::Afresh { afresh }));
-        head.extend(self.rounds.iter().map(|(action, &round)| Record::Reset { reset: action.clone(), round }));
-        head.extend(self.secrets.iter().cloned().map(Record::Secrets));
-        let ballots = self.ballots().map(Record::Cast);
-        head.extend(self.stage.into_records());
-        let latest = self.latest;
-        let members = Arc::unwrap_or_clone(self.members).by_source.into_values();
-        let members = members.filter(move |member| latest - member.at < MEMBER_TTL).map(Record::Member);
-        let nicknames = Arc::unwrap_or_clone(self.nicknames).by_source.into_values().map(Record::Nickname);
-        (head, members.chain(nicknames).chain(ballots))
     }
 
     /// The app, with its correct answers. A journal of format 1 or 2 has none.
@@ -172,8 +160,9 @@ impl Show {
 
     /// One of the ballots that the app has no place for, if there are any.
     pub fn first_stranded(&self) -> Option<Ballot> {
-        let (name, ballots) = self.ballots.iter().find(|(_, ballots)| !ballots.tally().stranded.is_empty())?;
-        let (source, _) = ballots.stranded().next()?;
+        let (name, ballots) =
+            self.ballots.iter().find(|(_, ballots)| ballots.tally().cast() > ballots.tally().votes)?;
+        let (source, _) = ballots.cast().find(|(_, entry)| ballots.tally().vote(&entry.answer).is_none())?;
         self.ballot(name, source)
     }
 
@@ -182,10 +171,9 @@ impl Show {
         self.ballots.values().map(BallotBox::len).sum()
     }
 
-    /// About how many records [`Show::into_records`] gives.
-    pub(crate) fn record_count(&self) -> usize {
-        let people = self.members.by_source.len() + self.nicknames.by_source.len();
-        self.ballot_count() + people + self.rounds.len() + self.stage.switches().len()
+    /// When the last ballot was cast on any action that has votes.
+    pub(crate) fn last_vote(&self) -> Option<u64> {
+        self.ballots.values().filter(|ballots| ballots.tally().cast() > 0).map(|ballots| ballots.latest).max()
     }
 
     /// A round is named by the time at which it began.
@@ -215,7 +203,8 @@ impl Show {
         if !matches!(record, Record::Run(_) | Record::Secrets(_)) {
             self.last_act = self.last_act.max(record.time());
         }
-        if matches!(record, Record::Switch { .. } | Record::Reset { .. } | Record::Afresh { .. }) {
+        if matches!(record, Record::Switch { .. } | Record::Reset { .. } | Record::Afresh { .. } | Record::Undoable(_))
+        {
             self.last_order = self.last_order.max(record.time());
         }
     }
@@ -234,33 +223,6 @@ impl Show {
         Change::Ballot { source, action, replaced: replaced.and_then(|entry| entry.stamp) }
     }
 
-    fn reset(&mut self, action: String, round: u64) -> Change {
-        self.set_scored(&action, false);
-        let voided = self.ballots.remove(action.as_str());
-        if let Some(ballots) = &voided {
-            self.voided.insert(action.clone(), ballots.stamps().collect());
-        }
-        self.set_scored(&action, self.stage.is_disclosed(&action));
-        self.rounds.insert(action.clone(), round);
-        Change::Round { action, had_ballots: voided.is_some() }
-    }
-
-    /// What is later than `time` stays. It can only have come from another host, in a partition.
-    fn start_afresh(&mut self, time: u64) -> Change {
-        self.session_start = Some(time);
-        self.stage.start_afresh(time);
-        self.rounds.retain(|_, round| *round > time);
-        self.former_nicknames = self.nicknames.clone();
-        self.nicknames = Arc::new(self.nicknames.after(time));
-        self.voided.clear();
-        for (name, ballots) in std::mem::take(&mut self.ballots) {
-            self.ballots.extend(ballots.after(&self.stage.app, &name, time).map(|later| (name, later)));
-        }
-        self.scoreboard = Arc::default();
-        self.score_disclosed_questions();
-        Change::Session
-    }
-
     fn set(&mut self, switch: Switch, at: u64) {
         let question = match &switch {
             Switch::Hidden(action) | Switch::Revealed(action) | Switch::Disclosed { action, .. } => {
@@ -274,7 +236,7 @@ impl Show {
         }
     }
 
-    fn set_app(&mut self, app: Arc<App>, edits: u32) {
+    pub(super) fn set_app(&mut self, app: Arc<App>, edits: u32) {
         let is_unchanged = |name: &&str| {
             let versions = Question::named(&self.stage.app, name).zip(Question::named(&app, name));
             versions.is_some_and(|(old, new)| old.is_judged_as(new))
@@ -284,20 +246,22 @@ impl Show {
             self.set_scored(&name, false);
         }
         if !app.has_layout_of(&self.stage.app) {
-            self.ballots.iter_mut().for_each(|(name, ballots)| ballots.recount(&app, name));
+            for (name, ballots) in &mut self.ballots {
+                ballots.follow_edit(&self.stage.app, &app, name);
+            }
         }
         self.stage.set_app(app, edits);
         self.score_disclosed_questions();
     }
 
-    fn score_disclosed_questions(&mut self) {
+    pub(super) fn score_disclosed_questions(&mut self) {
         for name in Vec::from_iter(self.stage.controls.disclosed.keys().cloned()) {
             self.set_scored(&name, self.stage.is_disclosed(&name));
         }
     }
 
     /// Makes a question count towards the scores, or stop counting.
-    fn set_scored(&mut self, name: &str, is_scored: bool) {
+    pub(super) fn set_scored(&mut self, name: &str, is_scored: bool) {
         if is_scored != self.scoreboard.counts(name)
             && let Some(question) = Question::named(&self.stage.app, name)
         {
@@ -320,20 +284,5 @@ impl FromIterator<Record> for Show {
             show.apply(record);
         }
         show
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn overrides_keep_their_order_through_compaction() {
-        let forced = |action| {
-            let forced = serde_json::json!({"group": "all", "action": action, "value": 1});
-            Record::Switch { switch: Switch::Forced(serde_json::from_value(forced).unwrap()), at: 1 }
-        };
-        let show = Show::from_iter([forced("tilt"), forced("level")]);
-        assert_eq!(Show::from_iter(show.clone().into_records()).controls(), show.controls());
     }
 }

@@ -8,12 +8,14 @@ use sage_aggregation::{Action, Datum, Histogram, Kind, Summary, Value};
 
 use crate::app::{ActionId, App};
 
-/// A group and a value. All the ballots that have both share one answer.
+/// A group, a value and a version. All the ballots that have the same three share one answer.
 #[derive(Debug)]
 pub(super) struct Answer {
     pub group: String,
     /// Null for a withdrawal.
     pub value: Datum,
+    /// As in a [`super::Ballot`].
+    pub version: u32,
 }
 
 /// What an answer is in one version of the app.
@@ -21,6 +23,8 @@ pub(super) struct Answer {
 pub(super) struct Vote {
     pub id: ActionId,
     pub value: Value,
+    /// Whether the value has all of the answer's picks.
+    pub is_whole: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,9 +37,12 @@ struct Count {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tally {
     answers: BTreeMap<Arc<Answer>, Count>,
-    /// The ballots that count.
+    /// The ballots that count, in all and by their version.
     pub votes: usize,
-    /// The ballots that the app has no place for: by their choice if only that is gone, and the others under none.
+    votes_by_version: BTreeMap<u32, usize>,
+    /// The ballots that the app has no place for.
+    uncounted: usize,
+    /// How many ballots have each choice that is gone; and under none, how many fit in no other way.
     pub stranded: BTreeMap<Option<String>, usize>,
     /// By the index of the group.
     results: BTreeMap<u8, GroupResult>,
@@ -49,10 +56,29 @@ struct GroupResult {
 }
 
 impl Answer {
-    /// What the answer counts as for the ballot with this name.
-    pub fn vote(&self, app: &App, action: &str) -> Option<Vote> {
-        let id = app.id_of(&self.group, action)?;
-        Some(Vote { id, value: app.action(id, Kind::Ballot)?.read(&self.value).ok()?? })
+    /// What the answer counts as for the ballot with this name. Where some of its picks are gone, the others count.
+    pub fn vote(&self, app: &App, name: &str) -> Option<Vote> {
+        let id = app.id_of(&self.group, name)?;
+        let action = app.action(id, Kind::Ballot)?;
+        if let Ok(value) = action.read(&self.value) {
+            return Some(Vote { id, value: value?, is_whole: true });
+        }
+        let picks = self.value.choices().iter().filter(|pick| has_choice(action, pick)).cloned().collect();
+        Some(Vote { id, value: action.read(&Datum::Choices(picks)).ok()??, is_whole: false })
+    }
+
+    /// The answer's choices that are gone, if the action still has choices for the answer's group.
+    pub fn lost_choices(&self, app: &App, name: &str) -> Vec<String> {
+        let Some(action) = app.find(&self.group, name).filter(|action| action.spec().choices.is_some()) else {
+            return Vec::new();
+        };
+        self.value.choices().iter().filter(|choice| !has_choice(action, choice)).cloned().collect()
+    }
+
+    /// Where an answer that does not count whole is in [`Tally::stranded`].
+    fn stranded_under(&self, app: &App, name: &str) -> Vec<Option<String>> {
+        let lost = self.lost_choices(app, name);
+        if lost.is_empty() { vec![None] } else { lost.into_iter().map(Some).collect() }
     }
 
     fn numbers(&self) -> impl Iterator<Item = u64> {
@@ -74,7 +100,8 @@ impl Answer {
 impl Ord for Answer {
     fn cmp(&self, other: &Self) -> Ordering {
         let texts = (self.value.choices(), &self.group).cmp(&(other.value.choices(), &other.group));
-        texts.then_with(|| self.numbers().cmp(other.numbers())).then(self.kind().cmp(&other.kind()))
+        let values = texts.then_with(|| self.numbers().cmp(other.numbers())).then(self.kind().cmp(&other.kind()));
+        values.then(self.version.cmp(&other.version))
     }
 }
 
@@ -116,15 +143,19 @@ impl Tally {
         }
         if let Some(vote) = vote {
             self.votes -= 1;
+            self.votes_by_version.entry(answer.version).and_modify(|votes| *votes -= 1);
             let result = self.results.entry(vote.id.group).or_default();
             result.histogram.take();
             let summary = result.summary.get_mut().map(Arc::make_mut);
             if !summary.is_some_and(|summary| summary.remove(vote.action(app), vote.value)) {
                 result.summary.take();
             }
-        } else if !answer.value.is_null() {
-            let choice = lost_choice(app, name, answer);
-            self.stranded.entry(choice).and_modify(|ballots| *ballots -= 1);
+        }
+        if !answer.value.is_null() && vote.is_none_or(|vote| !vote.is_whole) {
+            self.uncounted -= usize::from(vote.is_none());
+            for choice in answer.stranded_under(app, name) {
+                self.stranded.entry(choice).and_modify(|ballots| *ballots -= 1);
+            }
             self.stranded.retain(|_, ballots| *ballots > 0);
         }
     }
@@ -144,7 +175,17 @@ impl Tally {
 
     /// The ballots that are not withdrawn, whether they count or not.
     pub fn cast(&self) -> usize {
-        self.votes + self.stranded.values().sum::<usize>()
+        self.votes + self.uncounted
+    }
+
+    /// The ballots that count and have one of these versions.
+    pub fn votes_in(&self, versions: &[u32]) -> usize {
+        versions.iter().filter_map(|version| self.votes_by_version.get(version)).sum()
+    }
+
+    /// Whether any ballot has this version. A withdrawal may be the operator's, and be undone.
+    pub fn has_version(&self, version: u32) -> bool {
+        self.answers.keys().any(|answer| answer.version == version)
     }
 
     pub fn summary(&self, action: &Action, group: u8) -> Option<&Arc<Summary>> {
@@ -164,10 +205,10 @@ impl Tally {
 
     /// Each number that a group has answered with how many gave it, in rising order.
     pub fn numbers(&self, action: &Action, group: u8) -> Vec<(f64, u32)> {
-        let number = |(value, ballots)| Some((action.write(value).as_f64()?, ballots));
+        let number = |(value, ballots)| Some((action.write_as_given(value).as_f64()?, ballots));
         let mut numbers = Vec::from_iter(self.votes_of(group).filter_map(number));
         numbers.sort_by(|a, b| a.0.total_cmp(&b.0));
-        // A range that an edit has narrowed makes one number of several answers.
+        // Ballots for two wordings may have the same number.
         let same_numbers = numbers.chunk_by(|a, b| a.0 == b.0);
         same_numbers.map(|same| (same[0].0, same.iter().map(|&(_, ballots)| ballots).sum())).collect()
     }
@@ -183,19 +224,22 @@ impl Tally {
         count.ballots += ballots;
         if let Some(vote) = count.vote {
             self.votes += ballots as usize;
+            *self.votes_by_version.entry(answer.version).or_default() += ballots as usize;
             let result = self.results.entry(vote.id.group).or_default();
             result.histogram.take();
             if let Some(summary) = result.summary.get_mut().map(Arc::make_mut) {
                 (0..ballots).for_each(|_| summary.add(vote.action(app), vote.value));
             }
-        } else if !answer.value.is_null() {
-            *self.stranded.entry(lost_choice(app, name, answer)).or_default() += ballots as usize;
+        }
+        if !answer.value.is_null() && count.vote.is_none_or(|vote| !vote.is_whole) {
+            self.uncounted += if count.vote.is_none() { ballots as usize } else { 0 };
+            for choice in answer.stranded_under(app, name) {
+                *self.stranded.entry(choice).or_default() += ballots as usize;
+            }
         }
     }
 }
 
-/// The choice of an answer that does not count, if the action still has choices for the answer's group.
-fn lost_choice(app: &App, name: &str, answer: &Answer) -> Option<String> {
-    app.find(&answer.group, name)?.spec().choices.as_ref()?;
-    answer.value.as_str().map(Into::into)
+fn has_choice(action: &Action, choice: &str) -> bool {
+    action.read(&choice.into()).is_ok()
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scoreboard::{Place, Question};
 use super::tally::Tally;
-use super::{DeskNotice, Show, notices};
+use super::{DeskNotice, Order, Removal, Show, notices};
 use crate::app::{Cue, Scene, SceneOutline};
 use crate::limits;
 
@@ -56,6 +56,60 @@ pub struct SceneView {
     pub is_revealed: bool,
     /// How many have answered the question.
     pub votes: usize,
+    /// Whether the scene is on, and its timer waits for the operator.
+    pub is_waiting: bool,
+}
+
+/// Somebody who has a nickname.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PlayerView {
+    /// What [`crate::Command::player`] takes.
+    pub id: String,
+    /// Another player may have the same.
+    pub nickname: String,
+    /// The player's right answers to revealed questions.
+    pub score: u32,
+}
+
+/// An order that can be undone.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UndoView {
+    /// The value for [`Order::Undo`].
+    pub id: String,
+    /// The kind of order.
+    pub order: Order,
+    /// What the order did.
+    pub text: String,
+    /// When the order was given, in milliseconds since 1970.
+    pub at: u64,
+}
+
+/// The session that is on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SessionView {
+    /// When the session began, in milliseconds since 1970.
+    pub started: u64,
+    /// The session's ballots, less the withdrawn.
+    pub votes: usize,
+    /// The session that [`Order::Resume`] would bring back, if it has votes.
+    pub resumable: Option<LastSession>,
+}
+
+/// The session before the one that is on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LastSession {
+    /// As [`crate::SessionResults::at`], so the desk can find the session's archive.
+    pub at: u64,
+    /// The session's ballots, less the withdrawn.
+    pub votes: usize,
+}
+
+pub(super) fn player_id(source: SourceKey) -> String {
+    format!("{:016x}", source.0)
 }
 
 /// Works out the standings of many sources, which have most of the work in common.
@@ -163,8 +217,15 @@ impl Show {
             correct: scene.correct.clone(),
             is_revealed: self.stage.is_disclosed(&scene.name),
             votes: self.tally(&scene.name).map_or(0, |tally| tally.votes),
+            is_waiting: self.stage.scene_index == Some(index) && self.stage.awaits_operator(),
         };
         app.scenes().iter().enumerate().map(view).collect()
+    }
+
+    /// What a start of the host has archived by itself, unless the operator has seen to that.
+    pub fn notices_of_start(&self) -> Vec<DeskNotice> {
+        let ids = [notices::IDLE, notices::SET_ASIDE].map(|subject| format!("{}/{subject}", self.stage.app.name()));
+        self.notices().into_iter().filter(|notice| ids.contains(&notice.id)).collect()
     }
 
     pub(crate) fn notices(&self) -> Vec<DeskNotice> {
@@ -177,18 +238,43 @@ impl Show {
         names.filter_map(|name| Some((name.clone(), self.stage.cue(name)?.1.clone()))).collect()
     }
 
-    /// The nicknames of the best players, and then the latest.
-    pub(crate) fn listed_nicknames(&self) -> Vec<String> {
+    /// The best players, and then those who were the last to choose a nickname.
+    pub(crate) fn player_views(&self) -> Vec<PlayerView> {
         if !self.stage.app.has_leaderboard() {
             return Vec::new();
         }
         let best = Vec::from_iter(self.scoreboard.ranked().take(limits::LEADERS).map(|place| place.source));
         let others = self.nicknames.latest_first().filter(|source| !best.contains(source));
-        best.iter()
-            .copied()
-            .chain(others)
-            .filter_map(|source| self.nicknames.of(source))
-            .take(LISTED_NICKNAMES)
-            .collect()
+        let view = |source| {
+            let score = self.scoreboard.place(source).map_or(0, |place| place.score);
+            Some(PlayerView { id: player_id(source), nickname: self.nicknames.of(source)?, score })
+        };
+        best.iter().copied().chain(others).filter_map(view).take(LISTED_NICKNAMES).collect()
+    }
+
+    /// The latest first.
+    pub(crate) fn undo_views(&self) -> Vec<UndoView> {
+        let mut views = Vec::new();
+        for entry in self.history.entries().rev().filter(|entry| entry.can_be_undone()) {
+            let order = match entry.order.removal {
+                Removal::Reset | Removal::SetAside | Removal::Withdrawal => Order::Reset,
+                Removal::Move => Order::Move,
+                Removal::Unname => Order::Unname,
+                Removal::Afresh | Removal::Idle => Order::Afresh,
+                Removal::Resume => Order::Resume,
+            };
+            let at = entry.order.id;
+            views.push(UndoView { id: at.to_string(), order, text: entry.order.text.clone(), at });
+        }
+        views
+    }
+
+    pub(crate) fn session_view(&self) -> SessionView {
+        let describe = |last: &Show| Some(LastSession { at: last.last_vote()?, votes: last.cast_count() });
+        SessionView {
+            started: self.session_start.or(self.run().map(|run| run.created)).unwrap_or(0),
+            votes: self.cast_count(),
+            resumable: self.history.last_session().and_then(describe),
+        }
     }
 }

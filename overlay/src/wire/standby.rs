@@ -19,8 +19,8 @@ pub(crate) enum StandbyMessage {
     /// A hash of the sender's app file, and its secrets. Both hosts send this at a pairing and after an edit.
     Setup { app_file: u64, secrets: Secrets },
     /// A part of the sender's whole show: first the standby's, to be merged, and then the active host's. The last part
-    /// has the sequence number at which the copy ends.
-    Copy { pairing: Pairing, records: Vec<Record>, end: Option<u64> },
+    /// has the sequence number at which the copy ends. `session` is when the show's session began.
+    Copy { pairing: Pairing, session: Option<u64>, records: Vec<Record>, end: Option<u64> },
     /// One part of a copy has arrived.
     Copied(Pairing),
     /// The records of the active host's log that follow the one with the sequence number `after`.

@@ -20,6 +20,9 @@ impl FaultRun {
         while self.world.now() < end {
             self.fault();
             self.present();
+            if self.undoes && self.rng.random_bool(0.3) {
+                self.undo();
+            }
             let pause = Duration::from_millis(self.rng.random_range(50..pause));
             self.advance(pause, true);
         }

@@ -171,8 +171,8 @@ fn ballots_last(history: &History) -> Result<(), String> {
     for (index, person) in history.people.iter().enumerate() {
         let is_voided = |reset: &GivenOrder, ballot: usize| {
             let start = reset.during.start;
-            if reset.order == Order::Afresh && history.division_at(start).is_some() {
-                // A host that has not heard of a new session takes a ballot that was held up, and the ballot then stays.
+            if history.division_at(start).is_some() {
+                // A host that has not heard of a new round takes a ballot that was held up, and the ballot then stays.
                 person.confirmed_at(ballot).is_some_and(|at| at <= start)
             } else {
                 person.cast[ballot].at < start
@@ -181,7 +181,9 @@ fn ballots_last(history: &History) -> Result<(), String> {
         for shown in history.frames.iter().filter(is_whole) {
             let values = shown.values("poll", index);
             let is_shown = |(ballot, cast): (usize, &Cast)| {
-                let mut saved = resets.iter().filter(|reset| reset.is_saved && reset.during.end < shown.at);
+                let is_in_force = |reset: &&&GivenOrder| reset.undo_began.is_none_or(|undo| shown.at < undo);
+                let mut saved =
+                    resets.iter().filter(|reset| reset.is_saved && reset.during.end < shown.at).filter(is_in_force);
                 cast.at <= shown.at && values == [cast.side] && !saved.any(|reset| is_voided(reset, ballot))
             };
             ensure!(
@@ -196,7 +198,8 @@ fn ballots_last(history: &History) -> Result<(), String> {
             let may_stand = |&(ballot, cast): &(usize, &Cast)| {
                 ballot >= confirmed || (cast.tab != last.tab && last.at - cast.at <= CONCURRENT)
             };
-            let is_reset = resets.iter().any(|reset| reset.during.start <= shown.at && last.at <= reset.during.end);
+            let mut not_undone = resets.iter().filter(|reset| reset.undo_saved.is_none_or(|undo| shown.at <= undo));
+            let is_reset = not_undone.any(|reset| reset.during.start <= shown.at && last.at <= reset.during.end);
             let stands = is_reset || person.cast.iter().enumerate().filter(may_stand).any(is_shown);
             ensure!(stands, shown.at, "person {index}'s ballot {confirmed} is confirmed, and the frame has {values:?}");
         }

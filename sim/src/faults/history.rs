@@ -71,7 +71,7 @@ pub struct History {
 pub struct GivenOrder {
     /// What was ordered.
     pub order: Order,
-    /// The scene, ballot or nickname that the order names, or the text of its cue.
+    /// The scene, ballot or nickname that the order names, the text of its cue, or the id of the order that it undoes.
     pub subject: String,
     /// The group that a cue is for, if it is not for all.
     pub group: Option<String>,
@@ -79,6 +79,12 @@ pub struct GivenOrder {
     pub during: Range<Time>,
     /// Whether the desk said that the order was taken. If not, it may have been.
     pub is_saved: bool,
+    /// The id under which the desk offered to undo the order.
+    pub undo_id: Option<String>,
+    /// From when the order may have been undone.
+    pub undo_began: Option<Time>,
+    /// From when the order is known to be undone.
+    pub undo_saved: Option<Time>,
 }
 
 /// A frame of the host, with the timing that was in force for it.
@@ -326,7 +332,16 @@ impl GivenOrder {
 
     /// An order that names something, and has yet to be given.
     pub fn about(order: Order, subject: &str) -> Self {
-        Self { order, subject: subject.into(), group: None, during: Time::NEVER..Time::NEVER, is_saved: false }
+        Self {
+            order,
+            subject: subject.into(),
+            group: None,
+            during: Time::NEVER..Time::NEVER,
+            is_saved: false,
+            undo_id: None,
+            undo_began: None,
+            undo_saved: None,
+        }
     }
 }
 

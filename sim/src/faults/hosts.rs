@@ -37,10 +37,9 @@ pub fn run_seed_with_standby(seed: u64) -> History {
     run.advance(Duration::from_secs(2), true);
     run.await_pair();
     run.history.divided.push(start..run.world.now());
-    // A reset on one side of a partition voids the other side's ballots when the two meet. An order that a standby
-    // gave up on may be on its way until then.
+    // An order that a standby gave up on may be on its way until the two meet.
     for given in &mut run.history.orders[earlier_orders..] {
-        if given.order == Order::Reset || !given.is_saved {
+        if !given.is_saved {
             given.during.end = run.world.now();
         }
     }

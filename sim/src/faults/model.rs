@@ -22,6 +22,9 @@ struct Write<T> {
     during: Range<Time>,
     /// From when the write is known to be saved.
     saved: Option<Time>,
+    /// From when the write may be undone, and from when it is known to be.
+    undo_began: Option<Time>,
+    undo_saved: Option<Time>,
 }
 
 /// A change of scene that an order may have made.
@@ -31,9 +34,15 @@ pub struct SceneChange<'a> {
     is_certain: bool,
 }
 
+impl<T> Write<T> {
+    fn new(value: T, during: Range<Time>, saved: Option<Time>) -> Self {
+        Self { value, during, saved, undo_began: None, undo_saved: None }
+    }
+}
+
 impl<T> Register<T> {
     fn new(initial: T) -> Self {
-        Self { writes: vec![Write { value: initial, during: Time::ZERO..Time::ZERO, saved: None }] }
+        Self { writes: vec![Write::new(initial, Time::ZERO..Time::ZERO, None)] }
     }
 
     /// The values that a frame or a phone may show at `time`. A divided host may know nothing since the division began.
@@ -44,10 +53,12 @@ impl<T> Register<T> {
     /// The values for a reader that has every write saved by `known`, and may have any that began by `seen`.
     pub fn between(&self, known: Time, seen: Time) -> impl Iterator<Item = &T> {
         let saved = self.writes.iter().filter(|write| write.saved.is_some_and(|saved| saved <= known));
-        let latest = saved.map(|write| write.during.start).max().unwrap_or(Time::ZERO);
+        let in_force = saved.filter(|write| write.undo_began.is_none_or(|undo| seen < undo));
+        let latest = in_force.map(|write| write.during.start).max().unwrap_or(Time::ZERO);
         let stands =
             move |during: &Range<Time>| during.start <= seen && (during.end > latest || during.start == latest);
-        self.writes.iter().filter(move |write| stands(&write.during)).map(|write| &write.value)
+        let not_undone = self.writes.iter().filter(move |write| write.undo_saved.is_none_or(|undo| known <= undo));
+        not_undone.filter(move |write| stands(&write.during)).map(|write| &write.value)
     }
 
     /// Whether a frame or a phone may show `value` at `time`.
@@ -67,7 +78,27 @@ impl<T> Register<T> {
     /// Adds what an order wrote. Unless it `is_certain`, it may have been taken and yet written nothing.
     fn write(&mut self, order: &GivenOrder, value: T, is_certain: bool) {
         let saved = (order.is_saved && is_certain).then_some(order.during.end);
-        self.writes.push(Write { value, during: order.during.clone(), saved });
+        self.writes.push(Write::new(value, order.during.clone(), saved));
+    }
+
+    /// Adds what an order removed, which an undo takes back exactly.
+    fn remove(&mut self, order: &GivenOrder, value: T) {
+        let write = Write::new(value, order.during.clone(), order.is_saved.then_some(order.during.end));
+        self.writes.push(Write { undo_began: order.undo_began, undo_saved: order.undo_saved, ..write });
+    }
+
+    /// Lets each undo put a switch back to any position that it has had.
+    fn with_undos(mut self, history: &History) -> Self
+    where
+        T: Clone,
+    {
+        for undo in history.given(Order::Undo) {
+            let earlier = self.writes.iter().filter(|write| write.during.start < undo.during.start);
+            for value in Vec::from_iter(earlier.map(|write| write.value.clone())) {
+                self.write(undo, value, false);
+            }
+        }
+        self
     }
 }
 
@@ -80,6 +111,11 @@ impl History {
         for order in &self.orders {
             let mut targets = Vec::new();
             let mut is_certain = true;
+            if order.order == Order::Undo && self.undoes_a_session(order) {
+                targets.extend(changes.iter().map(|change: &SceneChange<'_>| change.to).chain([SCENES[0]]));
+                targets.sort_unstable();
+                targets.dedup();
+            }
             for &from in scene.at(self, order.during.start) {
                 let to = match order.order {
                     Order::Next => SCENES[(index(from) + 1).min(SCENES.len() - 1)],
@@ -143,7 +179,7 @@ impl History {
                 revealed.write(change.order, false, false);
             }
         }
-        revealed
+        revealed.with_undos(self)
     }
 
     /// Whether the poll is closed.
@@ -152,20 +188,20 @@ impl History {
         for order in self.orders.iter().filter(|order| order.subject == "poll") {
             closed.write(order, order.order == Order::Close, true);
         }
-        closed
+        closed.with_undos(self)
     }
 
     /// Which of their two choices is a person's ballot in a question, or in the poll.
     pub(super) fn ballot(&self, person: &Person, action: &str) -> Register<Option<bool>> {
-        let mut ballot = self.cleared_afresh(None);
+        let mut ballot = self.removed_afresh(None);
         for order in self.given(Order::Reset) {
-            ballot.write(order, None, true);
+            ballot.remove(order, None);
         }
         let mut cast = |at: Time, side: bool, saved: Option<Time>, margin: Duration| {
-            // A host that has not heard of a new session takes a ballot that was held up, and the ballot then stays.
-            let division = self.division_at(at).filter(|division| self.begins_session_in(division));
+            // A host that has not heard of a new round takes a ballot that was held up, and the ballot then stays.
+            let division = self.division_at(at).filter(|division| self.begins_round_in(division));
             let arrived = division.map_or(at, |division| saved.unwrap_or(division.end));
-            ballot.writes.push(Write { value: Some(side), during: at..arrived + margin, saved });
+            ballot.writes.push(Write::new(Some(side), at..arrived + margin, saved));
         };
         for answer in person.answers.iter().filter(|answer| answer.question == action) {
             cast(answer.at, answer.is_right, answer.confirmed, Duration::from_millis(1));
@@ -178,24 +214,26 @@ impl History {
 
     /// The nickname that a person last chose in this session.
     pub(super) fn nickname<'a>(&self, person: &'a Person) -> Register<Option<&'a str>> {
-        let mut nickname = self.cleared_afresh(None);
+        let mut nickname = self.removed_afresh(None);
         for chosen in &person.nicknames {
-            nickname.writes.push(Write {
-                value: Some(chosen.text.as_str()),
-                during: chosen.at..chosen.answered.unwrap_or(Time::NEVER),
-                saved: chosen.answered.filter(|_| chosen.is_confirmed),
-            });
+            let during = chosen.at..chosen.answered.unwrap_or(Time::NEVER);
+            let saved = chosen.answered.filter(|_| chosen.is_confirmed);
+            nickname.writes.push(Write::new(Some(chosen.text.as_str()), during, saved));
         }
         nickname
     }
 
     /// Whether the operator has removed a person's nickname in this session.
     pub(super) fn removed(&self, person: &Person) -> Register<bool> {
-        let mut removed = self.cleared_afresh(false);
+        let mut removed = self.removed_afresh(false);
         for order in self.given(Order::Unname) {
             if person.nicknames.iter().any(|chosen| chosen.text == order.subject) {
-                removed.write(order, true, true);
+                removed.remove(order, true);
             }
+        }
+        // A nickname that was chosen in the session that is undone stands.
+        for undo in self.given(Order::Undo).filter(|undo| self.undoes_a_session(undo)) {
+            removed.write(undo, false, false);
         }
         removed
     }
@@ -209,8 +247,21 @@ impl History {
         register
     }
 
-    fn begins_session_in(&self, span: &Range<Time>) -> bool {
-        self.given(Order::Afresh).any(|order| span.contains(&order.during.start))
+    /// The same, for what comes back exactly when a *Start afresh* is undone.
+    fn removed_afresh<T: Copy>(&self, initial: T) -> Register<T> {
+        let mut register = Register::new(initial);
+        for order in self.given(Order::Afresh) {
+            register.remove(order, initial);
+        }
+        register
+    }
+
+    fn undoes_a_session(&self, undo: &GivenOrder) -> bool {
+        self.given(Order::Afresh).any(|order| order.undo_id.as_ref() == Some(&undo.subject))
+    }
+
+    fn begins_round_in(&self, span: &Range<Time>) -> bool {
+        self.given(Order::Afresh).chain(self.given(Order::Reset)).any(|order| span.contains(&order.during.start))
     }
 }
 

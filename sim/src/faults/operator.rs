@@ -1,10 +1,10 @@
-//! The operator's part in the chaos: edits, resets, closed polls, locked joins and handovers.
+//! The operator's part in the chaos: edits, resets, undoing, closed polls, locked joins and handovers.
 
 use std::time::Duration;
 
 use rand::RngExt;
 use sage_aggregation::Time;
-use sage_overlay::{App, Command, Cue, HostRole, Order};
+use sage_overlay::{App, Command, Cue, HostRole, Order, UndoView};
 use serde_json::json;
 
 use super::GivenOrder;
@@ -34,6 +34,30 @@ impl FaultRun {
             }
         };
         self.order(host, order);
+    }
+
+    /// Takes back the last order that the desk offers to undo.
+    pub fn undo(&mut self) {
+        let Some(host) = self.any_desk() else { return };
+        let id = self.last_undoable(host);
+        let Some(index) = self.history.orders.iter().position(|given| id.is_some() && given.undo_id == id) else {
+            return;
+        };
+        // A reset that found no votes is passed over, and so is a session in which nothing happened.
+        let first = if self.history.orders[index].order == Order::Afresh { 0 } else { index };
+        for given in &mut self.history.orders[first..] {
+            given.undo_began.get_or_insert(self.world.now());
+        }
+        let before = self.history.orders.len();
+        self.order(host, GivenOrder::about(Order::Undo, &id.unwrap_or_default()));
+        if self.history.orders.get(before).is_some_and(|undo| undo.is_saved) {
+            self.history.orders[index].undo_saved.get_or_insert(self.world.now());
+        }
+    }
+
+    fn last_undoable(&self, host: DeviceId) -> Option<String> {
+        let (_, view) = self.world.is_running(host).then(|| self.world.server(host).hosted().remove(0))?;
+        Some(view.undo.first()?.id.clone())
     }
 
     /// An active host, unless a host is stalled.
@@ -68,6 +92,7 @@ impl FaultRun {
         let is_active = self.hosts_that_are(HostRole::Active).contains(&host);
         let GivenOrder { order, subject, group, .. } = &given;
         self.trace(format!("the operator orders {order:?} {subject:?} for {group:?} on {host:?}, active {is_active}"));
+        let earlier = self.last_undoable(host);
         self.world.post_command(host, given.command());
         let answer = self.await_host(host, is_active);
         if let Err(refusal) = &answer {
@@ -75,6 +100,12 @@ impl FaultRun {
         }
         given.during = start..self.world.now();
         given.is_saved = answer.is_ok();
+        // A merge may have brought another host's order meanwhile.
+        if given.is_saved && self.world.is_running(host) {
+            let (_, view) = self.world.server(host).hosted().remove(0);
+            let is_own = |last: &&UndoView| last.order == given.order && Some(&last.id) != earlier.as_ref();
+            given.undo_id = view.undo.first().filter(is_own).map(|last| last.id.clone());
+        }
         // A standby that gets no answer cannot know whether the active host has obeyed.
         if given.is_saved || !is_active {
             self.history.orders.push(given);
@@ -131,7 +162,7 @@ impl GivenOrder {
         let command = match self.order {
             Order::Go => Command::new(self.order).scene(&self.subject),
             Order::Open | Order::Close | Order::Reveal => Command::new(self.order).action(&self.subject),
-            Order::Unname => Command::new(self.order).value(self.subject.as_str()),
+            Order::Unname | Order::Undo => Command::new(self.order).value(self.subject.as_str()),
             Order::Cue => Command::cue(Cue::default().text(&self.subject)),
             _ => Command::new(self.order),
         };

@@ -38,12 +38,14 @@ impl FaultRun {
         let is_finding = if hosts == 1 { FINDINGS.contains(&seed) } else { STANDBY_FINDINGS.contains(&seed) };
         let has_scenes = extras.random_bool(0.5) && !is_finding;
         let has_relays = extras.random_bool(0.25) && !is_finding;
+        let undoes = extras.random_bool(0.5) && !is_finding;
 
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
         let (app, ttl) = app(&mut rng, has_scenes);
         let mut run = Self {
             world: World::new(seed),
             rng,
+            undoes,
             history: History::new(seed, app, ttl),
             servers: Vec::new(),
             relays: Vec::new(),

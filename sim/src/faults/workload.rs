@@ -34,6 +34,8 @@ pub(super) struct FaultRun {
     pub jammed: bool,
     /// Whether the operator has done anything.
     pub is_operated: bool,
+    /// Whether the operator takes orders back.
+    pub undoes: bool,
     /// The timing that servers have reported in the last few seconds.
     pub timings: Vec<Timing>,
     /// How many lines of each device's log are in the trace.

@@ -37,6 +37,8 @@ pub struct World {
     pub airtime: Option<Airtime>,
     /// How long a write to any disk takes.
     pub disk_sync: Duration,
+    /// How far the wall clock that a server reads at its start is ahead of the world's. Raising it skips time.
+    pub wall_clock_lead: Duration,
     /// Where the devices are that are added from now on. There must be at least one.
     pub islands: Islands,
     /// Whether devices can discover each other.
@@ -61,6 +63,7 @@ impl World {
         Self {
             delay: Delay::LAN,
             disk_sync: Duration::from_millis(5),
+            wall_clock_lead: Duration::ZERO,
             islands: Islands::FIRST,
             multicast: true,
             captured: None,
@@ -381,6 +384,6 @@ impl World {
     }
 
     fn incarnation(&self) -> u64 {
-        self.now.millis_since(Time::ZERO).into()
+        u64::from(self.now.millis_since(Time::ZERO)) + self.wall_clock_lead.as_millis() as u64
     }
 }

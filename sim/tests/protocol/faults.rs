@@ -196,6 +196,7 @@ fn each_show_checker_fails_a_run_that_breaks_its_rule() {
         let frames = || history.frames.iter().map(|shown| &shown.frame);
         let is_named = |frame: &Arc<Frame>| frame.leaderboard.iter().flatten().any(|leader| leader.nickname.is_some());
         !history.archives.is_empty()
+            && history.given(Order::Undo).next().is_none()
             && frames().any(is_named)
             && history.frames.iter().any(|shown| shown.is_closed("timed"))
             && history.people[0].nicknames.iter().any(|chosen| chosen.is_confirmed)

@@ -248,3 +248,14 @@ fn a_host_that_missed_the_start_of_a_session_keeps_what_was_cast_after_it() {
     assert_eq!(leaders(&mut room), json!([[1, 1, null]]));
     assert_eq!([first, standby].map(|host| room.world.show(host, "game").unwrap().ballots().count()), [1, 1]);
 }
+
+#[test]
+fn a_number_outside_the_range_does_not_become_right_by_counting_as_the_nearer_end() {
+    let file = "name = 'game'\nscene = [{ question = 'q', range = [0, 100], correct = 100 }]";
+    let mut room = Room::new(0, sage_overlay::App::from_toml(file).unwrap(), 0);
+    let phone = room.phone("ada");
+    room.say(phone, json!({"action": "q", "value": 250}));
+    room.order(Command::new(Order::Reveal));
+    assert_eq!(room.last(phone, "standing")["right"], false);
+    assert_eq!(room.frame().outcome("all", "q").unwrap().value.as_f64(), Some(100.0));
+}

@@ -33,6 +33,7 @@ mod released;
 mod rigs;
 mod scenes;
 mod scripts;
+mod sessions;
 mod sim;
 #[cfg(target_os = "linux")]
 mod standby;

@@ -4,6 +4,8 @@ mod orders;
 mod results;
 mod view;
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Router;
@@ -24,6 +26,8 @@ use crate::system::warnings::Warnings;
 pub(crate) struct Desk {
     pub token: DeskToken,
     pub apps: Registry,
+    /// The path of each app's journal. Its archives are beside it.
+    pub journals: BTreeMap<String, PathBuf>,
     pub warnings: Warnings,
 }
 
@@ -47,7 +51,9 @@ pub(super) fn routes(context: &Arc<Context>) -> Router<Arc<Context>> {
     Router::new()
         .route("/desk", get(async |headers: HeaderMap| assets::DESK.answer(&headers)))
         .route("/desk/state", get(view::state))
-        .route("/desk/results.csv", get(results::download))
+        .route("/desk/results.csv", get(results::results))
+        .route("/desk/players.csv", get(results::players))
+        .route("/desk/archives", get(results::archives))
         .route("/desk/{order}", post(orders::carry_out))
         .route_layer(middleware::from_fn_with_state(context.clone(), guard))
 }

@@ -31,6 +31,9 @@ pub(super) async fn carry_out(
             return Ok(json(&json!({"cleared": applied.cleared})));
         }
         Ok(Ok(applied)) if order == Order::Move => return Ok(json(&json!({"moved": applied.moved}))),
+        Ok(Ok(applied)) if matches!(order, Order::Undo | Order::Resume) => {
+            return Ok(json(&json!({"restored": applied.restored})));
+        }
         Ok(Ok(applied)) => return Ok(json(&applied.controls)),
         Ok(Err(Error::Stopped)) => (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping".into()),
         Ok(Err(error @ Error::Unsaved(_))) => (StatusCode::INSUFFICIENT_STORAGE, error.to_string()),

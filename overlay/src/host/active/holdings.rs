@@ -100,7 +100,7 @@ impl Holdings {
                 stale.actions.insert(action.into());
                 stale.is_whole |= stale.actions.len() > FEW_ACTIONS;
             }
-            Change::Session => self.everybody.get_or_insert_default().is_whole = true,
+            Change::Restored | Change::Session => self.everybody.get_or_insert_default().is_whole = true,
             _ => {}
         }
     }

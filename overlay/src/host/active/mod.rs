@@ -75,8 +75,7 @@ impl Active {
         let epoch = common.journal.clock.millis_at(now).max(above_others).max(common.show().latest);
         common.journal.clock = Clock { epoch, started: now };
         let journal = hash(&[common.config.identity.id().bytes(), &common.config.incarnation.to_be_bytes()]);
-        common.journal.record(now, ShowCommand::Start { journal, is_takeover: common.last_tick.is_some() });
-        common.apply_file(now);
+        common.journal.start(now, journal, &common.file.app, common.last_tick.is_some());
         common.suspicion = None;
         tick(now, common);
 
@@ -183,7 +182,7 @@ impl Active {
 
     /// Goes on with this device's edited file, without a break in the frames.
     pub(super) fn on_edit(&mut self, cx: &mut Context<'_>, common: &mut Common) {
-        common.journal.record(cx.now, ShowCommand::Edit(&common.file.app));
+        common.journal.record(cx.now, ShowCommand::Edit { app: &common.file.app, was_stopped: false });
         tick(cx.now, common);
         let older = self.publication.edit(common);
         let settings = &self.publication.settings;

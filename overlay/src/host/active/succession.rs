@@ -99,9 +99,9 @@ impl Active {
                 common.journal.record(cx.now, ShowCommand::Secrets(secrets));
                 cx.out.request_upkeep();
             }
-            StandbyMessage::Copy { pairing, records, end } if pairing == current => {
+            StandbyMessage::Copy { pairing, session, records, end } if pairing == current => {
                 for record in records {
-                    common.journal.record(cx.now, ShowCommand::Merge(record));
+                    common.journal.record(cx.now, ShowCommand::Merge { record, session });
                 }
                 common.tell(link, StandbyMessage::Copied(pairing), cx.out);
                 if end.is_some() {

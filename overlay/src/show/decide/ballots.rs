@@ -1,6 +1,6 @@
 //! Which of a source's ballots stands, and in which group.
 
-use sage_aggregation::{Datum, Kind, SourceKey, Stamp, Value};
+use sage_aggregation::{Kind, SourceKey, Stamp, Value};
 
 use super::{Draft, Rejection};
 use crate::app::{ActionId, App};
@@ -44,11 +44,12 @@ pub(super) fn cast(draft: &mut Draft<'_>, cast: Cast) -> Result<(), Rejection> {
         action: name.into(),
         source: cast.source,
         group: draft.app.groups()[usize::from(cast.action.group)].name.clone(),
-        value: cast.value.map(|value| action.write(value)).unwrap_or_default(),
+        value: cast.value.map(|value| action.write_as_given(value)).unwrap_or_default(),
         stamp: cast.stamp,
         at,
         acted: Some(at.saturating_sub(cast.claimed_ms.into())),
         round: show.round(name),
+        version: show.stage.versions.get(name).copied().unwrap_or_default(),
     };
     let is_of_other_round = if cast.round == 0 { ballot.acted() < ballot.round } else { cast.round != ballot.round };
     if is_of_other_round || cast.stamp.is_some_and(|stamp| show.is_voided(name, cast.source, stamp)) {
@@ -74,7 +75,7 @@ pub(super) fn cast(draft: &mut Draft<'_>, cast: Cast) -> Result<(), Rejection> {
         }
         // The repeat changes no result, but a ballot that was cast before it and is still on its way must not stand.
         Some(held) if held.value == ballot.value => {
-            record(draft, Ballot { group: held.group.clone(), ..ballot }, Some(held))
+            record(draft, Ballot { group: held.group.clone(), version: held.version, ..ballot }, Some(held))
         }
         _ => return Err(Rejection::Closed),
     }
@@ -113,25 +114,12 @@ pub(super) fn follow_member(draft: &mut Draft<'_>, source: SourceKey, group: &st
     }
 }
 
-/// Gives the votes for the choice `from`, which is gone, to another choice. They keep their times.
-pub(super) fn move_votes(draft: &mut Draft<'_>, action: &str, from: &str, to: &Datum) {
-    let show = draft.show;
-    let Some(ballots) = show.ballots.get(action) else { return };
-    for (source, entry) in ballots.stranded().filter(|(_, entry)| entry.answer.value.as_str() == Some(from)) {
-        let held = entry.to_ballot(action, source, show.round(action));
-        let moved = Ballot { value: to.clone(), acted: Some(draft.time_after(held.acted())), ..held };
-        if fits(draft.app, &moved, &moved.group) {
-            draft.push(Record::Cast(moved));
-            draft.decision.moved += 1;
-        }
-    }
-}
-
 fn can_follow(draft: &Draft<'_>, ballot: &Ballot, group: &str) -> bool {
     ballot.group != group && draft.show.stage.is_open(&ballot.action) && fits(draft.app, ballot, group)
 }
 
 /// Whether `ballot` would count in `group`.
-fn fits(app: &App, ballot: &Ballot, group: &str) -> bool {
-    Answer { group: group.into(), value: ballot.value.clone() }.vote(app, &ballot.action).is_some()
+pub(super) fn fits(app: &App, ballot: &Ballot, group: &str) -> bool {
+    let answer = Answer { group: group.into(), value: ballot.value.clone(), version: ballot.version };
+    answer.vote(app, &ballot.action).is_some()
 }

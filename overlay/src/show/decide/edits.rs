@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sage_aggregation::{Action, AggregateKind, quoted};
+use sage_aggregation::{Action, AggregateKind, listed, quoted};
 
-use super::{Draft, overrides};
+use super::{Draft, overrides, removals, sessions};
 use crate::app::App;
 use crate::show::controls::SwitchKey;
-use crate::show::notices::{Wording, count, votes};
-use crate::show::{Forced, Record, Switch};
+use crate::show::notices::{EDIT, SET_ASIDE, count, votes};
+use crate::show::tally::Tally;
+use crate::show::{Ballot, Forced, Record, Removal, Switch};
 
-pub(super) fn edit(draft: &mut Draft<'_>, app: &Arc<App>) {
+/// If the host `was_stopped`, nobody has watched the edit, and a reworded question is taken for a new one.
+pub(super) fn edit(draft: &mut Draft<'_>, app: &Arc<App>, was_stopped: bool) {
     let show = draft.show;
     let older = draft.app;
     let is_first = show.app().is_none();
@@ -20,38 +22,46 @@ pub(super) fn edit(draft: &mut Draft<'_>, app: &Arc<App>) {
     let impossible = Vec::from_iter(show.controls().forced.iter().filter(|forced| !survives(forced, older, app)));
     impossible.iter().for_each(|forced| overrides::release(draft, forced));
     if is_first {
-        return;
+        keep_verdicts(draft, app);
+        return sessions::keep_converted_session(draft, app);
+    }
+
+    let mut effects = Vec::new();
+    let mut set_aside = Vec::new();
+    let has_same_actions = app.has_layout_of(older);
+    for (name, before) in show.ballots.iter().filter(|_| !has_same_actions) {
+        let mut after = before.clone();
+        after.follow_edit(older, app, name);
+        let reworded = after.tally().votes_in(&after.reworded_versions(app, name));
+        if was_stopped && app.rewords(older, name) && reworded > 0 && reworded == after.tally().votes {
+            set_aside.push(name.to_string());
+        } else {
+            effects.extend(effect_on_votes(older, app, name, before.tally(), after.tally()));
+        }
+    }
+    if !set_aside.is_empty() {
+        set_votes_aside(draft, set_aside);
+    } else if effects.is_empty() && show.votes() > 0 {
+        effects.push("every vote is kept".into());
     }
     for (question, fingerprint) in app.fingerprints() {
         if show.stage.is_disclosed(&question) && show.stage.fingerprints.get(&question) != Some(&fingerprint) {
             draft.set(Switch::Hidden(question));
         }
     }
-
-    let mut effects = Vec::new();
-    let has_same_actions = app.has_layout_of(older);
-    for name in BTreeSet::from_iter(older.ballots().chain(app.ballots())) {
-        let Some(tally) = show.tally(name) else { continue };
-        let after = if has_same_actions { tally.votes } else { tally.recounted(app, name).votes };
-        effects.extend(effect_on_votes(older, app, name, tally.votes, after));
-        note_rewording(draft, app, name, after > 0);
-    }
-    if effects.is_empty() && show.votes() > 0 {
-        effects.push("every vote is kept".into());
-    }
     for forced in impossible {
         effects.push(format!("the result held for {} no longer fits, and is released", quoted(&forced.action)));
     }
     let effects = if effects.is_empty() { String::new() } else { format!(": {}", effects.join("; ")) };
     let text = format!("Edit {edits} of {} is applied{effects}.", quoted(app.name()));
-    draft.set(Switch::News { subject: "edit".into(), text: Some(text) });
+    draft.set(Switch::News { subject: EDIT.into(), text: Some(text), undo: None });
     if draft.switch(SwitchKey::Dismissed).is_some() {
         draft.set(Switch::Dismissed(BTreeSet::new()));
     }
 }
 
 /// Whether the new `app` could give a result that is frozen or overridden.
-pub(super) fn survives(forced: &Forced, older: &App, app: &App) -> bool {
+fn survives(forced: &Forced, older: &App, app: &App) -> bool {
     let Some(action) = app.find(&forced.group, &forced.action) else { return true };
     // A sum may be any number, so only a change of range tells against it.
     let shape = |action: &Action| {
@@ -61,36 +71,54 @@ pub(super) fn survives(forced: &Forced, older: &App, app: &App) -> bool {
     forced.is_possible(action) && before.is_none_or(|before| shape(before) == shape(action))
 }
 
-/// `before` and `after` are the votes that count on the ballot with this `name`.
-fn effect_on_votes(older: &App, app: &App, name: &str, before: usize, after: usize) -> Option<String> {
-    let range = |app: &App| app.ballot(name).and_then(|action| action.spec().range);
-    let is_question_gone = older.question(name).is_some() && app.question(name).is_none();
-    let votes = votes(after.abs_diff(before));
-    let count = count(after.abs_diff(before));
-    let quoted = quoted(name);
-    if after < before && is_question_gone {
-        let cure = format!("if you only reworded it, add `name = {quoted}` to its scene");
-        Some(format!("{votes} on {quoted} no longer {count}, nor do any points; {cure}"))
-    } else if after < before {
-        Some(format!("{votes} on {quoted} no longer {count}"))
-    } else if after > before {
-        Some(format!("{votes} on {quoted} again {count}"))
-    } else if after > 0 && range(older) != range(app) {
-        Some(format!("a vote on {quoted} outside its new range counts as the nearer end"))
-    } else {
-        None
+/// Formats 1 and 2 stored a number rounded, and judged it so. One that was right then is made right as it stands.
+fn keep_verdicts(draft: &mut Draft<'_>, app: &App) {
+    for (name, ballots) in &draft.show.ballots {
+        let question = app.question(name).zip(app.ballot(name).filter(|action| action.spec().range.is_some()));
+        let Some((scene, action)) = question else { continue };
+        for (source, entry) in ballots.cast() {
+            if let Some(value) = scene.exact_answer(action, &entry.answer.value) {
+                draft.push(Record::Cast(Ballot { value, ..entry.to_ballot(name, source, draft.show.round(name)) }));
+            }
+        }
     }
 }
 
-/// Remembers how a ballot was worded when its votes were cast, for as long as the app words it otherwise.
-fn note_rewording(draft: &mut Draft<'_>, app: &App, name: &str, keeps_votes: bool) {
-    let noted = match draft.switch(SwitchKey::Reworded(name.into())) {
-        Some(Switch::Reworded { original, .. }) => original.clone(),
-        _ => None,
-    };
-    let original = noted.clone().or_else(|| Wording::of(draft.app, name));
-    let original = original.filter(|original| keeps_votes && Some(original) != Wording::of(app, name).as_ref());
-    if original != noted {
-        draft.set(Switch::Reworded { action: name.into(), original });
+fn set_votes_aside(draft: &mut Draft<'_>, names: Vec<String>) {
+    let cast = names.iter().filter_map(|name| draft.show.tally(name)).map(Tally::cast).sum();
+    let text = format!(
+        "{} changed while the host was stopped, so {} from before {} archived, and no longer {}.",
+        listed(names.iter().take(3)) + if names.len() > 3 { " and more" } else { "" },
+        votes(cast),
+        if cast == 1 { "is" } else { "are" },
+        count(cast),
+    );
+    draft.begin_removal(Removal::SetAside, names.clone(), &text);
+    draft.report(SET_ASIDE, text);
+    for name in names {
+        removals::begin_round(draft, &name);
+        removals::reopen(draft, &name);
+    }
+}
+
+fn effect_on_votes(older: &App, app: &App, name: &str, before: &Tally, after: &Tally) -> Option<String> {
+    let range = |app: &App| app.ballot(name).and_then(|action| action.spec().range);
+    let is_question_gone = older.question(name).is_some() && app.question(name).is_none();
+    let votes = votes(after.votes.abs_diff(before.votes));
+    let count = count(after.votes.abs_diff(before.votes));
+    let quoted = quoted(name);
+    if after.votes < before.votes && is_question_gone {
+        let cure = format!("if you only reworded it, add `name = {quoted}` to its scene");
+        Some(format!("{votes} on {quoted} no longer {count} in the show, but the export keeps them; {cure}"))
+    } else if after.votes < before.votes {
+        Some(format!("{votes} on {quoted} no longer {count}"))
+    } else if after.votes > before.votes {
+        Some(format!("{votes} on {quoted} again {count}"))
+    } else if after.stranded.keys().any(|choice| !before.stranded.contains_key(choice)) {
+        Some(format!("some picks on {quoted} no longer count"))
+    } else if after.votes > 0 && range(older) != range(app) {
+        Some(format!("a vote on {quoted} outside its new range counts as the nearer end"))
+    } else {
+        None
     }
 }

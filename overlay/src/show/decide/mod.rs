@@ -6,7 +6,10 @@ mod merge;
 mod orders;
 mod overrides;
 mod people;
+mod removals;
 mod scenes;
+mod sessions;
+mod undo;
 
 use std::sync::Arc;
 
@@ -16,7 +19,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::ballots::{Arrival, Cast};
 pub(crate) use self::people::Admission;
 use super::controls::SwitchKey;
-use super::{Command, Record, Run, Secrets, Show, Switch};
+use super::notices::{EDIT, ORDER};
+use super::{Command, Record, Removal, Run, Secrets, Show, Switch, Undoable};
 use crate::app::App;
 
 /// Everything that can be asked of a show.
@@ -27,6 +31,8 @@ pub(crate) enum ShowCommand<'a> {
         journal: u64,
         /// Whether the show has been running on another host until now.
         is_takeover: bool,
+        /// Whether the host's own file has scenes.
+        has_scenes: bool,
     },
     /// Records what the app and the clock imply: the first scene, the end of a question's time, the end of a fade.
     Tick {
@@ -47,20 +53,29 @@ pub(crate) enum ShowCommand<'a> {
         /// The highest [`super::Controls::featured`] of any app on the network.
         featured: u64,
     },
-    Edit(&'a Arc<App>),
+    Edit {
+        app: &'a Arc<App>,
+        /// Whether the file has changed while no host ran.
+        was_stopped: bool,
+    },
     /// A host that shares the log has these secrets.
     Secrets(Secrets),
     /// Another host has this record, perhaps from a time when both were active.
-    Merge(Record),
+    Merge {
+        record: Record,
+        /// When the other host's session began.
+        session: Option<u64>,
+    },
 }
 
 /// What a command comes to.
 #[derive(Debug, Default)]
 pub(crate) struct Decision {
     pub records: Vec<Record>,
-    /// How many ballots the records void, and how many they move.
+    /// How many ballots the records void, move and bring back.
     pub cleared: usize,
     pub moved: usize,
+    pub restored: usize,
     /// The presses for the next frame. No press is ever in the log.
     pub presses: Vec<OperatorPress>,
     /// The group that a join has led to, and whether it was given that for being the smallest.
@@ -120,7 +135,9 @@ impl Show {
         let mut draft =
             Draft { show: self, app: &self.stage.app, now, order_time, is_running, decision: Decision::default() };
         match command {
-            ShowCommand::Start { journal, is_takeover } => start(&mut draft, journal, is_takeover),
+            ShowCommand::Start { journal, is_takeover, has_scenes } => {
+                start(&mut draft, journal, is_takeover, has_scenes)
+            }
             ShowCommand::Tick { .. } => {
                 scenes::follow_clock(&mut draft);
                 overrides::end_fades(&mut draft);
@@ -131,9 +148,9 @@ impl Show {
             ShowCommand::Order { command, crowd, featured } => {
                 orders::decide(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
             }
-            ShowCommand::Edit(app) => edits::edit(&mut draft, app),
+            ShowCommand::Edit { app, was_stopped } => edits::edit(&mut draft, app, was_stopped),
             ShowCommand::Secrets(secrets) => share_secrets(&mut draft, secrets),
-            ShowCommand::Merge(record) => merge::merge(&mut draft, record),
+            ShowCommand::Merge { record, session } => merge::merge(&mut draft, record, session),
         }
         Ok(draft.decision)
     }
@@ -152,25 +169,47 @@ impl Draft<'_> {
         Some(&self.show.stage.setting(&key)?.switch)
     }
 
+    /// Enters the order in the history, before it removes anything. No `actions` stand for all.
+    fn begin_removal(&mut self, removal: Removal, actions: Vec<String>, text: &str) {
+        let order = Undoable { id: self.order_time, removal, actions, text: text.into(), undone: None };
+        self.push(Record::Undoable(order));
+    }
+
+    /// Keeps a record that the order is about to replace.
+    fn keep(&mut self, record: Record) {
+        self.push(Record::Removed { removed_by: self.order_time, record: Box::new(record) });
+    }
+
+    /// Has the desk say what the order did, and offer to undo it.
+    fn report(&mut self, subject: &str, text: String) {
+        self.set(Switch::News { subject: subject.into(), text: Some(text), undo: Some(self.order_time) });
+    }
+
     /// The time for a record that replaces one of the time `held`. It is later, if the clock allows.
     fn time_after(&self, held: u64) -> u64 {
         held.saturating_add(1).min(self.now).max(held)
     }
 }
 
-fn start(draft: &mut Draft<'_>, journal: u64, is_takeover: bool) {
+fn start(draft: &mut Draft<'_>, journal: u64, is_takeover: bool, has_scenes: bool) {
     // Round 0 stands for a round that the voter was not told.
     let run = draft.show.run().unwrap_or(Run { journal, created: draft.now.max(1), epoch: 0 });
     draft.push(Record::Run(Run { epoch: draft.now, ..run }));
     if is_takeover {
         return;
     }
+    let is_idle = sessions::is_idle(draft);
+    if is_idle && has_scenes && draft.show.is_used() {
+        return sessions::end_idle_session(draft);
+    }
     // Whatever has the focus now is unknown, so only a takeover keeps the keys as the operator left them.
     if draft.show.controls().armed.is_some() {
         draft.set(Switch::Armed(None));
     }
-    if let Some(Switch::News { subject, text: Some(_) }) = draft.switch(SwitchKey::News) {
-        draft.set(Switch::News { subject: subject.clone(), text: None });
+    for subject in [EDIT].into_iter().chain(is_idle.then_some(ORDER)) {
+        if let Some(Switch::News { text: Some(_), .. }) = draft.switch(SwitchKey::News(subject.into())) {
+            draft.set(Switch::News { subject: subject.into(), text: None, undo: None });
+        }
     }
 }
 

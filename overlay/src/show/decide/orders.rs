@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use sage_aggregation::{Action, Datum, Frame, Kind, quoted};
+use sage_aggregation::{Action, Datum, Frame, Kind, find_text, quoted, same_text};
 
-use super::{Draft, OperatorPress, ballots, overrides, people, scenes};
+use super::{Draft, OperatorPress, overrides, people, removals, scenes, sessions, undo};
 use crate::app::App;
 use crate::app::fields::suggest;
-use crate::show::controls::SwitchKey;
-use crate::show::{Command, Order, Record, Switch, notices};
+use crate::show::{Command, Order, Switch, notices};
 use crate::{limits, millis};
 
 pub(super) fn decide(
@@ -38,10 +37,12 @@ pub(super) fn decide(
                 overrides::force(draft, command, crowd, group, action)?;
             }
         }
-        Order::Reset => reset(draft, command)?,
-        Order::Move => move_votes(draft, command)?,
-        Order::Afresh => start_afresh(draft),
-        Order::Unname => people::unname(draft, text.ok_or("give the nickname as `value`")?)?,
+        Order::Reset => removals::reset(draft, command)?,
+        Order::Move => removals::move_votes(draft, command)?,
+        Order::Afresh => sessions::start_afresh(draft),
+        Order::Resume => sessions::resume(draft)?,
+        Order::Undo => undo::undo(draft, command)?,
+        Order::Unname => people::unname(draft, command)?,
         Order::Cue => cue(draft, command)?,
         Order::Press if !draft.is_running => {
             return Err("this host is not active; fire the press on the one that is".into());
@@ -63,6 +64,10 @@ fn check_keys(command: &Command) -> Result<(), String> {
     let fades = matches!(command.order, Order::Override | Order::Release);
     if command.group.is_some() && !command.order.takes_group() {
         Err("this order applies to every group; leave out `group`".into())
+    } else if command.player.is_some() && command.order != Order::Unname {
+        Err("only `unname` is about one player; leave out `player`".into())
+    } else if command.action.is_some() && matches!(command.order, Order::Undo | Order::Afresh | Order::Resume) {
+        Err("this order is not about one action; leave out `action`".into())
     } else if !command.fade.is_zero() && !fades {
         Err("only an override and a release can fade; leave out `fade_ms`".into())
     } else if command.fade > millis(limits::FADE_MS) {
@@ -74,63 +79,18 @@ fn check_keys(command: &Command) -> Result<(), String> {
     }
 }
 
-/// Voids the ballots and the presses of one action, or of all.
-fn reset(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
-    let show = draft.show;
-    let in_app = draft.app.actions().filter(|action| action.kind() != Kind::Continuous).map(Action::name);
-    let in_log = show.ballots.keys().map(|name| &**name).chain(show.rounds.keys().map(String::as_str));
-    let names = BTreeSet::from_iter(in_app.chain(in_log).filter(|name| matches(&command.action, name)));
-    if let Some(action) = command.action.as_ref().filter(|_| names.is_empty()) {
-        let app = command.app.as_deref().unwrap_or(draft.app.name());
-        return Err(format!("{} has no ballot named {}, and no such press", quoted(app), quoted(action)));
-    }
-    for name in names {
-        draft.decision.cleared += show.tally(name).map_or(0, |tally| tally.cast());
-        draft.push(Record::Reset { reset: name.into(), round: draft.order_time });
-        if let Some(Switch::Reworded { original: Some(_), .. }) = draft.switch(SwitchKey::Reworded(name.into())) {
-            draft.set(Switch::Reworded { action: name.into(), original: None });
-        }
-        if scenes::closes_by_itself(draft, name) {
-            scenes::reopen(draft, name, true);
-        }
-    }
-    Ok(())
-}
-
-fn move_votes(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
-    let (Some(name), Some(from), Some(to)) = (&command.action, &command.from, &command.value) else {
-        return Err("give `action`, the choice to move `from`, and a `value` to move to".into());
-    };
-    let unknown = || format!("{} has no ballot named {}", quoted(draft.app.name()), quoted(name));
-    let action = draft.app.ballot(name).ok_or_else(unknown)?;
-    action.read(to).map_err(|error| error.to_string())?.ok_or("give a `value`")?;
-    if action.read(&from.as_str().into()).is_ok() {
-        return Err(format!("{} is still a choice, and its votes are the voters' own", quoted(from)));
-    }
-    ballots::move_votes(draft, name, from, to);
-    Ok(())
-}
-
-fn start_afresh(draft: &mut Draft<'_>) {
-    let app = quoted(draft.app.name());
-    draft.decision.cleared = draft.show.cast_count();
-    let last = match draft.decision.cleared {
-        0 => "The last one had no votes to archive.".into(),
-        _ => format!("The last one is archived; `sage-node export {app} --list` on this device finds it."),
-    };
-    draft.push(Record::Afresh { afresh: draft.order_time });
-    let text = format!("A new session of {app} has begun. {last}");
-    draft.set(Switch::News { subject: "afresh".into(), text: Some(text) });
-}
-
 fn cue(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
     let cue = command.cue.normalized();
     cue.check().map_err(|error| format!("{}; {}", error.cause, error.cure))?;
-    if let Some(group) = command.group.as_ref().filter(|group| draft.app.group_named(group).is_none()) {
-        let cure = suggest(group, draft.app.groups().iter().map(|group| group.name.as_str()));
-        return Err(format!("{} has no group {}; {cure}", quoted(draft.app.name()), quoted(group)));
-    }
-    draft.set(Switch::Cue { group: command.group.clone(), cue });
+    let names = draft.app.groups().iter().map(|group| group.name.as_str());
+    let known = |group: &str| {
+        let unknown = || {
+            format!("{} has no group {}; {}", quoted(draft.app.name()), quoted(group), suggest(group, names.clone()))
+        };
+        find_text(names.clone(), group).map(String::from).ok_or_else(unknown)
+    };
+    let group = command.group.as_deref().map(known).transpose()?;
+    draft.set(Switch::Cue { group, cue });
     Ok(())
 }
 
@@ -185,6 +145,6 @@ fn results_named<'a>(app: &'a App, command: &Command) -> impl Iterator<Item = (&
     all.filter(|(_, action)| matches(&command.action, action.name()))
 }
 
-fn matches(wanted: &Option<String>, name: &str) -> bool {
-    wanted.as_ref().is_none_or(|wanted| wanted == name)
+pub(super) fn matches(wanted: &Option<String>, name: &str) -> bool {
+    wanted.as_ref().is_none_or(|wanted| same_text(wanted, name))
 }

@@ -24,6 +24,7 @@ pub(super) fn force(
         action: action.name().into(),
         value: shown.clone(),
         tally: None,
+        voters: None,
         frozen: false,
         fade: None,
     };
@@ -34,6 +35,7 @@ pub(super) fn force(
         }
         Order::Freeze => {
             forced.tally = held.map_or(crowd.tally, |held| held.tally.clone());
+            forced.voters = held.map_or(action.spec().pick.map(|_| crowd.weight), |held| held.voters);
             forced.frozen = true;
         }
         _ if fades && held.is_some() => forced.fade = fade(None),

@@ -1,11 +1,13 @@
 //! Who is let in, into which group, and under which nickname.
 
-use sage_aggregation::{SourceKey, Stamp, quoted};
+use sage_aggregation::{Datum, SourceKey, Stamp, quoted, same_text};
 
 use super::{Draft, Rejection, ballots};
 use crate::app::Assign;
 use crate::limits;
-use crate::show::{Member, Nickname, Record, clean_nickname};
+use crate::show::notices::ORDER;
+use crate::show::view::player_id;
+use crate::show::{Command, Member, Nickname, Record, Removal, clean_nickname};
 
 /// Credentials that are remembered for one source. A further one replaces the oldest.
 const CREDENTIALS: usize = 8;
@@ -90,13 +92,22 @@ pub(super) fn name(
     Ok(())
 }
 
-/// Takes `nickname` from everybody who has it.
-pub(super) fn unname(draft: &mut Draft<'_>, nickname: &str) -> Result<(), String> {
-    for named in draft.show.nicknames.by_source.values().filter(|named| named.nickname.as_deref() == Some(nickname)) {
-        draft.push(Record::Nickname(Nickname { nickname: None, at: draft.order_time, ..*named }));
-    }
-    if draft.decision.records.is_empty() {
-        return Err(format!("nobody has the nickname {}", quoted(nickname)));
-    }
+/// Takes a nickname from the command's player; or else from whoever was the last to choose the command's value.
+pub(super) fn unname(draft: &mut Draft<'_>, command: &Command) -> Result<(), String> {
+    let nicknames = &draft.show.nicknames;
+    let mut named = nicknames.latest_first().map(|source| &nicknames.by_source[&source]);
+    let named = match (&command.player, command.value.as_ref().and_then(Datum::as_str)) {
+        (Some(id), _) => named.find(|own| player_id(own.source) == *id).ok_or("that player has no nickname")?,
+        (None, Some(given)) => {
+            let has_it = |own: &&Nickname| own.nickname.as_ref().is_some_and(|nickname| same_text(nickname, given));
+            named.find(has_it).ok_or_else(|| format!("nobody has the nickname {}", quoted(given)))?
+        }
+        (None, None) => return Err("give the nickname as `value`".into()),
+    };
+    let text = format!("Removed the nickname {}.", quoted(named.nickname.as_deref().unwrap_or_default()));
+    draft.begin_removal(Removal::Unname, Vec::new(), &text);
+    draft.report(ORDER, text);
+    draft.keep(Record::Nickname(named.clone()));
+    draft.push(Record::Nickname(Nickname { nickname: None, at: draft.order_time, ..*named }));
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! The change of scene, a question's timer, and its answer.
 
-use sage_aggregation::quoted;
+use sage_aggregation::{position_of_text, quoted};
 
 use super::Draft;
 use crate::app::fields::suggest;
 use crate::show::controls::SwitchKey;
-use crate::show::{Command, CurrentScene, Order, Record, Switch};
+use crate::show::{Command, CurrentScene, Order, Record, Switch, Timer};
 
 /// Makes the log say which scene is on, that a question whose answer is not revealed is hidden, and that one whose time
 /// is up, or whose answer is known, is closed.
@@ -13,16 +13,16 @@ pub(super) fn follow_clock(draft: &mut Draft<'_>) {
     let stage = &draft.show.stage;
     let (Some(index), Some(scene)) = (stage.scene_index, stage.scene()) else { return };
     match stage.controls.scene.as_ref().filter(|current| current.name == scene.name) {
-        None => begin(draft, index),
-        // An edit has moved the scene, or its timer starts.
-        Some(current) if current.index != index || (current.is_waiting && draft.is_running) => {
-            let mut current = CurrentScene { index, ..current.clone() };
-            if current.is_waiting && draft.is_running {
-                current.since = timer_start(draft);
-                current.is_waiting = false;
-            }
-            amend(draft, current);
+        // Nobody may have joined yet.
+        None if stage.controls.scene.is_none() => {
+            draft.set(Switch::Scene(CurrentScene { timer: Timer::AwaitsOperator, ..starting_now(draft, index) }));
         }
+        None => begin(draft, index),
+        Some(current) if current.timer == Timer::AwaitsHost && draft.is_running => {
+            amend(draft, starting_now(draft, index));
+        }
+        // An edit has moved the scene.
+        Some(current) if current.index != index => amend(draft, CurrentScene { index, ..current.clone() }),
         Some(_) => {}
     }
     let is_revealed = stage.is_disclosed(&scene.name);
@@ -49,7 +49,7 @@ pub(super) fn change(draft: &mut Draft<'_>, command: &Command) -> Result<(), Str
         (Order::Back, _) => current.saturating_sub(1),
         (_, None) => return Err("give `scene`, the name of the scene to go to".into()),
         (_, Some(wanted)) => {
-            let found = names.clone().position(|name| name == wanted);
+            let found = position_of_text(names.clone(), wanted);
             found.ok_or_else(|| format!("{app} has no scene {}; {}", quoted(wanted), suggest(wanted, names)))?
         }
     };
@@ -59,8 +59,8 @@ pub(super) fn change(draft: &mut Draft<'_>, command: &Command) -> Result<(), Str
     Ok(())
 }
 
-/// Lets the ballot with this name take votes again. A question's answer is hidden, and its timer starts again if it was
-/// closed or `has_no_votes`.
+/// Lets the ballot with this name take votes again. A question's answer is hidden, and its timer starts if it
+/// was waiting, was closed or `has_no_votes`.
 pub(super) fn reopen(draft: &mut Draft<'_>, name: &str, has_no_votes: bool) {
     let stage = &draft.show.stage;
     if is_scored(draft, name) && !stage.controls.hidden.contains(name) {
@@ -68,7 +68,7 @@ pub(super) fn reopen(draft: &mut Draft<'_>, name: &str, has_no_votes: bool) {
     }
     if let Some(index) = stage.scene_index
         && stage.scene().is_some_and(|scene| scene.name == name && scene.seconds.is_some())
-        && (has_no_votes || stage.controls.closed.contains(name))
+        && (has_no_votes || stage.controls.closed.contains(name) || stage.awaits_operator())
     {
         amend(draft, starting_now(draft, index));
     }
@@ -105,9 +105,13 @@ fn amend(draft: &mut Draft<'_>, scene: CurrentScene) {
 }
 
 fn starting_now(draft: &Draft<'_>, index: usize) -> CurrentScene {
-    let name = draft.app.scenes()[index].name.clone();
-    let is_waiting = !draft.is_running && draft.app.scenes()[index].seconds.is_some();
-    CurrentScene { name, index, since: timer_start(draft), is_waiting }
+    let scene = &draft.app.scenes()[index];
+    let timer = match scene.seconds {
+        None => Timer::AwaitsOperator,
+        Some(_) if draft.is_running => Timer::Running,
+        Some(_) => Timer::AwaitsHost,
+    };
+    CurrentScene { name: scene.name.clone(), index, since: timer_start(draft), timer }
 }
 
 /// Each start is later than the last, since phones follow the server with the higher `since`.

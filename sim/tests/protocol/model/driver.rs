@@ -8,11 +8,11 @@ use sage_qos::Class;
 use sage_sim::{DeviceId, World};
 use serde_json::{Value as Json, json};
 
-use super::file::{File, PRESS, SPARE_CHOICE};
+use super::file::{Edit, File, PRESS, SPARE_CHOICE};
 use super::observed::{self, compare, last_received};
 use super::reference::{Answer, Model};
 use super::steps::{Act, Instruction, Step};
-use crate::room::ms;
+use crate::room::{ms, secs};
 use crate::standby;
 
 /// Time for a change to reach a frame, the standby and the phones.
@@ -51,6 +51,8 @@ pub struct Driver {
     server: DeviceId,
     phones: BTreeMap<usize, DeviceId>,
     seq: u64,
+    /// What the desk last offered to undo, the latest first.
+    undo_ids: Vec<String>,
 }
 
 /// Some people have a simple source, which asks for no ballots.
@@ -86,7 +88,8 @@ impl Driver {
         let mut world = World::new(seed);
         let [active, standby] = [0, 1].map(|number| standby::add_host(&mut world, number, &[app(&model.file)]));
         let server = world.add_server(Class::Medium, |config| config.key = Some(standby::KEY.clone()));
-        let mut driver = Self { model, world, active, standby, server, phones: BTreeMap::new(), seq: 0 };
+        let mut driver =
+            Self { model, world, active, standby, server, phones: BTreeMap::new(), seq: 0, undo_ids: Vec::new() };
         driver.settle(2000);
         driver
     }
@@ -106,6 +109,11 @@ impl Driver {
         }
         self.model.fired = 0;
         let expected = if is_possible { self.model.apply(step) } else { None };
+        if let Step::Edit(Edit::Reword(name, _)) = step
+            && route == Route::Stopped
+        {
+            self.model.set_votes_aside(name);
+        }
         let answer = self.give(step, route);
         assert_eq!(answer.as_ref().ok(), expected.as_ref(), "the answer is {answer:?}");
         if is_order(Order::HandOver) && expected.is_some() {
@@ -130,9 +138,15 @@ impl Driver {
         match step {
             Step::Phone(person, act) => self.act(host, *person, act)?,
             Step::Order(given) => {
-                let applied = self.world.command(host, command(given))?;
+                let command = match given.value.as_u64().filter(|_| given.order == Order::Undo) {
+                    Some(place) => {
+                        Command::new(Order::Undo).value(self.undo_ids.get(place as usize).map_or("0", |id| id))
+                    }
+                    None => command(given),
+                };
+                let applied = self.world.command(host, command)?;
                 self.run_until("the order is saved", |driver| route == Route::Stopped || driver.world.is_saved(host));
-                return Ok(applied.cleared + applied.moved);
+                return Ok(applied.cleared + applied.moved + applied.restored);
             }
             // A host that is stopped reads its file when it starts.
             Step::Edit(_) if route == Route::Stopped => {}
@@ -143,6 +157,7 @@ impl Driver {
                 self.run_until("the edit is saved", |driver| driver.world.is_saved(driver.active));
             }
             Step::Wait { ms } => self.settle(*ms),
+            Step::Idle => self.world.wall_clock_lead += secs(7 * 24 * 3600),
         }
         Ok(0)
     }
@@ -279,6 +294,7 @@ impl Driver {
     }
 
     fn compare_views(&mut self) {
+        self.undo_ids = self.world.server(self.active).hosted()[0].1.undo.iter().map(|own| own.id.clone()).collect();
         for (role, host) in [("active", self.active), ("standby", self.standby)] {
             let (at, frame) = self.world.take_frames(host).pop().expect("a frame has come");
             compare(&format!("{role} frame"), &self.model.frame(), &observed::frame(&frame));

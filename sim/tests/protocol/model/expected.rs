@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value as Json, json};
 
 use super::file::{BONUS, Form, GROUPS, LEADERBOARD, Question};
-use super::reference::{Held, Model, Name};
+use super::reference::{Ballot, Held, Model, Name};
 
 /// Two players whose times are closer than this may be ranked either way, since the network has jitter.
 const CLOSE_CALL_MS: u64 = 25;
@@ -25,7 +25,7 @@ impl Model {
         let values = Vec::from_iter(self.values(question, group));
         if question.form == Form::Number {
             let sum: f64 = values.iter().filter_map(|value| value.as_f64()).sum();
-            return Held { value: json!((!values.is_empty()).then(|| sum / values.len() as f64)), tally: None };
+            return Held { value: json!((!values.is_empty()).then(|| sum / values.len() as f64)), ..Held::default() };
         }
         let votes = |choice: Name| {
             let is_picked = |value: &Json| value.as_array().is_some_and(|picks| picks.contains(&json!(choice)));
@@ -33,7 +33,8 @@ impl Model {
         };
         let winner = question.choices.iter().min_by_key(|choice| Reverse(votes(choice)));
         let tally = question.choices.iter().map(|&choice| (choice, votes(choice))).collect();
-        Held { value: json!(winner.filter(|_| !values.is_empty())), tally: Some(tally) }
+        let voters = (question.form == Form::PickTwo).then_some(values.len());
+        Held { value: json!(winner.filter(|_| !values.is_empty())), tally: Some(tally), voters }
     }
 
     pub fn frame(&self) -> Json {
@@ -71,7 +72,7 @@ impl Model {
         json!({
             "scene": self.scene,
             "scenes": Vec::from_iter(self.file.scenes().into_iter().map(scene)),
-            "locked": self.is_locked,
+            "locked": self.lock == Some(true),
             "featured": self.is_featured,
             "armed": self.armed,
             "closed": Vec::from_iter(self.closed.iter().filter(|name| current.contains(name))),
@@ -81,6 +82,8 @@ impl Model {
             "nicknames": sorted(self.nicknames.values().flatten().map(|nickname| json!(nickname))),
             "notices": self.notices(),
             "archives": self.archives,
+            "undo": Vec::from_iter(self.history.iter().rev().map(|removal| removal.order)),
+            "resumable": self.last_session().map(Model::votes).filter(|&votes| votes > 0),
         })
     }
 
@@ -118,9 +121,26 @@ impl Model {
         json!({"ballots": [ballots], "standing": standing})
     }
 
-    /// An archive scores every question, revealed or not.
-    pub fn archived_scores(&self) -> Json {
-        sorted(self.players(|_| true).iter().map(|(&person, player)| json!([player.score, self.nickname(person)])))
+    /// An archive scores every question, revealed or not, and as it was asked.
+    pub fn archive(&self) -> Json {
+        let mut scores = BTreeMap::<usize, usize>::new();
+        for question in self.file.questions().filter(|question| question.correct.is_some()) {
+            let is_accepted = self.is_revealed(question) || self.kept.get(question.name) == Some(&question.wording);
+            let has_lost_votes = self.counted(question).count() < self.answers(question.name).count();
+            for (person, Ballot { asked, value, .. }) in self.answers(question.name) {
+                let is_unasked_since = self.answers(question.name).all(|(_, other)| other.asked.is_version_of(asked));
+                let is_former =
+                    (asked.wording != question.wording && !is_accepted) || (has_lost_votes && is_unasked_since);
+                let judge = if is_former { asked } else { question };
+                *scores.entry(person).or_default() += usize::from(judge.is_right(value));
+            }
+        }
+        let scores = scores.iter().map(|(&person, score)| json!([score, self.nickname(person)]));
+        let answered =
+            |person: usize| self.ballots.iter().filter(|(key, own)| key.1 == person && !own.value.is_null()).count();
+        let players =
+            self.nicknames.iter().filter_map(|(&person, &nickname)| Some(json!([nickname?, answered(person)])));
+        json!({"ballots": self.votes(), "scores": sorted(scores), "players": sorted(players)})
     }
 
     fn outcome(&self, question: &Question, group: Name) -> Json {
@@ -128,8 +148,9 @@ impl Model {
         if self.hidden.contains(question.name) {
             return json!({"weight": weight, "hidden": true, "value": null, "tally": null, "correct": null});
         }
-        let Held { value, tally } =
+        let Held { value, tally, voters } =
             self.held.get(&(group, question.name)).cloned().unwrap_or(self.result(question, group));
+        let weight = voters.unwrap_or(weight);
         let votes = |choice: Name| match &tally {
             Some(tally) => tally.get(choice).copied().unwrap_or(0),
             None => usize::from(value == choice) * weight.max(1),

@@ -132,6 +132,11 @@ impl Question {
         }
     }
 
+    /// Whether voters see no difference between the two.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        self.wording == other.wording && self.choices == other.choices
+    }
+
     pub fn is_right(&self, value: &Json) -> bool {
         match (self.form, &self.correct) {
             (Form::Number, Some(ends)) => (ends[0].as_u64()..=ends[1].as_u64()).contains(&value.as_u64()),

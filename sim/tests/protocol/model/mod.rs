@@ -1,11 +1,13 @@
 //! Random commands of every kind, by every route to the show, compared with a plain model of the manual.
 //!
 //! `steps` draws a command. `driver` gives it to the hosts and to `reference`, and then compares what `observed` can
-//! see with what `expected` makes of the model. A new order needs a line in `steps::KINDS` and a rule in `reference`.
+//! see with what `expected` makes of the model. A new order needs a line in `steps::KINDS` and a rule in `reference`,
+//! or in `history` if it can be undone.
 
 mod driver;
 mod expected;
 mod file;
+mod history;
 mod observed;
 mod reference;
 mod steps;
@@ -39,10 +41,15 @@ const ROUTES: [(Route, u32); 6] = [
     (Route::Handover, 1),
 ];
 
-/// Phones have nobody to talk to while no host runs.
+/// Phones have nobody to talk to while no host runs, and only then is a week skipped.
 fn can_be_given(kind: Kind, route: Route) -> bool {
-    route != Route::Stopped
-        || !matches!(kind, Kind::Join | Kind::Vote(_) | Kind::Withdraw | Kind::Repeat | Kind::Nickname | Kind::Press)
+    match kind {
+        Kind::Join | Kind::Vote(_) | Kind::Withdraw | Kind::Repeat | Kind::Nickname | Kind::Press => {
+            route != Route::Stopped
+        }
+        Kind::Idle => route == Route::Stopped,
+        _ => true,
+    }
 }
 
 /// The pairs that the show with this seed must see accepted.

@@ -55,9 +55,11 @@ pub fn desk(world: &World, host: DeviceId) -> Json {
         "hidden": Vec::from_iter(controls.hidden.iter().filter(is_current)),
         "held": sorted(held.map(|forced| json!([forced.group, forced.action]))),
         "cues": GROUPS.map(|group| view.cues.get(group).map(|cue| &cue.text)),
-        "nicknames": sorted(view.nicknames.iter().map(|nickname| json!(nickname))),
+        "nicknames": sorted(view.players.iter().map(|player| json!(player.nickname))),
         "notices": sorted(view.notices.iter().map(|notice| json!(notice.id))),
         "archives": Vec::from_iter(world.log(host).archives.iter().map(archive)),
+        "undo": Vec::from_iter(view.undo.iter().map(|removal| removal.order)),
+        "resumable": view.session.resumable.as_ref().map(|last| last.votes),
     })
 }
 
@@ -79,7 +81,8 @@ pub fn last_received<'a>(world: &'a World, socket: DeviceId, key: &str) -> Optio
 
 fn archive(session: &SessionResults) -> Json {
     json!({
-        "ballots": session.actions.iter().map(|results| results.voters).sum::<u32>(),
+        "ballots": session.votes(),
+        "players": sorted(session.players.players.iter().map(|own| json!([own.nickname, own.answers.len()]))),
         "scores": sorted(session.scores.iter().map(|player| json!([player.score, player.nickname]))),
     })
 }

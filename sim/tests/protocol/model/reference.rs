@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sage_overlay::Order;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::file::{Edit, File, GROUPS, POLL, PRESS, Question, SPARE_CHOICE, TIMER_MS, WELCOME};
+use super::history::{Removal, Removed};
 use super::steps::{Act, Instruction, Step};
 
 pub type Name = &'static str;
 
-/// How many ballots a command has cleared or moved, or none if it was refused.
+/// How many ballots a command has cleared, moved or brought back, or none if it was refused.
 pub type Answer = Option<usize>;
 
 #[derive(Clone, Default)]
@@ -18,7 +19,7 @@ pub struct Model {
     pub file: File,
     pub now_ms: u64,
     pub scene: Name,
-    timer_start_ms: u64,
+    pub timer_start_ms: u64,
     /// The group of each person who has been let in.
     pub groups: BTreeMap<usize, Name>,
     /// By action and person. A withdrawn ballot is null.
@@ -27,22 +28,29 @@ pub struct Model {
     pub nicknames: BTreeMap<usize, Option<Name>>,
     pub closed: BTreeSet<Name>,
     pub hidden: BTreeSet<Name>,
+    /// The people in the order in which they chose their nicknames.
+    pub naming_order: Vec<usize>,
     /// By group and action.
     pub held: BTreeMap<(Name, Name), Held>,
     /// The text for each group.
     pub cues: BTreeMap<Name, String>,
     pub totals: BTreeMap<Name, u64>,
-    pub is_locked: bool,
+    /// None until an order has set it in this session.
+    pub lock: Option<bool>,
     pub is_featured: bool,
     pub armed: Option<bool>,
     pub archives: Vec<Json>,
     /// The presses that the last step adds to the frames.
     pub fired: u64,
-    /// The notice about the last edit or the last start afresh.
-    last_change: Option<Name>,
-    /// The wording that each reworded question had when its votes were cast.
-    reworded: BTreeMap<Name, u8>,
-    dismissed: BTreeSet<String>,
+    /// The subjects of the lines on the desk, each with the order that it offers to undo.
+    pub news: BTreeMap<Name, Option<usize>>,
+    /// The wording for which the operator has kept each question's earlier votes.
+    pub kept: BTreeMap<Name, u8>,
+    pub dismissed: BTreeSet<String>,
+    /// The orders that can be undone, oldest first.
+    pub history: Vec<Removal>,
+    /// Numbers the steps.
+    pub step: usize,
 }
 
 #[derive(Clone)]
@@ -50,6 +58,10 @@ pub struct Ballot {
     pub group: Name,
     pub value: Json,
     pub at_ms: u64,
+    /// The step in which the voter last acted.
+    pub step: usize,
+    /// The question as the voter saw it.
+    pub asked: Question,
 }
 
 /// A result that is frozen, with its tally, or overridden.
@@ -57,27 +69,30 @@ pub struct Ballot {
 pub struct Held {
     pub value: Json,
     pub tally: Option<BTreeMap<Name, usize>>,
+    /// The voters of a frozen ballot with `pick`, so that its shares hold still too.
+    pub voters: Option<usize>,
 }
 
-fn accepted(is_accepted: bool) -> Answer {
+pub fn accepted(is_accepted: bool) -> Answer {
     is_accepted.then_some(0)
 }
 
 impl Model {
     pub fn new() -> Self {
         let mut model = Self::default();
-        model.start_afresh();
-        model.last_change = None;
+        model.clear_session();
         model
     }
 
     pub fn apply(&mut self, step: &Step) -> Answer {
         self.fired = 0;
+        self.step += 1;
         match step {
             Step::Phone(person, act) => return self.act(*person, act),
             Step::Order(given) => return self.obey(given),
             Step::Edit(edit) => self.edit(edit),
             Step::Wait { .. } => {}
+            Step::Idle => self.end_idle_session(),
         }
         Some(0)
     }
@@ -93,7 +108,7 @@ impl Model {
     pub fn on_cold_start(&mut self) {
         self.totals.clear();
         self.armed = None;
-        self.last_change = None;
+        self.news.remove("edit");
     }
 
     /// A timer that the last step has set going on a stopped host starts only when a host runs, at `start_ms`.
@@ -127,9 +142,14 @@ impl Model {
     }
 
     pub fn notices(&self) -> Vec<String> {
-        let mut subjects = Vec::from_iter(self.last_change.map(str::to_owned));
-        subjects.extend(self.reworded.keys().map(|name| format!("reworded/{name}")));
+        let can_undo = |step: usize| self.history.iter().any(|removal| removal.step == step);
+        let news = self.news.iter().filter(|(_, order)| order.is_none_or(can_undo));
+        let mut subjects = Vec::from_iter(news.map(|(subject, _)| subject.to_string()));
         for question in self.file.questions() {
+            let is_reworded = self.counted(question).any(|(_, ballot)| ballot.asked.wording != question.wording);
+            if is_reworded && self.kept.get(question.name) != Some(&question.wording) {
+                subjects.push(format!("reworded/{}", question.name));
+            }
             if self.answers(question.name).count() > self.counted(question).count() {
                 subjects.push(format!("stranded/{}/{SPARE_CHOICE}", question.name));
             }
@@ -141,13 +161,15 @@ impl Model {
     fn act(&mut self, person: usize, act: &Act) -> Answer {
         match act {
             Act::Join { group } => {
-                accepted(!self.is_locked || self.groups.contains_key(&person))?;
+                accepted(self.lock != Some(true) || self.groups.contains_key(&person))?;
                 self.join(person, group);
             }
             Act::Vote { action, value, .. } => return self.vote(person, action, value),
             Act::Nickname(nickname) => {
                 accepted(self.nicknames.get(&person) != Some(&None))?;
-                self.nicknames.insert(person, Some(nickname));
+                if self.nicknames.insert(person, Some(nickname)) != Some(Some(nickname)) {
+                    self.naming_order.push(person);
+                }
             }
             Act::Press => {
                 let group = self.groups[&person];
@@ -178,12 +200,16 @@ impl Model {
     /// The same answer again is confirmed even after the close, and keeps its time.
     fn vote(&mut self, person: usize, name: Name, value: &Json) -> Answer {
         accepted(value.is_null() || self.file.question(name)?.admits(value))?;
-        let same = self.ballots.get(&(name, person)).filter(|held| held.value == *value);
-        if self.closed.contains(name) || !self.current_ballots().contains(&name) {
-            return accepted(same.is_some());
+        let is_open = !self.closed.contains(name) && self.current_ballots().contains(&name);
+        let same = self.ballots.get_mut(&(name, person)).filter(|held| held.value == *value);
+        if !is_open {
+            same?.step = self.step;
+            return Some(0);
         }
         let at_ms = same.map_or(self.now_ms, |held| held.at_ms);
-        self.ballots.insert((name, person), Ballot { group: self.groups[&person], value: value.clone(), at_ms });
+        let asked = self.file.question(name)?.clone();
+        let ballot = Ballot { group: self.groups[&person], value: value.clone(), at_ms, step: self.step, asked };
+        self.ballots.insert((name, person), ballot);
         Some(0)
     }
 
@@ -194,7 +220,7 @@ impl Model {
         let groups = GROUPS.into_iter().filter(|&group| given.group.is_none_or(|named| named == group));
         match given.order {
             Order::Show => self.is_featured = true,
-            Order::Lock | Order::Unlock => self.is_locked = given.order == Order::Lock,
+            Order::Lock | Order::Unlock => self.lock = Some(given.order == Order::Lock),
             Order::Arm | Order::Disarm => self.armed = Some(given.order == Order::Arm),
             Order::HandOver => {}
             Order::Next => self.go(scenes[(index + 1).min(scenes.len() - 1)]),
@@ -202,21 +228,27 @@ impl Model {
             Order::Go => self.go(scenes.into_iter().find(|&scene| scene == text)?),
             Order::Press => self.fired = groups.count() as u64,
             Order::Cue => self.cues.extend(groups.map(|group| (group, text.into()))),
+            Order::Reset if text == "reworded" => return self.reset_reworded(given.action?),
             Order::Reset => return self.reset(given.action),
-            Order::Afresh => return Some(self.start_afresh()),
+            Order::Afresh => return Some(self.start_afresh("order")),
+            Order::Resume => return self.resume(),
+            Order::Undo => return self.undo(given.value.as_u64()),
             Order::Move => return self.move_votes(given.action?, &given.value),
             Order::Unname => {
-                let bearers = Vec::from_iter(self.nicknames.values_mut().filter(|held| **held == Some(text)));
-                accepted(!bearers.is_empty())?;
-                for nickname in bearers {
-                    *nickname = None;
-                }
+                let person = *self
+                    .naming_order
+                    .iter()
+                    .rfind(|person| self.nicknames.get(person).is_some_and(|held| *held == Some(text)))?;
+                let nickname = self.nicknames.insert(person, None)??;
+                self.record(Order::Unname, "order", Removed::Nickname(person, nickname));
             }
             Order::Dismiss => {
                 accepted(self.notices().iter().any(|id| id == text))?;
-                match text.strip_prefix("game/reworded/") {
-                    Some(name) => self.reworded.retain(|&reworded, _| reworded != name),
-                    None => self.dismissed.extend([text.into()]),
+                let subject = text.strip_prefix("game/")?;
+                if let Some(question) = subject.strip_prefix("reworded/").and_then(|name| self.file.question(name)) {
+                    self.kept.insert(question.name, question.wording);
+                } else if self.news.remove(subject).is_none() {
+                    self.dismissed.insert(text.into());
                 }
             }
             Order::Open | Order::Close | Order::Hide | Order::Reveal => {
@@ -236,13 +268,17 @@ impl Model {
 
     fn go(&mut self, scene: Name) {
         if scene != self.scene {
-            self.scene = scene;
-            self.timer_start_ms = self.now_ms;
-            self.cues = GROUPS.into_iter().filter(|_| scene == WELCOME).map(|group| (group, WELCOME.into())).collect();
+            self.begin(scene);
         }
     }
 
-    fn switch(&mut self, order: Order, name: Name) -> Answer {
+    pub fn begin(&mut self, scene: Name) {
+        self.scene = scene;
+        self.timer_start_ms = self.now_ms;
+        self.cues = GROUPS.into_iter().filter(|_| scene == WELCOME).map(|group| (group, WELCOME.into())).collect();
+    }
+
+    pub fn switch(&mut self, order: Order, name: Name) -> Answer {
         let is_scored = self.file.question(name)?.correct.is_some();
         if order == Order::Open {
             let has_ballots = self.ballots.keys().any(|(action, _)| *action == name);
@@ -279,7 +315,7 @@ impl Model {
                 self.held.remove(&(group, name));
             } else if given.order == Order::Override {
                 accepted(given.value.is_number() || question?.choices.iter().any(|choice| given.value == *choice))?;
-                self.held.insert((group, name), Held { value: given.value.clone(), tally: None });
+                self.held.insert((group, name), Held { value: given.value.clone(), ..Held::default() });
             } else {
                 let result = question.map(|question| self.result(question, group)).unwrap_or_default();
                 self.held.entry((group, name)).or_insert(result);
@@ -288,72 +324,21 @@ impl Model {
         Some(0)
     }
 
-    fn reset(&mut self, action: Option<Name>) -> Answer {
-        let is_meant = |name: &str| action.is_none_or(|action| action == name);
-        let questions = Vec::from_iter(self.file.questions().filter(|question| is_meant(question.name)).cloned());
-        accepted(!questions.is_empty() || is_meant(PRESS))?;
-        if is_meant(PRESS) {
-            self.totals.clear();
-        }
-        let voided = self.ballots.extract_if(.., |(name, _), _| is_meant(name));
-        let cleared = voided.filter(|(_, ballot)| !ballot.value.is_null()).count();
-        self.reworded.retain(|name, _| !is_meant(name));
-        for question in questions.iter().filter(|question| question.is_timed || question.correct.is_some()) {
-            self.switch(Order::Open, question.name);
-        }
-        Some(cleared)
-    }
-
-    fn start_afresh(&mut self) -> usize {
-        let cleared = self.ballots.values().filter(|ballot| !ballot.value.is_null()).count();
-        if cleared > 0 {
-            self.archives.push(json!({"ballots": cleared, "scores": self.archived_scores()}));
-        }
-        *self = Self {
-            file: self.file.clone(),
-            now_ms: self.now_ms,
-            groups: self.groups.clone(),
-            hidden: self.file.questions().filter(|own| own.correct.is_some()).map(|own| own.name).collect(),
-            is_featured: self.is_featured,
-            archives: self.archives.clone(),
-            last_change: Some("afresh"),
-            ..Self::default()
-        };
-        self.go(WELCOME);
-        cleared
-    }
-
-    /// Moves the votes for the spare choice, if an edit has removed it.
-    fn move_votes(&mut self, name: Name, to: &Json) -> Answer {
-        let question = self.file.question(name)?;
-        accepted(question.admits(to) && !question.choices.contains(&SPARE_CHOICE))?;
-        let mut moved = 0;
-        for ((action, _), ballot) in &mut self.ballots {
-            if *action == name && ballot.value == SPARE_CHOICE {
-                ballot.value = to.clone();
-                moved += 1;
-            }
-        }
-        Some(moved)
-    }
-
     fn edit(&mut self, edit: &Edit) {
         let old = self.file.clone();
         self.file.edit(edit);
-        self.last_change = Some("edit");
+        self.news.insert("edit", None);
         self.dismissed.clear();
-        let mut reworded = BTreeMap::new();
         for question in self.file.questions() {
-            let Some(before) = old.question(question.name) else { continue };
-            if question.correct.is_some() && question != before {
+            if question.correct.is_some() && Some(question) != old.question(question.name) {
                 self.hidden.insert(question.name);
             }
-            let original = self.reworded.get(question.name).copied().unwrap_or(before.wording);
-            if original != question.wording && self.counted(question).next().is_some() {
-                reworded.insert(question.name, original);
-            }
         }
-        self.reworded = reworded;
+        // A vote follows a correction of its question's answer, until the question itself changes.
+        for ballot in self.ballots.values_mut() {
+            let question = self.file.question(ballot.asked.name).filter(|now| now.is_version_of(&ballot.asked));
+            ballot.asked = question.unwrap_or(&ballot.asked).clone();
+        }
         if let Edit::RemoveChoice(name) = edit {
             self.held.retain(|(_, action), held| action != name || held.value != SPARE_CHOICE);
         }

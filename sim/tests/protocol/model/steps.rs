@@ -19,7 +19,11 @@ pub enum Step {
     Phone(usize, Act),
     Order(Instruction),
     Edit(Edit),
-    Wait { ms: u64 },
+    Wait {
+        ms: u64,
+    },
+    /// The hosts stay stopped for a week.
+    Idle,
 }
 
 #[derive(Clone, Debug)]
@@ -30,7 +34,8 @@ pub enum Act {
     Press,
 }
 
-/// An order with what it names. A `go` has its scene as `value`, and a cue its text.
+/// An order with what it names. A `go` has its scene as `value`, a cue its text, and an undo a place in the
+/// desk's list.
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub order: Order,
@@ -55,7 +60,9 @@ pub enum Kind {
     Correct,
     AddScene,
     RemoveScene,
+    ResetReworded,
     Wait,
+    Idle,
 }
 
 /// Every kind of step, and how often it is drawn.
@@ -86,6 +93,8 @@ pub const KINDS: &[(Kind, u32)] = &[
     (Kind::Order(Order::Back), 2),
     (Kind::Order(Order::Go), 6),
     (Kind::Order(Order::Afresh), 1),
+    (Kind::Order(Order::Resume), 1),
+    (Kind::Order(Order::Undo), 4),
     (Kind::Order(Order::Unname), 1),
     (Kind::Order(Order::Cue), 2),
     (Kind::Order(Order::Press), 1),
@@ -97,7 +106,9 @@ pub const KINDS: &[(Kind, u32)] = &[
     (Kind::Correct, 1),
     (Kind::AddScene, 2),
     (Kind::RemoveScene, 2),
+    (Kind::ResetReworded, 2),
     (Kind::Wait, 1),
+    (Kind::Idle, 4),
 ];
 
 impl Step {
@@ -149,6 +160,8 @@ impl Dice {
             }
             Kind::AddScene => edit(Edit::AddScene, !model.file.has_bonus),
             Kind::RemoveScene => edit(Edit::RemoveScene, model.file.has_bonus),
+            Kind::ResetReworded => Some(Step::order(Order::Reset, Some(name), json!("reworded"))),
+            Kind::Idle => Some(Step::Idle),
             Kind::Wait => Some(Step::Wait { ms: self.0.random_range(1000..14_000) }),
         }
     }
@@ -196,6 +209,7 @@ impl Dice {
             }
             Order::Go => given.value = json!(self.any(&[model.file.scenes(), vec![BONUS]].concat())?),
             Order::Dismiss => given.value = json!(self.any(&[model.notices(), vec!["game/edit".into()]].concat())?),
+            Order::Undo if self.0.random() => given.value = json!(self.0.random_range(0..3)),
             Order::Unname => given.value = json!(self.any(&NICKNAMES)?),
             Order::Cue => given.value = json!(self.any(&[None, Some("Goal"), Some("Stand up")])?),
             _ => {}

@@ -86,7 +86,9 @@ impl Expected {
     fn assert_shown_by(&self, host: &Process) {
         let weight = |frame: &Json| frame["groups"]["snug"]["actions"]["planet"]["weight"].clone();
         assert_keeps(&host.shows(|frame| weight(frame) == weight(&self.frame)), &self.frame, "frame");
-        assert_keeps(&host.desk()["apps"][0]["host"], &self.desk, "desk");
+        let mut desk = host.desk()["apps"][0]["host"].take();
+        desk["nicknames"] = list(&desk["players"]).iter().map(|player| player["nickname"].clone()).collect();
+        assert_keeps(&desk, &self.desk, "desk");
         for (index, expected) in list(&self.phones).iter().enumerate() {
             let mut phone = Socket::open(host.http(), "/play");
             phone.send(join(index, &expected["joined"]["group"]));
@@ -175,6 +177,17 @@ fn either_folder_is_whole_after_one_more_vote_and_a_crash() {
         expected.assert_shown_by(&second);
         assert_other_scenes(&second);
     }
+}
+
+#[test]
+fn a_session_of_format_2_is_archived_whole_and_comes_back_whole() {
+    let stage = stage();
+    assert_eq!(start(&stage, "reset pub.toml --state-dir state").finish(), 0);
+    assert_eq!(export(&stage, "state", "pub --archive 2"), expected_lines("export.csv"));
+    assert_eq!(export(&stage, "state", "pub --archive 1"), expected_lines("archive.csv"));
+    let host = host(&stage, "state");
+    assert_eq!(host.order("undo").status, 200);
+    assert_other_scenes(&host);
 }
 
 #[test]

@@ -1,0 +1,177 @@
+//! How ballots and whole sessions leave the show's state for its history, and come back.
+//!
+//! Each step moves whole ballot boxes, so its cost does not grow with a session's ballots.
+
+use std::sync::Arc;
+
+use super::ballot_box::BallotBox;
+use super::{Change, Record, Removal, Show, Undoable};
+
+impl Show {
+    /// Whether the session must be archived before `record` is applied.
+    pub(crate) fn is_archived_by(&self, record: &Record) -> bool {
+        match record {
+            Record::Afresh { .. } | Record::Resume { .. } => true,
+            Record::Undoable(order) => order.removal == Removal::SetAside,
+            // The ballots since then are about to join another session's.
+            Record::Undo { undo, .. } => self.history.get(*undo).is_some_and(|own| own.order.removal.ends_session()),
+            _ => false,
+        }
+    }
+
+    /// Whether a session has been archived on the way from the `older` show to this one.
+    pub(crate) fn has_archived_since(&self, older: &Self) -> bool {
+        let is_news = |order: &Undoable| older.history.get(order.id).is_none_or(|held| held.order != *order);
+        let has_archived = |order: &Undoable| match order.removal {
+            Removal::SetAside => older.history.get(order.id).is_none(),
+            removal => removal.ends_session() && is_news(order),
+        };
+        self.session_start > older.session_start || self.history.entries().any(|entry| has_archived(&entry.order))
+    }
+
+    /// Whether the session differs from a new one in a way that the room would notice.
+    pub(super) fn is_used(&self) -> bool {
+        let controls = self.controls();
+        let has_people = self.cast_count() > 0 || !self.nicknames.by_source.is_empty();
+        let has_switches = controls.locked || !controls.closed.is_empty() || !controls.forced.is_empty();
+        let can_undo = self.history.entries().any(|own| own.can_be_undone() && !own.order.removal.ends_session());
+        has_people || has_switches || can_undo || self.stage.scene_index > Some(0)
+    }
+
+    /// Begins a round. Ballots that are later than it stay: they can only be from another host, in a partition.
+    pub(super) fn reset(&mut self, action: String, round: u64) -> Change {
+        self.rounds.insert(action.clone(), round);
+        let ballots = if self.history.is_undone(round) { None } else { self.take_box(&action) };
+        let had_ballots = ballots.is_some();
+        if let Some(ballots) = ballots {
+            let app = self.stage.app.clone();
+            // A reset of format 1 or 2 is in no history, and voids all that came before it in the journal.
+            let time = if self.history.get(round).is_some() { round } else { u64::MAX };
+            let (mut voided, later) = ballots.split_at(&app, &action, time);
+            self.voided.insert(action.clone(), voided.stamps().collect());
+            self.put_box(&action, later);
+            if let Some(removed) = self.history.removed_mut(round) {
+                voided.keep_wording(&app, &action);
+                removed.ballots.insert(action.as_str().into(), voided);
+            }
+        }
+        Change::Round { action, had_ballots }
+    }
+
+    /// Begins a session. What is later than `time` stays, as in a reset.
+    pub(super) fn start_afresh(&mut self, time: u64) -> Change {
+        let mut ended = Self {
+            stage: self.stage.clone(),
+            nicknames: self.nicknames.clone(),
+            scoreboard: self.scoreboard.clone(),
+            ballots: self.ballots.clone(),
+            ..Self::default()
+        };
+        self.session_start = Some(time);
+        self.rounds.retain(|_, round| *round > time);
+        if self.history.is_undone(time) {
+            return Change::Session;
+        }
+        ended.history = self.history.take_before(time);
+        self.stage.start_afresh(time);
+        self.former_nicknames = self.nicknames.clone();
+        self.nicknames = Arc::new(self.nicknames.after(time));
+        self.voided.clear();
+        self.scoreboard = Arc::default();
+        for (name, ballots) in std::mem::take(&mut self.ballots) {
+            let (earlier, later) = ballots.split_at(&self.stage.app, &name, time);
+            if later.is_some() {
+                ended.take_box(&name);
+                ended.put_box(&name, Some(earlier));
+            }
+            self.put_box(&name, later);
+        }
+        self.score_disclosed_questions();
+        if let Some(removed) = self.history.removed_mut(time) {
+            *removed = ended.without_older_sessions();
+        }
+        Change::Session
+    }
+
+    /// Ends this session, and goes on with the last.
+    pub(super) fn resume(&mut self, time: u64) -> Change {
+        let mut earlier = self.history.take_before(time);
+        let last = earlier.last_session().cloned();
+        if let Some(entry) = earlier.session() {
+            earlier.forget(entry.order.id);
+        }
+        self.history.extend(earlier);
+        self.start_afresh(time);
+        if let Some(last) = last {
+            self.restore_session(last, time);
+        }
+        Change::Session
+    }
+
+    /// Brings back the ballots or the session that an order has removed. Smaller things have records of their own.
+    pub(super) fn undo(&mut self, id: u64, at: u64) -> Change {
+        let Some(entry) = self.history.take(id, at) else { return Change::None };
+        if entry.order.removal.ends_session() {
+            self.restore_session(entry.removed, at);
+            return Change::Session;
+        } else if !entry.order.removal.begins_round() {
+            return Change::None;
+        }
+        for (name, mut ballots) in entry.removed.ballots {
+            ballots.recount(&self.stage.app, &name);
+            if let Some(later) = self.take_box(&name) {
+                ballots.overlay(&self.stage.app, &name, later);
+            }
+            self.put_box(&name, Some(ballots));
+            self.voided.remove(&*name);
+        }
+        Change::Restored
+    }
+
+    /// Goes on with the `earlier` session. The ballots and nicknames of this one stand.
+    fn restore_session(&mut self, mut earlier: Show, at: u64) {
+        let app = self.stage.app.clone();
+        earlier.set_app(app.clone(), self.stage.edits);
+        for (name, later) in std::mem::take(&mut self.ballots) {
+            let mut ballots = earlier.take_box(&name).unwrap_or_default();
+            ballots.overlay(&app, &name, later);
+            earlier.put_box(&name, Some(ballots));
+        }
+        for nickname in self.nicknames.by_source.values() {
+            Arc::make_mut(&mut earlier.nicknames).insert(nickname.clone());
+        }
+        self.stage.restore(earlier.stage, at);
+        self.ballots = earlier.ballots;
+        self.nicknames = earlier.nicknames;
+        self.scoreboard = earlier.scoreboard;
+        self.history.extend(earlier.history);
+    }
+
+    /// An ended session as the history keeps it. Of the sessions before it, only the last with votes may still be needed.
+    fn without_older_sessions(mut self) -> Self {
+        let Some(entry) = self.history.session() else { return self };
+        if !self.is_used() {
+            return entry.removed.clone();
+        }
+        let id = entry.order.id;
+        let last = self.history.last_session().filter(|last| self.cast_count() == 0 && last.cast_count() > 0).cloned();
+        match (last, self.history.removed_mut(id)) {
+            (Some(last), Some(removed)) => *removed = last,
+            _ => self.history.forget(id),
+        }
+        self
+    }
+
+    fn take_box(&mut self, name: &str) -> Option<BallotBox> {
+        self.ballots.get(name)?;
+        self.set_scored(name, false);
+        self.ballots.remove(name)
+    }
+
+    /// Puts `ballots` where an action has none.
+    fn put_box(&mut self, name: &str, ballots: Option<BallotBox>) {
+        self.set_scored(name, false);
+        self.ballots.extend(ballots.map(|ballots| (name.into(), ballots)));
+        self.set_scored(name, self.stage.is_disclosed(name));
+    }
+}
