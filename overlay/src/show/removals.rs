@@ -52,6 +52,8 @@ impl Show {
             self.put_box(&action, later);
             if let Some(removed) = self.history.removed_mut(round) {
                 voided.keep_wording(&app, &action);
+                // A box is always counted by the app of the show that it is in.
+                voided.recount(&removed.stage.app, &action);
                 removed.ballots.insert(action.as_str().into(), voided);
             }
         }

@@ -222,9 +222,11 @@ fn the_desk_says_that_a_changed_question_has_kept_its_votes_and_offers_to_reset_
     let [applied, kept] = &notices(&room).as_array().unwrap().clone()[..] else { panic!("{}", notices(&room)) };
     assert_eq!(applied["text"], "Edit 1 of \"game\" is applied: every vote is kept.");
     assert_eq!(kept["text"], "The question \"Is 9 prime?\" has changed, and has kept 2 votes from before.");
-    assert_eq!(kept["remedy"], json!({"order": "reset", "app": "game", "action": "poll"}));
+    assert_eq!(kept["remedy"], json!({"order": "reset", "app": "game", "action": "poll", "value": "reworded"}));
     room.reset();
-    room.world.command(room.host, Command::new(Order::Dismiss).value(applied["id"].as_str().unwrap())).unwrap();
+    for id in ["game/edit", "game/order"] {
+        room.world.command(room.host, Command::new(Order::Dismiss).value(id)).unwrap();
+    }
     assert_eq!(notices(&room), json!([]));
 }
 
@@ -242,7 +244,8 @@ fn votes_for_a_mended_spelling_can_be_moved_and_until_then_their_phones_hold_non
     assert!(room.world.command(room.host, to_pizza.clone().from_choice("Soup")).is_err());
     assert_eq!(room.world.command(room.host, to_pizza.from_choice("Piza")).unwrap().moved, 2);
     room.run(secs(1));
-    assert_eq!((last(&room, phones[0], "ballots"), notices(&room)[1].clone()), (json!({"poll": "Pizza"}), Json::Null));
+    assert_eq!((last(&room, phones[0], "ballots"), notices(&room)[2].clone()), (json!({"poll": "Pizza"}), Json::Null));
+    assert_eq!(notices(&room)[1]["text"], "Moved 2 votes from \"Piza\" to \"Pizza\".");
     room.world.restart(room.host, |_| {});
     room.run(secs(1));
     assert_eq!(json!(room.frame().outcome("all", "poll").unwrap().tally), json!({"Soup": 1, "Pizza": 2}));

@@ -222,8 +222,20 @@ fn votes_that_the_file_has_no_place_for_are_archived_too() {
     room.world.edit(room.host, App::from_toml(SHOW.replace(r#"name = "prime", "#, "")).unwrap()).unwrap();
     assert!(room.world.server(room.host).hosted()[0].1.notices[0].text.contains(r#"add `name = "prime"`"#));
     room.order(Command::new(Order::Afresh));
-    let last = room.world.log(room.host).archives[0].actions.last().unwrap();
-    assert_eq!((&*last.action, &last.answers[0].value, last.answers[0].votes), ("prime", &"No".into(), 3));
+    let first = &room.world.log(room.host).archives[0].actions[0];
+    assert_eq!((&*first.action, &first.answers[1].value, first.answers[1].votes), ("prime", &"No".into(), 3));
+}
+
+#[test]
+fn an_archive_has_the_right_number_though_nobody_gave_it() {
+    let mut room = Room::new(8, show(), 0);
+    let phone = room.phone("ada");
+    room.go("keys");
+    answer(&mut room, phone, json!(52));
+    room.order(Command::new(Order::Afresh));
+    let keys = room.world.log(room.host).archives[0].actions.iter().find(|own| own.action == "keys").unwrap();
+    let rows = Vec::from_iter(keys.answers.iter().map(|own| json!([own.label, own.votes, own.is_correct])));
+    assert_eq!(rows, [json!([null, 1, false]), json!(["85 to 91", 0, true])]);
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn the_first_hosts_tickets_token_and_lock_work_once_it_is_gone() {
 }
 
 #[test]
-fn after_a_partition_the_ballots_of_both_sides_count_unless_either_side_reset() {
+fn after_a_partition_the_ballots_of_both_sides_count_but_for_those_from_before_a_reset() {
     for resets_on in [None, Some(0), Some(1)] {
         let (mut room, standby) = pair(&[game("")]);
         let hosts = [room.host, standby];
@@ -117,7 +117,7 @@ fn after_a_partition_the_ballots_of_both_sides_count_unless_either_side_reset() 
         room.run(secs(5));
         let now = roles(&room, &hosts);
         assert!(now.contains(&Active) && now.contains(&Standby), "{now:?}");
-        assert_eq!(hosts.map(|host| votes(&room, host)), [if resets_on.is_some() { 1 } else { 3 }; 2]);
+        assert_eq!(hosts.map(|host| votes(&room, host)), [if resets_on.is_some() { 2 } else { 3 }; 2]);
     }
 }
 

@@ -108,7 +108,7 @@ fn the_desk_lists_the_archives_downloads_any_and_resumes_the_last() {
 
     let players = "\u{feff}rank,nickname,score,Best?,correct: Best?\r\n1,'=Ada,0,Apples,no\r\n";
     assert_eq!(download(&host, "players.csv?archive=1"), players);
-    assert_eq!(run(&stage, "export lecture --archive 1 --players").1.trim_end(), players.trim_end());
+    assert_eq!(run(&stage, "export lecture --archive 1 --players").1.trim_end(), players.trim_end().replace('\r', ""));
     assert!(download(&host, "results.csv?archive=2").contains(",1,Bob,1"));
     assert_eq!(download(&host, "results.csv?archive=3"), "\"lecture\" has no archive 3\n");
 

@@ -51,7 +51,10 @@ fn merge_ballot(draft: &mut Draft<'_>, theirs: &Ballot) {
     let time = theirs.at.max(theirs.acted());
     // A ballot that was cast after this round began counts, though its host had not heard of the round.
     if theirs.round < round && time <= round {
-        let order = show.history.first_to_void(&theirs.action, time.max(theirs.round + 1)).map(|entry| entry.order.id);
+        let order = show
+            .history
+            .first_to_void(&theirs.action, time.max(theirs.round.saturating_add(1)))
+            .map(|entry| entry.order.id);
         if order.is_some() || !show.history.is_undone(round) {
             return keep_with(draft, order, Record::Cast(theirs.clone()));
         }

@@ -38,7 +38,7 @@ pub(super) fn is_idle(draft: &Draft<'_>) -> bool {
 /// The session ends at the time of its last act. So two hosts that start apart agree, and neither voids what has been
 /// done on the other meanwhile.
 pub(super) fn end_idle_session(draft: &mut Draft<'_>) {
-    let id = draft.show.last_act + 1;
+    let id = draft.show.last_act.saturating_add(1);
     let text = format!(
         "A new session has begun, since the show had been idle for over {IDLE_HOURS} hours. {}",
         archived(draft, "The last one")

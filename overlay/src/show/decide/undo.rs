@@ -56,7 +56,7 @@ fn restore_ballots(draft: &mut Draft<'_>, entry: &Entry) {
     for original in entry.removed.ballots() {
         let Some(held) = draft.show.ballot(&original.action, original.source) else { continue };
         // The order itself has made a ballot a millisecond later, and so has each change of group.
-        if held.stamp == original.stamp && held.at == original.at && held.acted() <= entry.order.id + 1 {
+        if held.stamp == original.stamp && held.at == original.at && held.acted() <= entry.order.id.saturating_add(1) {
             let acted = Some(draft.time_after(held.acted()));
             draft.push(Record::Cast(Ballot { value: original.value, acted, ..held }));
             draft.decision.restored += 1;

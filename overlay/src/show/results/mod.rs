@@ -55,6 +55,9 @@ pub struct ActionResults {
     pub scene: Option<String>,
     /// The action's label.
     pub question: Option<String>,
+    /// The question's `correct`. An archive of format 1 has none.
+    #[serde(default)]
+    pub correct: Option<Datum>,
     /// When the action's last ballot was cast.
     pub at: Option<u64>,
     /// The value that frames have.
@@ -63,7 +66,7 @@ pub struct ActionResults {
     pub tied: Vec<String>,
     /// How many people have contributed.
     pub voters: u32,
-    /// Every choice; or each number that a ballot was cast for, and the correct one.
+    /// Every choice; or each number that a ballot was cast for, and the correct one if all are wrong.
     pub answers: Vec<AnswerCount>,
     /// Whether these are ballots that an edit has left no place for. They have no result.
     #[serde(default)]
@@ -109,7 +112,9 @@ impl Snapshot {
         let asked = AsAsked::of(show);
         let mut actions = Vec::new();
         for own in &asked.former {
-            actions.extend(each_action(own.app).filter_map(|(group, action)| ballot_results(own, group, action, None)));
+            let is_own = |(_, action): &(u8, &Action)| action.name() == own.name && action.kind() == Kind::Ballot;
+            let in_groups = each_action(own.app).filter(is_own);
+            actions.extend(in_groups.filter_map(|(group, action)| ballot_results(own, group, action, None)));
         }
         actions.extend(self.current_results(&asked));
         actions.extend(asked.iter().flat_map(uncounted));
@@ -195,6 +200,7 @@ fn results_of(asked: &Asked<'_>, group: u8, action: &Action, outcome: Outcome) -
         action: (*name).into(),
         scene: scene.map(|scene| scene.name.clone()),
         question: action.spec().label.clone(),
+        correct: app.question(name).and_then(|scene| scene.correct.clone()),
         at: ballots.cast().map(|(_, entry)| entry.at).max(),
         tied: outcome.leaders().filter(|_| outcome.tie).map(Into::into).collect(),
         voters: outcome.weight,
@@ -204,12 +210,14 @@ fn results_of(asked: &Asked<'_>, group: u8, action: &Action, outcome: Outcome) -
     }
 }
 
-/// The right answer to a question with a range, unless it is among the `answers`.
+/// The right answer to a question with a range, if all of the `answers` are wrong.
 fn correct_number(asked: &Asked<'_>, answers: &[AnswerCount]) -> Option<AnswerCount> {
     let correct = asked.app.question(asked.name)?.correct.as_ref().filter(|correct| correct.choices().is_empty())?;
+    if answers.is_empty() || answers.iter().any(|answer| answer.is_correct == Some(true)) {
+        return None;
+    }
     let (value, label) = match correct {
         Datum::List(ends) => (Datum::Null, Some(format!("{} to {}", ends.first()?, ends.last()?))),
-        _ if answers.iter().any(|answer| answer.is_correct == Some(true)) => return None,
         number => (number.clone(), None),
     };
     Some(AnswerCount { value, label, votes: 0, is_correct: Some(true) })
@@ -238,6 +246,7 @@ fn uncounted(asked: &Asked<'_>) -> Vec<ActionResults> {
             group: group.into(),
             action: (*name).into(),
             scene: None,
+            correct: None,
             question: app.ballot(name).and_then(|action| action.spec().label.clone()),
             at: entries.iter().map(|entry| entry.at).max(),
             value: Datum::Null,
