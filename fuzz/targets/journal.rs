@@ -5,7 +5,7 @@
 mod lines;
 
 use lines::Contents;
-use sage_overlay::{Ballot, Show};
+use sage_overlay::{Ballot, Record, Show};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = Contents::read(bytes).inspect(|contents| assert!(contents.length <= bytes.len() as u64));
@@ -21,7 +21,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut file = header;
     lines::write(&mut file, records(&show)).expect("a Vec takes any number of bytes");
     let compacted = Contents::read(file.as_slice()).expect("the header is good").show;
-    assert_eq!(records(&compacted), records(&show));
+    // A history that no host could have written may be tidied.
+    let is_current = |record: &Record| !matches!(record, Record::Undoable(_) | Record::Removed { .. });
+    let current = |show: &Show| Vec::from_iter(records(show).into_iter().filter(is_current));
+    assert_eq!(current(&compacted), current(&show));
     assert_eq!(Vec::<Ballot>::from_iter(compacted.ballots()), Vec::from_iter(show.ballots()));
     assert_eq!((compacted.controls(), compacted.run(), compacted.votes()), (show.controls(), show.run(), show.votes()));
 

@@ -1,7 +1,7 @@
 //! Any bytes, as a packet to an OSC input. The host must take or refuse each order that they give, and go on.
 #![no_main]
 
-#[path = "../../node/src/order_keys.rs"]
+#[path = "../../node/src/operator/order_keys.rs"]
 mod order_keys;
 #[path = "../../node/src/inputs/osc.rs"]
 mod osc;

@@ -68,8 +68,13 @@ pub(super) fn run(bench: &Bench) -> anyhow::Result<Table> {
 
     let peak = host.process.peak_memory();
     let (host, restart_time) = quiz.restart(bench, host)?;
-    let _pollers = quiz.open_desk();
-    let afresh_time = quiz.start_afresh(players * questions)?;
+    let pollers = quiz.open_desk();
+    let ballots = players * questions;
+    quiz.clear("reset", "a reset of every question", ballots)?;
+    quiz.undo("undoing that reset", ballots)?;
+    let afresh_time = quiz.clear("afresh", "Start afresh", ballots)?;
+    quiz.undo("undoing Start afresh", ballots)?;
+    drop(pollers);
 
     let mut rows = vec![row!["ballots counted", format!("{players} players x {questions} questions")]];
     for (phase, Cadence { frames, missed, worst_gap }) in &quiz.phases {
@@ -208,14 +213,27 @@ impl Quiz {
         Ok((host, shown_at.unwrap_or(start) - start))
     }
 
-    fn start_afresh(&mut self, ballots: usize) -> anyhow::Result<Duration> {
+    /// Gives an `order` that clears all the `ballots`, and times it.
+    fn clear(&mut self, order: &str, phase: &'static str, ballots: usize) -> anyhow::Result<Duration> {
         let start = Instant::now();
-        let answer: serde_json::Value = serde_json::from_str(&self.request("POST /desk/afresh")?)?;
+        self.order(order, "cleared", ballots)?;
         let time = start.elapsed();
-        ensure!(answer["cleared"] == ballots, "Start afresh answered {answer}, but {ballots} ballots were confirmed");
         self.wait_for_players("has lost its score", |player| player.score == Some(0))?;
-        self.end_phase("Start afresh")?;
+        self.end_phase(phase)?;
         Ok(time)
+    }
+
+    fn undo(&mut self, phase: &'static str, ballots: usize) -> anyhow::Result<()> {
+        self.order("undo", "restored", ballots)?;
+        self.wait_for_scores()?;
+        self.end_phase(phase)
+    }
+
+    /// Checks that the answer to `order` has the number of `ballots` under `key`.
+    fn order(&mut self, order: &str, key: &str, ballots: usize) -> anyhow::Result<()> {
+        let answer: serde_json::Value = serde_json::from_str(&self.request(&format!("POST /desk/{order}"))?)?;
+        ensure!(answer[key] == ballots, "{order} answered {answer}, but {ballots} ballots were confirmed");
+        Ok(())
     }
 
     fn tally(&self, question: &str) -> Option<Vec<u64>> {
