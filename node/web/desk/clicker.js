@@ -1,52 +1,60 @@
 // Turns a clicker's keys into orders, whether they come to the desk or to a projector page in the same browser.
 
 import { clickerChannel, clickerOrder } from "../common/clicker.js";
-import { sendCommand } from "./commands.js";
-
-/** @import { Hosted } from "./state" */
-
-/** @type {Hosted[]} The apps with scenes, the one that was last shown on phones first. */
-let pacedApps = [];
+import { latest, sendCommand } from "./connection.js";
 
 /** Whether a key may be the crowd's. */
-let areKeysArmed = false;
+const areKeysArmed = () => latest.state?.apps.some(({ armed }) => armed);
 
-/** @param {Hosted[]} apps */
-export function followWithClicker(apps) {
-  areKeysArmed = apps.some(({ armed }) => armed);
-  pacedApps = apps.filter(({ host }) => host.scene !== null);
-  pacedApps.sort((a, b) => b.host.controls.featured - a.host.controls.featured);
+/** The apps with scenes, the one that was last shown on phones first. */
+function pacedApps() {
+  const apps = latest.state?.apps.filter(({ host }) => host.scene !== null) ?? [];
+  return apps.sort((a, b) => b.host.controls.featured - a.host.controls.featured);
 }
 
-/** @type {(order: string, hosted: Hosted | undefined) => void} */
-function obeyClicker(order, hosted) {
-  if (!hosted || areKeysArmed) return;
-  const { name: app, scene } = hosted.outline;
-  if (order === "next" || order === "back") sendCommand(order, { app });
+/** @type {{ order: string, app: string }[]} The first is being carried out. */
+let clickerQueue = [];
+
+/**
+ * Carries out orders one at a time, so that a quick "next, reveal" reveals the scene that "next" has led to.
+ * @type {(order: string, app: string) => Promise<void>}
+ */
+async function obeyClicker(order, app) {
+  if (areKeysArmed()) return;
+  clickerQueue.push({ order, app });
+  if (clickerQueue.length > 1) return;
+  while (clickerQueue.length) {
+    const isDone = await sendClickerOrder(clickerQueue[0]);
+    // The orders after one that failed were meant for another scene.
+    clickerQueue = isDone && !latest.fault ? clickerQueue.slice(1) : [];
+  }
+}
+
+/** @param {{ order: string, app: string }} press */
+async function sendClickerOrder({ order, app }) {
+  const scene = pacedApps().find(({ outline }) => outline.name === app)?.outline.scene;
+  if (scene && (order === "next" || order === "back")) return sendCommand(order, { app });
   // Another ballot that is on may be meant to stay hidden.
-  else if (order === "reveal" && scene?.question) sendCommand(order, { app, action: scene.name });
+  if (scene?.question && order === "reveal") return sendCommand(order, { app, action: scene.name });
+  return true;
 }
 
 addEventListener("keydown", (event) => {
-  if (areKeysArmed && event.target instanceof HTMLButtonElement && !event.target.classList.contains("on"))
+  if (areKeysArmed() && event.target instanceof HTMLButtonElement && !event.target.classList.contains("on"))
     return event.key === "Tab" || event.preventDefault();
   const order = clickerOrder(event);
-  if (!order || !pacedApps.length) return;
+  const [hosted] = pacedApps();
+  if (!order || !hosted) return;
   event.preventDefault();
-  obeyClicker(order, pacedApps[0]);
+  obeyClicker(order, hosted.outline.name);
 });
 
 // Of several desks in one browser, only the one that was used last obeys the projector page.
-const [CLICKER_KEY, deskId] = ["sage-clicker", String(Math.random())];
+const CLICKER_KEY = "sage-clicker";
+const deskId = String(Math.random());
 const claimClicker = () => localStorage.setItem(CLICKER_KEY, deskId);
 const hasClicker = () => (localStorage.getItem(CLICKER_KEY) ?? deskId) === deskId;
 claimClicker();
 addEventListener("focus", claimClicker);
 addEventListener("pagehide", () => hasClicker() && localStorage.removeItem(CLICKER_KEY));
-clickerChannel?.addEventListener("message", ({ data }) => {
-  if (hasClicker())
-    obeyClicker(
-      data.order,
-      pacedApps.find(({ outline }) => outline.name === data.app),
-    );
-});
+clickerChannel?.addEventListener("message", ({ data }) => hasClicker() && obeyClicker(data.order, data.app));

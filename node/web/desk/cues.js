@@ -1,10 +1,13 @@
 // The form by which the operator cues an app's phones.
 
-import { element, setText } from "../common/dom.js";
-import { sendCommand } from "./commands.js";
+import { view } from "../common/view.js";
+import { redraw, sendCommand } from "./connection.js";
+import { commandButton, commandForm, fieldsOf, optionView } from "./controls.js";
 
 /** @import { Cue } from "../client/protocol" */
-/** @import { Row } from "./apps.js" */
+/** @import { Property, View } from "../common/view.js" */
+/** @import { Keys } from "./controls.js" */
+/** @import { Hosted } from "./state" */
 
 const VIBRATION_MS = "300";
 
@@ -14,44 +17,48 @@ const describeCue = ({ text, color, pattern, bpm, vibrate_ms }) =>
     .filter(Boolean)
     .join(", ") || "data";
 
-/** @type {(app: string) => Row} */
-export function cueForm(app) {
-  /** @type {(label: string, attributes: Record<string, string>) => HTMLInputElement} */
-  const field = (label, attributes) => element("input", { "aria-label": label, placeholder: label, ...attributes });
-  const [text, colors] = [field("Text", { dir: "auto" }), field("Colour, or red, blue, …", {})];
-  const [bpm, vibrate] = [
-    field("bpm", { type: "number", min: "1", max: "180" }),
-    field("Vibrate", { type: "checkbox" }),
-  ];
-  const [group, standing] = [element("select", { "aria-label": "Who" }), element("small", { class: "dim" })];
-  const clear = element("button", { type: "button" }, "Clear");
-  const fields = [text, colors, bpm, element("label", {}, vibrate, "Vibrate"), group];
-  const form = element("form", { class: "cue" }, ...fields, element("button", {}, "Send cue"), clear);
-  /** @type {(keys: Record<string, string>) => void} */
-  const send = (keys) => void sendCommand("cue", { app, ...(group.value ? { group: group.value } : {}), ...keys });
-  const isPattern = () => /,[^)]*$/.test(colors.value);
-  colors.oninput = () => (bpm.hidden = !isPattern());
-  bpm.hidden = true;
-  clear.onclick = () => send({});
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    const keys = { text: text.value, vibrate_ms: vibrate.checked ? VIBRATION_MS : "" };
-    send(isPattern() ? { ...keys, pattern: colors.value, bpm: bpm.value } : { ...keys, color: colors.value });
-  };
-  let groupsShown = "";
-  return {
-    part: element(
-      "div",
-      { class: "row", role: "group", "aria-label": `cue ${app}` },
-      element("span", {}, "Phones", standing),
-      form,
-    ),
-    show({ outline: { groups }, host: { cues } }) {
-      const options = groups.map(({ name, label }) => element("option", { value: name }, label ?? name));
-      if (groupsShown !== (groupsShown = JSON.stringify(groups.map(({ name, label }) => [name, label]))))
-        group.replaceChildren(element("option", { value: "" }, "Everybody"), ...options);
-      group.hidden = groups.length < 2;
-      setText(standing, [...new Set(Object.values(cues).map(describeCue))].join(" · ") || "No cue");
-    },
-  };
+/** @type {(name: string, label: string, properties: Record<string, Property>) => View} */
+const cueField = (name, label, properties) =>
+  view("input", { name, "aria-label": label, placeholder: label, ...properties });
+
+/** @type {(fields: Keys) => Keys} */
+const audienceOf = ({ group }) => (group ? { group } : /** @type {Keys} */ ({}));
+
+export class CueForm {
+  /** @param {string} app */
+  constructor(app) {
+    this.app = app;
+    /** Whether several colours are typed. */
+    this.isPattern = false;
+  }
+
+  /** @param {Hosted} hosted */
+  view({ outline: { groups }, host: { cues } }) {
+    const { app } = this;
+    const oninput = (/** @type {{ currentTarget: HTMLInputElement }} */ { currentTarget }) => {
+      this.isPattern = /,[^)]*$/.test(currentTarget.value);
+      redraw();
+    };
+    const options = groups.map(({ name, label }) => optionView(name, label ?? name));
+    const form = commandForm(
+      (fields) => this.send(fields),
+      cueField("text", "Text", { dir: "auto" }),
+      cueField("colors", "Colour, or red, blue, …", { oninput }),
+      cueField("bpm", "bpm", { type: "number", min: "1", max: "180", hidden: !this.isPattern }),
+      view("label", {}, cueField("vibrate", "Vibrate", { type: "checkbox" }), "Vibrate"),
+      groups.length > 1 && view("select", { name: "group", "aria-label": "Who" }, optionView("", "Everybody"), options),
+      view("button", {}, "Send cue"),
+      commandButton("Clear", "cue", { app }, { moreKeys: (button) => audienceOf(fieldsOf(button.form)) }),
+    );
+    const standing = [...new Set(Object.values(cues).map(describeCue))].join(" · ") || "No cue";
+    const heading = view("span", { class: "live" }, "Phones", view("small", { class: "dim" }, standing));
+    return view("div", { class: "row cue", role: "group", "aria-label": `cue ${app}` }, heading, form);
+  }
+
+  /** @param {Keys} fields */
+  send(fields) {
+    const { text, colors, bpm, vibrate } = fields;
+    const keys = { app: this.app, ...audienceOf(fields), text, vibrate_ms: vibrate ? VIBRATION_MS : "" };
+    sendCommand("cue", this.isPattern ? { ...keys, pattern: colors, bpm } : { ...keys, color: colors });
+  }
 }

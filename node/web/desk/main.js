@@ -1,75 +1,80 @@
 // The operator's desk.
 
-import { byId, element, setText } from "../common/dom.js";
-import { Failover } from "../common/failover.js";
-import { appCard, headCount } from "./apps.js";
-import { followWithClicker } from "./clicker.js";
-import { deskUrl, sendCommand, toggle } from "./commands.js";
+import { byId, setText } from "../common/dom.js";
+import { updateChildren, view } from "../common/view.js";
+import { AppCard, headCount } from "./apps.js";
+import "./clicker.js";
+import { latest, refresh } from "./connection.js";
+import { commandButton, countOf, toggleButton } from "./controls.js";
 import { deviceItems, taskTree } from "./network.js";
-import { noticeItems } from "./notices.js";
+import { drawNotices } from "./notices.js";
+import { guardPresses } from "./presses.js";
 
 /** @import { State } from "./state" */
 
 const REFRESH_MS = 500;
-const lock = toggle({}, ["lock", "Lock joins"], ["unlock", "Unlock joins"]);
-const handOver = element("button", { hidden: "" }, "Hand over");
-handOver.onclick = (/** @type {MouseEvent} */ { detail }) => detail < 2 && sendCommand("handover", {});
-const projector = element("a", { target: "_blank" }, "Projector page");
-byId("top").append(projector, handOver, lock.button);
-const failover = new Failover();
 
-/** @type {ReturnType<typeof appCard>[]} */
-let cards = [];
-/** @type {Map<string, string>} */
-const drawn = new Map();
+/** @type {Map<string, AppCard>} */
+let cards = new Map();
 
-/**
- * Rebuilds a part only when what it shows has changed, so that text in it can be selected.
- * @type {(id: string, data: unknown, build: () => HTMLElement[]) => void}
- */
-function draw(id, data, build) {
-  if (drawn.get(id) === JSON.stringify(data)) return;
-  drawn.set(id, JSON.stringify(data));
-  byId(id).replaceChildren(...build());
+function drawDesk() {
+  document.body.classList.toggle("stale", Boolean(latest.fault));
+  if (latest.state) {
+    drawHeading(latest.state);
+    drawApps(latest.state);
+    drawNetwork(latest.state);
+  }
+  drawNotices();
+  keepLiveHeights();
 }
 
-/** @type {(warnings: string[], notices?: State["notices"]) => void} */
-const warn = (warnings, notices = []) => draw("warnings", [warnings, notices], () => noticeItems(warnings, notices));
-
 /** @param {State} state */
-function render(state) {
-  const { status, apps, warnings, notices, url } = state;
+function drawHeading({ status, apps, url, screen }) {
   const people = apps.reduce((sum, app) => sum + headCount(app), 0);
-  const devices = `${status.nodes.length} device${status.nodes.length === 1 ? "" : "s"}`;
-  setText(byId("summary"), `${people} playing · ${devices} · join at ${url}`);
-  projector.href = state.screen;
-  lock.set(apps.some(({ host }) => host.controls.locked));
-  handOver.hidden = !apps.some(({ host }) => host.hosting.role === "active" && host.hosting.in_step);
+  updateChildren(byId("summary"), `${people} playing · ${countOf(status.nodes.length, "device")} · join at `, url);
+  const isLocked = apps.some(({ host }) => host.controls.locked);
+  const canHandOver = apps.some(({ host }) => host.hosting.role === "active" && host.hosting.in_step);
+  updateChildren(
+    byId("switches"),
+    canHandOver && commandButton("Hand over", "handover", {}),
+    view("a", { href: screen, target: "_blank" }, "Projector page"),
+    toggleButton(isLocked, {}, { label: "Lock joins", order: "lock" }, { label: "Unlock joins", order: "unlock" }),
+  );
   const weakest = apps.find(({ host }) => !host.hosting.in_step) ?? apps[0];
   setText(byId("survival"), weakest?.host.survival ?? "");
   byId("survival").classList.toggle("safe", Boolean(weakest?.host.hosting.in_step));
-  failover.onAnswer(state.other_hosts);
-  warn(warnings, notices);
-  const names = apps.map(({ outline }) => outline.name);
-  draw("apps", names, () => (cards = names.map(appCard)).map(({ card }) => card));
-  followWithClicker(apps);
-  cards.forEach((card, index) => card.show(apps[index], state));
-  draw("devices", [status.nodes, status.tasks], () => deviceItems(status));
-  draw("tasks", [status.tasks, status.nodes], () => status.tasks.map((task) => taskTree(task, status)));
 }
 
-async function refresh() {
-  const answer = await fetch(deskUrl("state"), { signal: AbortSignal.timeout(2000) }).catch(() => undefined);
-  const state = await answer?.json().catch(() => undefined);
-  document.body.classList.toggle("stale", !state);
-  if (state) render(state);
-  else if (answer?.status === 401) warn(["This link is out of date. Open the one that the host has printed."]);
-  else {
-    warn(["The host does not answer. What is below is the last that it said."]);
-    await failover.onFailure();
+/** @param {State} state */
+function drawApps(state) {
+  const previous = cards;
+  cards = new Map();
+  const views = state.apps.map((hosted) => {
+    const { name } = hosted.outline;
+    const card = previous.get(name) ?? new AppCard(name);
+    cards.set(name, card);
+    return card.view(hosted, state);
+  });
+  updateChildren(byId("apps"), views);
+}
+
+/** @param {State} state */
+function drawNetwork({ status }) {
+  const trees = status.tasks.map((task) => taskTree(task, status));
+  updateChildren(byId("tasks"), trees);
+  updateChildren(byId("devices"), deviceItems(status));
+}
+
+/** Text that follows the crowd may grow but never shrinks, or the controls below would jump whenever it wraps. */
+function keepLiveHeights() {
+  for (const text of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".live"))) {
+    if (text.dataset.width !== String(text.offsetWidth)) text.style.minHeight = "";
+    text.dataset.width = String(text.offsetWidth);
+    text.style.minHeight = getComputedStyle(text).height;
   }
 }
 
 const poll = () => refresh().finally(() => setTimeout(poll, REFRESH_MS));
-addEventListener("commandsent", refresh);
+addEventListener("redraw", () => guardPresses(drawDesk));
+byId("details").onchange = () => byId("network").classList.toggle("detailed");
 poll();

@@ -1,7 +1,8 @@
 // The devices, and the tree of each task.
 
-import { element } from "../common/dom.js";
+import { view } from "../common/view.js";
 
+/** @import { View } from "../common/view.js" */
 /** @import { Device, Seat, Status, Task } from "./state" */
 
 /** @type {(status: Status, id: string) => Device | undefined} */
@@ -11,7 +12,7 @@ const deviceOf = (status, id) => status.nodes.find((node) => node.id === id);
 const nameOf = (status, id) => deviceOf(status, id)?.label ?? "a device that has gone";
 
 /** @param {string} text */
-const detail = (text) => element("small", { class: "detail" }, text);
+const detail = (text) => view("small", { class: "detail" }, text);
 
 /** @param {Status} status */
 export function deviceItems(status) {
@@ -26,44 +27,45 @@ export function deviceItems(status) {
         node.longest_period_ms && `overloaded: ${node.longest_period_ms} ms`,
       ];
       const tasks = held.map((task) => `${task.app}: ${task.group}`).join(", ") || "nothing";
-      return element(
+      return view(
         "div",
-        { class: "device" },
-        element("b", {}, node.label + (node.id === status.id ? " (this)" : "")),
-        element("small", { class: "dim" }, facts.filter(Boolean).join(" · ")),
-        element("small", {}, `Holds ${tasks}. It ${node.why}.`),
+        { key: node.id, class: "device" },
+        view("b", {}, node.label + (node.id === status.id ? " (this)" : "")),
+        view("small", { class: "dim" }, facts.filter(Boolean).join(" · ")),
+        view("small", {}, `Holds ${tasks}. It ${node.why}.`),
         detail(`${node.held} of ${node.capacity} slots · ${node.clients} links · ${node.http.join(", ")}`),
       );
     });
 }
 
-/** @type {(task: Task, status: Status) => HTMLElement} */
+/** @type {(task: Task, status: Status) => View} */
 export function taskTree(task, status) {
   const host = status.apps.find((app) => app.name === task.app)?.host ?? "";
-  /** @type {(id: string, seat: Seat | undefined, depth: number) => HTMLElement} */
+  /** @type {(id: string, seat: Seat | undefined, depth: number) => View} */
   const branch = (id, seat, depth) => {
     const people = seat && `counts ${seat.aggregating} ${seat.aggregating === 1 ? "person" : "people"}`;
-    const box = element(
+    const box = view(
       "div",
       { class: id === host ? "host" : "" },
-      element("b", {}, nameOf(status, id)),
-      element("small", {}, [id === host && "host", people].filter(Boolean).join(", ")),
+      view("b", {}, nameOf(status, id)),
+      view("small", {}, [id === host && "host", people].filter(Boolean).join(", ")),
       detail(seat ? `copy ${seat.copy}, ${seat.cells} cells` : ""),
     );
     const isChild = (/** @type {Seat} */ other) => other.id !== host && (other.parent ?? host) === id;
     const children = depth < task.tree.length ? task.tree.filter(isChild) : [];
-    const below = children.length ? [element("ul", {}, ...children.map((own) => branch(own.id, own, depth + 1)))] : [];
-    return element("li", {}, box, ...below);
+    const branches = children.map((own) => branch(own.id, own, depth + 1));
+    const below = branches.length > 0 && view("ul", {}, branches);
+    return view("li", { key: id }, box, below);
   };
   const weights = Object.entries(task.qos).map(([name, weight]) => `${name} ${weight}`);
   const copies = `held ${task.holders.length}, needed ${task.needed}`;
-  return element(
+  return view(
     "div",
-    { class: "task" },
-    element("h3", {}, `${task.app}: ${task.group} `, element("span", {}, task.survival)),
-    element("small", { class: "dim" }, `${weights.join(", ")} · `),
-    element("small", { class: task.holders.length < task.needed ? "short" : "dim" }, copies),
-    element(
+    { key: JSON.stringify([task.app, task.group]), class: "task" },
+    view("h3", {}, `${task.app}: ${task.group} `, view("span", {}, task.survival)),
+    view("small", { class: "dim" }, `${weights.join(", ")} · `),
+    view("small", { class: task.holders.length < task.needed ? "short" : "dim" }, copies),
+    view(
       "ul",
       { class: "tree" },
       branch(

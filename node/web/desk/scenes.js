@@ -1,132 +1,116 @@
-// An app's scenes on the desk: the current one, the next, a list to jump in, and the nicknames.
+// An app's scenes on the desk: the current one, the next, and a list to jump in.
 
 import { Countdown } from "../common/countdown.js";
-import { element, formatAnswer, setText, userText } from "../common/dom.js";
-import { sendCommand } from "./commands.js";
+import { formatAnswer } from "../common/dom.js";
+import { view } from "../common/view.js";
+import { latest } from "./connection.js";
+import { commandButton, scrollListTo, userView } from "./controls.js";
 
+/** @import { View } from "../common/view.js" */
 /** @import { Hosted, SceneView } from "./state" */
+
+const CLICKER_HELP =
+  "→ or Page Down: next. ← or Page Up: back. B or R: reveal. They also work on a projector page in this browser.";
 
 /** @type {(scene: SceneView) => string} */
 const sceneTitle = (scene) => scene.question ?? scene.label ?? (scene.leaderboard ? "Leaderboard" : scene.name);
 
-/** @type {(label: string, order: string, target: Record<string, string>) => HTMLButtonElement} */
-const orderButton = (label, order, target) =>
-  Object.assign(element("button", {}, label), { onclick: () => sendCommand(order, target) });
+export class ScenePanel {
+  /** @param {string} app */
+  constructor(app) {
+    this.app = app;
+    /** @type {Countdown | undefined} */
+    this.countdown = undefined;
+    /** The scene that the list was last scrolled to. */
+    this.scrolledTo = "";
+  }
 
-/**
- * It outlasts a change of scene, so that the focus and the list's scroll position stay.
- * @param {string} app
- */
-export function scenePanel(app) {
-  const [back, next] = [orderButton("Back", "back", { app }), orderButton("Next", "next", { app })];
-  const reveal = element("button", {}, "Reveal answer");
-  const [place, title, answer] = [element("span", { class: "dim" }), userText("h3", ""), element("p")];
-  const [upcoming, preview] = [userText("b", ""), element("ul", { class: "preview" })];
-  const [timer, unrevealed, names] = [
-    element("b", { role: "timer" }),
-    element("div"),
-    element("div", { class: "names" }),
-  ];
-  const list = element("ol", { class: "scene-list", "aria-label": "Scenes" });
-  const nameCount = element("summary");
-  const nicknames = element("details", {}, nameCount, names);
-  const keys =
-    "→ or Page Down: next. ← or Page Up: back. B or R: reveal. They also work on a projector page in this browser.";
-  const part = element(
-    "div",
-    { class: "scenes" },
-    element(
+  /** @param {Hosted} hosted */
+  view(hosted) {
+    const { scenes, scene } = hosted.host;
+    const index = scenes.findIndex(({ name }) => name === scene);
+    if (index < 0) return undefined;
+    const current = scenes[index];
+    const unrevealed = scenes.filter((own) => own !== current && own.correct !== null && own.votes && !own.is_revealed);
+    const stage = view(
       "div",
       {},
-      element("header", {}, back, next, reveal, place, timer),
-      title,
-      answer,
-      unrevealed,
-      element("p", { class: "dim" }, "Next: ", upcoming),
-      preview,
-    ),
-    list,
-    element("small", { class: "dim" }, keys),
-    nicknames,
-  );
-  const countdown = new Countdown(timer);
-  /** @type {Map<HTMLElement, string>} */
-  const built = new Map();
-  /** @type {(parent: HTMLElement, data: unknown, build: () => HTMLElement[]) => void} */
-  const rebuild = (parent, data, build) => {
-    if (built.get(parent) !== JSON.stringify(data)) parent.replaceChildren(...build());
-    built.set(parent, JSON.stringify(data));
-  };
-  let shownIndex = -1;
-  return {
-    part,
-    /** @param {Hosted} hosted */
-    show({ outline, host: { scenes, scene, frame, nicknames: all } }) {
-      part.hidden = !scenes.length;
-      const index = scenes.findIndex(({ name }) => name === scene);
-      if (index < 0) return;
-      const [current, following] = [scenes[index], scenes[index + 1]];
-      back.ariaDisabled = String(index === 0);
-      next.ariaDisabled = String(!following);
-      setText(place, `Scene ${index + 1} of ${scenes.length}`);
-      setText(title, sceneTitle(current));
-      const question = outline.groups.flatMap(({ actions }) => actions).find(({ name }) => name === scene);
-      setText(
-        answer,
-        question && current.correct !== null ? `Correct: ${formatAnswer(question, current.correct)}` : "",
-      );
-      reveal.onclick = () => sendCommand("reveal", { app, action: current.name });
-      reveal.hidden = current.correct === null || current.is_revealed;
-      const remaining = frame.scene === scene ? frame.remaining_ms : undefined;
-      countdown.show(remaining === undefined ? undefined : performance.now() + remaining);
-      setText(upcoming, following ? sceneTitle(following) : "nothing; this is the last scene");
-      rebuild(preview, following?.preview, () => (following?.preview ?? []).map((text) => userText("li", text)));
+      this.buttons(scenes, index),
+      view("p", { class: "place dim" }, `Scene ${index + 1} of ${scenes.length}`, this.timer(hosted)),
+      view("h3", { dir: "auto" }, sceneTitle(current)),
+      correctAnswer(hosted, current),
+      unrevealed.map((own) => this.reminder(own)),
+      upcomingScene(scenes[index + 1]),
+    );
+    const help = view("small", { class: "keys dim" }, CLICKER_HELP);
+    return view("div", { class: "scenes" }, stage, this.list(scenes, current), help);
+  }
 
-      const owed = scenes.filter((own) => own !== current && own.correct !== null && own.votes && !own.is_revealed);
-      const reminder = (/** @type {SceneView} */ own) =>
-        element(
-          "p",
-          { class: "short" },
-          "“",
-          userText("bdi", sceneTitle(own)),
-          "” gives no points until it is revealed. ",
-          orderButton("Reveal", "reveal", { app, action: own.name }),
-        );
-      rebuild(
-        unrevealed,
-        owed.map(({ name }) => name),
-        () => owed.map(reminder),
-      );
+  /** @type {(scenes: SceneView[], index: number) => View} */
+  buttons(scenes, index) {
+    const { app } = this;
+    const current = scenes[index];
+    const question = { app, action: current.name };
+    const isLast = index === scenes.length - 1;
+    return view(
+      "div",
+      { class: "buttons" },
+      commandButton("Back", "back", { app }, { properties: { "aria-disabled": String(index === 0) } }),
+      commandButton("Next", "next", { app }, { properties: { class: "primary", "aria-disabled": String(isLast) } }),
+      current.correct !== null && !current.is_revealed && commandButton("Reveal answer", "reveal", question),
+      current.is_waiting && commandButton("Start the timer", "open", question, { properties: { class: "due" } }),
+    );
+  }
 
-      const entry = (/** @type {SceneView} */ own) => {
-        const button = orderButton("", "go", { app, scene: own.name });
-        button.append(userText("span", sceneTitle(own)), element("small"));
-        return element("li", {}, button);
-      };
-      rebuild(
-        list,
-        scenes.map((own) => [own.name, sceneTitle(own)]),
-        () => scenes.map(entry),
-      );
-      const buttons = list.querySelectorAll("button");
-      buttons.forEach((button, at) => {
-        button.setAttribute("aria-current", String(at === index));
-        setText(button.children[1], scenes[at].votes ? String(scenes[at].votes) : "");
-      });
-      if (shownIndex !== (shownIndex = index)) list.scrollTop = buttons[index].offsetTop - list.clientHeight / 3;
+  /** @param {Hosted} hosted */
+  timer({ host: { frame, scene } }) {
+    const remaining = frame.scene === scene ? frame.remaining_ms : undefined;
+    const afterUpdate = (/** @type {HTMLElement} */ target) => {
+      if (this.countdown?.target !== target) this.countdown = new Countdown(target);
+      this.countdown.show(remaining === undefined ? undefined : latest.receivedAt + remaining);
+    };
+    return view("b", { role: "timer", afterUpdate });
+  }
 
-      nicknames.hidden = !scenes.some(({ leaderboard }) => leaderboard);
-      setText(nameCount, `Nicknames (${all.length})`);
-      rebuild(names, all, () => [...new Set(all)].map((name) => nicknameButton(app, name)));
-    },
-  };
+  /** @param {SceneView} scene */
+  reminder(scene) {
+    return view(
+      "p",
+      { key: scene.name, class: "item short" },
+      view("span", {}, "“", userView(sceneTitle(scene)), "” gives no points until it is revealed."),
+      commandButton("Reveal", "reveal", { app: this.app, action: scene.name }),
+    );
+  }
+
+  /** @type {(scenes: SceneView[], current: SceneView) => View} */
+  list(scenes, current) {
+    const entries = scenes.map((scene) => {
+      const label = [view("span", { dir: "auto" }, sceneTitle(scene)), view("small", {}, String(scene.votes || ""))];
+      const properties = { "aria-current": String(scene === current) };
+      const button = commandButton(label, "go", { app: this.app, scene: scene.name }, { properties });
+      return view("li", { key: scene.name }, button);
+    });
+    const afterUpdate = (/** @type {HTMLElement} */ list) => {
+      if (this.scrolledTo !== current.name) scrollListTo(list, list.children[scenes.indexOf(current)]);
+      this.scrolledTo = current.name;
+    };
+    return view("ol", { class: "scene-list scrolls", "aria-label": "Scenes", afterUpdate }, entries);
+  }
 }
 
-/** @type {(app: string, nickname: string) => HTMLElement} */
-function nicknameButton(app, nickname) {
-  const button = element("button", { "aria-label": `Remove ${nickname}` }, userText("bdi", nickname), " ✕");
-  button.onclick = () =>
-    confirm(`Remove the nickname “${nickname}”? Its owner keeps the score, and cannot choose another.`) &&
-    sendCommand("unname", { app, value: nickname });
-  return button;
+/** @type {(hosted: Hosted, scene: SceneView) => View | undefined} */
+function correctAnswer({ outline }, scene) {
+  const question = outline.groups.flatMap(({ actions }) => actions).find(({ name }) => name === scene.name);
+  if (!question || scene.correct === null) return undefined;
+  return view("p", {}, `Correct: ${formatAnswer(question, scene.correct)}`);
+}
+
+/** @param {SceneView | undefined} scene */
+function upcomingScene(scene) {
+  const title = scene ? sceneTitle(scene) : "nothing; this is the last scene";
+  const preview = scene?.preview?.map((text) => view("li", { dir: "auto" }, text));
+  return [
+    view("p", { class: "dim" }, "Next: ", view("b", { dir: "auto" }, title)),
+    preview && view("ul", { class: "preview" }, preview),
+  ];
 }

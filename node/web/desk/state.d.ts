@@ -51,8 +51,42 @@ export interface SceneView extends Scene {
   preview?: string[];
   correct: Value;
   is_revealed: boolean;
+  /** Whether it is the current scene, and its timer waits for the operator. */
+  is_waiting: boolean;
   votes: number;
 }
+
+export interface Forced {
+  group: string;
+  action: string;
+  value: Value;
+  fade?: { from: Value };
+}
+
+export interface Player {
+  id: string;
+  nickname: string;
+  score: number;
+}
+
+/** An order that can be undone. All times here are in ms since 1970. */
+export interface UndoStep {
+  id: string;
+  order: "reset" | "move" | "unname" | "afresh" | "resume";
+  text: string;
+  at: number;
+}
+
+export interface Session {
+  started: number;
+  votes: number;
+  /** The session before, with the time of its last vote. */
+  resumable: { at: number; votes: number } | null;
+}
+
+/** An item of `/desk/archives`. */
+export type Archive =
+  { number: number; at: number; votes: number; players: number } | { number: number; error: string };
 
 export interface Hosted {
   outline: Outline;
@@ -64,13 +98,15 @@ export interface Hosted {
       locked: boolean;
       closed: string[];
       hidden: string[];
-      forced: { group: string; action: string; value: Value; fade?: { from: Value } }[];
+      forced: Forced[];
     };
     frame: Frame;
     scenes: SceneView[];
     scene: string | null;
     cues: Record<string, Cue>;
-    nicknames: string[];
+    players: Player[];
+    undo: UndoStep[];
+    session: Session;
     hosting: { role: "active" | "standby" | "waiting"; in_step: boolean };
     survival: string;
     late_ms: number;
@@ -78,11 +114,14 @@ export interface Hosted {
   };
 }
 
+/** An order, with the keys to send. Only `label` and `choices` are for the desk itself. */
 export interface Remedy {
-  order: "reset" | "move";
+  order: "reset" | "move" | "undo" | "resume";
   app: string;
-  action: string;
+  action?: string;
+  value?: string;
   from?: string;
+  label?: string;
   choices?: string[];
 }
 

@@ -23,7 +23,7 @@ fn run(engine: &str, file: &str) {
 macro_rules! engine {
     ($engine:ident, $needs:literal) => {
         mod $engine {
-            engine!($engine, $needs, controls, connections, screens, desk, votes, standby, scenes, legibility, cues, own_pages);
+            engine!($engine, $needs, controls, connections, screens, desk, desk_updates, desk_sessions, votes, standby, scenes, legibility, cues, own_pages);
             engine!($engine, $needs, numbers, questions, tickets);
         }
     };
