@@ -179,7 +179,11 @@ test("a double click on Next is one step, and a later click is another", async (
 test("a double tap does not turn a switch back, and each of two quick presses counts", async (t) => {
   const host = await sage(t, "host game.toml", { "game.toml": GAME_APP });
   const desk = await openDesk(t, host, ON_A_PHONE);
-  await pressTwice(desk, "tap", desk.button("Close voting"), () => desk.button("Open voting").waitFor());
+  await pressTwice(desk, "tap", desk.button("Close voting"), async () => {
+    await desk.button("Open voting").waitFor();
+    // The browser then counts the second tap as a first, as some phones always do.
+    await waitForRefreshes(desk);
+  });
   assert.deepEqual(await desk.commands(), ["close"]);
   await pressTwice(desk, "tap", buttonIn(desk.getByLabel("red fire"), "Press"), () => {});
   assert.deepEqual(await desk.commands(), ["close", "press", "press"]);

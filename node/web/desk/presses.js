@@ -95,7 +95,7 @@ function judgeClick(event) {
   if (!control) return;
   const mayRepeat = control.hasAttribute("data-repeats");
   // The system counts clicks too, and its user may have set it to allow a slower double click.
-  const isSecondClick = event.detail > 1 && !mayRepeat;
+  const isSecondClick = event.detail === 2 && !mayRepeat;
   if (isSecondClick || beganAt < (restsUntil.get(control) ?? 0)) {
     event.preventDefault();
     event.stopImmediatePropagation();
