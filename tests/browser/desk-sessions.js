@@ -122,6 +122,7 @@ test("the desk lists the archives, downloads any of them, and resumes the last",
   await host.waitForFrame((frame) => weight(frame, "One?") === 2);
   await order(host, "afresh");
   await archive(2).getByText("2 votes").waitFor();
+  await archive(1).evaluate((item) => item.scrollIntoView({ block: "nearest" }));
   await desk.saveScreenshot("desk-archives");
   assert.match(await download(desk, archive(1).getByText("CSV", { exact: true })), /,Yes,1,/);
   assert.match(await download(desk, archive(1).getByText("Players CSV")), /Ada/);

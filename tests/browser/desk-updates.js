@@ -296,6 +296,7 @@ test("on a phone every control fits and can be touched, and a notice is seen fro
   await desk.getByLabel("quiz", { exact: true }).getByText("Archives").tap();
   await desk.getByLabel("Archives").getByText("Players CSV").waitFor();
   assert.deepEqual(await layoutFaults(desk), []);
+  await desk.getByLabel("Archives").evaluate((list) => list.scrollIntoView({ block: "nearest" }));
   await desk.saveScreenshot("desk-phone-archives");
   for (const top of [0, 1000, 100_000]) {
     await desk.evaluate((top) => scrollTo(0, top), top);

@@ -21,6 +21,8 @@ let reservations = [];
 const restsUntil = new WeakMap();
 /** @type {number | undefined} When the finger or mouse button that is about to click went down. */
 let pointerDownAt;
+/** @type {Element | undefined} */
+let lastClicked;
 
 /**
  * Changes the page, and rests each control that has taken another's place.
@@ -95,7 +97,8 @@ function judgeClick(event) {
   if (!control) return;
   const mayRepeat = control.hasAttribute("data-repeats");
   // The system counts clicks too, and its user may have set it to allow a slower double click.
-  const isSecondClick = event.detail === 2 && !mayRepeat;
+  const isSecondClick = event.detail === 2 && control === lastClicked && !mayRepeat;
+  lastClicked = control;
   if (isSecondClick || beganAt < (restsUntil.get(control) ?? 0)) {
     event.preventDefault();
     event.stopImmediatePropagation();
