@@ -253,6 +253,20 @@ test("a clicker's quick presses all count, and its reveal is for the scene that 
   );
 });
 
+test("controls do not jump back and forth with a text that wraps", async (t) => {
+  const host = await poll(t);
+  const desk = await openDesk(t, host, ON_A_PHONE);
+  const place = () => desk.button("Send cue").evaluate((button) => button.offsetTop);
+  const underShortText = await place();
+  await order(host, `cue?text=${"Hold up your phone. ".repeat(5)}`);
+  await desk.waitForText("Hold up your phone");
+  const underLongText = await place();
+  await order(host, "cue");
+  await desk.waitForText("No cue");
+  assert.ok(underLongText > underShortText);
+  assert.equal(await place(), underLongText);
+});
+
 /** What is too small to touch, sticks out of the screen, has its text cut off, or lies over another control. */
 const layoutFaults = (desk) =>
   desk.evaluate(() => {

@@ -65,9 +65,11 @@ function resultWords(action, outcome, forced) {
   const choices = (outcome?.tally && action.choices) ?? [];
   const tally = choices.map((choice) => `${isolate(formatValue(action, choice))} ${outcome?.tally?.[choice] ?? 0}`);
   const details = [...(forced ? [`the crowd says ${crowd}`] : []), `from ${outcome?.weight ?? 0}`, ...tally];
+  // A line breaks between these, and not between a choice and its count.
+  const parts = details.flatMap((detail, index) => [index > 0 && " · ", view("span", { class: "part" }, detail)]);
   return [
     view("b", { dir: "auto" }, forced ? heldWords(action, forced) : crowd),
-    view("small", { class: "dim" }, details.join(" · ")),
+    view("small", { class: "dim" }, parts),
   ];
 }
 
