@@ -76,6 +76,19 @@ function cutOff() {
   return [...document.querySelectorAll("main :is(h1, h2, .key, .bar)")].filter(isCut).map((part) => part.textContent);
 }
 
+/** An element's text, as the browser has broken it into lines. */
+function linesOf({ firstChild: text }) {
+  const lines = new Map();
+  for (const { 0: word, index } of text.data.matchAll(/\S+/g)) {
+    const range = new Range();
+    range.setStart(text, index);
+    range.setEnd(text, index + word.length);
+    const { bottom } = range.getBoundingClientRect();
+    lines.set(bottom, [...(lines.get(bottom) ?? []), word]);
+  }
+  return [...lines.values()].map((words) => words.join(" "));
+}
+
 test("a question keeps its two lines, and choices that are sentences can be read and reached", async (t) => {
   const sentence =
     "because the two replicas cannot tell a slow link from a dead peer, and so each of them has to choose between answering now and answering correctly later on";
@@ -87,7 +100,7 @@ test("a question keeps its two lines, and choices that are sentences can be read
   const sideways = await phone(t, host.url, { viewport: { width: 568, height: 270 } });
   for (const [name, view] of Object.entries({ screen, upright, sideways })) {
     const heading = view.locator("main :is(h1, h2)", { hasText: "Why wait?" });
-    assert.equal(await heading.evaluate((heading) => heading.innerText), "A link fails.\nWhy wait?", name);
+    assert.deepEqual(await heading.evaluate(linesOf), ["A link fails.", "Why wait?"], name);
     await view.saveScreenshot(`sentences-${name}`);
     assert.deepEqual(await view.evaluate(cutOff), [], name);
   }
@@ -133,4 +146,28 @@ test("a new session leaves nothing of the rehearsal on a phone", async (t) => {
   await order(host, "next");
   await page.waitForText("0 voted");
   assert.equal(await page.getByRole("button", { pressed: true }).count(), 0);
+});
+
+test("after an undo a phone shows what the host holds again", async (t) => {
+  const host = await hostOf(t, NAMED_QUIZ);
+  const page = await phone(t, host.url);
+  const named = page.locator("#standing", { hasText: "Kim" });
+  const voted = page.getByRole("button", { name: "A", pressed: true });
+  await saveNickname(page, "Kim");
+  await named.waitFor();
+  await order(host, "next");
+  await page.button("A").tap();
+  await counted(page);
+  for (const [words, lost] of [
+    ["unname?value=Kim", named],
+    ["reset?action=q", voted],
+    ["afresh", named],
+  ]) {
+    await order(host, words);
+    await lost.waitUntilGone();
+    await order(host, "undo");
+    await named.waitFor();
+    await voted.waitFor();
+    assert.equal(await page.locator(".receipt").textContent(), "✓ Your vote is counted", words);
+  }
 });
