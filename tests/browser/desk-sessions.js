@@ -60,6 +60,20 @@ test("Reset them reaches only the votes from before the edit", async (t) => {
   await host.waitForFrame((frame) => lunchTally(frame) === "1,0,1");
 });
 
+test("the desk brings back the votes of a question that was reworded while the host was stopped", async (t) => {
+  const host = await poll(t);
+  const desk = await openDesk(t, host);
+  await voter(t, host, "Soup");
+  await host.kill();
+  await desk.waitForText("The host does not answer");
+  host.write("poll.toml", LUNCH.replace("Lunch?", "Dinner?"));
+  await host.start();
+  await desk.button("Bring them back").waitFor();
+  await host.waitForFrame((frame) => weight(frame, "lunch") === 0);
+  await desk.button("Bring them back").click();
+  await host.waitForFrame((frame) => lunchTally(frame) === "1,0,0");
+});
+
 test("of two players with one nickname only one loses it, and Undo lets them back", async (t) => {
   const host = await quiz(t);
   const desk = await openDesk(t, host);
