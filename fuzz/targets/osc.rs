@@ -1,15 +1,17 @@
 //! Any bytes, as a packet to an OSC input. The host must take or refuse each order that they give, and go on.
 #![no_main]
 
-#[path = "../../node/src/operator/order_keys.rs"]
-mod order_keys;
+#[path = "../../node/src/app"]
+#[allow(dead_code, unused_imports, reason = "only the spelling of names is used")]
+mod app {
+    pub mod outputs;
+}
+#[path = "../../node/src/operator"]
+mod operator {
+    pub mod order_keys;
+}
 #[path = "../../node/src/inputs/osc.rs"]
 mod osc;
-#[path = "../../node/src/outputs"]
-#[allow(dead_code, unused_imports, reason = "only the spelling of names is used")]
-mod outputs {
-    pub mod config;
-}
 
 use std::sync::LazyLock;
 

@@ -127,6 +127,10 @@ impl Journal {
 
     /// Edits the show, unless it has this `app`.
     pub fn follow_file(&mut self, now: Time, app: &Arc<App>, was_stopped: bool) {
+        // A journal of format 1 or 2 may have had its session ended, and archived without any wording.
+        if self.show.app().is_none() {
+            self.archive(self.show.ended_session().map(|ended| show_with_app(ended.clone(), app)));
+        }
         if self.show.app() != Some(app) {
             self.record(now, ShowCommand::Edit { app, was_stopped });
         }
@@ -152,9 +156,7 @@ impl Journal {
 
     /// Adds a record that has been decided, here or by the active host.
     pub fn append(&mut self, record: Record) {
-        if self.show.is_archived_by(&record) {
-            self.archive_session();
-        }
+        self.archive(self.show.archived_by(&record));
         self.appended += 1;
         self.lines += 1;
         // While the disk fails the show goes on, and what waits must not grow with it.
@@ -180,9 +182,7 @@ impl Journal {
 
     /// Goes on with the active host's `show`. If a session has ended there that this host still had, it is archived.
     pub fn replace(&mut self, show: Show) {
-        if show.has_archived_since(&self.show) {
-            self.archive_session();
-        }
+        self.archive(self.show.archived_for(&show).cloned());
         self.show = show;
         self.appended += 1;
         self.next_write.records.clear();
@@ -217,10 +217,15 @@ impl Journal {
         self.stored = self.writing.take().unwrap_or(self.stored);
     }
 
-    fn archive_session(&mut self) {
-        if self.show.cast_count() > 0 {
-            self.next_write.archives.push(self.snapshot());
-        }
+    /// Archives the last session once more, since a merge has added to it.
+    pub fn archive_ended_session(&mut self) {
+        let ended = self.show.ended_session().filter(|ended| ended.cast_count() > 0).cloned();
+        self.next_write.archives.extend(ended.map(|show| Snapshot { show, frame: Arc::default() }));
+    }
+
+    fn archive(&mut self, session: Option<Show>) {
+        let session = session.filter(|session| session.cast_count() > 0);
+        self.next_write.archives.extend(session.map(|show| Snapshot { show, frame: self.frame.clone() }));
     }
 }
 

@@ -7,7 +7,7 @@ use sage_aggregation::{listed, quoted, same_text};
 use super::common::Progress;
 use super::{Context, Host, HostedApp};
 use crate::machine::{Edit, Outbox, Output};
-use crate::show::{Applied, Command, Order, ShowCommand};
+use crate::show::{Applied, Command, Order, ShowCommand, UndoView};
 
 /// The orders that some app has yet to decide or to save, by their numbers.
 #[derive(Default)]
@@ -100,7 +100,10 @@ impl Host {
             chosen = self.iter().collect();
         }
         if command.order == Order::Undo && chosen.len() > 1 {
-            let last_order = |hosted: &&HostedApp| hosted.show().undo_views().first().map(|last| last.at);
+            let id = command.value.as_ref().and_then(|id| id.as_str());
+            let is_meant = |order: &UndoView| id.is_none_or(|id| id == order.id);
+            let last_order =
+                |hosted: &&HostedApp| hosted.show().undo_views().into_iter().find(is_meant).map(|own| own.at);
             chosen = Vec::from_iter(chosen.into_iter().max_by_key(last_order));
         }
         if command.order == Order::Dismiss && chosen.len() > 1 {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::job::{Finished, Job, JobKey, Product};
 use crate::identity::hash;
 use crate::limits;
-use crate::show::{Record, Show};
+use crate::show::{Record, SessionTag, Show};
 use crate::wire::{self, Message, Pairing, StandbyMessage, next_records};
 
 /// Each run gives the next part of the copy.
@@ -22,7 +22,7 @@ struct Reader {
     pairing: Pairing,
     /// The sequence number of the show's last record.
     sequence: u64,
-    session: Option<u64>,
+    session: SessionTag,
     /// The show, until the first run begins to read it.
     unread: Option<Show>,
     crowd: Box<dyn Iterator<Item = Record> + Send>,
@@ -43,7 +43,7 @@ impl CopyJob {
             app: app.into(),
             pairing,
             sequence,
-            session: show.session_start,
+            session: show.session_tag(),
             unread: Some(show),
             crowd,
             ahead: VecDeque::new(),

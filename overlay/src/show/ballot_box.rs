@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sage_aggregation::{Datum, SourceKey, Stamp};
 
 use super::tally::{Answer, Tally};
-use super::{Ballot, Record};
+use super::{Ballot, Record, Stage, Wording};
 use crate::app::App;
 
 /// A clone shares its contents, and they are copied only if a ballot comes while the clone lasts.
@@ -14,8 +14,8 @@ use crate::app::App;
 pub(super) struct BallotBox {
     entries: Arc<BTreeMap<SourceKey, Entry>>,
     tally: Arc<Tally>,
-    /// Each earlier version of the action that has ballots, as an app with nothing else.
-    pub wordings: BTreeMap<u32, Arc<App>>,
+    /// What the ballots of each version are read against, once the app has another version.
+    pub wordings: BTreeMap<u32, Wording>,
     /// No ballot has been cast or repeated later than this.
     pub latest: u64,
 }
@@ -66,21 +66,38 @@ impl BallotBox {
         self.wordings.extend(later.wordings);
     }
 
-    /// Counts the ballots as the `app` does that an edit has made of the `older` one.
-    pub fn follow_edit(&mut self, older: &App, app: &App, name: &str) {
-        if older.version_of(name) != app.version_of(name) {
-            self.keep_wording(older, name);
+    /// Counts the ballots as `app` does, which an edit at `time` has made of the one on the `stage`.
+    pub fn follow_edit(&mut self, stage: &Stage, app: &App, name: &str, time: u64) {
+        if stage.app.version_of(name) != app.version_of(name) {
+            self.keep_wording(stage, name, time);
         }
         self.recount(app, name);
     }
 
-    /// Remembers the action as `app` has it, and forgets the versions that have no ballots.
-    pub fn keep_wording(&mut self, app: &App, name: &str) {
-        if let Some((version, worded)) = app.version_of(name).zip(app.only(name).map(Arc::new)) {
-            self.wordings.entry(Ballot::UNKNOWN_VERSION).or_insert(worded.clone());
-            self.wordings.insert(version, worded);
+    /// Remembers the action as the `stage` has it: for its own version, and for each earlier one that has come to mean
+    /// the same, by a move, a reveal or the operator's word. Versions that have no ballots are forgotten.
+    pub fn keep_wording(&mut self, stage: &Stage, name: &str, until: u64) {
+        if let Some((version, app)) = stage.app.version_of(name).zip(stage.app.only(name)) {
+            let wording = Wording { app: Arc::new(app), until };
+            for earlier in self.wordings.values_mut() {
+                let is_reworded = stage.app.rewords(&earlier.app, name);
+                let is_kept =
+                    if is_reworded { stage.keeps_reworded_votes(name) } else { self.tally.stranded.is_empty() };
+                if is_kept || stage.is_disclosed(name) {
+                    *earlier = wording.clone();
+                }
+            }
+            self.wordings.entry(Ballot::UNKNOWN_VERSION).or_insert(wording.clone());
+            self.wordings.insert(version, wording);
         }
         self.wordings.retain(|&version, _| self.tally.has_version(version));
+    }
+
+    /// The wordings of all versions but the one that `app` has.
+    pub fn earlier_wordings(&self, app: &App, name: &str) -> impl Iterator<Item = (u32, &Wording)> {
+        let current = if self.wordings.is_empty() { None } else { app.version_of(name) };
+        let all = self.wordings.iter().map(|(&version, wording)| (version, wording));
+        all.filter(move |&(version, _)| Some(version) != current)
     }
 
     pub fn recount(&mut self, app: &App, name: &str) {
@@ -89,7 +106,8 @@ impl BallotBox {
 
     /// The versions of the action that `app` words otherwise.
     pub fn reworded_versions(&self, app: &App, name: &str) -> Vec<u32> {
-        self.wordings.iter().filter(|(_, worded)| app.rewords(worded, name)).map(|(&version, _)| version).collect()
+        let reworded = self.earlier_wordings(app, name).filter(|(_, wording)| app.rewords(&wording.app, name));
+        reworded.map(|(version, _)| version).collect()
     }
 
     /// The ballots up to `time`, and the later ones if there are any.
@@ -149,10 +167,10 @@ impl BallotBox {
     }
 
     pub fn wording_records(&self, name: &str) -> impl Iterator<Item = Record> {
-        let record = |(&version, worded): (&u32, &Arc<App>)| Record::Wording {
+        let record = |(&version, wording): (&u32, &Wording)| Record::Wording {
             ballot: name.into(),
             version,
-            worded: worded.clone(),
+            wording: wording.clone(),
         };
         self.wordings.iter().map(record)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::Entry;
-use super::{Record, Show};
+use super::{Record, Show, Undoable};
 
 /// How long after their last join somebody is forgotten, in milliseconds.
 const MEMBER_TTL: u64 = 7 * 24 * 3_600_000;
@@ -21,11 +21,13 @@ impl Show {
     pub(crate) fn split(self) -> (Vec<Record>, impl Iterator<Item = Record> + Send) {
         let mut head = Vec::from_iter(self.run().map(Record::Run));
         head.extend(self.app().map(|app| Record::App { app: app.clone(), edits: self.stage.edits }));
-        // A new session takes earlier orders out of the history, and those that it has now must stay.
-        let orders = self.history.entries().map(|entry| entry.order.clone());
+        // The start of a session takes all earlier orders out of the history, so only its own order may precede it.
+        let orders =
+            self.history.entries().map(|entry| Undoable { session: entry.removed.session, ..entry.order.clone() });
         let (first, others): (Vec<_>, Vec<_>) = orders.partition(|order| Some(order.id) == self.session_start);
         head.extend(first.into_iter().map(Record::Undoable));
-        head.extend(self.session_start.map(|afresh| Record::Afresh { afresh }));
+        let session = Some(self.session).filter(|&id| Some(id) != self.session_start);
+        head.extend(self.session_start.map(|afresh| Record::Afresh { afresh, session }));
         head.extend(others.into_iter().map(Record::Undoable));
         head.extend(self.rounds.iter().map(|(action, &round)| Record::Reset { reset: action.clone(), round }));
         head.extend(self.secrets.iter().cloned().map(Record::Secrets));

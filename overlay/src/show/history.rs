@@ -18,6 +18,8 @@ pub struct Undoable {
     pub removal: Removal,
     /// The ballots that the order is about. None stands for all.
     pub actions: Vec<String>,
+    /// The id of the session in which the order was given.
+    pub session: u64,
     /// What the order did, as a sentence.
     pub text: String,
     /// When the order was taken back, if it was. Another host may have yet to hear of that.
@@ -117,11 +119,10 @@ impl History {
         Some(last.history.last_session().filter(|_| last.cast_count() == 0).unwrap_or(last))
     }
 
-    /// The first order that would have voided a ballot of this `time`, had this host known of the ballot.
+    /// The first reset that would have voided a ballot of this `time`, had this host known of the ballot.
     pub fn first_to_void(&self, action: &str, time: u64) -> Option<&Entry> {
-        let voids =
-            |order: &Undoable| order.removal.ends_session() || (order.removal.begins_round() && order.covers(action));
-        self.entries().find(|entry| entry.order.id >= time && !entry.order.is_undone() && voids(&entry.order))
+        let voids = |order: &Undoable| order.removal.begins_round() && order.covers(action) && !order.is_undone();
+        self.entries().find(|entry| entry.order.id >= time && voids(&entry.order))
     }
 
     /// A later order about the same ballots as `order`, which must be undone before it.
@@ -145,7 +146,8 @@ impl History {
         while let Some(id) = self.next_to_forget() {
             self.0.remove(&id);
         }
-        self.0.insert(order.id, Arc::new(Entry { order, removed: Show::default() }));
+        let removed = Show { session: order.session, ..Show::default() };
+        self.0.insert(order.id, Arc::new(Entry { order, removed }));
     }
 
     /// Marks an order as undone, and gives it with what it had removed.

@@ -29,12 +29,12 @@ mod view;
 
 pub use self::command::{Applied, Command, Order};
 pub use self::controls::{Controls, CurrentScene, KeyControls, Switch, Timer};
-pub(crate) use self::decide::{Admission, Arrival, Cast, Decision, OperatorPress, Rejection, ShowCommand};
+pub(crate) use self::decide::{Admission, Arrival, Cast, Decision, OperatorPress, Rejection, SessionTag, ShowCommand};
 pub use self::forced::{Fade, Forced};
 pub use self::history::{Removal, Undoable};
 pub(crate) use self::nickname::clean_nickname;
 pub use self::notices::DeskNotice;
-pub use self::record::{Ballot, Member, Nickname, Record, Run, Secrets};
+pub use self::record::{Ballot, Member, Nickname, Record, Run, Secrets, Wording};
 pub use self::results::{
     ActionResults, AnswerCount, GivenAnswer, NamedPlayer, PlayerAnswers, PlayerScore, SessionResults, Snapshot,
 };

@@ -120,7 +120,7 @@ pub(super) fn current(show: &Show) -> Vec<(DeskNotice, Switch)> {
     notices
 }
 
-/// News of an order goes when the order can no longer be undone.
+/// News of an order goes when the order can no longer be undone, and that of a new session with its first vote.
 fn news(show: &Show, subject: &str, text: &str, undo: Option<u64>) -> Option<DeskNotice> {
     let app = show.stage.app.name().to_owned();
     let mut notice = DeskNotice::info(format!("{app}/{subject}"), text.into());
@@ -129,6 +129,8 @@ fn news(show: &Show, subject: &str, text: &str, undo: Option<u64>) -> Option<Des
         notice.warning = removal == Removal::SetAside;
         notice.remedy = Some(match removal {
             Removal::Idle => Remedy::Resume { app, label: "Resume it" },
+            // To undo it now would join two sessions.
+            Removal::Afresh if show.cast_count() > 0 => return None,
             Removal::SetAside => Remedy::Undo { app, value: id.to_string(), label: "Bring them back" },
             _ => Remedy::Undo { app, value: id.to_string(), label: "Undo" },
         });
@@ -168,8 +170,8 @@ fn stranded(show: &Show, name: &str, choice: Option<&str>, ballots: usize) -> De
     choices.sort_by(|a, b| strsim::jaro_winkler(from, b).total_cmp(&strsim::jaro_winkler(from, a)));
     let has = |app: &App, choice: &str| app.ballot(name).is_some_and(|own| label_of(own.spec(), choice).is_some());
     let wordings = show.ballots.get(name).into_iter().flat_map(|ballots| ballots.wordings.values());
-    let before_edit = Vec::from_iter(wordings.filter(|worded| has(worded, from)));
-    choices.sort_by_key(|choice| before_edit.iter().any(|worded| has(worded, choice)));
+    let before_edit = Vec::from_iter(wordings.filter(|wording| has(&wording.app, from)));
+    choices.sort_by_key(|choice| before_edit.iter().any(|wording| has(&wording.app, choice)));
     let remedy = Remedy::Move { app: app.name().into(), action: name.into(), from: from.into(), choices };
     DeskNotice { remedy: Some(remedy), ..DeskNotice::warning(id, text) }
 }

@@ -43,6 +43,9 @@ pub enum Record {
     Afresh {
         /// When it began. This is the round of every ballot that has not been reset since.
         afresh: u64,
+        /// The session's id, if that is not `afresh`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        session: Option<u64>,
     },
     /// The show goes on with this version of its app.
     App {
@@ -57,8 +60,8 @@ pub enum Record {
         ballot: String,
         /// As in a [`Ballot`].
         version: u32,
-        /// An app with only that version of that ballot.
-        worded: Arc<App>,
+        /// What that version's votes are read against.
+        wording: Wording,
     },
     /// An order that can be taken back was given.
     Undoable(Undoable),
@@ -108,6 +111,15 @@ pub struct Ballot {
     /// Names the wording that the voter saw.
     #[serde(default)]
     pub version: u32,
+}
+
+/// A ballot as an earlier app had it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wording {
+    /// An app with only that ballot.
+    pub app: Arc<App>,
+    /// The time of the last record before an edit changed the ballot.
+    pub until: u64,
 }
 
 /// A source that has been let in.
@@ -168,7 +180,7 @@ impl Record {
         match *self {
             Self::Cast(Ballot { at, acted, .. }) => at.max(acted.unwrap_or(0)),
             Self::Member(Member { at, .. }) | Self::Nickname(Nickname { at, .. }) | Self::Switch { at, .. } => at,
-            Self::Reset { round: at, .. } | Self::Afresh { afresh: at } => at,
+            Self::Reset { round: at, .. } | Self::Afresh { afresh: at, .. } => at,
             Self::Run(Run { epoch: at, .. }) | Self::Secrets(Secrets { at, .. }) => at,
             Self::Undoable(Undoable { id: at, .. }) | Self::Undo { at, .. } | Self::Resume { resume: at } => at,
             Self::App { .. } | Self::Wording { .. } | Self::Removed { .. } => 0,

@@ -1,32 +1,42 @@
 //! How ballots and whole sessions leave the show's state for its history, and come back.
 //!
-//! Each step moves whole ballot boxes, so its cost does not grow with a session's ballots.
+//! Each step moves whole ballot boxes. It walks only the ballots whose scores change, and those of two boxes that it joins.
 
 use std::sync::Arc;
 
 use super::ballot_box::BallotBox;
-use super::{Change, Record, Removal, Show, Undoable};
+use super::controls::SwitchKey;
+use super::stage::Setting;
+use super::{Change, Record, Removal, Show, Switch, Undoable};
 
 impl Show {
-    /// Whether the session must be archived before `record` is applied.
-    pub(crate) fn is_archived_by(&self, record: &Record) -> bool {
+    /// What must be archived before `record` is applied.
+    pub(crate) fn archived_by(&self, record: &Record) -> Option<Self> {
         match record {
-            Record::Afresh { .. } | Record::Resume { .. } => true,
-            Record::Undoable(order) => order.removal == Removal::SetAside,
+            Record::Afresh { afresh: time, .. } | Record::Resume { resume: time } => Some(self.session_until(*time)),
+            Record::Undoable(order) if order.removal == Removal::SetAside => Some(self.clone()),
             // The ballots since then are about to join another session's.
-            Record::Undo { undo, .. } => self.history.get(*undo).is_some_and(|own| own.order.removal.ends_session()),
-            _ => false,
+            Record::Undo { undo, .. } if self.history.get(*undo)?.order.removal.ends_session() => Some(self.clone()),
+            _ => None,
         }
     }
 
-    /// Whether a session has been archived on the way from the `older` show to this one.
-    pub(crate) fn has_archived_since(&self, older: &Self) -> bool {
-        let is_news = |order: &Undoable| older.history.get(order.id).is_none_or(|held| held.order != *order);
-        let has_archived = |order: &Undoable| match order.removal {
-            Removal::SetAside => older.history.get(order.id).is_none(),
-            removal => removal.ends_session() && is_news(order),
-        };
-        self.session_start > older.session_start || self.history.entries().any(|entry| has_archived(&entry.order))
+    /// What must be archived before the `newer` show of another host replaces this one. That host has merged this one's
+    /// records, so if it has ended this session it has the whole of it.
+    pub(crate) fn archived_for<'a>(&'a self, newer: &'a Self) -> Option<&'a Self> {
+        let is_new = |order: &Undoable| order.removal == Removal::SetAside && self.history.get(order.id).is_none();
+        if newer.run.map(|run| run.journal) != self.run.map(|run| run.journal) {
+            Some(self)
+        } else if newer.session != self.session {
+            Some(newer.ended_session().filter(|ended| ended.session == self.session).unwrap_or(self))
+        } else {
+            newer.history.entries().any(|entry| is_new(&entry.order)).then_some(self)
+        }
+    }
+
+    /// The session before this one, unless the order that ended it has been undone.
+    pub(crate) fn ended_session(&self) -> Option<&Self> {
+        Some(&self.history.session()?.removed)
     }
 
     /// Whether the session differs from a new one in a way that the room would notice.
@@ -51,7 +61,7 @@ impl Show {
             self.voided.insert(action.clone(), voided.stamps().collect());
             self.put_box(&action, later);
             if let Some(removed) = self.history.removed_mut(round) {
-                voided.keep_wording(&app, &action);
+                voided.keep_wording(&self.stage, &action, round);
                 // A box is always counted by the app of the show that it is in.
                 voided.recount(&removed.stage.app, &action);
                 removed.ballots.insert(action.as_str().into(), voided);
@@ -60,39 +70,46 @@ impl Show {
         Change::Round { action, had_ballots }
     }
 
-    /// Begins a session. What is later than `time` stays, as in a reset.
-    pub(super) fn start_afresh(&mut self, time: u64) -> Change {
-        let mut ended = Self {
-            stage: self.stage.clone(),
-            nicknames: self.nicknames.clone(),
-            scoreboard: self.scoreboard.clone(),
-            ballots: self.ballots.clone(),
-            ..Self::default()
-        };
+    /// Begins the session with this id. What is later than `time` stays, as in a reset.
+    pub(super) fn start_afresh(&mut self, time: u64, session: u64) -> Change {
+        let mut ended = self.session_until(time);
+        ended.history = self.history.take_before(time);
+        // The order may be another host's, and have ended a session that this one never had.
+        if let Some(removed) = self.history.removed_mut(time).filter(|removed| removed.session == ended.session) {
+            *removed = ended.without_older_sessions();
+        }
+        self.session = session;
         self.session_start = Some(time);
         self.rounds.retain(|_, round| *round > time);
-        if self.history.is_undone(time) {
-            return Change::Session;
-        }
-        ended.history = self.history.take_before(time);
         self.stage.start_afresh(time);
         self.former_nicknames = self.nicknames.clone();
         self.nicknames = Arc::new(self.nicknames.after(time));
         self.voided.clear();
         self.scoreboard = Arc::default();
         for (name, ballots) in std::mem::take(&mut self.ballots) {
-            let (earlier, later) = ballots.split_at(&self.stage.app, &name, time);
-            if later.is_some() {
-                ended.take_box(&name);
-                ended.put_box(&name, Some(earlier));
-            }
-            self.put_box(&name, later);
+            self.put_box(&name, ballots.split_at(&self.stage.app, &name, time).1);
         }
         self.score_disclosed_questions();
-        if let Some(removed) = self.history.removed_mut(time) {
-            *removed = ended.without_older_sessions();
-        }
         Change::Session
+    }
+
+    /// The session without the ballots from after `time`. Its history comes along only so that the older sessions in it
+    /// are freed by whoever archives this one.
+    fn session_until(&self, time: u64) -> Self {
+        let mut session = Self {
+            stage: self.stage.clone(),
+            session: self.session,
+            nicknames: self.nicknames.clone(),
+            scoreboard: self.scoreboard.clone(),
+            ballots: self.ballots.clone(),
+            history: self.history.clone(),
+            ..Self::default()
+        };
+        for (name, ballots) in self.ballots.iter().filter(|(_, ballots)| ballots.latest > time) {
+            session.take_box(name);
+            session.put_box(name, Some(ballots.clone().split_at(&self.stage.app, name, time).0));
+        }
+        session
     }
 
     /// Ends this session, and goes on with the last.
@@ -103,7 +120,11 @@ impl Show {
             earlier.forget(entry.order.id);
         }
         self.history.extend(earlier);
-        self.start_afresh(time);
+        let lock = self.stage.setting(&SwitchKey::Locked).cloned();
+        self.start_afresh(time, time);
+        // The lock is the whole show's, and stays as it is.
+        let Setting { switch, at } = lock.unwrap_or(Setting { switch: Switch::Locked(false), at: time });
+        self.stage.set(switch, at);
         if let Some(last) = last {
             self.restore_session(last, time);
         }
@@ -143,6 +164,7 @@ impl Show {
             Arc::make_mut(&mut earlier.nicknames).insert(nickname.clone());
         }
         self.stage.restore(earlier.stage, at);
+        self.session = earlier.session;
         self.ballots = earlier.ballots;
         self.nicknames = earlier.nicknames;
         self.scoreboard = earlier.scoreboard;

@@ -78,9 +78,21 @@ impl Scoreboard {
     }
 
     pub fn add_question(&mut self, question: Question<'_>, ballots: &BallotBox) {
+        self.add_question_for(question, ballots, |_| true);
+    }
+
+    /// Adds a question for only the sources that `counts` is true of. It cannot be removed again.
+    pub fn add_question_for(
+        &mut self,
+        question: Question<'_>,
+        ballots: &BallotBox,
+        counts: impl Fn(SourceKey) -> bool,
+    ) {
         let first = ballots.cast().map(|(_, entry)| entry.at).min().unwrap_or(u64::MAX);
         self.questions.insert(question.scene.name.clone(), first);
-        ballots.cast().for_each(|(source, entry)| self.add(question, first, source, entry));
+        for (source, entry) in ballots.cast().filter(|&(source, _)| counts(source)) {
+            self.add(question, first, source, entry);
+        }
     }
 
     /// `question` and `ballots` are as the scoreboard has counted them.

@@ -80,7 +80,9 @@ impl Stage {
             matches!(key, SwitchKey::Featured | SwitchKey::Locked | SwitchKey::Armed | SwitchKey::News(_))
         };
         self.switches.retain(|key, setting| stays(key) || setting.at > at);
-        for (key, setting) in earlier.switches.iter().filter(|(key, _)| !stays(key) || **key == SwitchKey::Locked) {
+        let comes_back =
+            |(key, setting): &(&SwitchKey, &Setting)| !stays(key) || setting.switch == Switch::Locked(true);
+        for (key, setting) in earlier.switches.iter().filter(comes_back) {
             let switch = match setting.switch.clone() {
                 Switch::Scene(scene) => {
                     self.last_since = at.max(self.last_since.saturating_add(1));

@@ -22,8 +22,10 @@ use crate::limits;
 pub struct Show {
     pub(crate) stage: Stage,
     pub(super) run: Option<Run>,
-    /// When the session began, unless it is the journal's first.
-    pub(crate) session_start: Option<u64>,
+    /// Names the session. The first is 0, and one that comes back has its old name.
+    pub(super) session: u64,
+    /// When the session began or was resumed, unless it is the journal's first.
+    pub(super) session_start: Option<u64>,
     /// By the name of the action, which the app may no longer have.
     pub(super) ballots: BTreeMap<Arc<str>, BallotBox>,
     /// The numbers of the ballots that each action's last reset has voided, in the order of their sources. A source that
@@ -90,7 +92,7 @@ impl Show {
         match record {
             Record::Cast(ballot) => return self.cast(ballot),
             Record::Reset { reset, round } => return self.reset(reset, round),
-            Record::Afresh { afresh } => return self.start_afresh(afresh),
+            Record::Afresh { afresh, session } => return self.start_afresh(afresh, session.unwrap_or(afresh)),
             Record::Resume { resume } => return self.resume(resume),
             Record::Undo { undo, at } => return self.undo(undo, at),
             Record::Undoable(order) => self.history.insert(order),
@@ -99,8 +101,8 @@ impl Show {
                     removed.apply(*record);
                 }
             }
-            Record::Wording { ballot, version, worded } => {
-                self.ballots.entry(ballot.into()).or_default().wordings.insert(version, worded);
+            Record::Wording { ballot, version, wording } => {
+                self.ballots.entry(ballot.into()).or_default().wordings.insert(version, wording);
             }
             Record::Member(member) => {
                 let source = member.source;
@@ -247,7 +249,7 @@ impl Show {
         }
         if !app.has_layout_of(&self.stage.app) {
             for (name, ballots) in &mut self.ballots {
-                ballots.follow_edit(&self.stage.app, &app, name);
+                ballots.follow_edit(&self.stage, &app, name, self.latest);
             }
         }
         self.stage.set_app(app, edits);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PressNumber, PressRequest, Report, encode};
 use crate::limits;
-use crate::show::{Applied, Command, OperatorPress, Record, Run, Secrets};
+use crate::show::{Applied, Command, OperatorPress, Record, Run, Secrets, SessionTag};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum StandbyMessage {
@@ -19,8 +19,8 @@ pub(crate) enum StandbyMessage {
     /// A hash of the sender's app file, and its secrets. Both hosts send this at a pairing and after an edit.
     Setup { app_file: u64, secrets: Secrets },
     /// A part of the sender's whole show: first the standby's, to be merged, and then the active host's. The last part
-    /// has the sequence number at which the copy ends. `session` is when the show's session began.
-    Copy { pairing: Pairing, session: Option<u64>, records: Vec<Record>, end: Option<u64> },
+    /// has the sequence number at which the copy ends.
+    Copy { pairing: Pairing, session: SessionTag, records: Vec<Record>, end: Option<u64> },
     /// One part of a copy has arrived.
     Copied(Pairing),
     /// The records of the active host's log that follow the one with the sequence number `after`.

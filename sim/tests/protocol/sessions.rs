@@ -156,6 +156,7 @@ fn a_standby_that_starts_alone_a_week_later_does_not_end_the_session_that_has_go
     for host in [room.host, standby] {
         let view = room.world.server(host).hosted().remove(0).1;
         assert_eq!((view.hosting.in_step, view.session.votes, &*view.players[0].nickname), (true, 1, "Bob"));
+        assert_eq!(view.scene.as_deref(), Some("leaderboard"));
     }
 }
 
@@ -203,12 +204,19 @@ fn the_lock_is_the_whole_shows() {
     let host = world.add_server(Class::Medium, |config| config.hosting = apps.map(Hosting::new).into());
     let mut room = Room { world, host, servers: Vec::new(), crowd: Vec::new() };
     room.run(secs(2));
-    let steps = [(Order::Lock, "second", true), (Order::Afresh, "game", true), (Order::Unlock, "third", false)];
-    for (order, app, is_locked) in steps {
+    let steps = [
+        (Order::Lock, "second", true),
+        (Order::Afresh, "game", true),
+        (Order::Unlock, "third", false),
+        (Order::Resume, "game", false),
+        (Order::Lock, "third", true),
+        (Order::Resume, "game", true),
+    ];
+    for (number, (order, app, is_locked)) in steps.into_iter().enumerate() {
         room.order(Command::new(order).app(app));
         let hosted = room.world.server(host).hosted();
         assert_eq!(Vec::from_iter(hosted.iter().map(|(_, view)| view.controls.locked)), [is_locked; 3]);
-        let newcomer = room.phone(app);
+        let newcomer = room.phone(&number.to_string());
         assert_eq!(room.last(newcomer, "error")["code"] == "locked", is_locked, "after {order:?}");
     }
 }
@@ -229,4 +237,90 @@ fn a_timed_first_question_waits_for_the_operator() {
     assert!(room.frame().remaining_ms.is_some_and(|left| left > 4000));
     room.run(secs(5));
     assert_eq!(room.frame().closed, ["Tea?"]);
+}
+
+#[test]
+fn a_host_that_missed_the_end_of_last_weeks_class_brings_none_of_it_into_this_weeks() {
+    let (mut room, standby) = standby::pair(&[show()]);
+    room.servers.clear();
+    room.go("keys");
+    room.world.kill(standby);
+    room.play_prime(&[("Ada", "No")]);
+    let fuller = std::mem::replace(&mut room.host, standby);
+    room.world.kill(fuller);
+    room.restart_after(7 * 24, SHOW);
+    room.world.restart(fuller, |_| {});
+    room.run(secs(6));
+    let desk = room.desk();
+    assert_eq!((desk.hosting.in_step, desk.session.votes, desk.players.len()), (true, 0, 0));
+    assert_eq!((desk.scene.as_deref(), desk.scenes[1].is_revealed), (Some("play"), false));
+    assert_eq!(players(&room.archives()[0])[0][0], "Ada");
+    room.take_remedy("game/idle", |command| command);
+    assert_eq!(room.leaders(), json!([["Ada", 1]]));
+}
+
+#[test]
+fn a_host_that_missed_a_whole_session_mixes_its_rehearsal_into_no_other() {
+    for (last, is_stale_first) in [Order::Undo, Order::Resume].into_iter().flat_map(|own| [(own, false), (own, true)]) {
+        let (mut room, stale) = standby::pair(&[show()]);
+        room.servers.clear();
+        room.play_prime(&[("Dummy", "No")]);
+        room.world.kill(stale);
+        room.order(Command::new(Order::Afresh));
+        room.play_prime(&[("Ada", "No")]);
+        room.order(Command::new(Order::Afresh));
+        if last == Order::Undo {
+            room.order(Command::new(last));
+        }
+        let mut late = stale;
+        if is_stale_first {
+            late = std::mem::replace(&mut room.host, stale);
+            room.world.kill(late);
+            room.restart_after(0, SHOW);
+        }
+        room.world.restart(late, |_| {});
+        room.run(secs(6));
+        if last == Order::Resume {
+            room.order(Command::new(last));
+        }
+        assert_eq!(room.leaders(), json!([["Ada", 1]]), "{last:?}, and the stale host first: {is_stale_first}");
+    }
+}
+
+#[test]
+fn another_question_under_an_old_name_finds_the_old_votes_archived() {
+    let mut room = Room::new(0, App::from_toml(POLL).unwrap(), 0);
+    let phone = room.phone("ada");
+    room.say(phone, json!({"action": "poll", "value": "yes"}));
+    room.restart_after(1, &POLL.replace("Tea?", "Which day?").replace("'yes', 'no'", "'Mon', 'Tue'"));
+    assert_eq!(questions(&room.archives()[0]), json!([["Tea?", [["yes", 1, null], ["no", 0, null]]]]));
+}
+
+#[test]
+fn an_archive_has_the_scores_that_the_room_saw_after_a_question_was_mended() {
+    let next_week = "name = 'game'\nscene = [{ question = 'Tea?', choices = ['a', 'b'] }]";
+    let misspelt = SHOW.replace(r#""No""#, r#""Ni""#);
+    let misjudged = SHOW.replace("Is 9", "Is  9").replace(r#"correct = "No""#, r#"correct = "Yes""#);
+    for (file, answer) in [(misspelt, "Ni"), (misjudged, "No")] {
+        let mut room = Room::new(0, App::from_toml(file).unwrap(), 0);
+        room.play_prime(&[("Ada", answer)]);
+        room.edit(SHOW);
+        room.order(Command::new(Order::Move).action("prime").from_choice("Ni").value("No"));
+        room.order(Command::new(Order::Reveal).action("prime"));
+        assert_eq!(room.leaders(), json!([["Ada", 1]]));
+        room.edit(next_week);
+        room.order(Command::new(Order::Afresh));
+        assert_eq!(players(&room.archives()[0]), json!([["Ada", 1, [["Is 9 prime?", ["No"], true]]]]));
+    }
+}
+
+#[test]
+fn a_question_that_is_asked_again_under_another_name_gives_nobody_two_points() {
+    let mut room = Room::new(0, show(), 0);
+    let phones = room.play_prime(&[("Ada", "No"), ("Bob", "No")]);
+    room.edit(&SHOW.replace(r#"name = "prime""#, r#"name = "mended""#));
+    room.go("mended");
+    room.say(phones[0], json!({"action": "mended", "value": "No"}));
+    room.order(Command::new(Order::Afresh));
+    assert_eq!(Vec::from_iter(room.archives()[0].scores.iter().map(|player| player.score)), [1, 1]);
 }

@@ -89,6 +89,9 @@ fn what_was_cast_after_a_reset_on_the_other_side_of_a_partition_counts_and_the_r
         room.run(secs(6));
         assert!(room.desk().hosting.in_step);
         assert_eq!(tally(&room), json!({"yes": 174, "no": 0}), "{order:?} on side {side}");
+        for host in hosts.into_iter().filter(|_| order == Order::Afresh) {
+            assert_eq!(room.world.log(host).archives.last().unwrap().votes(), 5, "side {side}");
+        }
         assert_eq!((undo(&mut room), tally(&room)), (5, json!({"yes": 174, "no": 5})), "{order:?} on side {side}");
     }
 }

@@ -23,6 +23,8 @@ const WINDOW: u64 = 2 * limits::RECORDS_PER_MESSAGE as u64;
 pub(in crate::host) struct Replication {
     /// How many pairings this run has offered.
     pub pairings: u64,
+    /// Whether the standby's own records have added to the last session since that was archived.
+    pub has_added_to_ended_session: bool,
     mirror: Option<Mirror>,
     pace: Pace,
     /// Sequence numbers that are on this disk and that confirmations wait for on the other, each with since when.

@@ -1,13 +1,13 @@
 //! The active host's dealings with the app's other hosts: pairing, a rival, and a handover.
 
-use sage_aggregation::quoted;
+use sage_aggregation::{Time, quoted};
 
 use super::Active;
 use crate::host::Context;
 use crate::host::common::{Common, Requester};
 use crate::host::succession::{Handover, Partner, Transition};
 use crate::identity::{LinkId, NodeId};
-use crate::show::{Applied, Order, ShowCommand};
+use crate::show::{Applied, Order, Record, SessionTag, ShowCommand};
 use crate::timeouts::CROSSING_TIME;
 use crate::wire::{Accept, Claim, Message, Pairing, StandbyMessage};
 
@@ -101,10 +101,13 @@ impl Active {
             }
             StandbyMessage::Copy { pairing, session, records, end } if pairing == current => {
                 for record in records {
-                    common.journal.record(cx.now, ShowCommand::Merge { record, session });
+                    self.merge(cx.now, common, record, session);
                 }
                 common.tell(link, StandbyMessage::Copied(pairing), cx.out);
                 if end.is_some() {
+                    if std::mem::take(&mut self.replication.has_added_to_ended_session) {
+                        common.journal.archive_ended_session();
+                    }
                     self.follow_changes(common, cx.out);
                     self.replication.start_copy(common, pairing, cx.out);
                     cx.out.request_upkeep();
@@ -124,6 +127,14 @@ impl Active {
             _ => {}
         }
         None
+    }
+
+    fn merge(&mut self, now: Time, common: &mut Common, record: Record, session: SessionTag) {
+        let is_of_crowd = matches!(record, Record::Cast(_) | Record::Nickname(_) | Record::Removed { .. });
+        let ended_records = |common: &Common| common.show().ended_session().map(|ended| ended.applied);
+        let before = ended_records(common);
+        common.journal.record(now, ShowCommand::Merge { record, session });
+        self.replication.has_added_to_ended_session |= is_of_crowd && ended_records(common) != before;
     }
 
     /// Makes `from` the standby, unless there is another. `is_unaware` if it has not seen the last pairing.

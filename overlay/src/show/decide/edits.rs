@@ -31,9 +31,10 @@ pub(super) fn edit(draft: &mut Draft<'_>, app: &Arc<App>, was_stopped: bool) {
     let has_same_actions = app.has_layout_of(older);
     for (name, before) in show.ballots.iter().filter(|_| !has_same_actions) {
         let mut after = before.clone();
-        after.follow_edit(older, app, name);
-        let reworded = after.tally().votes_in(&after.reworded_versions(app, name));
-        if was_stopped && app.rewords(older, name) && reworded > 0 && reworded == after.tally().votes {
+        after.follow_edit(&show.stage, app, name, show.latest);
+        let reworded = after.reworded_versions(app, name);
+        let is_new_question = was_stopped && app.rewords(older, name) && after.tally().cast() > 0;
+        if is_new_question && after.cast().all(|(_, entry)| reworded.contains(&entry.answer.version)) {
             set_aside.push(name.to_string());
         } else {
             effects.extend(effect_on_votes(older, app, name, before.tally(), after.tally()));

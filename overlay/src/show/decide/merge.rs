@@ -2,30 +2,52 @@
 //!
 //! What an order of this host's would have removed goes into that order's part of the history, so it can be undone whole.
 
-use super::{Draft, ballots, people};
+use serde::{Deserialize, Serialize};
+
+use super::{Draft, ballots, people, sessions};
 use crate::show::{Ballot, Nickname, Record, Removal, Show, Switch, Undoable};
 
-/// `their_session` is when the other host's session began.
-pub(super) fn merge(draft: &mut Draft<'_>, record: Record, their_session: Option<u64>) {
+/// Says which session a host's records are of.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct SessionTag {
+    id: u64,
+    start: Option<u64>,
+    /// Whether a start of the host has begun the session, and no order.
+    follows_idleness: bool,
+}
+
+impl Show {
+    pub(crate) fn session_tag(&self) -> SessionTag {
+        let order = self.history.session().map(|entry| entry.order.removal);
+        SessionTag { id: self.session, start: self.session_start, follows_idleness: order == Some(Removal::Idle) }
+    }
+}
+
+pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
     let show = draft.show;
     let time = Some(record.time());
-    let session_undone = show.session_start.and_then(|id| show.history.get(id)?.order.undone);
-    let is_of_session = their_session >= show.session_start || time > show.session_start || session_undone.is_some();
     let stands = match &record {
-        Record::Cast(ballot) => return merge_ballot(draft, ballot),
         Record::Member(member) => time > show.members.by_source.get(&member.source).map(|held| held.at),
         Record::Secrets(new) => time > show.secrets.iter().find(|held| held.host == new.host).map(|held| held.at),
         Record::Switch { switch: Switch::Featured(_), .. } => is_later_switch(show, &record),
-        Record::Reset { reset, round } => *round > show.round(reset),
-        Record::Afresh { .. } => time > show.session_start,
+        Record::Afresh { .. } => ends_this_session(show, theirs),
+        Record::Undoable(order) if order.removal.ends_session() => match show.history.get(order.id) {
+            Some(_) => is_news(show, &record),
+            None => theirs.start == time && ends_this_session(show, theirs),
+        },
         Record::Removed { removed_by, .. } if show.history.get(*removed_by).is_some() => is_news(show, &record),
-        // The run and the app are those of the host that goes on. A copy has no other kind of record than those here.
+        // The run and the app are those of the host that goes on. A copy has no undo and no resumption.
         Record::Run(_) | Record::App { .. } | Record::Undo { .. } | Record::Resume { .. } => false,
-        Record::Undoable(order) if !is_of_session && order.removal.ends_session() => false,
-        _ if !is_of_session => return keep_with(draft, show.session_start, record),
+        // What is of neither this session nor the last is left to the other host's archive.
+        _ if !is_of_this_session(show, &record, theirs) => {
+            let ended = show.history.session().filter(|entry| entry.removed.session == theirs.id);
+            return keep_with(draft, ended.map(|entry| entry.order.id), record);
+        }
+        Record::Cast(ballot) => return merge_ballot(draft, ballot),
+        Record::Reset { reset, round } => *round > show.round(reset),
         Record::Nickname(new) => is_later_nickname(show, new),
         Record::Switch { switch: Switch::Forced(forced), .. } if !show.stage.can_force(forced) => false,
-        Record::Switch { .. } => time >= session_undone && is_later_switch(show, &record),
+        Record::Switch { .. } => time >= session_undone(show) && is_later_switch(show, &record),
         Record::Undoable(_) | Record::Removed { .. } | Record::Wording { .. } => is_news(show, &record),
     };
     match record {
@@ -36,30 +58,48 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, their_session: Option
         }
         // The other host's history has forgotten the reset.
         Record::Reset { reset, round } if show.history.get(round).is_none() => {
-            let text = "Reset votes on another host.".into();
-            let actions = Vec::new();
-            draft.push(Record::Undoable(Undoable { id: round, removal: Removal::Reset, actions, text, undone: None }));
+            draft.push(Record::Undoable(Undoable {
+                id: round,
+                removal: Removal::Reset,
+                actions: vec![reset.clone()],
+                session: show.session,
+                text: "Reset votes on another host.".into(),
+                undone: None,
+            }));
             draft.push(Record::Reset { reset, round });
         }
         record => draft.push(record),
     }
 }
 
+/// A host that has taken the show for idle is wrong, if this one has been in use.
+fn ends_this_session(show: &Show, theirs: SessionTag) -> bool {
+    let start = theirs.start.unwrap_or(0);
+    let is_mistaken = theirs.follows_idleness && show.history.get(start).is_none() && !sessions::is_idle(show, start);
+    theirs.id != show.session && theirs.start > show.session_start && !is_mistaken
+}
+
+/// What was done after this session began is of it, though the other host had not heard of the session.
+fn is_of_this_session(show: &Show, record: &Record, theirs: SessionTag) -> bool {
+    // An undo has joined the session that it ended to this one.
+    let is_joined = session_undone(show).is_some() && theirs.start == show.session_start;
+    theirs.id == show.session || is_joined || Some(record.time()) > show.session_start
+}
+
+/// When the order that began the last new session was undone, if it was.
+fn session_undone(show: &Show) -> Option<u64> {
+    show.history.get(show.session_start?)?.order.undone
+}
+
+/// A ballot that was cast after a reset counts, though its host had not heard of the reset.
 fn merge_ballot(draft: &mut Draft<'_>, theirs: &Ballot) {
     let show = draft.show;
-    let round = show.round(&theirs.action);
-    let time = theirs.at.max(theirs.acted());
-    // A ballot that was cast after this round began counts, though its host had not heard of the round.
-    if theirs.round < round && time <= round {
-        let order = show
-            .history
-            .first_to_void(&theirs.action, time.max(theirs.round.saturating_add(1)))
-            .map(|entry| entry.order.id);
-        if order.is_some() || !show.history.is_undone(round) {
-            return keep_with(draft, order, Record::Cast(theirs.clone()));
-        }
-    }
-    if is_later_ballot(show, theirs) {
+    let time = theirs.at.max(theirs.acted()).max(theirs.round.saturating_add(1));
+    let round = show.rounds.get(&theirs.action).copied();
+    let reset = show.history.first_to_void(&theirs.action, time).map(|entry| entry.order.id);
+    if reset.is_some() || round.is_some_and(|round| time <= round && !show.history.is_undone(round)) {
+        keep_with(draft, reset, Record::Cast(theirs.clone()));
+    } else if is_later_ballot(show, theirs) {
         ballots::record(draft, theirs.clone(), show.ballot(&theirs.action, theirs.source).as_ref());
     }
 }

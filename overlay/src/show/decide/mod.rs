@@ -17,6 +17,7 @@ use sage_aggregation::{Datum, Frame, SourceKey, Stamp};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ballots::{Arrival, Cast};
+pub(crate) use self::merge::SessionTag;
 pub(crate) use self::people::Admission;
 use super::controls::SwitchKey;
 use super::notices::{EDIT, ORDER};
@@ -63,8 +64,7 @@ pub(crate) enum ShowCommand<'a> {
     /// Another host has this record, perhaps from a time when both were active.
     Merge {
         record: Record,
-        /// When the other host's session began.
-        session: Option<u64>,
+        session: SessionTag,
     },
 }
 
@@ -171,7 +171,14 @@ impl Draft<'_> {
 
     /// Enters the order in the history, before it removes anything. No `actions` stand for all.
     fn begin_removal(&mut self, removal: Removal, actions: Vec<String>, text: &str) {
-        let order = Undoable { id: self.order_time, removal, actions, text: text.into(), undone: None };
+        let order = Undoable {
+            id: self.order_time,
+            removal,
+            actions,
+            session: self.show.session,
+            text: text.into(),
+            undone: None,
+        };
         self.push(Record::Undoable(order));
     }
 
@@ -198,7 +205,7 @@ fn start(draft: &mut Draft<'_>, journal: u64, is_takeover: bool, has_scenes: boo
     if is_takeover {
         return;
     }
-    let is_idle = sessions::is_idle(draft);
+    let is_idle = sessions::is_idle(draft.show, draft.now);
     if is_idle && has_scenes && draft.show.is_used() {
         return sessions::end_idle_session(draft);
     }

@@ -13,9 +13,11 @@ pub(super) fn follow_clock(draft: &mut Draft<'_>) {
     let stage = &draft.show.stage;
     let (Some(index), Some(scene)) = (stage.scene_index, stage.scene()) else { return };
     match stage.controls.scene.as_ref().filter(|current| current.name == scene.name) {
-        // Nobody may have joined yet.
+        // Nobody may have joined yet. The record is as old as the session, so it outranks no other host's change of scene.
         None if stage.controls.scene.is_none() => {
-            draft.set(Switch::Scene(CurrentScene { timer: Timer::AwaitsOperator, ..starting_now(draft, index) }));
+            let scene = CurrentScene { timer: Timer::AwaitsOperator, ..starting_now(draft, index) };
+            let at = draft.show.session_start.or(draft.show.run().map(|run| run.created)).unwrap_or(0);
+            draft.push(Record::Switch { switch: Switch::Scene(scene), at });
         }
         None => begin(draft, index),
         Some(current) if current.timer == Timer::AwaitsHost && draft.is_running => {

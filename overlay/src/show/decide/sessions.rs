@@ -3,7 +3,7 @@
 use super::Draft;
 use crate::app::App;
 use crate::show::notices::{IDLE, ORDER, votes};
-use crate::show::{Record, Removal, Switch, Undoable};
+use crate::show::{Record, Removal, Show, Switch};
 
 /// A show with scenes that nobody has joined, voted in or operated for this many hours is over.
 const IDLE_HOURS: u64 = 6;
@@ -12,7 +12,7 @@ pub(super) fn start_afresh(draft: &mut Draft<'_>) {
     draft.decision.cleared = draft.show.cast_count();
     let text = format!("A new session has begun. {}", archived(draft, "The last one"));
     draft.begin_removal(Removal::Afresh, Vec::new(), &text);
-    draft.push(Record::Afresh { afresh: draft.order_time });
+    draft.push(Record::Afresh { afresh: draft.order_time, session: None });
     draft.report(ORDER, text);
 }
 
@@ -31,27 +31,25 @@ pub(super) fn resume(draft: &mut Draft<'_>) -> Result<(), String> {
     Ok(())
 }
 
-pub(super) fn is_idle(draft: &Draft<'_>) -> bool {
-    draft.now.saturating_sub(draft.show.last_act) >= IDLE_HOURS * 3_600_000
+/// Whether nothing had happened in `show` for a long while at the time `now`, or has since.
+pub(super) fn is_idle(show: &Show, now: u64) -> bool {
+    now.saturating_sub(show.last_act) >= IDLE_HOURS * 3_600_000
 }
 
-/// The session ends at the time of its last act. So two hosts that start apart agree, and neither voids what has been
-/// done on the other meanwhile.
+/// The new session's id follows from the old one's, so two hosts that start apart begin the same session.
 pub(super) fn end_idle_session(draft: &mut Draft<'_>) {
-    let id = draft.show.last_act.saturating_add(1);
     let text = format!(
         "A new session has begun, since the show had been idle for over {IDLE_HOURS} hours. {}",
         archived(draft, "The last one")
     );
-    let order = Undoable { id, removal: Removal::Idle, actions: Vec::new(), text: text.clone(), undone: None };
-    draft.push(Record::Undoable(order));
-    draft.push(Record::Afresh { afresh: id });
-    draft.set(Switch::News { subject: IDLE.into(), text: Some(text), undo: Some(id) });
+    draft.begin_removal(Removal::Idle, Vec::new(), &text);
+    draft.push(Record::Afresh { afresh: draft.order_time, session: Some(draft.show.session.wrapping_add(1)) });
+    draft.report(IDLE, text);
 }
 
 /// A journal of format 2 opens as it was left, however long ago that was. The notice is an act, which ends the idleness.
 pub(super) fn keep_converted_session(draft: &mut Draft<'_>, app: &App) {
-    if is_idle(draft) && !app.scenes().is_empty() && draft.show.is_used() {
+    if is_idle(draft.show, draft.now) && !app.scenes().is_empty() && draft.show.is_used() {
         let text = "This session goes on from an earlier release of Sage. For a new audience, press Start afresh.";
         draft.set(Switch::News { subject: IDLE.into(), text: Some(text.into()), undo: None });
     }

@@ -1,4 +1,4 @@
-//! Takes an order back. Whatever has been cast, chosen or ordered since then stands.
+//! Takes an order back. A ballot or a nickname from since then stands.
 
 use sage_aggregation::Datum;
 

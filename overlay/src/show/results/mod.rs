@@ -13,7 +13,7 @@ use self::as_asked::{AsAsked, Asked};
 pub use self::players::{GivenAnswer, NamedPlayer, PlayerAnswers};
 use super::Show;
 use super::ballot_box::BallotBox;
-use super::scoreboard::{Place, Question, Scoreboard};
+use super::scoreboard::Place;
 use crate::app::App;
 
 /// A show at one moment. Taking one costs next to nothing, and any thread can work out its results.
@@ -119,12 +119,7 @@ impl Snapshot {
         actions.extend(self.current_results(&asked));
         actions.extend(asked.iter().flat_map(uncounted));
 
-        let mut scoreboard = Scoreboard::default();
-        for own in asked.iter() {
-            if let Some(question) = Question::named(own.app, own.name) {
-                scoreboard.add_question(question, &own.ballots);
-            }
-        }
+        let scoreboard = asked.scoreboard();
         let score = |Place { source, score, rank }| PlayerScore { rank, score, nickname: show.nicknames.of(source) };
         SessionResults {
             app: app.name().into(),
@@ -147,7 +142,7 @@ impl Snapshot {
         for (group, action) in each_action(app) {
             let name = action.name();
             let shown = self.frame.outcome(&app.groups()[usize::from(group)].name, name);
-            let empty = Asked { app, name, ballots: BallotBox::default() };
+            let empty = Asked { app, name, ballots: BallotBox::default(), removed: None };
             let own = asked.current.get(name).unwrap_or(&empty);
             if action.kind() != Kind::Ballot {
                 actions.extend(shown.map(|outcome| results_of(own, group, action, outcome.clone())));
@@ -184,7 +179,7 @@ fn ballot_results(asked: &Asked<'_>, group: u8, action: &Action, shown: Option<&
 }
 
 fn results_of(asked: &Asked<'_>, group: u8, action: &Action, outcome: Outcome) -> ActionResults {
-    let Asked { app, name, ballots } = asked;
+    let Asked { app, name, ballots, .. } = asked;
     let answers = match &outcome.tally {
         Some(tally) => {
             tally.iter().map(|(choice, &votes)| answer(app, action, choice.as_str().into(), votes)).collect()
@@ -225,7 +220,7 @@ fn correct_number(asked: &Asked<'_>, answers: &[AnswerCount]) -> Option<AnswerCo
 
 /// The ballots and the picks that even their own app has no place for. An archive must lose nothing.
 fn uncounted(asked: &Asked<'_>) -> Vec<ActionResults> {
-    let Asked { app, name, ballots } = asked;
+    let Asked { app, name, ballots, .. } = asked;
     let mut by_group = BTreeMap::<&str, Vec<_>>::new();
     if !ballots.tally().stranded.is_empty() {
         for (_, entry) in ballots.stranded() {

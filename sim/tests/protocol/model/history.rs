@@ -12,6 +12,8 @@ use super::reference::{Answer, Ballot, Model, Name, accepted};
 pub struct Removal {
     pub order: Order,
     pub step: usize,
+    /// Whether the operator has started afresh.
+    pub is_afresh: bool,
     removed: Removed,
 }
 
@@ -43,7 +45,12 @@ impl Model {
     }
 
     pub fn record(&mut self, order: Order, subject: Name, removed: Removed) {
-        self.history.push(Removal { order, step: self.step, removed });
+        self.history.push(Removal {
+            order,
+            step: self.step,
+            is_afresh: order == Order::Afresh && subject == "order",
+            removed,
+        });
         self.news.insert(subject, Some(self.step));
     }
 
@@ -53,6 +60,9 @@ impl Model {
         accepted(!questions.is_empty() || is_meant(PRESS))?;
         if is_meant(PRESS) {
             self.totals.clear();
+        }
+        for question in &questions {
+            self.settle_wording(question.name);
         }
         let ballots = self.ballots.extract_if(.., |(name, _), _| is_meant(name)).collect();
         let mut votes = Votes { action, ballots, ..Votes::default() };
@@ -82,11 +92,12 @@ impl Model {
     /// A question has just been reworded while no host ran.
     pub fn set_votes_aside(&mut self, name: Name) {
         let question = self.file.question(name).unwrap().clone();
-        let wordings = Vec::from_iter(self.counted(&question).map(|(_, ballot)| ballot.asked.wording));
+        let wordings = Vec::from_iter(self.answers(name).map(|(_, ballot)| ballot.asked.wording));
         if wordings.is_empty() || wordings.contains(&question.wording) {
             return;
         }
         self.archive_session();
+        self.settle_wording(name);
         let ballots = self.ballots.extract_if(.., |(action, _), _| *action == name).collect();
         let mut votes = Votes { action: Some(name), ballots, is_set_aside: true, ..Votes::default() };
         self.reopen(&question, &mut votes);
@@ -123,6 +134,7 @@ impl Model {
     pub fn resume(&mut self) -> Answer {
         let last = self.last_session()?.clone();
         let mut ended = self.end_session();
+        self.lock = ended.lock.or(Some(false));
         ended.history.retain(|removal| !matches!(removal.removed, Removed::Session(_)));
         let votes = ended.votes() + last.votes();
         self.record(Order::Resume, "order", Removed::Session(Box::new(ended)));
@@ -218,12 +230,17 @@ impl Model {
         self.votes() > 0 || !self.nicknames.is_empty() || has_switches || can_undo || self.scene != WELCOME
     }
 
-    fn restore_session(&mut self, last: Model) -> usize {
+    fn restore_session(&mut self, mut last: Model) -> usize {
+        for question in last.file.clone().questions() {
+            if self.file.question(question.name).is_none_or(|now| !now.is_version_of(question)) {
+                last.settle_wording(question.name);
+            }
+        }
         let scenes = self.file.scenes();
         let place = last.file.scenes().iter().position(|&scene| scene == last.scene).unwrap();
         self.begin(if scenes.contains(&last.scene) { last.scene } else { scenes[place.min(scenes.len() - 1)] });
         self.totals.clear();
-        self.lock = self.lock.or(last.lock);
+        self.lock = self.lock.or(last.lock.filter(|&is_locked| is_locked));
         self.closed = last.closed;
         self.hidden = last.hidden;
         self.held = last.held;
@@ -261,7 +278,7 @@ impl Model {
             let held = self.ballots.get(&key);
             if held.is_none_or(|held| held.step < step && held.step == ballot.step) {
                 ballot.group = held.map_or(ballot.group, |held| held.group);
-                let question = self.file.question(key.0).filter(|now| now.is_version_of(&ballot.asked));
+                let question = self.file.question(key.0).filter(|now| now.is_version_of(&ballot.seen));
                 ballot.asked = question.unwrap_or(&ballot.asked).clone();
                 restored += usize::from(!ballot.value.is_null());
                 self.ballots.insert(key, ballot);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sage_overlay::Order;
 use serde_json::Value as Json;
 
-use super::file::{Edit, File, GROUPS, POLL, PRESS, Question, SPARE_CHOICE, TIMER_MS, WELCOME};
+use super::file::{BONUS, Edit, File, GROUPS, POLL, PRESS, Question, SPARE_CHOICE, TIMER_MS, WELCOME};
 use super::history::{Removal, Removed};
 use super::steps::{Act, Instruction, Step};
 
@@ -60,7 +60,8 @@ pub struct Ballot {
     pub at_ms: u64,
     /// The step in which the voter last acted.
     pub step: usize,
-    /// The question as the voter saw it.
+    /// The question as the voter saw it, and as the ballot is to be read.
+    pub seen: Question,
     pub asked: Question,
 }
 
@@ -142,7 +143,8 @@ impl Model {
     }
 
     pub fn notices(&self) -> Vec<String> {
-        let can_undo = |step: usize| self.history.iter().any(|removal| removal.step == step);
+        let can_undo =
+            |step: usize| self.history.iter().any(|own| own.step == step && !(own.is_afresh && self.votes() > 0));
         let news = self.news.iter().filter(|(_, order)| order.is_none_or(can_undo));
         let mut subjects = Vec::from_iter(news.map(|(subject, _)| subject.to_string()));
         for question in self.file.questions() {
@@ -208,7 +210,14 @@ impl Model {
         }
         let at_ms = same.map_or(self.now_ms, |held| held.at_ms);
         let asked = self.file.question(name)?.clone();
-        let ballot = Ballot { group: self.groups[&person], value: value.clone(), at_ms, step: self.step, asked };
+        let ballot = Ballot {
+            group: self.groups[&person],
+            value: value.clone(),
+            at_ms,
+            step: self.step,
+            seen: asked.clone(),
+            asked,
+        };
         self.ballots.insert((name, person), ballot);
         Some(0)
     }
@@ -324,8 +333,26 @@ impl Model {
         Some(0)
     }
 
+    /// A question is about to change or go. Earlier votes that have come to count for it are read against it from now on.
+    pub fn settle_wording(&mut self, name: Name) {
+        let Some(question) = self.file.question(name).cloned() else { return };
+        let is_revealed = self.is_revealed(&question);
+        let is_kept = self.kept.get(name) == Some(&question.wording);
+        let all_count = self.counted(&question).count() == self.answers(name).count();
+        for (_, ballot) in self.ballots.range_mut((name, 0)..(name, usize::MAX)) {
+            if is_revealed || if ballot.asked.wording == question.wording { all_count } else { is_kept } {
+                ballot.asked = question.clone();
+            }
+        }
+    }
+
     fn edit(&mut self, edit: &Edit) {
         let old = self.file.clone();
+        if let Edit::Reword(name, _) | Edit::RemoveChoice(name) | Edit::RestoreChoice(name) = edit {
+            self.settle_wording(name);
+        } else if let Edit::RemoveScene = edit {
+            self.settle_wording(BONUS);
+        }
         self.file.edit(edit);
         self.news.insert("edit", None);
         self.dismissed.clear();
@@ -336,7 +363,7 @@ impl Model {
         }
         // A vote follows a correction of its question's answer, until the question itself changes.
         for ballot in self.ballots.values_mut() {
-            let question = self.file.question(ballot.asked.name).filter(|now| now.is_version_of(&ballot.asked));
+            let question = self.file.question(ballot.asked.name).filter(|now| now.is_version_of(&ballot.seen));
             ballot.asked = question.unwrap_or(&ballot.asked).clone();
         }
         if let Edit::RemoveChoice(name) = edit {
