@@ -29,6 +29,8 @@ impl Show {
             Some(self)
         } else if newer.session != self.session {
             Some(newer.ended_session().filter(|ended| ended.session == self.session).unwrap_or(self))
+        } else if newer.ended_session().map(Self::cast_count) > self.ended_session().map(Self::cast_count) {
+            newer.ended_session()
         } else {
             newer.history.entries().any(|entry| is_new(&entry.order)).then_some(self)
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use sage_aggregation::{Frame, Outcome, Time};
 use sage_overlay::Order;
 use sage_sim::faults::{
-    Answer, FINDINGS, GivenOrder, History, HostLoss, SHOW_CHECKS, STANDBY_FINDINGS, Tab, check_all, checks, run_seed,
-    run_seed_with_standby,
+    Answer, EmittedFrame, FINDINGS, GivenOrder, History, HostLoss, SHOW_CHECKS, STANDBY_FINDINGS, Tab, check_all,
+    checks, run_seed, run_seed_with_standby,
 };
 
 use crate::room::{ms, secs};
@@ -190,6 +190,12 @@ fn answer_late(history: &mut History) {
     history.people[0].answers = vec![Answer { at, question: "timed", is_right: true, confirmed: Some(at) }];
 }
 
+fn shows_first_revealed(history: &History, shown: &EmittedFrame) -> bool {
+    let reveal = history.given(Order::Reveal).next();
+    shown.frame.scene.as_deref() == Some("first")
+        && reveal.is_some_and(|order| (order.during.start..order.during.end + ms(100)).contains(&shown.at))
+}
+
 #[test]
 fn each_show_checker_fails_a_run_that_breaks_its_rule() {
     let suits = |history: &History| {
@@ -198,11 +204,13 @@ fn each_show_checker_fails_a_run_that_breaks_its_rule() {
         !history.archives.is_empty()
             && history.given(Order::Undo).next().is_none()
             && frames().any(is_named)
+            && history.frames.iter().any(|shown| shows_first_revealed(history, shown))
             && history.frames.iter().any(|shown| shown.is_closed("timed"))
             && history.people[0].nicknames.iter().any(|chosen| chosen.is_confirmed)
     };
     // The search starts at a seed that suits, and goes on if a change to the runs makes it unsuitable.
     let good = (106..).map(run_seed).find(suits).unwrap();
+    println!("seed {} suits", good.seed);
     check_all(&good).unwrap();
     let end = good.frames.last().unwrap().at;
     let first_reveal = good.given(Order::Reveal).next().unwrap().during.clone();

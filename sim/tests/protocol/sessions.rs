@@ -171,7 +171,8 @@ fn a_plain_poll_keeps_its_votes_for_a_week_unless_it_is_reworded_meanwhile() {
     room.order(Command::new(Order::Close));
     room.restart_after(7 * 24, &POLL.replace("Tea", "Coffee"));
     assert_eq!((weight(&room.frame(), "poll"), room.frame().closed.len()), (0, 0));
-    assert_eq!(questions(&room.archives()[0]), json!([["Tea?", [["yes", 1, null], ["no", 0, null]]]]));
+    let answers = json!([["yes", 1, null], ["no", 0, null], ["maybe", 0, null]]);
+    assert_eq!(questions(&room.archives()[0]), json!([["Tea?", answers]]));
     room.take_remedy("game/set-aside", |command| command);
     assert_eq!(weight(&room.frame(), "poll"), 1);
     assert!(room.desk().notices.iter().all(|notice| !notice.warning));

@@ -47,6 +47,8 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Reset { reset, round } => *round > show.round(reset),
         Record::Nickname(new) => is_later_nickname(show, new),
         Record::Switch { switch: Switch::Forced(forced), .. } if !show.stage.can_force(forced) => false,
+        // The scene that a session starts in is no order of the operator's.
+        Record::Switch { switch: Switch::Scene(_), .. } if time == theirs.start && time > show.session_start => false,
         Record::Switch { .. } => time >= session_undone(show) && is_later_switch(show, &record),
         Record::Undoable(_) | Record::Removed { .. } | Record::Wording { .. } => is_news(show, &record),
     };
