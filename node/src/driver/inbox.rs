@@ -46,6 +46,8 @@ pub(crate) enum Event {
     Behind(Duration),
     Reading(bool),
     Stored(String),
+    /// This app's journal has been removed or shortened.
+    JournalLost(String),
     Computed(Box<Finished>),
     Replay(Arc<Frame>),
     LowBattery(bool),

@@ -37,10 +37,11 @@ impl Operator {
             return Err(Error::Unsaved("the active host cannot write to its disk, or has failed".into()));
         }
         let sage_overlay::Applied { controls, cleared, moved, restored, .. } = applied;
+        let ballots = |count: usize| format!("{count} ballot{}", if count == 1 { "" } else { "s" });
         match order {
-            Order::Reset => tracing::info!("the operator has cleared {cleared} ballots"),
-            Order::Afresh => tracing::info!("the operator has begun a new session, and archived {cleared} ballots"),
-            Order::Undo | Order::Resume => tracing::info!("the operator has brought back {restored} ballots"),
+            Order::Reset => tracing::info!("the operator has cleared {}", ballots(cleared)),
+            Order::Afresh => tracing::info!("the operator has begun a new session, and archived {}", ballots(cleared)),
+            Order::Undo | Order::Resume => tracing::info!("the operator has brought back {}", ballots(restored)),
             _ => {}
         }
         Ok(Applied { cleared, moved, restored, controls })

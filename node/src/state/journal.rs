@@ -18,6 +18,8 @@ pub(crate) struct JournalFile {
     /// What the file must be written anew from before it is added to, because it is of an earlier format.
     pub migrated: Option<Show>,
     is_damaged: bool,
+    /// Whether something else has taken records out of the file, which only the host still has.
+    pub is_incomplete: bool,
     /// Whether the file has been replaced since its folder was last synced.
     has_new_name: bool,
 }
@@ -47,6 +49,7 @@ impl JournalFile {
             id: show.run().map(|run| run.journal),
             migrated: is_outdated.then(|| show.clone()),
             is_damaged: damaged > 0,
+            is_incomplete: false,
             has_new_name: false,
         };
         // If the disk is full, the file serves as it is.
@@ -137,11 +140,9 @@ impl JournalFile {
         };
         if is_cut {
             let path = self.path.display();
-            tracing::warn!(
-                "something else has removed or shortened {path}; ballots that were in it count only until the host stops"
-            );
+            tracing::warn!("something else has removed or shortened {path}; writing it again");
             self.path.parent().map_or(Ok(()), folder::create_private)?;
-            *self = Self::open(&self.path)?.0;
+            *self = Self { id: self.id, is_incomplete: true, ..Self::open(&self.path)?.0 };
         }
         Ok(())
     }

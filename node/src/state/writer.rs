@@ -87,6 +87,9 @@ fn write(
             if warnings.set(&path, None) {
                 tracing::info!("{path} can be written again; confirming the ballots that waited");
             }
+            if std::mem::take(&mut journal.is_incomplete) {
+                inbox.post(Event::JournalLost(app.clone()));
+            }
             inbox.post(Event::Stored(app));
             if let Some(Err(error)) = write.compacted.map(|show| journal.rewrite(&show)) {
                 tracing::warn!("cannot shorten {path}: {error}");

@@ -101,6 +101,10 @@ impl HostedApp {
         self.common.journal.on_stored();
     }
 
+    pub fn on_journal_lost(&mut self) {
+        self.common.journal.write_whole();
+    }
+
     pub fn on_computed(&mut self, now: Time, finished: &Finished, out: &mut Outbox) {
         match &mut self.role {
             Role::Active(active) => active.on_computed(now, &self.common, finished, out),

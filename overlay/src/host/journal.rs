@@ -185,6 +185,11 @@ impl Journal {
         self.archive(self.show.archived_for(&show).cloned());
         self.show = show;
         self.appended += 1;
+        self.write_whole();
+    }
+
+    /// Has the next write be the whole show.
+    pub fn write_whole(&mut self) {
         self.next_write.records.clear();
         self.must_replace = true;
     }
@@ -195,7 +200,7 @@ impl Journal {
 
     /// All that waits for the disk, unless a write is under way. So a slow disk means larger writes.
     pub fn start_write(&mut self) -> Option<JournalWrite> {
-        if self.is_writing() || self.stored == self.appended {
+        if self.is_writing() || (self.stored == self.appended && !self.must_replace) {
             return None;
         }
         self.writing = Some(self.appended);

@@ -71,6 +71,8 @@ pub enum Input<'a> {
     Reading(bool),
     /// The last [`Output::Store`] of the app with this name is on disk.
     Stored(&'a str),
+    /// Something else has removed or shortened the journal of the app with this name, so it must be written whole.
+    JournalLost(&'a str),
     /// An [`Output::Compute`] is done.
     Computed(&'a Finished),
     /// The operator gives an order, under a number that no other request has. [`Output::Answer`] follows.

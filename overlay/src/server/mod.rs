@@ -88,6 +88,7 @@ impl Server {
             Input::Behind(lag) => self.note_lag(now, lag),
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
             Input::Stored(app) => self.with_hosted(now, app, |hosted, _| hosted.on_stored()),
+            Input::JournalLost(app) => self.with_hosted(now, app, |hosted, _| hosted.on_journal_lost()),
             Input::Computed(finished) => {
                 apps.iter_mut().for_each(|app| app.holder.on_computed(now, &app.host_link, finished, out));
                 self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.on_computed(now, finished, cx.out)));

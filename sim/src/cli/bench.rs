@@ -46,7 +46,10 @@ impl Bench {
             sage_node,
             scratch: tempfile::tempdir()?,
         };
-        print(&format!("Measured on loopback, which is not Wi-Fi. Median (range) of {} runs.", self.runs))?;
+        print(&format!(
+            "Measured on loopback, which is not Wi-Fi. A figure with a range is the median of {} runs.",
+            self.runs
+        ))?;
         for case in if self.cases.is_empty() { Case::value_variants() } else { &self.cases } {
             let about = case.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
             print(&format!("\n{}", about.unwrap_or_default()))?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::harness::{Process, Socket, Stage, get, list, outcome};
+use crate::harness::{Process, Socket, Stage, get, list, outcome, until};
 
 const LECTURE: &str = r#"
 name = "lecture"
@@ -114,4 +114,15 @@ fn the_desk_lists_the_archives_downloads_any_and_resumes_the_last() {
 
     assert_eq!(host.order("resume").body, r#"{"restored":1}"#);
     assert!(download(&host, "players.csv?app=lecture").ends_with("1,Bob,1,Bananas,yes\r\n"));
+}
+
+#[test]
+fn a_journal_that_is_deleted_under_its_host_is_written_again_whole() {
+    let stage = Stage::new().with("lecture.toml", LECTURE);
+    let host = host(&stage);
+    teach(&host, "Ada", "b");
+    let mut files = std::fs::read_dir(stage.path("state")).unwrap().map(|file| file.unwrap().path());
+    std::fs::remove_file(files.find(|path| path.extension().is_some_and(|kind| kind == "ballots")).unwrap()).unwrap();
+    host.order("lock");
+    until(|| json!(run(&stage, "export lecture").1), |csv| csv.as_str().unwrap().contains(",1,Ada,1"));
 }
