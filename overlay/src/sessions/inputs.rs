@@ -155,7 +155,12 @@ impl Sender<'_> {
             return Err(Refusal::bad_message("this app has no leaderboard, and takes no nicknames"));
         }
         let stamp = self.participant.stamp(seq);
-        let request = HostRequest::Nickname { source: self.member.source, nickname: read_nickname(nickname)?, stamp };
+        let request = HostRequest::Nickname {
+            source: self.member.source,
+            nickname: read_nickname(nickname)?,
+            stamp,
+            at: self.now,
+        };
         let pending = Pending { request, link: self.link, stamp, echo: None };
         self.app.parent.host_queue.push(self.now, pending).ok_or_else(Refusal::busy)?;
         self.renew_presence(None);
@@ -235,6 +240,7 @@ fn refusal(receipt: Receipt, request: &HostRequest, action: &str) -> Refusal {
             Refusal::new(ErrorCode::Superseded, format!("a later vote on {} stands", quoted(action)))
         }
         (Receipt::Closed, HostRequest::Nickname { .. }) => closed("the operator has removed this source's nickname"),
+        (Receipt::Reset, HostRequest::Nickname { .. }) => closed("a new session has begun; choose the nickname again"),
         (Receipt::Closed, HostRequest::Press(_)) => closed("that press is not in the current scene"),
         (Receipt::Closed, _) => Refusal::closed(action),
         (Receipt::Reset, _) => Refusal::reset(action),

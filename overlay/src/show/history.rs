@@ -78,6 +78,12 @@ impl Undoable {
         self.undone.is_some()
     }
 
+    /// The id of the session that the order begins, if it begins one. After idleness it follows from the old one's, so
+    /// that two hosts which start apart begin the same session.
+    pub(super) fn next_session(&self) -> u64 {
+        if self.removal == Removal::Idle { self.session.wrapping_add(1) } else { self.id }
+    }
+
     fn covers(&self, action: &str) -> bool {
         self.actions.is_empty() || self.actions.iter().any(|own| own == action)
     }

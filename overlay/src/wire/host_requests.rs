@@ -12,7 +12,13 @@ pub(crate) enum HostRequest {
     Press(PressRequest),
     Ballot(BallotRequest),
     Join(JoinRequest),
-    Nickname { source: SourceKey, nickname: String, stamp: Option<Stamp> },
+    /// `at` is when the parent was given the nickname, by the same clocks as in a [`BallotRequest`].
+    Nickname {
+        source: SourceKey,
+        nickname: String,
+        stamp: Option<Stamp>,
+        at: Time,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -86,7 +92,7 @@ pub(crate) enum Receipt {
     Unfit,
     /// The source is in, in this group.
     Group(u8),
-    /// The ballot's round is over.
+    /// The ballot's round, or the nickname's session, is over.
     Reset,
     /// The ballot is closed, the action is of another scene, or the operator has removed the nickname.
     Closed,

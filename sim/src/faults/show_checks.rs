@@ -162,6 +162,12 @@ fn archives_are_whole(history: &History) -> Result<(), String> {
         for (index, person) in history.people.iter().enumerate() {
             for action in QUESTIONS.into_iter().chain(["poll"]) {
                 let ballot = history.ballot(person, action).without(afresh);
+                // On a host that has not heard of the new session, a person's next ballot replaces their last.
+                let answers = person.answers.iter().filter(|own| own.question == action).map(|own| own.at);
+                let mut times = answers.chain(person.cast.iter().filter(|_| action == "poll").map(|own| own.at));
+                if history.division_at(start).is_some() && times.any(|at| (start..end).contains(&at)) {
+                    continue;
+                }
                 let is_kept = |side: &Option<bool>| {
                     side.is_none_or(|side| archives.clone().any(|(_, archive)| has_vote(archive, action, index, side)))
                 };

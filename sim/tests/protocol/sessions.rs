@@ -325,3 +325,15 @@ fn a_question_that_is_asked_again_under_another_name_gives_nobody_two_points() {
     room.order(Command::new(Order::Afresh));
     assert_eq!(Vec::from_iter(room.archives()[0].scores.iter().map(|player| player.score)), [1, 1]);
 }
+
+#[test]
+fn a_nickname_that_a_server_has_held_up_does_not_come_into_the_next_session() {
+    let mut room = Room::new(0, show(), 1);
+    let phone = room.phone("dummy");
+    room.world.cut(room.host, room.servers[0]);
+    room.say(phone, json!({"nickname": "Dummy", "seq": 1}));
+    room.order(Command::new(Order::Afresh));
+    room.world.heal();
+    room.run(secs(5));
+    assert_eq!((room.desk().players.len(), &room.last(phone, "error")["code"]), (0, &json!("closed")));
+}

@@ -69,8 +69,9 @@ impl Active {
                 HostRequest::Join(join) => self.join(cx.now, common, parent, known.contains(&join.source), join),
                 _ if self.holdings.is_full() => Err(Rejection::Full),
                 HostRequest::Ballot(ballot) => self.cast(cx.now, common, parent, ballot),
-                HostRequest::Nickname { source, ref nickname, stamp } => {
-                    let command = ShowCommand::Nickname { source, nickname, stamp };
+                HostRequest::Nickname { source, ref nickname, stamp, at } => {
+                    let at = common.journal.clock.millis_at(at);
+                    let command = ShowCommand::Nickname { source, nickname, stamp, at };
                     common.journal.execute(cx.now, command).map(|_| Receipt::Done)
                 }
             };

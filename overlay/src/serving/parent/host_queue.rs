@@ -107,7 +107,8 @@ impl HostQueue {
             match &mut request {
                 HostRequest::Ballot(ballot) => ballot.at = host_link.offset.to_theirs(ballot.at),
                 HostRequest::Join(join) => join.at = host_link.offset.to_theirs(join.at),
-                _ => {}
+                HostRequest::Nickname { at, .. } => *at = host_link.offset.to_theirs(*at),
+                HostRequest::Press(_) => {}
             }
             (number, request)
         };

@@ -12,6 +12,8 @@ use crate::show::{Ballot, Nickname, Record, Removal, Show, Switch, Undoable};
 pub(crate) struct SessionTag {
     id: u64,
     start: Option<u64>,
+    /// The session that an undo has joined to this one.
+    joined: Option<u64>,
     /// Whether a start of the host has begun the session, and no order.
     follows_idleness: bool,
 }
@@ -19,7 +21,19 @@ pub(crate) struct SessionTag {
 impl Show {
     pub(crate) fn session_tag(&self) -> SessionTag {
         let order = self.history.session().map(|entry| entry.order.removal);
-        SessionTag { id: self.session, start: self.session_start, follows_idleness: order == Some(Removal::Idle) }
+        let undone = self.session_start.and_then(|id| self.history.get(id)).filter(|entry| entry.order.is_undone());
+        SessionTag {
+            id: self.session,
+            start: self.session_start,
+            joined: undone.map(|entry| entry.order.next_session()),
+            follows_idleness: order == Some(Removal::Idle),
+        }
+    }
+}
+
+impl SessionTag {
+    fn is_same(self, other: Self) -> bool {
+        self.id == other.id || self.joined == Some(other.id) || other.joined == Some(self.id)
     }
 }
 
@@ -78,14 +92,12 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
 fn ends_this_session(show: &Show, theirs: SessionTag) -> bool {
     let start = theirs.start.unwrap_or(0);
     let is_mistaken = theirs.follows_idleness && show.history.get(start).is_none() && !sessions::is_idle(show, start);
-    theirs.id != show.session && theirs.start > show.session_start && !is_mistaken
+    !theirs.is_same(show.session_tag()) && theirs.start > show.session_start && !is_mistaken
 }
 
 /// What was done after this session began is of it, though the other host had not heard of the session.
 fn is_of_this_session(show: &Show, record: &Record, theirs: SessionTag) -> bool {
-    // An undo has joined the session that it ended to this one.
-    let is_joined = session_undone(show).is_some() && theirs.start == show.session_start;
-    theirs.id == show.session || is_joined || Some(record.time()) > show.session_start
+    theirs.is_same(show.session_tag()) || Some(record.time()) > show.session_start
 }
 
 /// When the order that began the last new session was undone, if it was.

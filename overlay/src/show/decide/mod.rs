@@ -46,6 +46,8 @@ pub(crate) enum ShowCommand<'a> {
         source: SourceKey,
         nickname: &'a str,
         stamp: Option<Stamp>,
+        /// When a server was given the nickname.
+        at: u64,
     },
     Order {
         command: &'a Command,
@@ -97,7 +99,7 @@ pub(crate) struct OperatorPress {
 pub(crate) enum Rejection {
     #[error("the app has no place for that")]
     Unfit,
-    #[error("the ballot's round is over")]
+    #[error("the ballot's round, or the nickname's session, is over")]
     Reset,
     #[error("the ballot is closed, or the operator has removed the nickname")]
     Closed,
@@ -144,7 +146,8 @@ impl Show {
             }
             ShowCommand::Cast(cast) => ballots::cast(&mut draft, cast)?,
             ShowCommand::Join(admission) => people::join(&mut draft, admission)?,
-            ShowCommand::Nickname { source, nickname, stamp } => people::name(&mut draft, source, nickname, stamp)?,
+            ShowCommand::Nickname { at, .. } if Some(at) < self.session_start => return Err(Rejection::Reset),
+            ShowCommand::Nickname { source, nickname, stamp, .. } => people::name(&mut draft, source, nickname, stamp)?,
             ShowCommand::Order { command, crowd, featured } => {
                 orders::decide(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
             }
@@ -170,7 +173,7 @@ impl Draft<'_> {
     }
 
     /// Enters the order in the history, before it removes anything. No `actions` stand for all.
-    fn begin_removal(&mut self, removal: Removal, actions: Vec<String>, text: &str) {
+    fn begin_removal(&mut self, removal: Removal, actions: Vec<String>, text: &str) -> Undoable {
         let order = Undoable {
             id: self.order_time,
             removal,
@@ -179,7 +182,8 @@ impl Draft<'_> {
             text: text.into(),
             undone: None,
         };
-        self.push(Record::Undoable(order));
+        self.push(Record::Undoable(order.clone()));
+        order
     }
 
     /// Keeps a record that the order is about to replace.

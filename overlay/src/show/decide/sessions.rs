@@ -36,14 +36,13 @@ pub(super) fn is_idle(show: &Show, now: u64) -> bool {
     now.saturating_sub(show.last_act) >= IDLE_HOURS * 3_600_000
 }
 
-/// The new session's id follows from the old one's, so two hosts that start apart begin the same session.
 pub(super) fn end_idle_session(draft: &mut Draft<'_>) {
     let text = format!(
         "A new session has begun, since the show had been idle for over {IDLE_HOURS} hours. {}",
         archived(draft, "The last one")
     );
-    draft.begin_removal(Removal::Idle, Vec::new(), &text);
-    draft.push(Record::Afresh { afresh: draft.order_time, session: Some(draft.show.session.wrapping_add(1)) });
+    let order = draft.begin_removal(Removal::Idle, Vec::new(), &text);
+    draft.push(Record::Afresh { afresh: order.id, session: Some(order.next_session()) });
     draft.report(IDLE, text);
 }
 
