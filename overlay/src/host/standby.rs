@@ -20,6 +20,8 @@ use crate::wire::{Pairing, Report, StandbyMessage};
 pub(super) struct Standby {
     pub detector: FailureDetector,
     pairing: Pairing,
+    /// When the active host's run began, by its own clock.
+    run_started: Time,
     /// The link to the active host, until it closes.
     link: Option<LinkId>,
     /// This host's own records, on their way to be merged.
@@ -67,7 +69,6 @@ impl Standby {
     ) -> Box<Self> {
         let Invitation { link, from, run, started, pairing } = invitation;
         common.partner = Some(Partner::new(cx, link, from));
-        common.journal.clock = Clock { epoch: run.epoch, started };
         let is_same_journal = common.show().run().is_some_and(|own| own.journal == run.journal);
         if !is_same_journal {
             if let ballots @ 1.. = common.show().cast_count() {
@@ -84,9 +85,10 @@ impl Standby {
         let own = if is_same_journal && has_own_records { common.show().clone() } else { Show::default() };
         let mut detector = FailureDetector::new(cx.now);
         detector.host_heard = cx.now;
-        Box::new(Self {
+        let standby = Box::new(Self {
             detector,
             pairing,
+            run_started: started,
             link: Some(link),
             own_copy: CopySender::start(common.name(), link, pairing, own, 0, cx.out),
             log: Log::Copying(is_same_journal.then(Box::default)),
@@ -95,7 +97,9 @@ impl Standby {
             is_behind: false,
             forwarded: BTreeMap::new(),
             handed_over: Vec::new(),
-        })
+        });
+        standby.follow_clock(cx, common);
+        standby
     }
 
     pub fn link(&self) -> Option<LinkId> {
@@ -112,6 +116,7 @@ impl Standby {
     }
 
     pub fn follow_role(&mut self, cx: &mut Context<'_>, common: &mut Common) -> Option<Transition> {
+        self.follow_clock(cx, common);
         let paired_for = common.partner.as_ref().map(|partner| cx.now - partner.paired).unwrap_or_default();
         let is_heard = self.link.is_none_or(|link| cx.membership.links.is_responsive(cx.now, link));
         self.is_behind = !is_heard || (!self.is_told_in_step && paired_for >= MIRROR_TIMEOUT);
@@ -233,6 +238,14 @@ impl Standby {
                 *reported = Some(stored);
                 common.tell(link, StandbyMessage::Stored(stored), out);
             }
+        }
+    }
+
+    /// Keeps the journal's clock with the active host's, since a merge compares their times. A link's first round trips
+    /// may be lopsided, and clocks drift.
+    fn follow_clock(&self, cx: &Context<'_>, common: &mut Common) {
+        if let Some(offset) = self.link.and_then(|link| cx.membership.links.offset(link)) {
+            common.journal.clock = Clock { epoch: self.pairing.epoch, started: offset.to_local(self.run_started) };
         }
     }
 

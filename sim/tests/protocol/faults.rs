@@ -11,6 +11,9 @@ use sage_sim::faults::{
 
 use crate::room::{ms, secs};
 
+/// Seeds with two hosts that have found a fault with scenes or with undoing, which [`STANDBY_FINDINGS`] are run without.
+const SHOW_FINDINGS: [u64; 3] = [353, 1231, 2353];
+
 type Break<'a> = &'a dyn Fn(&mut History);
 
 #[test]
@@ -26,7 +29,7 @@ fn every_promise_holds_under_seeded_faults() {
 
 #[test]
 fn every_promise_holds_with_two_hosts_among_the_victims() {
-    let seeds: Vec<u64> = (2000..2040).chain(STANDBY_FINDINGS).collect();
+    let seeds: Vec<u64> = (2000..2040).chain(STANDBY_FINDINGS).chain(SHOW_FINDINGS).collect();
     let check = |&seed: &u64| check_all(&run_seed_with_standby(seed)).err().map(|broken| broken.to_string());
     assert_eq!(sage_sim::parallel::map(&seeds, check, drop).into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
 }

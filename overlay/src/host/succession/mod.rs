@@ -48,7 +48,7 @@ pub(super) struct Invitation {
     pub link: LinkId,
     pub from: NodeId,
     pub run: Run,
-    /// When the run began, by this device's clock.
+    /// When the run began, by the active host's clock.
     pub started: Time,
     pub pairing: Pairing,
 }
@@ -69,6 +69,6 @@ pub(super) fn judge_invitation(
         return None;
     }
     common.offered = Some(pairing);
-    let started = cx.membership.links.offset(link)?.to_local(started);
+    cx.membership.links.offset(link)?;
     Some(Transition::StandBy(Invitation { link, from, run, started, pairing }))
 }
