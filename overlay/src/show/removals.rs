@@ -66,6 +66,9 @@ impl Show {
                 voided.keep_wording(&self.stage, &action, round);
                 // A box is always counted by the app of the show that it is in.
                 voided.recount(&removed.stage.app, &action);
+                if let Some(later) = removed.ballots.remove(action.as_str()) {
+                    voided.overlay(&removed.stage.app, &action, later);
+                }
                 removed.ballots.insert(action.as_str().into(), voided);
             }
         }
@@ -136,13 +139,24 @@ impl Show {
     /// Brings back the ballots or the session that an order has removed. Smaller things have records of their own.
     pub(super) fn undo(&mut self, id: u64, at: u64) -> Change {
         let Some(entry) = self.history.take(id, at) else { return Change::None };
-        if entry.order.removal.ends_session() {
+        let change = if entry.order.removal.ends_session() {
             self.restore_session(entry.removed, at);
-            return Change::Session;
-        } else if !entry.order.removal.begins_round() {
+            Change::Session
+        } else if entry.order.removal.begins_round() {
+            self.restore_ballots(entry.removed);
+            Change::Restored
+        } else {
             return Change::None;
+        };
+        // The undo may be another host's, from before a reset on this one.
+        for (action, round) in self.rounds.clone().into_iter().filter(|&(_, round)| round > at) {
+            self.reset(action, round);
         }
-        for (name, mut ballots) in entry.removed.ballots {
+        change
+    }
+
+    fn restore_ballots(&mut self, removed: Show) {
+        for (name, mut ballots) in removed.ballots {
             ballots.recount(&self.stage.app, &name);
             if let Some(later) = self.take_box(&name) {
                 ballots.overlay(&self.stage.app, &name, later);
@@ -150,7 +164,6 @@ impl Show {
             self.put_box(&name, Some(ballots));
             self.voided.remove(&*name);
         }
-        Change::Restored
     }
 
     /// Goes on with the `earlier` session. The ballots and nicknames of this one stand.

@@ -10,7 +10,7 @@ use super::checks::{Check, ensure};
 use super::history::seconds;
 use super::people::choice;
 use super::quiz::{QUESTIONS, TIME_LIMIT, TIMED};
-use super::{EmittedFrame, History, Person, Tab};
+use super::{EmittedFrame, GivenOrder, History, Person, Tab};
 
 /// In the order of `docs/guarantees.md`.
 pub const SHOW_CHECKS: [(&str, Check); 8] = [
@@ -154,7 +154,10 @@ fn nicknames_last(history: &History) -> Result<(), String> {
 }
 
 fn archives_are_whole(history: &History) -> Result<(), String> {
-    for afresh in history.given(Order::Afresh).filter(|order| order.is_saved) {
+    // A session that comes back before a partition ends is whole in the show, and not in an archive.
+    let stays_ended =
+        |order: &GivenOrder| order.undo_began.is_none() || history.division_at(order.during.start).is_none();
+    for afresh in history.given(Order::Afresh).filter(|order| order.is_saved && stays_ended(order)) {
         let start = afresh.during.start;
         // The other side of a partition archives its ballots when the two meet.
         let end = history.division_at(start).map_or(afresh.during.end, |division| division.end);

@@ -12,7 +12,7 @@ use sage_sim::faults::{
 use crate::room::{ms, secs};
 
 /// Seeds with two hosts that have found a fault with scenes or with undoing, which [`STANDBY_FINDINGS`] are run without.
-const SHOW_FINDINGS: [u64; 3] = [353, 1231, 2353];
+const SHOW_FINDINGS: [u64; 6] = [353, 1231, 2353, 3505, 4152, 4219];
 
 type Break<'a> = &'a dyn Fn(&mut History);
 

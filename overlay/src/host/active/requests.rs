@@ -10,7 +10,7 @@ use crate::collections::RecentMap;
 use crate::host::Context;
 use crate::host::common::Common;
 use crate::identity::{LinkId, NodeId, hash};
-use crate::show::{Admission, Arrival, Cast, Rejection, Show, ShowCommand};
+use crate::show::{Admission, Arrival, Cast, Change, Rejection, Show, ShowCommand};
 use crate::wire::{BallotRequest, HostRequest, JoinRequest, Message, PressRequest, Receipt};
 
 /// What the ways by which ballots have come tell of their order.
@@ -75,6 +75,11 @@ impl Active {
                     common.journal.execute(cx.now, command).map(|_| Receipt::Done)
                 }
             };
+            // A parent takes the receipt of a join for later news than a move, so no earlier receipt may follow one.
+            let has_moved = common.journal.recent.iter().any(|(_, change)| matches!(change, Change::Group(_)));
+            if has_moved && !receipts.is_empty() {
+                cx.out.send(link, Message::Receipts(self.tag(), std::mem::take(&mut receipts)));
+            }
             self.follow_changes(common, cx.out);
             match result.unwrap_or_else(refusal) {
                 Receipt::Done if is_stored => self.holdings.confirm_when_durable(link, number),

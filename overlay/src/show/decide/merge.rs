@@ -156,7 +156,10 @@ fn is_later_nickname(show: &Show, theirs: &Nickname) -> bool {
     match (&ours.nickname, &theirs.nickname) {
         (Some(_), None) => !show.history.is_undone(theirs.at),
         (None, Some(_)) => show.history.is_undone(ours.at),
-        _ => theirs.at > ours.at,
+        _ => match (theirs.stamp, ours.stamp) {
+            (Some(new), Some(old)) if new.run == old.run && new.seq != old.seq => new.seq > old.seq,
+            _ => theirs.at > ours.at,
+        },
     }
 }
 
