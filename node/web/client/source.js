@@ -307,9 +307,15 @@ export class Source {
     const waiting = new AbortController();
     setTimeout(() => waiting.abort(), ID_FETCH_MS);
     const query = `${new URLSearchParams({ to: location.href })}${isNew ? "" : "&codes"}`;
+    const address = `http://${host}/id?${query}${this.storage.codesFragment()}`;
+    const stay = () => {
+      this.isFetchingId = false;
+      this.joinAgain();
+    };
+    // The person may vote while the host is tried.
     timeRequest(`http://${host}`, waiting.signal).then(
-      () => location.replace(`http://${host}/id?${query}${this.storage.codesFragment()}`),
-      () => (this.isFetchingId = false),
+      () => (this.inputs.pending().length ? stay() : location.replace(address)),
+      stay,
     );
   }
 

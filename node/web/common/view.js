@@ -9,6 +9,8 @@
 
 /** @type {WeakMap<HTMLElement, Drawn[]>} */
 const drawnChildren = new WeakMap();
+/** @type {WeakSet<HTMLSelectElement>} */
+const usedSelects = new WeakSet();
 
 /**
  * Describes an element. Its properties are attributes and handlers such as `onclick`, and two more:
@@ -37,8 +39,11 @@ export function updateChildren(parent, ...children) {
 /** @type {(parent: HTMLElement, children: Child[], effects: (() => void)[]) => void} */
 function patchChildren(parent, children, effects) {
   const previous = new Map(drawnChildren.get(parent)?.map((drawn) => [drawn.key, drawn]));
-  // A select forgets its choice when the chosen option moves.
-  const chosen = parent instanceof HTMLSelectElement ? parent.selectedOptions[0] : undefined;
+  // A select forgets its choice when the chosen option moves. One that nobody has used follows its first option.
+  const select = parent instanceof HTMLSelectElement ? parent : undefined;
+  const isUsed = select && (select.selectedIndex > 0 || usedSelects.has(select) || select === document.activeElement);
+  const chosen = isUsed ? select.selectedOptions[0] : undefined;
+  if (isUsed) usedSelects.add(select);
   /** @type {Drawn[]} */
   const current = [];
   for (const [key, item] of keyedItems(children)) {
@@ -51,6 +56,7 @@ function patchChildren(parent, children, effects) {
   previous.forEach(({ node }) => node.remove());
   arrangeChildren(parent, current);
   if (chosen && !chosen.selected) chosen.selected = true;
+  if (select && !isUsed && select.selectedIndex > 0) select.selectedIndex = 0;
   drawnChildren.set(parent, current);
 }
 

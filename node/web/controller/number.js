@@ -51,7 +51,12 @@ export function numberField(action, source) {
     const buttons = readings.map((number) => {
       // Grouped, one reading would look like the other does in another language.
       const button = element("button", { class: "key", type: "button", dir: "ltr" }, formatNumber(number, false));
-      button.onclick = () => cast(number);
+      button.onclick = () => {
+        // The controls below must not move up under a second tap.
+        question.style.minHeight = `${question.offsetHeight}px`;
+        setTimeout(() => (question.style.minHeight = ""), DOUBLE_TAP_MS);
+        cast(number);
+      };
       return button;
     });
     question.replaceChildren(element("p", {}, say("whichNumber")), ...buttons);

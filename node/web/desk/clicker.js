@@ -12,6 +12,9 @@ function pacedApps() {
   return apps.sort((a, b) => b.host.controls.featured - a.host.controls.featured);
 }
 
+// A speaker whose press has shown nothing for this long presses again.
+const STALL_MS = 1500;
+
 /** @type {{ order: string, app: string }[]} The first is being carried out. */
 let clickerQueue = [];
 
@@ -24,9 +27,11 @@ async function obeyClicker(order, app) {
   clickerQueue.push({ order, app });
   if (clickerQueue.length > 1) return;
   while (clickerQueue.length) {
+    const sentAt = performance.now();
     const isDone = await sendClickerOrder(clickerQueue[0]);
-    // The orders after one that failed were meant for another scene.
-    clickerQueue = isDone && !latest.fault ? clickerQueue.slice(1) : [];
+    const hasStalled = performance.now() - sentAt > STALL_MS;
+    // The orders after one that failed were meant for another scene, and those during a stall were repeats.
+    clickerQueue = isDone && !hasStalled && !latest.fault ? clickerQueue.slice(1) : [];
   }
 }
 

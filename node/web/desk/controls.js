@@ -2,6 +2,7 @@
 
 import { view } from "../common/view.js";
 import { redraw, sendCommand } from "./connection.js";
+import { confirmWithGuard } from "./presses.js";
 
 /** @import { Child, Property, View } from "../common/view.js" */
 /** @typedef {Record<string, string>} Keys */
@@ -19,7 +20,7 @@ import { redraw, sendCommand } from "./connection.js";
  */
 export function commandButton(label, order, keys, { question, moreKeys, properties } = {}) {
   const onclick = (/** @type {{ currentTarget: HTMLButtonElement }} */ { currentTarget }) => {
-    if (!question || confirm(question)) sendCommand(order, { ...keys, ...moreKeys?.(currentTarget) });
+    if (!question || confirmWithGuard(question)) sendCommand(order, { ...keys, ...moreKeys?.(currentTarget) });
   };
   // `guardPresses` reads this, to tell when a button has come to do something else.
   const command = `${order}?${new URLSearchParams(keys)}`;

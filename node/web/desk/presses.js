@@ -41,6 +41,18 @@ export function guardPresses(change) {
   restIntruders(after);
 }
 
+/**
+ * Asks the operator. The dialog covers some controls, and a second tap on its button must reach none of them.
+ * @param {string} question
+ */
+export function confirmWithGuard(question) {
+  const isConfirmed = confirm(question);
+  const box = { left: 0, top: 0, right: innerWidth, bottom: innerHeight };
+  reservations.push({ box, until: performance.now() + RESERVED_MS });
+  restIntruders(visiblePlaces());
+  return isConfirmed;
+}
+
 /** @param {Map<Element, Place>} places */
 function restIntruders(places) {
   reservations = reservations.filter(({ until }) => until > performance.now());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use sage_aggregation::{Time, quoted};
 
@@ -29,6 +30,8 @@ pub(super) struct Common {
     /// The latest pairing that this host has been offered.
     pub offered: Option<Pairing>,
     pub suspicion: Option<Suspicion>,
+    /// When a standby last set its journal's clock, and the round trip that it went by.
+    pub clock_set: Option<(Time, Duration)>,
     /// The orders whose records are not yet durable, oldest first.
     unsaved: VecDeque<Unsaved>,
     /// What has become of this device's own orders since the last flush.
@@ -103,6 +106,7 @@ impl Common {
             partner: None,
             offered: None,
             suspicion: None,
+            clock_set: None,
             unsaved: VecDeque::new(),
             progress: Vec::new(),
         };

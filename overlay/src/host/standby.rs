@@ -4,6 +4,7 @@
 //! copy of the whole show, which replaces its own, and from there on applies each record that the active host appends.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use sage_aggregation::Time;
 
@@ -16,6 +17,9 @@ use crate::machine::{Finished, Outbox};
 use crate::show::{Command, Record, Show};
 use crate::timeouts::{FOLLOW_INTERVAL, FORWARD_TIMEOUT, MIRROR_TIMEOUT};
 use crate::wire::{Pairing, Report, StandbyMessage};
+
+/// Two clocks drift apart by at most one part in this many.
+const MOST_DRIFT: u32 = 1000;
 
 pub(super) struct Standby {
     pub detector: FailureDetector,
@@ -241,11 +245,16 @@ impl Standby {
         }
     }
 
-    /// Keeps the journal's clock with the active host's, since a merge compares their times. A link's first round trips
-    /// may be lopsided, and clocks drift.
+    /// Keeps the journal's clock with the active host's, since a merge compares their times. A slow round trip may be
+    /// lopsided, so it replaces a quicker one only when the clocks may have drifted as far.
     fn follow_clock(&self, cx: &Context<'_>, common: &mut Common) {
-        if let Some(offset) = self.link.and_then(|link| cx.membership.links.offset(link)) {
+        let links = &cx.membership.links;
+        let Some(link) = self.link else { return };
+        let Some((offset, round_trip)) = links.offset(link).zip(links.quickest_round_trip(link)) else { return };
+        let is_worse = |(at, best): (Time, Duration)| round_trip > best + (cx.now - at) / MOST_DRIFT;
+        if common.journal.clock.epoch != self.pairing.epoch || !common.clock_set.is_some_and(is_worse) {
             common.journal.clock = Clock { epoch: self.pairing.epoch, started: offset.to_local(self.run_started) };
+            common.clock_set = Some((cx.now, round_trip));
         }
     }
 

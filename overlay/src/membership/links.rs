@@ -164,6 +164,11 @@ impl Links {
         if id == LinkId::LOCAL { Some(Offset::default()) } else { self.links.get(&id)?.rtt.offset() }
     }
 
+    /// The round trip by which the link's offset was measured.
+    pub fn quickest_round_trip(&self, id: LinkId) -> Option<Duration> {
+        self.links.get(&id)?.rtt.quickest()
+    }
+
     /// The one-way delay that most of a link's messages beat.
     pub fn delay(&self, id: LinkId) -> Option<Duration> {
         self.links.get(&id)?.rtt.delay()

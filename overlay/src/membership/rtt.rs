@@ -76,6 +76,11 @@ impl RttEstimator {
         self.samples.iter().rev().min_by_key(|sample| sample.round_trip).map(|sample| sample.offset)
     }
 
+    /// The round trip that [`RttEstimator::offset`] is by. The offset may be wrong by half of it.
+    pub fn quickest(&self) -> Option<Duration> {
+        self.samples.iter().map(|sample| sample.round_trip).min()
+    }
+
     /// A one-way delay that most messages beat. The worst round trips are left out: one
     /// retransmission is covered by a stand-in, and should not slow every later frame. Nor should a
     /// bad spell that the last few show to be over.

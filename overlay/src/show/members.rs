@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use sage_aggregation::SourceKey;
+use sage_aggregation::{SourceKey, Stamp};
 
 use super::{Member, Nickname};
 
@@ -23,7 +23,8 @@ pub(super) struct Nicknames {
 
 impl Members {
     /// Adds a member, and returns the record that it replaces.
-    pub fn insert(&mut self, member: Member) -> Option<Member> {
+    pub fn insert(&mut self, mut member: Member) -> Option<Member> {
+        member.nickname_stamp = self.nickname_stamp(member.source).or(member.nickname_stamp);
         for &credential in &member.credentials {
             *self.credentials.entry(credential).or_default() += 1;
         }
@@ -34,6 +35,10 @@ impl Members {
             }
         }
         Some(replaced)
+    }
+
+    pub fn nickname_stamp(&self, source: SourceKey) -> Option<Stamp> {
+        self.by_source.get(&source)?.nickname_stamp
     }
 
     pub fn has_any_of(&self, credentials: &[u64]) -> bool {
@@ -76,7 +81,13 @@ mod tests {
     fn a_credential_is_kept_only_while_a_member_has_it() {
         let mut members = Members::default();
         for (source, credentials) in [(1, vec![10, 11]), (2, vec![11]), (1, vec![12])] {
-            members.insert(Member { source: SourceKey(source), group: "all".into(), credentials, at: 1 });
+            members.insert(Member {
+                source: SourceKey(source),
+                group: "all".into(),
+                credentials,
+                at: 1,
+                nickname_stamp: None,
+            });
         }
         assert_eq!([10, 11, 12].map(|credential| members.has_any_of(&[credential])), [false, true, true]);
     }

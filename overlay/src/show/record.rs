@@ -134,6 +134,9 @@ pub struct Member {
     pub credentials: Vec<u64>,
     /// When it joined that group.
     pub at: u64,
+    /// The source's number for its last nickname, in any session. A copy of that message may still be on its way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nickname_stamp: Option<Stamp>,
 }
 
 /// What a leaderboard calls a source.

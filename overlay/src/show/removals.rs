@@ -87,7 +87,6 @@ impl Show {
         self.session_start = Some(time);
         self.rounds.retain(|_, round| *round > time);
         self.stage.start_afresh(time);
-        self.former_nicknames = self.nicknames.clone();
         self.nicknames = Arc::new(self.nicknames.after(time));
         self.voided.clear();
         self.scoreboard = Arc::default();
@@ -107,9 +106,11 @@ impl Show {
             nicknames: self.nicknames.clone(),
             scoreboard: self.scoreboard.clone(),
             ballots: self.ballots.clone(),
+            rounds: self.rounds.clone(),
             history: self.history.clone(),
             ..Self::default()
         };
+        session.rounds.retain(|_, round| *round <= time);
         for (name, ballots) in self.ballots.iter().filter(|(_, ballots)| ballots.latest > time) {
             session.take_box(name);
             session.put_box(name, Some(ballots.clone().split_at(&self.stage.app, name, time).0));

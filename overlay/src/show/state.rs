@@ -34,8 +34,6 @@ pub struct Show {
     pub(super) rounds: BTreeMap<String, u64>,
     pub(super) members: Arc<Members>,
     pub(super) nicknames: Arc<Nicknames>,
-    /// Those of the session before. A copy of one may still be on its way.
-    pub(super) former_nicknames: Arc<Nicknames>,
     /// Over the revealed questions alone, or a score would give an answer away.
     pub(super) scoreboard: Arc<Scoreboard>,
     pub(super) history: History,
@@ -113,6 +111,9 @@ impl Show {
             }
             Record::Nickname(nickname) => {
                 let source = nickname.source;
+                if let Some(member) = Arc::make_mut(&mut self.members).by_source.get_mut(&source) {
+                    member.nickname_stamp = nickname.stamp;
+                }
                 Arc::make_mut(&mut self.nicknames).insert(nickname);
                 return Change::Nickname(source);
             }

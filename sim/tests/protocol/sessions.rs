@@ -337,3 +337,31 @@ fn a_nickname_that_a_server_has_held_up_does_not_come_into_the_next_session() {
     room.run(secs(5));
     assert_eq!((room.desk().players.len(), &room.last(phone, "error")["code"]), (0, &json!("closed")));
 }
+
+#[test]
+fn votes_that_were_reset_while_a_host_was_away_do_not_come_back_into_the_ended_session() {
+    for is_stale_first in [false, true] {
+        let (mut room, stale) = standby::pair(&[game("")]);
+        room.servers.clear();
+        let [dummy, ada] = ["dummy", "ada"].map(|id| room.phone(id));
+        room.say(dummy, json!({"action": "poll", "value": "no"}));
+        room.world.kill(stale);
+        room.order(Command::new(Order::Reset));
+        room.say(ada, json!({"action": "poll", "value": "yes"}));
+        room.order(Command::new(Order::Afresh));
+        let mut late = stale;
+        if is_stale_first {
+            late = std::mem::replace(&mut room.host, stale);
+            room.world.kill(late);
+            room.world.restart(stale, |_| {});
+            room.run(secs(3));
+        }
+        room.world.restart(late, |_| {});
+        room.run(secs(6));
+        assert_eq!(room.archives().last().unwrap().votes(), 1, "the stale host first: {is_stale_first}");
+        for expected in [1, 2] {
+            room.order(Command::new(Order::Undo));
+            assert_eq!(weight(&room.frame(), "poll"), expected, "the stale host first: {is_stale_first}");
+        }
+    }
+}

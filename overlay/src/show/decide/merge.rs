@@ -4,7 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Draft, ballots, people, sessions};
+use super::{Draft, ShowCommand, ballots, people, sessions};
+use crate::show::controls::SwitchKey;
 use crate::show::{Ballot, Nickname, Record, Removal, Show, Switch, Undoable};
 
 /// Says which session a host's records are of.
@@ -46,25 +47,34 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Switch { switch: Switch::Featured(_), .. } => is_later_switch(show, &record),
         Record::Afresh { .. } => ends_this_session(show, theirs),
         Record::Undoable(order) if order.removal.ends_session() => match show.history.get(order.id) {
-            Some(_) => is_news(show, &record),
+            Some(_) => is_news(show, order),
             None => theirs.start == time && ends_this_session(show, theirs),
         },
-        Record::Removed { removed_by, .. } if show.history.get(*removed_by).is_some() => is_news(show, &record),
-        // The run and the app are those of the host that goes on. A copy has no undo and no resumption.
-        Record::Run(_) | Record::App { .. } | Record::Undo { .. } | Record::Resume { .. } => false,
+        Record::Removed { removed_by, record } if show.history.get(*removed_by).is_some() => {
+            return merge_into(draft, Some(*removed_by), Record::clone(record));
+        }
+        // The run and the app are those of the host that goes on, but an ended session has its own app.
+        Record::App { .. } => show.app().is_none(),
+        // A copy has no undo and no resumption.
+        Record::Run(_) | Record::Undo { .. } | Record::Resume { .. } => false,
         // What is of neither this session nor the last is left to the other host's archive.
         _ if !is_of_this_session(show, &record, theirs) => {
             let ended = show.history.session().filter(|entry| entry.removed.session == theirs.id);
-            return keep_with(draft, ended.map(|entry| entry.order.id), record);
+            return merge_into(draft, ended.map(|entry| entry.order.id), record);
         }
         Record::Cast(ballot) => return merge_ballot(draft, ballot),
         Record::Reset { reset, round } => *round > show.round(reset),
         Record::Nickname(new) => is_later_nickname(show, new),
         Record::Switch { switch: Switch::Forced(forced), .. } if !show.stage.can_force(forced) => false,
-        // The scene that a session starts in is no order of the operator's.
-        Record::Switch { switch: Switch::Scene(_), .. } if time == theirs.start && time > show.session_start => false,
+        Record::Switch { switch: Switch::Scene(_), at } if is_first_scene(show) != (Some(*at) == theirs.start) => {
+            is_first_scene(show)
+        }
         Record::Switch { .. } => time >= session_undone(show) && is_later_switch(show, &record),
-        Record::Undoable(_) | Record::Removed { .. } | Record::Wording { .. } => is_news(show, &record),
+        Record::Undoable(order) => is_news(show, order),
+        Record::Wording { ballot, version, .. } => {
+            show.ballots.get(ballot.as_str()).is_none_or(|held| !held.wordings.contains_key(version))
+        }
+        Record::Removed { .. } => false,
     };
     match record {
         _ if !stands => {}
@@ -100,6 +110,11 @@ fn is_of_this_session(show: &Show, record: &Record, theirs: SessionTag) -> bool 
     theirs.is_same(show.session_tag()) || Some(record.time()) > show.session_start
 }
 
+/// Whether the show is still in the scene that its session began in. Any order to change scene outranks that.
+fn is_first_scene(show: &Show) -> bool {
+    show.stage.setting(&SwitchKey::Scene).is_none_or(|setting| Some(setting.at) == show.session_start)
+}
+
 /// When the order that began the last new session was undone, if it was.
 fn session_undone(show: &Show) -> Option<u64> {
     show.history.get(show.session_start?)?.order.undone
@@ -112,36 +127,26 @@ fn merge_ballot(draft: &mut Draft<'_>, theirs: &Ballot) {
     let round = show.rounds.get(&theirs.action).copied();
     let reset = show.history.first_to_void(&theirs.action, time).map(|entry| entry.order.id);
     if reset.is_some() || round.is_some_and(|round| time <= round && !show.history.is_undone(round)) {
-        keep_with(draft, reset, Record::Cast(theirs.clone()));
+        merge_into(draft, reset, Record::Cast(theirs.clone()));
     } else if is_later_ballot(show, theirs) {
         ballots::record(draft, theirs.clone(), show.ballot(&theirs.action, theirs.source).as_ref());
     }
 }
 
-/// Adds `record` to what an order has removed.
-fn keep_with(draft: &mut Draft<'_>, order: Option<u64>, record: Record) {
-    let removed = order.map(|removed_by| Record::Removed { removed_by, record: Box::new(record) });
-    draft.decision.records.extend(removed.filter(|removed| is_news(draft.show, removed)));
+/// Merges `record` into what an order has removed, which is a show with a history of its own.
+fn merge_into(draft: &mut Draft<'_>, order: Option<u64>, record: Record) {
+    let Some(entry) = order.and_then(|id| draft.show.history.get(id)).filter(|entry| !entry.order.is_undone()) else {
+        return;
+    };
+    let command = ShowCommand::Merge { record, session: entry.removed.session_tag() };
+    for record in entry.removed.decide(draft.now, command).unwrap_or_default().records {
+        draft.push(Record::Removed { removed_by: entry.order.id, record: Box::new(record) });
+    }
 }
 
-/// Whether `record` adds to a history, or to what one of its orders has removed.
-fn is_news(show: &Show, record: &Record) -> bool {
-    match record {
-        Record::Cast(ballot) => is_later_ballot(show, ballot),
-        Record::Nickname(nickname) => is_later_nickname(show, nickname),
-        Record::Switch { .. } => is_later_switch(show, record),
-        Record::App { .. } => show.app().is_none(),
-        Record::Wording { ballot, version, .. } => {
-            show.ballots.get(ballot.as_str()).is_none_or(|held| !held.wordings.contains_key(version))
-        }
-        Record::Undoable(order) => {
-            show.history.get(order.id).is_none_or(|held| order.is_undone() && !held.order.is_undone())
-        }
-        Record::Removed { removed_by, record } => {
-            show.history.get(*removed_by).is_some_and(|held| !held.order.is_undone() && is_news(&held.removed, record))
-        }
-        _ => false,
-    }
+/// Whether the history lacks `order`, or does not know that it has been undone.
+fn is_news(show: &Show, order: &Undoable) -> bool {
+    show.history.get(order.id).is_none_or(|held| order.is_undone() && !held.order.is_undone())
 }
 
 fn is_later_ballot(show: &Show, theirs: &Ballot) -> bool {

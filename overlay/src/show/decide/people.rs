@@ -52,7 +52,7 @@ pub(super) fn join(draft: &mut Draft<'_>, admission: Admission) -> Result<(), Re
     let Some(member) = member else {
         if show.members.by_source.len() < limits::MEMBERS_OF_APP {
             credentials.truncate(CREDENTIALS);
-            admit(draft, Member { source, group: group.clone(), credentials, at });
+            admit(draft, Member { source, group: group.clone(), credentials, at, nickname_stamp: None });
         }
         return Ok(());
     };
@@ -60,7 +60,8 @@ pub(super) fn join(draft: &mut Draft<'_>, admission: Admission) -> Result<(), Re
     if member.group != *group || !has_credentials || at.saturating_sub(member.at) >= REFRESH_MS {
         let older = member.credentials.iter().filter(|credential| !credentials.contains(credential));
         let credentials = credentials.iter().chain(older).copied().take(CREDENTIALS).collect();
-        admit(draft, Member { source, group: group.clone(), credentials, at: at.max(draft.time_after(member.at)) });
+        let at = at.max(draft.time_after(member.at));
+        admit(draft, Member { group: group.clone(), credentials, at, ..*member });
     }
     Ok(())
 }
@@ -79,8 +80,8 @@ pub(super) fn name(
     let nickname = clean_nickname(given).filter(|_| draft.app.has_leaderboard()).ok_or(Rejection::Unfit)?;
     let nicknames = &draft.show.nicknames.by_source;
     let held = nicknames.get(&source);
-    let last = held.or(draft.show.former_nicknames.by_source.get(&source));
-    let is_late_copy = last.and_then(|last| last.stamp).zip(stamp).is_some_and(|(last, new)| last.covers(new));
+    let last = held.map_or(draft.show.members.nickname_stamp(source), |held| held.stamp);
+    let is_late_copy = last.zip(stamp).is_some_and(|(last, new)| last.covers(new));
     let at = match held {
         Some(Nickname { nickname: None, .. }) => return Err(Rejection::Closed),
         _ if is_late_copy => return Ok(()),
