@@ -79,7 +79,8 @@ impl BallotBox {
     pub fn keep_wording(&mut self, stage: &Stage, name: &str, until: u64) {
         if let Some((version, app)) = stage.app.version_of(name).zip(stage.app.only(name)) {
             let wording = Wording { app: Arc::new(app), until };
-            for earlier in self.wordings.values_mut() {
+            // Votes that the operator has withdrawn have not come to mean anything, and may be brought back.
+            for (_, earlier) in self.wordings.iter_mut().filter(|&(&version, _)| self.tally.has_cast(version)) {
                 let is_reworded = stage.app.rewords(&earlier.app, name);
                 let is_kept =
                     if is_reworded { stage.keeps_reworded_votes(name) } else { self.tally.stranded.is_empty() };

@@ -18,7 +18,7 @@ pub struct Undoable {
     pub removal: Removal,
     /// The ballots that the order is about. None stands for all.
     pub actions: Vec<String>,
-    /// The id of the session in which the order was given.
+    /// The id of the session in which the order was given; or, once it is undone, in which that was done.
     pub session: u64,
     /// What the order did, as a sentence.
     pub text: String,
@@ -76,12 +76,6 @@ impl Removal {
 impl Undoable {
     pub(super) fn is_undone(&self) -> bool {
         self.undone.is_some()
-    }
-
-    /// The id of the session that the order begins, if it begins one. After idleness it follows from the old one's, so
-    /// that two hosts which start apart begin the same session.
-    pub(super) fn next_session(&self) -> u64 {
-        if self.removal == Removal::Idle { self.session.wrapping_add(1) } else { self.id }
     }
 
     fn covers(&self, action: &str) -> bool {
@@ -157,9 +151,10 @@ impl History {
     }
 
     /// Marks an order as undone, and gives it with what it had removed.
-    pub fn take(&mut self, id: u64, at: u64) -> Option<Entry> {
+    pub fn take(&mut self, id: u64, at: u64, session: u64) -> Option<Entry> {
         let entry = self.0.get_mut(&id).filter(|entry| !entry.order.is_undone())?;
-        let undone = Entry { order: Undoable { undone: Some(at), ..entry.order.clone() }, removed: Show::default() };
+        let order = Undoable { undone: Some(at), session, ..entry.order.clone() };
+        let undone = Entry { order, removed: Show { session, ..Show::default() } };
         Some(Arc::unwrap_or_clone(std::mem::replace(entry, Arc::new(undone))))
     }
 

@@ -36,6 +36,13 @@ impl Show {
         }
     }
 
+    /// Whether `record` adds a ballot or a nickname to the session before this one, or voids any.
+    pub(crate) fn changes_last_archive(&self, record: &Record) -> bool {
+        let Record::Removed { removed_by, record } = record else { return false };
+        self.history.session().is_some_and(|entry| entry.order.id == *removed_by)
+            && matches!(**record, Record::Cast(_) | Record::Nickname(_) | Record::Reset { .. })
+    }
+
     /// The session before this one, unless the order that ended it has been undone.
     pub(crate) fn ended_session(&self) -> Option<&Self> {
         Some(&self.history.session()?.removed)
@@ -139,7 +146,7 @@ impl Show {
 
     /// Brings back the ballots or the session that an order has removed. Smaller things have records of their own.
     pub(super) fn undo(&mut self, id: u64, at: u64) -> Change {
-        let Some(entry) = self.history.take(id, at) else { return Change::None };
+        let Some(entry) = self.history.take(id, at, self.session) else { return Change::None };
         let change = if entry.order.removal.ends_session() {
             self.restore_session(entry.removed, at);
             Change::Session

@@ -172,14 +172,10 @@ impl Stage {
             && self.controls.scene.as_ref().is_some_and(|current| current.timer == Timer::AwaitsOperator)
     }
 
-    /// Whether the last answer that the operator revealed is of this question as the app has it now.
-    pub(super) fn was_disclosed(&self, question: &str) -> bool {
-        self.fingerprints.get(question).is_some_and(|own| self.controls.disclosed.get(question) == Some(own))
-    }
-
     /// Whether the operator has revealed the correct answer of this question, as the app has it now.
     pub fn is_disclosed(&self, question: &str) -> bool {
-        self.was_disclosed(question) && !self.controls.hidden.contains(question)
+        self.fingerprints.get(question).is_some_and(|own| self.controls.disclosed.get(question) == Some(own))
+            && !self.controls.hidden.contains(question)
     }
 
     /// The current question's `correct`, if the room may know it.

@@ -183,6 +183,11 @@ impl Tally {
         versions.iter().filter_map(|version| self.votes_by_version.get(version)).sum()
     }
 
+    /// Whether any ballot that is not withdrawn has this version.
+    pub fn has_cast(&self, version: u32) -> bool {
+        self.answers.keys().any(|answer| answer.version == version && !answer.value.is_null())
+    }
+
     /// Whether any ballot has this version. A withdrawal may be the operator's, and be undone.
     pub fn has_version(&self, version: u32) -> bool {
         self.answers.keys().any(|answer| answer.version == version)

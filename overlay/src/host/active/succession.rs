@@ -130,11 +130,10 @@ impl Active {
     }
 
     fn merge(&mut self, now: Time, common: &mut Common, record: Record, session: SessionTag) {
-        let is_of_crowd = matches!(record, Record::Cast(_) | Record::Nickname(_) | Record::Removed { .. });
-        let ended_records = |common: &Common| common.show().ended_session().map(|ended| ended.applied);
-        let before = ended_records(common);
+        let before = common.journal.recent.len();
         common.journal.record(now, ShowCommand::Merge { record, session });
-        self.replication.has_added_to_ended_session |= is_of_crowd && ended_records(common) != before;
+        let mut added = common.journal.recent[before..].iter();
+        self.replication.has_added_to_ended_session |= added.any(|(own, _)| common.show().changes_last_archive(own));
     }
 
     /// Makes `from` the standby, unless there is another. `is_unaware` if it has not seen the last pairing.

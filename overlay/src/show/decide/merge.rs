@@ -26,7 +26,7 @@ impl Show {
         SessionTag {
             id: self.session,
             start: self.session_start,
-            joined: undone.map(|entry| entry.order.next_session()),
+            joined: undone.map(|entry| entry.order.session),
             follows_idleness: order == Some(Removal::Idle),
         }
     }

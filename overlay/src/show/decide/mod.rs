@@ -173,7 +173,7 @@ impl Draft<'_> {
     }
 
     /// Enters the order in the history, before it removes anything. No `actions` stand for all.
-    fn begin_removal(&mut self, removal: Removal, actions: Vec<String>, text: &str) -> Undoable {
+    fn begin_removal(&mut self, removal: Removal, actions: Vec<String>, text: &str) {
         let order = Undoable {
             id: self.order_time,
             removal,
@@ -182,8 +182,7 @@ impl Draft<'_> {
             text: text.into(),
             undone: None,
         };
-        self.push(Record::Undoable(order.clone()));
-        order
+        self.push(Record::Undoable(order));
     }
 
     /// Keeps a record that the order is about to replace.

@@ -107,7 +107,9 @@ pub(super) fn reopen(draft: &mut Draft<'_>, name: &str) {
     if stage.controls.closed.contains(name) {
         draft.keep(Record::Switch { switch: Switch::Closed(name.into()), at: draft.order_time });
     }
-    if stage.is_disclosed(name) {
+    if let Some(&fingerprint) = stage.fingerprints.get(name).filter(|_| stage.is_disclosed(name)) {
+        let disclosed = Switch::Disclosed { action: name.into(), fingerprint };
+        draft.keep(Record::Switch { switch: disclosed, at: draft.order_time });
         draft.keep(Record::Switch { switch: Switch::Revealed(name.into()), at: draft.order_time });
     }
     if stage.scene_name() != Some(name) || !stage.awaits_operator() {

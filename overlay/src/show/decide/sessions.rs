@@ -41,8 +41,10 @@ pub(super) fn end_idle_session(draft: &mut Draft<'_>) {
         "A new session has begun, since the show had been idle for over {IDLE_HOURS} hours. {}",
         archived(draft, "The last one")
     );
-    let order = draft.begin_removal(Removal::Idle, Vec::new(), &text);
-    draft.push(Record::Afresh { afresh: order.id, session: Some(order.next_session()) });
+    // The new session's id follows from the log alone, so two hosts that start apart begin the same session.
+    let session = draft.show.session_start.unwrap_or(0).wrapping_add(1);
+    draft.begin_removal(Removal::Idle, Vec::new(), &text);
+    draft.push(Record::Afresh { afresh: draft.order_time, session: Some(session) });
     draft.report(IDLE, text);
 }
 

@@ -54,7 +54,9 @@ fn count_restored(draft: &Draft<'_>, entry: &Entry) -> usize {
 
 fn restore_ballots(draft: &mut Draft<'_>, entry: &Entry) {
     for original in entry.removed.ballots() {
-        let Some(held) = draft.show.ballot(&original.action, original.source) else { continue };
+        // A reset since then has found only withdrawals, and has taken those.
+        let held = draft.show.ballot(&original.action, original.source);
+        let held = held.unwrap_or(Ballot { round: draft.show.round(&original.action), ..original.clone() });
         // The order itself has made a ballot a millisecond later, and so has each change of group.
         if held.stamp == original.stamp && held.at == original.at && held.acted() <= entry.order.id.saturating_add(1) {
             let acted = Some(draft.time_after(held.acted()));
@@ -72,8 +74,10 @@ fn restore_nicknames(draft: &mut Draft<'_>, entry: &Entry) {
 
 /// A question that a reset has opened is closed again, and revealed again unless an edit has changed it.
 fn restore_switches(draft: &mut Draft<'_>, entry: &Entry) {
+    let fingerprints = &draft.show.stage.fingerprints;
+    let has_changed = |name: &String| entry.removed.controls().disclosed.get(name) != fingerprints.get(name);
     for switch in entry.removed.stage.switches() {
-        if !matches!(switch, Switch::Revealed(name) if !draft.show.stage.was_disclosed(name)) {
+        if !matches!(switch, Switch::Revealed(action) | Switch::Disclosed { action, .. } if has_changed(action)) {
             draft.set(switch.clone());
         }
     }
