@@ -123,12 +123,15 @@ fn session_undone(show: &Show) -> Option<u64> {
 /// A ballot that was cast after a reset counts, though its host had not heard of the reset.
 fn merge_ballot(draft: &mut Draft<'_>, theirs: &Ballot) {
     let show = draft.show;
+    if !is_later_ballot(show, theirs) {
+        return;
+    }
     let time = theirs.at.max(theirs.acted()).max(theirs.round.saturating_add(1));
     let round = show.rounds.get(&theirs.action).copied();
     let reset = show.history.first_to_void(&theirs.action, time).map(|entry| entry.order.id);
     if reset.is_some() || round.is_some_and(|round| time <= round && !show.history.is_undone(round)) {
         merge_into(draft, reset, Record::Cast(theirs.clone()));
-    } else if is_later_ballot(show, theirs) {
+    } else {
         ballots::record(draft, theirs.clone(), show.ballot(&theirs.action, theirs.source).as_ref());
     }
 }
