@@ -149,7 +149,7 @@ test("the desk lists the archives, downloads any of them, and resumes the last",
   await ada.getByRole("button", { name: "No", pressed: true }).waitFor();
 });
 
-test("undoing Start afresh asks first only once the new session has votes", async (t) => {
+test("once the new session has votes, only the history offers to undo Start afresh, and asks first", async (t) => {
   const host = await poll(t);
   const desk = await openDesk(t, host);
   await answerDialogs(desk, false);
@@ -162,10 +162,13 @@ test("undoing Start afresh asks first only once the new session has votes", asyn
   await order(host, "afresh");
   await voter(t, host, "Salad");
   await desk.waitForText("Soup 0 · Piza 0 · Salad 1");
-  await pressInNotice(desk, "Undo");
+  await desk.getByLabel("Notices").locator("li").waitUntilGone();
+  await desk.getByText("History (1)").click();
+  const undo = buttonIn(desk.getByLabel("History"), "Undo");
+  await undo.click();
   assert.match(String(await questionsOf(desk)), /add the 1 vote of this one/);
   assert.deepEqual(await desk.commands(), ["undo"]);
   await answerDialogs(desk, true);
-  await pressInNotice(desk, "Undo");
+  await undo.click();
   await host.waitForFrame((frame) => lunchTally(frame) === "1,0,1");
 });
