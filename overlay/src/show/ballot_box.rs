@@ -68,7 +68,7 @@ impl BallotBox {
 
     /// Counts the ballots as `app` does, which an edit at `time` has made of the one on the `stage`.
     pub fn follow_edit(&mut self, stage: &Stage, app: &App, name: &str, time: u64) {
-        if stage.app.version_of(name) != app.version_of(name) {
+        if stage.versions.get(name).copied() != app.version_of(name) {
             self.keep_wording(stage, name, time);
         }
         self.recount(app, name);
@@ -77,7 +77,7 @@ impl BallotBox {
     /// Remembers the action as the `stage` has it: for its own version, and for each earlier one that has come to mean
     /// the same, by a move, a reveal or the operator's word. Versions that have no ballots are forgotten.
     pub fn keep_wording(&mut self, stage: &Stage, name: &str, until: u64) {
-        if let Some((version, app)) = stage.app.version_of(name).zip(stage.app.only(name)) {
+        if let Some((version, app)) = stage.versions.get(name).copied().zip(stage.app.only(name)) {
             let wording = Wording { app: Arc::new(app), until };
             // Votes that the operator has withdrawn have not come to mean anything, and may be brought back.
             for (_, earlier) in self.wordings.iter_mut().filter(|&(&version, _)| self.tally.has_cast(version)) {

@@ -201,9 +201,19 @@ impl Ballot {
 
     /// Whether the ballot is a later act of its voter than the one that is `held`, or the same act.
     pub(super) fn follows(&self, held: &Self) -> bool {
-        match (self.stamp, held.stamp) {
-            (Some(new), Some(old)) if new.run == old.run && new.seq != old.seq => new.seq > old.seq,
-            _ => self.acted() >= held.acted(),
-        }
+        is_later_by_number(self.stamp, held.stamp).unwrap_or(self.acted() >= held.acted())
     }
+}
+
+impl Nickname {
+    /// Whether the nickname is a later choice of its source than the one that is `held`.
+    pub(super) fn follows(&self, held: &Self) -> bool {
+        is_later_by_number(self.stamp, held.stamp).unwrap_or(self.at > held.at)
+    }
+}
+
+/// None if the numbers cannot tell: one is missing, they are of two runs, or they are the same.
+fn is_later_by_number(new: Option<Stamp>, old: Option<Stamp>) -> Option<bool> {
+    let (new, old) = new.zip(old)?;
+    (new.run == old.run && new.seq != old.seq).then_some(new.seq > old.seq)
 }

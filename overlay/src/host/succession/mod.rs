@@ -69,6 +69,7 @@ pub(super) fn judge_invitation(
         return None;
     }
     common.offered = Some(pairing);
+    // A standby sets its clock by the link, so the link must have been measured.
     cx.membership.links.offset(link)?;
     Some(Transition::StandBy(Invitation { link, from, run, started, pairing }))
 }

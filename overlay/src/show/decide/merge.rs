@@ -22,11 +22,10 @@ pub(crate) struct SessionTag {
 impl Show {
     pub(crate) fn session_tag(&self) -> SessionTag {
         let order = self.history.session().map(|entry| entry.order.removal);
-        let undone = self.session_start.and_then(|id| self.history.get(id)).filter(|entry| entry.order.is_undone());
         SessionTag {
             id: self.session,
             start: self.session_start,
-            joined: undone.map(|entry| entry.order.session),
+            joined: undone_start(self).map(|order| order.session),
             follows_idleness: order == Some(Removal::Idle),
         }
     }
@@ -69,7 +68,9 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Switch { switch: Switch::Scene(_), at } if is_first_scene(show) != (Some(*at) == theirs.start) => {
             is_first_scene(show)
         }
-        Record::Switch { .. } => time >= session_undone(show) && is_later_switch(show, &record),
+        Record::Switch { .. } => {
+            time >= undone_start(show).and_then(|order| order.undone) && is_later_switch(show, &record)
+        }
         Record::Undoable(order) => is_news(show, order),
         Record::Wording { ballot, version, .. } => {
             show.ballots.get(ballot.as_str()).is_none_or(|held| !held.wordings.contains_key(version))
@@ -115,9 +116,9 @@ fn is_first_scene(show: &Show) -> bool {
     show.stage.setting(&SwitchKey::Scene).is_none_or(|setting| Some(setting.at) == show.session_start)
 }
 
-/// When the order that began the last new session was undone, if it was.
-fn session_undone(show: &Show) -> Option<u64> {
-    show.history.get(show.session_start?)?.order.undone
+/// The order that began the last new session, if it has been undone.
+fn undone_start(show: &Show) -> Option<&Undoable> {
+    Some(&show.history.get(show.session_start?)?.order).filter(|order| order.is_undone())
 }
 
 /// A ballot that was cast after a reset counts, though its host had not heard of the reset.
@@ -164,10 +165,7 @@ fn is_later_nickname(show: &Show, theirs: &Nickname) -> bool {
     match (&ours.nickname, &theirs.nickname) {
         (Some(_), None) => !show.history.is_undone(theirs.at),
         (None, Some(_)) => show.history.is_undone(ours.at),
-        _ => match (theirs.stamp, ours.stamp) {
-            (Some(new), Some(old)) if new.run == old.run && new.seq != old.seq => new.seq > old.seq,
-            _ => theirs.at > ours.at,
-        },
+        _ => theirs.follows(ours),
     }
 }
 
