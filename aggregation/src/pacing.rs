@@ -36,9 +36,9 @@ impl Default for Gate {
 
 impl Gate {
     /// A gate that sends `held` at once, to a server that lacks what this one has sent. That is a renewal, so it holds
-    /// back no change. A withdrawal is sent too, unless its value has run out by itself.
-    pub fn repeating(&self, now: Time, action: &Action, held: Option<Value>) -> Self {
-        let withdrawn = self.withdrawn.filter(|_| now - self.sent_at < action.ttl());
+    /// back no change. A withdrawal is sent too, unless its value has run out by itself, after `lifetime`.
+    pub fn repeating(&self, now: Time, lifetime: Duration, held: Option<Value>) -> Self {
+        let withdrawn = self.withdrawn.filter(|_| now - self.sent_at < lifetime);
         let sent = if self.held.is_some() { held } else { self.sent.or(withdrawn) };
         Self { held, sent, ..Self::default() }
     }

@@ -52,7 +52,7 @@ pub use show::{
     Order, PlayerAnswers, PlayerScore, Record, Run, SessionResults, Show, Snapshot, Standing, Switch, UndoView,
 };
 pub use source_protocol::{
-    Act, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Values,
+    Act, EchoReply, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Values,
 };
 pub use wire::settings::OwnPages;
 pub use wire::{
@@ -78,4 +78,9 @@ type Rng = rand::rngs::Xoshiro256PlusPlus;
 /// Messages and app files count in milliseconds.
 const fn millis(count: u32) -> std::time::Duration {
     std::time::Duration::from_millis(count as u64)
+}
+
+/// Whether a field can be left out of a message.
+fn is_default<T: Default + PartialEq>(field: &T) -> bool {
+    *field == T::default()
 }

@@ -1,17 +1,21 @@
 //! Every time-out of the protocol, and the relations between them.
 //!
-//! Each is for a calm network. A server that judges another's silence adds [`crate::air::slack`], and nothing else.
+//! Each is for a calm network. A server that judges another's silence adds its slack, and nothing else.
 
 use std::time::Duration;
 
 // Links between servers.
 
-/// The slack for a congested level. On a full channel a packet may be lost several times in a row.
+/// The slack while the channel is full. On a full channel a packet may be lost several times in a row.
 pub(crate) const CONGESTION_SLACK: Duration = Duration::from_secs(3);
+/// The further slack while a jam drops most packets. Silence then says nothing, and sources end a jam within seconds.
+pub(crate) const JAM_SLACK: Duration = Duration::from_secs(20);
 /// The most slack for a measured queue.
 pub(crate) const LONGEST_QUEUE_SLACK: Duration = Duration::from_secs(3);
 /// The time between two pings on a link.
 pub(crate) const PING_INTERVAL: Duration = Duration::from_millis(400);
+/// How many times as rare pings and beacons are on a full channel.
+pub(crate) const SPARING: u32 = 2;
 /// After this much silence, work is routed around a link. The link stays open, because on bad Wi-Fi it will probably
 /// come back sooner than a new one could be made.
 pub(crate) const LINK_SILENCE: Duration = Duration::from_millis(1300);
@@ -36,6 +40,9 @@ pub(crate) const RELAY_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Two late pings do not make a link silent.
 const _: () = assert!(3 * PING_INTERVAL.as_millis() < LINK_SILENCE.as_millis());
+/// A server that has yet to hear of a full channel does not take a rarer ping for silence.
+const _: () =
+    assert!(SPARING as u128 * PING_INTERVAL.as_millis() + UPKEEP_INTERVAL.as_millis() < TAKEOVER_SILENCE.as_millis());
 /// Work has been routed around a link before it closes.
 const _: () = assert!(LINK_SILENCE.as_millis() + 2 * PING_INTERVAL.as_millis() < LINK_CLOSE_TIMEOUT.as_millis());
 /// Pings say that a link is needed, so a stall that the link survives must not make it look idle.
@@ -90,8 +97,8 @@ pub(crate) const REPLAY_TIME: Duration = Duration::from_millis(500);
 pub(crate) const REQUEST_BATCH_DELAY: Duration = Duration::from_millis(8);
 /// How long longer lifetimes still hold while sources hear that the period is shorter again.
 pub(crate) const LIFETIME_GRACE: Duration = Duration::from_secs(6);
-/// How long a host goes by a server's last report about the channel.
-pub(crate) const AIR_REPORT_TTL: Duration = Duration::from_millis(2500);
+/// How long a host goes by a server's last census.
+pub(crate) const CENSUS_TTL: Duration = Duration::from_millis(3500);
 
 /// By the time that a server is cut off, it can tell a host that runs from one that has died.
 const _: () = assert!(GOSSIP_DELAY.as_millis() < CUT_OFF_DELAY.as_millis());
@@ -100,7 +107,7 @@ const _: () = assert!(GOSSIP_DELAY.as_millis() < CUT_OFF_DELAY.as_millis());
 
 /// Messages to many sources leave in small bursts at this interval, so that they make no queue.
 pub(crate) const PACE_INTERVAL: Duration = Duration::from_millis(10);
-/// The longest that a server is silent to a client that wants heartbeats and does not follow `silence_ms`.
+/// The longest that a server is silent to a client that wants heartbeats, unless its link is slowed.
 pub(crate) const SESSION_HEARTBEAT: Duration = Duration::from_secs(1);
 /// How many times as rare the heartbeats of a spare link are.
 pub(crate) const SPARE_QUIET: u32 = 3;
@@ -112,24 +119,26 @@ pub(crate) const SESSION_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const SURPLUS_LINK_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the backlog of a server's stall may take to be read, beyond the stall's own length.
 pub(crate) const STALL_BACKLOG_TIME: Duration = Duration::from_secs(1);
-/// The time between a server's reports of a channel that is not calm, and between its estimates of the traffic.
-pub(crate) const AIR_REPORT_INTERVAL: Duration = Duration::from_secs(1);
-/// The time between a server's reports while it sees a queue: every second upkeep.
-pub(crate) const URGENT_AIR_REPORT_INTERVAL: Duration = Duration::from_millis(190);
+/// The time between two censuses of a server's links: every second upkeep.
+pub(crate) const CENSUS_INTERVAL: Duration = Duration::from_millis(190);
+/// The time between two censuses that a server sends to a host, while any link is congested.
+pub(crate) const CENSUS_REPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// The longest that a link's pace can make a value last.
+pub(crate) const LONGEST_HOLD: Duration = Duration::from_secs(12);
 /// The most that a link's delay moves a ballot back in time.
 pub(crate) const LONGEST_CREDITED_DELAY: Duration = Duration::from_secs(2);
-/// The least time in which a room is sent the terms of a lower level. Sources may dial a spare link on hearing them.
-pub(crate) const SHORTEST_RETURN: Duration = Duration::from_secs(5);
+/// The time in which a room on a full channel is sent new terms, such as a question.
+pub(crate) const CROWDED_TERMS_TIME: Duration = Duration::from_millis(750);
 
+/// A host outlasts two censuses that are late.
+const _: () = assert!(3 * CENSUS_REPORT_INTERVAL.as_millis() < CENSUS_TTL.as_millis());
 /// A source gives up on a server after one and a half heartbeats, so a heartbeat must not wait for half of one.
 const _: () = assert!(HEARTBEAT_ANSWER_WAIT.as_millis() < SESSION_HEARTBEAT.as_millis() / 2);
 
 // A client and its servers.
 
-/// After this much silence a client seeks another server, unless the server's terms allow more.
+/// After this much silence a client seeks another server, unless its link is congested.
 pub(crate) const SERVER_SILENCE: Duration = Duration::from_millis(1500);
-/// The longest silence that a server's terms can ask a source to bear.
-pub(crate) const LONGEST_SERVER_SILENCE: Duration = Duration::from_secs(30);
 /// The least silence after which a client closes a link, or gives up a dial.
 pub(crate) const CLIENT_CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 /// A client that has had nothing to say for this long says that it is there.
@@ -166,8 +175,7 @@ pub(crate) const WATCH_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 // A heartbeat comes before its client gives up, and a client speaks before its server does.
 const _: () = assert!(SESSION_HEARTBEAT.as_millis() + HEARTBEAT_ANSWER_WAIT.as_millis() < SERVER_SILENCE.as_millis());
 const _: () = assert!(CLIENT_KEEPALIVE.as_millis() < SESSION_IDLE_TIMEOUT.as_millis());
-// A silence and a handshake's time are each clamped between two of these.
-const _: () = assert!(SERVER_SILENCE.as_millis() <= LONGEST_SERVER_SILENCE.as_millis());
+// A handshake's time is clamped between these two.
 const _: () = assert!(CLIENT_DIAL_WAIT.as_millis() <= SLOWEST_ANSWER.as_millis());
 // A slow link is kept until its answer can have come.
 const _: () = assert!(SLOWEST_ANSWER.as_millis() < CLIENT_CLOSE_TIMEOUT.as_millis());
@@ -242,7 +250,7 @@ pub(crate) const ASSIGNMENT_LAG: Duration = Duration::from_secs(1);
 pub(crate) const GROUP_RESUME: Duration = Duration::from_secs(60);
 /// A server that joins and a group that is added take up to this long to be placed. That is no fault.
 pub(crate) const SHORTFALL_DELAY: Duration = Duration::from_secs(3);
-/// The least time between two lines in the log about the channel. Its level moves several times as a jam begins.
+/// The least time between two lines in the log about the channel. More people are affected as a jam begins.
 pub(crate) const CHANNEL_WARNING_INTERVAL: Duration = Duration::from_secs(2);
 /// The time between two lines in the log about one script, and how long its fault stays in view.
 pub(crate) const SCRIPT_WARNING_INTERVAL: Duration = Duration::from_secs(10);

@@ -24,12 +24,25 @@ impl Airtime {
         Self { per_packet: Duration::from_secs(1) / packets_a_second.max(1), megabits: 30.0, cabled_servers: false }
     }
 
+    /// The time that a message takes to cross once, in a packet that carries another already.
+    fn of_shared(self, bytes: usize) -> Duration {
+        self.of(bytes) - self.of(0)
+    }
+
     /// The time that a message takes to cross once.
     fn of(self, bytes: usize) -> Duration {
         let packets = bytes.div_ceil(Self::PACKET_BYTES).max(1);
         let bits = 8 * (bytes + packets * Self::HEADER_BYTES);
         self.per_packet * packets as u32 + Duration::from_secs_f64(bits as f64 / self.megabits / 1e6)
     }
+}
+
+/// What a message asks of a channel.
+#[derive(Clone, Copy)]
+pub(crate) struct Load {
+    pub bytes: usize,
+    /// Whether the message was written together with the one before, which the channel has taken.
+    pub shares_packet: bool,
 }
 
 #[derive(Default)]
@@ -43,15 +56,20 @@ impl Channel {
     /// A packet that would wait longer than this is dropped.
     const LONGEST_QUEUE: Duration = Duration::from_millis(500);
 
-    /// Queues so many `crossings` by a message of this size, and returns when the last is over; or none if the queue is
-    /// full.
-    pub fn transmit(&mut self, now: Time, airtime: Airtime, bytes: usize, crossings: u32) -> Option<Time> {
+    /// Queues so many `crossings` by a message, and returns when the last is over; or none if the queue is full.
+    pub fn transmit(
+        &mut self,
+        now: Time,
+        airtime: Airtime,
+        Load { bytes, shares_packet }: Load,
+        crossings: u32,
+    ) -> Option<Time> {
         if crossings == 0 {
             return Some(now);
-        } else if self.free_at - now > Self::LONGEST_QUEUE {
+        } else if self.free_at - now > Self::LONGEST_QUEUE && !shares_packet {
             return None;
         }
-        let time = airtime.of(bytes) * crossings;
+        let time = if shares_packet { airtime.of_shared(bytes) } else { airtime.of(bytes) } * crossings;
         (self.free_at, self.used) = (self.free_at.max(now) + time, self.used + time);
         Some(self.free_at)
     }

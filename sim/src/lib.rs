@@ -21,6 +21,7 @@ pub mod parallel;
 pub mod placement;
 #[cfg(feature = "cli")]
 mod plot;
+pub mod radio;
 #[cfg(feature = "cli")]
 mod random_input;
 #[cfg(feature = "cli")]
@@ -30,10 +31,11 @@ pub mod stats;
 mod studies;
 #[cfg(feature = "cli")]
 mod table;
+mod tcp;
 mod world;
 
 pub use channel::Airtime;
 pub use device::{Costs, DeviceId, Log};
 pub use islands::Islands;
 pub use network::{Delay, Loss};
-pub use world::World;
+pub use world::{AccessPointId, Page, World};

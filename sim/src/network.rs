@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rand::RngExt;
 use sage_aggregation::Time;
-use sage_overlay::LinkId;
+use sage_overlay::{LinkId, NodeId};
 
 use crate::{DeviceId, Islands};
 
@@ -72,14 +73,42 @@ impl End {
 pub(crate) type Payload = smallvec::SmallVec<[u8; 32]>;
 
 pub(crate) enum Packet {
+    /// One trip of a handshake that crosses an access point, with the trips that are left before the link is open.
+    Handshake(u32),
     Open,
     Bytes(Payload),
+    /// Gossip that crosses an access point, with its author.
+    Gossip(Arc<(NodeId, Vec<u8>)>),
+    /// One step of a browser's request for a page, with the bytes of its body.
+    Page(PageStep, usize),
     Close,
 }
 
+/// The packets of one HTTP request, which go each way in turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PageStep {
+    Dial,
+    Accept,
+    Request,
+    Response,
+    Close,
+    Closed,
+}
+
 impl Packet {
+    /// A signature, an author and a topic.
+    pub const GOSSIP_OVERHEAD: usize = 150;
+    /// The head of an HTTP request, or a message of a handshake.
+    const HEAD_BYTES: usize = 300;
+
     pub fn len(&self) -> usize {
-        if let Self::Bytes(bytes) = self { bytes.len() } else { 0 }
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Gossip(message) => message.1.len() + Self::GOSSIP_OVERHEAD,
+            Self::Handshake(_) | Self::Page(PageStep::Request, _) => Self::HEAD_BYTES,
+            Self::Page(PageStep::Response, bytes) => Self::HEAD_BYTES + bytes,
+            _ => 0,
+        }
     }
 }
 
@@ -101,6 +130,8 @@ pub(crate) struct Side {
     pub opened: bool,
     /// When the last packet that was sent to this side arrives.
     pub last_arrival: Time,
+    /// When the last packet to this side was sent.
+    pub last_sent: Time,
     /// Packets that would arrive after this are dropped: they had yet to leave the other side when that was killed.
     pub severed: Time,
     /// When the last burst of packets to this side began to be delivered, and when its last was.
@@ -136,6 +167,7 @@ impl Network {
             generation: 0,
             opened: false,
             last_arrival: Time::LONG_AGO,
+            last_sent: Time::LONG_AGO,
             severed: Time::NEVER,
             delivered: [Time::ZERO; 2],
         };

@@ -3,8 +3,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { formatAnswer, formatValue, voterShares } from "../../node/web/common/dom.js";
-import { formatNumber, say, setLanguage } from "../../node/web/common/language.js";
+import { addPhrases, formatNumber, say, setLanguage } from "../../node/web/common/language.js";
 import { readingsOf } from "../../node/web/controller/read-number.js";
+
+for (const code of ["de", "pt", "es", "ar"]) {
+  const module = await import(`../../node/web/languages/${code}.js`);
+  addPhrases(code, module[code.toUpperCase()]);
+}
 
 const READINGS = {
   "plain numbers": [

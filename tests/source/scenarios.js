@@ -42,6 +42,8 @@ class World {
   sockets = new Set();
   /** @type {(() => void)[]} What the network has yet to deliver. */
   inFlight = [];
+  /** @type {Json[]} Echoes that are on their way, with when each arrives. */
+  echoes = [];
 
   /**
    * @param {import("node:test").TestContext} t
@@ -49,7 +51,8 @@ class World {
    */
   constructor(t, scenario) {
     const terms = { ...read(DEFAULT_TERMS), ...scenario.terms };
-    this.servers = Object.fromEntries(["a", "b"].slice(0, terms.links).map((name) => [name, { terms, link: "up" }]));
+    const server = (name) => [name, { terms, link: "up", echo_ms: scenario.echo_ms ?? 0, lag_ms: 0 }];
+    this.servers = Object.fromEntries(["a", "b"].slice(0, terms.links).map(server));
     this.timers = t.mock.timers;
     this.timers.enable({ apis: ["setTimeout"] });
     const world = this;
@@ -90,13 +93,16 @@ class World {
   /** @type {(socket: Json, message: Json) => void} */
   receive(socket, message) {
     const { server } = socket;
+    const { link, echo_ms, lag_ms } = this.servers[server];
+    if (message.echo && link === "up")
+      this.echoes.push({ at: this.now + echo_ms, socket, echo: { sent_ms: message.sent_ms, lag_ms } });
     if (!message.look) {
       const compared = ([key, value]) =>
-        !["run", "heartbeat", "quiet", "results", "ballots", "rounds", "scenes", "sent_ms"].includes(key) &&
+        !["run", "heartbeat", "quiet", "results", "ballots", "rounds", "scenes", "sent_ms", "echo"].includes(key) &&
         value !== false;
       if (message.age_ms) message.age_ms = message.age_ms - (message.age_ms % AGE_GRAIN_MS) || false;
       this.log.push({ at: this.at, server, sends: Object.fromEntries(Object.entries(message).filter(compared)) });
-    } else if (this.servers[server].link === "up") {
+    } else if (link === "up") {
       const servers = Object.keys(this.servers).map((id) => ({
         id,
         here: id === server,
@@ -121,6 +127,11 @@ class World {
 
   deliver() {
     while (this.inFlight.length) this.inFlight.shift()();
+    const index = this.echoes.findIndex(({ at }) => at <= this.now);
+    if (index < 0) return;
+    const [{ socket, echo }] = this.echoes.splice(index, 1);
+    socket.onmessage({ data: JSON.stringify({ echo }) });
+    this.deliver();
   }
 
   tick() {
@@ -139,6 +150,7 @@ class World {
     else if (step.press) this.source.press(step.press, step.value);
     else if (step.leave) this.source.leave();
     else if (step.terms) this.say(step.server, { joined: (server.terms = { ...server.terms, ...step.terms }) });
+    else if (step.echo_ms !== undefined) Object.assign(server, { echo_ms: step.echo_ms, lag_ms: step.lag_ms ?? 0 });
     else if (step.says) this.say(step.server, step.says);
     else if (step.link === "silent") server.link = "silent";
     else if (step.link === "cut") {

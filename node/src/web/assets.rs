@@ -5,11 +5,13 @@
 //! listed in order.
 
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::write::GzEncoder;
+
+use super::page_window::Windowed;
 
 macro_rules! sources {
     ($($name:literal),+) => { concat!($(include_str!(concat!("../../web/", $name))),+) };
@@ -18,8 +20,11 @@ macro_rules! sources {
 const LINK: &str = sources!("client/address.js", "client/link.js");
 const SOURCE: &str = sources!(
     "client/fallback.js",
-    "client/parents.js",
     "client/gate.js",
+    "client/adapter.js",
+    "client/floor.js",
+    "client/congestion.js",
+    "client/parents.js",
     "client/ballots.js",
     "client/inputs.js",
     "client/codes.js",
@@ -30,25 +35,56 @@ const SOURCE: &str = sources!(
     "client/source.js"
 );
 const FRAMES: &str = sources!("client/frames.js");
-const COMMON: &str = sources!(
-    "languages/en.js",
-    "languages/pt.js",
-    "languages/ja.js",
-    "languages/es.js",
-    "languages/fr.js",
-    "languages/de.js",
-    "languages/ar.js",
-    "common/language.js",
-    "common/dom.js",
-    "common/countdown.js"
-);
+const COMMON: &str = sources!("languages/en.js", "common/language.js", "common/dom.js", "common/countdown.js");
+/// The languages besides English, by their codes. Each module's phrases are named by its code in capitals.
+const LANGUAGES: [(&str, &str); 6] = [
+    ("pt", sources!("languages/pt.js")),
+    ("ja", sources!("languages/ja.js")),
+    ("es", sources!("languages/es.js")),
+    ("fr", sources!("languages/fr.js")),
+    ("de", sources!("languages/de.js")),
+    ("ar", sources!("languages/ar.js")),
+];
+const SCRIPT_TYPE: &str = "text/javascript; charset=utf-8";
 
 pub(super) static CLIENT: LazyLock<Asset> = LazyLock::new(|| {
     let modules = join(&[LINK, SOURCE, FRAMES, sources!("client/send-cue.js")]);
-    Asset::new("text/javascript; charset=utf-8", modules + "export { Source, frames, sendCue };\n")
+    Asset::new(SCRIPT_TYPE, modules + "export { Source, frames, sendCue };\n")
 });
 
-pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
+/// The controller for a browser that sent this `request`. The page is most of what an arrival costs the Wi-Fi, so it has
+/// only English and that browser's language. It fetches any other from [`language`].
+pub(super) fn controller(request: &HeaderMap) -> &'static Asset {
+    static ENGLISH: LazyLock<Asset> = LazyLock::new(|| controller_with(""));
+    static OTHERS: [OnceLock<Asset>; LANGUAGES.len()] = [const { OnceLock::new() }; LANGUAGES.len()];
+    // Browsers list their languages best first.
+    let accepted = request.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let codes = accepted.split(',').filter_map(|tag| tag.trim().split(['-', ';']).next());
+    let Some(index) = codes.take_while(|code| !code.eq_ignore_ascii_case("en")).find_map(language_index) else {
+        return &ENGLISH;
+    };
+    let (code, module) = LANGUAGES[index];
+    OTHERS[index]
+        .get_or_init(|| controller_with(&format!("{module}addPhrases(\"{code}\", {});\n", code.to_uppercase())))
+}
+
+/// The module with the phrases of one language.
+pub(super) fn language(code: &str) -> Option<&'static Asset> {
+    static MODULES: [OnceLock<Asset>; LANGUAGES.len()] = [const { OnceLock::new() }; LANGUAGES.len()];
+    let index = language_index(code)?;
+    Some(MODULES[index].get_or_init(|| Asset::new(SCRIPT_TYPE, LANGUAGES[index].1.into())))
+}
+
+/// The bytes of the English controller, as a browser is sent them.
+pub fn controller_bytes() -> usize {
+    controller(&HeaderMap::new()).gzipped.len()
+}
+
+fn language_index(code: &str) -> Option<usize> {
+    LANGUAGES.iter().position(|(own, _)| own.eq_ignore_ascii_case(code))
+}
+
+fn controller_with(language: &str) -> Asset {
     let script = sources!(
         "controller/choices.js",
         "controller/ranges.js",
@@ -64,8 +100,8 @@ pub(super) static CONTROLLER: LazyLock<Asset> = LazyLock::new(|| {
         "controller/main.js"
     );
     let style = sources!("common/base.css", "controller/style.css");
-    page(sources!("controller/index.html"), style, &[LINK, SOURCE, COMMON, script])
-});
+    page(sources!("controller/index.html"), style, &[LINK, SOURCE, COMMON, language, script])
+}
 
 pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
     let style = sources!("common/base.css", "screen/gauges.css", "screen/style.css");
@@ -88,7 +124,8 @@ pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
         "screen/own-screen.js",
         "screen/main.js"
     );
-    page(sources!("screen/index.html"), style, &[LINK, FRAMES, COMMON, script])
+    let languages = LANGUAGES.map(|(_, module)| module).concat();
+    page(sources!("screen/index.html"), style, &[LINK, FRAMES, COMMON, &languages, script])
 });
 
 pub(super) static ID: LazyLock<Asset> = LazyLock::new(|| {
@@ -133,6 +170,15 @@ impl Asset {
         Self { kind, tag: format!("W/\"{:08x}\"", crc32fast::hash(plain.as_bytes())), plain, gzipped }
     }
 
+    /// [`Asset::answer`], for what a whole room asks for at once.
+    pub fn answer_in_turn(&'static self, request: &HeaderMap) -> Response {
+        let mut response = self.answer(request);
+        if response.status() == StatusCode::OK {
+            response.extensions_mut().insert(Windowed);
+        }
+        response
+    }
+
     pub fn answer(&'static self, request: &HeaderMap) -> Response {
         let has = |name, word: &str| {
             request.get(name).and_then(|value| value.to_str().ok()).is_some_and(|value| value.contains(word))
@@ -141,7 +187,7 @@ impl Asset {
             (header::CONTENT_TYPE, self.kind),
             (header::CACHE_CONTROL, "no-cache"),
             (header::ETAG, self.tag.as_str()),
-            (header::VARY, "Accept-Encoding"),
+            (header::VARY, "Accept-Encoding, Accept-Language"),
             // A page from anywhere may import the client.
             (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
         ];
@@ -176,11 +222,28 @@ fn join(modules: &[&str]) -> String {
 mod tests {
     use super::*;
 
+    fn controller_for(languages: &'static str) -> &'static Asset {
+        controller(&HeaderMap::from_iter([(header::ACCEPT_LANGUAGE, languages.try_into().unwrap())]))
+    }
+
     #[test]
     fn the_controller_is_one_small_page() {
-        assert!(CONTROLLER.gzipped.len() <= 40_000, "{} bytes", CONTROLLER.gzipped.len());
-        for outside in ["src=", "@import", "url(", "<link rel=\"stylesheet\"", "import "] {
-            assert!(!CONTROLLER.plain.contains(outside), "{outside}");
+        for (code, _) in LANGUAGES {
+            let page = controller_for(code);
+            assert!(page.gzipped.len() <= 38_000, "{} bytes in {code}", page.gzipped.len());
+            for outside in ["src=", "@import", "url(", "<link rel=\"stylesheet\"", "import "] {
+                assert!(!page.plain.contains(outside), "{outside}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_controller_has_english_and_the_browsers_best_language() {
+        for (accepted, wanted) in [("nl, PT-br;q=0.9, de;q=0.8", &["pt"][..]), ("en-GB,de;q=0.5", &[]), ("*", &[])] {
+            let page = &controller_for(accepted).plain;
+            let has = |code: &&str| page.contains(&format!("const {} = {{", code.to_uppercase()));
+            assert!(has(&"en"));
+            assert_eq!(Vec::from_iter(LANGUAGES.map(|(code, _)| code).into_iter().filter(has)), wanted, "{accepted}");
         }
     }
 }

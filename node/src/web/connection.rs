@@ -2,18 +2,20 @@
 //! advertise and to open in a firewall.
 
 use std::collections::VecDeque;
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use futures::TryFutureExt;
 use http_body_util::BodyExt;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
@@ -21,6 +23,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::Tls;
+use super::page_window::{PAGE_TIMEOUT, PageWindow, Place, Windowed};
 use crate::network::ports;
 use crate::system::descriptors;
 
@@ -47,8 +50,26 @@ pub(super) struct RemoteAddress(pub SocketAddr);
 #[derive(Clone, Copy)]
 pub(super) struct LocalAddress(pub SocketAddr);
 
+/// What all connections use.
+struct Shared {
+    tls: Tls,
+    router: Router,
+    pages: PageWindow,
+}
+
+/// What the requests of one connection use.
+#[derive(Default)]
+struct ConnectionState {
+    progress: Notify,
+    /// Whether a response is waiting for the page window. That is no stall.
+    is_waiting: AtomicBool,
+    place: Mutex<Option<Place>>,
+}
+
 pub(super) async fn listen(listener: TcpListener, tls: Tls, router: Router) {
-    let (tls, mut tasks, mut connections) = (Arc::new(tls), JoinSet::new(), VecDeque::<AbortHandle>::new());
+    let shared = Arc::new(Shared { tls, router, pages: PageWindow::new() });
+    let mut tasks = JoinSet::new();
+    let mut connections = VecDeque::<AbortHandle>::new();
     loop {
         tokio::select! {
             Some(_) = tasks.join_next() => {}
@@ -63,13 +84,13 @@ pub(super) async fn listen(listener: TcpListener, tls: Tls, router: Router) {
                         break;
                     }
                 }
-                connections.push_back(tasks.spawn(serve(stream, RemoteAddress(address), tls.clone(), router.clone())));
+                connections.push_back(tasks.spawn(serve(stream, RemoteAddress(address), shared.clone())));
             }
         }
     }
 }
 
-async fn serve(stream: TcpStream, remote: RemoteAddress, tls: Arc<Tls>, router: Router) -> Option<()> {
+async fn serve(stream: TcpStream, remote: RemoteAddress, shared: Arc<Shared>) -> Option<()> {
     // A phone that walks out of the building never closes its socket.
     let probes = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
     let socket = SockRef::from(&stream);
@@ -78,41 +99,71 @@ async fn serve(stream: TcpStream, remote: RemoteAddress, tls: Arc<Tls>, router: 
     let is_scarce = descriptors::is_scarce(&socket);
     timeout(if is_scarce { SCARCE_TIMEOUT } else { REQUEST_TIMEOUT }, stream.peek(&mut first)).await.ok()?.ok()?;
     if first != [TLS_HANDSHAKE] {
-        return Box::pin(serve_http(stream, ends, router, is_scarce)).await;
+        return Box::pin(serve_http(stream, ends, shared, is_scarce)).await;
     }
-    let config =
-        if tls.is_ready() { tls.config() } else { tokio::task::spawn_blocking(move || tls.config()).await.ok()? };
+    let config = if shared.tls.is_ready() {
+        shared.tls.config()
+    } else {
+        let shared = shared.clone();
+        tokio::task::spawn_blocking(move || shared.tls.config()).await.ok()?
+    };
     let stream = Box::pin(timeout(REQUEST_TIMEOUT, TlsAcceptor::from(config).accept(stream))).await.ok()?.ok()?;
-    Box::pin(serve_http(stream, ends, router, is_scarce)).await
+    Box::pin(serve_http(stream, ends, shared, is_scarce)).await
 }
 
 async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     (local, remote): (LocalAddress, RemoteAddress),
-    router: Router,
+    shared: Arc<Shared>,
     is_scarce: bool,
 ) -> Option<()> {
-    let (router, progress) = (TowerToHyperService::new(router), Arc::new(Notify::new()));
+    let router = TowerToHyperService::new(shared.router.clone());
+    let state = Arc::new(ConnectionState::default());
     let service = service_fn(|mut request: hyper::Request<_>| {
         request.extensions_mut().insert(local);
         request.extensions_mut().insert(remote);
-        progress.notify_one();
-        let progress = progress.clone();
-        // hyper takes the next part of a response only when it has room to send it.
-        let watch = move |part| {
-            progress.notify_one();
-            part
-        };
-        router.call(request).map_ok(|response| response.map(|body| body.map_frame(watch)))
+        state.progress.notify_one();
+        state.place.lock().take();
+        if request.uri().path() == "/play" {
+            shared.pages.on_dial(remote.0.ip());
+        }
+        let answered = router.call(request);
+        let shared = shared.clone();
+        let state = state.clone();
+        async move {
+            let response = answered.await?;
+            // Loopback uses no air.
+            if response.extensions().get::<Windowed>().is_some() && !remote.0.ip().to_canonical().is_loopback() {
+                state.is_waiting.store(true, Ordering::Relaxed);
+                let place = shared.pages.enter(remote.0.ip()).await;
+                state.place.lock().replace(place);
+                state.is_waiting.store(false, Ordering::Relaxed);
+            }
+            // hyper takes the next part of a response only when it has room to send it.
+            let watch = move |part| {
+                state.progress.notify_one();
+                part
+            };
+            Ok::<_, Infallible>(response.map(|body| body.map_frame(watch)))
+        }
     });
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(if is_scarce { SCARCE_TIMEOUT } else { REQUEST_TIMEOUT })
         .max_buf_size(HEAD_BYTES)
         .title_case_headers(true);
-    let stalled = async { while timeout(STALL_TIMEOUT, progress.notified()).await.is_ok() {} };
+    let stalled = async {
+        while timeout(STALL_TIMEOUT, state.progress.notified()).await.is_ok()
+            || state.is_waiting.load(Ordering::Relaxed)
+        {}
+    };
+    let mut connection = http.serve_connection(TokioIo::new(stream), service).with_upgrades();
     tokio::select! {
-        served = http.serve_connection(TokioIo::new(stream), service).with_upgrades() => served.ok(),
-        () = stalled => None,
+        served = &mut connection => served.ok()?,
+        () = stalled => return None,
     }
+    // This side has closed, but the page may still be on its way. The other side closes once it has it.
+    let _place = state.place.lock().take()?;
+    let mut stream = connection.into_parts()?.io.into_inner();
+    timeout(PAGE_TIMEOUT, stream.read(&mut [0])).await.ok()?.ok().map(drop)
 }

@@ -91,7 +91,7 @@ pub(super) async fn controller(
             return Ok(Redirect::temporary(&format!("{path}{query}")).into_response());
         }
     }
-    Ok(assets::CONTROLLER.answer(&headers))
+    Ok(assets::controller(&headers).answer_in_turn(&headers))
 }
 
 /// `/id`: sends a browser on `?to=` a page of another server, with the id that it has here. The id is a secret, so it goes

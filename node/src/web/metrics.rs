@@ -35,7 +35,7 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
     };
     let tables =
         status.tables.iter().map(|table| (labels(&[("table", &table.name)]), table.used as f64 / table.limit as f64));
-    let families: [(&str, &str, Vec<Sample>); 19] = [
+    let families: [(&str, &str, Vec<Sample>); 20] = [
         ("clients", "Source links to this node.", one(status.clients.into())),
         ("servers", "Servers that it knows, itself included.", one(status.nodes.len() as f64)),
         ("events_total", "Events that have reached it as a holder.", one(work.events as f64)),
@@ -57,8 +57,13 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
         ),
         (
             "air_level",
-            "Above 0 the Wi-Fi is full, and the app has given up: 1 results, 2 spare links, 3 to 6 renewals, 7 to 9 its period. A cable for the host or another access point helps.",
+            "Above 0 the Wi-Fi is full, and the slowest link has given up: 2 results and its spare, 3 to 6 renewals, 7 to 9 its period. A cable for the host or another access point helps.",
             Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), app.air.level.into()))),
+        ),
+        (
+            "air_affected",
+            "The people whose link is congested: on a host those of all servers, and elsewhere this node's.",
+            Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), app.air.affected.into()))),
         ),
         (
             "wifi_full",

@@ -7,6 +7,7 @@ mod desk;
 mod frontend;
 mod loaded_files;
 mod metrics;
+mod page_window;
 mod pages;
 mod play;
 mod polling;
@@ -17,17 +18,19 @@ mod tls;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use sage_overlay::Server;
 use tokio::net::TcpListener;
 
+pub use self::assets::controller_bytes;
 use self::connection::RemoteAddress;
 pub(crate) use self::demo::DemoState;
 pub(crate) use self::desk::{Desk, DeskToken};
 pub(crate) use self::frontend::Frontend;
+pub use self::page_window::{PAGE_TIMEOUT, PAGE_WINDOW};
 pub(crate) use self::pages::Pages;
 use self::polling::Sessions;
 use self::readers::Readers;
@@ -73,7 +76,8 @@ impl Web {
         let context = Arc::new(Context { server, operator, frontend, desk, sockets, sessions, readers });
         let router = Router::new()
             .route("/", get(frontend::controller))
-            .route("/controller", get(async |headers| assets::CONTROLLER.answer(&headers)))
+            .route("/controller", get(async |headers| assets::controller(&headers).answer_in_turn(&headers)))
+            .route("/languages/{code}", get(language))
             .route("/screen", get(async |headers| assets::SCREEN.answer(&headers)))
             .route("/id", get(frontend::id))
             .route("/sage.js", get(async |headers| assets::CLIENT.answer(&headers)))
@@ -115,6 +119,10 @@ impl Context {
         let stopping = (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n");
         self.server.call(|server, _| question(server)).await.map_err(|_| stopping)
     }
+}
+
+async fn language(Path(code): Path<String>, headers: HeaderMap) -> Result<Response, Failure> {
+    Ok(assets::language(&code).ok_or(NOT_FOUND)?.answer(&headers))
 }
 
 async fn status(State(context): State<Arc<Context>>) -> Result<Response, Failure> {

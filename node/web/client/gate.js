@@ -2,6 +2,11 @@
 
 /** @import { Action, Value } from "./protocol" */
 
+/**
+ * What decides how often a value is sent.
+ * @typedef {{ period: number, hold: number, hasTwoParents: boolean }} Cadence
+ */
+
 // Finite, so that times which count from it keep their order.
 export const LONG_AGO = -1e12;
 
@@ -52,10 +57,12 @@ export class Gate {
    * A gate for `action` that sends its value at once, to a server that lacks what this one has sent. A withdrawal is
    * sent too, unless its value has run out by itself.
    * @param {Action} action
+   * @param {number} hold The hold with which this gate last sent.
    */
-  repeating(action) {
+  repeating(action, hold) {
     const gate = new Gate(action, readValue(action, this.held) ?? null);
-    const withdrawn = performance.now() - this.sentAt < (this.action.ttl_ms ?? 1000) ? this.withdrawn : null;
+    const lifetime = Math.max(this.action.ttl_ms ?? 1000, hold);
+    const withdrawn = performance.now() - this.sentAt < lifetime ? this.withdrawn : null;
     if (this.held === null) gate.sent = this.sent ?? withdrawn;
     return gate;
   }
@@ -65,24 +72,21 @@ export class Gate {
    *
    * A link has three tries within a TTL if the period allows, and never waits for more than two thirds of it. Two links
    * cover for each other, so each waits until a quarter is left, or the time of one retransmission.
-   * @param {number} period
-   * @param {boolean} hasTwoParents
+   * @param {Cadence} cadence
    */
-  renewal(period, hasTwoParents) {
-    const ttl = this.action.ttl_ms ?? 1000;
+  renewal({ period, hold, hasTwoParents }) {
+    const ttl = Math.max(this.action.ttl_ms ?? 1000, hold);
     const [alone, shared] = [Math.max(ttl / 3, Math.min(period, (ttl * 2) / 3)), ttl - Math.max(ttl / 4, 250)];
     return hasTwoParents && shared > alone ? { every: shared / 2, inTurn: true } : { every: alone, inTurn: false };
   }
 
   /**
    * When the held value should next be sent.
-   * @param {number} period
-   * @param {boolean} hasTwoParents
-   * @param {number} share The share of the usual interval after which to renew.
+   * @param {Cadence} cadence
    */
-  due(period, hasTwoParents, share) {
-    const renewAt = this.held === null ? Infinity : this.sentAt + share * this.renewal(period, hasTwoParents).every;
-    return this.hasChanged() ? Math.min(renewAt, this.changedAt + period) : renewAt;
+  due(cadence) {
+    const renewAt = this.held === null ? Infinity : this.sentAt + this.renewal(cadence).every;
+    return this.hasChanged() ? Math.min(renewAt, this.changedAt + cadence.period) : renewAt;
   }
 
   /** Whether every server lacks the held value. Otherwise sending it is only a renewal. */

@@ -1,6 +1,7 @@
 // What a source holds, presses and votes, and when each is sent. It follows the Rust source's inputs.rs.
 
 import { roundOf } from "./ballots.js";
+import { OWN_TERMS } from "./congestion.js";
 import { Gate, LONG_AGO, readValue } from "./gate.js";
 
 /** @import { Action, Joined, Refusal, Value } from "./protocol" */
@@ -10,6 +11,7 @@ import { Gate, LONG_AGO, readValue } from "./gate.js";
  * and ballots to the one that answers for them.
  * @typedef {object} Outgoing
  * @property {"all" | "next" | "primary"} to
+ * @property {boolean} [hasChange] Whether it has a value that is more than a renewal.
  * @property {{ action?: string, value?: Value, values?: Record<string, Value>, nickname?: string, seq: number } & Occasion} message
  */
 
@@ -41,13 +43,12 @@ export class Inputs {
     this.period = 0;
     /** Whether the source has two parents that can take its renewals in turn. */
     this.hasTwoParents = false;
-    /**
-     * The share of its interval after which the first renewal on a full channel's terms is sent. A whole room gets
-     * those terms together, and would otherwise renew together for ever.
-     */
-    this.phase = Math.random();
-    /** Messages with values that are still to be sent, up to and including that renewal. */
-    this.untilInPhase = 0;
+    /** The link's pace now. */
+    this.pace = OWN_TERMS;
+    /** The hold with which the values were last sent. They must be renewed within that, however the pace has grown. */
+    this.sentHold = 0;
+    /** The share of that hold by which the next renewal is timed. */
+    this.renewalShare = 1;
     /** @type {Action[]} */
     this.actions = [];
     /** @type {string[]} The ballots that take no votes. */
@@ -72,14 +73,19 @@ export class Inputs {
   /**
    * Takes on new terms, and keeps the input that they still allow. Held values are due at once.
    * @param {Joined} terms
+   * @param {boolean} isNewStage Whether only the show has moved on. A slowed link then does not repeat its values.
    * @returns {Refusal[]} The answers for the presses and ballots that the terms do not allow.
    */
-  adopt({ period_ms, actions, closed = [], rounds, congested, scene }) {
+  adopt({ period_ms, actions, closed = [], rounds, scene }, isNewStage) {
     this.hasScenes = scene !== undefined;
-    Object.assign(this, { period: period_ms, actions, closed, rounds, untilInPhase: congested ? 2 : 0 });
-    this.gates = actions
-      .filter(({ kind }) => kind === "continuous")
-      .map((action) => this.gate(action.name)?.repeating(action) ?? new Gate(action, null));
+    Object.assign(this, { period: period_ms, actions, closed, rounds });
+    const keepsGates = isNewStage && this.pace.hold_ms > 0 && this.pace.queue_ms > 0;
+    const gateFor = (/** @type {Action} */ action) => {
+      const old = this.gate(action.name);
+      if (old && keepsGates && JSON.stringify(old.action) === JSON.stringify(action)) return old;
+      return old?.repeating(action, this.sentHold) ?? new Gate(action, null);
+    };
+    this.gates = actions.filter(({ kind }) => kind === "continuous").map(gateFor);
     /** @type {Refusal[]} */
     const refusals = [];
     this.discard(({ action, value, ballot, round }, sent) => {
@@ -163,7 +169,7 @@ export class Inputs {
 
   /** Makes the held values due, for a parent that has yet to hear them. */
   repeatValues() {
-    this.gates = this.gates.map((gate) => gate.repeating(gate.action));
+    this.gates = this.gates.map((gate) => gate.repeating(gate.action, this.sentHold));
   }
 
   /** Makes the unanswered presses and ballots due, because whoever was to answer them is gone. */
@@ -179,8 +185,9 @@ export class Inputs {
 
   /** When the next message is due. */
   deadline() {
+    const cadence = this.cadence();
     const due = Math.min(
-      ...this.gates.map((gate) => this.due(gate)),
+      ...this.gates.map((gate) => gate.due(cadence)),
       ...[...this.unanswered.values()].map(({ due }) => due),
       this.naming?.due ?? Infinity,
       this.queued.length && this.unanswered.size < MAX_PENDING ? LONG_AGO : Infinity,
@@ -213,12 +220,11 @@ export class Inputs {
     return this.gates.find(({ action }) => action.name === name);
   }
 
-  /**
-   * @private
-   * @param {Gate} gate
-   */
-  due(gate) {
-    return gate.due(this.period, this.hasTwoParents, this.untilInPhase === 1 ? this.phase : 1);
+  /** @private */
+  cadence() {
+    const period = Math.max(this.period, this.pace.period_ms);
+    const hold = Math.min(this.sentHold, this.pace.hold_ms) * this.renewalShare;
+    return { period, hold, hasTwoParents: this.hasTwoParents };
   }
 
   /**
@@ -228,23 +234,28 @@ export class Inputs {
    * @returns {Outgoing | undefined}
    */
   nextValues(now) {
+    const cadence = this.cadence();
     const held = this.gates
       .filter((gate) => (gate.held ?? gate.sent) !== null)
-      .sort((a, b) => this.due(a) - this.due(b));
-    if (!held.length || this.due(held[0]) > now) return undefined;
+      .sort((a, b) => a.due(cadence) - b.due(cadence));
+    if (!held.length || held[0].due(cadence) > now) return undefined;
     let bytes = 0;
     const taken = held.filter(({ action, held }) => {
       const fits = bytes < MESSAGE_TEXT;
       bytes += utf8.encode(action.name + (typeof held === "string" ? held : "")).length;
       return fits;
     });
-    const inTurn = (/** @type {Gate} */ gate) => !gate.isNews() && gate.renewal(this.period, this.hasTwoParents).inTurn;
-    const to = taken.length === held.length && held.every(inTurn) ? "next" : "all";
+    const isWhole = taken.length === held.length;
+    const hasChange = taken.some((gate) => gate.isNews());
+    // Each parent must hear of a new hold with the values that it is for.
+    const isRenewal = isWhole && !hasChange && this.sentHold === this.pace.hold_ms;
+    const to = isRenewal && held.every((gate) => gate.renewal(cadence).inTurn) ? "next" : "all";
     const values = taken.map((gate) => /** @type {const} */ ([gate.action.name, gate.send(now)]));
-    this.untilInPhase = Math.max(0, this.untilInPhase - 1);
+    // Values that did not fit must still be renewed within their own hold.
+    this.sentHold = isWhole ? this.pace.hold_ms : Math.min(this.sentHold, this.pace.hold_ms);
     const [[action, value]] = values;
     const content = values.length > 1 ? { values: Object.fromEntries(values) } : { action, value };
-    return { to, message: { ...content, seq: ++this.seq } };
+    return { to, hasChange, message: { ...content, seq: ++this.seq } };
   }
 
   /**

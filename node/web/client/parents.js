@@ -1,12 +1,13 @@
 // Which servers a source has links to: the page's own at first, two if it can, and others when one
 // fails or is crowded.
 
+import { CongestionController, OWN_TERMS } from "./congestion.js";
 import { Fallback } from "./fallback.js";
 import { LONG_AGO } from "./gate.js";
 import { openPolling, openSocket } from "./link.js";
 
 /** @import { Link } from "./link.js" */
-/** @import { Cue, Joined, Reply, Server, Value } from "./protocol" */
+/** @import { Cue, Joined, Pace, Reply, Server, Value } from "./protocol" */
 
 /**
  * One way to reach one server.
@@ -21,7 +22,11 @@ import { openPolling, openSocket } from "./link.js";
  * @property {boolean} spare Whether the server was told that it may take this link away.
  * @property {number} lastReceived
  * @property {number} lastSent
+ * @property {Pace} pace The pace that the server was last told.
+ * @property {boolean} [hasRefused] Whether it has since refused a message unread, which may have had that pace.
+ * @property {number} silence The silence that the pace allowed when the server last spoke, or since.
  * @property {number} renewedAt When the server was last sent the values.
+ * @property {number} [joinSentAt]
  * @property {number} [lookedAt] When a look was sent that has yet to be answered.
  * @property {{ values: Record<string, Value>, seq: number }} [waiting] Values that wait for the link's backlog to clear.
  * @property {Joined} [terms] The server's last `joined` message.
@@ -30,8 +35,8 @@ import { openPolling, openSocket } from "./link.js";
  * @property {string} [others] The other servers in that message, sorted and joined.
  */
 
-// A server sends something every second. After this much silence another is sought, unless its terms allow more.
-const SILENCE_MS = 1500;
+// The least silence after which a server that is still linked is dialled again.
+const SILENT_REDIAL_MS = 3000;
 // How many times as rare the heartbeats of a spare link are.
 const SPARE_QUIET = 3;
 const DEAD_MS = 10_000;
@@ -69,8 +74,11 @@ export class Parents {
     /** @type {Map<string, { at: number, count: number }>} */
     this.failures = new Map();
     this.wanted = 1;
-    /** @type {boolean | undefined} Whether the channel is full; unknown until the first terms. */
+    /** @type {boolean | undefined} Whether the source is sparing a full channel; unknown until the first terms. */
     this.congested = undefined;
+    this.controller = new CongestionController();
+    /** @type {Parent | undefined} The parent whose round trip is measured; by default whichever is next spoken to. */
+    this.measured = undefined;
     this.fallback = new Fallback(home);
     /** The dials since a parent last accepted the source. */
     this.attempts = 0;
@@ -114,9 +122,9 @@ export class Parents {
    */
   timeout(parent) {
     if (!["dialling", "open", "joining"].includes(parent.state))
-      return Math.max(SILENCE_MS, parent.terms?.silence_ms ?? 0) * (parent.spare ? SPARE_QUIET : 1);
-    // Until it has accepted the source, a server sends no heartbeats. If it has only just served the page, or has said
-    // that the channel is full, it is far more likely slow than gone.
+      return parent.silence * (parent.spare ? SPARE_QUIET : 1);
+    // Until it has accepted the source, a server sends no heartbeats. If it has only just served the page, or the
+    // channel is full, it is far more likely slow than gone.
     const [least, most] = this.congested === false ? [2400, 3200] : [15_000, 30_000];
     return this.jitter * Math.min(most, least * 1.5 ** Math.max(0, this.attempts - 1));
   }
@@ -130,13 +138,42 @@ export class Parents {
   }
 
   /**
-   * Sends a message with the time, by which servers measure the channel's queue.
+   * Sends a message with the time. It also carries the pace if that has changed, and asks for an echo if one is due.
    * @param {Parent} parent
    * @param {object} message
    */
   send(parent, message) {
-    parent.lastSent = performance.now();
-    parent.link.send({ ...message, sent_ms: Math.round(parent.lastSent) });
+    const now = performance.now();
+    // A message to a link that is not open yet would wait for the handshake.
+    if (!this.measured && parent.state !== "dialling") this.measure(parent);
+    const pace = this.controller.pace(now);
+    const isNewPace = parent.hasRefused || JSON.stringify(pace) !== JSON.stringify(parent.pace);
+    const wantsEcho = parent === this.measured && this.controller.askForEcho(now);
+    parent.lastSent = now;
+    parent.pace = pace;
+    parent.hasRefused = false;
+    parent.silence = Math.max(parent.silence, this.controller.silence(pace));
+    const timing = { sent_ms: Math.round(now), echo: wantsEcho || undefined, pace: isNewPace ? pace : undefined };
+    parent.link.send({ ...message, ...timing });
+  }
+
+  /**
+   * Chooses the parent whose round trip is measured.
+   * @param {Parent | undefined} parent
+   */
+  measure(parent) {
+    if (parent !== this.measured) this.controller.awaitsEcho = false;
+    this.measured = parent;
+  }
+
+  /**
+   * When the source must next speak to a parent, to stay present.
+   * @param {Parent} parent
+   * @param {number} presence
+   */
+  keepAliveAt(parent, presence) {
+    const hold = Math.min(parent.pace.hold_ms, this.controller.pace(performance.now()).hold_ms);
+    return parent.lastSent + Math.max(presence, hold * this.controller.renewalShare()) / 3;
   }
 
   /**
@@ -199,22 +236,25 @@ export class Parents {
     this.failures.delete(parent.route.url);
     const unknown = others.some((address) => this.offered.every((server) => server.http !== address));
     const named = [...others].sort().join();
-    if (terms.congested) return;
+    if (terms.congested || this.congested) return;
     if (unknown && parent.others !== named)
       this.nextLook = Math.min(this.nextLook, performance.now() + randomBetween(0, 700));
     parent.others = named;
   }
 
   /**
-   * Takes on the terms that the source follows.
+   * Sets how many parents the source should have. A congested link has one, and so has a newcomer to a full channel
+   * until its own link has proved calm.
    * @param {Joined} terms
    */
-  follow({ links, congested = false }) {
-    this.wanted = links;
-    const isChange = congested !== Boolean(this.congested);
-    this.congested = congested;
-    // A look that is due soon is about a new server.
-    if (isChange && (congested || this.nextLook > performance.now() + 15_000)) this.planLook();
+  followPace({ links, congested = false }) {
+    const isWary = this.controller.isSlowed() || (congested && this.wanted === 1 && !this.controller.isProvenCalm());
+    const wasWary = Boolean(this.congested);
+    this.wanted = isWary ? 1 : links;
+    this.congested = isWary;
+    if (isWary && !wasWary) this.planLook();
+    // Servers may have come and gone meanwhile.
+    if (wasWary && !isWary) this.nextLook = performance.now() + randomBetween(0, 1000);
   }
 
   /** On a full channel a move would cost packets and save none, so looks are rare. */
@@ -274,6 +314,7 @@ export class Parents {
   drop(parent) {
     if (!this.all.includes(parent)) return;
     this.all = this.all.filter((other) => other !== parent);
+    if (parent === this.measured) this.measure(undefined);
     const count = (this.failures.get(parent.route.url)?.count ?? 0) + 1;
     this.failures.set(parent.route.url, { at: performance.now() + randomBetween(0, 300), count });
     parent.link.close();
@@ -320,7 +361,7 @@ export class Parents {
       /** @type {(parent: Parent) => unknown} */
       const taken = (parent) =>
         (parent.route.url === route.url &&
-          (connected || performance.now() - parent.lastReceived < Math.max(2 * SILENCE_MS, this.timeout(parent)))) ||
+          (connected || performance.now() - parent.lastReceived < Math.max(SILENT_REDIAL_MS, this.timeout(parent)))) ||
         ((route.node !== undefined || route.home) &&
           parent.route.node === route.node &&
           this.isResponsive(parent) &&
@@ -342,6 +383,10 @@ export class Parents {
       onReply: (/** @type {Reply} */ reply) => {
         if (!this.all.includes(parent)) return;
         parent.lastReceived = performance.now();
+        if (reply.echo && parent === this.measured) this.controller.onEcho(parent.lastReceived, reply.echo);
+        if (reply.error?.code === "too_fast") parent.hasRefused = true;
+        const paces = [parent.pace, this.controller.pace(parent.lastReceived)];
+        parent.silence = Math.max(...paces.map((pace) => this.controller.silence(pace)));
         if (parent.state === "dialling") parent.state = "open";
         this.onReply(parent, reply);
       },
@@ -360,6 +405,8 @@ export class Parents {
       spare: false,
       lastReceived: now,
       lastSent: now,
+      pace: OWN_TERMS,
+      silence: this.controller.silence(OWN_TERMS),
       renewedAt: LONG_AGO,
     };
     this.all.push(parent);

@@ -38,8 +38,10 @@ export interface Joined {
   actions: Action[];
   servers: string[];
   links: number;
-  silence_ms: number;
   congested?: boolean;
+  spare?: boolean;
+  adaptation?: string;
+  adapt?: Tuning;
   live: boolean;
   rounds?: Record<string, number>;
   closed?: string[];
@@ -56,6 +58,25 @@ export interface Joined {
   controller?: string;
   /** The source adds this: when `remaining_ms` ends, by `performance.now()`. */
   closesAt?: number;
+}
+
+export interface Tuning {
+  alpha: number;
+  beta: number;
+  step: number;
+  max: number;
+}
+
+export interface Pace {
+  hold_ms: number;
+  queue_ms: number;
+  period_ms: number;
+}
+
+export interface Echo {
+  sent_ms: number;
+  lag_ms: number;
+  crowded?: boolean;
 }
 
 export interface Cue {
@@ -152,6 +173,7 @@ export interface Reply {
   ballots?: Record<string, Value>;
   standing?: Standing;
   cue?: Cue;
+  echo?: Echo;
   error?: Refusal;
 }
 

@@ -12,12 +12,15 @@
 export function sendDue({ inputs, parents, primary, terms }, now) {
   if (!primary) return;
   inputs.epoch = primary.terms?.epoch ?? inputs.epoch;
+  inputs.pace = parents.controller.pace(now);
   const joined = parents.joined();
   /** @type {(parent: Parent) => number} How much longer than the source's period a parent's is. */
   const slower = (parent) => Math.max(0, (parent.terms?.period_ms ?? 0) - (terms?.period_ms ?? 0));
   inputs.hasTwoParents = joined.length === 2 && joined.every((parent) => !slower(parent) && parents.isWorking(parent));
   for (let outgoing; (outgoing = inputs.next(now));) {
-    const { to, message } = outgoing;
+    const { to, hasChange, message } = outgoing;
+    if (to !== "primary") inputs.renewalShare = parents.controller.renewalShare();
+    if (hasChange) parents.controller.changes += 1;
     if (to === "primary") {
       parents.send(primary, message);
       continue;

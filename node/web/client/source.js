@@ -45,6 +45,7 @@ const POLL_MS = 100;
 const APP_GRACE_MS = 3000;
 // The wait before a refused join is tried again.
 const JOIN_RETRY_MS = 5000;
+const PROMOTION_RETRY_MS = 3000;
 // How long the host may take to show that this browser can reach it.
 const ID_FETCH_MS = 1000;
 
@@ -390,6 +391,7 @@ export class Source {
     if (parent.spare && this.parents.isResponsive(parent)) parent.lastReceived = performance.now();
     parent.spare = parent !== this.primary && others.some((other) => other.state === "good" && !other.spare);
     if (parent.state === "open") parent.state = "joining";
+    parent.joinSentAt = performance.now();
     const results = !parent.spare && Boolean(this.options.onResult);
     const { id } = this.storage.stored;
     const isNewChoice = this.options.group !== undefined && this.options.group !== this.terms?.group;
@@ -445,7 +447,8 @@ export class Source {
    * @param {StoredApp} storedApp
    */
   followTerms(storedApp) {
-    const [terms, old] = [bestTerms(this.parents, this.primary), this.terms];
+    const [terms, old] = [bestTerms(this.parents), this.terms];
+    if (terms) this.parents.followPace(terms);
     if (!terms || (terms === this.comparedTerms && old)) return;
     // A parent that has lost the host may be behind.
     if (old && terms.epoch < old.epoch && !terms.live) return;
@@ -459,8 +462,9 @@ export class Source {
       this.inputs.discard(({ ballot }, sent) => sent && !ballot);
       this.inputs.repeatUnanswered();
     }
-    const refusals = inputTerms(old) === inputTerms(terms) ? [] : this.inputs.adopt(terms);
-    this.parents.follow(terms);
+    const isNewStage = old?.epoch === terms.epoch && old.group === terms.group;
+    const refusals = inputTerms(old) === inputTerms(terms) ? [] : this.inputs.adopt(terms, isNewStage);
+    this.parents.controller.followTerms(terms);
     storedApp.group = terms.group;
     // The options choose only the first group and code. After that, the player's own choices stand.
     this.options.group = this.givenCode = undefined;
@@ -513,6 +517,7 @@ export class Source {
     }
     const { parents } = this;
     const now = performance.now();
+    parents.controller.noteLag(now);
     parents.maintain();
     if (this.storedApp) this.followTerms(this.storedApp);
     const joined = parents.joined();
@@ -522,19 +527,25 @@ export class Source {
       this.inputs.repeatUnanswered();
       if (this.primary?.spare) this.sendJoin(this.primary);
     }
+    // After a stall a server may refuse the join that makes a spare link the primary, as too fast.
+    if (this.primary?.terms?.spare && now - (this.primary.joinSentAt ?? 0) >= PROMOTION_RETRY_MS)
+      this.sendJoin(this.primary);
+    if (this.primary) parents.measure(this.primary);
     sendDue(this, now);
     this.reportBallots(false);
     this.reportCue();
-    const keepAlive = (this.terms?.presence_ms ?? Infinity) / 3;
-    for (const parent of joined) if (now >= parent.lastSent + keepAlive) parents.send(parent, {});
+    const keepAliveAt = (/** @type {Parent} */ parent) =>
+      parents.keepAliveAt(parent, this.terms?.presence_ms ?? Infinity);
+    for (const parent of joined) if (now >= keepAliveAt(parent)) parents.send(parent, {});
     this.reportState(now);
     const deadline = Math.min(
       now + POLL_MS,
       this.primary ? this.inputs.deadline() : Infinity,
-      ...joined.map(({ lastSent }) => lastSent + keepAlive),
+      ...joined.map(keepAliveAt),
       parents.nextSilence(now),
     );
     clearTimeout(this.timer);
+    parents.controller.wakeAt = Math.max(now, deadline);
     this.timer = setTimeout(() => this.update(), Math.ceil(deadline - now));
   }
 
@@ -543,6 +554,7 @@ export class Source {
    * @private
    */
   suspend() {
+    this.parents.controller.wakeAt = Infinity;
     this.inputs.release();
     sendDue(this, performance.now());
     this.parents.all.forEach((parent) => this.parents.sendWaiting(parent));

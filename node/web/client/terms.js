@@ -33,6 +33,8 @@ export const pageTerms = (terms) =>
     live: 0,
     featured: 0,
     cued: 0,
+    congested: 0,
+    spare: 0,
     controller: Boolean(terms?.controller),
     remaining_ms: 0,
     closesAt: Boolean(terms?.closesAt),
@@ -41,20 +43,13 @@ export const pageTerms = (terms) =>
 /**
  * The terms of the parent with the shortest period. An overloaded parent is sent only some of the values.
  * @param {Parents} parents
- * @param {Parent | undefined} primary
  * @returns {Joined | undefined}
  */
-export function bestTerms(parents, primary) {
+export function bestTerms(parents) {
   const joined = parents.joined();
   const working = joined.filter((parent) => parents.isWorking(parent));
   const offered = (working.length ? working : joined).flatMap((parent) => parent.terms ?? []).reverse();
-  // On a full channel the source will keep only its primary, and longer terms are safe only where they were given.
-  const kept = offered.some(({ congested }) => congested) ? primary?.terms : undefined;
   return offered.sort(
-    (a, b) =>
-      b.epoch - a.epoch ||
-      Number(b === kept) - Number(a === kept) ||
-      (b.scene_since ?? 0) - (a.scene_since ?? 0) ||
-      a.period_ms - b.period_ms,
+    (a, b) => b.epoch - a.epoch || (b.scene_since ?? 0) - (a.scene_since ?? 0) || a.period_ms - b.period_ms,
   )[0];
 }

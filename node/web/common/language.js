@@ -1,30 +1,46 @@
 // The language of a page: the app's if it names one, or else the browser's.
 
-import { AR } from "../languages/ar.js";
-import { DE } from "../languages/de.js";
 import { EN } from "../languages/en.js";
-import { ES } from "../languages/es.js";
-import { FR } from "../languages/fr.js";
-import { JA } from "../languages/ja.js";
-import { PT } from "../languages/pt.js";
 
 /** @import { EN_SCREEN } from "../languages/screen/en.js" */
 /** @typedef {keyof typeof EN | keyof typeof EN_SCREEN} Phrase */
 
-/** @type {Map<string, Record<string, string>>} */
-const LANGUAGES = new Map(Object.entries({ en: EN, pt: PT, ja: JA, es: ES, fr: FR, de: DE, ar: AR }));
+const CODES = ["en", "pt", "ja", "es", "fr", "de", "ar"];
+/** @type {Map<string, Record<string, string>>} The languages that the page has so far. */
+const LANGUAGES = new Map([["en", EN]]);
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 /** @type {Record<string, string>} */
 let phrases = EN;
+let fetches = 0;
 let numberFormats = numberFormatsFor("en");
 
 /**
- * Adds the phrases that only one page has to a language.
+ * Adds a language, or phrases that only one page has.
  * @param {string} code
  * @param {Record<string, string>} added
  */
 export function addPhrases(code, added) {
-  Object.assign(LANGUAGES.get(code) ?? {}, added);
+  LANGUAGES.set(code, Object.assign(LANGUAGES.get(code) ?? {}, added));
+}
+
+/** @type {(tag: string) => string} */
+const codeOf = (tag) => tag.split("-")[0].toLowerCase();
+
+/** @type {(wanted?: string) => string[]} The languages that would do, best first. */
+const preferredCodes = (wanted = "") =>
+  [wanted, ...navigator.languages].map(codeOf).filter((code) => CODES.includes(code));
+
+/**
+ * Fetches the language that `setLanguage` should have, if the page came without it. It says whether it has fetched one.
+ * @param {string} [wanted] The app's language.
+ */
+export async function fetchLanguage(wanted) {
+  const [code = "en"] = preferredCodes(wanted);
+  if (LANGUAGES.has(code)) return false;
+  // A browser remembers that a module has failed to load, so each try has an address of its own.
+  const module = await import(`/languages/${code}?${fetches++}`).catch(() => undefined);
+  if (module) addPhrases(code, module[code.toUpperCase()]);
+  return Boolean(module);
 }
 
 /**
@@ -32,8 +48,7 @@ export function addPhrases(code, added) {
  * @param {string} [wanted] The app's language.
  */
 export function setLanguage(wanted) {
-  const codeOf = (/** @type {string} */ tag) => tag.split("-")[0].toLowerCase();
-  const code = [wanted ?? "", ...navigator.languages].map(codeOf).find((code) => LANGUAGES.has(code)) ?? "en";
+  const code = preferredCodes(wanted).find((code) => LANGUAGES.has(code)) ?? "en";
   phrases = LANGUAGES.get(code) ?? EN;
   try {
     // The browser's region counts too: Mexico and Spain write numbers differently.
@@ -86,5 +101,5 @@ export function say(phrase, ...values) {
  * @param {string} text
  */
 export function isolate(text) {
-  return phrases === AR || RIGHT_TO_LEFT.test(text) ? `\u2068${text}\u2069` : text;
+  return phrases === LANGUAGES.get("ar") || RIGHT_TO_LEFT.test(text) ? `\u2068${text}\u2069` : text;
 }

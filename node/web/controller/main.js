@@ -2,7 +2,7 @@
 
 import { Source } from "../client/source.js";
 import { byId, element, formatOutcome, outcomeOf, PALETTE, setColor, setText, userText } from "../common/dom.js";
-import { say, setLanguage } from "../common/language.js";
+import { fetchLanguage, say, setLanguage } from "../common/language.js";
 import { hasDirections, list, pad, picks, presses } from "./choices.js";
 import { CueBanner } from "./cue.js";
 import { noteRefusal, showLobby } from "./lobby.js";
@@ -21,7 +21,7 @@ import { Tilt } from "./tilt.js";
 
 document.body.dataset.started = "";
 
-setLanguage();
+followLanguage();
 
 // How long a page can reach no server before it offers a link to another.
 const OFFER_OTHER_SERVER_MS = 4000;
@@ -101,6 +101,18 @@ function mount(action) {
   return { action, control, section, result, receipt };
 }
 
+/**
+ * Uses the best language that the page has, and draws the page again if a better one has to be fetched.
+ * @param {string} [wanted] The app's language.
+ */
+async function followLanguage(wanted) {
+  setLanguage(wanted);
+  if (!(await fetchLanguage(wanted))) return;
+  setLanguage(shownTerms?.language);
+  if (shownTerms) onJoined(shownTerms);
+  onState(currentState);
+}
+
 /** @param {Joined} terms */
 function onJoined(terms) {
   document.title = terms.title ?? terms.app;
@@ -111,7 +123,7 @@ function onJoined(terms) {
   if (!source.ballots.reported.size) receipts.clear();
   for (const name of receipts.keys())
     if (isNewScene && terms.actions.every((own) => own.name !== name)) receipts.delete(name);
-  setLanguage(terms.language);
+  followLanguage(terms.language);
   setText(byId("state"), say(currentState));
   // The group is stored now. Left in the address, it would undo later choices on a reload.
   const address = new URL(location.href);
@@ -136,7 +148,8 @@ function onJoined(terms) {
 
   // Controls are kept if they can be, since a thumb may be on one.
   const actions = terms.actions.map((action) => ({ ...action, ttl_ms: 0 }));
-  const wanted = JSON.stringify([terms.app, terms.language, terms.scene, terms.label, terms.leaderboard, actions]);
+  const language = document.documentElement.lang;
+  const wanted = JSON.stringify([terms.app, language, terms.scene, terms.label, terms.leaderboard, actions]);
   if (wanted !== layout) {
     layout = wanted;
     mounted.forEach(({ action }) => source.release(action.name));

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// The paper's `PeriodAdapter`: moves the period that an overloaded server asks of its sources.
 ///
-/// Periods are multiples of the app's. The results are kept within the `min` and `max` of its `[adapt]`. A host has a
-/// second adapter for a full radio channel, whose multiples choose how much is given up. Both are called on the
-/// thread that runs the protocol, so they must not block.
+/// Periods are multiples of the app's. The results are kept within the `min` and `max` of its `[adapt]`. It is called on
+/// the thread that runs the protocol, so it must not block.
 pub trait PeriodAdapter: Send {
     /// The server is overloaded.
     fn increase(&mut self, period: f64) -> f64;
@@ -22,9 +21,10 @@ pub trait PeriodAdapter: Send {
 pub type AdapterMaker = std::sync::Arc<dyn Fn() -> Box<dyn PeriodAdapter> + Send + Sync>;
 
 /// Which rule moves the period.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Adaptation {
+    #[default]
     Rubic,
     Aiad,
     Aimd,
@@ -45,6 +45,12 @@ pub(crate) struct Tuning {
     pub step: f64,
     pub min: f64,
     pub max: f64,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
 }
 
 impl Tuning {
@@ -78,95 +84,77 @@ impl Tuning {
 impl Adaptation {
     /// The rule's adapter. The server's `own` takes its place, unless the app wants none.
     pub fn adapter(self, tuning: Tuning, own: Option<&AdapterMaker>) -> Option<Box<dyn PeriodAdapter>> {
-        let cimd = Cimd { tuning, failed_rate: 1.0, steps: 0, plateau: 0.0 };
-        Some(match (self, own) {
-            (Self::None, _) => return None,
-            (_, Some(make)) => make(),
-            (Self::Aiad, None) => Box::new(Aiad(tuning)),
-            (Self::Aimd, None) => Box::new(Aimd(tuning)),
-            (Self::Cimd, None) => Box::new(cimd),
-            (Self::Rubic, None) => Box::new(Rubic { cimd, increased: false, linear_next: false }),
-        })
+        match (self, own) {
+            (Self::None, _) => None,
+            (_, Some(make)) => Some(make()),
+            (_, None) => Some(Box::new(Adapter::new(self, tuning))),
+        }
     }
 }
 
-struct Aiad(Tuning);
-
-impl PeriodAdapter for Aiad {
-    fn increase(&mut self, period: f64) -> f64 {
-        period + self.0.step
-    }
-
-    fn decrease(&mut self, period: f64) -> f64 {
-        period - self.0.step
-    }
-}
-
-struct Aimd(Tuning);
-
-impl PeriodAdapter for Aimd {
-    fn increase(&mut self, period: f64) -> f64 {
-        period * (1.0 + self.0.alpha)
-    }
-
-    fn decrease(&mut self, period: f64) -> f64 {
-        period - self.0.step
-    }
-}
-
-/// The rate follows CUBIC's curve over successive steps: quickly back towards where it last failed, slowly
-/// past that, and then ever faster. The formula that the paper prints cancels to a constant factor.
-struct Cimd {
-    tuning: Tuning,
+/// One of the paper's rules, with what it remembers. `node/web/client/adapter.js` is the same in JavaScript.
+///
+/// | Rule | Lengthens | Shortens |
+/// |---|---|---|
+/// | AIAD | By a step | By a step |
+/// | AIMD | By a factor | By a step |
+/// | CIMD | By a factor | Along CUBIC's curve |
+/// | RUBIC | By a step, and by a factor if that was not enough | Along the curve and by a step, in turn |
+pub(crate) struct Adapter {
+    pub rule: Adaptation,
+    pub tuning: Tuning,
+    /// The rate at which the last lengthening began.
     failed_rate: f64,
+    /// The shortenings since then.
     steps: u32,
-    /// The step at which the curve is back at `failed_rate`.
+    /// The shortening at which the curve is back at `failed_rate`.
     plateau: f64,
+    has_lengthened: bool,
 }
 
-impl Cimd {
-    /// Starts the curve again after the period has gone `from` one multiple `to` another, and returns the new one.
-    fn backed_off(&mut self, from: f64, to: f64) -> f64 {
+impl Adapter {
+    pub fn new(rule: Adaptation, tuning: Tuning) -> Self {
+        Self { rule, tuning, failed_rate: 1.0, steps: 0, plateau: 0.0, has_lengthened: false }
+    }
+
+    /// The multiple after `from`, up to `most`. An additive step is `step_scale` times the tuning's.
+    pub fn lengthen(&mut self, from: f64, step_scale: f64, most: f64) -> f64 {
+        let is_additive = self.rule == Adaptation::Aiad || (self.rule == Adaptation::Rubic && !self.has_lengthened);
+        let to = if is_additive { from + self.tuning.step * step_scale } else { from * (1.0 + self.tuning.alpha) };
+        let to = to.min(most);
+        self.has_lengthened = true;
         self.failed_rate = 1.0 / from;
         self.steps = 0;
-        self.plateau = ((1.0 - from / to.min(self.tuning.max)) / self.tuning.beta).cbrt();
+        self.plateau = ((1.0 - from / to) / self.tuning.beta).cbrt();
         to
     }
-}
 
-impl PeriodAdapter for Cimd {
-    fn increase(&mut self, period: f64) -> f64 {
-        self.backed_off(period, period * (1.0 + self.tuning.alpha))
-    }
-
-    fn decrease(&mut self, period: f64) -> f64 {
+    /// The multiple before `from`. An additive step is `step_scale` times the tuning's.
+    pub fn shorten(&mut self, from: f64, step_scale: f64) -> f64 {
+        self.has_lengthened = false;
         self.steps += 1;
-        let rate = self.failed_rate * (1.0 + self.tuning.beta * (f64::from(self.steps) - self.plateau).powi(3));
-        period.min(1.0 / rate)
+        let additive = from - self.tuning.step * step_scale;
+        match self.rule {
+            Adaptation::Cimd => self.cubic().min(from),
+            Adaptation::Rubic if self.steps.is_multiple_of(2) => self.cubic().min(additive),
+            Adaptation::Rubic => self.cubic().min(from),
+            _ => additive,
+        }
+    }
+
+    /// The rate follows CUBIC's curve over successive steps: quickly back towards where it last failed, slowly
+    /// past that, and then ever faster. The formula that the paper prints cancels to a constant factor.
+    fn cubic(&self) -> f64 {
+        1.0 / (self.failed_rate * (1.0 + self.tuning.beta * (f64::from(self.steps) - self.plateau).powi(3)))
     }
 }
 
-/// Backs off additively, and by a factor if that was not enough. Comes back by cubic and additive steps in turn.
-struct Rubic {
-    cimd: Cimd,
-    increased: bool,
-    linear_next: bool,
-}
-
-impl PeriodAdapter for Rubic {
+impl PeriodAdapter for Adapter {
     fn increase(&mut self, period: f64) -> f64 {
-        self.linear_next = false;
-        if self.increased {
-            return self.cimd.increase(period);
-        }
-        self.increased = true;
-        self.cimd.backed_off(period, period + self.cimd.tuning.step)
+        self.lengthen(period, 1.0, self.tuning.max)
     }
 
     fn decrease(&mut self, period: f64) -> f64 {
-        self.increased = false;
-        self.linear_next = !self.linear_next;
-        let cubic = self.cimd.decrease(period);
-        if self.linear_next { cubic } else { cubic.min(period - self.cimd.tuning.step) }
+        self.shorten(period, 1.0)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-pub(crate) use self::adapters::{Adaptation, Tuning};
+pub(crate) use self::adapters::{Adaptation, Adapter, Tuning};
 pub use self::adapters::{AdapterMaker, PeriodAdapter};
 use crate::millis;
 

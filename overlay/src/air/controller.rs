@@ -1,297 +1,330 @@
-//! Chooses an app's level, at its host.
+//! A source's congestion controller. `node/web/client/congestion.js` is the same in JavaScript.
 //!
-//! The app's period adapter says how far to go in each direction. Going up needs only a queue. Going down needs proof
-//! that the channel has room, because new terms cost a message to everybody and a wrong guess jams the room.
+//! Now and then a message asks for an echo. A late echo means that the channel has a queue, in either direction, and
+//! the app's adapter then lengthens the link's *stretch*. A prompt one shortens it. The [`Pace`] follows from the
+//! stretch, so no word from a server is needed to slow down.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rand::{RngExt, SeedableRng};
 use sage_aggregation::Time;
-use serde::{Deserialize, Serialize};
 
-use super::level::{Level, Loads};
-use crate::adapt::{AdapterMaker, PeriodAdapter, Tuning};
-use crate::app::App;
-use crate::identity::NodeId;
-use crate::millis;
-use crate::timeouts::AIR_REPORT_TTL;
+use super::floor::DelayFloor;
+use crate::adapt::{Adaptation, Adapter, Tuning};
+use crate::collections::RecentPeak;
+use crate::source_protocol::{EchoReply, Joined, Pace};
+use crate::timeouts::LONGEST_HOLD;
+use crate::{Rng, millis};
 
-/// Delay above this is a queue.
-pub(crate) const QUEUE_DELAY: Duration = Duration::from_millis(30);
-/// Delay above this is a queue that no passing burst explains.
-pub(crate) const JAM_DELAY: Duration = Duration::from_millis(150);
-/// A server ends a probe by itself after this long.
-pub(crate) const LONGEST_PROBE: Duration = Duration::from_secs(8);
-/// A level is returned to only if the channel has carried this many times its load.
-pub(super) const MARGIN: f64 = 1.2;
-/// The time that a step is given to work. Once the level is congested and the jam is over, it is given longer.
-const STEP_INTERVAL: Duration = Duration::from_millis(400);
-const SLOW_STEP_INTERVAL: Duration = Duration::from_millis(1200);
-/// A decision takes one step of the adapter for so much delay. Each new level costs a message to everybody, so it is
-/// better to go too far at once than to get there in stages.
-const DELAY_PER_STEP: Duration = Duration::from_millis(30);
-/// The time without a queue before a probe.
-const PROBE_WAIT: Duration = Duration::from_secs(2);
-/// The time from a probe that has filled the channel to the next.
-const FAILED_PROBE_WAIT: Duration = Duration::from_secs(10);
-/// From the moment that a probe fills the channel until the host knows, besides two windows of its meter.
-const PROBE_LAG: Duration = Duration::from_millis(500);
-/// The time that a probe's own queue is given to drain.
-const DRAIN_TIME: Duration = Duration::from_millis(1500);
-/// A queue this soon after a return shows that the return went too far.
-const PROBATION: Duration = Duration::from_secs(20);
-/// A margin that a failed return has raised falls back after this long.
-const MARGIN_MEMORY: Duration = Duration::from_secs(120);
+/// A stretch above 1 asks that values last for so many of these.
+const HOLD_UNIT: Duration = Duration::from_millis(500);
+/// The stretch that has the longest hold. Beyond it the period grows.
+const SPARSEST: f64 = (LONGEST_HOLD.as_millis() / HOLD_UNIT.as_millis()) as f64;
+/// From this stretch on the link is congested. It goes no lower until the jam seems to be over, so that its values
+/// outlast the bursts of a full channel.
+const CONGESTED: f64 = 2.0;
+/// A link is congested until it is on the app's own terms, and has had no late echo for this long.
+const CONGESTION_MEMORY: Duration = Duration::from_secs(20);
+/// The prompt echoes in a row, on the app's own terms, that show a newcomer's link to be calm.
+const CALM_ECHOES: u32 = 3;
+const SHORTEST_ECHO_INTERVAL: Duration = Duration::from_millis(750);
+/// This long after the last late echo the jam is probably over, and echoes are asked for sooner.
+const RECOVERY_TIME: Duration = Duration::from_secs(12);
+const RECOVERY_ECHO_INTERVAL: Duration = Duration::from_millis(1500);
+/// An echo that has not come in this time makes values last longer until it does.
+const OVERDUE: Duration = Duration::from_millis(300);
+/// An echo that has not come in this time never will: the server refuses a message that is past its rate.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(15);
+/// An additive rule moves by one `step` for so much of the time between two echoes.
+const STEP_TIME: Duration = Duration::from_millis(300);
+/// The delay that it takes to lengthen the period.
+const PERIOD_DELAY: Duration = Duration::from_millis(120);
+/// With this delay the channel is dropping packets. A link that has nothing else to give up then takes its longest period.
+const JAM: Duration = Duration::from_millis(600);
+/// The most steps of the adapter for one echo.
+const MOST_STEPS: u32 = 8;
+/// A link whose source has sent so many changes asks for an echo, since that costs little beside them.
+const CHANGES_AN_ECHO: u32 = 6;
+/// Fewer changes than this between two echoes do not show how fast a source moves.
+const FEWEST_CHANGES: u32 = 3;
+/// The jitter that any Wi-Fi may have.
+const JITTER: Duration = Duration::from_millis(70);
+/// For this long after a delay that jitter does not explain, a link in a crowded room takes less delay for a queue.
+const QUEUE_MEMORY: Duration = Duration::from_secs(60);
+/// TCP's shortest time-out. An echo that is this late may only have been lost once.
+const RETRANSMISSION: Duration = Duration::from_millis(200);
+/// The most that a late echo adds to the time-out on a server's silence.
+const LONGEST_DELAY_SLACK: Duration = Duration::from_secs(4);
 
-/// The host's decision about the channel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Air {
-    pub level: Level,
-    /// When the probe that is under way began, by the host's clock.
-    pub probe: Option<Time>,
-}
-
-/// What one server sees of the channel.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct AirReport {
-    /// How long the server's sources' messages are queueing.
-    pub delay_ms: u32,
-    /// How long the delay took to measure.
-    pub window_ms: u32,
-    /// Whether some of the server's sources have yet to be sent the terms of the level.
-    pub sending_terms: bool,
-    /// What the server would exchange with its sources at each level.
-    pub loads: Loads,
-}
-
-pub(crate) struct AirController {
-    adapter: Option<Box<dyn PeriodAdapter>>,
-    tuning: Tuning,
-    /// The adapter's position, from which the level follows.
+pub(crate) struct CongestionController {
+    adapter: Adapter,
+    /// Whether the app lets the link give anything up. If not, the stretch only shows whether it is congested.
+    adapts: bool,
+    /// The period in the terms.
+    period: Duration,
     stretch: f64,
-    probe: Option<Time>,
-    /// Each server's last report, and when it came.
-    reports: BTreeMap<NodeId, (Time, AirReport)>,
+    is_congested: bool,
+    /// Whether the server has said that the channel is full for others.
+    is_room_crowded: bool,
+    /// When an echo last had a delay that neither jitter nor one lost packet explains.
+    queue_at: Time,
+    /// When an echo was last asked for, and whether it has yet to come.
+    asked_at: Time,
+    awaits_echo: bool,
+    /// The share of the hold until the next echo. It is random, or a room would look at the channel in waves.
+    echo_share: f64,
+    /// The last round trip, less what the processors at its ends may have taken.
     delay: Duration,
-    /// The delay that remains when the app sends little: other people's traffic, or a poor radio.
-    floor: Duration,
-    /// Since when there has been a queue.
-    queue_since: Option<Time>,
-    /// When the level last rose, and the delay then.
-    stepped_at: Time,
-    delay_at_step: Duration,
-    /// When a server last had terms to send.
-    terms_sent_at: Time,
-    next_probe: Time,
-    /// When the queue of the last probe will have drained.
-    drained_at: Time,
-    /// When the level last fell.
-    returned_at: Time,
-    /// The margin that a failed return has left, and when.
-    raised_margin: f64,
-    margin_raised_at: Time,
+    was_late: bool,
+    /// Whether the last echo was late, and the next message should ask again to find out why.
+    is_in_doubt: bool,
+    /// When an echo was last late, and the stretch after it.
+    late_at: Time,
+    late_stretch: f64,
+    /// Prompt echoes in a row on the app's own terms.
+    calm_echoes: u32,
+    floor: DelayFloor,
+    /// The changes that the source has sent since the last echo, and when that came.
+    changes: u32,
+    echoed_at: Time,
+    own_lag: RecentPeak,
+    rng: Rng,
 }
 
-impl AirController {
-    pub fn new(app: &App, own: Option<&AdapterMaker>) -> Self {
+impl CongestionController {
+    pub fn new(seed: u64) -> Self {
         Self {
-            adapter: app.spec().adaptation.adapter(app.spec().adapt, own),
-            tuning: app.spec().adapt,
+            adapter: Adapter::new(Adaptation::Rubic, Tuning::DEFAULT),
+            adapts: true,
+            period: Duration::ZERO,
             stretch: 1.0,
-            probe: None,
-            reports: BTreeMap::new(),
+            is_congested: false,
+            is_room_crowded: false,
+            queue_at: Time::LONG_AGO,
+            asked_at: Time::LONG_AGO,
+            awaits_echo: false,
+            echo_share: 0.5,
             delay: Duration::ZERO,
-            floor: Duration::ZERO,
-            queue_since: None,
-            stepped_at: Time::LONG_AGO,
-            delay_at_step: Duration::ZERO,
-            terms_sent_at: Time::LONG_AGO,
-            next_probe: Time::LONG_AGO,
-            drained_at: Time::LONG_AGO,
-            returned_at: Time::LONG_AGO,
-            raised_margin: MARGIN,
-            margin_raised_at: Time::LONG_AGO,
+            was_late: false,
+            is_in_doubt: false,
+            late_at: Time::LONG_AGO,
+            late_stretch: 1.0,
+            calm_echoes: 0,
+            floor: DelayFloor::default(),
+            changes: 0,
+            echoed_at: Time::LONG_AGO,
+            own_lag: RecentPeak::default(),
+            rng: Rng::seed_from_u64(seed),
         }
     }
 
-    /// Takes the rule of an edited app. The level stands, unless the app no longer adapts.
-    pub fn retune(&mut self, app: &App, own: Option<&AdapterMaker>) {
-        self.tuning = app.spec().adapt;
-        self.adapter = app.spec().adaptation.adapter(self.tuning, own);
-        self.probe = None;
-        if self.adapter.is_none() {
-            self.stretch = 1.0;
+    /// Takes the app's rule and period. A newcomer to a full channel starts slowly if its own first echo was late.
+    pub fn follow_terms(&mut self, now: Time, terms: &Joined) {
+        if self.period.is_zero() && terms.congested && self.was_late {
+            self.stretch = SPARSEST;
+            self.late_at = now;
+            self.late_stretch = SPARSEST;
+            self.is_congested = true;
+        }
+        self.period = millis(terms.period_ms);
+        self.adapts = terms.adaptation != Adaptation::None;
+        let rule = if self.adapts { terms.adaptation } else { Adaptation::Rubic };
+        let tuning = if terms.adapt.check().is_ok() { terms.adapt } else { Tuning::DEFAULT };
+        if (rule, tuning) != (self.adapter.rule, self.adapter.tuning) {
+            self.adapter = Adapter::new(rule, tuning);
         }
     }
 
-    pub fn air(&self) -> Air {
-        Air { level: Level::nearest(self.stretch), probe: self.probe }
-    }
-
-    /// Whether there has been a queue for a second. An app that does not adapt shows no other sign of a full channel.
-    pub fn has_lasting_queue(&self, now: Time) -> bool {
-        self.queue_since.is_some_and(|since| now - since >= Duration::from_secs(1))
-    }
-
-    pub fn on_report(&mut self, now: Time, from: NodeId, report: AirReport) {
-        if report.sending_terms {
-            self.terms_sent_at = now;
+    /// What a message that is sent `now` should tell its server.
+    pub fn pace(&self, now: Time) -> Pace {
+        let queue_ms = if self.is_congested { self.delay.as_millis().max(1) as u32 } else { 0 };
+        if !self.adapts {
+            return Pace { queue_ms, ..Pace::default() };
         }
-        self.reports.insert(from, (now, report));
+        // A jam may keep the echo from coming at all. A source renews three times in a hold.
+        let waited = if self.awaits_echo { now - self.asked_at } else { Duration::ZERO };
+        let for_overdue =
+            if waited >= OVERDUE + self.floor.get() { 3 * waited.min(LONGEST_HOLD / 3) } else { Duration::ZERO };
+        Pace {
+            hold_ms: self.hold().max(for_overdue).as_millis() as u32,
+            queue_ms,
+            period_ms: if self.period() > self.period { self.period().as_millis() as u32 } else { 0 },
+        }
     }
 
-    /// Moves the level. `servers` are the app's, with their source links.
-    pub fn decide(&mut self, now: Time, host: NodeId, servers: impl Iterator<Item = (NodeId, u32)>) {
-        self.reports.retain(|_, (at, _)| now - *at < AIR_REPORT_TTL);
-        self.delay = self.shared_delay(host, servers);
-        if let Some(start) = self.probe {
-            return self.follow_probe(now, start, host);
-        }
-        let level = self.air().level;
-        // The more that the next step would give up, the more delay it takes.
-        let bearable = if level >= Level::SPARSEST {
-            JAM_DELAY
-        } else if level.is_congested() {
-            QUEUE_DELAY * 2
+    /// The silence after which the source seeks another server, on a link that has been told this `pace`.
+    pub fn silence(&self, pace: Pace) -> Duration {
+        pace.silence() + if self.was_late { (4 * self.delay).min(LONGEST_DELAY_SLACK) } else { Duration::ZERO }
+    }
+
+    /// The share of its hold by which a source should time its renewals. It varies, or a room that has slowed down
+    /// together would renew together for ever.
+    pub fn renewal_share(&self) -> f64 {
+        0.5 + 0.75 * self.echo_share
+    }
+
+    /// Whether the source should keep one link, stay where it is, and be slow to dial.
+    pub fn is_slowed(&self) -> bool {
+        self.is_congested && self.adapts
+    }
+
+    /// Whether the link has shown that its channel has room.
+    pub fn is_proven_calm(&self) -> bool {
+        self.calm_echoes >= CALM_ECHOES
+    }
+
+    /// Says whether a message that is sent `now` asks for an echo, and notes it if so.
+    pub fn ask_for_echo(&mut self, now: Time) -> bool {
+        let interval = if self.awaits_echo {
+            ECHO_TIMEOUT
+        } else if self.is_in_doubt {
+            Duration::ZERO
+        } else if self.changes >= CHANGES_AN_ECHO {
+            SHORTEST_ECHO_INTERVAL
+        } else if self.is_recovering(now) || self.floor.is_suspected() {
+            self.echo_interval().min(RECOVERY_ECHO_INTERVAL)
         } else {
-            QUEUE_DELAY
+            self.echo_interval()
         };
-        if self.delay > bearable + self.floor * 3 / 2 {
-            let since = *self.queue_since.get_or_insert(now.max(self.drained_at));
-            self.next_probe = now + PROBE_WAIT;
-            if now >= since {
-                self.back_off(now, since);
-            }
-            return;
+        let is_due = now - self.asked_at >= interval;
+        if is_due {
+            self.asked_at = now;
+            self.awaits_echo = true;
+            self.echo_share = self.rng.random_range(1.0 / 3.0..2.0 / 3.0);
         }
-        self.queue_since = None;
-        if self.is_sending_terms() || now < self.drained_at {
-            return;
-        }
-        if self.delay < self.floor {
-            self.floor = (self.floor * 7 + self.delay) / 8;
-        } else if level.is_congested() {
-            // The floor rises slowly, or the end of a jam would pass for it. While the app still sends much, it
-            // stays low.
-            let most = if level >= Level::SPARSEST { JAM_DELAY } else { self.floor.max(QUEUE_DELAY * 4 / 3) };
-            self.floor = (self.floor * 63 + self.delay.min(most)) / 64;
-        }
-        // After a jam the meter is slow until links have been calibrated, and would let a probe go too far.
-        let is_quick = self.reports.get(&host).is_some_and(|(_, report)| millis(report.window_ms) < PROBE_LAG / 2);
-        let due = if is_quick { self.next_probe } else { self.next_probe + 2 * PROBE_WAIT };
-        if level > Level::CALM && now >= due && self.delay < self.probe_limit() {
-            self.probe = Some(now);
-        }
+        is_due
     }
 
-    /// The delay at the host, or that which most source links have. One laptop with a bad link does not count.
-    fn shared_delay(&self, host: NodeId, servers: impl Iterator<Item = (NodeId, u32)>) -> Duration {
-        let delay_ms = |node| self.reports.get(&node).map_or(0, |(_, report)| report.delay_ms);
-        let mut delays = Vec::from_iter(servers.map(|(node, links)| (delay_ms(node), u64::from(links))));
-        delays.sort_unstable();
-        let all: u64 = delays.iter().map(|&(_, links)| links).sum();
-        let mut passed = 0;
-        for (median_ms, links) in delays {
-            passed += links;
-            if 2 * passed >= all {
-                return millis(median_ms.max(delay_ms(host)));
-            }
-        }
-        millis(delay_ms(host))
+    /// The link on which an echo was asked for is no longer the one that is measured.
+    pub fn forget_echo(&mut self) {
+        self.awaits_echo = false;
     }
 
-    /// Whether the last step has had its time to work.
-    fn is_step_due(&self, now: Time, queue_since: Time) -> bool {
-        let level = self.air().level;
-        // The period goes last, once longer lifetimes have reached everybody and have not been enough.
-        if level >= Level::SPARSEST {
-            // A longer period does nothing for a queue that a rush of joins or other people's traffic has made.
-            let loads = self.loads();
-            let would_help = loads[Level::COUNT - 1] < 0.7 * loads[level.index()];
-            would_help
-                && now - self.terms_sent_at.max(self.stepped_at).max(queue_since) >= millis(self.tuning.decide_ms)
-        } else if level.is_congested() && self.delay < JAM_DELAY {
-            now - self.stepped_at >= SLOW_STEP_INTERVAL && !self.is_sending_terms()
+    /// The source has sent a change of a value.
+    pub fn on_change(&mut self) {
+        self.changes = self.changes.saturating_add(1);
+    }
+
+    /// A timer or a message has waited this long for the source's own processor.
+    pub fn note_lag(&mut self, now: Time, lag: Duration) {
+        self.own_lag.note(now, lag);
+    }
+
+    pub fn on_echo(&mut self, now: Time, echo: EchoReply) {
+        if !self.awaits_echo || echo.sent_ms != super::wrapping_millis(self.asked_at) {
+            return;
+        }
+        self.awaits_echo = false;
+        let longest = self.longest_stretch(now);
+        let before = self.delay;
+        self.delay = (now - self.asked_at).saturating_sub(millis(echo.lag_ms) + self.own_lag.get(now));
+        self.is_room_crowded = echo.crowded;
+        self.floor.on_delay(now, self.delay);
+        if self.delay > self.floor.get() + JITTER && (self.delay < RETRANSMISSION || self.was_late) {
+            self.queue_at = now;
+        }
+        let is_late = self.delay > self.tolerance(now);
+        let is_confirmed = self.was_late || (echo.crowded && self.delay >= JAM);
+        self.is_in_doubt = is_late && !is_confirmed && (!self.is_congested || self.delay >= RETRANSMISSION);
+        if is_late {
+            self.back_off(now, if self.was_late { self.delay.min(before) } else { self.delay }, longest);
         } else {
-            now - self.stepped_at >= STEP_INTERVAL
+            self.speed_up(now);
         }
+        self.stretch = self.stretch.clamp(1.0, longest);
+        self.was_late = is_late;
+        if is_late {
+            self.late_at = self.asked_at;
+            self.late_stretch = self.stretch;
+        }
+        let is_back = self.stretch == 1.0 && now - self.late_at >= CONGESTION_MEMORY;
+        self.is_congested = self.stretch >= CONGESTED || (self.is_congested && !is_back);
+        self.changes = 0;
+        self.echoed_at = now;
     }
 
-    fn back_off(&mut self, now: Time, queue_since: Time) {
-        if !self.is_step_due(now, queue_since) {
-            return;
-        }
-        let is_draining = self.stepped_at >= queue_since && self.delay < self.delay_at_step * 3 / 4;
-        self.stepped_at = now;
-        self.delay_at_step = self.delay;
-        let Some(adapter) = self.adapter.as_mut().filter(|_| !is_draining) else { return };
-        let level = Level::nearest(self.stretch);
-        let most_steps = if level < Level::SPARSEST { 8.0 } else { 1.0 };
-        let steps = self.delay.div_duration_f64(DELAY_PER_STEP).clamp(1.0, most_steps) as u32;
+    /// Takes a step for each tolerance that `delay` reaches into. While a late echo is in doubt, it takes at most one.
+    fn back_off(&mut self, now: Time, delay: Duration, longest: f64) {
+        self.calm_echoes = 0;
+        // The period goes last, and by one step at a time.
+        let most = if self.stretch < SPARSEST { SPARSEST } else { longest };
+        let steps = if self.stretch >= SPARSEST {
+            (delay >= PERIOD_DELAY).into()
+        } else if self.is_in_doubt {
+            self.is_congested.into()
+        } else {
+            (delay.div_duration_f64(self.tolerance(now)).ceil() as u32).min(MOST_STEPS)
+        };
         for _ in 0..steps {
-            self.stretch = adapter.increase(self.stretch).max(self.stretch);
+            if self.stretch < most {
+                self.stretch = self.adapter.lengthen(self.stretch, self.step_scale(), most);
+            }
         }
-        // In a jam a small step must reach the next level. A large one must not pass over the last before the period.
-        let next = Level::from(level.index() as u8 + 1);
-        let least = if self.delay >= JAM_DELAY { next.stretch() } else { 1.0 };
-        self.stretch = self.stretch.max(least).min(next.max(Level::SPARSEST).stretch());
-        if now - self.returned_at < PROBATION {
-            self.raised_margin = (self.margin(now) * MARGIN).min(2.0);
-            self.margin_raised_at = now;
+        if self.is_room_crowded && !self.is_in_doubt {
+            self.stretch = self.stretch.max(CONGESTED);
         }
-        self.returned_at = Time::LONG_AGO;
     }
 
-    /// Ends the probe once it has shown what it can, and returns to the lowest level whose load the channel has carried.
-    fn follow_probe(&mut self, now: Time, start: Time, host: NodeId) {
-        let level = self.air().level;
-        let loads = self.loads();
-        let window_ms = self.reports.get(&host).map_or(0, |(_, report)| report.window_ms);
-        let lag = PROBE_LAG + 2 * millis(window_ms).min(Duration::from_secs(1));
-        let carried = f64::from(loads[level.index()]) * probe_gain((now - start).saturating_sub(lag));
-        let fits = |lower: &Level| f64::from(loads[lower.index()]) * self.margin(now) <= carried;
-        let lowest = Level::all().rev().filter(|&lower| lower < level).take_while(fits).last().unwrap_or(level);
-        let is_full = self.delay >= self.probe_limit();
-        if !is_full && lowest > Level::CALM && now - start < LONGEST_PROBE {
-            return;
-        }
-        self.probe = None;
-        self.next_probe = now + if is_full { FAILED_PROBE_WAIT } else { PROBE_WAIT };
-        self.drained_at = if is_full { now + DRAIN_TIME } else { now };
-        if let Some(adapter) = self.adapter.as_mut().filter(|_| lowest < level) {
-            // The limit is for an adapter that never comes down.
-            for _ in 0..256 {
-                if self.stretch > lowest.stretch() {
-                    self.stretch = adapter.decrease(self.stretch).min(self.stretch).max(lowest.stretch());
+    /// A whole room speeds up together, and hears of a queue only an echo later. So whatever the adapter says, the rate
+    /// rises by less than a tenth a second at first, and a fifth later. The app's own terms are back after 24 s.
+    fn speed_up(&mut self, now: Time) {
+        if self.stretch > 1.0 {
+            let calm_for = now - self.late_at;
+            let seconds = calm_for.as_secs_f64();
+            let most_gain = 1.0 + seconds / 14.0 + (seconds / 11.0).powi(4);
+            let from = if calm_for >= CONGESTION_MEMORY { self.late_stretch.min(SPARSEST) } else { self.late_stretch };
+            let is_over = calm_for >= RECOVERY_TIME;
+            let least = (from / most_gain).max(if self.is_congested && !is_over { CONGESTED } else { 1.0 });
+            let steps = if is_over { MOST_STEPS } else { 1 };
+            for _ in 0..steps {
+                if self.stretch > least {
+                    self.stretch = self.adapter.shorten(self.stretch, self.step_scale()).max(least);
                 }
             }
-            self.returned_at = now;
+        } else {
+            self.calm_echoes = self.calm_echoes.saturating_add(1);
         }
     }
 
-    /// What all servers together would exchange with their sources at each level.
-    fn loads(&self) -> Loads {
-        std::array::from_fn(|level| self.reports.values().map(|(_, report)| report.loads[level].max(0.0)).sum())
+    fn is_recovering(&self, now: Time) -> bool {
+        !self.was_late && now - self.late_at >= RECOVERY_TIME
     }
 
-    /// The delay at which a probe has filled the channel.
-    fn probe_limit(&self) -> Duration {
-        QUEUE_DELAY * 2 / 3 + self.floor * 3 / 2
+    /// The longest delay that is no queue. On a full channel it is less than jitter, and grows with the stretch, so the
+    /// links that send most give way first.
+    fn tolerance(&self, now: Time) -> Duration {
+        // A room that is nearly back dials its spare links, and that is no reason to begin again.
+        let is_nearly_back = self.is_congested && self.is_recovering(now) && self.stretch <= 2.0 * CONGESTED;
+        let has_seen_queue = now - self.queue_at < QUEUE_MEMORY;
+        let is_full = (self.is_congested || self.is_room_crowded) && has_seen_queue && !is_nearly_back;
+        self.floor.get() + if is_full { Duration::from_secs_f64(0.025 + 0.005 * self.stretch.sqrt()) } else { JITTER }
     }
 
-    fn margin(&self, now: Time) -> f64 {
-        if now - self.margin_raised_at < MARGIN_MEMORY { self.raised_margin } else { MARGIN }
+    /// A longer period saves nothing unless the source uses a third of the changes that its period allows.
+    fn longest_stretch(&self, now: Time) -> f64 {
+        let is_moving = self.period().saturating_mul(self.changes.saturating_mul(3)) >= now - self.echoed_at;
+        if is_moving && self.changes >= FEWEST_CHANGES { SPARSEST * self.adapter.tuning.max } else { SPARSEST }
     }
 
-    fn is_sending_terms(&self) -> bool {
-        self.reports.values().any(|(_, report)| report.sending_terms)
+    fn hold(&self) -> Duration {
+        if self.stretch > 1.0 { HOLD_UNIT.mul_f64(self.stretch.min(SPARSEST)) } else { Duration::ZERO }
     }
-}
 
-/// By how much a probe has multiplied the traffic after `elapsed`. It rises slowly enough that a full channel shows
-/// before its queue reaches a tenth of a second.
-pub(crate) fn probe_gain(elapsed: Duration) -> f64 {
-    // About e^(0.6 t). A power of whole numbers is the same on every platform, which `exp` is not.
-    let root = 1.0 + 0.6 * elapsed.min(LONGEST_PROBE).as_secs_f64() / 64.0;
-    (0..6).fold(root, |power, _| power * power)
+    fn period(&self) -> Duration {
+        let is_jammed = self.stretch >= SPARSEST && self.was_late && self.delay >= JAM;
+        self.period.mul_f64(if is_jammed { self.adapter.tuning.max } else { (self.stretch / SPARSEST).max(1.0) })
+    }
+
+    /// The next message comes within a third of the hold, so an echo is never later than a heartbeat would be.
+    fn echo_interval(&self) -> Duration {
+        if self.adapts {
+            self.hold().mul_f64(self.echo_share).max(SHORTEST_ECHO_INTERVAL)
+        } else {
+            SHORTEST_ECHO_INTERVAL
+        }
+    }
+
+    fn step_scale(&self) -> f64 {
+        (self.hold() / 2).max(STEP_TIME).div_duration_f64(STEP_TIME)
+    }
 }

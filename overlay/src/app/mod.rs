@@ -150,6 +150,11 @@ impl App {
         &self.spec.name
     }
 
+    /// Whether sources may send less often than the app says, to fit a channel or a processor.
+    pub(crate) fn adapts(&self) -> bool {
+        self.spec.adaptation != Adaptation::None
+    }
+
     /// The time between the app's frames.
     pub fn period(&self) -> Duration {
         millis(self.spec.period_ms)

@@ -8,16 +8,21 @@ use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Time, listed, quoted, respell};
 
 use super::ClientConfig;
+use crate::air::{CongestionController, wrapping_millis};
 use crate::identity::{LinkId, NodeId};
 use crate::machine::{Input, Outbox, Output};
 use crate::membership::unreachable;
-use crate::source_protocol::{Offer, Reply, Request, ServerOffer};
-use crate::timeouts::{self, CLIENT_CLOSE_TIMEOUT, CLIENT_DIAL_WAIT, JOIN_STAGGER, SEARCH_RETRY, SLOWEST_ANSWER};
+use crate::source_protocol::{ErrorCode, Offer, Pace, Refusal, Reply, Request, ServerOffer};
+use crate::timeouts::{
+    self, CLIENT_CLOSE_TIMEOUT, CLIENT_DIAL_WAIT, JOIN_STAGGER, SEARCH_RETRY, SLOWEST_ANSWER, SPARE_QUIET,
+};
 use crate::wire::{self, Hello, Message};
 use crate::{Rng, limits};
 
 /// A handshake is given this many times as long as its dial took to be answered.
 const HANDSHAKE_ROUND_TRIPS: u32 = 12;
+/// Until it has sent terms, a server is given this many times as long for an answer as the dial took.
+const JOIN_DIALS: u32 = 8;
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
 const MOST_ASKED: usize = 4;
 
@@ -34,6 +39,9 @@ pub(super) struct Connections {
     running: Option<Vec<String>>,
     /// A factor for this client's waits, so that a room which has lost its server does not dial as one.
     jitter: f64,
+    pub controller: CongestionController,
+    /// The link whose round trip is measured. Until there is one, it is whichever the client next speaks on.
+    measured: Option<LinkId>,
 }
 
 pub(super) struct Connection {
@@ -50,8 +58,16 @@ pub(super) struct Connection {
     pub looked: Time,
     /// Whether a look has yet to be answered.
     is_looking: bool,
-    /// The silence after which the server counts as gone.
-    pub silence: Duration,
+    /// The pace that the server was last told.
+    pace: Pace,
+    /// Whether it has since refused a message unread, which may have had that pace.
+    has_refused: bool,
+    /// Whether the server was told that it may take this link away. It then sends fewer heartbeats.
+    pub is_spare: bool,
+    /// The silence that the pace allowed when the server last spoke, or since.
+    silence: Duration,
+    /// The silence that a slow dial excuses, until the server has sent terms.
+    patience: Duration,
     sent: u64,
     /// How many messages the server should have had by its next heartbeat.
     expected_count: u64,
@@ -75,12 +91,14 @@ impl Connections {
     pub fn new(config: ClientConfig) -> Self {
         Self {
             jitter: Rng::seed_from_u64(!config.seed).random_range(0.7..1.0),
+            controller: CongestionController::new(config.seed.rotate_left(32)),
             config,
             links: LiteMap::new(),
             hints: LiteMap::new(),
             next_hint: Time::LONG_AGO,
             search: None,
             running: None,
+            measured: None,
         }
     }
 
@@ -97,6 +115,8 @@ impl Connections {
                     connection.node = Some(node);
                     connection.address = address;
                     connection.heard = now;
+                    connection.patience = ((now - connection.dialled) * JOIN_DIALS).min(2 * SLOWEST_ANSWER);
+                    connection.silence = connection.silence.max(connection.patience);
                     out.send(link, Message::Hello(Hello::new(false, None, self.config.id, node)));
                 }
                 None => out.push(Output::Close(link)),
@@ -124,19 +144,48 @@ impl Connections {
         out.send_all(links.iter().copied().filter(|link| self.links.contains_key(link)), message);
     }
 
-    /// Sends a request with the time, by which servers measure the channel's queue.
+    /// Sends a request with the time. It also carries the pace if that has changed, and asks for an echo if one is due.
     pub fn request(&mut self, now: Time, links: &[LinkId], request: Request, out: &mut Outbox) {
-        self.send(now, links, &Message::Request(request, (now.micros() / 1000) as u32), out);
+        if self.measured.is_none_or(|link| !self.links.contains_key(&link)) {
+            self.measure(links.first().copied());
+        }
+        let pace = self.controller.pace(now);
+        let mut message = Message::Request(request, wrapping_millis(now), false, None);
+        for link in links {
+            let Some(connection) = self.links.get_mut(link) else { continue };
+            if let Message::Request(_, _, wants_echo, new_pace) = &mut message {
+                *wants_echo = self.measured == Some(*link) && self.controller.ask_for_echo(now);
+                *new_pace = Some(pace).filter(|&pace| pace != connection.pace || connection.has_refused);
+            }
+            connection.pace = pace;
+            connection.has_refused = false;
+            connection.silence = connection.silence.max(self.controller.silence(pace));
+            self.send(now, &[*link], &message, out);
+        }
     }
 
-    /// Speaks on `link` if the client has been silent there for `interval`. Returns when it must next speak.
-    pub fn keep_alive(&mut self, now: Time, link: LinkId, interval: Duration, out: &mut Outbox) -> Time {
-        let due = self.links.get(&link).map_or(Time::NEVER, |connection| connection.spoke + interval);
-        if now < due {
-            return due;
+    /// Chooses the link whose round trip is measured.
+    pub fn measure(&mut self, link: Option<LinkId>) {
+        if self.measured != link {
+            self.measured = link;
+            self.controller.forget_echo();
         }
-        self.request(now, &[link], Request::Here, out);
-        now + interval
+    }
+
+    /// Speaks on `link` if the client has been silent there for `interval`, or for a third of its hold if that is longer.
+    /// Returns when it must next speak.
+    pub fn keep_alive(&mut self, now: Time, link: LinkId, interval: Duration, out: &mut Outbox) -> Time {
+        let due = |connections: &Self| {
+            let hold = |connection: &Connection| connection.pace.hold().min(connections.controller.pace(now).hold());
+            let connection = connections.links.get(&link);
+            connection.map_or(Time::NEVER, |connection| {
+                connection.spoke + interval.max(hold(connection).mul_f64(connections.controller.renewal_share()) / 3)
+            })
+        };
+        if now >= due(self) {
+            self.request(now, &[link], Request::Here, out);
+        }
+        due(self)
     }
 
     /// Asks the server on `link` for an offer.
@@ -212,7 +261,7 @@ impl Connections {
             if connection.is_unanswered() {
                 now - connection.dialled >= CLIENT_CLOSE_TIMEOUT || Some(connection.dialled) < last_reached
             } else {
-                now - connection.heard >= CLIENT_CLOSE_TIMEOUT.max(2 * connection.silence)
+                now - connection.heard >= CLIENT_CLOSE_TIMEOUT.max(2 * connection.timeout())
             }
         })?;
         Some(ConnectionEvent::Lost(link, self.close(link, out)))
@@ -275,7 +324,8 @@ impl Connections {
     fn hint_to_dial(&self, now: Time) -> Option<SocketAddr> {
         let usable = || self.links.values().filter(|connection| connection.is_usable(now));
         // A server that is answering, however slowly, is given time before others are dialled.
-        let is_answering = usable().any(|server| server.is_looking && now - server.looked < CLIENT_DIAL_WAIT);
+        let is_answering =
+            usable().any(|server| server.is_looking && now - server.looked < CLIENT_DIAL_WAIT.max(server.patience));
         if now < self.next_hint || !self.may_dial(now) || is_answering || usable().count() >= MOST_ASKED {
             return None;
         }
@@ -295,7 +345,10 @@ impl Connections {
         match message {
             // A server that does not hear this side is as good as silent.
             // A server that is merely behind must not be stormed with new links.
-            Ok(Message::Heard(count)) => {
+            Ok(Message::Heard(count, echo)) => {
+                if let Some(echo) = echo.filter(|_| self.measured == Some(link)) {
+                    self.controller.on_echo(now, echo);
+                }
                 connection.is_unheard = count < connection.expected_count;
                 if connection.is_unheard {
                     return None;
@@ -303,6 +356,8 @@ impl Connections {
                 connection.expected_count = connection.sent.min(count.saturating_add(1));
             }
             Ok(Message::Reply(Reply::Acked(_) | Reply::Confirmed { .. })) => connection.is_unheard = false,
+            Ok(Message::Reply(Reply::Error(Refusal { code: ErrorCode::TooFast, .. }))) => connection.has_refused = true,
+            Ok(Message::Reply(Reply::Joined(_))) => connection.patience = Duration::ZERO,
             Ok(Message::Reply(Reply::Offer(_))) => {
                 connection.is_unheard = false;
                 connection.is_looking = false;
@@ -311,6 +366,9 @@ impl Connections {
         }
         if !connection.is_unheard {
             connection.heard = now;
+            let paces = [connection.pace, self.controller.pace(now)];
+            connection.silence =
+                paces.map(|pace| self.controller.silence(pace)).into_iter().fold(connection.patience, Duration::max);
         }
         let fault = match message {
             _ if connection.is_established => return Some(ConnectionEvent::Message(link, message.ok()?)),
@@ -348,7 +406,15 @@ impl Connections {
 impl Connection {
     /// When the server will count as gone, unless it speaks first.
     pub fn silent_at(&self) -> Time {
-        self.heard + self.silence
+        self.heard + self.timeout()
+    }
+
+    pub fn was_slow_to_reach(&self) -> bool {
+        self.patience > timeouts::SERVER_SILENCE
+    }
+
+    fn timeout(&self) -> Duration {
+        self.silence * if self.is_spare { SPARE_QUIET } else { 1 }
     }
 
     /// Whether the server has said hello, and has not fallen silent.
@@ -376,7 +442,11 @@ impl Connection {
             spoke: now,
             looked: now,
             is_looking: false,
+            pace: Pace::default(),
+            has_refused: false,
+            is_spare: false,
             silence: timeouts::SERVER_SILENCE,
+            patience: Duration::ZERO,
             sent: 0,
             expected_count: 0,
             is_unheard: false,

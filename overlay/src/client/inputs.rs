@@ -6,8 +6,11 @@ use std::time::Duration;
 use sage_aggregation::{Action, Datum, Gate, Kind, Time, listed, position_of_text, quoted, renewal_interval};
 use smallvec::SmallVec;
 
+use crate::air::CongestionController;
 use crate::collections::TokenBucket;
-use crate::source_protocol::{Act, ErrorCode, Joined, Occasion, Refusal, Request, Values, read_nickname, read_value};
+use crate::source_protocol::{
+    Act, ErrorCode, Joined, Occasion, Pace, Refusal, Request, Values, read_nickname, read_value,
+};
 use crate::timeouts::SOURCE_RESEND;
 use crate::{limits, millis};
 
@@ -22,11 +25,12 @@ pub(super) struct Inputs {
     period: Duration,
     /// Whether the source has two parents that can take its renewals in turn.
     has_two_parents: bool,
-    /// The share of its interval after which the first renewal on a full channel's terms is sent. A whole room gets
-    /// those terms together, and would otherwise renew together for ever.
-    phase: f64,
-    /// Messages with values that are still to be sent, up to and including the renewal that `phase` brings forward.
-    until_in_phase: u8,
+    /// The link's pace now.
+    link_pace: Pace,
+    /// The hold with which the values were last sent. They must be renewed within that, however the pace has grown.
+    sent_hold: Duration,
+    /// The share of that hold by which the next renewal is timed.
+    renewal_share: f64,
     controls: Vec<Control>,
     /// The ballots that take no votes.
     closed: Vec<String>,
@@ -86,11 +90,20 @@ pub(super) enum Recipients {
     Primary,
 }
 
+/// What decides how often a value is sent.
+#[derive(Clone, Copy)]
+struct Cadence {
+    period: Duration,
+    hold: Duration,
+    has_two_parents: bool,
+}
+
 impl Control {
     /// The time between renewals, and whether two parents get them in turn.
-    fn renewal(&self, period: Duration, has_two_parents: bool) -> (Duration, bool) {
-        let alone = renewal_interval(self.action.ttl(), period, false);
-        let in_turn = renewal_interval(self.action.ttl(), period, has_two_parents);
+    fn renewal(&self, Cadence { period, hold, has_two_parents }: Cadence) -> (Duration, bool) {
+        let ttl = self.action.ttl().max(hold);
+        let alone = renewal_interval(ttl, period, false);
+        let in_turn = renewal_interval(ttl, period, has_two_parents);
         if in_turn > alone { (in_turn / 2, true) } else { (alone, false) }
     }
 }
@@ -119,12 +132,13 @@ impl Unanswered {
 }
 
 impl Inputs {
-    pub fn new(phase: f64) -> Self {
+    pub fn new() -> Self {
         Self {
             period: Duration::ZERO,
             has_two_parents: false,
-            phase,
-            until_in_phase: 0,
+            link_pace: Pace::default(),
+            sent_hold: Duration::ZERO,
+            renewal_share: 1.0,
             controls: Vec::new(),
             closed: Vec::new(),
             rounds: BTreeMap::new(),
@@ -141,18 +155,23 @@ impl Inputs {
     }
 
     /// Takes on new terms, and keeps the input that they still allow. Returns the answers for what they do not.
-    pub fn adopt(&mut self, now: Time, terms: &Joined) -> Vec<Refusal> {
+    ///
+    /// Held values are due at once. If the terms are only of a `new_stage` of the show, a slowed link spares the channel that.
+    pub fn adopt(&mut self, now: Time, terms: &Joined, new_stage: bool) -> Vec<Refusal> {
         self.period = millis(terms.period_ms);
         self.rounds.clone_from(&terms.rounds);
         self.closed.clone_from(&terms.closed);
         self.has_scenes = terms.scene.is_some();
-        self.until_in_phase = if terms.congested { 2 } else { 0 };
         let old = std::mem::take(&mut self.controls);
         for spec in terms.actions.iter().take(limits::CURRENT_ACTIONS) {
             let Ok(action) = Action::new(spec.clone()) else { continue };
             let old = old.iter().find(|old| old.action.name() == action.name() && action.kind() == Kind::Continuous);
             let held = old.and_then(|old| action.read(&old.action.write(old.gate.held()?)).ok()?);
-            let gate = old.map(|old| old.gate.repeating(now, &old.action, held)).unwrap_or_default();
+            let gate = match old {
+                Some(old) if new_stage && self.link_pace.is_slowed() && old.action == action => old.gate.clone(),
+                Some(old) => old.gate.repeating(now, old.action.ttl().max(self.sent_hold), held),
+                None => Gate::default(),
+            };
             self.controls.push(Control { due: Time::NEVER, action, gate, highest_number: None });
         }
         self.controls.shrink_to_fit();
@@ -234,7 +253,7 @@ impl Inputs {
     /// Makes the held values due, for a parent that has yet to hear them.
     pub fn repeat_values(&mut self, now: Time) {
         for control in &mut self.controls {
-            control.gate = control.gate.repeating(now, &control.action, control.gate.held());
+            control.gate = control.gate.repeating(now, control.action.ttl().max(self.sent_hold), control.gate.held());
         }
         self.plan();
     }
@@ -253,6 +272,17 @@ impl Inputs {
         }
     }
 
+    pub fn follow_pace(&mut self, pace: Pace) {
+        if self.link_pace != pace {
+            self.link_pace = pace;
+            self.plan();
+        }
+    }
+
+    pub fn sent_hold(&self) -> Duration {
+        self.sent_hold
+    }
+
     pub fn deadline(&self) -> Time {
         let values = self.controls.iter().map(|control| control.due);
         let requests = self.unanswered.values().map(|request| request.due);
@@ -262,7 +292,7 @@ impl Inputs {
     }
 
     /// The next message that is due.
-    pub fn next(&mut self, now: Time) -> Option<(Recipients, Request)> {
+    pub fn next(&mut self, now: Time, controller: &mut CongestionController) -> Option<(Recipients, Request)> {
         if self.deadline() > now || !self.pace.take(now) {
             return None;
         }
@@ -274,9 +304,9 @@ impl Inputs {
         }
         // When the pace cannot carry everything, values and requests take turns.
         if self.seq.is_multiple_of(2) {
-            self.next_values(now).or_else(|| self.next_request(now))
+            self.next_values(now, controller).or_else(|| self.next_request(now))
         } else {
-            self.next_request(now).or_else(|| self.next_values(now))
+            self.next_request(now).or_else(|| self.next_values(now, controller))
         }
     }
 
@@ -297,31 +327,44 @@ impl Inputs {
 
     /// Works out when each value is next due.
     fn plan(&mut self) {
+        let cadence = self.cadence();
         for control in &mut self.controls {
-            let (renewal, _) = control.renewal(self.period, self.has_two_parents);
-            let renewal = if self.until_in_phase == 1 { renewal.mul_f64(self.phase) } else { renewal };
-            control.due = control.gate.due(&control.action, self.period, renewal);
+            let (renewal, _) = control.renewal(cadence);
+            control.due = control.gate.due(&control.action, cadence.period, renewal);
+        }
+    }
+
+    fn cadence(&self) -> Cadence {
+        Cadence {
+            period: self.period.max(millis(self.link_pace.period_ms)),
+            hold: self.sent_hold.min(self.link_pace.hold()).mul_f64(self.renewal_share),
+            has_two_parents: self.has_two_parents,
         }
     }
 
     /// If any value is due, one message takes them all, or as many as fit.
-    fn next_values(&mut self, now: Time) -> Option<(Recipients, Request)> {
+    fn next_values(&mut self, now: Time, controller: &mut CongestionController) -> Option<(Recipients, Request)> {
+        let cadence = self.cadence();
         let held = self.controls.iter_mut().filter(|control| control.gate.has_value_to_send());
         let mut held = SmallVec::<[_; 4]>::from_iter(held);
         held.sort_by_key(|control| control.due);
         if held.first()?.due > now {
             return None;
         }
+        let count = held.len();
         let mut values = SmallVec::<[_; 1]>::new();
         let mut bytes = 0;
-        let mut recipients = Recipients::Next;
+        let mut has_change = false;
+        // Each parent must hear of a new hold with the values that it is for.
+        let mut recipients = if self.sent_hold == self.link_pace.hold() { Recipients::Next } else { Recipients::All };
         for control in held {
             if bytes >= MESSAGE_TEXT {
                 recipients = Recipients::All;
                 continue;
             }
-            let (_, is_in_turn) = control.renewal(self.period, self.has_two_parents);
+            let (_, is_in_turn) = control.renewal(cadence);
             let Control { action, gate, .. } = control;
+            has_change |= gate.is_news(action);
             if !is_in_turn || gate.is_news(action) {
                 recipients = Recipients::All;
             }
@@ -329,7 +372,13 @@ impl Inputs {
             bytes += action.name().len() + value.as_str().map_or(0, str::len);
             values.push((action.name().to_owned(), value));
         }
-        self.until_in_phase = self.until_in_phase.saturating_sub(1);
+        if has_change {
+            controller.on_change();
+        }
+        // Values that did not fit must still be renewed within their own hold.
+        let is_whole = values.len() == count;
+        self.sent_hold = if is_whole { self.link_pace.hold() } else { self.sent_hold.min(self.link_pace.hold()) };
+        self.renewal_share = controller.renewal_share();
         self.plan();
         let seq = Some(self.next_seq());
         let request = match values.into_inner() {

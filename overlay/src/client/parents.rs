@@ -12,16 +12,14 @@ use super::rebalance::Rebalance;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
 use crate::source_protocol::{Join, Joined, Offer, Request, ServerOffer};
-use crate::timeouts::{
-    self, HOSTLESS_STAGGER, JOIN_STAGGER, PARENT_BACKOFF, SERVER_SILENCE, SPARE_BACKOFF, SPARE_QUIET,
-};
-use crate::{Rng, limits, millis};
+use crate::timeouts::{HOSTLESS_STAGGER, JOIN_STAGGER, PARENT_BACKOFF, SERVER_SILENCE, SOURCE_RESEND, SPARE_BACKOFF};
+use crate::{Rng, limits};
 
 pub(super) struct Parents {
     pub connections: Connections,
     pub join: Join,
     /// How many parents the source should have.
-    pub wanted: usize,
+    wanted: usize,
     attachments: LiteMap<LinkId, Attachment>,
     /// The servers last offered, best first.
     ranked: Vec<ServerOffer>,
@@ -37,13 +35,15 @@ struct Attachment {
     state: State,
     /// Whether the server was told that it may take this link away.
     is_spare: bool,
-    /// The `silence_ms` of the server's terms.
-    silence: Duration,
+    /// Whether the server's last terms had the link as spare, and when it was last sent a join.
+    is_spare_there: bool,
+    join_sent_at: Time,
 }
 
 impl Attachment {
-    fn link_silence(&self) -> Duration {
-        self.silence * if self.is_spare { SPARE_QUIET } else { 1 }
+    /// Whether the server has yet to hear that the link is needed. After a stall it may refuse that join as too fast.
+    fn awaits_promotion(&self) -> bool {
+        self.is_spare_there && !self.is_spare
     }
 }
 
@@ -123,22 +123,28 @@ impl Parents {
             // An answer that was held up must not oust a parent that has been working meanwhile.
             attachment.since = now;
         }
+        attachment.is_spare_there = terms.spare;
         if !terms.live {
             attachment.state = State::Hostless;
         } else if attachment.state != State::Crowded {
             attachment.state = State::Good;
         }
-        attachment.silence = millis(terms.silence_ms).clamp(SERVER_SILENCE, timeouts::LONGEST_SERVER_SILENCE);
-        self.connections.links.entry(link).and_modify(|connection| connection.silence = attachment.link_silence());
-        if !attachment.is_spare {
-            self.rebalance.set_congested(now, terms.congested);
-        }
+        self.connections.links.entry(link).and_modify(|connection| connection.is_spare = attachment.is_spare);
         // A source that joined as the app began was offered no other server, and could find none if this one died.
         let was_early = self.ranked.len() < 2 && now - attachment.since < JOIN_STAGGER;
         if (was_early || (!is_new && wants_more)) && !terms.servers.is_empty() && !terms.congested {
             self.rebalance.look_soon(now);
         }
         is_new
+    }
+
+    /// Sets how many parents the source should have. A congested link has one, and so has a newcomer to a full channel
+    /// until its own link has proved calm.
+    pub fn follow_pace(&mut self, now: Time, terms: &Joined) {
+        let controller = &self.connections.controller;
+        let is_wary = controller.is_slowed() || (terms.congested && self.wanted == 1 && !controller.is_proven_calm());
+        self.wanted = if is_wary { 1 } else { usize::from(terms.links).clamp(1, 2) };
+        self.rebalance.set_congested(now, is_wary);
     }
 
     /// The server on `link` will not have the source, or has gone.
@@ -168,7 +174,9 @@ impl Parents {
 
     /// Whether the source has the parents that it wants, and no other link. Then only silence and its next look concern it.
     pub fn is_settled(&self, now: Time) -> bool {
-        self.good_count(now) == self.wanted && self.connections.links.len() == self.wanted
+        self.good_count(now) == self.wanted
+            && self.connections.links.len() == self.wanted
+            && !self.attachments.values().any(Attachment::awaits_promotion)
     }
 
     /// The deadline of a source that is settled. Each heartbeat puts it off.
@@ -181,7 +189,10 @@ impl Parents {
         let good = self.good_count(now);
         let is_trying = good == 0 || self.connections.links.len() > good || self.candidate(now).is_some();
         let regular = now + if is_trying { JOIN_STAGGER / 4 } else { Duration::from_secs(1) };
-        self.connections.links.values().map(Connection::silent_at).filter(|&at| at > now).fold(regular, Time::min)
+        let promotions = self.attachments.values().filter(|attachment| attachment.awaits_promotion());
+        let resends = promotions.map(|attachment| attachment.join_sent_at + SOURCE_RESEND);
+        let silences = self.connections.links.values().map(Connection::silent_at);
+        silences.chain(resends).filter(|&at| at > now).fold(regular, Time::min)
     }
 
     /// Works towards the wanted number of good parents.
@@ -197,6 +208,12 @@ impl Parents {
         }
         if let Some(&best) = kept.first().filter(|&&best| self.is_spare(best) && self.is_working(now, best)) {
             self.send_join(now, best, out);
+        }
+        for &link in &kept {
+            let attachment = &self.attachments[&link];
+            if attachment.awaits_promotion() && now - attachment.join_sent_at >= SOURCE_RESEND {
+                self.send_join(now, link, out);
+            }
         }
         let has_enough = self.good_count(now) >= self.wanted;
         let hostless =
@@ -251,7 +268,8 @@ impl Parents {
         if is_too_soon || self.good_count(now) + self.fresh_attempts(now) >= self.wanted || self.awaits_answer(now) {
             return;
         }
-        let attachment = Attachment { since: now, state: State::Joining, is_spare: false, silence: SERVER_SILENCE };
+        let attachment =
+            Attachment { since: now, state: State::Joining, is_spare: false, is_spare_there: false, join_sent_at: now };
         let open = self.connections.links_where(|_, open| open.node == Some(server.id) && open.is_usable(now));
         if let Some(&link) = open.first() {
             self.last_attempt = now;
@@ -276,8 +294,15 @@ impl Parents {
         let usable = self.ranked.iter().filter(|server| {
             self.is_free(now, server.id) && (!server.full || good == 0) && (server.here || !server.listen.is_empty())
         });
-        // A server that has fallen silent is tried after all the others.
-        usable.min_by_key(|server| self.links().any(|link| self.node(link) == Some(server.id)))
+        // A server that has fallen silent is tried after all the others. One that took long to reach is not left for a
+        // second handshake.
+        let was_slow_to_reach = |node| {
+            let mut open = self.connections.links.values().filter(|open| open.node == Some(node));
+            open.any(|open| open.is_usable(now) && open.was_slow_to_reach())
+        };
+        usable.min_by_key(|server| {
+            (self.links().any(|link| self.node(link) == Some(server.id)), !was_slow_to_reach(server.id))
+        })
     }
 
     /// How many attempts are too young for another to start beside them.
@@ -298,10 +323,11 @@ impl Parents {
         // A link that has joined only ever goes from spare to needed.
         let spare = has_other && attachment.state == State::Joining;
         attachment.is_spare = spare;
+        attachment.join_sent_at = now;
         // A spare link has had few heartbeats, so its time-out starts now.
         if was_spare && let Some(connection) = self.connections.links.get_mut(&link) {
             connection.heard = now;
-            connection.silence = attachment.link_silence();
+            connection.is_spare = spare;
         }
         let join = Join { spare, results: self.join.results && !spare, ballots: !spare, ..self.join.clone() };
         self.connections.request(now, &[link], Request::Join(Box::new(join)), out);

@@ -47,6 +47,10 @@ impl Rebalance {
             self.is_congested = is_congested;
             self.considering = None;
             self.plan_look(now);
+            if !is_congested {
+                // Servers may have come and gone meanwhile.
+                self.look_soon(now);
+            }
         }
     }
 

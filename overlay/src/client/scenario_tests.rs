@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json};
 use crate::client::{ClientConfig, Source, SourceConfig};
 use crate::identity::{Identity, LinkId, NodeId};
 use crate::machine::{Input, Machine, Output, UserInput};
-use crate::source_protocol::{Act, ErrorCode, Join, Offer, Reply, Request, ServerOffer, Values};
+use crate::source_protocol::{Act, EchoReply, ErrorCode, Join, Offer, Pace, Reply, Request, ServerOffer, Values};
 use crate::wire::{self, Hello, Message};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/source_scenarios");
@@ -38,6 +38,8 @@ struct Scenario {
     #[serde(default)]
     terms: Map<String, Json>,
     joining: Option<Join>,
+    #[serde(default)]
+    echo_ms: i64,
     steps: Vec<Step>,
     until: i64,
 }
@@ -56,6 +58,8 @@ struct Step {
     terms: Option<Map<String, Json>>,
     says: Option<Reply>,
     link: Option<LinkState>,
+    echo_ms: Option<i64>,
+    lag_ms: u32,
     sends: Option<Json>,
     refuses: Option<ErrorCode>,
 }
@@ -80,7 +84,7 @@ enum LinkState {
 /// Something that the source did.
 #[derive(Debug, PartialEq)]
 enum Event {
-    Sends { at: i64, server: ServerName, request: Request },
+    Sends { at: i64, server: ServerName, request: Request, pace: Option<Pace> },
     Refuses { at: i64, code: ErrorCode },
 }
 
@@ -89,6 +93,9 @@ struct FakeServer {
     address: SocketAddr,
     terms: Map<String, Json>,
     state: LinkState,
+    /// How long its echoes take, and how much of that it puts down to its own work.
+    echo_ms: i64,
+    lag_ms: u32,
 }
 
 /// A source, its servers and a clock.
@@ -99,6 +106,8 @@ struct World {
     links: BTreeMap<LinkId, ServerName>,
     /// Outputs of the source that the servers have yet to see.
     in_flight: VecDeque<Output>,
+    /// Echoes that are on their way, with when each arrives.
+    echoes: Vec<(i64, LinkId, EchoReply)>,
     now_ms: i64,
     /// The scenario's clock, which stands while the source redials.
     at: i64,
@@ -117,8 +126,8 @@ fn run(name: &str) -> Result<(), String> {
     for step in expand(&scenario.steps) {
         let at = step.at as i64;
         if let Some(message) = &step.sends {
-            let request = Request::from_json(message.to_string().as_bytes()).unwrap();
-            expected.push(Event::Sends { at, server: step.server, request: comparable(request) });
+            let (request, timing) = Request::timed_from_json(message.to_string().as_bytes()).unwrap();
+            expected.push(Event::Sends { at, server: step.server, request: comparable(request), pace: timing.pace });
         } else if let Some(code) = step.refuses {
             expected.push(Event::Refuses { at, code });
         } else {
@@ -188,6 +197,8 @@ impl World {
             address: SocketAddr::from(([10, 0, 0, number], 1)),
             terms: terms.clone(),
             state: LinkState::Up,
+            echo_ms: scenario.echo_ms,
+            lag_ms: 0,
         };
         let servers = [(ServerName::A, server(1)), (ServerName::B, server(2))];
         let Join { group, code, .. } = scenario.joining.clone().unwrap_or_default();
@@ -198,6 +209,7 @@ impl World {
             servers: servers.into_iter().take(terms["links"].as_u64().unwrap() as usize).collect(),
             links: BTreeMap::new(),
             in_flight: VecDeque::new(),
+            echoes: Vec::new(),
             now_ms: 0,
             at: 0,
             log: Vec::new(),
@@ -217,6 +229,9 @@ impl World {
             server.terms.extend(changes);
             let terms = serde_json::from_value(server.terms.clone().into()).unwrap();
             self.say(step.server, &Message::Reply(Reply::Joined(terms)));
+        } else if let Some(echo_ms) = step.echo_ms {
+            server.echo_ms = echo_ms;
+            server.lag_ms = step.lag_ms;
         } else if let Some(reply) = step.says {
             self.say(step.server, &Message::Reply(reply));
         } else {
@@ -257,7 +272,7 @@ impl World {
         for (link, server) in self.links.clone() {
             if self.now_ms % HEARTBEAT_MS == 0 && self.servers[&server].state == LinkState::Up {
                 // The count says that the server has had every message.
-                self.send(link, &Message::Heard(u64::MAX));
+                self.send(link, &Message::Heard(u64::MAX, None));
             }
         }
         self.deliver();
@@ -277,6 +292,11 @@ impl World {
                 _ => {}
             }
         }
+        if let Some(index) = self.echoes.iter().position(|&(at, ..)| at <= self.now_ms) {
+            let (_, link, echo) = self.echoes.remove(index);
+            self.send(link, &Message::Heard(u64::MAX, Some(echo)));
+            self.deliver();
+        }
     }
 
     fn accept(&mut self, link: LinkId, address: SocketAddr) {
@@ -290,11 +310,14 @@ impl World {
 
     fn receive(&mut self, link: LinkId, message: Message) {
         let name = self.links[&link];
-        let FakeServer { id, state, .. } = self.servers[&name];
+        let FakeServer { id, state, echo_ms, lag_ms, .. } = self.servers[&name];
+        if let (Message::Request(_, sent_ms, true, _), LinkState::Up) = (&message, state) {
+            self.echoes.push((self.now_ms + echo_ms, link, EchoReply { sent_ms: *sent_ms, lag_ms, crowded: false }));
+        }
         match message {
-            Message::Hello(_) | Message::Request(Request::Look { .. }, _) if state != LinkState::Up => {}
+            Message::Hello(_) | Message::Request(Request::Look { .. }, ..) if state != LinkState::Up => {}
             Message::Hello(_) => self.send(link, &Message::Hello(Hello::new(true, None, id, self.source_id))),
-            Message::Request(Request::Look { .. }, _) => {
+            Message::Request(Request::Look { .. }, ..) => {
                 let servers = self.servers.values().map(|server| ServerOffer {
                     id: server.id,
                     here: server.id == id,
@@ -308,8 +331,8 @@ impl World {
                 let offer = Offer { apps: vec!["game".into()], app, servers: servers.collect(), ..Offer::default() };
                 self.send(link, &Message::Reply(Reply::Offer(Box::new(offer))));
             }
-            Message::Request(request, _) => {
-                self.log.push(Event::Sends { at: self.at, server: name, request: comparable(request) })
+            Message::Request(request, _, _, pace) => {
+                self.log.push(Event::Sends { at: self.at, server: name, request: comparable(request), pace })
             }
             other => panic!("a source sent {other:?}"),
         }

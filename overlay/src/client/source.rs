@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use litemap::LiteMap;
-use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Time, plain_line, quoted};
 use smallvec::SmallVec;
 
@@ -15,10 +14,10 @@ use super::parents::Parents;
 use super::user_view::UserView;
 use crate::identity::LinkId;
 use crate::machine::{Input, Machine, Outbox, Output, UserInput};
+use crate::millis;
 use crate::source_protocol::{ErrorCode, Join, Joined, Refusal, Reply, Request};
 use crate::timeouts::FINISH_TIMEOUT;
 use crate::wire::Message;
-use crate::{Rng, millis};
 
 /// The state machine of a native source.
 ///
@@ -61,7 +60,7 @@ impl Source {
         let run = format!("{:x}", client.seed);
         let join = Join { id, run, group, code, results, quiet: true, rounds: true, scenes: true, ..Join::default() };
         Self {
-            inputs: Inputs::new(Rng::seed_from_u64(client.seed.rotate_left(32)).random()),
+            inputs: Inputs::new(),
             parents: Parents::new(now, client, join),
             view: UserView::default(),
             terms: None,
@@ -81,6 +80,16 @@ impl Source {
         self.terms.is_some() && self.inputs.has_room()
     }
 
+    /// The least time for which the source has asked that its last values count. It is zero on a calm link.
+    pub fn hold(&self) -> Duration {
+        self.inputs.sent_hold()
+    }
+
+    /// Whether the source's link is congested, and it sends less because of that.
+    pub fn is_slowed(&self) -> bool {
+        self.parents.connections.controller.is_slowed()
+    }
+
     /// Takes the input at once. The wake that follows sends it, so that inputs of one instant share a message.
     fn on_user_input(&mut self, now: Time, input: &UserInput) {
         self.deadline = now;
@@ -92,10 +101,17 @@ impl Source {
 
     /// Handles an input from the network or the clock, and does all that is due.
     fn advance(&mut self, now: Time, input: Input<'_>) {
+        let controller = &mut self.parents.connections.controller;
+        controller.note_lag(now, now - self.deadline);
+        let stance = (controller.is_slowed(), controller.is_proven_calm());
         let mut event = self.parents.connections.handle(now, input, &mut self.out);
+        let controller = &self.parents.connections.controller;
+        if stance != (controller.is_slowed(), controller.is_proven_calm()) {
+            self.next_review = now;
+        }
         let is_wake = matches!(input, Input::Wake);
         let is_heartbeat =
-            matches!(event, Some(ConnectionEvent::Message(_, Message::Heard(_) | Message::Reply(Reply::Result(_)))));
+            matches!(event, Some(ConnectionEvent::Message(_, Message::Heard(..) | Message::Reply(Reply::Result(_)))));
         let needs_review = now >= self.next_review || !(is_wake || is_heartbeat);
         if needs_review && event.is_none() {
             event = self.parents.connections.maintain(now, &mut self.out);
@@ -191,13 +207,12 @@ impl Source {
     fn follow_terms(&mut self, now: Time) {
         self.offered.retain(|&link, _| self.parents.connection(link).is_some());
         // A parent that has lost the host may be behind the other.
-        // On a full channel the source will keep only its primary, and longer terms are safe only where they were given.
-        let is_congested = self.offered.values().any(|terms| terms.congested);
         let best = self.offered.iter().max_by_key(|&(&link, terms)| {
-            let is_kept = is_congested && self.primary == Some(link);
-            (self.parents.is_working(now, link), terms.epoch, is_kept, terms.scene_since, Reverse(terms.period_ms))
+            (self.parents.is_working(now, link), terms.epoch, terms.scene_since, Reverse(terms.period_ms))
         });
         let Some((_, terms)) = best else { return };
+        self.parents.connections.controller.follow_terms(now, terms);
+        self.parents.follow_pace(now, terms);
         let lost_before = self.inputs.lost;
         match &self.terms {
             Some(old) if is_same_for_input(old, terms) || (terms.epoch < old.epoch && !terms.live) => return,
@@ -207,7 +222,8 @@ impl Source {
         if self.terms.as_ref().is_none_or(|old| old.group != terms.group) {
             self.out.info(format!("joined {} in group {}", quoted(&terms.app), quoted(&terms.group)));
         }
-        for refusal in self.inputs.adopt(now, terms) {
+        let new_stage = self.terms.as_ref().is_some_and(|old| (old.epoch, &old.group) == (terms.epoch, &terms.group));
+        for refusal in self.inputs.adopt(now, terms, new_stage) {
             self.out.push(Output::Reply(Reply::Error(refusal)));
         }
         let lost = self.inputs.lost - lost_before;
@@ -218,7 +234,6 @@ impl Source {
         }
         self.parents.join.resume = true;
         self.parents.join.group = Some(terms.group.clone());
-        self.parents.wanted = usize::from(terms.links).clamp(1, 2);
         self.out.push(Output::Reply(Reply::Joined(terms.clone())));
         self.terms = Some(Joined::clone(terms));
     }
@@ -253,6 +268,9 @@ impl Source {
     fn follow_primary(&mut self) {
         self.view.retain_links(|link| self.parents.has_joined(link));
         let Some(primary) = self.primary else { return };
+        if self.parents.has_joined(primary) {
+            self.parents.connections.measure(Some(primary));
+        }
         if let Some(terms) = self.offered.get(&primary) {
             self.inputs.epoch = terms.epoch;
         }
@@ -267,7 +285,8 @@ impl Source {
     fn send_due(&mut self, now: Time) -> Time {
         let Some(terms) = self.terms.as_ref().filter(|_| !self.joined.is_empty()) else { return Time::NEVER };
         let connections = &mut self.parents.connections;
-        while let Some((recipients, request)) = self.inputs.next(now) {
+        self.inputs.follow_pace(connections.controller.pace(now));
+        while let Some((recipients, request)) = self.inputs.next(now, &mut connections.controller) {
             let next = self.joined.iter().min_by_key(|parent| parent.renewed).map(|parent| parent.link);
             let withdraws = request.withdraws();
             let mut links = SmallVec::<[LinkId; 2]>::new();

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use sage_aggregation::Algorithm;
 
-use crate::adapt::AdapterMaker;
 use crate::app::App;
 use crate::identity::Identity;
 use crate::machine::LocalSetup;
@@ -51,7 +50,6 @@ pub(crate) struct HostConfig {
     pub identity: Identity,
     /// The wall clock at the start, in milliseconds since 1970.
     pub incarnation: u64,
-    pub adapter: Option<AdapterMaker>,
     /// A hash of the desk's token.
     pub token_hash: [u8; 32],
     pub has_key: bool,

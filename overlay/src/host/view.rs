@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::HostedApp;
 use super::hosted_app::Role;
+use crate::air::Room;
 use crate::app::Cue;
 use crate::serving::holder::Coverage;
 use crate::show::{Controls, DeskNotice, PlayerView, SceneView, SessionView, Snapshot, UndoView};
@@ -86,6 +87,11 @@ impl HostedApp {
     pub fn health(&self) -> HostHealth {
         let own = self.making_frames().map(|active| active.health()).unwrap_or_default();
         HostHealth { app: self.name().into(), frame: self.common.journal.frame.clone(), ..own }
+    }
+
+    /// The census of all servers, if this host is the active one.
+    pub(crate) fn room(&self) -> Option<Room> {
+        self.making_frames().map(|active| active.room())
     }
 
     pub fn status(&self) -> HostingStatus {

@@ -10,7 +10,7 @@ use crate::collections::TokenBucket;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
 use crate::machine::Outbox;
-use crate::timeouts::{LINK_CLOSE_TIMEOUT, LINK_IDLE_TIMEOUT, LINK_SILENCE, PING_INTERVAL};
+use crate::timeouts::{CONGESTION_SLACK, LINK_CLOSE_TIMEOUT, LINK_IDLE_TIMEOUT, LINK_SILENCE, PING_INTERVAL, SPARING};
 use crate::wire::{Message, Ping};
 
 pub(crate) struct Links {
@@ -18,7 +18,7 @@ pub(crate) struct Links {
     links: Keyed<LinkId, Link>,
     /// Each node's links, oldest first. Two nodes that dial each other at once have two, until one goes unneeded.
     by_node: BTreeMap<NodeId, Vec<LinkId>>,
-    /// What a slow network adds to each time-out between servers now. [`crate::air::slack`] defines it.
+    /// What a slow network adds to each time-out between servers now. It comes from the census of the sources' links.
     pub slack: Duration,
 }
 
@@ -66,6 +66,11 @@ impl Links {
         self.by_node.entry(node).or_default().push(id);
     }
 
+    /// Whether the channel is so full that servers say less often that they are alive.
+    pub fn is_sparing(&self) -> bool {
+        self.slack >= CONGESTION_SLACK
+    }
+
     /// Forgets a link, and says whom it led to.
     pub fn remove(&mut self, id: LinkId) -> Option<NodeId> {
         let node = self.links.swap_remove(&id)?.node;
@@ -103,6 +108,7 @@ impl Links {
     /// Pings, and returns the links that should be closed.
     pub fn maintain(&mut self, now: Time, needed: &BTreeSet<NodeId>, out: &mut Outbox) -> Vec<LinkId> {
         let in_use: BTreeSet<LinkId> = needed.iter().filter_map(|&node| self.to(now, node)).collect();
+        let interval = if self.is_sparing() { SPARING * PING_INTERVAL } else { PING_INTERVAL };
         let mut expired = Vec::new();
         for (&id, link) in &mut self.links {
             let need = in_use.contains(&id);
@@ -114,7 +120,7 @@ impl Links {
             let is_idle = now - link.needed >= LINK_IDLE_TIMEOUT + self.slack;
             if link.flooded || replaced || is_dead || is_idle {
                 expired.push(id);
-            } else if now - link.pinged >= PING_INTERVAL {
+            } else if now - link.pinged >= interval {
                 link.ping(now, need, out);
             }
         }

@@ -12,10 +12,12 @@ use crate::identity::NodeId;
 use crate::limits;
 use crate::machine::Outbox;
 use crate::show::DeskNotice;
-use crate::timeouts::{SUSPICION_TIMEOUT, TOMBSTONE_TTL};
+use crate::timeouts::{SPARING, SUSPICION_TIMEOUT, TOMBSTONE_TTL};
 use crate::wire::{Beacon, MemberInfo, Message, Version};
 
 pub(crate) struct Members {
+    /// Whether this server's beacons are rarer, for a full channel.
+    pub is_sparing: bool,
     me: NodeId,
     live: BTreeMap<NodeId, Member>,
     tombstones: BTreeMap<NodeId, Tombstone>,
@@ -55,7 +57,15 @@ impl Members {
     pub fn new(me: NodeId, beacon: Beacon) -> Self {
         let own = Member { offset: None, beacon, heard: Time::NEVER, expires: Time::NEVER, expected: 0 };
         let live = BTreeMap::from([(me, own)]);
-        Self { me, live, tombstones: BTreeMap::new(), lost: Vec::new(), changed: true, networks: Networks::default() }
+        Self {
+            is_sparing: false,
+            me,
+            live,
+            tombstones: BTreeMap::new(),
+            lost: Vec::new(),
+            changed: true,
+            networks: Networks::default(),
+        }
     }
 
     /// Takes in a beacon from its author.
@@ -89,7 +99,8 @@ impl Members {
 
     /// Makes this server's beacon a new one.
     pub fn renew(&mut self, now: Time) {
-        let interval = Beacon::interval_for(self.live.len());
+        let usual = Beacon::interval_for(self.live.len());
+        let interval = if self.is_sparing { usual.max(SPARING * Beacon::interval_for(0)) } else { usual };
         let own = self.own_mut();
         own.seq += 1;
         own.sent = now;

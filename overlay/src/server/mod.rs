@@ -46,7 +46,6 @@ impl Server {
         let host_config = HostConfig {
             identity: config.identity,
             incarnation: config.incarnation,
-            adapter: config.adapter.clone(),
             token_hash: token_hash(&config.desk_token),
             has_key: config.key.is_some(),
             is_discovering: config.is_discovering,
@@ -155,9 +154,9 @@ impl Server {
                     active.on_subscribe(link, wanted);
                 }
             }
-            Message::Air(tag, report) => {
+            Message::Census(tag, census) => {
                 if let Some(active) = host.tagged(tag) {
-                    active.on_air_report(now, from, report);
+                    active.on_census(now, from, census);
                 }
             }
             Message::HostRequests(tag, requests) => {

@@ -10,6 +10,7 @@ use sage_qos::{TaskId, View};
 
 use super::Server;
 use super::explain::{self, Held};
+use crate::air::{Census, Room};
 use crate::app::{App, Outline};
 use crate::host::{HostHealth, HostView, HostedApp};
 use crate::identity::NodeId;
@@ -89,7 +90,12 @@ impl Server {
 
     /// The `apps` of [`Server::status`].
     pub fn app_statuses(&self) -> Vec<AppStatus> {
-        self.apps.iter().map(|app| app_status(app, self.sessions.queue_delay())).collect()
+        let status = |app: &ServedApp| {
+            let name = app.host_link.app().name();
+            let hosted = self.host.iter().find(|hosted| hosted.name() == name).and_then(HostedApp::room);
+            app_status(app, hosted.unwrap_or_else(|| self.sessions.room(name)), self.sessions.queue_delay())
+        };
+        self.apps.iter().map(status).collect()
     }
 
     /// Where a page can go on if this server fails: the `--http` addresses of its apps' other hosts, the active first.
@@ -218,8 +224,8 @@ impl Server {
     }
 }
 
-fn app_status(ServedApp { host_link, parent, .. }: &ServedApp, queue: Duration) -> AppStatus {
-    let level = parent.period().level();
+fn app_status(ServedApp { host_link, parent, .. }: &ServedApp, room: Room, queue: Duration) -> AppStatus {
+    let slowest = if room.is_full { room.census } else { Census::default() };
     let spec = host_link.app().spec();
     AppStatus {
         name: host_link.app().name().into(),
@@ -232,9 +238,11 @@ fn app_status(ServedApp { host_link, parent, .. }: &ServedApp, queue: Duration) 
         live: host_link.is_live(),
         locked: host_link.controls().locked,
         air: AirStatus {
-            level: level.index() as u32,
-            given_up: level.given_up(spec.period_ms, spec.adapt.max),
-            least_ttl_ms: level.lifetime().as_millis() as u32,
+            affected: room.census.affected,
+            people: room.people,
+            level: slowest.level(spec.period_ms),
+            given_up: slowest.given_up(),
+            least_ttl_ms: slowest.hold_ms,
             queue_ms: queue.as_millis() as u32,
         },
     }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::Server;
-use crate::air;
 use crate::machine::{Machine, Output};
 use crate::sessions::Sessions;
 use crate::timeouts::{SWEEP_INTERVAL, UPKEEP_DELAY, UPKEEP_INTERVAL};
@@ -64,11 +63,11 @@ impl Server {
     }
 
     fn upkeep(&mut self, now: Time) {
-        self.with_sessions(now, Sessions::report_air);
+        self.with_sessions(now, Sessions::take_census);
         self.deliver_local(now);
         let Self { membership, sessions, apps, host, out, .. } = self;
-        apps.iter_mut().for_each(|app| app.host_link.follow_queue(now, sessions.queue_delay()));
-        membership.links.slack = air::slack(sessions.peak_queue_delay(now), apps.highest_level());
+        membership.links.slack = sessions.slack(now);
+        membership.members.is_sparing = membership.links.is_sparing();
         membership.expire_members(now, out);
         host.suspect_silent_members(now, membership, out);
         membership.pace_browsing(out);

@@ -17,7 +17,6 @@ use self::host_link::HostLink;
 use self::parent::Pending;
 pub(crate) use self::served_app::ServedApp;
 use crate::adapt::AdapterMaker;
-use crate::air::Level;
 use crate::identity::NodeId;
 use crate::machine::Outbox;
 use crate::membership::{Catalog, Membership};
@@ -75,11 +74,6 @@ impl ServedApps {
 
     pub fn host_links(&self) -> impl Iterator<Item = &HostLink> {
         self.iter().map(|app| &app.host_link)
-    }
-
-    /// The level of the app that has given up most. All apps share one channel.
-    pub fn highest_level(&self) -> Level {
-        self.host_links().map(|host_link| host_link.air().level).max().unwrap_or_default()
     }
 
     /// The running app that the operator last chose for phones to show.

@@ -30,7 +30,7 @@ impl Sessions {
 
     /// A source's clock is known better with each of its messages, and drifts. So patterns are checked now and then.
     pub fn check_patterns(&mut self, cx: &mut Context<'_>) {
-        for link in cx.apps.host_links().filter(|link| link.has_pattern() && !link.air().level.is_congested()) {
+        for link in cx.apps.host_links().filter(|link| link.has_pattern()) {
             self.mark_cues(cx, link.app().name());
         }
     }
@@ -64,7 +64,7 @@ impl Session {
             (Some(cue), Some(sent)) if *cue == sent.cue && !sent.may_be_forgotten => {
                 let Some((due, sent)) = self.start_of(cue, host_link).zip(sent.started_ms) else { return false };
                 let error_ms = due.wrapping_sub(sent).cast_signed().unsigned_abs();
-                !cue.cue.pattern.is_empty() && !self.level.is_congested() && error_ms > CLOCK_TOLERANCE_MS
+                !cue.cue.pattern.is_empty() && !self.pace.current.is_slowed() && error_ms > CLOCK_TOLERANCE_MS
             }
             (cue, sent) => cue.is_some() || sent.is_some(),
         }
@@ -72,6 +72,6 @@ impl Session {
 
     /// When a cue began by the source's clock, if the source sends its time.
     fn start_of(&self, cue: &TimedCue, host_link: &HostLink) -> Option<u32> {
-        Some(self.delay?.to_source_clock(host_link.to_local(cue.started)))
+        Some(self.pace.delay?.to_source_clock(host_link.to_local(cue.started)))
     }
 }

@@ -3,11 +3,11 @@
 use sage_aggregation::{SourceKey, Time};
 
 use super::pacer::Part;
-use super::session::{Participant, participant_mut};
+use super::session::{Participant, Session, participant_mut};
 use super::{Context, Sessions, admission};
 use crate::app::App;
 use crate::identity::LinkId;
-use crate::serving::parent::{GroupMember, Pending};
+use crate::serving::parent::{GroupMember, Origin, Pending};
 use crate::source_protocol::{ErrorCode, Refusal, Reply, Request};
 use crate::wire::{HostRequest, JoinRequest, Receipt};
 
@@ -86,7 +86,7 @@ impl Sessions {
     /// Puts a session in a group, and with it every other session of the same source that is in one. A source that
     /// `was_in` is only following an edit, and gets its new terms with the whole room.
     pub(super) fn enter_group(&mut self, cx: &mut Context<'_>, link: LinkId, group: u8, was_in: bool) {
-        let Some(own) = participant_mut(&mut self.sessions, link) else { return };
+        let Some(Session { participant: Some(own), pace, .. }) = self.sessions.get_mut(&link) else { return };
         let Some(app) = cx.apps.named_mut(&own.app) else { return };
         let Some(roster) = self.rosters.get_mut(&own.app) else { return };
         if usize::from(group) >= app.host_link.app().groups().len() {
@@ -94,10 +94,12 @@ impl Sessions {
         }
         let source = own.source;
         let backlog = std::mem::take(&mut own.backlog);
+        let hold = pace.hold(cx.now, app.host_link.app());
+        let origin = |group| Origin { now: cx.now, who: GroupMember { group, source }, stamp: None, hold };
         if let Some(old) = app.parent.group_of(cx.now, source).filter(|&old| old != group) {
-            app.parent.set_presence(cx.now, &app.host_link, GroupMember { group: old, source }, None, false);
+            app.parent.set_presence(&app.host_link, origin(old), false);
         }
-        app.parent.set_presence(cx.now, &app.host_link, GroupMember { group, source }, None, true);
+        app.parent.set_presence(&app.host_link, origin(group), true);
         roster.admitted.get_or_insert_with(source, || ());
         for other in roster.links_of(source) {
             let Some(session) = self.sessions.get_mut(&other) else { continue };

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sage_aggregation::{Action, Datum, Kind, Time, listed, position_of_text, quoted, respell};
 
+use super::link_pace::LinkPace;
 use super::pacer::Pacer;
 use super::session::{Participant, participant_mut};
 use super::{Context, Roster, Sessions};
 use crate::app::ActionId;
 use crate::identity::LinkId;
 use crate::serving::ServedApp;
-use crate::serving::parent::{GroupMember, Pending};
+use crate::serving::parent::{GroupMember, Origin, Pending};
 use crate::source_protocol::{Act, ErrorCode, Occasion, Refusal, Reply, Request, Values, read_nickname, read_value};
 use crate::wire::{BallotRequest, HostRequest, PressNumber, PressRequest, Receipt};
 use crate::{limits, millis};
@@ -22,8 +24,7 @@ struct Sender<'a> {
     link: LinkId,
     participant: &'a Participant,
     member: GroupMember,
-    /// How much of the age that the message claims is believed.
-    credited_delay_ms: u32,
+    pace: &'a LinkPace,
     app: &'a mut ServedApp,
     rosters: &'a BTreeMap<Arc<str>, Roster>,
     pacer: &'a Pacer,
@@ -54,7 +55,7 @@ impl Sessions {
             link,
             participant,
             member: GroupMember { group, source: participant.source },
-            credited_delay_ms: session.credited_delay_ms,
+            pace: &session.pace,
             app,
             rosters: &self.rosters,
             pacer: &self.pacer,
@@ -118,8 +119,9 @@ impl Participant {
     /// Takes the source out of the population at once.
     pub(super) fn leave(&self, cx: &mut Context<'_>, seq: Option<u64>) {
         if let Some((app, group)) = cx.apps.named_mut(&self.app).zip(self.group) {
-            let member = GroupMember { group, source: self.source };
-            app.parent.set_presence(cx.now, &app.host_link, member, self.stamp(seq), false);
+            let who = GroupMember { group, source: self.source };
+            let origin = Origin { now: cx.now, who, stamp: self.stamp(seq), hold: Duration::ZERO };
+            app.parent.set_presence(&app.host_link, origin, false);
         }
     }
 }
@@ -169,9 +171,10 @@ impl Sender<'_> {
 
     /// Hands a value, a ballot or a press to the parent. If it is refused, nothing has changed.
     fn act(&mut self, Act { action: given, value: datum, seq, occasion }: Act) -> Result<(), Refusal> {
+        let origin = self.origin(seq);
         let ServedApp { host_link, parent, .. } = &mut *self.app;
         let GroupMember { group, source } = self.member;
-        let stamp = self.participant.stamp(seq);
+        let stamp = origin.stamp;
         let own = &host_link.app().groups()[usize::from(group)];
         let is_current = |action: &str| host_link.app().is_current(host_link.scene(), action);
         let Some(index) = position_of_text(own.action_names(), &given) else {
@@ -194,12 +197,12 @@ impl Sender<'_> {
             // The host decides for presses and ballots, since it may be a scene ahead of this server.
             Kind::Continuous if host_link.scene().is_some() && !is_current(name) => {
                 // A source goes on sending until it hears of the new scene. An answer to each message would feed a jam.
-                let is_excused = host_link.air().level.is_congested() && self.pacer.outdated_terms().next().is_some();
+                let is_excused = host_link.is_channel_full() && self.pacer.outdated_terms().next().is_some();
                 self.renew_presence(seq);
                 return if value.is_none() || is_excused { Ok(()) } else { Err(Refusal::other_scene(&given)) };
             }
             Kind::Continuous => {
-                parent.set_value(self.now, host_link, self.member, stamp, own.continuous_index(index), value);
+                parent.set_value(host_link, origin, own.continuous_index(index), value);
                 return Ok(());
             }
             Kind::Discrete if epoch.is_some_and(|epoch| epoch != host_link.settings().epoch) => {
@@ -214,7 +217,7 @@ impl Sender<'_> {
             _ => {
                 let round = round.or_else(|| host_link.table()?.rounds.get(name).copied());
                 let round = round.unwrap_or_else(|| self.rosters[&self.participant.app].terms.round(name));
-                let credited_ms = age_ms.min(self.credited_delay_ms);
+                let credited_ms = age_ms.min(self.pace.credited_delay_ms);
                 let at = self.now - millis(credited_ms);
                 let claimed_ms = age_ms - credited_ms;
                 let ballot = BallotRequest { source, group, action: index, stamp, at, claimed_ms, round, value };
@@ -228,7 +231,13 @@ impl Sender<'_> {
     }
 
     fn renew_presence(&mut self, seq: Option<u64>) {
-        self.app.parent.set_presence(self.now, &self.app.host_link, self.member, self.participant.stamp(seq), true);
+        let origin = self.origin(seq);
+        self.app.parent.set_presence(&self.app.host_link, origin, true);
+    }
+
+    fn origin(&self, seq: Option<u64>) -> Origin {
+        let hold = self.pace.hold(self.now, self.app.host_link.app());
+        Origin { now: self.now, who: self.member, stamp: self.participant.stamp(seq), hold }
     }
 }
 

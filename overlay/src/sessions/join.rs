@@ -31,8 +31,8 @@ impl Sessions {
             if let Some(new) = cx.apps.named(&name).map(|app| app.host_link.settings()) {
                 let mut roster = Roster { ballot_index: Arc::new(BallotIndex::new(&new.app)), ..Roster::default() };
                 if old.as_ref().is_some_and(|old| old.is_of_same_run(new)) {
-                    let Roster { terms, return_rate, admitted, traffic, .. } = before;
-                    roster = Roster { terms, return_rate, admitted, traffic, ..roster };
+                    let Roster { terms, admitted, census, .. } = before;
+                    roster = Roster { terms, admitted, census, ..roster };
                 }
                 self.rosters.insert(name.into(), roster);
             }
@@ -178,7 +178,11 @@ impl Sessions {
         let dispensable = |link: &LinkId| {
             let session = self.sessions.get(link)?;
             let own = session.participant.as_ref()?;
-            let reasons = [own.source == new.source, cx.now - session.heard >= presence(app), own.join.spare];
+            let reasons = [
+                own.source == new.source,
+                cx.now - session.heard >= presence(app).max(session.pace.hold(cx.now, app.host_link.app())),
+                own.join.spare,
+            ];
             Some((reasons.iter().position(|&applies| applies)?, session.heard, *link))
         };
         let evicted = if new.join.spare { None } else { links.iter().filter_map(dispensable).min() };

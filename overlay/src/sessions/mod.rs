@@ -3,18 +3,19 @@
 //! Answers to a source's own messages leave at once. All else is its [`view`], which leaves through the one [`pacer`].
 
 mod admission;
+mod census;
 mod cues;
 mod groups;
 mod holdings;
 mod inputs;
 mod join;
 mod join_throttle;
+mod link_pace;
 mod offers;
 mod pacer;
 mod results;
 mod session;
 mod terms;
-mod traffic;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,23 +27,23 @@ use std::time::Duration;
 use sage_aggregation::{Frame, SourceKey, Time};
 use sage_qos::Rules;
 
+use self::census::LocalCensus;
 use self::holdings::BallotIndex;
 use self::join_throttle::JoinThrottle;
+use self::link_pace::Arrival;
 pub(crate) use self::offers::host_url;
 use self::pacer::{Pacer, Part};
 use self::results::Results;
 pub(crate) use self::session::Encoding;
 use self::session::{Incoming, Participant, Session, SessionMap};
 use self::terms::Terms;
-use self::traffic::Traffic;
-use crate::air::DelayMeter;
 use crate::app::App;
-use crate::collections::RecentMap;
+use crate::collections::{RecentMap, RecentPeak};
 use crate::identity::LinkId;
 use crate::machine::{Outbox, Output};
 use crate::membership::Members;
 use crate::serving::{ServedApp, ServedApps};
-use crate::source_protocol::{Reply, Request};
+use crate::source_protocol::{Act, EchoReply, Reply, Request};
 use crate::timeouts::{STALL_BACKLOG_TIME, SURPLUS_LINK_TIMEOUT};
 use crate::wire::Message;
 use crate::wire::settings::AppTag;
@@ -58,7 +59,18 @@ pub(crate) struct Sessions {
     watchers: BTreeMap<LinkId, String>,
     /// Whether this node's own program wants frames.
     has_local_reader: bool,
-    meter: DelayMeter,
+    /// How long messages and timers have lately waited for this server.
+    lag: RecentPeak,
+    /// The round trip of this server's own poor link, if it has one. Its sources should move, and not slow down.
+    distance: Duration,
+    /// When the last census was taken, and the delay of most links then.
+    counted_at: Time,
+    queue: Duration,
+    peak_queue: RecentPeak,
+    /// When a census last showed a jam, until that is over.
+    jammed_at: Option<Time>,
+    /// Whether the channel is full, by this server's census or by a host's.
+    is_crowded: bool,
     pacer: Pacer,
     /// The most sessions that the process has descriptors for. Further ones are kept just long enough to be refused.
     link_limit: u32,
@@ -83,9 +95,7 @@ struct Roster {
     ballot_index: Arc<BallotIndex>,
     results: Results,
     terms: Terms,
-    /// The most terms a second, while those of a lower level are being sent.
-    return_rate: Option<f64>,
-    traffic: Traffic,
+    census: LocalCensus,
     /// Sources that have joined here, and may come back when joins are locked.
     admitted: RecentMap<SourceKey, (), { limits::ADMITTED }>,
 }
@@ -138,16 +148,17 @@ impl Sessions {
     }
 
     pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, bytes: &[u8]) -> Received {
+        let lag = self.lag(cx.now);
         let Some(session) = self.sessions.get_mut(&link) else { return Received::NotAClient };
         self.heard = Some(cx.now);
         let gap = cx.now - session.heard;
         let backlog = self.backlog.as_ref().filter(|backlog| cx.now < backlog.end);
-        if !session.is_within_rate(backlog.map_or(cx.now, |backlog| backlog.start), cx.now, cx.out) {
+        if !session.is_within_rate(backlog.map_or(cx.now, |backlog| backlog.start), cx.now) {
             session.refuse_as_too_fast(cx.now, bytes, cx.out);
             return Received::Handled;
         }
-        let (mut request, sent_ms) = match session.decode(bytes) {
-            Ok(Incoming::Request(request, sent_ms)) => (request, sent_ms),
+        let (mut request, timing) = match session.decode(bytes) {
+            Ok(Incoming::Request(request, timing)) => (request, timing),
             Ok(Incoming::AskStatus) => return Received::AsksStatus,
             Ok(Incoming::Watch(app)) => {
                 self.watchers.insert(link, app);
@@ -159,31 +170,37 @@ impl Sessions {
                 return Received::Handled;
             }
         };
-        // Only sources that have been let in have a say in how full the channel is.
-        let mut join_took = None;
-        match (sent_ms, &request) {
-            (None, _) => session.credited_delay_ms = 0,
-            (Some(sent_ms), _) if session.participant.is_some() => {
-                session.measure_delay(&mut self.meter, &mut request, sent_ms, gap);
+        if matches!(request, Request::Join(_)) && session.participant.is_none() {
+            session.pace.delay = None;
+        }
+        session.pace.on_message(Arrival { now: cx.now, gap, lag, is_crowded: self.is_crowded }, timing);
+        if let Request::Act(Act { occasion: Some(occasion), .. }) = &mut request {
+            occasion.age_ms = occasion.age_ms.saturating_add(session.pace.held_up_ms);
+        }
+        match timing.sent_ms.filter(|_| timing.wants_echo) {
+            Some(sent_ms) => {
+                let lag_ms = (lag + self.distance).as_millis() as u32;
+                self.echo(cx, link, EchoReply { sent_ms, lag_ms, crowded: self.is_crowded });
             }
-            (Some(_), Request::Look { .. }) => session.offered = Some(cx.now),
-            (Some(sent_ms), Request::Join(_)) => {
-                join_took = session.offered.take().map(|at| cx.now - at);
-                session.delay = None;
-                session.measure_delay(&mut self.meter, &mut request, sent_ms, gap);
-            }
-            _ => {}
+            None => session.answer_with_heartbeat(cx.now, gap, cx.out),
         }
         self.on_request(cx, link, request);
-        if let Some(took) = join_took.filter(|_| self.participant(link).is_some()) {
-            self.meter.sample_join(took);
+        // As an answer, terms share their turn on the air with TCP's acknowledgement.
+        if self.is_crowded && self.pacer.has_stale_terms(link) {
+            self.pacer.mark(cx.now, Part::FirstTerms, [link]);
+            self.send_first_terms(cx);
         }
         Received::Handled
     }
 
+    /// How much of a round trip this server's own work may take. A message can wait on its way in and on its way out.
+    fn lag(&self, now: Time) -> Duration {
+        2 * self.lag.get(now)
+    }
+
     /// A message or a timer has waited this long for the server.
     pub fn note_lag(&mut self, now: Time, lag: Duration) {
-        self.meter.note_lag(lag);
+        self.lag.note(now, lag);
         if lag >= STALL_BACKLOG_TIME / 4 {
             self.note_backlog(now, lag);
         }
@@ -191,6 +208,7 @@ impl Sessions {
 
     /// The server has not read its links for this long, so what now comes at once is no flood.
     pub fn note_backlog(&mut self, now: Time, stall: Duration) {
+        self.lag.note(now, stall);
         let mut backlog = now - stall..now + stall.min(10 * STALL_BACKLOG_TIME) + STALL_BACKLOG_TIME;
         if let Some(open) =
             self.backlog.take().filter(|open| now < open.end && now - open.start < 60 * STALL_BACKLOG_TIME)
@@ -198,16 +216,6 @@ impl Sessions {
             backlog = open.start.min(backlog.start)..open.end.max(backlog.end);
         }
         self.backlog = Some(backlog);
-    }
-
-    /// How long the sources' messages are queueing on their way here.
-    pub fn queue_delay(&self) -> Duration {
-        self.meter.delay()
-    }
-
-    /// The longest that the sources' messages have lately queued.
-    pub fn peak_queue_delay(&self, now: Time) -> Duration {
-        self.meter.peak_delay(now)
     }
 
     pub fn deadline(&self) -> Time {
@@ -229,9 +237,11 @@ impl Sessions {
     pub fn on_frame(&mut self, now: Time, app: &App, frame: Arc<Frame>, out: &mut Outbox) {
         if let Some(Roster { result_links, results, .. }) = self.rosters.get_mut(app.name())
             && !result_links.is_empty()
-            && results.absorb(now, app, &frame, self.pacer.is_stale(Part::Result, result_links))
         {
-            self.pacer.mark(now, Part::Result, result_links.iter().copied());
+            results.absorb(app, &frame);
+            if !self.pacer.is_stale(Part::Result, result_links) && results.begin_round(now) {
+                self.pacer.mark(now, Part::Result, result_links.iter().copied());
+            }
         }
         let watchers = self.watchers.iter().filter(|(_, app)| **app == frame.app).map(|(&link, _)| link);
         out.send_all(watchers, &Message::Frame(frame.clone()));

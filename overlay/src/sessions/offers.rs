@@ -72,7 +72,7 @@ impl<'a> Ranking<'a> {
             beacon.proposal.class.capacity() * advantage
         };
         // On a full channel no server has more room than another, and a move costs a handshake.
-        let must_move = |id| host_link.air().level.is_congested() && (id != me || is_distant(id));
+        let must_move = |id| host_link.is_channel_full() && (id != me || is_distant(id));
         serving.sort_by_cached_key(|&(id, beacon, clients)| {
             let occupancy = (u64::from(clients / grain) + 1) * 10 / u64::from(share(id, beacon));
             (is_full(beacon), must_move(id), is_distant(id), occupancy, id < me)
@@ -135,7 +135,7 @@ pub(crate) fn host_url(members: &Members, host_link: &HostLink, path: &str, ip: 
 fn id_address(members: &Members, host_link: &HostLink, ip: IpAddr) -> Option<SocketAddr> {
     let host = host_link.settings().host;
     let counts_people = host_link.app().has_ballots() || host_link.app().tickets().is_some();
-    let is_at_hand = host != members.me() && host_link.is_live() && !host_link.air().level.is_congested();
+    let is_at_hand = host != members.me() && host_link.is_live() && !host_link.is_channel_full();
     let beacon =
         members.beacon(host).filter(|beacon| counts_people && is_at_hand && members.networks.connects(ip, beacon));
     nearest(&beacon?.http, ip)

@@ -14,39 +14,33 @@ use crate::timeouts::PACE_INTERVAL;
 /// What a source may be due, in order of priority.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Part {
-    /// The terms that answer a join or a change of group. On a calm channel they never wait.
+    /// The terms that answer a join or a change of group. They never wait.
     FirstTerms,
     Terms,
     /// The terms of a spare link, which may close before its turn.
     SpareTerms,
-    /// Terms that take back what a full channel had to give up.
-    ReturnTerms,
     Ballots,
     Standing,
     Cue,
     Result,
-    /// A heartbeat of a probe. A probe looks for room beyond the budget, so only its own rate limits it.
-    Probe,
 }
 
 /// Messages a second from this server: the budget, and the most that some parts may have.
 #[derive(Default)]
 pub(super) struct Rates {
-    pub is_congested: bool,
     pub budget: f64,
-    pub return_terms: f64,
+    /// The limit for ballots, and for standings.
+    pub holdings: f64,
     pub cues: f64,
     /// The cues that may leave at once after a pause, if the budget has room.
     pub cue_burst: f64,
     pub results: f64,
-    pub probe: f64,
 }
 
 #[derive(Default)]
 pub(super) struct Pacer {
     queues: BTreeMap<Part, Queue>,
     budget: Allowance,
-    is_congested: bool,
     refilled_at: Time,
     next_run: Option<Time>,
 }
@@ -86,13 +80,19 @@ impl Pacer {
         self.queues.get(&part).is_some_and(|queue| !queue.stale.is_disjoint(links))
     }
 
-    /// The links that have yet to be sent a change of terms.
-    pub fn outdated_terms(&self) -> impl Iterator<Item = &LinkId> {
-        self.queues.range(Part::Terms..=Part::ReturnTerms).flat_map(|(_, queue)| &queue.stale)
+    /// Whether the link has yet to be sent its terms, or a change of them.
+    pub fn has_stale_terms(&self, link: LinkId) -> bool {
+        self.queues.range(..=Part::SpareTerms).any(|(_, queue)| queue.stale.contains(&link))
     }
 
-    pub fn clear(&mut self, part: Part) {
-        self.queues.entry(part).or_default().stale.clear();
+    /// The links that have yet to be sent a change of terms.
+    pub fn outdated_terms(&self) -> impl Iterator<Item = &LinkId> {
+        self.queues.range(Part::Terms..=Part::SpareTerms).flat_map(|(_, queue)| &queue.stale)
+    }
+
+    /// Takes the mark of `part` on `link` out of its turn, and says whether there was one.
+    pub fn take(&mut self, part: Part, link: LinkId) -> bool {
+        self.queues.get_mut(&part).is_some_and(|queue| queue.stale.remove(&link))
     }
 
     pub fn forget(&mut self, link: LinkId) {
@@ -107,21 +107,20 @@ impl Pacer {
         let lateness = self.next_run.map_or(Duration::ZERO, |due| now - due);
         let window = (PACE_INTERVAL + lateness).min(5 * PACE_INTERVAL).as_secs_f64();
         self.refilled_at = now;
-        self.is_congested = rates.is_congested;
         self.budget.refill(elapsed, rates.budget, rates.budget * window);
         let mut limit = |part: Part, rate: f64, burst: f64| {
             self.queues.entry(part).or_default().limit.get_or_insert_default().refill(elapsed, rate, burst);
         };
-        limit(Part::ReturnTerms, rates.return_terms, rates.return_terms * window);
+        limit(Part::Ballots, rates.holdings, rates.holdings * window);
+        limit(Part::Standing, rates.holdings, rates.holdings * window);
         limit(Part::Cue, rates.cues, rates.cue_burst);
         limit(Part::Result, rates.results, rates.results * window);
-        limit(Part::Probe, rates.probe, rates.probe * window);
     }
 
     /// Takes the most urgent mark that can be afforded, of the parts up to `last`.
     pub fn next(&mut self, last: Part) -> Option<(Part, LinkId)> {
         let (&part, queue) = self.queues.range_mut(..=last).find(|(part, queue)| {
-            let is_exempt = **part == Part::Probe || (**part == Part::FirstTerms && !self.is_congested);
+            let is_exempt = **part == Part::FirstTerms;
             let is_within_limit = queue.limit.as_ref().is_none_or(Allowance::has_room);
             !queue.stale.is_empty() && is_within_limit && (is_exempt || self.budget.has_room())
         })?;
@@ -130,7 +129,7 @@ impl Pacer {
         queue.stale.remove(&link);
         queue.last_served = Some(link);
         // One message brings the terms up to date, for whatever reasons they were stale.
-        for (_, queue) in self.queues.range_mut(part..).take_while(|(other, _)| **other <= Part::ReturnTerms) {
+        for (_, queue) in self.queues.range_mut(part..).take_while(|(other, _)| **other <= Part::SpareTerms) {
             queue.stale.remove(&link);
         }
         Some((part, link))
@@ -138,9 +137,7 @@ impl Pacer {
 
     /// Counts a message that was sent. A mark that turned out to be no news costs nothing.
     pub fn charge(&mut self, part: Part) {
-        if part != Part::Probe {
-            self.budget.spent += 1.0;
-        }
+        self.budget.spent += 1.0;
         if let Some(limit) = &mut self.queues.entry(part).or_default().limit {
             limit.spent += 1.0;
         }

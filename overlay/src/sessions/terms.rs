@@ -6,20 +6,14 @@ use sage_aggregation::Time;
 use sage_qos::Rules;
 
 use super::pacer::Part;
-use super::view::{FULL_BUDGET, LEAST_BUDGET, share_of_room};
-use super::{Context, Roster, Sessions};
-use crate::air::Level;
+use super::{Context, Sessions};
 use crate::app::Assign;
 use crate::identity::NodeId;
 use crate::membership::Members;
 use crate::serving::ServedApp;
-use crate::source_protocol::Joined;
-use crate::timeouts::SHORTEST_RETURN;
+use crate::source_protocol::{Joined, Pace};
 use crate::wire::table::PublishedControls;
 use crate::{limits, millis};
-
-/// Terms that take something back may add this share to the messages of their level.
-const RETURN_SHARE: f64 = 1.0 / 12.0;
 
 /// What can change in the terms of a running app.
 #[derive(Default, PartialEq)]
@@ -28,8 +22,6 @@ pub(super) struct Terms {
     live: bool,
     servers: Vec<NodeId>,
     period_ms: u32,
-    /// The level, if it is one that changes terms.
-    level: Level,
     rounds: BTreeMap<String, u64>,
     controls: PublishedControls,
     /// The app that phones should show.
@@ -42,9 +34,6 @@ impl Sessions {
         let featured = cx.apps.featured();
         for app in cx.apps.iter_mut() {
             let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
-            if !self.pacer.is_stale(Part::ReturnTerms, &roster.links) {
-                roster.return_rate = None;
-            }
             let terms = roster.terms.next(app, cx.members, featured.clone());
             // One more server is no news to sources that have been told of enough.
             let known = &mut roster.terms.servers;
@@ -52,40 +41,32 @@ impl Sessions {
                 known.clone_from(&terms.servers);
             }
             if terms != roster.terms {
-                roster.return_rate = roster.rate_of_return(&terms, app.host_link.air().level, cx.members);
                 roster.terms = terms;
-                if roster.return_rate.is_some() {
-                    self.pacer.mark(cx.now, Part::ReturnTerms, roster.links.iter().copied());
-                } else {
-                    self.pacer.mark(cx.now, Part::Terms, roster.primary_links.iter().copied());
-                    self.pacer.mark(cx.now, Part::SpareTerms, roster.links.difference(&roster.primary_links).copied());
+                if self.is_crowded {
+                    app.parent.expect_burst(cx.now, &app.host_link);
                 }
+                self.pacer.mark(cx.now, Part::Terms, roster.primary_links.iter().copied());
+                self.pacer.mark(cx.now, Part::SpareTerms, roster.links.difference(&roster.primary_links).copied());
             }
             if self.pacer.outdated_terms().any(|link| roster.links.contains(link)) {
                 app.parent.keep_lifetimes(cx.now);
             }
         }
-        self.mark_probes(cx);
     }
 }
 
-impl Roster {
-    /// The most terms a second, if the `new` ones are of a lower level than some sources have.
-    fn rate_of_return(&self, new: &Terms, level: Level, members: &Members) -> Option<f64> {
-        let old = &self.terms;
-        let is_returning = new.level < old.level || (new.level == old.level && self.return_rate.is_some());
-        // A new epoch voids presses that sources are still repeating, so it cannot wait.
-        if !is_returning || new.version.0 != old.version.0 {
-            return None;
+/// Stretches `terms` to the pace that their link has been assigned.
+pub(super) fn at_pace(mut terms: Joined, pace: Pace) -> Joined {
+    if pace.is_slowed() {
+        for ttl_ms in terms.actions.iter_mut().filter_map(|action| action.ttl_ms.as_mut()) {
+            *ttl_ms = pace.hold_ms.max(*ttl_ms);
         }
-        let rate = if new.controls.scene == old.controls.scene {
-            let load = f64::from(self.traffic.loads[level.index()]);
-            (load * RETURN_SHARE).min(self.links.len() as f64 / SHORTEST_RETURN.as_secs_f64())
-        } else {
-            FULL_BUDGET * share_of_room(members)
-        };
-        Some(rate.max(LEAST_BUDGET))
+        terms.presence_ms = terms.presence_ms.max(pace.hold_ms);
+        terms.links = 1;
+        terms.congested = true;
     }
+    terms.silence_ms = pace.silence().as_millis() as u32;
+    terms
 }
 
 impl Terms {
@@ -100,7 +81,6 @@ impl Terms {
         let app = host_link.app();
         let spec = app.spec();
         let period = served.parent.period();
-        let level = period.level();
         let cued = host_link.cue(group).is_some();
         let group = &app.groups()[usize::from(group)];
         let in_force = |time_ms| u32::try_from(period.stretched(millis(time_ms)).as_millis()).unwrap_or(u32::MAX);
@@ -131,9 +111,9 @@ impl Terms {
             nicknames: app.has_leaderboard(),
             featured: self.featured.clone(),
             cued,
-            links: if level.is_congested() { 1 } else { rules.need(group.weights).min(2) as u8 },
-            silence_ms: level.silence().as_millis() as u32,
-            congested: level.is_congested(),
+            links: rules.need(group.weights).min(2) as u8,
+            adaptation: spec.adaptation,
+            adapt: spec.adapt,
             live: host_link.is_live(),
             title: spec.title.clone(),
             groups: app.looks().filter(|look| spec.assign == Assign::Choose || look.name == group.name).collect(),
@@ -143,9 +123,8 @@ impl Terms {
 
     fn next(&self, app: &ServedApp, members: &Members, featured: Option<String>) -> Self {
         let host_link = &app.host_link;
-        let level = app.parent.period().level().for_terms();
-        // Nobody moves on a full channel, so news of the servers can wait.
-        let servers = if level.is_congested() && self.level.is_congested() {
+        // Few move on a full channel, so news of the servers can wait.
+        let servers = if host_link.is_channel_full() {
             self.servers.clone()
         } else {
             let serving = members.all().filter(|(_, beacon)| beacon.serving.contains(&host_link.tag()));
@@ -156,7 +135,6 @@ impl Terms {
             live: host_link.is_live(),
             servers,
             period_ms: app.parent.period().millis(),
-            level,
             rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),
             controls: host_link.controls().clone(),
             featured,

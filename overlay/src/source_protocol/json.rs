@@ -4,7 +4,7 @@ use sage_aggregation::{Datum, Named};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Act, ErrorCode, Join, Occasion, Refusal, Reply, Request, Values, check_size};
+use super::{Act, ErrorCode, Join, Occasion, Pace, Refusal, Reply, Request, Timing, Values, check_size};
 
 impl Request {
     /// Reads one JSON message. Keys that it does not know are ignored.
@@ -12,8 +12,8 @@ impl Request {
         Self::timed_from_json(text).map(|(request, _)| request)
     }
 
-    /// Reads one JSON message, and its `sent_ms` if it has one.
-    pub(crate) fn timed_from_json(text: &[u8]) -> Result<(Self, Option<u32>), Refusal> {
+    /// Reads one JSON message, and what it says of its link.
+    pub(crate) fn timed_from_json(text: &[u8]) -> Result<(Self, Timing), Refusal> {
         check_size(text)?;
         // Nearly every message is held values, and need not be a map first.
         #[derive(Deserialize)]
@@ -25,25 +25,30 @@ impl Request {
             values: Option<Named<Datum>>,
             seq: Option<u64>,
             sent_ms: Option<u32>,
+            #[serde(default)]
+            echo: bool,
+            pace: Option<Pace>,
         }
-        match text.starts_with(b"{").then(|| serde_json::from_slice(text)) {
-            Some(Ok(Held { action: Some(action), value, seq, sent_ms, .. })) => {
-                return Ok((Self::Act(Act { action, value, seq, occasion: None }), sent_ms));
+        if let Some(Ok(held)) = text.starts_with(b"{").then(|| serde_json::from_slice::<Held>(text)) {
+            let timing = Timing { sent_ms: held.sent_ms, wants_echo: held.echo, pace: held.pace };
+            match held {
+                Held { action: Some(action), value, seq, .. } => {
+                    return Ok((Self::Act(Act { action, value, seq, occasion: None }), timing));
+                }
+                Held { value: None, values: Some(values), seq, .. } => {
+                    return Ok((Self::Values(Values { values: values.into_iter().collect(), seq }), timing));
+                }
+                _ => {}
             }
-            Some(Ok(Held { value: None, values: Some(values), seq, sent_ms, .. })) => {
-                return Ok((Self::Values(Values { values: values.into_iter().collect(), seq }), sent_ms));
-            }
-            _ => {}
         }
         let fields = match serde_json::from_slice(text) {
             Ok(Json::Object(fields)) => Fields(fields),
             Ok(_) => return Err(Refusal::bad_message("a message is a JSON object")),
             Err(error) => return Err(Refusal::bad_message(format!("not JSON: {error}"))),
         };
-        // Only differences matter, so the time may wrap.
-        let sent_ms = fields.0.get("sent_ms").and_then(Json::as_f64).map(|millis| millis as i64 as u32);
+        let timing = fields.timing();
         let seq = fields.whole("seq")?;
-        Ok((Self::from_fields(fields, seq).map_err(|refusal| refusal.numbered(seq))?, sent_ms))
+        Ok((Self::from_fields(fields, seq).map_err(|refusal| refusal.numbered(seq))?, timing))
     }
 
     fn from_fields(mut fields: Fields, seq: Option<u64>) -> Result<Self, Refusal> {
@@ -122,6 +127,16 @@ fn datum(value: Json) -> Result<Datum, Refusal> {
 struct Fields(Map<String, Json>);
 
 impl Fields {
+    /// These keys only save packets, so one of the wrong type is ignored.
+    fn timing(&self) -> Timing {
+        Timing {
+            // Only differences matter, so the time may wrap.
+            sent_ms: self.0.get("sent_ms").and_then(Json::as_f64).map(|millis| millis as i64 as u32),
+            wants_echo: self.0.get("echo") == Some(&Json::Bool(true)),
+            pace: self.0.get("pace").and_then(|pace| Pace::deserialize(pace).ok()),
+        }
+    }
+
     fn text(&mut self, key: &str) -> Result<Option<String>, Refusal> {
         match self.0.remove(key) {
             None | Some(Json::Null) => Ok(None),

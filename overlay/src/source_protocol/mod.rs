@@ -2,6 +2,7 @@
 
 mod json;
 mod refusal;
+mod timing;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -12,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 pub use self::refusal::{ErrorCode, Refusal};
+pub use self::timing::EchoReply;
+pub(crate) use self::timing::{Pace, Timing};
+use crate::adapt::{Adaptation, Tuning};
 use crate::app::{Cue, GroupLook};
 use crate::identity::NodeId;
 use crate::limits;
@@ -98,7 +102,7 @@ pub struct Join {
     pub run: String,
     /// Whether the source wants to hear from a silent server.
     pub heartbeat: bool,
-    /// Whether the source follows [`Joined::silence_ms`], so that heartbeats may be rarer.
+    /// Whether the source follows [`Joined::silence_ms`] or a pace of its own, so that heartbeats may be rarer.
     pub quiet: bool,
     /// Whether the source has another link, so that a full server may take this one away.
     pub spare: bool,
@@ -149,6 +153,8 @@ pub enum Reply {
     Error(Refusal),
     /// What the source should show from now on. An empty one clears the last.
     Cue(Box<Cue>),
+    /// The answer to a message that asked for one.
+    Echo(EchoReply),
 }
 
 /// The terms on which a source takes part.
@@ -166,10 +172,11 @@ pub struct Joined {
     pub period_ms: u32,
     /// How long the source may be silent and stay in the population.
     pub presence_ms: u32,
-    /// The silence after which a source that joined as `quiet` should seek another server. On a spare link it is three
-    /// times this.
+    /// The silence after which a source that joined as `quiet` should seek another server, unless it sets its own
+    /// pace. On a spare link it is three times this.
     pub silence_ms: u32,
-    /// Whether the radio channel is full. A careful source then stays with its server, and is slow to dial.
+    /// Whether the radio channel was full when these terms were sent: for this link, or for many of the server's if the
+    /// source chooses its own pace. A careful source then stays with its server, and is slow to dial.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub congested: bool,
     /// What the source's group can do in the current scene.
@@ -224,6 +231,14 @@ pub struct Joined {
     /// The path or the URL of the app's own page for phones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub controller: Option<String>,
+    /// Whether the server takes this link for a spare one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) spare: bool,
+    /// The rule by which a source moves its pace, and the rule's constants.
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub(crate) adaptation: Adaptation,
+    #[serde(skip_serializing_if = "crate::is_default")]
+    pub(crate) adapt: Tuning,
 }
 
 /// What a server knows that helps a source find its place.

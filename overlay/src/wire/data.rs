@@ -19,7 +19,7 @@ pub(crate) struct Batch {
     pub to: Option<NodeId>,
     /// When the batch was sent, by the host's clock.
     pub sent: Time,
-    /// How long a presence lasts that an event renews beside its value.
+    /// How long a presence lasts that an event renews beside its value, unless the value lasts longer.
     pub presence_ms: u32,
     pub events: Vec<Event>,
 }

@@ -33,8 +33,8 @@ pub use self::status::{
     AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
 };
 use self::table::{Amendment, Table};
-use crate::air::AirReport;
-use crate::source_protocol::{Reply, Request};
+use crate::air::Census;
+use crate::source_protocol::{EchoReply, Pace, Reply, Request};
 
 /// Everything that travels on a link.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,8 +67,8 @@ pub(crate) enum Message {
         source: SourceKey,
         group: u8,
     },
-    /// What a server sees of the channel, to a host. It is sent only while the channel is not calm.
-    Air(AppTag, AirReport),
+    /// To a host: the sender's congested links. It is sent only while there are any.
+    Census(AppTag, Census),
     /// To a host: whether the sender wants frames.
     Subscribe {
         tag: AppTag,
@@ -81,11 +81,12 @@ pub(crate) enum Message {
     Standby(String, Box<StandbyMessage>),
 
     // Between a server and a client.
-    /// A request, and when it was sent by the client's clock, in milliseconds.
-    Request(Request, u32),
+    /// A request; when it was sent by the client's clock, in milliseconds; whether it wants an echo; and a new pace.
+    Request(Request, u32, bool, Option<Pace>),
     Reply(Reply),
-    /// A heartbeat, with how many messages the server has had since the hello. A link can fail in one direction.
-    Heard(u64),
+    /// A heartbeat or an echo, with how many messages the server has had since the hello. A link can fail in one
+    /// direction.
+    Heard(u64, Option<EchoReply>),
     /// Asks for the frames of the app with this name.
     Watch(String),
     AskStatus,

@@ -218,11 +218,17 @@ pub struct AppStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AirStatus {
-    /// How much the app has given up to fit the channel, from 0 to 9.
+    /// The people whose link is congested. A host counts those of all servers, and any other node its own.
+    #[serde(default)]
+    pub affected: u32,
+    /// The people that `affected` is out of.
+    #[serde(default)]
+    pub people: u32,
+    /// While the channel is full, how much the slowest link has given up, from 0 to 9.
     pub level: u32,
-    /// What the app has given up, for people.
+    /// While the channel is full, what the affected links have given up, for people.
     pub given_up: Vec<String>,
-    /// The least TTL and presence that are in force.
+    /// While the channel is full, the least TTL and presence of the slowest link.
     pub least_ttl_ms: u32,
     /// How long messages are queueing on their way to this node.
     pub queue_ms: u32,

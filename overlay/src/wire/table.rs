@@ -6,8 +6,8 @@ use std::num::NonZero;
 use sage_aggregation::{Datum, MAX_CHOICE_BYTES, MAX_CHOICES, MAX_NAME_BYTES, SourceKey, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::air::Air;
 use crate::identity::NodeId;
+use crate::is_default;
 use crate::limits;
 
 /// The slices of a group.
@@ -55,18 +55,15 @@ pub(crate) struct Table {
     pub decide_ms: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub controls: PublishedControls,
+    /// Whether the channel is full for so many people that servers should spare it their own traffic.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub air: Air,
+    pub is_channel_full: bool,
     /// The servers whose link to the host is slow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub distant: Vec<NodeId>,
     /// The host that takes over if this one fails. Every server keeps a link to it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub standby: Option<NodeId>,
-}
-
-fn is_default<T: Default + PartialEq>(field: &T) -> bool {
-    *field == T::default()
 }
 
 /// The part of the operator's controls that servers need.

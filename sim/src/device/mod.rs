@@ -137,6 +137,8 @@ pub(crate) struct Device {
     pub role: Role,
     pub running: bool,
     pub frozen: bool,
+    /// Whether the device's source costs the network what a page does, and cannot use multicast.
+    pub is_browser: bool,
     /// Counts the device's starts, so that events for an earlier start are dropped.
     pub generation: u32,
     pub clock: Clock,
@@ -171,6 +173,7 @@ impl Device {
             role,
             running: true,
             frozen: false,
+            is_browser: false,
             generation: 0,
             clock,
             processor: Processor::default(),

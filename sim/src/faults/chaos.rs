@@ -80,6 +80,7 @@ impl FaultRun {
             }
             10 => return self.add_people(16),
             11 => return self.remove_people(self.devices.len() / 2),
+            12 if self.has_radio => self.crowd_an_access_point(everybody),
             12 => {
                 let packets = self.rng.random_range(100..1000);
                 self.world.airtime = Some(Airtime::of_packets(packets));
@@ -94,6 +95,19 @@ impl FaultRun {
             }
         };
         self.trace(what);
+    }
+
+    /// Moves some of the devices to an access point that has little room. The rest have all that they need.
+    fn crowd_an_access_point(&mut self, mut devices: Vec<DeviceId>) -> String {
+        let busy = self.rng.random_range(0.8..0.98);
+        let share = self.rng.random_range(0.3..1.0);
+        let access_point = self.world.add_access_point(busy);
+        devices.retain(|_| self.rng.random_bool(share));
+        for &device in &devices {
+            self.world.associate(device, Some(access_point));
+        }
+        self.jammed = true;
+        format!("an access point that is {:.0} % busy has {devices:?}", 100.0 * busy)
     }
 
     pub fn restart(&mut self, server: DeviceId) {
@@ -120,6 +134,7 @@ impl FaultRun {
         self.world.delay = Delay::LAN;
         self.world.loss = Loss::NONE;
         self.world.airtime = None;
+        self.world.leave_access_points();
         self.world.heal();
         for server in self.servers.clone() {
             self.world.slow_down(server, 1.0);

@@ -77,7 +77,7 @@ fn exact(history: &History) -> Result<(), String> {
                 time <= shown.at && shown.at - time <= lasts + 2 * period(history, shown) + shown.budgets
             };
             person.held.iter().any(|held| recent(held.since, Duration::ZERO))
-                || person.gone_since(shown.at).is_some_and(|left| recent(left, shown.ttl))
+                || person.gone_since(shown.at).is_some_and(|left| recent(left, shown.lifetime_for(person)))
         };
         if history.people.iter().any(unsettled) {
             continue;
@@ -233,7 +233,7 @@ fn fresh(history: &History) -> Result<(), String> {
         for (index, person) in history.people.iter().enumerate() {
             let values = shown.values("pick", index);
             if let Some(left) = person.gone_since(shown.at) {
-                let overdue = shown.at - left > shown.ttl + period + shown.budgets;
+                let overdue = shown.at - left > shown.lifetime_for(person) + period + shown.budgets;
                 ensure!(
                     values.is_empty() || !overdue,
                     shown.at,
@@ -327,6 +327,11 @@ fn a_second_device_only_helps(history: &History) -> Result<(), String> {
     }
     for pair in levels.windows(2).filter(|pair| pair[0].0 >= history.settled) {
         ensure!(pair[1].1 <= pair[0].1, pair[1].0, "the level rises again, to {}", pair[1].1);
+    }
+    for (index, person) in history.people.iter().enumerate() {
+        if let Some(at) = person.slowed_at {
+            ensure!(at - history.faults_ended < RECOVERY, at, "person {index} is still slowed");
+        }
     }
     let Some(comparison @ Comparison { alone, together, .. }) = &history.comparison else { return Ok(()) };
     let helps = together.counted >= alone.counted - 0.01 && together.median_ms <= alone.median_ms + 40.0;

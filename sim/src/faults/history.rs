@@ -52,7 +52,7 @@ pub struct History {
     pub host_stalls: Vec<Range<Time>>,
     /// When the last fault ended.
     pub faults_ended: Time,
-    /// Five seconds after the last fault, and any TTL that the channel's level gave; or thirty after a full channel.
+    /// Five seconds after the last fault, and the longest hold of a link that was slowed; or thirty after a full channel.
     pub settled: Time,
     /// Each server's view of who holds each task, from time to time.
     pub placements: Vec<(Time, Vec<Vec<NodeId>>)>,
@@ -102,8 +102,10 @@ pub struct EmittedFrame {
     pub budgets: Duration,
     /// The longest period that was recently in force, as a multiple of the app's.
     pub stretch: u32,
-    /// The longest that a value could recently last without renewal.
+    /// The longest that a value from a calm link could recently last without renewal.
     pub ttl: Duration,
+    /// How much longer a value lasts because its server has sent nothing, on a full channel.
+    pub outlasts: Duration,
 }
 
 /// One crowd on one channel, with the host alone and with more servers.
@@ -113,6 +115,8 @@ pub struct Comparison {
     pub people: u32,
     /// The packets that the channel carries each second.
     pub packets: u32,
+    /// Whether the channel is an access point with contention, and not one queue.
+    pub is_radio: bool,
     /// The run with the host alone.
     pub alone: Trial,
     /// The run with more servers.
@@ -141,8 +145,10 @@ pub struct Person {
     pub late_deliveries: Vec<Time>,
     /// Each group that the source was assigned, and from when.
     pub groups: Vec<(Time, String)>,
-    /// The TTL in the source's last terms, if they were for a full channel.
-    pub congested_ttl: Duration,
+    /// The hold that the source's last values asked for, because its link was slow.
+    pub hold: Duration,
+    /// When the source was last seen to be slowed by a congested link.
+    pub slowed_at: Option<Time>,
     /// The values that the person held, in order.
     pub held: Vec<HeldValue>,
     /// When the person pressed.
@@ -346,6 +352,11 @@ impl GivenOrder {
 }
 
 impl EmittedFrame {
+    /// The longest that the last value of a person who has gone can count.
+    pub fn lifetime_for(&self, person: &Person) -> Duration {
+        self.ttl.max(person.hold) + self.outlasts
+    }
+
     /// Whether the frame says that a ballot takes no votes.
     pub fn is_closed(&self, action: &str) -> bool {
         self.frame.closed.iter().any(|closed| closed == action)

@@ -1,7 +1,5 @@
 //! The crowd of a fault run: what each person does on their tabs, and what those are told.
 
-use std::time::Duration;
-
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sage_aggregation::{Datum, Kind};
@@ -98,6 +96,11 @@ impl FaultRun {
     /// Notes what a person's tabs have been told.
     pub fn record_person(&mut self, index: usize) {
         let person = &mut self.history.people[index];
+        let source = self.world.source(self.devices[index][0]);
+        person.hold = source.hold();
+        if person.left.is_none() && source.is_slowed() {
+            person.slowed_at = Some(self.world.now());
+        }
         if let Some(known) = person.late_deliveries.last().copied().or(person.left) {
             let deliveries = self.world.last_deliveries(&self.devices[index]);
             person.late_deliveries.extend(deliveries.filter(|&heard| heard > known));
@@ -134,8 +137,6 @@ impl FaultRun {
                 tab.has_poll = terms.actions.iter().any(|action| action.name == "poll" && action.kind == Kind::Ballot);
                 tab.group = Some(terms.group.clone());
                 if place == 0 {
-                    let ttl = terms.actions.iter().filter_map(|action| action.ttl_ms).max().filter(|_| terms.congested);
-                    person.congested_ttl = Duration::from_millis(ttl.unwrap_or(0).into());
                     person.groups.push((now, terms.group));
                 }
             }

@@ -39,6 +39,7 @@ impl FaultRun {
         let has_scenes = extras.random_bool(0.5) && !is_finding;
         let has_relays = extras.random_bool(0.25) && !is_finding;
         let undoes = extras.random_bool(0.5) && !is_finding;
+        let has_radio = extras.random_bool(0.5) && !is_finding;
 
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
         let (app, ttl) = app(&mut rng, has_scenes);
@@ -52,6 +53,7 @@ impl FaultRun {
             devices: Vec::new(),
             host_starts: vec![Time::ZERO; hosts],
             jammed: false,
+            has_radio,
             is_operated: false,
             timings: Vec::new(),
             logged: BTreeMap::new(),

@@ -32,6 +32,8 @@ pub(super) struct FaultRun {
     pub host_starts: Vec<Time>,
     /// Whether the channel has been full.
     pub jammed: bool,
+    /// Whether a full channel is an access point that only some devices are on, and not one queue for all.
+    pub has_radio: bool,
     /// Whether the operator has done anything.
     pub is_operated: bool,
     /// Whether the operator takes orders back.
@@ -52,8 +54,8 @@ pub(super) struct Timing {
     budgets: Duration,
     /// The period in force, as a multiple of the app's.
     stretch: u32,
-    /// The least TTL that the channel's level gave.
-    least_ttl: Duration,
+    /// Whether the server took the channel to be full.
+    is_channel_full: bool,
 }
 
 /// Simulates the run with one host that `seed` chooses.
@@ -87,32 +89,30 @@ impl FaultRun {
     /// Lets the show recover from its faults, and then run healthy for a while.
     pub fn settle(&mut self) {
         let ended = self.world.now();
-        // A source keeps the terms of a host that has died.
-        let held =
-            self.history.people.iter().filter(|person| person.left.is_none()).map(|person| person.congested_ttl).max();
-        self.advance(SETTLING, true);
-        // A source that has been told that the channel is full bears a silent server for about a TTL longer.
-        let patience =
-            self.timings.iter().filter(|timing| timing.at >= ended).map(|timing| timing.least_ttl).max().max(held);
-        let settling = if self.jammed { RECOVERY } else { SETTLING + patience.unwrap_or_default() };
+        // A source that is slowed bears a silent server for about its hold longer.
+        let mut patience = Duration::ZERO;
+        while self.world.now() - ended < SETTLING {
+            let slowed = self.history.people.iter().filter(|person| person.slowed_at == Some(self.world.now()));
+            patience = slowed.map(|person| person.hold).fold(patience, Duration::max);
+            self.advance(STEP, true);
+        }
+        let settling = if self.jammed { RECOVERY } else { SETTLING + patience };
         self.history.faults_ended = ended;
         self.history.settled = ended + settling;
         self.advance(settling - SETTLING + Duration::from_secs(1), true);
         // A sudden delay looks like a full channel too.
-        while self
-            .history
-            .air_levels
-            .last()
-            .is_some_and(|&(at, level)| level > 0 && at - self.history.faults_ended < RECOVERY)
-        {
+        while !self.is_on_own_terms() && self.world.now() - ended <= RECOVERY {
             self.advance(Duration::from_secs(1), false);
         }
         // Runs until input has been steady for a while, however the period is stretched and whatever TCP still delivers.
-        for _ in 0..10 {
+        for _ in 0..20 {
             let start = self.world.now();
             let stretch = self.stretch();
             self.advance(Duration::from_secs(1) + (self.history.ttl + 3 * self.history.app.period()) * stretch, false);
-            let is_quiet = |person: &Person| person.late_deliveries.last().is_none_or(|&delivery| delivery < start);
+            let is_quiet = |person: &Person| {
+                let last_word = person.late_deliveries.last().copied().or(person.left);
+                last_word.is_none_or(|at| at + person.hold < start)
+            };
             let budgets = self.history.frames.last().map_or(Duration::ZERO, |emitted| emitted.budgets);
             if self.stretch() <= stretch && budgets < Duration::from_secs(1) && self.history.people.iter().all(is_quiet)
             {
@@ -121,6 +121,12 @@ impl FaultRun {
         }
         self.poll_statuses();
         self.history.healthy.push(self.history.settled..self.world.now());
+    }
+
+    /// Whether no link is slowed, and the host says so.
+    fn is_on_own_terms(&self) -> bool {
+        self.history.air_levels.last().is_none_or(|&(_, level)| level == 0)
+            && self.history.people.iter().all(|person| person.slowed_at != Some(self.world.now()))
     }
 
     pub fn trace(&mut self, line: String) {
@@ -171,10 +177,7 @@ impl FaultRun {
         // Long lifetimes hold until every source has the shorter terms, and for a grace after that.
         let grace = Duration::from_secs(7);
         let stretched = self.history.ttl * 10;
-        let lasts = |timing: &Timing| {
-            if timing.least_ttl.is_zero() { grace + stretched } else { 2 * grace + stretched.max(timing.least_ttl) }
-        };
-        self.timings.retain(|timing| now - timing.at < lasts(timing));
+        self.timings.retain(|timing| now - timing.at < grace + stretched);
         let active = self.hosts_that_are(HostRole::Active);
         for &server in self.servers.iter().filter(|&&server| self.world.is_running(server)) {
             let machine = self.world.server(server);
@@ -188,8 +191,7 @@ impl FaultRun {
                 let hops = 2 + tasks.iter().filter_map(depth).max().unwrap_or(0) as u32;
                 let budgets = Duration::from_millis(app.hop_budget_ms.unwrap_or(0).into()) * hops;
                 let stretch = app.period_in_force_ms.div_ceil(app.period_ms);
-                let least_ttl = Duration::from_millis(app.air.least_ttl_ms.into());
-                self.timings.push(Timing { at: now, budgets, stretch, least_ttl });
+                self.timings.push(Timing { at: now, budgets, stretch, is_channel_full: app.air.level > 0 });
                 if active.first() == Some(&server) {
                     self.history.air_levels.push((now, app.air.level));
                 }
@@ -208,9 +210,9 @@ impl FaultRun {
         let recent = self.timings.iter().filter(|timing| now - timing.at < Duration::from_secs(1) + timing.budgets);
         let budgets = recent.map(|timing| timing.budgets).max().unwrap_or_default();
         let stretch = self.stretch();
-        let ttl = self.timings.iter().map(|timing| timing.least_ttl).fold(self.history.ttl * stretch, Duration::max);
-        let is_congested = self.timings.iter().any(|timing| !timing.least_ttl.is_zero());
-        let ttl = ttl + if is_congested { SILENT_PARENT } else { Duration::ZERO };
+        let ttl = self.history.ttl * stretch;
+        let is_channel_full = self.timings.iter().any(|timing| timing.is_channel_full);
+        let outlasts = if is_channel_full { SILENT_PARENT } else { Duration::ZERO };
         let known = self.history.frames.len();
         for (host, (&device, &run)) in self.servers.iter().zip(&self.host_starts).enumerate() {
             let archived = self.archived.entry(device).or_default();
@@ -222,7 +224,7 @@ impl FaultRun {
             self.world.take_frames(device);
             // A lone host's cadence holds off the network too. Of two, the one that is cut off reaches no rig.
             if self.host_starts.len() == 1 || self.world.is_plugged_in(device) {
-                let emitted = |(at, frame)| EmittedFrame { at, host, run, frame, budgets, stretch, ttl };
+                let emitted = |(at, frame)| EmittedFrame { at, host, run, frame, budgets, stretch, ttl, outlasts };
                 self.history.frames.extend(driven.into_iter().map(emitted));
             }
         }

@@ -5,12 +5,13 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus as Rng;
 use sage_aggregation::{Frame, Kind, Time};
-use sage_overlay::{App, Outline, Reply};
+use sage_node::unstable::{PAGE_TIMEOUT, PAGE_WINDOW, controller_bytes};
+use sage_overlay::{App, Outline, Reply, SourceConfig};
 use serde_json::json;
 
-use super::{Crowd, Scenario};
+use super::{Crowd, Scenario, SourceKind};
 use crate::random_input::{hand_position, random_value};
-use crate::{DeviceId, World};
+use crate::{DeviceId, Page, World};
 
 /// The first few people of each group also hold a value of one extra action, with choices of their own. So a
 /// frame shows exactly when each of their changes has arrived, whatever the app's own actions are.
@@ -111,12 +112,23 @@ impl SimulatedCrowd {
     /// Adds a source that has scanned the QR code of `server`.
     pub fn add_source(&mut self, world: &mut World, server: DeviceId) {
         let number = self.everybody.len();
-        let device = world.add_source(&number.to_string(), |config| {
+        let id = number.to_string();
+        let configure = |config: &mut SourceConfig| {
             config.client.app = Some(self.outline.name.clone());
             config.group = Some(self.outline.groups[number % self.outline.groups.len()].look.name.clone());
             config.results = true;
-        });
-        world.scan_qr_code(device, server);
+        };
+        let device = match self.crowd.device {
+            SourceKind::Native => world.add_source(&id, configure),
+            SourceKind::Socket | SourceKind::Browser => world.add_browser(&id, configure),
+        };
+        match self.crowd.device {
+            SourceKind::Native | SourceKind::Socket => world.scan_qr_code(device, server),
+            SourceKind::Browser => {
+                let page = Page { bytes: controller_bytes(), window: PAGE_WINDOW, timeout: PAGE_TIMEOUT };
+                world.load_page(device, server, page);
+            }
+        }
         self.joining.push((device, world.now()));
         self.everybody.push((device, world.now()));
     }

@@ -10,11 +10,15 @@ use sage_overlay::toml_file::{self, Fields};
 use sage_overlay::{FileError, limits};
 use sage_qos::Class;
 
-use super::{Crowd, Event, Island, MAX_AGENTS, MAX_PACKETS, MAX_SECONDS, MAX_SOURCES, Network, Scenario};
+use super::{
+    AccessPointPlan, Crowd, Event, Island, MAX_ACCESS_POINTS, MAX_AGENTS, MAX_BUSY, MAX_PACKETS, MAX_SECONDS,
+    MAX_SOURCES, Network, Scenario, SourceKind,
+};
 use crate::{Costs, Islands};
 
 const VERSION: u32 = 1;
-const TOP_KEYS: &[&str] = &["version", "seed", "seconds", "network", "packets", "agents", "island", "crowd", "event"];
+const TOP_KEYS: &[&str] =
+    &["version", "seed", "seconds", "network", "packets", "loss", "agents", "access_point", "island", "crowd", "event"];
 const CLASSES: &[(&str, Class)] = &[("high", Class::High), ("medium", Class::Medium), ("low", Class::Low)];
 /// The costs by class, and whether they make every task scripted.
 type CostModel = (fn(Class) -> Costs, bool);
@@ -57,6 +61,8 @@ fn parse(bytes: &[u8], folder: &Path) -> Result<Scenario, FileError> {
     scenario.seconds = top.count("seconds", 1, MAX_SECONDS)?.unwrap_or(scenario.seconds);
     scenario.network = top.keyword("network", Network::WORDS)?.unwrap_or(scenario.network);
     scenario.packets = top.count("packets", 1, MAX_PACKETS)?;
+    scenario.loss = top.amount("loss", 0.0, 1.0)?;
+    scenario.access_points = read_access_points(&top)?;
     if let Some(agents) = top.table("agents")? {
         agents.allow(&["high", "medium", "low", "costs", "host", "link"], TOP_KEYS)?;
         if let Some((costs, scripted)) = agents.keyword("costs", COSTS)? {
@@ -111,6 +117,26 @@ fn agent_count(scenario: &Scenario) -> u32 {
     scenario.agents.iter().sum::<u32>() + added
 }
 
+fn read_access_points(top: &Fields<'_>) -> Result<Vec<AccessPointPlan>, FileError> {
+    let mut plans = Vec::new();
+    for table in top.tables("access_point")? {
+        if plans.len() == MAX_ACCESS_POINTS {
+            return Err(table.error(
+                "",
+                "there are too many access points",
+                format!("the limit is {MAX_ACCESS_POINTS}"),
+            ));
+        }
+        table.allow(&["busy", "share"], TOP_KEYS)?;
+        let busy = table.amount("busy", 0.0, MAX_BUSY)?.unwrap_or(0.0);
+        plans.push(AccessPointPlan { busy, share: table.count("share", 0, MAX_SOURCES)?.unwrap_or(1) });
+    }
+    if !plans.is_empty() && plans.iter().all(|plan| plan.share == 0) {
+        return Err(top.error("access_point", "no access point has any people", "give one a `share` above 0"));
+    }
+    Ok(plans)
+}
+
 fn read_island(table: Fields<'_>, agents: u32) -> Result<Island, FileError> {
     table.allow(&["agents", "share"], TOP_KEYS)?;
     let numbers = table.counts("agents", 1, agents)?.filter(|numbers| !numbers.is_empty());
@@ -120,7 +146,8 @@ fn read_island(table: Fields<'_>, agents: u32) -> Result<Island, FileError> {
 }
 
 fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Crowd, FileError> {
-    let keys = ["app", "sources", "join_seconds", "changes_per_second", "presses_per_minute", "pauses_per_minute"];
+    let keys =
+        ["app", "device", "sources", "join_seconds", "changes_per_second", "presses_per_minute", "pauses_per_minute"];
     table.allow(&keys, TOP_KEYS)?;
     let unusable = |error: Error| table.error("app", "that app file cannot be used", error.to_string());
     let mut crowd = match table.text("app")? {
@@ -135,6 +162,7 @@ fn read_crowd(table: Fields<'_>, folder: &Path, earlier: &[Crowd]) -> Result<Cro
     } else if earlier.len() == limits::HOSTED {
         return Err(table.error("app", "there are too many apps", format!("the limit is {}", limits::HOSTED)));
     }
+    crowd.device = table.keyword("device", SourceKind::WORDS)?.unwrap_or(crowd.device);
     crowd.sources = table.count("sources", 0, MAX_SOURCES)?.unwrap_or(crowd.sources);
     crowd.join_seconds = table.amount("join_seconds", 0.0, MAX_SECONDS.into())?.unwrap_or(crowd.join_seconds);
     crowd.changes_per_second = table.amount("changes_per_second", 0.0, 100.0)?.unwrap_or(crowd.changes_per_second);

@@ -24,6 +24,9 @@ pub const MAX_AGENTS: u32 = 2000;
 pub const MAX_SOURCES: u32 = 1_000_000;
 /// The fastest channel, in packets a second.
 pub const MAX_PACKETS: u32 = 10_000_000;
+pub const MAX_ACCESS_POINTS: usize = 256;
+/// The largest share of an access point's time that its neighbours may take.
+pub const MAX_BUSY: f64 = 0.99;
 pub const MAX_SECONDS: u32 = 86_400;
 
 /// All that a run depends on.
@@ -50,6 +53,10 @@ pub struct Scenario {
     pub network: Network,
     /// The packets a second of one channel that all devices share, in place of the network's own.
     pub packets: Option<u32>,
+    /// The chance that a message is lost and sent again, in place of the network's own.
+    pub loss: Option<f64>,
+    /// Access points with contention, in place of the network's airtime. Agents are on the first.
+    pub access_points: Vec<AccessPointPlan>,
     /// Whether the agents are on a cable.
     pub cabled: bool,
     /// Networks with no route between them. With none, everybody is on one.
@@ -69,10 +76,31 @@ pub struct Island {
     pub share: u32,
 }
 
+/// One access point, on a channel of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct AccessPointPlan {
+    /// The share of its time that neighbouring networks take.
+    pub busy: f64,
+    /// Its share of the people, relative to the other access points'.
+    pub share: u32,
+}
+
+/// What a person takes part with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum SourceKind {
+    /// `sage-node play`, or a program that uses the library
+    Native,
+    /// A browser that has the page already
+    Socket,
+    /// A browser that first loads the page
+    Browser,
+}
+
 /// The people of one app.
 #[derive(Clone, Debug)]
 pub struct Crowd {
     pub app: App,
+    pub device: SourceKind,
     /// How many people come at the start.
     pub sources: u32,
     /// Over how long those people come.
@@ -136,6 +164,10 @@ impl Network {
     }
 }
 
+impl SourceKind {
+    const WORDS: &[(&str, Self)] = &[("native", Self::Native), ("socket", Self::Socket), ("browser", Self::Browser)];
+}
+
 impl Scenario {
     /// The islands of the agent with this index.
     fn islands_of(&self, agent: usize) -> Islands {
@@ -149,6 +181,7 @@ impl Crowd {
     pub fn new(app: App) -> Self {
         Self {
             app,
+            device: SourceKind::Native,
             sources: 400,
             join_seconds: 5.0,
             changes_per_second: 0.5,
@@ -177,6 +210,8 @@ impl Default for Scenario {
             probes: true,
             network: Network::GoodWifi,
             packets: None,
+            loss: None,
+            access_points: Vec::new(),
             cabled: false,
             islands: Vec::new(),
             crowds,

@@ -200,7 +200,10 @@ impl Report {
         }
         if !self.given_up.is_empty() {
             let cure = "A cable for the agents (--cabled) or more access points would help.";
-            remarks.push(format!("The Wi-Fi is full, so {}. {cure}", self.given_up.join("; ")));
+            remarks.push(format!(
+                "The Wi-Fi is full for some or all of the people. For them, {}. {cure}",
+                self.given_up.join("; ")
+            ));
         }
         let busy = self.agents.iter().filter(|agent| agent.load.max(agent.script_load) > 0.7);
         if let Some(busiest) = busy.max_by(|a, b| a.load.total_cmp(&b.load)) {

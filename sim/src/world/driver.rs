@@ -11,6 +11,7 @@ use sage_aggregation::Time;
 use sage_overlay::{JournalWrite, LinkId, Output};
 
 use super::World;
+use super::wifi::WifiEvent;
 use crate::DeviceId;
 use crate::device::{Device, Effect, Effects, OwnedInput, TimedEffect};
 use crate::network::{End, Packet};
@@ -41,6 +42,9 @@ pub(super) enum Event {
     Retry(End),
     /// What a full channel dropped on its way to this end is sent again.
     Resend(End),
+    Wifi(WifiEvent),
+    /// The page for the browser at this end gives up its place.
+    PageTimeout(End),
     Alarm(DeviceId),
     /// An event for one start of one device.
     Device {
@@ -108,6 +112,8 @@ impl World {
             Event::Arrival(end, packet) => return self.arrive(end, packet),
             Event::Retry(end) => return self.retry(end),
             Event::Resend(end) => return self.resend(end),
+            Event::Wifi(event) => return self.on_wifi_event(event),
+            Event::PageTimeout(end) => return self.free_place(end),
             Event::Alarm(id) => return self.activations.push(Activation { device: id, input: None }),
             Event::Device { id, generation, event } if self.devices[id.0].generation == generation => (id, *event),
             Event::Device { .. } => return,
@@ -191,6 +197,7 @@ impl World {
             Output::Dial(link, node, addresses) => self.dial(id, link, node, &addresses),
             Output::Close(link) => self.close(id, link),
             Output::Gossip(bytes) => self.gossip(id, bytes),
+            Output::Browse(_) if device.is_browser => {}
             Output::Browse(interval) => {
                 device.browsing = interval;
                 interval.into_iter().for_each(|interval| self.query(id, interval));

@@ -10,6 +10,7 @@ use super::World;
 use super::driver::Event;
 use crate::DeviceId;
 use crate::device::{Device, Role};
+use crate::tcp::Flow;
 
 impl World {
     /// Kills a device's process. Its system resets its links, unless it is also unplugged.
@@ -19,6 +20,7 @@ impl World {
             // What has yet to leave the device goes with the process.
             let severed = if self.network.stalled.remove(&end.other()).is_some() { Time::LONG_AGO } else { in_flight };
             self.network.dropped.remove(&end.other());
+            self.wifi.flows.entry(end.other()).and_modify(Flow::discard);
             let side = self.network.side(end.other());
             (side.severed, side.last_arrival) = (severed, side.last_arrival.min(severed));
             self.close(device, link);

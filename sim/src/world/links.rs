@@ -11,8 +11,9 @@ use sage_overlay::{LinkId, NodeId};
 
 use super::World;
 use super::driver::{DeviceEvent, Event};
+use crate::channel::Load;
 use crate::device::{OwnedInput, Role};
-use crate::network::{Dropped, End, Packet, Payload};
+use crate::network::{Dropped, End, Packet, PageStep, Payload};
 use crate::{DeviceId, Islands, Loss};
 
 /// One-way trips before a dial is answered: TCP, then protocol negotiation, Noise and a stream.
@@ -21,8 +22,6 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 /// TCP's wait before it sends a dropped SYN again, and the longest that it waits for anything.
 const SYN_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(120);
-/// A signature, an author and a topic.
-const GOSSIP_OVERHEAD: usize = 150;
 
 impl World {
     /// Delivers `bytes` on the first open link from one device to another, whatever they are.
@@ -41,11 +40,11 @@ impl World {
 
     /// Takes airtime for so many trips of a message between two devices, and returns when the last has crossed the
     /// channel; or none if the channel is too full to take it.
-    fn transmit(&mut self, devices: [DeviceId; 2], bytes: usize, trips: u32) -> Option<Time> {
+    fn transmit(&mut self, devices: [DeviceId; 2], load: Load, trips: u32) -> Option<Time> {
         let Some(airtime) = self.airtime else { return Some(self.now) };
         let is_cabled = |device: &DeviceId| airtime.cabled_servers && self.servers.binary_search(device).is_ok();
         let wireless = devices.iter().filter(|device| !is_cabled(device)).count() as u32;
-        self.channel.transmit(self.now, airtime, bytes, wireless * trips)
+        self.channel.transmit(self.now, airtime, load, wireless * trips)
     }
 
     /// Puts a packet on its way to `end`, which takes so many one-way trips.
@@ -57,21 +56,43 @@ impl World {
         if let Some(dropped) = self.network.dropped.get_mut(&end) {
             return dropped.packets.push((packet, trips));
         }
-        match self.transmit([end, end.other()].map(|end| self.network.device(end)), packet.len(), trips) {
+        let bytes = self.size_on_link(end, &packet);
+        if self.is_on_wifi(end) {
+            let packet = if trips > 1 { Packet::Handshake(trips - 1) } else { packet };
+            return self.write_to_flow(end, packet, bytes);
+        }
+        let shares_packet = std::mem::replace(&mut self.network.side(end).last_sent, self.now) == self.now;
+        let load = Load { bytes, shares_packet };
+        match self.transmit([end, end.other()].map(|end| self.network.device(end)), load, trips) {
             Some(sent) => self.arrive_after(sent - self.now, wait, end, packet, trips),
             None => {
-                let timeout = if matches!(packet, Packet::Open) { SYN_RETRY } else { Loss::RETRY };
+                let timeout = if matches!(packet, Packet::Open | Packet::Page(PageStep::Dial, _)) {
+                    SYN_RETRY
+                } else {
+                    Loss::RETRY
+                };
                 self.retry_later(end, Dropped { packets: vec![(packet, trips)], timeout });
             }
         }
     }
 
+    /// A browser's message is JSON, which is about half as long again as the CBOR that is simulated.
+    fn size_on_link(&self, end: End, packet: &Packet) -> usize {
+        if self.airtime.is_none() && !self.is_on_wifi(end) {
+            return packet.len();
+        }
+        let is_browser = |end| self.devices[self.network.device(end).0].is_browser;
+        let is_json = matches!(packet, Packet::Bytes(_)) && (is_browser(end) || is_browser(end.other()));
+        if is_json { packet.len() * 3 / 2 + 20 } else { packet.len() }
+    }
+
     /// Sends again what the channel has dropped. TCP puts all that has been waiting into as few packets as it can.
     pub(super) fn resend(&mut self, end: End) {
         let Some(dropped) = self.network.dropped.remove(&end) else { return };
-        let bytes = dropped.packets.iter().map(|(packet, _)| packet.len()).sum();
+        let bytes = dropped.packets.iter().map(|(packet, _)| self.size_on_link(end, packet)).sum();
+        let load = Load { bytes, shares_packet: false };
         let trips = dropped.packets.iter().map(|&(_, trips)| trips).max().unwrap_or(1);
-        let Some(sent) = self.transmit([end, end.other()].map(|end| self.network.device(end)), bytes, trips) else {
+        let Some(sent) = self.transmit([end, end.other()].map(|end| self.network.device(end)), load, trips) else {
             return self.retry_later(end, Dropped { timeout: (dropped.timeout * 2).min(LONGEST_RETRY), ..dropped });
         };
         for (packet, trips) in dropped.packets {
@@ -85,7 +106,7 @@ impl World {
     }
 
     /// Schedules the arrival of a packet. Each of its trips is `queued` for the channel, and a handshake may `wait` too.
-    fn arrive_after(&mut self, queued: Duration, wait: Duration, end: End, packet: Packet, trips: u32) {
+    pub(super) fn arrive_after(&mut self, queued: Duration, wait: Duration, end: End, packet: Packet, trips: u32) {
         let dialler = self.network.device(end.other());
         if let Some(link) = self.network.side(end.other()).link.filter(|_| trips == HANDSHAKE_TRIPS)
             && matches!(packet, Packet::Open)
@@ -146,8 +167,13 @@ impl World {
         let end = self.network.add(id, link, target);
         self.network.side(end.other()).generation = self.devices[target.0].generation;
         self.devices[id.0].links.insert(link, end);
-        let wait = self.devices[target.0].processor.queue_handshake(self.now) - self.now;
-        self.post_after(wait, end.other(), Packet::Open, HANDSHAKE_TRIPS);
+        if self.devices[id.0].is_browser {
+            // The hellos that follow stand for the WebSocket's handshake.
+            self.post(end.other(), Packet::Open, 1);
+        } else {
+            let wait = self.devices[target.0].processor.queue_handshake(self.now) - self.now;
+            self.post_after(wait, end.other(), Packet::Open, HANDSHAKE_TRIPS);
+        }
         self.schedule(self.now + DIAL_TIMEOUT, id, DeviceEvent::DialTimeout(link));
     }
 
@@ -176,6 +202,16 @@ impl World {
         self.network.note_delivery(end, self.now);
         let device = &mut self.devices[id.0];
         match (packet, self.network.side(end).link) {
+            (Packet::Handshake(left), link) => {
+                if let Some(link) = link.filter(|_| left == HANDSHAKE_TRIPS - 2 && !device.serves()) {
+                    self.queue_input(id, OwnedInput::Reached(link));
+                }
+                if end.was_dialled() || link.is_some() {
+                    self.post(end.other(), if left > 1 { Packet::Handshake(left - 1) } else { Packet::Open }, 1);
+                }
+            }
+            (Packet::Page(step, _), _) => self.on_page_step(end, step),
+            (Packet::Gossip(message), Some(_)) => self.queue_input(id, OwnedInput::Gossip(message)),
             (Packet::Open, None)
                 if end.was_dialled() && device.serves() && self.network.side(end).generation == device.generation =>
             {
@@ -217,17 +253,21 @@ impl World {
     /// Gossip reaches the servers that open links lead to, hop by hop, and is not kept for others.
     pub(super) fn gossip(&mut self, author: DeviceId, bytes: Vec<u8>) {
         self.captured.iter_mut().for_each(|captured| captured.push(bytes.clone()));
-        let (size, message) = (bytes.len() + GOSSIP_OVERHEAD, Arc::new((self.node(author), bytes)));
+        let load = Load { bytes: bytes.len() + Packet::GOSSIP_OVERHEAD, shares_packet: false };
+        let message = Arc::new((self.node(author), bytes));
         let (mut reached, mut frontier) = (BTreeSet::from([author]), VecDeque::from([(author, self.now)]));
         while let Some((from, at)) = frontier.pop_front().filter(|_| reached.len() < self.servers.len()) {
             let ends: Vec<End> = self.devices[from.0].server_links.clone();
             for end in ends {
                 let to = self.network.device(end.other());
-                if self.network.is_open(end)
-                    && self.network.passes(from, to)
-                    && !reached.contains(&to)
-                    && let Some(sent) = self.transmit([from, to], size, 1)
-                {
+                if !self.network.is_open(end) || !self.network.passes(from, to) || reached.contains(&to) {
+                    continue;
+                }
+                if self.is_on_wifi(end.other()) {
+                    reached.insert(to);
+                    self.post(end.other(), Packet::Gossip(message.clone()), 1);
+                    frontier.extend((!self.devices[to.0].frozen).then_some((to, at)));
+                } else if let Some(sent) = self.transmit([from, to], load, 1) {
                     reached.insert(to);
                     let sent = at.max(sent);
                     let at = sent + self.delay.draw(&mut self.rng) + self.loss.stall(&mut self.rng);

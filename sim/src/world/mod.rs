@@ -3,7 +3,9 @@
 mod driver;
 mod faults;
 mod links;
+mod pages;
 mod queue;
+mod wifi;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +21,11 @@ use sage_overlay::{
 use sage_qos::Class;
 
 use self::driver::{Activation, DeviceEvent, Event};
+pub use self::pages::Page;
+use self::pages::Pages;
 use self::queue::Queue;
+pub use self::wifi::AccessPointId;
+use self::wifi::Wifi;
 use crate::channel::Channel;
 use crate::device::{Clock, Device, Effects, OwnedInput, Role, http_beside};
 use crate::network::{Network, Packet};
@@ -41,6 +47,8 @@ pub struct World {
     pub wall_clock_lead: Duration,
     /// Where the devices are that are added from now on. There must be at least one.
     pub islands: Islands,
+    /// The access point of the devices that are added from now on. Their links do not use `airtime`.
+    pub access_point: Option<AccessPointId>,
     /// Whether devices can discover each other.
     pub multicast: bool,
     /// While this is set, every message that is sent is added to it.
@@ -51,6 +59,8 @@ pub struct World {
     servers: Vec<DeviceId>,
     network: Network,
     channel: Channel,
+    wifi: Wifi,
+    pages: Pages,
     events: Queue<Event>,
     /// The activations of the span that is under way.
     activations: Vec<Activation>,
@@ -75,6 +85,9 @@ impl World {
             loss: Loss::NONE,
             airtime: None,
             channel: Channel::default(),
+            access_point: None,
+            wifi: Wifi::default(),
+            pages: Pages::default(),
             events: Queue::default(),
             activations: Vec::new(),
             effects: Effects::default(),
@@ -104,6 +117,16 @@ impl World {
         let mut config = SourceConfig::new(self.client_config(), id.into());
         configure(&mut config);
         self.add(config.client.id, |now| Role::Source(Box::new(Source::new(now, config))))
+    }
+
+    /// Starts a source that costs the network what a page does. It does nothing until it is given a server.
+    pub fn add_browser(&mut self, id: &str, configure: impl FnOnce(&mut SourceConfig)) -> DeviceId {
+        let device = self.add_source(id, |config| {
+            config.results = true;
+            configure(config);
+        });
+        self.devices[device.0].is_browser = true;
+        device
     }
 
     /// Starts a watcher of `app`.
@@ -147,6 +170,7 @@ impl World {
     /// Counts work and traffic from now on.
     pub fn clear_counters(&mut self) {
         self.channel.used = Duration::ZERO;
+        self.wifi.clear_counters();
         self.devices.iter_mut().for_each(|device| device.log = Log::default());
     }
 
@@ -280,9 +304,9 @@ impl World {
         self.network.last_deliveries(from)
     }
 
-    /// For how long the radio channel has been in use.
+    /// For how long the shared channel, or the busiest access point, has been in use.
     pub fn airtime_used(&self) -> Duration {
-        self.channel.used
+        self.channel.used.max(self.wifi.most_used())
     }
 
     /// Whether a device's process is running.
@@ -329,6 +353,14 @@ impl World {
         }
     }
 
+    /// A native source's machine.
+    pub fn source(&self, source: DeviceId) -> &Source {
+        match &self.devices[source.0].role {
+            Role::Source(machine) => machine,
+            _ => panic!("{source:?} is not a native source"),
+        }
+    }
+
     /// A device's node id.
     pub fn node(&self, device: DeviceId) -> NodeId {
         self.devices[device.0].node
@@ -345,6 +377,7 @@ impl World {
         self.devices.push(Device::new(node, role(clock.local(self.now)), clock));
         let id = DeviceId(self.devices.len() - 1);
         self.network.islands.extend((self.islands != Islands::FIRST).then_some((id, self.islands)));
+        self.associate(id, self.access_point);
         self.set_alarm(id);
         id
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sage_overlay::{App, Command, Hosting, Order};
 use sage_qos::Class;
-use sage_sim::{Airtime, Delay, World};
+use sage_sim::{Airtime, Costs, Delay, World};
 use serde_json::json;
 
 use crate::room::{Room, game, ms, population, secs, value, weight};
@@ -30,44 +30,55 @@ fn links(room: &Room) -> u32 {
     room.clients().iter().sum()
 }
 
-/// The levels that the app goes through in this time, and the least weight in any frame.
-pub fn watch(room: &mut Room, time: Duration) -> (Vec<u32>, usize) {
-    let (mut levels, mut least) = (vec![level(room)], usize::MAX);
-    for _ in 0..time.as_millis() / 200 {
-        least = room.run(ms(200)).iter().map(|(_, frame)| weight(frame, "move")).fold(least, usize::min);
-        levels.push(level(room));
-    }
-    levels.dedup();
-    (levels, least)
+/// The people whose source has slowed its link down.
+pub fn slowed(room: &Room) -> usize {
+    room.crowd.iter().filter(|&&source| room.world.source(source).is_slowed()).count()
+}
+
+/// The mean time for which the crowd's values last beyond the app's own terms.
+fn mean_hold(room: &Room) -> Duration {
+    room.crowd.iter().map(|&source| room.world.source(source).hold()).sum::<Duration>() / room.crowd.len() as u32
+}
+
+/// Lets time pass, and returns the least weight in any frame.
+pub fn least_counted(room: &mut Room, time: Duration) -> usize {
+    room.run(time).iter().map(|(_, frame)| weight(frame, "move")).min().expect("there are frames")
 }
 
 #[test]
-fn a_jam_ends_in_a_steady_level_and_all_comes_back_within_half_a_minute() {
+fn a_jam_ends_with_everybody_counted_and_all_comes_back_within_half_a_minute() {
     for (seed, adaptation) in (0..).zip(["rubic", "aiad", "aimd", "cimd"]) {
         let mut room = room(seed, game(&format!("adaptation = '{adaptation}'")), 2, 200);
         room.world.airtime = Some(Airtime::of_packets(1200));
-        room.run(secs(60));
-        let (levels, least) = watch(&mut room, secs(60));
-        assert!(matches!(levels[..], [4 | 5]), "{adaptation}: {levels:?}");
-        assert_eq!((least, links(&room)), (200, 200), "{adaptation}");
-        assert!(room.has_logged(room.host, "The Wi-Fi is full") && !room.has_logged(room.host, "room again"));
+        room.run(secs(10));
+        assert!(room.has_logged(room.host, "The Wi-Fi is full"), "{adaptation}");
+        room.run(secs(50));
+        assert_eq!(least_counted(&mut room, secs(60)), 200, "{adaptation}");
+        let mut slowed_sources = room.crowd.iter().filter(|&&source| room.world.source(source).is_slowed());
+        assert!(
+            slowed(&room) >= 160 && slowed_sources.all(|&source| room.world.linked(source).len() == 1),
+            "{adaptation}"
+        );
+        assert!(!room.has_logged(room.host, "room again"));
 
         room.world.airtime = Some(Airtime::of_packets(20_000));
-        let (levels, least) = watch(&mut room, secs(30));
-        assert!(levels.is_sorted_by(|a, b| a > b), "{adaptation}: {levels:?}");
-        assert_eq!((level(&room), least, links(&room)), (0, 200, 400), "{adaptation}");
-        assert_eq!(watch(&mut room, secs(30)), (vec![0], 200), "{adaptation}");
+        let least = least_counted(&mut room, secs(30));
+        assert_eq!((level(&room), slowed(&room), least, links(&room)), (0, 0, 200, 400), "{adaptation}");
+        assert_eq!((least_counted(&mut room, secs(30)), mean_hold(&room)), (200, Duration::ZERO), "{adaptation}");
         assert!(room.has_logged(room.host, "room again"));
     }
 }
 
 #[test]
 fn no_more_is_given_up_than_the_channel_asks() {
-    for (packets, wanted) in [(12_000, 0..=0), (4200, 2..=2), (2000, 3..=3), (700, 5..=6)] {
+    for packets in [12_000, 4200, 2000, 700] {
         let mut room = room(0, game(""), 1, 200);
         room.world.airtime = Some(Airtime::of_packets(packets));
         room.run(secs(70));
-        assert!(wanted.contains(&level(&room)), "level {} at {packets}", level(&room));
+        room.world.clear_counters();
+        room.run(secs(60));
+        let used = room.world.airtime_used().div_duration_f64(secs(60));
+        assert!(if packets == 12_000 { slowed(&room) == 0 } else { used > 0.66 }, "{used} of {packets}");
     }
 }
 
@@ -75,22 +86,26 @@ fn no_more_is_given_up_than_the_channel_asks() {
 fn the_period_grows_only_for_a_crowd_that_never_stops_moving() {
     let mut room = room(1, game(""), 0, 100);
     room.world.airtime = Some(Airtime::of_packets(700));
-    let mut periods = Vec::new();
+    let sent = |room: &Room| room.crowd.iter().map(|&source| room.world.log(source).messages_sent).sum::<u64>();
+    let says_so = |room: &Room| room.world.status(room.host).apps[0].air.given_up.concat().contains("keeps moving");
     for step in 0..900 {
+        if step == 600 {
+            room.world.clear_counters();
+        }
         for &source in &room.crowd {
             room.world.act(source, "tilt", Some(f64::from(step % 9 * 10 - 40).into())).unwrap();
         }
         room.run(ms(100));
-        periods.push(room.world.status(room.host).apps[0].period_in_force_ms);
     }
-    assert!(periods[600..].iter().all(|&period| period == periods[600]) && (400..=800).contains(&periods[600]));
+    let period_ms = 100 * 30_000 / sent(&room);
+    assert!((300..=800).contains(&period_ms) && says_so(&room), "{period_ms}");
     assert_eq!(weight(&room.frame(), "tilt"), 100);
     room.run(secs(40));
-    assert_eq!(room.world.status(room.host).apps[0].period_in_force_ms, 200);
+    assert!(slowed(&room) > 50 && !says_so(&room));
 }
 
 #[test]
-fn a_source_that_ignores_longer_terms_is_counted_and_keeps_its_heartbeats() {
+fn a_source_that_knows_nothing_of_a_full_channel_is_counted_and_keeps_its_heartbeats() {
     let mut room = room(2, game(""), 0, 200);
     let old = room.socket(room.host, json!({"id": "old", "heartbeat": true}));
     room.world.airtime = Some(Airtime::of_packets(1000));
@@ -102,8 +117,44 @@ fn a_source_that_ignores_longer_terms_is_counted_and_keeps_its_heartbeats() {
         assert!(step < 3 || weight(&room.frame(), "move") == 201);
     }
     assert!(room.world.log(old).messages.len() - before >= 9);
-    let terms = room.received(old, "joined").pop().unwrap();
-    assert!(terms["congested"] == true && terms["actions"][0]["ttl_ms"].as_u64() >= Some(3000), "{terms}");
+}
+
+#[test]
+fn a_crowd_that_only_follows_its_terms_is_slowed_by_its_server_and_gets_them_back() {
+    let mut room = room(2, game(""), 0, 0);
+    let join = |number: usize| json!({"id": number.to_string(), "heartbeat": true, "quiet": true, "sent_ms": 0});
+    let mut phones = Vec::from_iter((0..200).map(|number| (room.socket(room.host, join(number)), ms(number as u64))));
+    let start = room.world.now();
+    let ttl = |room: &Room, phone| {
+        let terms = room.world.log(phone).messages.iter().rev().find_map(|message| message.get("joined"));
+        terms.map_or(350, |terms| terms["actions"][0]["ttl_ms"].as_u64().unwrap())
+    };
+    // Each phone renews as its last terms ask. Returns the share that was counted.
+    let mut play = |room: &mut Room, time: Duration| {
+        let mut frames = Vec::new();
+        for _ in 0..time.as_millis() / 20 {
+            let now = room.world.now() - start;
+            for (phone, sent) in &mut phones {
+                if now >= *sent + ms(ttl(room, *phone) / 3).max(ms(200)) {
+                    *sent = now;
+                    room.world
+                        .send_text(*phone, json!({"action": "move", "value": "left", "sent_ms": now.as_millis()}));
+                }
+            }
+            frames.extend(room.run(ms(20)));
+        }
+        let counted = frames.iter().map(|(_, frame)| weight(frame, "move")).sum::<usize>();
+        (counted as f64 / frames.len() as f64 / 200.0, phones.iter().map(|&(phone, _)| ttl(room, phone)).max().unwrap())
+    };
+    play(&mut room, secs(2));
+    room.world.airtime = Some(Airtime::of_packets(1200));
+    play(&mut room, secs(20));
+    let (counted, longest_ttl) = play(&mut room, secs(40));
+    assert!(counted >= 0.98 && longest_ttl >= 1500, "{counted}, {longest_ttl}");
+    assert!(room.has_logged(room.host, "The Wi-Fi is full"));
+    room.world.airtime = None;
+    play(&mut room, secs(30));
+    assert_eq!(play(&mut room, secs(2)), (1.0, 350));
 }
 
 #[test]
@@ -111,11 +162,10 @@ fn an_edit_and_a_closed_vote_do_not_jam_a_full_channel() {
     let mut room = room(3, game(""), 1, 300);
     room.world.airtime = Some(Airtime::of_packets(2000));
     room.run(secs(45));
-    let before = level(&room);
     room.world.edit(room.host, game("[[action]]\nname = 'new'")).unwrap();
-    let edited = watch(&mut room, secs(15));
+    let edited = least_counted(&mut room, secs(15));
     room.world.command(room.host, Command::new(Order::Close)).unwrap();
-    assert_eq!([edited, watch(&mut room, secs(15))], [(vec![before], 300), (vec![before], 300)]);
+    assert_eq!([edited, least_counted(&mut room, secs(15))], [300, 300]);
     assert!(room.crowd.iter().all(|&source| room.world.act(source, "new", None).is_ok()));
 }
 
@@ -123,8 +173,39 @@ fn an_edit_and_a_closed_vote_do_not_jam_a_full_channel() {
 fn an_app_that_does_not_adapt_keeps_its_terms_and_says_why_it_is_late() {
     let mut room = room(4, game("adaptation = 'none'"), 0, 200);
     room.world.airtime = Some(Airtime::of_packets(1500));
-    assert_eq!(watch(&mut room, secs(10)).0, [0]);
-    assert!(room.has_logged(room.host, "The Wi-Fi is full"));
+    room.run(secs(10));
+    assert_eq!((level(&room), mean_hold(&room)), (0, Duration::ZERO));
+    assert!(room.has_logged(room.host, "is late because its `adaptation` is \"none\""));
+}
+
+#[test]
+fn an_overloaded_or_stalled_server_is_not_a_full_channel() {
+    let mut room = room(10, game(""), 0, 300);
+    room.world.set_costs(room.host, Costs::measured(Class::Low));
+    room.world.slow_down(room.host, 20.0);
+    room.run(secs(30));
+    assert!(room.has_logged(room.host, "overloaded"));
+    room.world.slow_down(room.host, 1.0);
+    for _ in 0..40 {
+        room.world.freeze(room.host);
+        room.run(ms(400));
+        room.world.thaw(room.host);
+        room.run(ms(100));
+    }
+    assert!(slowed(&room) == 0 && !room.has_logged(room.host, "Wi-Fi"));
+}
+
+#[test]
+fn a_source_cannot_make_its_value_last_longer_than_twelve_seconds_nor_at_all_in_an_app_that_does_not_adapt() {
+    for (top, lasts) in [("", secs(12)), ("adaptation = 'none'", ms(350))] {
+        let mut room = room(11, game(top), 0, 0);
+        let phone = room.socket(room.host, json!({"id": "phone"}));
+        room.world.send_text(phone, json!({"action": "move", "value": "left", "pace": {"hold_ms": u32::MAX}}));
+        room.run(lasts - ms(50));
+        assert_eq!(weight(&room.frame(), "move"), 1, "{top}");
+        room.run(ms(300));
+        assert_eq!(weight(&room.frame(), "move"), 0, "{top}");
+    }
 }
 
 #[test]
@@ -133,8 +214,25 @@ fn a_slow_or_jittery_network_is_not_a_full_one_for_long() {
         let mut room = room(5, game(""), 0, 100);
         room.world.delay = delay;
         room.run(secs(90));
-        assert_eq!(watch(&mut room, secs(60)).0, [0], "{delay:?}");
+        for _ in 0..60 {
+            room.run(secs(1));
+            assert_eq!(level(&room), 0, "{delay:?}");
+        }
     }
+}
+
+#[test]
+fn a_network_with_the_jitter_of_any_wifi_is_not_a_full_one_before_a_jam_or_for_long_after_it() {
+    let mut room = room(12, game(""), 0, 100);
+    room.world.delay = Delay { base: ms(2), jitter: ms(25) };
+    room.run(secs(30));
+    assert!(!room.has_logged(room.host, "Wi-Fi"));
+    room.world.airtime = Some(Airtime::of_packets(600));
+    room.run(secs(20));
+    assert!(slowed(&room) >= 90);
+    room.world.airtime = None;
+    room.run(secs(95));
+    assert_eq!((level(&room), slowed(&room)), (0, 0));
 }
 
 #[test]

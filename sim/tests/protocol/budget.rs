@@ -8,19 +8,11 @@ use crate::air;
 use crate::room::{Room, ms, secs};
 use crate::scenes::SHOW;
 
-/// The messages of a view that the crowd and `phones` have received so far.
+/// The terms that the crowd and `phones` have received so far. On a full channel the rest of a view shares their packet.
 fn received(room: &Room, phones: &[DeviceId]) -> usize {
-    let mut count = 0;
-    for &source in &room.crowd {
-        let replies = room.world.log(source).replies.iter();
-        count += replies.filter(|reply| matches!(reply, Reply::Joined(_) | Reply::Cue(_))).count();
-    }
-    for &phone in phones {
-        for part in ["joined", "ballots", "standing", "cue", "result"] {
-            count += room.received(phone, part).len();
-        }
-    }
-    count
+    let replies = room.crowd.iter().flat_map(|&source| &room.world.log(source).replies);
+    let of_crowd = replies.filter(|reply| matches!(reply, Reply::Joined(_))).count();
+    of_crowd + phones.iter().map(|&phone| room.received(phone, "joined").len()).sum::<usize>()
 }
 
 #[test]
@@ -45,13 +37,13 @@ fn a_reveal_a_change_of_scene_and_a_cue_together_stay_within_the_budget_of_a_ful
         room.world.post_command(room.host, command);
     }
     for _ in 0..60 {
-        assert_eq!(air::watch(&mut room, ms(200)).1, 300, "everybody goes on counting");
+        assert_eq!(air::least_counted(&mut room, ms(200)), 300, "everybody goes on counting");
         counts.push(received(&room, &phones));
     }
 
-    // The budget is 150 a second. Messages arrive a little less evenly than they leave.
-    let busiest_second = counts.windows(6).map(|second| second[5] - second[0]).max().unwrap();
-    assert!((140..=165).contains(&busiest_second), "{busiest_second} messages in a second");
+    // Terms leave within three quarters of a second, and not at once.
+    let busiest_step = counts.windows(2).map(|step| step[1] - step[0]).max().unwrap();
+    assert!(busiest_step <= 150 && counts[10] - counts[0] >= 500, "{counts:?}");
     for phone in phones {
         assert_eq!(room.last(phone, "joined")["scene"], "play");
         assert_eq!(room.last(phone, "standing")["score"], 1);

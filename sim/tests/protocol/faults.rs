@@ -13,12 +13,14 @@ use crate::room::{ms, secs};
 
 /// Seeds with two hosts that have found a fault with scenes or with undoing, which [`STANDBY_FINDINGS`] are run without.
 const SHOW_FINDINGS: [u64; 6] = [353, 1231, 2353, 3505, 4152, 4219];
+/// Further seeds that have found a fault, with one host or with two.
+const LATER_FINDINGS: [u64; 6] = [132, 845, 4927, 5343, 6697, 8733];
 
 type Break<'a> = &'a dyn Fn(&mut History);
 
 #[test]
 fn every_promise_holds_under_seeded_faults() {
-    let seeds: Vec<u64> = (2000..2060).chain(FINDINGS).collect();
+    let seeds: Vec<u64> = (2000..2060).chain(FINDINGS).chain(LATER_FINDINGS).collect();
     let broken = sage_sim::parallel::map(
         &seeds,
         |&seed| check_all(&run_seed(seed)).err().map(|broken| broken.to_string()),
@@ -29,7 +31,7 @@ fn every_promise_holds_under_seeded_faults() {
 
 #[test]
 fn every_promise_holds_with_two_hosts_among_the_victims() {
-    let seeds: Vec<u64> = (2000..2040).chain(STANDBY_FINDINGS).chain(SHOW_FINDINGS).collect();
+    let seeds: Vec<u64> = (2000..2040).chain(STANDBY_FINDINGS).chain(SHOW_FINDINGS).chain(LATER_FINDINGS).collect();
     let check = |&seed: &u64| check_all(&run_seed_with_standby(seed)).err().map(|broken| broken.to_string());
     assert_eq!(sage_sim::parallel::map(&seeds, check, drop).into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
 }
@@ -86,7 +88,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
 
     const SECOND: &str = "a second device only helps";
-    let breaks: [(&str, Break); 25] = [
+    let breaks: [(&str, Break); 26] = [
         ("cadence", &|run| drop(run.frames.remove(20))),
         ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
         ("cadence", &|run| run.frames.truncate(run.frames.len() - 3)),
@@ -110,6 +112,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         ("bounded", &|run| run.tables[0].1.used = usize::MAX),
         (SECOND, &|run| run.air_levels.last_mut().unwrap().1 = 2),
         (SECOND, &|run| run.air_levels.iter_mut().rfind(|(at, _)| *at < end - secs(1) / 2).unwrap().1 = 1),
+        (SECOND, &|run| run.people[0].slowed_at = Some(run.faults_ended + secs(30))),
         (SECOND, &|run| run.comparison.as_mut().unwrap().together.counted -= 0.02),
         (SECOND, &|run| run.comparison.as_mut().unwrap().together.median_ms += 100.0),
     ];

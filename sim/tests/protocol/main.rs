@@ -17,6 +17,7 @@ mod operator;
 mod overload;
 mod promises;
 mod quiz;
+mod radio;
 mod room;
 mod scale;
 mod scenes;

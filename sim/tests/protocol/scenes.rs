@@ -217,15 +217,15 @@ fn a_change_of_scene_does_not_jam_a_full_channel() {
     let mut room = air::room(7, App::from_toml(both).unwrap(), 1, 400);
     room.world.airtime = Some(Airtime::of_packets(1500));
     room.run(secs(60));
-    let (level, start) = (air::level(&room), room.world.now());
-    assert!(level >= 3, "{level}");
+    let start = room.world.now();
+    assert!(air::level(&room) >= 3);
     room.world.command(room.host, Command::new(Order::Next)).unwrap();
     while reached(&mut room, "prime") < 400 {
-        let (levels, least) = air::watch(&mut room, ms(200));
-        assert!(levels.iter().all(|&own| own <= level + 1) && least == 400, "{levels:?} from {level}, {least} counted");
+        assert_eq!(air::least_counted(&mut room, ms(200)), 400);
         assert!(room.world.now() - start < secs(5));
     }
-    println!("{:?} at level {level}", room.world.now() - start);
+    println!("{:?}", room.world.now() - start);
+    assert_eq!(air::least_counted(&mut room, secs(10)), 400);
 }
 
 #[test]

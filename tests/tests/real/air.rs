@@ -20,7 +20,8 @@ fn a_full_channel_counts_everybody_tells_the_operator_and_gives_all_back() {
         room.start(&stage, "host air.toml --no-mdns --listen 127.0.0.1:7400 --http 127.0.0.1:8400 --state-dir a");
     let server = room.start(&stage, "--no-mdns --listen 127.0.0.1:7401 --http 127.0.0.1:8401 --peer 127.0.0.1:7400");
     server.says("serving");
-    let phones = [&format!("{ROOT}/tests/air/phones.js"), "sage", "http://127.0.0.1:8400", &PEOPLE.to_string(), "0.5"];
+    let phones =
+        [&format!("{ROOT}/tests/air/phones.js"), "--origin", "http://127.0.0.1:8400", "--people", &PEOPLE.to_string()];
     let _phones = Process::start(room.command(&stage, "node").args(phones));
     let read = |path: &str| room.run(|| get(host.http(), path).body);
     let status = || serde_json::from_str::<Json>(&read("/status")).unwrap();
@@ -31,7 +32,7 @@ fn a_full_channel_counts_everybody_tells_the_operator_and_gives_all_back() {
         (all >= 15).then_some(()).ok_or(format!("the last {all} frames have everybody"))
     };
 
-    host.says("The Wi-Fi is full");
+    host.says("The Wi-Fi is full for about");
     until(status, |status| status["apps"][0]["air"]["level"].as_u64() > Some(2) && links(status) == PEOPLE);
     eventually(counts_everybody);
     assert!(read("/metrics").contains("sage_wifi_full{app=\"air\"} 1"));
@@ -45,6 +46,20 @@ fn a_full_channel_counts_everybody_tells_the_operator_and_gives_all_back() {
     room.sh(&format!("{ROOT}/tests/air/channel 100000"));
     host.says("has room again");
     until(status, |status| status["apps"][0]["air"]["level"] == 0 && links(status) == 2 * PEOPLE);
+}
+
+#[test]
+#[ignore = "needs root, TUN devices, Node, Debian's node-ws, and `cargo build --example radio`"]
+fn a_crowd_that_loads_the_page_at_once_gets_in_through_an_access_point() {
+    let node = std::path::Path::new(env!("CARGO_BIN_EXE_sage-node-under-test"));
+    let mut bench = std::process::Command::new("node");
+    bench.arg(format!("{ROOT}/tests/air/bench.js")).arg("--node").arg(node);
+    bench.arg("--radio").arg(node.with_file_name("examples/radio"));
+    bench.args("--people 100 --servers 1 --busy 0.7 --arrive 0 --settle 10 --seconds 5".split(' '));
+    let output = bench.output().unwrap();
+    let table = String::from_utf8_lossy(&output.stdout);
+    let row = table.lines().find(|row| row.contains("Sage"));
+    assert!(row.is_some_and(|row| !row.contains("never")), "{table}{}", String::from_utf8_lossy(&output.stderr));
 }
 
 #[test]

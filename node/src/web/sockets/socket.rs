@@ -90,7 +90,7 @@ impl Socket {
         if self.violation.is_some() || closed {
             return Err(Gone);
         }
-        ping.map_or(Ok(()), |payload| self.send(codec::PONG, &payload))
+        ping.map_or(Ok(()), |payload| self.queue(codec::PONG, &payload).and_then(|()| self.flush()))
     }
 
     pub fn flush(&mut self) -> Result<(), Gone> {
@@ -110,14 +110,18 @@ impl Socket {
     pub fn close(mut self) {
         const NORMAL: u16 = 1000;
         let code = self.violation.map_or(NORMAL, |violation| violation as u16);
-        let _ = self.send(codec::CLOSE, &code.to_be_bytes());
+        let _ = self.queue(codec::CLOSE, &code.to_be_bytes());
+        let _ = self.flush();
     }
 
-    pub fn send(&mut self, opcode: tungstenite::protocol::frame::coding::OpCode, payload: &[u8]) -> Result<(), Gone> {
+    /// Adds a message to those that the next [`Socket::flush`] sends, so that they can share a packet.
+    pub fn queue(&mut self, opcode: tungstenite::protocol::frame::coding::OpCode, payload: &[u8]) -> Result<(), Gone> {
+        if self.unsent.len() > BACKLOG {
+            self.flush()?;
+        }
         if self.unsent.len() > BACKLOG {
             return Err(Gone);
         }
-        let was_behind = !self.unsent.is_empty();
         let start = self.unsent.len();
         codec::encode(opcode, payload, &mut self.unsent);
         if let Some(tls) = &mut self.tls {
@@ -127,6 +131,6 @@ impl Socket {
                 tls.write_tls(&mut self.unsent).map_err(|_| Gone)?;
             }
         }
-        if was_behind { Ok(()) } else { self.flush() }
+        Ok(())
     }
 }

@@ -141,17 +141,22 @@ impl Worker {
     /// Runs the queued commands, and says whether the worker should go on.
     fn run_commands(&mut self) -> bool {
         let commands = std::mem::take(&mut *self.commands.queued.lock());
+        let mut written = Vec::new();
         for command in commands {
             let is_open = |SocketId { slot, link }| self.sockets.get(slot).is_some_and(|socket| socket.link == link);
             match command {
                 Command::Adopt(upgraded) => self.adopt(*upgraded),
                 Command::Send(name, message) if is_open(name) => {
-                    self.with(name.slot, |socket| socket.send(TEXT, &message))
+                    self.with(name.slot, |socket| socket.queue(TEXT, &message));
+                    written.push(name.slot);
                 }
                 Command::Close(name) if is_open(name) => self.close(name.slot),
                 Command::Send(..) | Command::Close(_) => {}
                 Command::Stop => return false,
             }
+        }
+        for slot in written {
+            self.with(slot, Socket::flush);
         }
         true
     }

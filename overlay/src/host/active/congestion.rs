@@ -1,61 +1,76 @@
-//! The host's part in fitting the channel: it takes the servers' reports, and tells the operator.
+//! Sums the servers' censuses of congested links, and tells the operator when the channel is full.
 
-use sage_aggregation::{Time, quoted};
+use std::collections::BTreeMap;
 
-use crate::air::AirController;
+use sage_aggregation::{Frame, Time, quoted};
+
+use crate::air::{Census, Room};
 use crate::app::App;
-use crate::host::Context;
-use crate::host::common::Common;
-use crate::timeouts::CHANNEL_WARNING_INTERVAL;
-use crate::wire::settings::Settings;
+use crate::identity::NodeId;
+use crate::machine::Outbox;
+use crate::timeouts::{CENSUS_TTL, CHANNEL_WARNING_INTERVAL};
 
 const CURE: &str = "What helps: a cable from this computer to the router, another access point on another channel, or a longer period_ms. Another laptop does not.";
 
+#[derive(Default)]
 pub(super) struct Congestion {
-    pub controller: AirController,
-    /// What the operator has been told of a full channel, and when that last changed.
+    /// Each server's last census, and when it came.
+    reports: BTreeMap<NodeId, (Time, Census)>,
+    pub room: Room,
+    /// What the desk says, while the channel is full.
     pub warning: Option<String>,
-    warned: Time,
+    /// How many people the last line in the log had as affected, and when it was written.
+    logged_affected: u32,
+    logged_at: Time,
 }
 
 impl Congestion {
-    pub fn new(app: &App, common: &Common) -> Self {
-        Self {
-            controller: AirController::new(app, common.config.adapter.as_ref()),
-            warning: None,
-            warned: Time::LONG_AGO,
-        }
+    pub fn on_census(&mut self, now: Time, from: NodeId, census: Census) {
+        self.reports.insert(from, (now, census));
     }
 
-    pub fn retune(&mut self, app: &App, common: &Common) {
-        self.controller.retune(app, common.config.adapter.as_ref());
-    }
-
-    /// Moves the level, which the next table carries.
-    pub fn follow(&mut self, cx: &mut Context<'_>, settings: &Settings) {
-        let tag = settings.tag();
-        let servers = cx.membership.members.all().filter(|(_, beacon)| beacon.serving.contains(&tag));
-        self.controller.decide(cx.now, settings.host, servers.map(|(node, beacon)| (node, beacon.clients)));
-        if cx.now - self.warned < CHANNEL_WARNING_INTERVAL {
-            return;
+    pub fn follow(&mut self, now: Time, app: &App, last_frame: &Frame, out: &mut Outbox) {
+        self.reports.retain(|_, (at, _)| now - *at < CENSUS_TTL);
+        let mut census = Census::default();
+        for &(_, report) in self.reports.values() {
+            census.merge(report);
         }
-        let spec = settings.app.spec();
-        let name = quoted(&spec.name);
-        let given_up = self.controller.air().level.given_up(spec.period_ms, spec.adapt.max).join("; ");
-        let warning = if !given_up.is_empty() {
-            Some(format!("The Wi-Fi is full, so in {name} {given_up}. {CURE}"))
-        } else if self.controller.has_lasting_queue(cx.now) {
-            Some(format!("The Wi-Fi is full, and {name} is late because its `adaptation` is \"none\". {CURE}"))
-        } else {
-            None
-        };
-        if warning != self.warning {
-            match &warning {
-                Some(warning) => cx.out.warn(warning.clone()),
-                None => cx.out.info(format!("the Wi-Fi has room again, and {name} is back on its own terms")),
+        let affected = census.affected;
+        let population = last_frame.groups.values().fold(0, |all, group| group.population.saturating_add(all));
+        let was_full = self.room.is_full;
+        self.room.update(census, population.max(affected));
+        self.warning = self.room.is_full.then(|| self.describe(app));
+        let Some(warning) = &self.warning else {
+            if was_full {
+                out.info(format!("the Wi-Fi has room again, and {} is back on its own terms", quoted(app.name())));
             }
-            self.warning = warning;
-            self.warned = cx.now;
+            return;
+        };
+        let has_grown = affected > self.logged_affected.saturating_add(self.logged_affected / 4);
+        if !was_full || (has_grown && now - self.logged_at >= CHANNEL_WARNING_INTERVAL) {
+            out.warn(warning.clone());
+            self.logged_affected = affected;
+            self.logged_at = now;
         }
     }
+
+    fn describe(&self, app: &App) -> String {
+        let name = quoted(app.name());
+        let Room { census, people, .. } = self.room;
+        let share = format!("about {} of {} people", rounded(census.affected), rounded(people));
+        let given_up = census.given_up().join("; ");
+        if !app.adapts() {
+            format!("The Wi-Fi is full for {share}, and {name} is late because its `adaptation` is \"none\". {CURE}")
+        } else if given_up.is_empty() {
+            format!("The Wi-Fi is full for {share} in {name}. {CURE}")
+        } else {
+            format!("The Wi-Fi is full for {share} in {name}. For them, {given_up}. {CURE}")
+        }
+    }
+}
+
+/// A count to two significant digits, so that the desk's text does not change with each phone.
+fn rounded(count: u32) -> u32 {
+    let unit = 10_u32.pow(count.max(10).ilog10() - 1);
+    count.saturating_add(unit / 2) / unit * unit
 }

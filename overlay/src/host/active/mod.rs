@@ -39,7 +39,7 @@ use self::shortfalls::Shortfalls;
 use super::common::{Common, Requester};
 use super::journal::Clock;
 use super::{Context, HostHealth};
-use crate::air::AirReport;
+use crate::air::{Census, Room};
 use crate::identity::{LinkId, NodeId, hash};
 use crate::machine::{Finished, Outbox, Output};
 use crate::show::{Change, Command, Order, ShowCommand};
@@ -87,7 +87,7 @@ impl Active {
         Box::new(Self {
             followers: Followers::new(common),
             placement: Placement::new(settings, frames.origin, common),
-            congestion: Congestion::new(&settings.app, common),
+            congestion: Congestion::default(),
             shortfalls: Shortfalls::default(),
             frames,
             balance: Balance::new(now, &settings.app),
@@ -113,6 +113,10 @@ impl Active {
         HostHealth { full_channel: self.congestion.warning.clone(), ..self.frames.health() }
     }
 
+    pub(super) fn room(&self) -> Room {
+        self.congestion.room
+    }
+
     /// A server has the settings and this host's clock, and wants the table.
     pub fn on_ready(&mut self, link: LinkId, node: NodeId, out: &mut Outbox) {
         self.followers.add(self.tag(), link, node, out);
@@ -128,8 +132,8 @@ impl Active {
         self.frames.on_report(now, &self.placement.table, report);
     }
 
-    pub fn on_air_report(&mut self, now: Time, from: NodeId, report: AirReport) {
-        self.congestion.controller.on_report(now, from, report);
+    pub fn on_census(&mut self, now: Time, from: NodeId, census: Census) {
+        self.congestion.on_census(now, from, census);
     }
 
     pub(super) fn on_closed(&mut self, link: LinkId) {
@@ -186,7 +190,6 @@ impl Active {
         tick(cx.now, common);
         let older = self.publication.edit(common);
         let settings = &self.publication.settings;
-        self.congestion.retune(&settings.app, common);
         self.frames.adopt(cx.now, settings);
         if settings.layout != older.layout {
             self.placement.adopt(&older.app, settings, self.frames.origin, common);
@@ -202,10 +205,10 @@ impl Active {
         tick(cx.now, common);
         let settings = &self.publication.settings;
         self.followers.publish_cues(self.tag(), common, cx.out);
-        self.congestion.follow(cx, settings);
+        self.congestion.follow(cx.now, &settings.app, &common.journal.frame, cx.out);
         let conditions = placement::Conditions {
             origin: self.frames.origin,
-            air: self.congestion.controller.air(),
+            is_channel_full: self.congestion.room.is_full && settings.app.adapts(),
             slowest_script: self.frames.slowest_script(),
             standby: self.standby(common),
         };
@@ -214,7 +217,7 @@ impl Active {
             cx.out.send_all(self.followers.links(), &Message::Amendment(self.tag(), amendment));
         }
         let covered = if common.file.is_replayed { 1.0 } else { self.frames.least_coverage() };
-        self.shortfalls.follow(cx, settings, covered, self.congestion.warning.is_some());
+        self.shortfalls.follow(cx, settings, covered, self.congestion.room.is_full);
     }
 
     /// Mirrors the new records, sends the answers that are due, and returns the sequence number that is durable.

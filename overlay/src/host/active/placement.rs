@@ -12,7 +12,6 @@ use super::followers::Followers;
 use super::hop_budget::HopBudget;
 use super::replicas::{Candidate, place};
 use super::speeds::Speeds;
-use crate::air::{Air, Level};
 use crate::app::{App, Group, Scene};
 use crate::host::Context;
 use crate::host::common::Common;
@@ -38,7 +37,7 @@ pub(super) struct Placement {
 /// What the other parts of the host put into the table.
 pub(super) struct Conditions {
     pub origin: Time,
-    pub air: Air,
+    pub is_channel_full: bool,
     /// None if the app has no script.
     pub slowest_script: Option<Duration>,
     pub standby: Option<NodeId>,
@@ -51,7 +50,7 @@ struct Servers {
     distant: BTreeSet<NodeId>,
     /// The tasks of any app that are not folded every tick.
     fold_intervals: BTreeMap<TaskId, u32>,
-    level: Level,
+    is_channel_full: bool,
 }
 
 impl Placement {
@@ -108,8 +107,12 @@ impl Placement {
         let keeps_up = |node| members.beacon(node).is_some_and(|beacon| beacon.periods.is_empty());
         let link_delays = delays.iter().copied().filter(|&(node, _)| keeps_up(node) && keeps_up(settings.host));
         let distant = self.distant.follow(cx.now, &link_delays.collect());
-        let servers =
-            Servers { responsive, distant, fold_intervals: cx.apps.fold_intervals(), level: conditions.air.level };
+        let servers = Servers {
+            responsive,
+            distant,
+            fold_intervals: cx.apps.fold_intervals(),
+            is_channel_full: conditions.is_channel_full,
+        };
         let tasks = (0..).zip(settings.tasks());
         let groups = Vec::from_iter(tasks.map(|(index, task)| self.assign(cx, settings, &servers, index, task)));
 
@@ -137,7 +140,7 @@ impl Placement {
             groups,
             fold_ms: if folds { self.fold.millis().min(longest_fold_ms) } else { 0 },
             decide_ms: conditions.slowest_script.map_or(0, |_| self.decide.millis().min(period_ms)),
-            air: conditions.air,
+            is_channel_full: conditions.is_channel_full,
             distant: servers.distant.into_iter().collect(),
             standby: conditions.standby,
             ..Table::default()
@@ -189,7 +192,7 @@ impl Placement {
             !servers.distant.contains(&candidate.node)
                 && !cx.membership.links.is_relayed(servers.responsive[&candidate.node])
         };
-        if can_be_alone && servers.level > Level::CALM {
+        if can_be_alone && servers.is_channel_full {
             candidates.retain(is_host);
         } else if can_be_alone || candidates.iter().copied().filter(is_near).count() >= copies as usize {
             candidates.retain(is_near);

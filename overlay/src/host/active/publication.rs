@@ -91,7 +91,6 @@ mod tests {
         let config = Arc::new(HostConfig {
             identity: Identity::from_secret([1; 32]),
             incarnation: 1,
-            adapter: None,
             token_hash: [0; 32],
             has_key: false,
             is_discovering: false,

@@ -7,12 +7,12 @@ use sage_aggregation::{Action, History, Mark, Slot, Time, Update, Value};
 
 use super::cell_summaries::{CellSummaries, CellSummary};
 use super::script_folds::ScriptFolds;
-use crate::air::{self, Level};
+use crate::air;
 use crate::app::{App, Group};
 use crate::identity::NodeId;
 use crate::machine::Outbox;
 use crate::serving::host_link::Schedule;
-use crate::timeouts::REPLAY_TIME;
+use crate::timeouts::{LONGEST_HOLD, REPLAY_TIME};
 use crate::wire::table::{self, Assignment, Cells, cell_of};
 use crate::wire::{Batch, Event, Report, Slice, Validity};
 use crate::{limits, millis};
@@ -90,12 +90,12 @@ impl HeldTask {
     }
 
     /// `sent` is the batch's time on this server's clock.
-    pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App, level: Level) {
+    pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App, is_channel_full: bool) {
         let actions = &app.groups()[usize::from(batch.group)].continuous;
         let presence = millis(app.spec().presence_ms);
         let most_stretch = app.spec().adapt.max.ceil() as u32;
         self.work.events += batch.events.len() as u64;
-        if level.is_congested() && self.parents.len() < limits::MEMBERS {
+        if is_channel_full && self.parents.len() < limits::MEMBERS {
             self.parents.insert(batch.via, sent);
         }
         // Finding the records is mostly cache misses. In a pass of their own they overlap.
@@ -115,12 +115,12 @@ impl HeldTask {
             let mark = Mark { stamp, via: batch.via, at: sent - millis(event.age_ms) };
             // No parent can make anything last longer than adaptation could.
             let expiry = |lifetime_ms: u32, usual: Duration| {
-                let longest = (usual * most_stretch).max(Level::SPARSEST.lifetime());
+                let longest = (usual * most_stretch).max(LONGEST_HOLD);
                 (mark.at + millis(lifetime_ms)).min(sent + longest)
             };
             let record = self.cells.entry(cell_of(source)).or_default().record(source);
             if event.slot & Event::PRESENT != 0 {
-                let until = expiry(batch.presence_ms, presence);
+                let until = expiry(batch.presence_ms.max(event.lifetime_ms), presence);
                 record.apply(Slot::Presence, Update { value: Some(Value::default()), mark, until });
             }
             let before = match slot {
@@ -183,7 +183,7 @@ impl HeldTask {
         self.tick = due;
         let cells = assignment.cells;
         let cutoff = schedule.cutoff(due);
-        self.outlast_stalls(cutoff, schedule.table.air.level);
+        self.outlast_stalls(cutoff, schedule);
         let has_proven_cells = self.provisional.extract_if(.., |&mut (_, until)| now >= until).count() > 0;
         let is_between_folds = (due + 1..=due + u64::from(span)).contains(&self.next_fold);
         if has_proven_cells || !is_between_folds {
@@ -211,9 +211,9 @@ impl HeldTask {
 
     /// Keeps what a parent last said while its link stalls. On a full channel its sources have no second link, so they
     /// would all drop out of the frames at once.
-    fn outlast_stalls(&mut self, cutoff: Time, level: Level) {
-        self.parents.retain(|_, sent| cutoff - *sent < air::slack(Duration::ZERO, level));
-        for (&via, &sent) in self.parents.iter().filter(|&(_, &sent)| cutoff - sent > level.renewal() / 2) {
+    fn outlast_stalls(&mut self, cutoff: Time, schedule: &Schedule) {
+        self.parents.retain(|_, sent| cutoff - *sent < air::slack(Duration::ZERO, schedule.table.is_channel_full));
+        for (&via, &sent) in self.parents.iter().filter(|&(_, &sent)| cutoff - sent > schedule.period / 2) {
             for history in self.cells.values_mut() {
                 history.outlast(via, sent, cutoff);
             }

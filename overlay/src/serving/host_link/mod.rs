@@ -8,8 +8,6 @@ use std::time::Duration;
 use sage_aggregation::{Time, quoted};
 
 pub(crate) use self::schedule::Schedule;
-use crate::adapt::Adaptation;
-use crate::air::{Air, JAM_DELAY, Level};
 use crate::app::App;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
@@ -21,8 +19,6 @@ use crate::wire::{CueChange, GroupCues, Message, TimedCue};
 
 /// Two measurements of the host's clock that are closer than this count as the same.
 const CLOCK_JITTER: Duration = Duration::from_millis(500);
-/// How long after a jam a server goes back to the host's level.
-const JAM_MEMORY: Duration = Duration::from_secs(4);
 
 pub(crate) struct HostLink {
     me: NodeId,
@@ -31,18 +27,18 @@ pub(crate) struct HostLink {
     link: Option<LinkId>,
     /// The host's clock, as it was last measured on `link`.
     pub(super) offset: Offset,
+    /// The quickest round trip to the host, while the table has this server as distant.
+    pub distance: Duration,
     /// The offset without its jitter, which would have every phone sent its pattern again.
     steady_offset: Offset,
     /// Whether the host has been asked for frames on `link`.
     subscribed: bool,
     schedule: Option<Schedule>,
-    /// The controls, the cues, the level and the standby stand while there is no table.
+    /// The controls, the cues, the state of the channel and the standby stand while there is no table.
     controls: PublishedControls,
     cues: GroupCues,
-    air: Air,
+    is_channel_full: bool,
     standby: Option<NodeId>,
-    /// When this server last saw a jam, while it acts on that by itself.
-    jammed_at: Option<Time>,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
     outage: Option<Outage>,
@@ -72,14 +68,14 @@ impl HostLink {
             settings,
             link: None,
             offset: Offset::default(),
+            distance: Duration::ZERO,
             steady_offset: Offset::default(),
             subscribed: false,
             schedule: None,
             controls: PublishedControls::default(),
             cues: GroupCues::new(),
-            air: Air::default(),
+            is_channel_full: false,
             standby: None,
-            jammed_at: None,
             live: None,
             outage: None,
             editing_until: None,
@@ -140,17 +136,13 @@ impl HostLink {
         self.standby
     }
 
-    pub fn air(&self) -> Air {
-        let least = if self.jammed_at.is_some() { Level::SPARSEST } else { Level::CALM };
-        Air { level: self.air.level.max(least), ..self.air }
+    pub fn is_channel_full(&self) -> bool {
+        self.is_channel_full
     }
 
-    /// In a jam the host's table may be among what is dropped, so a server that sees one does not wait for it.
-    pub fn follow_queue(&mut self, now: Time, delay: Duration) {
-        if delay >= 2 * JAM_DELAY && self.settings.host != self.me && self.app().spec().adaptation != Adaptation::None {
-            self.jammed_at = Some(now);
-        }
-        self.jammed_at.take_if(|at| now - *at >= JAM_MEMORY);
+    /// Whether the host has found this server's link to it slow.
+    pub fn is_distant(&self) -> bool {
+        self.table().is_some_and(|table| table.distant.contains(&self.me))
     }
 
     pub fn is_live(&self) -> bool {
@@ -175,6 +167,7 @@ impl HostLink {
             return links.offset(self.link?).is_none().then_some(LinkChange::Detached);
         };
         self.offset = offset;
+        self.distance = links.quickest_round_trip(link).filter(|_| self.is_distant()).unwrap_or_default();
         if let Some(schedule) = &mut self.schedule {
             schedule.offset = offset;
         }
@@ -237,7 +230,7 @@ impl HostLink {
             let local = offset.to_local(*closes_at);
             *closes_at = known.filter(|&known| known.max(local) - known.min(local) < CLOCK_JITTER).unwrap_or(local);
         }
-        self.air = table.air;
+        self.is_channel_full = table.is_channel_full;
         self.standby = table.standby;
         self.schedule = Some(Schedule::new(table, offset, self.app().period()));
         true
@@ -271,7 +264,7 @@ impl HostLink {
         self.live = old.live;
         self.controls = old.controls.clone();
         self.editing_until = Some(now + EDIT_TIMEOUT);
-        self.air.level = old.air.level;
+        self.is_channel_full = old.is_channel_full;
         self.standby = old.standby;
         let cue_of = |name| old.cue(old.app().group_named(name)?).cloned();
         self.cues = self.settings.app.groups().iter().map(|group| cue_of(&group.name)).collect();
@@ -285,7 +278,6 @@ impl HostLink {
     pub fn detach(&mut self) {
         self.link = None;
         self.schedule = None;
-        self.air.probe = None;
     }
 
     /// Tells the host whether this server wants frames, if that has changed.

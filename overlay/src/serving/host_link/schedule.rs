@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use crate::air::Level;
 use crate::membership::Offset;
 use crate::millis;
 use crate::wire::table::Table;
@@ -20,7 +19,7 @@ use crate::wire::table::Table;
 pub(crate) struct Schedule {
     pub table: Arc<Table>,
     pub offset: Offset,
-    period: Duration,
+    pub period: Duration,
     /// The level of the parents: one below the deepest holder.
     floor: u32,
 }
@@ -66,11 +65,11 @@ impl Schedule {
     }
 
     /// When to send the next batch: at each cutoff, and half way between, so that if one batch is
-    /// late the holder is only half a period behind. Under long lifetimes that does not matter.
+    /// late the holder is only half a period behind. On a full channel a holder outlasts a stall instead.
     pub fn next_batch(&self, now: Time) -> Time {
         let next = self.cutoff(self.tick_due(now, self.floor) + 1);
         let between = next - self.period / 2;
-        let is_twice = self.period >= Self::TWO_BATCHES_FROM && self.table.air.level <= Level::ONE_LINK;
+        let is_twice = self.period >= Self::TWO_BATCHES_FROM && !self.table.is_channel_full;
         if is_twice && between > now { between } else { next }
     }
 

@@ -17,6 +17,7 @@ use crate::machine::Outbox;
 use crate::membership::{Links, Members};
 use crate::millis;
 use crate::serving::host_link::{HostLink, Schedule};
+use crate::timeouts::CROWDED_TERMS_TIME;
 
 pub(crate) struct Parent {
     pub host_queue: HostQueue,
@@ -27,6 +28,16 @@ pub(crate) struct Parent {
     next_batch: Time,
     /// When to send the host what has changed since the last batch.
     next_late_batch: Time,
+}
+
+/// Who has said something, and when.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub now: Time,
+    pub who: GroupMember,
+    pub stamp: Option<Stamp>,
+    /// The least time that it lasts, by the pace of the source's link.
+    pub hold: Duration,
 }
 
 impl Parent {
@@ -55,49 +66,29 @@ impl Parent {
         self.values.group_of(now, source)
     }
 
-    /// The app's own TTL of the shortest-lived value that a source holds.
-    pub fn shortest_ttl(&self, now: Time, host_link: &HostLink, who: GroupMember) -> Option<Duration> {
-        let actions = &host_link.app().groups()[usize::from(who.group)].continuous;
-        self.values.held(now, who).map(|index| actions[index].ttl()).min()
-    }
-
     /// Some sources have yet to hear of shorter lifetimes, so the longer ones must hold.
     pub fn keep_lifetimes(&mut self, now: Time) {
         self.period.extend_grace(now);
     }
 
     /// A source is present, or has left.
-    pub fn set_presence(
-        &mut self,
-        now: Time,
-        host_link: &HostLink,
-        who: GroupMember,
-        stamp: Option<Stamp>,
-        present: bool,
-    ) {
-        let lifetime = self.presence(now, host_link);
+    pub fn set_presence(&mut self, host_link: &HostLink, Origin { now, who, stamp, hold }: Origin, present: bool) {
+        let lifetime = self.presence(now, host_link).max(hold);
         self.values.record(now, who, stamp, [(Slot::Presence, present.then(Value::default), lifetime)]);
         self.plan_batch(now, host_link);
     }
 
     /// A source holds a value of the continuous action with this index, and so is present.
-    pub fn set_value(
-        &mut self,
-        now: Time,
-        host_link: &HostLink,
-        who: GroupMember,
-        mut stamp: Option<Stamp>,
-        index: usize,
-        value: Option<Value>,
-    ) {
+    pub fn set_value(&mut self, host_link: &HostLink, origin: Origin, index: usize, value: Option<Value>) {
+        let Origin { now, who, mut stamp, hold } = origin;
         let action = &host_link.app().groups()[usize::from(who.group)].continuous[index];
         if action.takes_all() {
             // A number tells a holder a further value from a replay of the last.
             stamp = stamp.or_else(|| Some(self.host_queue.next_stamp()));
             self.values.keep_superseded(who, index);
         }
-        let held = (Slot::Action(index), value, self.period.lifetime(now, action.ttl()));
-        let present = (Slot::Presence, Some(Value::default()), self.presence(now, host_link));
+        let held = (Slot::Action(index), value, self.period.lifetime(now, action.ttl()).max(hold));
+        let present = (Slot::Presence, Some(Value::default()), self.presence(now, host_link).max(hold));
         self.values.record(now, who, stamp, [held, present]);
         self.plan_batch(now, host_link);
     }
@@ -105,14 +96,15 @@ impl Parent {
     /// Takes on the longest period that this server (`own_ms`) or one above it asks for.
     pub fn follow_period(&mut self, now: Time, host_link: &HostLink, own_ms: u32, members: &Members, out: &mut Outbox) {
         self.period.follow_overload(host_link, own_ms, members, out);
-        if self.period.update(now, host_link) {
-            let app = host_link.app();
-            self.values.prolong(now, |group, slot| match slot {
-                Slot::Presence => self.period.stretched(millis(app.spec().presence_ms)),
-                Slot::Action(index) => self.period.stretched(app.groups()[group].continuous[index].ttl()),
-            });
-            self.plan_batch(now, host_link);
+        if self.period.update(now) {
+            self.prolong(now, host_link);
         }
+    }
+
+    /// The whole room is about to be sent terms on a full channel. That makes a queue, which values must outlast.
+    pub fn expect_burst(&mut self, now: Time, host_link: &HostLink) {
+        self.period.burst_until = now + 2 * CROWDED_TERMS_TIME;
+        self.prolong(now, host_link);
     }
 
     pub fn on_table(&mut self, now: Time, schedule: &Schedule) {
@@ -121,8 +113,7 @@ impl Parent {
 
     /// Finds the way to each holder of the table, and replays what a holder lacks.
     pub fn route(&mut self, now: Time, host_link: &HostLink, links: &Links, out: &mut Outbox) {
-        let is_distant = host_link.table().is_some_and(|table| table.distant.contains(&host_link.me()));
-        let delay = host_link.link().filter(|_| is_distant).and_then(|link| links.delay(link));
+        let delay = host_link.link().filter(|_| host_link.is_distant()).and_then(|link| links.delay(link));
         self.period.lateness = delay.map_or(Duration::ZERO, |delay| 2 * delay + host_link.app().period() / 2);
         if let Some((header, link)) = self.header(now, host_link).zip(host_link.link()) {
             self.values.route(&header, links, link, host_link.settings().host, out);
@@ -137,7 +128,6 @@ impl Parent {
 
     /// Takes over the values of the parent for an `older` layout, as far as `app` has a place for them.
     pub fn inherit(&mut self, old: &Self, older: &App, app: &App) {
-        self.period.inherit(&old.period);
         self.values.inherit(&old.values, older, app);
     }
 
@@ -159,6 +149,16 @@ impl Parent {
                 self.values.preview(&header, host_link.settings().host, out);
             }
         }
+    }
+
+    /// Gives the values that are held the lifetimes that are now in force.
+    fn prolong(&mut self, now: Time, host_link: &HostLink) {
+        let app = host_link.app();
+        self.values.prolong(now, |group, slot| match slot {
+            Slot::Presence => self.period.lifetime(now, millis(app.spec().presence_ms)),
+            Slot::Action(index) => self.period.lifetime(now, app.groups()[group].continuous[index].ttl()),
+        });
+        self.plan_batch(now, host_link);
     }
 
     /// How long a source that speaks `now` stays present.

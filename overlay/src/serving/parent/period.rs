@@ -4,61 +4,53 @@ use std::time::Duration;
 
 use sage_aggregation::{Time, quoted};
 
-use crate::air::Level;
 use crate::machine::Outbox;
 use crate::membership::Members;
 use crate::serving::host_link::HostLink;
-use crate::timeouts::LIFETIME_GRACE;
+use crate::timeouts::{CROWDED_TERMS_TIME, LIFETIME_GRACE};
 
-/// The app's period, or a longer one that the channel, this server or one above it asks for.
-#[derive(Default)]
+/// The app's period, or a longer one that this server or one above it asks for.
 pub(crate) struct PeriodInForce {
     base_ms: u32,
-    current: Pace,
+    current_ms: u32,
     /// The period that servers ask for because they are overloaded.
     overload_ms: u32,
-    /// A slower pace that was lately in force. It sets lifetimes until `grace_until`.
-    grace: Pace,
+    /// A longer period that was lately in force. It sets lifetimes until `grace_until`.
+    grace_ms: u32,
     grace_until: Time,
+    /// Until when this server's own burst of terms may hold up renewals.
+    pub(super) burst_until: Time,
     /// How much later than the schedule allows this server's batches arrive. Values must last that much longer.
     pub(super) lateness: Duration,
 }
 
-/// What decides how often sources send.
-#[derive(Clone, Copy, Default)]
-struct Pace {
-    period_ms: u32,
-    level: Level,
-}
-
 impl PeriodInForce {
     pub(super) fn new(base_ms: u32) -> Self {
-        let current = Pace { period_ms: base_ms, level: Level::CALM };
-        Self { base_ms, current, overload_ms: base_ms, grace_until: Time::LONG_AGO, ..Self::default() }
+        Self {
+            base_ms,
+            current_ms: base_ms,
+            overload_ms: base_ms,
+            grace_ms: base_ms,
+            grace_until: Time::LONG_AGO,
+            burst_until: Time::LONG_AGO,
+            lateness: Duration::ZERO,
+        }
     }
 
     pub fn millis(&self) -> u32 {
-        self.current.period_ms
+        self.current_ms
     }
 
-    /// Keeps the level through an edit of the app.
-    pub(super) fn inherit(&mut self, old: &Self) {
-        self.current.level = old.current.level;
-    }
-
-    pub fn level(&self) -> Level {
-        self.current.level
-    }
-
-    /// A TTL or a presence grows with the period and the level, or slowed sources would expire between sends.
+    /// A TTL or a presence grows with the period, or slowed sources would expire between sends.
     pub fn stretched(&self, lifetime: Duration) -> Duration {
-        self.stretched_by(self.current, lifetime)
+        self.stretched_by(self.current_ms, lifetime)
     }
 
     /// How long something lasts that is said `now`, if the app gives it `usual`.
     pub(super) fn lifetime(&self, now: Time, usual: Duration) -> Duration {
-        let lenient = if now < self.grace_until { self.stretched_by(self.grace, usual) } else { usual };
-        self.stretched(usual).max(lenient) + self.lateness
+        let lenient = if now < self.grace_until { self.stretched_by(self.grace_ms, usual) } else { usual };
+        let for_burst = if now < self.burst_until { CROWDED_TERMS_TIME } else { Duration::ZERO };
+        self.stretched(usual).max(lenient) + self.lateness + for_burst
     }
 
     /// Some sources have yet to be sent the terms, so a grace that is running starts again.
@@ -68,9 +60,8 @@ impl PeriodInForce {
         }
     }
 
-    fn stretched_by(&self, pace: Pace, usual: Duration) -> Duration {
-        let stretched = usual * pace.period_ms.max(self.base_ms) / self.base_ms;
-        stretched.max(pace.level.lifetime())
+    fn stretched_by(&self, period_ms: u32, usual: Duration) -> Duration {
+        usual * period_ms.max(self.base_ms) / self.base_ms
     }
 
     /// Takes on the longest period that this server (`own_ms`) or one above it asks for because of overload.
@@ -91,22 +82,13 @@ impl PeriodInForce {
         self.overload_ms = period;
     }
 
-    /// Puts in force what overload and the channel ask for, and says whether lifetimes have grown.
-    pub(super) fn update(&mut self, now: Time, host_link: &HostLink) -> bool {
-        let base = self.base_ms;
-        let level = host_link.air().level;
-        let for_air = level.period_ms(base, host_link.app().spec().adapt.max);
-        let period_ms = if for_air > base { self.overload_ms.max(for_air) } else { self.overload_ms };
-        let before = self.current;
-        self.current = Pace { period_ms, level };
-        let outlasts =
-            |a: Pace, b: Pace| a.period_ms > b.period_ms.max(base) || a.level.lifetime() > b.level.lifetime();
-        if outlasts(before, self.current) {
-            let running = if now < self.grace_until { self.grace } else { before };
-            self.grace =
-                Pace { period_ms: before.period_ms.max(running.period_ms), level: before.level.max(running.level) };
+    /// Puts in force what overload asks for, and says whether lifetimes have grown.
+    pub(super) fn update(&mut self, now: Time) -> bool {
+        let before_ms = std::mem::replace(&mut self.current_ms, self.overload_ms);
+        if before_ms > self.current_ms.max(self.base_ms) {
+            self.grace_ms = if now < self.grace_until { self.grace_ms.max(before_ms) } else { before_ms };
             self.grace_until = now + LIFETIME_GRACE;
         }
-        outlasts(self.current, before)
+        self.current_ms > before_ms.max(self.base_ms)
     }
 }

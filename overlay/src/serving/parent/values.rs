@@ -135,15 +135,6 @@ impl Values {
         self.groups.iter().position(has).map(|group| group as u8)
     }
 
-    /// The continuous actions of which a source holds a value.
-    pub fn held(&self, now: Time, GroupMember { group, source }: GroupMember) -> impl Iterator<Item = usize> {
-        let updates = self.groups[usize::from(group)].history.get(source).into_iter().flat_map(Record::updates);
-        updates.filter_map(move |(slot, update)| match slot {
-            Slot::Action(index) if update.value.is_some() && update.until > now => Some(index),
-            _ => None,
-        })
-    }
-
     /// The holders that this parent should have links to. Of many, it is only those that it has sources for, or
     /// pings would grow with the square of the servers. The host passes batches on until a link is made.
     pub fn holders(&self) -> impl Iterator<Item = NodeId> {

@@ -14,9 +14,9 @@ use sage_qos::Class;
 use super::crowd::{FrameCount, Group, SimulatedCrowd, instrument};
 use super::planner::Planner;
 use super::report::{Report, Second, TaskSecond};
-use super::{Event, Scenario};
+use super::{Event, Scenario, SourceKind};
 use crate::stats::{Percentiles, round};
-use crate::{Airtime, DeviceId, Islands, World};
+use crate::{AccessPointId, Airtime, DeviceId, Islands, World};
 
 /// A step that divides no usual period, so people act at every phase of a tick.
 const STEP: Duration = Duration::from_millis(7);
@@ -27,6 +27,8 @@ struct Simulation<'a> {
     rng: Rng,
     start: Time,
     agents: Vec<(DeviceId, Class)>,
+    /// Each access point, with the people on it.
+    access_points: Vec<(AccessPointId, u64)>,
     crowds: Vec<SimulatedCrowd>,
     /// For each app, the due time of every frame that was no more than a period late.
     on_time: Vec<Vec<Time>>,
@@ -95,6 +97,7 @@ impl<'a> Simulation<'a> {
             rng: Rng::seed_from_u64(!scenario.seed),
             start: Time::ZERO + scenario.setup,
             agents: Vec::new(),
+            access_points: Vec::new(),
             crowds: scenario.crowds.iter().map(|crowd| SimulatedCrowd::new(crowd.clone(), scenario)).collect(),
             planner: Planner::new(scenario),
             on_time: vec![Vec::new(); scenario.crowds.len()],
@@ -104,6 +107,11 @@ impl<'a> Simulation<'a> {
         };
         scenario.network.configure(&mut simulation.world);
         simulation.world.airtime.iter_mut().for_each(|airtime| airtime.cabled_servers = scenario.cabled);
+        simulation.world.loss.stalls = scenario.loss.unwrap_or(simulation.world.loss.stalls);
+        for plan in &scenario.access_points {
+            simulation.world.airtime = None;
+            simulation.access_points.push((simulation.world.add_access_point(plan.busy), 0));
+        }
         scenario.packets.into_iter().for_each(|packets| simulation.apply(Event::Channel(packets)));
         Class::ALL
             .into_iter()
@@ -128,6 +136,7 @@ impl<'a> Simulation<'a> {
             Event::Add(class) => {
                 let (scenario, is_host) = (self.scenario, self.agents.is_empty());
                 world.islands = scenario.islands_of(self.agents.len());
+                world.access_point = self.access_points.first().filter(|_| !scenario.cabled).map(|&(id, _)| id);
                 let device = world.add_server(class, |config| {
                     let hosted = scenario.crowds.iter().filter(|_| is_host);
                     config.hosting =
@@ -158,9 +167,21 @@ impl<'a> Simulation<'a> {
         let own = island.map_or(Islands::FIRST, |(bit, _)| Islands(1 << bit));
         // Flags may have left an island with no agent.
         let near = (0..self.agents.len()).filter(|&agent| !scenario.islands_of(agent).shared(own).is_empty());
-        let agent = Vec::from_iter(near).choose(&mut self.rng).copied().unwrap_or(0);
+        let near = Vec::from_iter(near);
+        // The code on the projector leads to the host.
+        let is_native = scenario.crowds[crowd].device == SourceKind::Native;
+        let agent = if is_native { near.choose(&mut self.rng) } else { near.first() }.copied().unwrap_or(0);
         self.world.islands = own;
+        self.world.access_point = self.next_access_point();
         self.crowds[crowd].add_source(&mut self.world, self.agents[agent].0);
+    }
+
+    /// The access point that is furthest below its share of the people, which takes the next.
+    fn next_access_point(&mut self) -> Option<AccessPointId> {
+        let open = self.access_points.iter_mut().zip(&self.scenario.access_points).filter(|(_, plan)| plan.share > 0);
+        let ((id, people), _) = open.min_by_key(|((_, people), plan)| (*people << 32) / u64::from(plan.share))?;
+        *people += 1;
+        Some(*id)
     }
 
     /// With `polls`, the step first looks for agents that have come or gone, and for sources that have joined.

@@ -122,7 +122,8 @@ impl Simulation<'_> {
                 wakes_per_second: each(|log| log.wakes + log.messages_received),
             },
             messages_per_second: round(logs.map(|log| log.messages_sent).sum::<u64>() as f64 / seconds),
-            airtime: self.world.airtime.map(|_| round(self.world.airtime_used().as_secs_f64() / seconds)),
+            airtime: (self.world.airtime.is_some() || !self.access_points.is_empty())
+                .then(|| round(self.world.airtime_used().as_secs_f64() / seconds)),
             given_up: most_congested.map(|app| app.air.given_up.clone()).unwrap_or_default(),
             timeline: self.timeline,
         }
