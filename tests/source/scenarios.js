@@ -198,3 +198,22 @@ for (const name of names) {
     assert.deepEqual(world.log, steps.filter(isExpectation));
   });
 }
+
+test("a page that is busy for 90 ms after each input does not take its echoes for late", async (t) => {
+  const world = new World(t, { echo_ms: 2 });
+  await null;
+  await world.apply({ at: 0, server: "a", link: "restore" });
+  await world.apply({ at: 0, server: "a", terms: {} });
+  for (let input = 0; input < 50; input++) {
+    for (let waited = 0; waited < 300; waited++) world.tick();
+    world.source.set("move", input % 2 ? "left" : "right");
+    world.now += 90;
+    world.deliver();
+    world.timers.tick(90);
+  }
+  assert.ok(world.log.filter(({ sends }) => sends.action === "move").length >= 50);
+  assert.deepEqual(
+    world.log.filter(({ sends }) => sends.pace?.hold_ms),
+    [],
+  );
+});

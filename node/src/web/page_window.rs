@@ -14,6 +14,8 @@ use tokio::time::timeout;
 
 /// The pages that may be on their way at once.
 pub const PAGE_WINDOW: usize = 24;
+/// The pages that one address may have in line or on their way. A flood from it leaves the other places free.
+const ADDRESS_WINDOW: usize = PAGE_WINDOW * 2 / 3;
 /// A page that has shown no sign of having arrived gives up its place after this long.
 pub const PAGE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -23,7 +25,6 @@ pub(super) struct Windowed;
 
 pub(super) struct PageWindow {
     places: Arc<Semaphore>,
-    /// One address has no more pages in line than the window holds, so a flood from it cannot keep others waiting.
     lines: Mutex<HashMap<IpAddr, Weak<Semaphore>>>,
     /// Whom each page is for, oldest first. Dropping its sender frees its place.
     pages: Mutex<VecDeque<(IpAddr, oneshot::Sender<()>)>>,
@@ -71,7 +72,7 @@ impl PageWindow {
         if lines.len() == lines.capacity() {
             lines.retain(|_, line| line.strong_count() > 0);
         }
-        let line = Arc::new(Semaphore::new(PAGE_WINDOW));
+        let line = Arc::new(Semaphore::new(ADDRESS_WINDOW));
         lines.insert(address, Arc::downgrade(&line));
         line
     }
@@ -109,20 +110,13 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_flood_from_one_address_does_not_stand_in_line_before_another() {
+    async fn a_flood_from_one_address_does_not_keep_another_waiting() {
         let window = PageWindow::new();
         let flooder = IpAddr::from([10, 0, 0, 1]);
         let mut places = Vec::new();
-        for _ in 0..PAGE_WINDOW {
-            places.push(window.enter(flooder).await);
-        }
-        let mut flood = Vec::from_iter((0..50).map(|_| window.enter(flooder).boxed()));
-        assert!(flood.iter_mut().all(|request| request.now_or_never().is_none()));
-        let mut phone = window.enter(IpAddr::from([10, 0, 0, 2])).boxed();
-        assert!((&mut phone).now_or_never().is_none());
-
-        window.on_dial(flooder);
-        tokio::task::yield_now().await;
-        assert!(phone.now_or_never().is_some());
+        let mut flood = Vec::from_iter((0..2 * PAGE_WINDOW).map(|_| window.enter(flooder).boxed()));
+        places.extend(flood.iter_mut().filter_map(FutureExt::now_or_never));
+        assert_eq!(places.len(), 16);
+        assert!(window.enter(IpAddr::from([10, 0, 0, 2])).now_or_never().is_some());
     }
 }

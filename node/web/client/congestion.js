@@ -18,7 +18,7 @@ const SHORTEST_ECHO_INTERVAL_MS = 750;
 const RECOVERY_TIME_MS = 12_000;
 const RECOVERY_ECHO_INTERVAL_MS = 1500;
 const OVERDUE_MS = 300;
-const ECHO_TIMEOUT_MS = 15_000;
+const ECHO_TIMEOUT_MS = 40_000;
 const STEP_TIME_MS = 300;
 const PERIOD_DELAY_MS = 120;
 const JAM_MS = 600;
@@ -29,6 +29,8 @@ const JITTER_MS = 70;
 const QUEUE_MEMORY_MS = 60_000;
 const RETRANSMISSION_MS = 200;
 const LONGEST_DELAY_SLACK_MS = 4000;
+// A timer this soon after asking for an echo shows whether the page is busy.
+const LAG_PROBE_MS = 20;
 // The page's own lag is the longest of the last one or two such spans.
 const LAG_SPAN_MS = 1000;
 
@@ -130,6 +132,15 @@ export class CongestionController {
     this.awaitsEcho = true;
     this.echoShare = (1 + Math.random()) / 3;
     return true;
+  }
+
+  /**
+   * When the source's timer should fire, to show whether the page is too busy to read the echo that it waits for.
+   * @param {number} now
+   */
+  lagProbeAt(now) {
+    const at = this.askedAt + LAG_PROBE_MS;
+    return this.awaitsEcho && at > now ? at : Infinity;
   }
 
   /**

@@ -23,7 +23,8 @@ import { openPolling, openSocket } from "./link.js";
  * @property {number} lastReceived
  * @property {number} lastSent
  * @property {Pace} pace The pace that the server was last told.
- * @property {boolean} [hasRefused] Whether it has since refused a message unread, which may have had that pace.
+ * @property {boolean} [hasPace] Whether the server has had that pace. A message that it refuses unread may have been the
+ *   one with it. A server that has had none would assign its own.
  * @property {number} silence The silence that the pace allowed when the server last spoke, or since.
  * @property {number} renewedAt When the server was last sent the values.
  * @property {number} [joinSentAt]
@@ -147,11 +148,11 @@ export class Parents {
     // A message to a link that is not open yet would wait for the handshake.
     if (!this.measured && parent.state !== "dialling") this.measure(parent);
     const pace = this.controller.pace(now);
-    const isNewPace = parent.hasRefused || JSON.stringify(pace) !== JSON.stringify(parent.pace);
+    const isNewPace = !parent.hasPace || JSON.stringify(pace) !== JSON.stringify(parent.pace);
     const wantsEcho = parent === this.measured && this.controller.askForEcho(now);
     parent.lastSent = now;
     parent.pace = pace;
-    parent.hasRefused = false;
+    parent.hasPace = true;
     parent.silence = Math.max(parent.silence, this.controller.silence(pace));
     const timing = { sent_ms: Math.round(now), echo: wantsEcho || undefined, pace: isNewPace ? pace : undefined };
     parent.link.send({ ...message, ...timing });
@@ -384,7 +385,10 @@ export class Parents {
         if (!this.all.includes(parent)) return;
         parent.lastReceived = performance.now();
         if (reply.echo && parent === this.measured) this.controller.onEcho(parent.lastReceived, reply.echo);
-        if (reply.error?.code === "too_fast") parent.hasRefused = true;
+        if (reply.error?.code === "too_fast") {
+          parent.hasPace = false;
+          if (parent === this.measured) this.controller.awaitsEcho = false;
+        }
         const paces = [parent.pace, this.controller.pace(parent.lastReceived)];
         parent.silence = Math.max(...paces.map((pace) => this.controller.silence(pace)));
         if (parent.state === "dialling") parent.state = "open";

@@ -543,6 +543,7 @@ export class Source {
       this.primary ? this.inputs.deadline() : Infinity,
       ...joined.map(keepAliveAt),
       parents.nextSilence(now),
+      parents.controller.lagProbeAt(now),
     );
     clearTimeout(this.timer);
     parents.controller.wakeAt = Math.max(now, deadline);

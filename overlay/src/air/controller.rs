@@ -33,8 +33,9 @@ const RECOVERY_TIME: Duration = Duration::from_secs(12);
 const RECOVERY_ECHO_INTERVAL: Duration = Duration::from_millis(1500);
 /// An echo that has not come in this time makes values last longer until it does.
 const OVERDUE: Duration = Duration::from_millis(300);
-/// An echo that has not come in this time never will: the server refuses a message that is past its rate.
-const ECHO_TIMEOUT: Duration = Duration::from_secs(15);
+/// An echo that has not come in this time never will: a server does not answer each message that is past its rate. A
+/// link that has merely stalled for so long has been closed.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(40);
 /// An additive rule moves by one `step` for so much of the time between two echoes.
 const STEP_TIME: Duration = Duration::from_millis(300);
 /// The delay that it takes to lengthen the period.
@@ -195,7 +196,7 @@ impl CongestionController {
         is_due
     }
 
-    /// The link on which an echo was asked for is no longer the one that is measured.
+    /// The echo that was asked for may never come: its link is no longer measured, or has had a message refused.
     pub fn forget_echo(&mut self) {
         self.awaits_echo = false;
     }

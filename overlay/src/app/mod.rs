@@ -155,6 +155,11 @@ impl App {
         self.spec.adaptation != Adaptation::None
     }
 
+    /// The longest period that an adapter may give a source.
+    pub(crate) fn longest_period_ms(&self) -> u32 {
+        (f64::from(self.spec.period_ms) * self.spec.adapt.max) as u32
+    }
+
     /// The time between the app's frames.
     pub fn period(&self) -> Duration {
         millis(self.spec.period_ms)

@@ -60,8 +60,9 @@ pub(super) struct Connection {
     is_looking: bool,
     /// The pace that the server was last told.
     pace: Pace,
-    /// Whether it has since refused a message unread, which may have had that pace.
-    has_refused: bool,
+    /// Whether the server has had that pace. A message that it refuses unread may have been the one with it. A server
+    /// that has had none would assign its own.
+    has_pace: bool,
     /// Whether the server was told that it may take this link away. It then sends fewer heartbeats.
     pub is_spare: bool,
     /// The silence that the pace allowed when the server last spoke, or since.
@@ -155,10 +156,10 @@ impl Connections {
             let Some(connection) = self.links.get_mut(link) else { continue };
             if let Message::Request(_, _, wants_echo, new_pace) = &mut message {
                 *wants_echo = self.measured == Some(*link) && self.controller.ask_for_echo(now);
-                *new_pace = Some(pace).filter(|&pace| pace != connection.pace || connection.has_refused);
+                *new_pace = Some(pace).filter(|&pace| pace != connection.pace || !connection.has_pace);
             }
             connection.pace = pace;
-            connection.has_refused = false;
+            connection.has_pace = true;
             connection.silence = connection.silence.max(self.controller.silence(pace));
             self.send(now, &[*link], &message, out);
         }
@@ -356,7 +357,12 @@ impl Connections {
                 connection.expected_count = connection.sent.min(count.saturating_add(1));
             }
             Ok(Message::Reply(Reply::Acked(_) | Reply::Confirmed { .. })) => connection.is_unheard = false,
-            Ok(Message::Reply(Reply::Error(Refusal { code: ErrorCode::TooFast, .. }))) => connection.has_refused = true,
+            Ok(Message::Reply(Reply::Error(Refusal { code: ErrorCode::TooFast, .. }))) => {
+                connection.has_pace = false;
+                if self.measured == Some(link) {
+                    self.controller.forget_echo();
+                }
+            }
             Ok(Message::Reply(Reply::Joined(_))) => connection.patience = Duration::ZERO,
             Ok(Message::Reply(Reply::Offer(_))) => {
                 connection.is_unheard = false;
@@ -443,7 +449,7 @@ impl Connection {
             looked: now,
             is_looking: false,
             pace: Pace::default(),
-            has_refused: false,
+            has_pace: false,
             is_spare: false,
             silence: timeouts::SERVER_SILENCE,
             patience: Duration::ZERO,

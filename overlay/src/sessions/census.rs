@@ -50,7 +50,10 @@ impl Sessions {
             let mut people = 0;
             local.result_readers = 0;
             let presence = presence(app);
-            for &link in &roster.links {
+            // A person counts once, however many tabs they have.
+            let mut last_counted = None;
+            let mut last_timed = None;
+            for &(source, link) in &roster.by_source {
                 let Some(session) = self.sessions.get_mut(&link) else { continue };
                 let Some(participant) = &session.participant else { continue };
                 if session.pace.needs_terms(cx.now) && app.host_link.app().adapts() {
@@ -58,7 +61,8 @@ impl Sessions {
                 }
                 let pace = session.pace.latest();
                 local.result_readers += u32::from(participant.join.results && !session.gets_results_with_echoes());
-                if !participant.join.spare && cx.now - session.heard < presence.max(pace.hold()) {
+                let is_present = !participant.join.spare && cx.now - session.heard < presence.max(pace.hold());
+                if is_present && last_counted.replace(source) != Some(source) {
                     people += 1;
                     census.add(pace);
                     told_delays.push(millis(pace.queue_ms) / 2);
@@ -66,13 +70,14 @@ impl Sessions {
                 links += 1;
                 lately_heard += usize::from(cx.now - session.heard < LATELY);
                 // This shows a jam a second or two before any source can tell of it.
-                if cx.now - session.heard < 2 * CENSUS_INTERVAL {
+                if cx.now - session.heard < 2 * CENSUS_INTERVAL && last_timed.replace(source) != Some(source) {
                     seen_delays.push(millis(session.pace.held_up_ms).saturating_sub(lag));
                 }
             }
             if !app.host_link.app().adapts() {
                 census = Census { affected: census.affected, ..Census::default() };
             }
+            census.period_ms = census.period_ms.min(app.host_link.app().longest_period_ms());
             local.room.update(census, people);
             let has_news = census.affected > 0 || local.reported.affected > 0;
             if let Some(link) = app.host_link.link().filter(|_| has_news)

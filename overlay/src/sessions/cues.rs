@@ -64,7 +64,7 @@ impl Session {
             (Some(cue), Some(sent)) if *cue == sent.cue && !sent.may_be_forgotten => {
                 let Some((due, sent)) = self.start_of(cue, host_link).zip(sent.started_ms) else { return false };
                 let error_ms = due.wrapping_sub(sent).cast_signed().unsigned_abs();
-                !cue.cue.pattern.is_empty() && !self.pace.current.is_slowed() && error_ms > CLOCK_TOLERANCE_MS
+                !cue.cue.pattern.is_empty() && !self.pace.current().is_slowed() && error_ms > CLOCK_TOLERANCE_MS
             }
             (cue, sent) => cue.is_some() || sent.is_some(),
         }

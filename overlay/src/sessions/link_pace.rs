@@ -6,8 +6,9 @@ use sage_aggregation::Time;
 
 use crate::air::{AssignedPace, LinkDelay};
 use crate::app::App;
+use crate::identity::hash;
 use crate::millis;
-use crate::source_protocol::{Pace, Timing};
+use crate::source_protocol::{Pace, Request, Timing};
 use crate::timeouts::LONGEST_CREDITED_DELAY;
 
 /// Messages that arrive within this of each other have come together.
@@ -20,13 +21,21 @@ pub(super) struct LinkPace {
     pub held_up_ms: u32,
     /// How much of that is believed.
     pub credited_delay_ms: u32,
-    /// The time between the two messages before the last.
-    gap_before_ms: u32,
-    /// The pace that the source keeps: as it has said, or as its last terms had it.
-    pub current: Pace,
-    /// Whether the source asks for echoes, and so chooses its own pace.
-    pub is_own: bool,
+    /// The pace that the source has chosen, if it chooses its own.
+    own: Option<Pace>,
+    /// The pace that this server has chosen for it, and the pace in its last terms.
     assigned: Option<Box<AssignedPace>>,
+    in_terms: Pace,
+    bunch: Bunch,
+}
+
+/// The first of the messages that have come together.
+#[derive(Default)]
+struct Bunch {
+    /// The silence before that message.
+    gap_ms: u32,
+    /// A hash of the action that the message was about.
+    subject: u32,
 }
 
 /// The circumstances in which a message arrived.
@@ -38,6 +47,8 @@ pub(super) struct Arrival {
     pub lag: Duration,
     /// Whether the channel is full for many of this server's sources.
     pub is_crowded: bool,
+    /// Whether the link is a source's second. It gets no pace, or the source's two servers would give it two TTLs.
+    pub is_spare: bool,
 }
 
 impl LinkPace {
@@ -45,52 +56,80 @@ impl LinkPace {
     ///
     /// `sent_ms` is the source's own word, so the credit for a delay has a limit, and never reaches back past the link's
     /// previous message.
-    pub fn on_message(&mut self, Arrival { now, gap, lag, is_crowded }: Arrival, timing: Timing) {
+    pub fn on_message(&mut self, arrival: Arrival, request: &Request, timing: Timing) {
+        let Arrival { now, gap, lag, is_crowded, is_spare } = arrival;
         self.held_up_ms = timing
             .sent_ms
             .map_or(0, |sent_ms| self.delay.get_or_insert_with(|| LinkDelay::new(now, sent_ms)).sample(now, sent_ms));
         let longest = (gap + millis(self.credited_delay_ms)).min(LONGEST_CREDITED_DELAY);
         self.credited_delay_ms = self.held_up_ms.min(longest.as_millis() as u32);
-        if !self.is_own && (timing.wants_echo || timing.pace.is_some()) {
-            self.is_own = true;
-            self.assigned = None;
-            self.current = Pace::default();
-        }
-        if self.is_own {
-            self.current = timing.pace.unwrap_or(self.current);
+        self.own = timing.pace.or(self.own).or(timing.wants_echo.then(Pace::default));
+        if self.is_own() || is_spare {
             return;
         }
-        // Without the time, a stall shows only as a gap after which several messages come together.
-        let is_bunched = timing.sent_ms.is_none() && is_crowded && gap < BUNCH;
-        let delay_ms = if is_bunched { self.gap_before_ms } else { self.held_up_ms };
-        AssignedPace::on_delay(&mut self.assigned, now, millis(delay_ms).saturating_sub(lag));
-        self.gap_before_ms = gap.min(LONGEST_CREDITED_DELAY).as_millis() as u32;
+        let stall_ms = match timing.sent_ms {
+            None if is_crowded => self.bunch.on_message(gap, request),
+            _ => self.held_up_ms,
+        };
+        AssignedPace::on_delay(&mut self.assigned, now, millis(stall_ms).saturating_sub(lag));
     }
 
-    /// The least time that what the source says `now` in `app` lasts.
-    pub fn hold(&self, now: Time, app: &App) -> Duration {
-        if !app.adapts() {
-            return Duration::ZERO;
-        }
-        self.assigned.as_ref().map_or(Duration::ZERO, |assigned| assigned.hold(now)).max(self.current.hold())
+    /// Whether the source chooses its own pace.
+    pub fn is_own(&self) -> bool {
+        self.own.is_some()
+    }
+
+    /// The pace that the source keeps: as it has said, or as its last terms had it.
+    pub fn current(&self) -> Pace {
+        self.own.unwrap_or(self.in_terms)
     }
 
     /// The link's pace, with a change that the source has yet to be told of.
     pub fn latest(&self) -> Pace {
-        self.assigned.as_ref().map_or(self.current, |assigned| assigned.pace())
+        self.own.unwrap_or_else(|| self.assigned_pace())
+    }
+
+    /// The least time that what the source says `now` in `app` lasts. A source that has only just begun to choose its
+    /// own pace still has the terms of an assigned one.
+    pub fn hold(&self, now: Time, app: &App) -> Duration {
+        if !app.adapts() {
+            return Duration::ZERO;
+        }
+        let assigned = self.assigned.as_ref().map_or(Duration::ZERO, |assigned| assigned.hold(now));
+        assigned.max(self.in_terms.hold()).max(self.current().hold())
     }
 
     /// Says whether the source should be sent terms with another pace.
     pub fn needs_terms(&mut self, now: Time) -> bool {
         let Some(assigned) = &mut self.assigned else { return false };
         assigned.relax(now);
-        assigned.pace().hold_ms != self.current.hold_ms
+        assigned.pace().hold_ms != self.in_terms.hold_ms
     }
 
-    /// The pace for the terms that the source is being sent. One that chooses its own gets the app's.
+    /// The pace for the terms that the source is being sent.
     pub fn take_for_terms(&mut self, app: &App) -> Pace {
-        let Some(assigned) = &self.assigned else { return Pace::default() };
-        self.current = if app.adapts() { assigned.pace() } else { Pace::default() };
-        self.current
+        self.in_terms = if app.adapts() { self.assigned_pace() } else { Pace::default() };
+        self.in_terms
+    }
+
+    fn assigned_pace(&self) -> Pace {
+        self.assigned.as_ref().map_or_else(Pace::default, |assigned| assigned.pace())
+    }
+}
+
+impl Bunch {
+    /// Returns for how many milliseconds the link has stalled, as far as that shows without the source's clock: after
+    /// a silence, two messages about one action come together. A source may well send those of two actions together.
+    fn on_message(&mut self, gap: Duration, request: &Request) -> u32 {
+        let subject = match request {
+            Request::Act(act) => hash(&[act.action.as_bytes()]) as u32,
+            Request::Values(_) => 1,
+            _ => 0,
+        };
+        if gap >= BUNCH {
+            *self = Self { gap_ms: gap.min(LONGEST_CREDITED_DELAY).as_millis() as u32, subject };
+            return 0;
+        }
+        if subject == self.subject { self.gap_ms } else { 0 }
     }
 }

@@ -173,7 +173,9 @@ impl Sessions {
         if matches!(request, Request::Join(_)) && session.participant.is_none() {
             session.pace.delay = None;
         }
-        session.pace.on_message(Arrival { now: cx.now, gap, lag, is_crowded: self.is_crowded }, timing);
+        let is_spare = session.participant.as_ref().is_some_and(|participant| participant.join.spare);
+        let arrival = Arrival { now: cx.now, gap, lag, is_crowded: self.is_crowded, is_spare };
+        session.pace.on_message(arrival, &request, timing);
         if let Request::Act(Act { occasion: Some(occasion), .. }) = &mut request {
             occasion.age_ms = occasion.age_ms.saturating_add(session.pace.held_up_ms);
         }

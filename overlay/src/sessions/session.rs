@@ -166,21 +166,21 @@ impl Session {
 
     /// Whether results wait for an echo, with which they share a packet.
     pub fn gets_results_with_echoes(&self) -> bool {
-        self.pace.is_own && self.pace.current.hold_ms > 0
+        self.pace.is_own() && self.pace.current().hold_ms > 0
     }
 
     /// Whether the link may be sent a result in its turn. A slowed link that asks for no echoes gets one in place of a
     /// heartbeat.
     pub fn takes_paced_result(&self, now: Time) -> bool {
-        let pace = self.pace.current;
-        pace.hold_ms == 0 || (!self.pace.is_own && now - self.spoke >= pace.heartbeat() / 2)
+        let pace = self.pace.current();
+        pace.hold_ms == 0 || (!self.pace.is_own() && now - self.spoke >= pace.heartbeat() / 2)
     }
 
     /// The time between the link's heartbeats, if it has any.
     fn heartbeat(&self) -> Option<Duration> {
         let join = self.participant.as_ref().map(|participant| &participant.join);
         let interval = match join.filter(|join| join.quiet) {
-            Some(join) => self.pace.current.heartbeat() * if join.spare { SPARE_QUIET } else { 1 },
+            Some(join) => self.pace.current().heartbeat() * if join.spare { SPARE_QUIET } else { 1 },
             None => SESSION_HEARTBEAT,
         };
         (self.encoding == Encoding::Cbor || join.is_some_and(|join| join.heartbeat)).then_some(interval)

@@ -71,7 +71,7 @@ impl Sessions {
         };
         let Some(roster) = self.rosters.get(&participant.app) else { return };
         // A result is read against the terms, so it must not overtake them.
-        if session.pace.current.queue_ms < JAM_MS
+        if session.pace.current().queue_ms < JAM_MS
             && !self.pacer.has_stale_terms(link)
             && let Some(result) = roster.result_for(session)
         {
@@ -90,7 +90,7 @@ impl Sessions {
             let view = views.entry(name).or_insert_with(|| AppView::new(cx.now, cx.rules, app, roster, cx.members));
             let Some(mut reply) = view.derive(part, session, &mut self.pacer) else { continue };
             if let Reply::Joined(terms) = &mut reply {
-                terms.congested |= self.is_crowded && session.pace.is_own;
+                terms.congested |= self.is_crowded && session.pace.is_own();
             }
             session.reply(cx.now, reply, cx.out);
             self.pacer.charge(part);
@@ -183,7 +183,7 @@ impl<'a> AppView<'a> {
             Part::Standing => participant.held.as_mut()?.take_standing(),
             Part::Cue => session.take_cue(host_link),
             Part::Result => {
-                let is_awake = self.now - session.heard < presence(self.app).max(session.pace.current.hold());
+                let is_awake = self.now - session.heard < presence(self.app).max(session.pace.current().hold());
                 if is_awake && session.takes_paced_result(self.now) { self.roster.result_for(session) } else { None }
             }
         }

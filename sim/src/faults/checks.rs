@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sage_aggregation::{Action, Summary, Time};
+use sage_aggregation::{Action, Outcome, Summary, Time};
 use sage_overlay::Order;
 
 use super::history::{CONCURRENT, RECOVERY, seconds};
@@ -103,7 +103,15 @@ fn exact(history: &History) -> Result<(), String> {
                 }
                 let got = shown.frame.outcome(&group.look.name, &spec.name);
                 let wanted = flat.outcome(&action, 0);
-                ensure!(got == wanted.as_ref(), shown.at, "{} is {got:?}, and a flat fold gives {wanted:?}", spec.name);
+                let wanted = wanted.as_ref();
+                ensure!(
+                    got == wanted,
+                    shown.at,
+                    "{} is {}, and a flat fold gives {}",
+                    spec.name,
+                    brief(got),
+                    brief(wanted)
+                );
             }
             // Once more by plain arithmetic, in case the summaries themselves are wrong.
             let mean = held.iter().map(|held| held.2).sum::<f64>() / held.len() as f64;
@@ -114,6 +122,15 @@ fn exact(history: &History) -> Result<(), String> {
     }
     ensure!(compared > 0, history.settled, "the input was never steady");
     Ok(())
+}
+
+/// An outcome without the choices that nobody holds.
+fn brief(outcome: Option<&Outcome>) -> String {
+    let mut outcome = outcome.cloned();
+    if let Some(tally) = outcome.as_mut().and_then(|outcome| outcome.tally.as_mut()) {
+        tally.retain(|_, count| *count > 0);
+    }
+    serde_json::json!(outcome).to_string()
 }
 
 fn never_twice(history: &History) -> Result<(), String> {

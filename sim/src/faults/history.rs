@@ -17,6 +17,9 @@ pub const RECOVERY: Duration = Duration::from_secs(30);
 /// Two tabs' ballots that are closer than the network's longest delays may stand in either order.
 pub const CONCURRENT: Duration = Duration::from_secs(1);
 
+/// A message that takes longer than this has been held up by a fault.
+const LAN_DELAY: Duration = Duration::from_millis(50);
+
 /// All that the checkers know about a run.
 #[derive(Clone, Debug)]
 pub struct History {
@@ -147,6 +150,8 @@ pub struct Person {
     pub groups: Vec<(Time, String)>,
     /// The hold that the source's last values asked for, because its link was slow.
     pub hold: Duration,
+    /// The longest hold that the source has asked for. Any message may be the last to get through a fault.
+    pub longest_hold: Duration,
     /// When the source was last seen to be slowed by a congested link.
     pub slowed_at: Option<Time>,
     /// The values that the person held, in order.
@@ -354,7 +359,8 @@ impl GivenOrder {
 impl EmittedFrame {
     /// The longest that the last value of a person who has gone can count.
     pub fn lifetime_for(&self, person: &Person) -> Duration {
-        self.ttl.max(person.hold) + self.outlasts
+        let was_held_up = person.gone_since(self.at) > person.left.map(|left| left + LAN_DELAY);
+        self.ttl.max(if was_held_up { person.longest_hold } else { person.hold }) + self.outlasts
     }
 
     /// Whether the frame says that a ballot takes no votes.

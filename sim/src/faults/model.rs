@@ -159,7 +159,8 @@ impl History {
         for order in self.orders.iter().filter(|order| order.reopens(TIMED)) {
             timer.write(order, order.during.clone(), false);
         }
-        timer
+        // Undoing a reset closes the question again, if its earlier time had run out.
+        timer.with_undos(self)
     }
 
     /// Whether a question is revealed.

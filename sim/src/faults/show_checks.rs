@@ -1,13 +1,13 @@
 //! One checker for each rule of scenes, cues, scores, nicknames and sessions.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use sage_aggregation::{Outcome, Time};
 use sage_overlay::{Order, SessionResults};
 
 use super::checks::{Check, ensure};
-use super::history::seconds;
+use super::history::{CONCURRENT, seconds};
 use super::people::choice;
 use super::quiz::{QUESTIONS, TIME_LIMIT, TIMED};
 use super::{EmittedFrame, GivenOrder, History, Person, Tab};
@@ -166,9 +166,7 @@ fn archives_are_whole(history: &History) -> Result<(), String> {
             for action in QUESTIONS.into_iter().chain(["poll"]) {
                 let ballot = history.ballot(person, action).without(afresh);
                 // On a host that has not heard of the new session, a person's next ballot replaces their last.
-                let answers = person.answers.iter().filter(|own| own.question == action).map(|own| own.at);
-                let mut times = answers.chain(person.cast.iter().filter(|_| action == "poll").map(|own| own.at));
-                if history.division_at(start).is_some() && times.any(|at| (start..end).contains(&at)) {
+                if history.division_at(start).is_some() && may_have_voted(person, action, start..end) {
                     continue;
                 }
                 let is_kept = |side: &Option<bool>| {
@@ -232,6 +230,14 @@ fn leaderboard_rows<'a>(history: &'a History, person: &'a Person) -> impl Iterat
 /// The tabs that are in the show when the run ends.
 fn open_tabs(person: &Person) -> impl Iterator<Item = &Tab> {
     person.tabs.iter().filter(|tab| person.left.is_none() && !tab.is_locked_out)
+}
+
+/// Whether a ballot of the person's may have reached a host during `span`.
+fn may_have_voted(person: &Person, action: &str, span: Range<Time>) -> bool {
+    let answers = person.answers.iter().filter(|own| own.question == action).map(|own| (own.at, own.confirmed));
+    let polls = person.cast.iter().enumerate().map(|(number, own)| (own.at, person.confirmed_at(number)));
+    let mut ballots = answers.chain(polls.filter(|_| action == "poll"));
+    ballots.any(|(at, confirmed)| at < span.end && confirmed.unwrap_or(at + CONCURRENT) >= span.start)
 }
 
 fn has_vote(archive: &SessionResults, action: &str, person: usize, side: bool) -> bool {

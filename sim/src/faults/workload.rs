@@ -111,7 +111,7 @@ impl FaultRun {
             self.advance(Duration::from_secs(1) + (self.history.ttl + 3 * self.history.app.period()) * stretch, false);
             let is_quiet = |person: &Person| {
                 let last_word = person.late_deliveries.last().copied().or(person.left);
-                last_word.is_none_or(|at| at + person.hold < start)
+                last_word.is_none_or(|at| at + person.longest_hold < start)
             };
             let budgets = self.history.frames.last().map_or(Duration::ZERO, |emitted| emitted.budgets);
             if self.stretch() <= stretch && budgets < Duration::from_secs(1) && self.history.people.iter().all(is_quiet)

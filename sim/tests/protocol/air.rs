@@ -71,14 +71,19 @@ fn a_jam_ends_with_everybody_counted_and_all_comes_back_within_half_a_minute() {
 
 #[test]
 fn no_more_is_given_up_than_the_channel_asks() {
-    for packets in [12_000, 4200, 2000, 700] {
-        let mut room = room(0, game(""), 1, 200);
+    // The share of the channel that is used, and the people who are slowed.
+    let settle = |seed, packets| {
+        let mut room = room(seed, game(""), 1, 200);
         room.world.airtime = Some(Airtime::of_packets(packets));
         room.run(secs(70));
         room.world.clear_counters();
         room.run(secs(60));
-        let used = room.world.airtime_used().div_duration_f64(secs(60));
-        assert!(if packets == 12_000 { slowed(&room) == 0 } else { used > 0.66 }, "{used} of {packets}");
+        (room.world.airtime_used().div_duration_f64(secs(60)), slowed(&room))
+    };
+    assert_eq!(settle(0, 12_000).1, 0);
+    for packets in [4200, 2000, 700] {
+        let used = (0..4).map(|seed| settle(seed, packets).0).sum::<f64>() / 4.0;
+        assert!(used > 0.66, "{used} of {packets}");
     }
 }
 
@@ -155,6 +160,62 @@ fn a_crowd_that_only_follows_its_terms_is_slowed_by_its_server_and_gets_them_bac
     room.world.airtime = None;
     play(&mut room, secs(30));
     assert_eq!(play(&mut room, secs(2)), (1.0, 350));
+}
+
+/// Has eight sources say that their links are congested, as these ids.
+fn report_congestion(room: &mut Room, id: impl Fn(usize) -> usize) {
+    for number in 0..8 {
+        let pace = json!({"hold_ms": 12_000, "queue_ms": 100, "period_ms": u32::MAX});
+        room.socket(room.host, json!({"id": format!("slowed {}", id(number)), "pace": pace}));
+    }
+    room.run(secs(1));
+}
+
+#[test]
+fn one_person_with_many_tabs_is_no_full_channel_and_nobody_can_report_a_period_that_the_app_does_not_allow() {
+    let mut room = room(13, game(""), 0, 0);
+    report_congestion(&mut room, |_| 0);
+    assert!(!room.has_logged(room.host, "Wi-Fi"));
+    report_congestion(&mut room, |number| number);
+    assert!(room.has_logged(room.host, "about 8 of 8 people") && room.has_logged(room.host, "every 2000 ms"));
+}
+
+#[test]
+fn a_simple_source_that_sends_two_actions_together_has_not_stalled_but_one_whose_renewals_bunch_up_has() {
+    for (second, is_slowed) in [("tilt", false), ("move", true)] {
+        let mut room = room(14, game(""), 0, 0);
+        report_congestion(&mut room, |number| number);
+        let phone = room.socket(room.host, json!({"id": "phone"}));
+        room.world.delay = Delay { base: ms(1), jitter: Duration::ZERO };
+        for _ in 0..10 {
+            room.world.send_text(phone, json!({"action": "move", "value": null}));
+            room.world.send_text(phone, json!({"action": second, "value": null}));
+            room.run(ms(300));
+        }
+        let terms = room.received(phone, "joined");
+        assert_eq!(terms.last().unwrap()["actions"][0]["ttl_ms"] != 350, is_slowed, "{second}");
+    }
+}
+
+#[test]
+fn a_source_that_begins_to_choose_its_pace_counts_by_its_terms_until_it_has_the_apps_own_again() {
+    let mut room = room(15, game(""), 0, 0);
+    let phone = room.socket(room.host, json!({"id": "phone", "sent_ms": 0}));
+    let ttl =
+        |room: &Room| ms(room.received(phone, "joined").last().unwrap()["actions"][0]["ttl_ms"].as_u64().unwrap());
+    for _ in 0..3 {
+        room.run(ms(600));
+        room.world.send_text(phone, json!({"action": "move", "value": "left", "sent_ms": 0}));
+    }
+    room.run(ms(600));
+    assert!(ttl(&room) >= ms(1500));
+    let end = room.world.now() + secs(30);
+    while room.world.now() < end {
+        room.world.send_text(phone, json!({"action": "move", "value": "left", "pace": {}}));
+        let renewal = ttl(&room) * 2 / 3;
+        assert_eq!(least_counted(&mut room, renewal), 1);
+    }
+    assert_eq!(ttl(&room), ms(350));
 }
 
 #[test]

@@ -115,6 +115,32 @@ fn an_undo_on_one_side_of_a_partition_stands() {
 }
 
 #[test]
+fn a_new_session_that_is_undone_in_a_partition_voids_none_of_the_other_sides_votes() {
+    for side in 0..2 {
+        let (mut room, standby) = standby::pair(&[App::from_toml(POLL).unwrap()]);
+        let hosts = [room.host, standby];
+        vote(&mut room, hosts[0], 0..1, json!("Pythia"));
+        for &server in room.servers.iter().chain(&hosts[..1]) {
+            room.world.cut(server, standby);
+        }
+        room.run(secs(4));
+        room.world.command(hosts[side], Command::new(Order::Afresh)).unwrap();
+        vote(&mut room, hosts[side], 1..2, json!("Go"));
+        vote(&mut room, hosts[1 - side], 2..4, json!("Go"));
+        room.world.command(hosts[side], Command::new(Order::Afresh)).unwrap();
+        room.run(secs(1));
+        room.world.command(hosts[side], Command::new(Order::Undo)).unwrap();
+        room.world.heal();
+        room.run(secs(6));
+        room.host = *hosts
+            .iter()
+            .find(|&&host| room.world.server(host).hosted()[0].1.hosting.role == HostRole::Active)
+            .unwrap();
+        assert_eq!(tally(&room), json!({"Pyhton": 0, "Pythia": 0, "Go": 3}), "side {side}");
+    }
+}
+
+#[test]
 fn orders_are_undone_in_turn_on_a_standby_that_has_only_had_a_copy_and_has_restarted() {
     let (mut room, standby) = standby::pair(&[show()]);
     room.servers.clear();

@@ -69,7 +69,7 @@ impl Holder {
         // By the host's clock, a batch that was held up on its way is known to be old.
         let sent = host_link.schedule().map_or(now, |schedule| schedule.offset.to_local(batch.sent).min(now));
         if let Some(task) = self.tasks.get_mut(usize::from(batch.group)) {
-            task.on_batch(sent, batch, host_link.app(), host_link.is_channel_full());
+            task.on_batch(sent, batch, host_link.app());
         }
     }
 

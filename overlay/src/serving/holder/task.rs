@@ -62,6 +62,8 @@ pub(super) struct HeldTask {
     pub work: Work,
     /// When each parent last sent a batch, while the channel is full.
     parents: BTreeMap<u32, Time>,
+    /// Until when the channel counts as full. Its end brings a new table, whose replays hold up batches once more.
+    full_until: Time,
 }
 
 impl HeldTask {
@@ -90,12 +92,12 @@ impl HeldTask {
     }
 
     /// `sent` is the batch's time on this server's clock.
-    pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App, is_channel_full: bool) {
+    pub fn on_batch(&mut self, sent: Time, mut batch: Batch, app: &App) {
         let actions = &app.groups()[usize::from(batch.group)].continuous;
         let presence = millis(app.spec().presence_ms);
         let most_stretch = app.spec().adapt.max.ceil() as u32;
         self.work.events += batch.events.len() as u64;
-        if is_channel_full && self.parents.len() < limits::MEMBERS {
+        if sent < self.full_until && self.parents.len() < limits::MEMBERS {
             self.parents.insert(batch.via, sent);
         }
         // Finding the records is mostly cache misses. In a pass of their own they overlap.
@@ -212,7 +214,10 @@ impl HeldTask {
     /// Keeps what a parent last said while its link stalls. On a full channel its sources have no second link, so they
     /// would all drop out of the frames at once.
     fn outlast_stalls(&mut self, cutoff: Time, schedule: &Schedule) {
-        self.parents.retain(|_, sent| cutoff - *sent < air::slack(Duration::ZERO, schedule.table.is_channel_full));
+        if schedule.table.is_channel_full {
+            self.full_until = cutoff + schedule.period + REPLAY_TIME;
+        }
+        self.parents.retain(|_, sent| cutoff - *sent < air::slack(Duration::ZERO, cutoff < self.full_until));
         for (&via, &sent) in self.parents.iter().filter(|&(_, &sent)| cutoff - sent > schedule.period / 2) {
             for history in self.cells.values_mut() {
                 history.outlast(via, sent, cutoff);

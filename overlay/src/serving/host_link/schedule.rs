@@ -78,7 +78,14 @@ impl Schedule {
     /// The host's own cells need no report, so they can take changes for longer than other holders' can. Without a late
     /// batch, a second server would make every result later. Scripts have begun to fold by then, so they get none.
     pub fn late_batch(&self, now: Time, is_host: bool) -> Time {
-        let lead = if is_host { self.budget().min(Self::LOCAL_LEAD) } else { self.budget() };
+        let lead = if is_host {
+            self.budget().min(Self::LOCAL_LEAD)
+        } else if self.table.is_channel_full {
+            // The budget then covers the slowest messages, and most take far less.
+            self.budget() / 3
+        } else {
+            self.budget()
+        };
         let at = self.close_time(self.tick_due(now, self.floor), 0) - lead;
         if at > now && self.table.fold_ms == 0 { at } else { Time::NEVER }
     }

@@ -95,8 +95,7 @@ impl Parent {
 
     /// Takes on the longest period that this server (`own_ms`) or one above it asks for.
     pub fn follow_period(&mut self, now: Time, host_link: &HostLink, own_ms: u32, members: &Members, out: &mut Outbox) {
-        self.period.follow_overload(host_link, own_ms, members, out);
-        if self.period.update(now) {
+        if self.period.follow_overload(now, host_link, own_ms, members, out) {
             self.prolong(now, host_link);
         }
     }

@@ -13,8 +13,6 @@ use crate::timeouts::{CROWDED_TERMS_TIME, LIFETIME_GRACE};
 pub(crate) struct PeriodInForce {
     base_ms: u32,
     current_ms: u32,
-    /// The period that servers ask for because they are overloaded.
-    overload_ms: u32,
     /// A longer period that was lately in force. It sets lifetimes until `grace_until`.
     grace_ms: u32,
     grace_until: Time,
@@ -29,7 +27,6 @@ impl PeriodInForce {
         Self {
             base_ms,
             current_ms: base_ms,
-            overload_ms: base_ms,
             grace_ms: base_ms,
             grace_until: Time::LONG_AGO,
             burst_until: Time::LONG_AGO,
@@ -64,31 +61,34 @@ impl PeriodInForce {
         usual * period_ms.max(self.base_ms) / self.base_ms
     }
 
-    /// Takes on the longest period that this server (`own_ms`) or one above it asks for because of overload.
-    pub(super) fn follow_overload(&mut self, host_link: &HostLink, own_ms: u32, members: &Members, out: &mut Outbox) {
+    /// Takes on the longest period that this server (`own_ms`) or one above it asks for because of overload. Says
+    /// whether lifetimes have grown.
+    pub(super) fn follow_overload(
+        &mut self,
+        now: Time,
+        host_link: &HostLink,
+        own_ms: u32,
+        members: &Members,
+        out: &mut Outbox,
+    ) -> bool {
         let base = self.base_ms;
-        let longest = (f64::from(base) * host_link.app().spec().adapt.max) as u32;
+        let longest = host_link.app().longest_period_ms();
         let ancestors = host_link.table().into_iter().flat_map(|table| table.ancestors(host_link.me()));
         let above = ancestors.chain([host_link.settings().host]).filter_map(|node| members.beacon(node));
         let asked = above.filter_map(|beacon| beacon.periods.iter().find(|(tag, _)| *tag == host_link.tag()));
         let period = asked.map(|&(_, period)| period.min(longest)).fold(own_ms, u32::max);
+        let before_ms = std::mem::replace(&mut self.current_ms, period);
         let name = quoted(host_link.app().name());
-        if self.overload_ms <= base && period > base {
+        if before_ms <= base && period > base {
             let who = if own_ms == period { "this device" } else { "a server above this one" };
             out.warn(format!("{who} is overloaded, so sources of {name} send less often for now"));
-        } else if self.overload_ms > base && period <= base {
+        } else if before_ms > base && period <= base {
             out.info(format!("{name} is back at its own period"));
         }
-        self.overload_ms = period;
-    }
-
-    /// Puts in force what overload asks for, and says whether lifetimes have grown.
-    pub(super) fn update(&mut self, now: Time) -> bool {
-        let before_ms = std::mem::replace(&mut self.current_ms, self.overload_ms);
-        if before_ms > self.current_ms.max(self.base_ms) {
+        if before_ms > period.max(base) {
             self.grace_ms = if now < self.grace_until { self.grace_ms.max(before_ms) } else { before_ms };
             self.grace_until = now + LIFETIME_GRACE;
         }
-        self.current_ms > before_ms.max(self.base_ms)
+        period > before_ms.max(base)
     }
 }

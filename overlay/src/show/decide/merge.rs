@@ -12,6 +12,8 @@ use crate::show::{Ballot, Nickname, Record, Removal, Show, Switch, Undoable};
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct SessionTag {
     id: u64,
+    /// The time of the last new session, and of the last one that has not been undone.
+    last_start: Option<u64>,
     start: Option<u64>,
     /// The session that an undo has joined to this one.
     joined: Option<u64>,
@@ -24,7 +26,8 @@ impl Show {
         let order = self.history.session().map(|entry| entry.order.removal);
         SessionTag {
             id: self.session,
-            start: self.session_start,
+            last_start: self.session_start,
+            start: start_in_force(self),
             joined: undone_start(self).map(|order| order.session),
             follows_idleness: order == Some(Removal::Idle),
         }
@@ -47,7 +50,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Afresh { .. } => ends_this_session(show, theirs),
         Record::Undoable(order) if order.removal.ends_session() => match show.history.get(order.id) {
             Some(_) => is_news(show, order),
-            None => theirs.start == time && ends_this_session(show, theirs),
+            None => theirs.last_start == time && ends_this_session(show, theirs),
         },
         Record::Removed { removed_by, record } if show.history.get(*removed_by).is_some() => {
             return merge_into(draft, Some(*removed_by), Record::clone(record));
@@ -65,7 +68,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Reset { reset, round } => *round > show.round(reset),
         Record::Nickname(new) => is_later_nickname(show, new),
         Record::Switch { switch: Switch::Forced(forced), .. } if !show.stage.can_force(forced) => false,
-        Record::Switch { switch: Switch::Scene(_), at } if is_first_scene(show) != (Some(*at) == theirs.start) => {
+        Record::Switch { switch: Switch::Scene(_), at } if is_first_scene(show) != (Some(*at) == theirs.last_start) => {
             is_first_scene(show)
         }
         Record::Switch { .. } => {
@@ -85,35 +88,47 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         }
         // The other host's history has forgotten the reset.
         Record::Reset { reset, round } if show.history.get(round).is_none() => {
-            draft.push(Record::Undoable(Undoable {
-                id: round,
-                removal: Removal::Reset,
-                actions: vec![reset.clone()],
-                session: show.session,
-                text: "Reset votes on another host.".into(),
-                undone: None,
-            }));
+            make_undoable(draft, round, Removal::Reset, vec![reset.clone()], "Reset votes on another host.");
             draft.push(Record::Reset { reset, round });
+        }
+        // The other host has undone this new session, and is back in one that began earlier.
+        Record::Afresh { afresh, session } if theirs.joined.is_some() => {
+            let start = theirs.start.unwrap_or(afresh);
+            make_undoable(draft, start, Removal::Afresh, Vec::new(), "A new session has begun on another host.");
+            draft.push(Record::Afresh { afresh: start, session });
         }
         record => draft.push(record),
     }
+}
+
+fn make_undoable(draft: &mut Draft<'_>, id: u64, removal: Removal, actions: Vec<String>, text: &str) {
+    let session = draft.show.session;
+    draft.push(Record::Undoable(Undoable { id, removal, actions, session, text: text.into(), undone: None }));
 }
 
 /// A host that has taken the show for idle is wrong, if this one has been in use.
 fn ends_this_session(show: &Show, theirs: SessionTag) -> bool {
     let start = theirs.start.unwrap_or(0);
     let is_mistaken = theirs.follows_idleness && show.history.get(start).is_none() && !sessions::is_idle(show, start);
-    !theirs.is_same(show.session_tag()) && theirs.start > show.session_start && !is_mistaken
+    !theirs.is_same(show.session_tag()) && theirs.start > start_in_force(show) && !is_mistaken
 }
 
 /// What was done after this session began is of it, though the other host had not heard of the session.
 fn is_of_this_session(show: &Show, record: &Record, theirs: SessionTag) -> bool {
-    theirs.is_same(show.session_tag()) || Some(record.time()) > show.session_start
+    theirs.is_same(show.session_tag()) || Some(record.time()) > start_in_force(show)
 }
 
 /// Whether the show is still in the scene that its session began in. Any order to change scene outranks that.
 fn is_first_scene(show: &Show) -> bool {
     show.stage.setting(&SwitchKey::Scene).is_none_or(|setting| Some(setting.at) == show.session_start)
+}
+
+/// When the session that is on began. If the history has forgotten that order, the session is named after its time.
+fn start_in_force(show: &Show) -> Option<u64> {
+    if undone_start(show).is_none() {
+        return show.session_start;
+    }
+    show.history.session().map(|entry| entry.order.id).or(Some(show.session).filter(|&id| id > 0))
 }
 
 /// The order that began the last new session, if it has been undone.
