@@ -94,6 +94,8 @@ class World {
   receive(socket, message) {
     const { server } = socket;
     const { link, echo_ms, lag_ms } = this.servers[server];
+    assert.ok(socket.isUsed || message.pace, "the first message on a link has no pace");
+    socket.isUsed = true;
     if (message.echo && link === "up")
       this.echoes.push({ at: this.now + echo_ms, socket, echo: { sent_ms: message.sent_ms, lag_ms } });
     if (!message.look) {

@@ -1,6 +1,6 @@
 //! Runs the source scenarios on the Rust source. `overlay/tests/source_scenarios/README.md` has their format.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
@@ -104,6 +104,8 @@ struct World {
     source_id: NodeId,
     servers: BTreeMap<ServerName, FakeServer>,
     links: BTreeMap<LinkId, ServerName>,
+    /// The links that have carried a request.
+    used_links: BTreeSet<LinkId>,
     /// Outputs of the source that the servers have yet to see.
     in_flight: VecDeque<Output>,
     /// Echoes that are on their way, with when each arrives.
@@ -208,6 +210,7 @@ impl World {
             source_id: id(0),
             servers: servers.into_iter().take(terms["links"].as_u64().unwrap() as usize).collect(),
             links: BTreeMap::new(),
+            used_links: BTreeSet::new(),
             in_flight: VecDeque::new(),
             echoes: Vec::new(),
             now_ms: 0,
@@ -308,8 +311,14 @@ impl World {
         self.input(Input::Opened(link, server.id, address));
     }
 
-    fn receive(&mut self, link: LinkId, message: Message) {
+    fn receive(&mut self, link: LinkId, mut message: Message) {
         let name = self.links[&link];
+        if let Message::Request(.., pace) = &mut message
+            && self.used_links.insert(link)
+        {
+            assert!(pace.is_some(), "the first request on a link has no pace");
+            pace.take_if(|pace| *pace == Pace::default());
+        }
         let FakeServer { id, state, echo_ms, lag_ms, .. } = self.servers[&name];
         if let (Message::Request(_, sent_ms, true, _), LinkState::Up) = (&message, state) {
             self.echoes.push((self.now_ms + echo_ms, link, EchoReply { sent_ms: *sent_ms, lag_ms, crowded: false }));

@@ -21,6 +21,7 @@ pub(super) struct Relays {
 
 struct Search {
     attempts: usize,
+    /// When the next attempt is due, before the slack. That may be gone by then.
     next: Time,
 }
 
@@ -40,14 +41,14 @@ impl Relays {
         self.searches.retain(|node, _| needed.contains(node) && is_wanted(node));
         let mut due = Vec::new();
         for host in needed.iter().copied().filter(is_wanted) {
-            let first = Search { attempts: 0, next: now + RELAY_DELAY + links.slack };
+            let first = Search { attempts: 0, next: now + RELAY_DELAY };
             let search = self.searches.entry(host).or_insert(first);
             if links.responsive_to(now, host).is_some() {
                 search.attempts = 0;
-            } else if now >= search.next
+            } else if now >= search.next + links.slack
                 && let Some(attempt) = choose_relay(now, host, search.attempts, links, members)
             {
-                search.next = now + RELAY_RETRY_INTERVAL + links.slack;
+                search.next = now + RELAY_RETRY_INTERVAL;
                 search.attempts += 1;
                 due.push(attempt);
             }

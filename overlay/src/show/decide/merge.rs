@@ -125,10 +125,10 @@ fn is_first_scene(show: &Show) -> bool {
 
 /// When the session that is on began. If the history has forgotten that order, the session is named after its time.
 fn start_in_force(show: &Show) -> Option<u64> {
-    if undone_start(show).is_none() {
-        return show.session_start;
-    }
-    show.history.session().map(|entry| entry.order.id).or(Some(show.session).filter(|&id| id > 0))
+    let Some(undone) = undone_start(show) else { return show.session_start };
+    // In a merge, the order for a later session comes just before its start.
+    let earlier = show.history.session().map(|entry| entry.order.id).filter(|&id| id < undone.id);
+    earlier.or(Some(show.session).filter(|&id| id > 0))
 }
 
 /// The order that began the last new session, if it has been undone.
