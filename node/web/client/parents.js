@@ -386,7 +386,10 @@ export class Parents {
         parent.lastReceived = performance.now();
         if (reply.echo && parent === this.measured) this.controller.onEcho(parent.lastReceived, reply.echo);
         if (reply.error?.code === "too_fast") {
+          // A server does not answer each message that is past its rate, so a look or a join may be among them.
           parent.hasPace = false;
+          parent.lookedAt = undefined;
+          if (parent.state === "joining" && reply.error.seq !== undefined) parent.state = "open";
           if (parent === this.measured) this.controller.awaitsEcho = false;
         }
         const paces = [parent.pace, this.controller.pace(parent.lastReceived)];

@@ -359,6 +359,7 @@ impl Connections {
             Ok(Message::Reply(Reply::Acked(_) | Reply::Confirmed { .. })) => connection.is_unheard = false,
             Ok(Message::Reply(Reply::Error(Refusal { code: ErrorCode::TooFast, .. }))) => {
                 connection.has_pace = false;
+                connection.is_looking = false;
                 if self.measured == Some(link) {
                     self.controller.forget_echo();
                 }

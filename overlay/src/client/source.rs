@@ -172,6 +172,10 @@ impl Source {
                 cue.started_ms = None;
                 self.view.heard_on(link).cue = Some(cue);
             }
+            // A server does not answer each message that is past its rate, so the join may be among them.
+            Reply::Error(refusal) if refusal.code.is_temporary() && !self.parents.has_joined(link) => {
+                self.parents.on_dropped(now, link, self.parents.node(link));
+            }
             Reply::Error(refusal @ Refusal { seq: Some(seq), .. }) => {
                 // The source sends again what a parent has no room for, or gets after it has dropped the source.
                 let is_final = !refusal.code.is_temporary() && self.parents.has_joined(link);

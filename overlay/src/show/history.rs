@@ -78,7 +78,7 @@ impl Undoable {
         self.undone.is_some()
     }
 
-    fn covers(&self, action: &str) -> bool {
+    pub(super) fn covers(&self, action: &str) -> bool {
         self.actions.is_empty() || self.actions.iter().any(|own| own == action)
     }
 }

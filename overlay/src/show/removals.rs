@@ -192,6 +192,8 @@ impl Show {
         self.nicknames = earlier.nicknames;
         self.scoreboard = earlier.scoreboard;
         self.history.extend(earlier.history);
+        // The undo may be another host's, from before a reveal on this one.
+        self.score_disclosed_questions();
     }
 
     /// An ended session as the history keeps it. Of the sessions before it, only the last with votes may still be needed.

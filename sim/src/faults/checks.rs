@@ -308,7 +308,10 @@ fn settles(history: &History) -> Result<(), String> {
             );
         }
     }
-    let mut views = history.placements.iter().filter(|(at, _)| *at >= history.settled);
+    // A server that an overload has cost its class takes it back a minute later, and with it some work.
+    let regained =
+        history.capacities.windows(2).find(|pair| pair[1].1 > pair[0].1).map_or(Time::NEVER, |pair| pair[1].0);
+    let mut views = history.placements.iter().filter(|(at, _)| (history.settled..regained).contains(at));
     let first = views.next().ok_or("placement was never looked at")?;
     match views.find(|view| view.1 != first.1) {
         Some((at, other)) => {

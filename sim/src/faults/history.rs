@@ -59,6 +59,8 @@ pub struct History {
     pub settled: Time,
     /// Each server's view of who holds each task, from time to time.
     pub placements: Vec<(Time, Vec<Vec<NodeId>>)>,
+    /// The capacity of all servers together, from time to time once the show has settled.
+    pub capacities: Vec<(Time, u32)>,
     /// Each server's tables, from time to time.
     pub tables: Vec<(Time, TableStatus)>,
     /// How much the host had given up for the channel, from time to time.
@@ -309,6 +311,7 @@ impl History {
             air_levels: Vec::new(),
             comparison: None,
             placements: Vec::new(),
+            capacities: Vec::new(),
             tables: Vec::new(),
             trace: Vec::new(),
         }

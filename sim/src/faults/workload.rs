@@ -179,7 +179,12 @@ impl FaultRun {
         let stretched = self.history.ttl * 10;
         self.timings.retain(|timing| now - timing.at < grace + stretched);
         let active = self.hosts_that_are(HostRole::Active);
-        for &server in self.servers.iter().filter(|&&server| self.world.is_running(server)) {
+        let running = self.servers.iter().filter(|&&server| self.world.is_running(server));
+        if now >= self.history.settled {
+            let capacity = running.clone().map(|&server| self.world.server(server).status().capacity).sum();
+            self.history.capacities.push((now, capacity));
+        }
+        for &server in running {
             let machine = self.world.server(server);
             let tasks = machine.task_statuses();
             if let Some(app) = machine.app_statuses().first() {

@@ -141,6 +141,29 @@ fn a_new_session_that_is_undone_in_a_partition_voids_none_of_the_other_sides_vot
 }
 
 #[test]
+fn a_reset_in_a_partition_stands_though_a_later_one_is_undone() {
+    for (first, second) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let (mut room, standby) = standby::pair(&[App::from_toml(POLL).unwrap()]);
+        let hosts = [room.host, standby];
+        vote(&mut room, hosts[0], 0..2, json!("Pythia"));
+        for &server in room.servers.iter().chain(&hosts[..1]) {
+            room.world.cut(server, standby);
+        }
+        room.run(secs(4));
+        room.world.command(hosts[first], Command::new(Order::Reset)).unwrap();
+        vote(&mut room, hosts[second], 2..3, json!("Go"));
+        room.world.command(hosts[second], Command::new(Order::Reset)).unwrap();
+        room.run(secs(1));
+        room.world.command(hosts[second], Command::new(Order::Undo)).unwrap();
+        room.world.heal();
+        room.run(secs(6));
+        let is_active = |&host: &DeviceId| room.world.server(host).hosted()[0].1.hosting.role == HostRole::Active;
+        room.host = hosts.into_iter().find(is_active).unwrap();
+        assert_eq!(tally(&room), json!({"Pyhton": 0, "Pythia": 0, "Go": 1}), "sides {first} and {second}");
+    }
+}
+
+#[test]
 fn orders_are_undone_in_turn_on_a_standby_that_has_only_had_a_copy_and_has_restarted() {
     let (mut room, standby) = standby::pair(&[show()]);
     room.servers.clear();

@@ -86,6 +86,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Undoable(Undoable { id, undone: Some(at), .. }) if show.history.get(id).is_some() => {
             draft.push(Record::Undo { undo: id, at });
         }
+        Record::Undoable(order) if order.removal.begins_round() && !order.is_undone() => merge_reset(draft, order),
         // The other host's history has forgotten the reset.
         Record::Reset { reset, round } if show.history.get(round).is_none() => {
             make_undoable(draft, round, Removal::Reset, vec![reset.clone()], "Reset votes on another host.");
@@ -98,6 +99,22 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
             draft.push(Record::Afresh { afresh: start, session });
         }
         record => draft.push(record),
+    }
+}
+
+/// Voids this host's ballots from before the `order`. A copy names only the last round, which may have been undone.
+fn merge_reset(draft: &mut Draft<'_>, order: Undoable) {
+    let show = draft.show;
+    draft.push(Record::Undoable(order.clone()));
+    for action in show.ballots.keys().filter(|action| order.covers(action)) {
+        let reset = |round| Record::Reset { reset: action.to_string(), round };
+        let round = show.round(action);
+        if round < order.id {
+            draft.push(reset(order.id));
+        } else if show.history.is_undone(round) {
+            draft.push(reset(order.id));
+            draft.push(reset(round));
+        }
     }
 }
 
@@ -142,7 +159,9 @@ fn merge_ballot(draft: &mut Draft<'_>, theirs: &Ballot) {
     if !is_later_ballot(show, theirs) {
         return;
     }
-    let time = theirs.at.max(theirs.acted()).max(theirs.round.saturating_add(1));
+    // A ballot is later than its round, unless it has come back with an undo.
+    let round_start = if show.history.is_undone(theirs.round) { 0 } else { theirs.round.saturating_add(1) };
+    let time = theirs.at.max(theirs.acted()).max(round_start);
     let round = show.rounds.get(&theirs.action).copied();
     let reset = show.history.first_to_void(&theirs.action, time).map(|entry| entry.order.id);
     if reset.is_some() || round.is_some_and(|round| time <= round && !show.history.is_undone(round)) {
