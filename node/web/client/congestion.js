@@ -9,7 +9,7 @@ import { LONG_AGO } from "./gate.js";
 /** @import { Echo, Joined, Pace } from "./protocol" */
 
 const HOLD_UNIT_MS = 500;
-const LONGEST_HOLD_MS = 12_000;
+export const LONGEST_HOLD_MS = 12_000;
 const SPARSEST = LONGEST_HOLD_MS / HOLD_UNIT_MS;
 const CONGESTED = 2;
 const CONGESTION_MEMORY_MS = 20_000;

@@ -1,7 +1,7 @@
 // Which servers a source has links to: the page's own at first, two if it can, and others when one
 // fails or is crowded.
 
-import { CongestionController, OWN_TERMS } from "./congestion.js";
+import { CongestionController, OWN_TERMS, LONGEST_HOLD_MS } from "./congestion.js";
 import { Fallback } from "./fallback.js";
 import { LONG_AGO } from "./gate.js";
 import { openPolling, openSocket } from "./link.js";
@@ -174,6 +174,8 @@ export class Parents {
    */
   keepAliveAt(parent, presence) {
     const hold = Math.min(parent.pace.hold_ms, this.controller.pace(performance.now()).hold_ms);
+    // Only an echo can show a congested link that the jam is over.
+    if (parent.pace.queue_ms) presence = Math.min(presence, LONGEST_HOLD_MS);
     return parent.lastSent + Math.max(presence, hold * this.controller.renewalShare()) / 3;
   }
 

@@ -14,7 +14,7 @@ use crate::machine::{Input, Outbox, Output};
 use crate::membership::unreachable;
 use crate::source_protocol::{ErrorCode, Offer, Pace, Refusal, Reply, Request, ServerOffer};
 use crate::timeouts::{
-    self, CLIENT_CLOSE_TIMEOUT, CLIENT_DIAL_WAIT, JOIN_STAGGER, SEARCH_RETRY, SLOWEST_ANSWER, SPARE_QUIET,
+    self, CLIENT_CLOSE_TIMEOUT, CLIENT_DIAL_WAIT, JOIN_STAGGER, LONGEST_HOLD, SEARCH_RETRY, SLOWEST_ANSWER, SPARE_QUIET,
 };
 use crate::wire::{self, Hello, Message};
 use crate::{Rng, limits};
@@ -180,6 +180,8 @@ impl Connections {
             let hold = |connection: &Connection| connection.pace.hold().min(connections.controller.pace(now).hold());
             let connection = connections.links.get(&link);
             connection.map_or(Time::NEVER, |connection| {
+                // Only an echo can show a congested link that the jam is over.
+                let interval = if connection.pace.is_congested() { interval.min(LONGEST_HOLD / 3) } else { interval };
                 connection.spoke + interval.max(hold(connection).mul_f64(connections.controller.renewal_share()) / 3)
             })
         };

@@ -119,6 +119,11 @@ impl FaultRun {
                 break;
             }
         }
+        // A press that a server has refused as too fast after a stall waits 3 s for its next try.
+        let awaits_ack = |person: &Person| person.left.is_none() && person.acked < person.pressed.len();
+        if self.host_starts == [Time::ZERO] && self.history.people.iter().any(awaits_ack) {
+            self.advance(Duration::from_secs(4), false);
+        }
         self.poll_statuses();
         self.history.healthy.push(self.history.settled..self.world.now());
     }
