@@ -29,7 +29,6 @@ const JITTER_MS = 70;
 const QUEUE_MEMORY_MS = 60_000;
 const RETRANSMISSION_MS = 200;
 const LONGEST_DELAY_SLACK_MS = 4000;
-const LONGEST_SILENCE_MS = LONGEST_HOLD_MS + 4000;
 // A timer this soon after asking for an echo shows whether the page is busy.
 const LAG_PROBE_MS = 20;
 // The page's own lag is the longest of the last one or two such spans.
@@ -102,8 +101,7 @@ export class CongestionController {
    */
   silence({ hold_ms, queue_ms }) {
     const forDelay = this.wasLate ? Math.min(4 * this.delay, LONGEST_DELAY_SLACK_MS) : 0;
-    const forPace = hold_ms && queue_ms ? Math.max(1000, hold_ms) + 3500 : 1500;
-    return Math.min(forPace + forDelay, LONGEST_SILENCE_MS);
+    return forDelay + (hold_ms && queue_ms ? Math.max(1000, hold_ms) + 3500 : 1500);
   }
 
   renewalShare() {

@@ -56,8 +56,6 @@ const QUEUE_MEMORY: Duration = Duration::from_secs(60);
 const RETRANSMISSION: Duration = Duration::from_millis(200);
 /// The most that a late echo adds to the time-out on a server's silence.
 const LONGEST_DELAY_SLACK: Duration = Duration::from_secs(4);
-/// The longest of those time-outs. It leaves a second of the five in which a source must count again, after its hold.
-const LONGEST_SILENCE: Duration = LONGEST_HOLD.saturating_add(Duration::from_secs(4));
 
 pub(crate) struct CongestionController {
     adapter: Adapter,
@@ -157,8 +155,7 @@ impl CongestionController {
 
     /// The silence after which the source seeks another server, on a link that has been told this `pace`.
     pub fn silence(&self, pace: Pace) -> Duration {
-        let for_delay = if self.was_late { (4 * self.delay).min(LONGEST_DELAY_SLACK) } else { Duration::ZERO };
-        (pace.silence() + for_delay).min(LONGEST_SILENCE)
+        pace.silence() + if self.was_late { (4 * self.delay).min(LONGEST_DELAY_SLACK) } else { Duration::ZERO }
     }
 
     /// The share of its hold by which a source should time its renewals. It varies, or a room that has slowed down

@@ -25,6 +25,8 @@ const HANDSHAKE_ROUND_TRIPS: u32 = 12;
 const JOIN_DIALS: u32 = 8;
 /// Servers that are kept waiting on while none has the app. There may be several networks in reach.
 const MOST_ASKED: usize = 4;
+/// The longest time-out on a server that speaks, and does not hear. A source then counts again within its hold and 5 s.
+const LONGEST_UNHEARD: Duration = LONGEST_HOLD.saturating_add(Duration::from_secs(4));
 
 pub(super) struct Connections {
     config: ClientConfig,
@@ -180,8 +182,6 @@ impl Connections {
             let hold = |connection: &Connection| connection.pace.hold().min(connections.controller.pace(now).hold());
             let connection = connections.links.get(&link);
             connection.map_or(Time::NEVER, |connection| {
-                // Only an echo can show a congested link that the jam is over.
-                let interval = if connection.pace.is_congested() { interval.min(LONGEST_HOLD / 3) } else { interval };
                 connection.spoke + interval.max(hold(connection).mul_f64(connections.controller.renewal_share()) / 3)
             })
         };
@@ -413,6 +413,11 @@ impl Connections {
 }
 
 impl Connection {
+    /// Whether the server was last told that the link is congested.
+    pub fn is_congested(&self) -> bool {
+        self.pace.is_congested()
+    }
+
     /// When the server will count as gone, unless it speaks first.
     pub fn silent_at(&self) -> Time {
         self.heard + self.timeout()
@@ -423,7 +428,8 @@ impl Connection {
     }
 
     fn timeout(&self) -> Duration {
-        self.silence * if self.is_spare { SPARE_QUIET } else { 1 }
+        let silence = if self.is_unheard { self.silence.min(LONGEST_UNHEARD) } else { self.silence };
+        silence * if self.is_spare { SPARE_QUIET } else { 1 }
     }
 
     /// Whether the server has said hello, and has not fallen silent.

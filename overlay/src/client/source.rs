@@ -8,7 +8,7 @@ use sage_aggregation::{Time, plain_line, quoted};
 use smallvec::SmallVec;
 
 use super::SourceConfig;
-use super::connections::ConnectionEvent;
+use super::connections::{Connection, ConnectionEvent};
 use super::inputs::{Inputs, Recipients};
 use super::parents::Parents;
 use super::user_view::UserView;
@@ -16,7 +16,7 @@ use crate::identity::LinkId;
 use crate::machine::{Input, Machine, Outbox, Output, UserInput};
 use crate::millis;
 use crate::source_protocol::{ErrorCode, Join, Joined, Refusal, Reply, Request};
-use crate::timeouts::FINISH_TIMEOUT;
+use crate::timeouts::{FINISH_TIMEOUT, LONGEST_HOLD};
 use crate::wire::Message;
 
 /// The state machine of a native source.
@@ -309,10 +309,13 @@ impl Source {
             }
             connections.request(now, &links, request, &mut self.out);
         }
-        let presence_interval = millis(terms.presence_ms.max(10)) / 3;
+        let presence = millis(terms.presence_ms.max(10));
         let mut deadline = self.inputs.deadline();
         for parent in &self.joined {
-            deadline = deadline.min(connections.keep_alive(now, parent.link, presence_interval, &mut self.out));
+            // Only an echo can show a congested link that the jam is over.
+            let is_congested = connections.links.get(&parent.link).is_some_and(Connection::is_congested);
+            let interval = if is_congested { presence.min(LONGEST_HOLD) } else { presence } / 3;
+            deadline = deadline.min(connections.keep_alive(now, parent.link, interval, &mut self.out));
         }
         deadline
     }
