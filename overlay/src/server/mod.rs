@@ -84,10 +84,7 @@ impl Server {
             Input::Foreign(link) => membership.on_foreign(now, link),
             Input::Gossip(author, bytes) => membership.on_gossip(now, author, bytes, out),
             Input::Addresses { listen, http, networks } => membership.set_addresses(listen, http, networks),
-            Input::Behind(lag) => {
-                self.sessions.note_queue_wait(now, lag);
-                self.note_lag(now, lag);
-            }
+            Input::Behind(lag) => self.note_lag(now, lag),
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
             Input::Stored(app) => self.with_hosted(now, app, |hosted, _| hosted.on_stored()),
             Input::JournalLost(app) => self.with_hosted(now, app, |hosted, _| hosted.on_journal_lost()),

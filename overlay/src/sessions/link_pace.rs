@@ -21,8 +21,6 @@ pub(super) struct LinkPace {
     pub held_up_ms: u32,
     /// How much of that is believed.
     pub credited_delay_ms: u32,
-    /// The server's own queue when `delay` began. The link's least delay may include that much.
-    first_queue_wait: Duration,
     /// The pace that the source has chosen, if it chooses its own.
     own: Option<Pace>,
     /// The pace that this server has chosen for it, and the pace in its last terms.
@@ -47,8 +45,6 @@ pub(super) struct Arrival {
     pub gap: Duration,
     /// How long the message may have waited for this server. The channel did not cause that.
     pub lag: Duration,
-    /// How long messages have lately waited in this server's queue.
-    pub queue_wait: Duration,
     /// Whether the channel is full for many of this server's sources.
     pub is_crowded: bool,
     /// Whether the link is a source's second. It gets no pace, or the source's two servers would give it two TTLs.
@@ -61,10 +57,7 @@ impl LinkPace {
     /// `sent_ms` is the source's own word, so the credit for a delay has a limit, and never reaches back past the link's
     /// previous message.
     pub fn on_message(&mut self, arrival: Arrival, request: &Request, timing: Timing) {
-        let Arrival { now, gap, lag, queue_wait, is_crowded, is_spare } = arrival;
-        if self.delay.is_none() {
-            self.first_queue_wait = if timing.sent_ms.is_some() { queue_wait } else { Duration::ZERO };
-        }
+        let Arrival { now, gap, lag, is_crowded, is_spare } = arrival;
         self.held_up_ms = timing
             .sent_ms
             .map_or(0, |sent_ms| self.delay.get_or_insert_with(|| LinkDelay::new(now, sent_ms)).sample(now, sent_ms));
@@ -79,13 +72,6 @@ impl LinkPace {
             _ => self.held_up_ms,
         };
         AssignedPace::on_delay(&mut self.assigned, now, millis(stall_ms).saturating_sub(lag));
-    }
-
-    /// How long ago the last message was sent. On a link that has only known an overloaded server, `held_up_ms` lacks the
-    /// wait in that server's queue.
-    pub fn transit_ms(&self, queue_wait: Duration) -> u32 {
-        let held_up = millis(self.held_up_ms);
-        queue_wait.clamp(held_up, held_up + self.first_queue_wait).as_millis() as u32
     }
 
     /// Whether the source chooses its own pace.

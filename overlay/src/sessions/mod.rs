@@ -61,8 +61,6 @@ pub(crate) struct Sessions {
     has_local_reader: bool,
     /// How long messages and timers have lately waited for this server.
     lag: RecentPeak,
-    /// How long messages alone have. A server that was stopped has late timers, and no queue.
-    queue_wait: RecentPeak,
     /// The round trip of this server's own poor link, if it has one. Its sources should move, and not slow down.
     distance: Duration,
     /// When the last census was taken, and the delay of most links then.
@@ -176,11 +174,10 @@ impl Sessions {
             session.pace.delay = None;
         }
         let is_spare = session.participant.as_ref().is_some_and(|participant| participant.join.spare);
-        let queue_wait = self.queue_wait.get(cx.now);
-        let arrival = Arrival { now: cx.now, gap, lag, queue_wait, is_crowded: self.is_crowded, is_spare };
+        let arrival = Arrival { now: cx.now, gap, lag, is_crowded: self.is_crowded, is_spare };
         session.pace.on_message(arrival, &request, timing);
         if let Request::Act(Act { occasion: Some(occasion), .. }) = &mut request {
-            occasion.age_ms = occasion.age_ms.saturating_add(session.pace.transit_ms(queue_wait));
+            occasion.age_ms = occasion.age_ms.saturating_add(session.pace.held_up_ms);
         }
         match timing.sent_ms.filter(|_| timing.wants_echo) {
             Some(sent_ms) => {
@@ -209,11 +206,6 @@ impl Sessions {
         if lag >= STALL_BACKLOG_TIME / 4 {
             self.note_backlog(now, lag);
         }
-    }
-
-    /// A message has waited this long in the server's own queue.
-    pub fn note_queue_wait(&mut self, now: Time, wait: Duration) {
-        self.queue_wait.note(now, wait);
     }
 
     /// The server has not read its links for this long, so what now comes at once is no flood.
