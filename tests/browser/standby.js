@@ -34,6 +34,8 @@ for (const signal of ["SIGKILL", "SIGSTOP"]) {
     first.signal(signal);
     await second.waitForLog(/takes "game" over/);
     await second.waitForFrame((frame) => weight(frame, "poll") === 1);
+    // A phone that had only one link puts its controls away until it has joined the standby.
+    await voter.waitForText("Connected");
     await voter.button("no").tap();
     const frame = await second.waitForFrame((frame) => frame.groups.red.actions.poll.value === "no");
     assert.equal(weight(frame, "poll"), 1);
