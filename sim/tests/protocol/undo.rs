@@ -27,6 +27,22 @@ fn tally(room: &Room) -> Json {
     json!(room.frame().outcome("all", "poll").unwrap().tally)
 }
 
+/// Cuts the standby off from the other servers, and waits until it has taken over on its side.
+fn part(room: &mut Room, standby: DeviceId) {
+    for &server in room.servers.iter().chain([&room.host]) {
+        room.world.cut(server, standby);
+    }
+    room.run(secs(4));
+}
+
+/// Ends the partition, and makes whichever host goes on the room's.
+fn rejoin(room: &mut Room, hosts: [DeviceId; 2]) {
+    room.world.heal();
+    room.run(secs(6));
+    let is_active = |&host: &DeviceId| room.world.server(host).hosted()[0].1.hosting.role == HostRole::Active;
+    room.host = hosts.into_iter().find(is_active).unwrap();
+}
+
 fn undo(room: &mut Room) -> usize {
     let restored = room.world.command(room.host, Command::new(Order::Undo)).unwrap().restored;
     room.run(secs(1));
@@ -120,22 +136,14 @@ fn a_new_session_that_is_undone_in_a_partition_voids_none_of_the_other_sides_vot
         let (mut room, standby) = standby::pair(&[App::from_toml(POLL).unwrap()]);
         let hosts = [room.host, standby];
         vote(&mut room, hosts[0], 0..1, json!("Pythia"));
-        for &server in room.servers.iter().chain(&hosts[..1]) {
-            room.world.cut(server, standby);
-        }
-        room.run(secs(4));
+        part(&mut room, standby);
         room.world.command(hosts[side], Command::new(Order::Afresh)).unwrap();
         vote(&mut room, hosts[side], 1..2, json!("Go"));
         vote(&mut room, hosts[1 - side], 2..4, json!("Go"));
         room.world.command(hosts[side], Command::new(Order::Afresh)).unwrap();
         room.run(secs(1));
         room.world.command(hosts[side], Command::new(Order::Undo)).unwrap();
-        room.world.heal();
-        room.run(secs(6));
-        room.host = *hosts
-            .iter()
-            .find(|&&host| room.world.server(host).hosted()[0].1.hosting.role == HostRole::Active)
-            .unwrap();
+        rejoin(&mut room, hosts);
         assert_eq!(tally(&room), json!({"Pyhton": 0, "Pythia": 0, "Go": 3}), "side {side}");
     }
 }
@@ -146,19 +154,13 @@ fn a_reset_in_a_partition_stands_though_a_later_one_is_undone() {
         let (mut room, standby) = standby::pair(&[App::from_toml(POLL).unwrap()]);
         let hosts = [room.host, standby];
         vote(&mut room, hosts[0], 0..2, json!("Pythia"));
-        for &server in room.servers.iter().chain(&hosts[..1]) {
-            room.world.cut(server, standby);
-        }
-        room.run(secs(4));
+        part(&mut room, standby);
         room.world.command(hosts[first], Command::new(Order::Reset)).unwrap();
         vote(&mut room, hosts[second], 2..3, json!("Go"));
         room.world.command(hosts[second], Command::new(Order::Reset)).unwrap();
         room.run(secs(1));
         room.world.command(hosts[second], Command::new(Order::Undo)).unwrap();
-        room.world.heal();
-        room.run(secs(6));
-        let is_active = |&host: &DeviceId| room.world.server(host).hosted()[0].1.hosting.role == HostRole::Active;
-        room.host = hosts.into_iter().find(is_active).unwrap();
+        rejoin(&mut room, hosts);
         assert_eq!(tally(&room), json!({"Pyhton": 0, "Pythia": 0, "Go": 1}), "sides {first} and {second}");
     }
 }
