@@ -32,8 +32,8 @@ pub(crate) enum Event {
         address: SocketAddr,
         sender: Box<dyn LinkSender>,
     },
-    /// A message, as a range of [`EventBatch::bytes`].
-    Received(LinkId, Range<usize>),
+    /// A message, as a range of [`EventBatch::bytes`], and when it was put into its batch.
+    Received(LinkId, Range<usize>, Time),
     Reached(LinkId),
     Closed(LinkId),
     Foreign(LinkId),
@@ -83,13 +83,14 @@ pub(crate) enum Answer {
 pub(crate) struct EventBatch {
     pub events: Vec<Event>,
     pub bytes: Vec<u8>,
-    /// When the first event came.
-    pub since: Option<Time>,
+    /// When the batch was last opened for writing.
+    written_at: Time,
 }
 
 impl EventBatch {
     pub fn push_message(&mut self, link: LinkId, message: &[u8]) {
-        self.events.push(Event::Received(link, self.bytes.len()..self.bytes.len() + message.len()));
+        let part = self.bytes.len()..self.bytes.len() + message.len();
+        self.events.push(Event::Received(link, part, self.written_at));
         self.bytes.extend_from_slice(message);
     }
 }
@@ -133,7 +134,7 @@ impl Inbox {
         let mut guard = self.0.batch.lock();
         match &mut *guard {
             Some(batch) => {
-                batch.since.get_or_insert_with(crate::system::clock::now);
+                batch.written_at = crate::system::clock::now();
                 add(batch);
             }
             None => add(&mut EventBatch::default()),
@@ -147,7 +148,7 @@ impl Inbox {
         self.write(|batch| {
             for event in other.events.drain(..) {
                 match event {
-                    Event::Received(link, part) => batch.push_message(link, &other.bytes[part]),
+                    Event::Received(link, part, _) => batch.push_message(link, &other.bytes[part]),
                     event => batch.events.push(event),
                 }
             }

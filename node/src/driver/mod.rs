@@ -200,9 +200,6 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
             }
         }
         batch.bytes.clear();
-        if let Some(lag) = batch.since.take().map(|since| now - since).filter(|&lag| lag > inbox::NOTABLE_LAG) {
-            self.feed(now, Input::Behind(lag));
-        }
     }
 
     fn wake_if_due(&mut self, now: Time, grace: Duration) {
@@ -218,7 +215,12 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
                 self.senders.insert(link, sender);
                 self.feed(now, node.map_or(Input::Accepted(link, address), |node| Input::Opened(link, node, address)));
             }
-            Event::Received(link, part) => self.feed(now, Input::Received(link, &bytes[part])),
+            Event::Received(link, part, queued_at) => {
+                if now - queued_at > inbox::NOTABLE_LAG {
+                    self.feed(now, Input::Waited(now - queued_at));
+                }
+                self.feed(now, Input::Received(link, &bytes[part]));
+            }
             Event::Closed(link) => {
                 self.senders.remove(&link);
                 self.feed(now, Input::Closed(link));

@@ -26,6 +26,7 @@ const MOST_STEPS = 8;
 const CHANGES_AN_ECHO = 6;
 const FEWEST_CHANGES = 3;
 const JITTER_MS = 70;
+const FILLING_MS = 8;
 const QUEUE_MEMORY_MS = 60_000;
 const RETRANSMISSION_MS = 200;
 const LONGEST_DELAY_SLACK_MS = 4000;
@@ -36,6 +37,14 @@ const LAG_SPAN_MS = 1000;
 
 /** @type {Pace} */
 export const OWN_TERMS = { hold_ms: 0, queue_ms: 0, period_ms: 0 };
+
+/**
+ * @param {Pace} a
+ * @param {Pace} b
+ */
+export function isSamePace(a, b) {
+  return a.hold_ms === b.hold_ms && a.queue_ms === b.queue_ms && a.period_ms === b.period_ms;
+}
 
 export class CongestionController {
   constructor() {
@@ -134,6 +143,10 @@ export class CongestionController {
     return true;
   }
 
+  forgetEcho() {
+    this.awaitsEcho = false;
+  }
+
   /**
    * When the source's timer should fire, to show whether the page is too busy to read the echo that it waits for.
    * @param {number} now
@@ -213,8 +226,9 @@ export class CongestionController {
       this.calmEchoes += 1;
       return;
     }
+    if (this.isFull(now) && this.delay > this.floor.ms + FILLING_MS) this.lateAt += 0.75 * (now - this.echoedAt);
     const calmFor = now - this.lateAt;
-    const mostGain = 1 + calmFor / 14_000 + (calmFor / 11_000) ** 4;
+    const mostGain = Math.exp(calmFor / 11_000) + (calmFor / 19_000) ** 12;
     const from = calmFor >= CONGESTION_MEMORY_MS ? Math.min(this.lateStretch, SPARSEST) : this.lateStretch;
     const isOver = calmFor >= RECOVERY_TIME_MS;
     const least = Math.max(from / mostGain, this.isCongested && !isOver ? CONGESTED : 1);
@@ -236,10 +250,17 @@ export class CongestionController {
    * @param {number} now
    */
   tolerance(now) {
-    const isNearlyBack = this.isCongested && this.isRecovering(now) && this.stretch <= 2 * CONGESTED;
+    return this.floor.ms + (this.isFull(now) ? 25 + 5 * Math.sqrt(this.stretch) : JITTER_MS);
+  }
+
+  /**
+   * @private
+   * @param {number} now
+   */
+  isFull(now) {
+    const isNearlyBack = this.isCongested && now - this.lateAt >= CONGESTION_MEMORY_MS && this.stretch <= 2 * CONGESTED;
     const hasSeenQueue = now - this.queueAt < QUEUE_MEMORY_MS;
-    const isFull = (this.isCongested || this.isRoomCrowded) && hasSeenQueue && !isNearlyBack;
-    return this.floor.ms + (isFull ? 25 + 5 * Math.sqrt(this.stretch) : JITTER_MS);
+    return (this.isCongested || this.isRoomCrowded) && hasSeenQueue && !isNearlyBack;
   }
 
   /** @private */

@@ -32,7 +32,7 @@ export class DelayFloor {
     window.echoes += 1;
     window.undelayed += Number(delay < NO_DELAY_MS);
     window.longest = Math.max(window.longest, delay);
-    if (!this.ms && window.undelayed) {
+    if (!this.ms && window.undelayed > 1) {
       this.window = undefined;
     } else if (window.echoes >= FLOOR_WINDOW_ECHOES && now - window.since >= FLOOR_WINDOW_MS) {
       this.ms = 5 * window.undelayed <= window.echoes ? window.longest * 1.25 : 0;

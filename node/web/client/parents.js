@@ -1,7 +1,7 @@
 // Which servers a source has links to: the page's own at first, two if it can, and others when one
 // fails or is crowded.
 
-import { CongestionController, OWN_TERMS, LONGEST_HOLD_MS } from "./congestion.js";
+import { CongestionController, OWN_TERMS, LONGEST_HOLD_MS, isSamePace } from "./congestion.js";
 import { Fallback } from "./fallback.js";
 import { LONG_AGO } from "./gate.js";
 import { openPolling, openSocket } from "./link.js";
@@ -148,7 +148,7 @@ export class Parents {
     // A message to a link that is not open yet would wait for the handshake.
     if (!this.measured && parent.state !== "dialling") this.measure(parent);
     const pace = this.controller.pace(now);
-    const isNewPace = !parent.hasPace || JSON.stringify(pace) !== JSON.stringify(parent.pace);
+    const isNewPace = !parent.hasPace || !isSamePace(pace, parent.pace);
     const wantsEcho = parent === this.measured && this.controller.askForEcho(now);
     parent.lastSent = now;
     parent.pace = pace;
@@ -163,7 +163,7 @@ export class Parents {
    * @param {Parent | undefined} parent
    */
   measure(parent) {
-    if (parent !== this.measured) this.controller.awaitsEcho = false;
+    if (parent !== this.measured) this.controller.forgetEcho();
     this.measured = parent;
   }
 
@@ -392,7 +392,7 @@ export class Parents {
           parent.hasPace = false;
           parent.lookedAt = undefined;
           if (parent.state === "joining" && reply.error.seq !== undefined) parent.state = "open";
-          if (parent === this.measured) this.controller.awaitsEcho = false;
+          if (parent === this.measured) this.controller.forgetEcho();
         }
         const paces = [parent.pace, this.controller.pace(parent.lastReceived)];
         parent.silence = Math.max(...paces.map((pace) => this.controller.silence(pace)));

@@ -50,6 +50,8 @@ const CHANGES_AN_ECHO: u32 = 6;
 const FEWEST_CHANGES: u32 = 3;
 /// The jitter that any Wi-Fi may have.
 const JITTER: Duration = Duration::from_millis(70);
+/// On a channel that has been full, this much delay shows that it is filling again.
+const FILLING: Duration = Duration::from_millis(8);
 /// For this long after a delay that jitter does not explain, a link in a crowded room takes less delay for a queue.
 const QUEUE_MEMORY: Duration = Duration::from_secs(60);
 /// TCP's shortest time-out. An echo that is this late may only have been lost once.
@@ -79,7 +81,7 @@ pub(crate) struct CongestionController {
     was_late: bool,
     /// Whether the last echo was late, and the next message should ask again to find out why.
     is_in_doubt: bool,
-    /// When an echo was last late, and the stretch after it.
+    /// When an echo was last late, moved on by the time that has not counted since; and the stretch after that echo.
     late_at: Time,
     late_stretch: f64,
     /// Prompt echoes in a row on the app's own terms.
@@ -266,13 +268,17 @@ impl CongestionController {
         }
     }
 
-    /// A whole room speeds up together, and hears of a queue only an echo later. So whatever the adapter says, the rate
-    /// rises by less than a tenth a second at first, and a fifth later. The app's own terms are back after 24 s.
+    /// A whole room speeds up together, and hears of a queue only an echo later. Hundreds of stations that overshoot
+    /// jam their channel for seconds. So whatever the adapter says, the rate rises by a tenth a second for 16 s, and
+    /// then faster: the app's own terms are back after 24 s. While the channel fills, time counts for a quarter.
     fn speed_up(&mut self, now: Time) {
         if self.stretch > 1.0 {
+            if self.is_full(now) && self.delay > self.floor.get() + FILLING {
+                self.late_at = self.late_at + (now - self.echoed_at).mul_f64(0.75);
+            }
             let calm_for = now - self.late_at;
             let seconds = calm_for.as_secs_f64();
-            let most_gain = 1.0 + seconds / 14.0 + (seconds / 11.0).powi(4);
+            let most_gain = (seconds / 11.0).exp() + (seconds / 19.0).powi(12);
             let from = if calm_for >= CONGESTION_MEMORY { self.late_stretch.min(SPARSEST) } else { self.late_stretch };
             let is_over = calm_for >= RECOVERY_TIME;
             let least = (from / most_gain).max(if self.is_congested && !is_over { CONGESTED } else { 1.0 });
@@ -294,11 +300,17 @@ impl CongestionController {
     /// The longest delay that is no queue. On a full channel it is less than jitter, and grows with the stretch, so the
     /// links that send most give way first.
     fn tolerance(&self, now: Time) -> Duration {
+        let on_full_channel = Duration::from_secs_f64(0.025 + 0.005 * self.stretch.sqrt());
+        self.floor.get() + if self.is_full(now) { on_full_channel } else { JITTER }
+    }
+
+    /// Whether the channel has lately been full, so that a little delay is more likely a queue than jitter.
+    fn is_full(&self, now: Time) -> bool {
         // A room that is nearly back dials its spare links, and that is no reason to begin again.
-        let is_nearly_back = self.is_congested && self.is_recovering(now) && self.stretch <= 2.0 * CONGESTED;
+        let is_nearly_back =
+            self.is_congested && now - self.late_at >= CONGESTION_MEMORY && self.stretch <= 2.0 * CONGESTED;
         let has_seen_queue = now - self.queue_at < QUEUE_MEMORY;
-        let is_full = (self.is_congested || self.is_room_crowded) && has_seen_queue && !is_nearly_back;
-        self.floor.get() + if is_full { Duration::from_secs_f64(0.025 + 0.005 * self.stretch.sqrt()) } else { JITTER }
+        (self.is_congested || self.is_room_crowded) && has_seen_queue && !is_nearly_back
     }
 
     /// A longer period saves nothing unless the source uses a third of the changes that its period allows.

@@ -53,7 +53,8 @@ impl DelayFloor {
         window.echoes += 1;
         window.undelayed += u32::from(delay < NO_DELAY);
         window.longest = window.longest.max(delay);
-        if self.floor.is_zero() && window.undelayed > 0 {
+        // Jitter may spare one echo. A queue that comes and goes spares more.
+        if self.floor.is_zero() && window.undelayed > 1 {
             self.window = None;
         } else if window.echoes >= WINDOW_ECHOES && now - window.since >= WINDOW {
             // A floor that has been found stands until more than one echo in five has no delay.

@@ -65,7 +65,9 @@ pub enum Input<'a> {
         /// The networks that the device is on.
         networks: &'a [IpNet],
     },
-    /// An input has waited this long to be handled.
+    /// The message that is received next has waited this long for the machine.
+    Waited(Duration),
+    /// Some input has waited this long before it reached the machine's queue.
     Behind(Duration),
     /// Whether anybody on this node wants [`Output::Seen`].
     Reading(bool),

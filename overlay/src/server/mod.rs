@@ -34,6 +34,8 @@ pub struct Server {
     timers: Timers,
     /// While the server is stopping and waits for its successor to have its sources' values, when it gives that up.
     stop_by: Option<Time>,
+    /// How long the next message has waited for this server.
+    next_wait: Duration,
     out: Outbox,
 }
 
@@ -66,7 +68,8 @@ impl Server {
         };
         let host = Host::new(&mut cx, host_config, config.hosting);
         let sessions = Sessions::new(config.link_limit);
-        Self { rules, membership, sessions, apps, host, timers: Timers::new(now), stop_by: None, out }
+        let timers = Timers::new(now);
+        Self { rules, membership, sessions, apps, host, timers, stop_by: None, next_wait: Duration::ZERO, out }
     }
 
     fn route(&mut self, now: Time, input: Input<'_>) {
@@ -84,6 +87,10 @@ impl Server {
             Input::Foreign(link) => membership.on_foreign(now, link),
             Input::Gossip(author, bytes) => membership.on_gossip(now, author, bytes, out),
             Input::Addresses { listen, http, networks } => membership.set_addresses(listen, http, networks),
+            Input::Waited(wait) => {
+                self.next_wait = wait;
+                self.note_lag(now, wait);
+            }
             Input::Behind(lag) => self.note_lag(now, lag),
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
             Input::Stored(app) => self.with_hosted(now, app, |hosted, _| hosted.on_stored()),
@@ -113,7 +120,8 @@ impl Server {
     }
 
     fn on_bytes(&mut self, now: Time, link: LinkId, bytes: &[u8]) {
-        match self.with_sessions(now, |sessions, cx| sessions.on_message(cx, link, bytes)) {
+        let wait = std::mem::take(&mut self.next_wait);
+        match self.with_sessions(now, |sessions, cx| sessions.on_message(cx, link, bytes, wait)) {
             Received::Handled => return,
             Received::AsksStatus => return self.out.send(link, Message::Status(Box::new(self.status()))),
             Received::NotAClient => {}

@@ -17,7 +17,7 @@ const BUNCH: Duration = Duration::from_millis(2);
 #[derive(Default)]
 pub(super) struct LinkPace {
     pub delay: Option<LinkDelay>,
-    /// How long the last message was held up on the link, by the source's own word.
+    /// How long the last message was held up, on the link and in this server, by the source's own word.
     pub held_up_ms: u32,
     /// How much of that is believed.
     pub credited_delay_ms: u32,
@@ -43,7 +43,9 @@ pub(super) struct Arrival {
     pub now: Time,
     /// The time since the link's previous message.
     pub gap: Duration,
-    /// How long the message may have waited for this server. The channel did not cause that.
+    /// How long the message is known to have waited for this server. It is no part of the link's least delay.
+    pub wait: Duration,
+    /// How long the message may have waited for this server in all. The channel did not cause that.
     pub lag: Duration,
     /// Whether the channel is full for many of this server's sources.
     pub is_crowded: bool,
@@ -57,10 +59,12 @@ impl LinkPace {
     /// `sent_ms` is the source's own word, so the credit for a delay has a limit, and never reaches back past the link's
     /// previous message.
     pub fn on_message(&mut self, arrival: Arrival, request: &Request, timing: Timing) {
-        let Arrival { now, gap, lag, is_crowded, is_spare } = arrival;
-        self.held_up_ms = timing
-            .sent_ms
-            .map_or(0, |sent_ms| self.delay.get_or_insert_with(|| LinkDelay::new(now, sent_ms)).sample(now, sent_ms));
+        let Arrival { now, gap, wait, lag, is_crowded, is_spare } = arrival;
+        let arrived = now - wait;
+        self.held_up_ms = timing.sent_ms.map_or(0, |sent_ms| {
+            let delay = self.delay.get_or_insert_with(|| LinkDelay::new(arrived, sent_ms));
+            delay.sample(arrived, sent_ms).saturating_add(now.millis_since(arrived))
+        });
         let longest = (gap + millis(self.credited_delay_ms)).min(LONGEST_CREDITED_DELAY);
         self.credited_delay_ms = self.held_up_ms.min(longest.as_millis() as u32);
         self.own = timing.pace.or(self.own).or(timing.wants_echo.then(Pace::default));

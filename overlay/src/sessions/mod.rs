@@ -147,7 +147,8 @@ impl Sessions {
         self.watchers.remove(&link);
     }
 
-    pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, bytes: &[u8]) -> Received {
+    /// Takes a message that has spent `wait` in this server's queue.
+    pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, bytes: &[u8], wait: Duration) -> Received {
         let lag = self.lag(cx.now);
         let Some(session) = self.sessions.get_mut(&link) else { return Received::NotAClient };
         self.heard = Some(cx.now);
@@ -174,7 +175,7 @@ impl Sessions {
             session.pace.delay = None;
         }
         let is_spare = session.participant.as_ref().is_some_and(|participant| participant.join.spare);
-        let arrival = Arrival { now: cx.now, gap, lag, is_crowded: self.is_crowded, is_spare };
+        let arrival = Arrival { now: cx.now, gap, wait, lag, is_crowded: self.is_crowded, is_spare };
         session.pace.on_message(arrival, &request, timing);
         if let Request::Act(Act { occasion: Some(occasion), .. }) = &mut request {
             occasion.age_ms = occasion.age_ms.saturating_add(session.pace.held_up_ms);

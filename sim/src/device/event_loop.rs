@@ -141,7 +141,8 @@ impl Device {
             (Role::Server(server, _), Some(costs), _) => {
                 let meter = Meter::start(server, &input, costs);
                 if !waited.is_zero() {
-                    server.handle(local, Input::Behind(waited), outputs);
+                    let wait = if matches!(input, Input::Received(..)) { Input::Waited } else { Input::Behind };
+                    server.handle(local, wait(waited), outputs);
                 }
                 server.handle(local, input, outputs);
                 let cost = self.processor.slowed(meter.read(server, outputs, costs));

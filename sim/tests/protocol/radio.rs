@@ -67,7 +67,8 @@ fn a_full_access_point_slows_only_its_own_people_and_the_operator_is_told_how_ma
 
     let elsewhere = Vec::from_iter(room.crowd.iter().copied().skip(1).step_by(2));
     assert!(elsewhere.iter().all(|&phone| room.world.source(phone).hold().is_zero()));
-    assert!((140..=150).contains(&slowed(&room)));
+    let affected = room.world.status(room.host).apps[0].air.affected as usize;
+    assert!((130..=150).contains(&affected) && slowed(&room).abs_diff(affected) <= 2, "{affected}, {}", slowed(&room));
     for &phone in &elsewhere {
         room.world.freeze(phone);
     }
