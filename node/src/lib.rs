@@ -56,7 +56,8 @@ mod web;
 pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Histogram, Leader, Named, Outcome, Tick};
 pub use sage_overlay::{
     AirStatus, AppStatus, Command, Cue, ErrorCode, FileError, HostRole, HostingStatus, Joined, NodeId, NodeStatus,
-    Order, PeriodAdapter, QosStatus, Refusal, Reply, SeatStatus, Standing, Status, TableStatus, TaskStatus,
+    Order, PeriodAdapter, QosStatus, Refusal, Reply, SeatStatus, ShowId, ShowOffer, Standing, Status, TableStatus,
+    TaskStatus,
 };
 pub use sage_qos::Class;
 

@@ -41,18 +41,21 @@ pub use app::{
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
 pub use host::{AlgorithmMaker, HostHealth, HostView, Hosting, command_stopped_host, show_at_start, show_with_app};
 pub use identity::tickets::tickets;
-pub use identity::{Identity, LinkId, NetworkKey, NodeId, cue_token, from_peer_id, to_peer_id};
+pub use identity::{Identity, LinkId, NetworkKey, NodeId, NotAShowId, ShowId, cue_token, from_peer_id, to_peer_id};
 pub use machine::{
-    Edit, Finished, Input, Job, JournalWrite, Lease, LocalSetup, Machine, Notice, Output, SlotInput, UserInput,
+    Edit, Finished, FrameOrigin, Input, Job, JournalWrite, Lease, LocalSetup, Machine, Notice, Output, SlotInput,
+    UserInput,
 };
 pub use server::{Server, ServerConfig};
+pub use serving::ShowQuery;
 pub use serving::holder::{Coverage, Work};
 pub use show::{
     ActionResults, AnswerCount, Applied, Ballot, Command, Controls, DeskNotice, GivenAnswer, KeyControls, NamedPlayer,
     Order, PlayerAnswers, PlayerScore, Record, Run, SessionResults, Show, Snapshot, Standing, Switch, UndoView,
 };
 pub use source_protocol::{
-    Act, EchoReply, ErrorCode, Join, Joined, Occasion, Offer, Refusal, Reply, Request, ServerOffer, Values,
+    Act, EchoReply, ErrorCode, Join, Joined, Look, Occasion, Offer, Refusal, Reply, Request, ServerOffer, ShowOffer,
+    Values,
 };
 pub use wire::settings::OwnPages;
 pub use wire::{

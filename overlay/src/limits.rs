@@ -31,7 +31,7 @@ pub(crate) const FADE_MS: u32 = 600_000;
 /// Presses of the operator's that wait for one frame.
 pub(crate) const OPERATOR_PRESSES: usize = 4096;
 /// Apps that a node knows.
-pub(crate) const APPS: usize = 64;
+pub const APPS: usize = 64;
 /// Apps of one host.
 pub const HOSTED: usize = 16;
 /// Tickets of one app.

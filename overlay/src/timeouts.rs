@@ -62,9 +62,9 @@ pub(crate) const SUSPICION_TIMEOUT: Duration = Duration::from_millis(1500);
 pub(crate) const TOMBSTONE_TTL: Duration = Duration::from_secs(60);
 /// Settings lapse when their host has been silent for this long.
 pub(crate) const SETTINGS_TTL: Duration = Duration::from_secs(30);
-/// For this long after meeting an app, a server may yet hear of an earlier one with that name.
-pub(crate) const NAME_PROBATION: Duration = Duration::from_secs(5);
-/// The silence after which an app gives way to a later one of its name, without waiting for its settings to lapse.
+/// How long a client may take to notice that its show has fallen silent.
+pub(crate) const NOTICE_TIME: Duration = Duration::from_secs(2);
+/// The silence after which a show gives way to one that has begun since, without waiting for its settings to lapse.
 pub(crate) const REPLACEMENT_DELAY: Duration = Duration::from_secs(3);
 /// A new server listens before it chooses tasks, so that it does not take what is already well held.
 pub(crate) const FIRST_CHOICE_DELAY: Duration = Duration::from_millis(300);
@@ -78,7 +78,7 @@ pub(crate) const OVERLOAD_PROBATION: Duration = Duration::from_secs(60);
 
 /// A suspect that has just sent a beacon can send another in time.
 const _: () = assert!(BEACON_MIN_INTERVAL.as_millis() < SUSPICION_TIMEOUT.as_millis());
-/// A replacement takes the name before the old app's settings lapse.
+/// A show is replaced before its settings lapse.
 const _: () = assert!(REPLACEMENT_DELAY.as_millis() < SETTINGS_TTL.as_millis());
 /// A departure is remembered for as long as the settings that it voids.
 const _: () = assert!(SETTINGS_TTL.as_millis() <= TOMBSTONE_TTL.as_millis());
@@ -196,8 +196,6 @@ pub(crate) const TAKEOVER_SILENCE: Duration = Duration::from_millis(1200);
 pub(crate) const OUTPUT_LEASE: Duration = Duration::from_millis(700);
 /// How long a host that is not the standby listens for an active one.
 pub(crate) const LISTENING_TIME: Duration = Duration::from_millis(2200);
-/// How long a host without a key looks for another of its app, before it drives outputs.
-pub(crate) const DISCOVERY_TIME: Duration = Duration::from_secs(1);
 /// The time between two requests to be the standby.
 pub(crate) const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 /// How long after a pairing a request may still arrive that was sent before it.

@@ -7,8 +7,8 @@ import { setTimeout as pause } from "node:timers/promises";
 // The timeout only turns a hang into a failure.
 export const TIMEOUT_MS = 30_000;
 
-export async function eventually(check, what = check) {
-  for (const start = Date.now(); Date.now() - start < TIMEOUT_MS; await pause(15)) {
+export async function eventually(check, what = check, timeoutMs = TIMEOUT_MS) {
+  for (const start = Date.now(); Date.now() - start < timeoutMs; await pause(15)) {
     const seen = await check();
     if (seen) return seen;
   }

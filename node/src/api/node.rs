@@ -122,7 +122,7 @@ impl Node {
             Output::Drive(frame) => driven.send(frame),
             Output::Lease(app, lease) => permits.set_lease(app, lease),
             Output::Keys(app, controls) => permits.set_key_controls(app, controls),
-            Output::Seen(frame) => seen.send(frame),
+            Output::Relayed(frame, origin) => seen.relay(frame, origin),
             Output::Store(app, write) => journals.store(app, *write),
             _ => {}
         })?;
@@ -250,7 +250,6 @@ fn server_config(options: &Options, identity: Identity, epoch: u64, browsers: &T
     config.key = options.network_key();
     config.capacity = options.capacity.unwrap_or(config.capacity);
     config.replication_limit = options.replication_limit.unwrap_or(config.replication_limit);
-    config.is_discovering = options.mdns || !options.peers.is_empty();
     config.link_limit = descriptors::link_limit(&SockRef::from(browsers));
     if config.link_limit < limits::clients(class) {
         let cure = "raise `ulimit -n`, or start another node";

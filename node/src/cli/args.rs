@@ -7,7 +7,7 @@ use std::str::FromStr;
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::demo::Demo;
-use crate::{Class, Options, Peer};
+use crate::{Class, Options, Peer, ShowId};
 
 /// Lets a crowd steer one thing together, over a network that builds itself.
 #[derive(Parser)]
@@ -229,6 +229,9 @@ pub(super) struct NetworkArgs {
     /// Only nodes with this key may serve or host
     #[arg(long, global = true, value_name = "SECRET", env = "SAGE_KEY", hide_env_values = true)]
     key: Option<String>,
+    /// The show to play in or to watch, as `status` prints it [default: the only one that has the app]
+    #[arg(long, global = true, value_name = "ID")]
+    show: Option<ShowId>,
     /// Where the signing key, certificate and ballots live [default: a folder for each hosted app]
     #[arg(long, global = true, value_name = "DIR", env = "SAGE_STATE_DIR")]
     state_dir: Option<std::ffi::OsString>,
@@ -250,6 +253,7 @@ impl From<NetworkArgs> for Options {
             replication_limit: args.replication_limit,
             quiet: false,
             key: args.key,
+            show: args.show,
             // An empty variable is how a shell unsets one for a single command.
             state_dir: args.state_dir.filter(|path| !path.is_empty()).map(Into::into),
         }

@@ -31,7 +31,7 @@ pub(super) fn frames(frames: &mut Frames, apps: usize, ticks: Option<u64>) -> Re
             tracing::warn!("stdout is not being read fast enough: dropped the oldest {dropped} frames");
         }
         if countdown.admits(&frame.app) {
-            line(&to_json(&frame, dropped))?;
+            line(&to_json(&frame, None, dropped))?;
         }
         if countdown.is_over() {
             break;

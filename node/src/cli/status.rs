@@ -41,12 +41,12 @@ impl Display for Report<'_> {
 impl Report<'_> {
     fn app(&self, f: &mut Formatter<'_>, app: &AppStatus) -> fmt::Result {
         let silent = if app.live { "" } else { "; its host has stopped or cannot be reached" };
-        write!(f, "\n{}: a frame every {} ms{silent}", quoted(&app.name), app.period_ms)?;
+        write!(f, "\n{}: a frame every {} ms, in the show {}{silent}", quoted(&app.name), app.period_ms, app.show)?;
         if app.period_in_force_ms > app.period_ms {
             write!(f, "; under overload, sources send every {} ms", app.period_in_force_ms)?;
         }
         writeln!(f)?;
-        for task in self.status.tasks.iter().filter(|task| task.app == app.name) {
+        for task in self.status.tasks.iter().filter(|task| task.app == app.name && task.show == app.show) {
             let held = task.holders.len();
             let short = if app.live && held < task.needed as usize { " (short of copies: add servers)" } else { "" };
             writeln!(f, "  {} {}", quoted(&task.group), plain_line(&task.survival))?;

@@ -16,6 +16,7 @@ pub(crate) fn client_network(options: &Options, app: Option<&str>) -> Result<(Cl
     let (identity, inbox) = (Identity::from_secret(rand::random()), Inbox::default());
     let mut config = ClientConfig::new(identity.id(), rand::random());
     (config.key, config.app) = (options.network_key(), app.map(Into::into));
+    config.show = options.show;
     let discovery = Discovery::start(options, identity.id(), None, &inbox)?;
     Ok((
         config,

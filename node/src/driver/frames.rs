@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sage_aggregation::Frame;
-use sage_overlay::Observer;
+use sage_overlay::{FrameOrigin, Observer, ShowId};
 use serde::Serialize;
 use tokio::sync::broadcast::{self, error::RecvError};
 
@@ -12,12 +12,19 @@ use crate::driver::Driver;
 /// Frames that may wait for a reader.
 const BACKLOG: usize = 256;
 
-pub(crate) struct FrameSender(broadcast::Sender<Arc<Frame>>);
+/// A frame, with its origin if it may be of any show.
+type Item = (Arc<Frame>, Option<FrameOrigin>);
+
+pub(crate) struct FrameSender(broadcast::Sender<Item>);
 
 impl FrameSender {
     /// Never waits. A frame that has no reader is dropped.
     pub fn send(&self, frame: Arc<Frame>) {
-        let _ = self.0.send(frame);
+        let _ = self.0.send((frame, None));
+    }
+
+    pub fn relay(&self, frame: Arc<Frame>, origin: FrameOrigin) {
+        let _ = self.0.send((frame, Some(origin)));
     }
 }
 
@@ -26,7 +33,7 @@ impl FrameSender {
 /// As an [`Iterator`] it waits for each frame. Async code calls [`Frames::recv`], and a game loop
 /// [`Frames::ready`].
 pub struct Frames {
-    receiver: broadcast::Receiver<Arc<Frame>>,
+    receiver: broadcast::Receiver<Item>,
     dropped: u64,
     /// The observer that the frames come from, if any. It runs as long as this reader lives.
     pub(crate) watcher: Option<Arc<Driver<Observer>>>,
@@ -45,9 +52,13 @@ impl Frames {
 
     /// The next frame, or none if the node has stopped. It works on any async runtime.
     pub async fn recv(&mut self) -> Option<Arc<Frame>> {
+        self.recv_with_origin().await.map(|(frame, _)| frame)
+    }
+
+    pub(crate) async fn recv_with_origin(&mut self) -> Option<Item> {
         loop {
             match self.receiver.recv().await {
-                Ok(frame) => return Some(frame),
+                Ok(item) => return Some(item),
                 Err(RecvError::Lagged(count)) => self.dropped += count,
                 Err(RecvError::Closed) => return None,
             }
@@ -78,16 +89,18 @@ impl Iterator for Frames {
     }
 }
 
-/// A frame as one line of JSON, which says so if its reader lost some before it.
-pub(crate) fn to_json(frame: &Frame, dropped: u64) -> String {
+/// A frame as one line of JSON. It says so if its reader lost some before it, and names its `show` if that is given.
+pub(crate) fn to_json(frame: &Frame, show: Option<ShowId>, dropped: u64) -> String {
     #[derive(Serialize)]
     struct Json<'a> {
         #[serde(flatten)]
         frame: &'a Frame,
         #[serde(skip_serializing_if = "Option::is_none")]
+        show: Option<ShowId>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         dropped: Option<u64>,
     }
-    serde_json::to_string(&Json { frame, dropped: (dropped > 0).then_some(dropped) })
+    serde_json::to_string(&Json { frame, show, dropped: (dropped > 0).then_some(dropped) })
         .expect("a frame has only text keys")
 }
 
@@ -102,7 +115,7 @@ mod tests {
             feed.send(Arc::new(Frame::new("a".into(), tick, Default::default())));
         }
         let first = frames.ready().unwrap();
-        assert_eq!(to_json(&first, frames.take_dropped()), r#"{"app":"a","tick":45,"groups":{},"dropped":44}"#);
+        assert_eq!(to_json(&first, None, frames.take_dropped()), r#"{"app":"a","tick":45,"groups":{},"dropped":44}"#);
         drop(feed);
         assert_eq!(frames.count(), 255);
     }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use sage_aggregation::plain_line;
-use sage_overlay::{NetworkKey, limits};
+use sage_overlay::{NetworkKey, ShowId, limits};
 use sage_qos::Class;
 
 use crate::Peer;
@@ -40,6 +40,8 @@ pub struct Options {
     pub replication_limit: Option<u32>,
     /// The secret that servers and hosts must share.
     pub key: Option<String>,
+    /// The show that a player or a watcher wants; or else the only one that has its app.
+    pub show: Option<ShowId>,
     /// Where the signing key and the ballots live; or else a folder for each hosted app.
     pub state_dir: Option<PathBuf>,
     /// Whether notices stay out of the log, as those of simulated people should.
@@ -61,6 +63,7 @@ impl Default for Options {
             capacity: None,
             replication_limit: None,
             key: None,
+            show: None,
             state_dir: None,
             quiet: false,
         }

@@ -17,7 +17,7 @@ macro_rules! sources {
     ($($name:literal),+) => { concat!($(include_str!(concat!("../../web/", $name))),+) };
 }
 
-const LINK: &str = sources!("client/address.js", "client/link.js");
+const LINK: &str = sources!("client/address.js", "client/show.js", "client/link.js");
 const SOURCE: &str = sources!(
     "client/fallback.js",
     "client/gate.js",

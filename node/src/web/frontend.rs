@@ -1,6 +1,6 @@
-//! What an audience is shown: where to join, and which apps there are.
+//! Where an audience joins.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Extension;
@@ -8,13 +8,14 @@ use axum::extract::{Query, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use parking_lot::Mutex;
-use sage_overlay::{Outline, Server};
-use serde::{Deserialize, Serialize};
+use sage_overlay::Server;
+use serde::Deserialize;
 
-use super::connection::{LocalAddress, RemoteAddress};
+use super::connection::LocalAddress;
 use super::demo::DemoState;
 use super::pages::Page;
-use super::{Context, Failure, Pages, assets, json};
+use super::show_query::WantedShow;
+use super::{Context, Failure, Pages, assets};
 use crate::Options;
 use crate::text::qr::Qr;
 
@@ -51,13 +52,23 @@ impl Frontend {
     }
 
     /// [`Frontend::url`] for the phones beside a page that has reached this node at `local`, which may be one network of several.
-    fn url_beside(&self, LocalAddress(local): LocalAddress) -> String {
+    pub(super) fn url_beside(&self, LocalAddress(local): LocalAddress) -> String {
         let is_chosen = self.url.is_some() || self.is_advertised;
         let beside = self.addresses.lock().iter().find(|own| own.ip() == local.ip().to_canonical()).copied();
         match beside {
             Some(address) if !is_chosen => format!("http://{address}"),
             _ => self.url(),
         }
+    }
+
+    /// Where browsers reach this node, best first.
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.addresses.lock().clone()
+    }
+
+    /// Whether a browser at `ip` is on this node's own machine, and no proxy stands between.
+    pub fn is_own_machine(&self, ip: IpAddr) -> bool {
+        self.url.is_none() && (ip.is_loopback() || self.addresses.lock().iter().any(|own| own.ip() == ip))
     }
 
     pub fn own_url(&self) -> String {
@@ -72,7 +83,6 @@ impl Frontend {
 
 #[derive(Deserialize)]
 pub(super) struct Wanted {
-    app: Option<String>,
     text: Option<String>,
     to: Option<String>,
 }
@@ -80,13 +90,15 @@ pub(super) struct Wanted {
 /// `/`: the app's own controller if it has one here, or else the built-in one.
 pub(super) async fn controller(
     State(context): State<Arc<Context>>,
-    Query(wanted): Query<Wanted>,
+    Query(wanted): Query<WantedShow>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Failure> {
     if context.frontend.pages.has(Page::Controller) {
-        let first = context.ask(|server| server.outlines().into_iter().next().map(|app| app.name)).await?;
-        if let Some(path) = wanted.app.or(first).and_then(|app| context.frontend.pages.path(&app, Page::Controller)) {
+        let first = |server: &Server| server.outlines(server.own_show()).into_iter().next().map(|app| app.name);
+        let (own_show, first) = context.ask(move |server| (server.own_show(), first(server))).await?;
+        let app = wanted.app.or(first).filter(|_| wanted.show.is_none_or(|show| show == own_show));
+        if let Some(path) = app.and_then(|app| context.frontend.pages.path(&app, Page::Controller)) {
             let query = query.map(|query| format!("?{query}")).unwrap_or_default();
             return Ok(Redirect::temporary(&format!("{path}{query}")).into_response());
         }
@@ -104,66 +116,6 @@ pub(super) async fn id(
     let address = wanted.to.and_then(|to| to.strip_prefix("http://")?.split_once('/')?.0.parse::<SocketAddr>().ok());
     let is_member = context.ask(move |server| address.is_some_and(|address| server.has_member_at(address))).await?;
     Ok(if is_member { assets::ID.answer(&headers) } else { Redirect::temporary("/").into_response() })
-}
-
-/// `/apps`.
-pub(super) async fn apps(
-    State(context): State<Arc<Context>>,
-    Extension(RemoteAddress(remote)): Extension<RemoteAddress>,
-    Extension(local): Extension<LocalAddress>,
-) -> Result<Response, Failure> {
-    #[derive(Serialize)]
-    struct Listing {
-        url: String,
-        offline: bool,
-        addresses: Vec<SocketAddr>,
-        other_hosts: Vec<SocketAddr>,
-        simulated: u32,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        cue_token: Option<String>,
-        apps: Vec<Listed>,
-    }
-    #[derive(Serialize)]
-    struct Listed {
-        #[serde(flatten)]
-        outline: Outline,
-        screen: Option<String>,
-        live: bool,
-        locked: bool,
-    }
-    let ip = remote.ip().to_canonical();
-    let list = move |server: &Server| {
-        let statuses = server.app_statuses();
-        let listed = |outline: Outline| {
-            let status = statuses.iter().find(|status| status.name == outline.name);
-            Listed {
-                screen: server.screen_url(&outline.name, ip).filter(|url| !url.starts_with('/')),
-                live: status.is_some_and(|status| status.live),
-                locked: status.is_some_and(|status| status.locked),
-                outline,
-            }
-        };
-        (Vec::from_iter(server.outlines().into_iter().map(listed)), server.other_hosts())
-    };
-    let (mut apps, other_hosts) = context.ask(list).await?;
-    let frontend = &context.frontend;
-    for app in &mut apps {
-        if let Some(own) = frontend.pages.path(&app.outline.name, Page::Screen) {
-            app.screen = Some(own);
-        }
-    }
-    let addresses = frontend.addresses.lock().clone();
-    // Whoever sits at a demo's own machine has typed its address, and has not followed the printed link.
-    let is_own = frontend.url.is_none() && (ip.is_loopback() || addresses.iter().any(|own| own.ip() == ip));
-    Ok(json(&Listing {
-        cue_token: (is_own && frontend.pages.are_embedded()).then(|| sage_overlay::cue_token(&context.desk.token.0)),
-        url: frontend.url_beside(local),
-        offline: frontend.is_offline(),
-        addresses,
-        other_hosts,
-        simulated: frontend.demo.people(),
-        apps,
-    }))
 }
 
 /// `/qr.svg`: the address to join at, or any `?text=`.

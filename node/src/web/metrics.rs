@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use sage_overlay::{HostHealth, TaskStatus};
+use sage_overlay::{HostHealth, ShowId, TaskStatus};
 
 use super::{Context, Failure};
 
@@ -16,13 +16,17 @@ type Sample = (String, f64);
 pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
     let (status, work, hosted) = context.ask(|server| (server.status(), server.work(), server.host_health())).await?;
     let one = |value: f64| vec![(String::new(), value)];
+    // Only an app whose name several shows have needs its show, to keep its samples apart.
+    let of_app = |app: &str, show: ShowId, group: Option<&str>| {
+        let show = status.is_name_shared(app).then(|| show.to_string());
+        let pairs = [Some(("app", app)), group.map(|group| ("group", group)), show.as_deref().map(|id| ("show", id))];
+        labels(&Vec::from_iter(pairs.into_iter().flatten()))
+    };
     let tasks = |of: fn(&TaskStatus) -> f64| {
-        Vec::from_iter(
-            status.tasks.iter().map(|task| (labels(&[("app", &task.app), ("group", &task.group)]), of(task))),
-        )
+        Vec::from_iter(status.tasks.iter().map(|task| (of_app(&task.app, task.show, Some(&task.group)), of(task))))
     };
     let apps = |of: fn(&sage_overlay::AppStatus) -> u32| {
-        Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), f64::from(of(app)) / 1000.0)))
+        Vec::from_iter(status.apps.iter().map(|app| (of_app(&app.name, app.show, None), f64::from(of(app)) / 1000.0)))
     };
     let own = |of: fn(&HostHealth) -> f64| {
         Vec::from_iter(hosted.iter().map(|view| (labels(&[("app", &view.app)]), of(view))))
@@ -58,12 +62,12 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
         (
             "air_level",
             "Above 0 the Wi-Fi is full, and the slowest link has given up: 2 results and its spare, 3 to 6 renewals, 7 to 9 its period. A cable for the host or another access point helps.",
-            Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), app.air.level.into()))),
+            Vec::from_iter(status.apps.iter().map(|app| (of_app(&app.name, app.show, None), app.air.level.into()))),
         ),
         (
             "air_affected",
             "The people whose link is congested: on a host those of all servers, and elsewhere this node's.",
-            Vec::from_iter(status.apps.iter().map(|app| (labels(&[("app", &app.name)]), app.air.affected.into()))),
+            Vec::from_iter(status.apps.iter().map(|app| (of_app(&app.name, app.show, None), app.air.affected.into()))),
         ),
         (
             "wifi_full",

@@ -4,7 +4,9 @@ mod assets;
 mod connection;
 mod demo;
 mod desk;
+mod frame_filter;
 mod frontend;
+mod listing;
 mod loaded_files;
 mod metrics;
 mod page_window;
@@ -12,6 +14,7 @@ mod pages;
 mod play;
 mod polling;
 mod readers;
+mod show_query;
 mod sockets;
 mod tls;
 
@@ -22,6 +25,7 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use sage_aggregation::Time;
 use sage_overlay::Server;
 use tokio::net::TcpListener;
 
@@ -82,7 +86,7 @@ impl Web {
             .route("/id", get(frontend::id))
             .route("/sage.js", get(async |headers| assets::CLIENT.answer(&headers)))
             .route("/qr.svg", get(frontend::qr))
-            .route("/apps", get(frontend::apps))
+            .route("/apps", get(listing::apps))
             .route("/apps/{app}/{page}/{*file}", get(pages::file))
             .route("/play", get(play::upgrade).post(polling::open))
             .route("/play/{session}", post(polling::send).get(polling::receive).delete(polling::close))
@@ -116,8 +120,16 @@ const NOT_FOUND: Failure = (StatusCode::NOT_FOUND, "there is no such page\n");
 
 impl Context {
     async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&Server) -> T + Send + 'static) -> Result<T, Failure> {
+        self.ask_now(|server, _| question(server)).await
+    }
+
+    /// [`Context::ask`], with the server's time.
+    async fn ask_now<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Server, Time) -> T + Send + 'static,
+    ) -> Result<T, Failure> {
         let stopping = (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n");
-        self.server.call(|server, _| question(server)).await.map_err(|_| stopping)
+        self.server.call(question).await.map_err(|_| stopping)
     }
 }
 

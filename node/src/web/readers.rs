@@ -13,14 +13,15 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
-use sage_aggregation::same_text;
-use serde::Deserialize;
 use tokio::time::timeout;
 
+use super::frame_filter::FrameFilter;
+use super::show_query::WantedShow;
 use super::{Context, RemoteAddress};
+use crate::Frames;
 use crate::driver::frames::to_json;
 use crate::driver::inbox::Event;
-use crate::{Frame, Frames};
+use crate::system::clock;
 
 const MOST_READERS: usize = 1024;
 /// A reader that takes nothing for this long loses its place.
@@ -34,17 +35,6 @@ pub(super) struct Readers {
 
 /// Counts as a reader while it lives. A node asks a host for frames only while it has a reader.
 struct Reader(Arc<Context>);
-
-#[derive(Deserialize)]
-pub(super) struct Filter {
-    pub app: Option<String>,
-}
-
-impl Filter {
-    fn admits(&self, frame: &Frame) -> bool {
-        self.app.as_ref().is_none_or(|app| same_text(app, &frame.app))
-    }
-}
 
 impl Reader {
     fn admit(context: Arc<Context>) -> Option<Self> {
@@ -66,9 +56,15 @@ impl Drop for Reader {
 
 pub(super) async fn upgrade(
     State(context): State<Arc<Context>>,
-    Query(filter): Query<Filter>,
+    Query(wanted): Query<WantedShow>,
     socket: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Response {
+    let filter =
+        match context.ask_now(move |server, now| FrameFilter::new(wanted.clone(), &wanted.find(server, now))).await {
+            Ok(Ok(filter)) => filter,
+            Ok(Err(ambiguity)) => return (StatusCode::CONFLICT, ambiguity).into_response(),
+            Err(failure) => return failure.into_response(),
+        };
     let frames = context.readers.frames.fork();
     let Some(reader) = Reader::admit(context) else {
         let cause = format!("this node has {MOST_READERS} readers already; read from another\n");
@@ -83,14 +79,21 @@ pub(super) async fn upgrade(
     )
 }
 
-/// The frames for a browser whose WebSocket hangs.
-fn lines(frames: Frames, filter: Filter, reader: Reader) -> Response {
-    let next = async |(mut frames, filter, reader): (Frames, Filter, Reader)| loop {
-        let frame = frames.recv().await?;
-        if filter.admits(&frame) {
-            let line = to_json(&frame, frames.take_dropped()) + "\n";
-            return Some((Ok::<_, Infallible>(line), (frames, filter, reader)));
+/// The next frame that passes `filter`, or none if the node has stopped.
+async fn next_json(frames: &mut Frames, filter: &mut FrameFilter) -> Option<String> {
+    loop {
+        let (frame, origin) = frames.recv_with_origin().await?;
+        if let Some(origin) = origin.filter(|&origin| filter.admits(clock::now(), &frame, origin)) {
+            return Some(to_json(&frame, origin.has_namesake.then_some(origin.show), frames.take_dropped()));
         }
+    }
+}
+
+/// The frames for a browser whose WebSocket hangs.
+fn lines(frames: Frames, filter: FrameFilter, reader: Reader) -> Response {
+    let next = async |(mut frames, mut filter, reader): (Frames, FrameFilter, Reader)| {
+        let line = next_json(&mut frames, &mut filter).await? + "\n";
+        Some((Ok::<_, Infallible>(line), (frames, filter, reader)))
     };
     let headers = [
         (header::CONTENT_TYPE, "application/jsonl"),
@@ -110,14 +113,11 @@ pub(super) async fn advise(
     StatusCode::NO_CONTENT
 }
 
-async fn stream(socket: WebSocket, mut frames: Frames, filter: Filter, reader: Reader) {
+async fn stream(socket: WebSocket, mut frames: Frames, mut filter: FrameFilter, reader: Reader) {
     let (mut sink, mut incoming) = socket.split();
     let sending = async {
-        while let Some(frame) = frames.recv().await {
-            if filter.admits(&frame) {
-                let sent = timeout(SEND_TIMEOUT, sink.send(Message::text(to_json(&frame, frames.take_dropped()))));
-                sent.await.map_err(axum::Error::new)??;
-            }
+        while let Some(json) = next_json(&mut frames, &mut filter).await {
+            timeout(SEND_TIMEOUT, sink.send(Message::text(json))).await.map_err(axum::Error::new)??;
         }
         sink.close().await
     };

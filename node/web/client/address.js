@@ -9,6 +9,18 @@ export function appOfPage() {
   return new URLSearchParams(location.search).get("app") ?? (folder && decodeURIComponent(folder));
 }
 
+/** The show that the page's address names. Without one, a host's address means its own show. */
+export const showOfPage = () => new URLSearchParams(location.search).get("show") ?? undefined;
+
+/**
+ * A URL's query, of those values that are given.
+ * @param {Record<string, string | number | null | undefined>} values
+ */
+export function queryOf(values) {
+  const given = Object.entries(values).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
 /** Whether this is an app's own controller, and its address leaves it free to follow the desk. */
 export const isFreeController = () =>
   /^\/apps\/[^/]+\/controller\//.test(location.pathname) && !new URLSearchParams(location.search).has("app");

@@ -1,7 +1,8 @@
 // Reads a node's frames.
 
-import { appOfPage } from "./address.js";
+import { appOfPage, queryOf, showOfPage } from "./address.js";
 import { openSocket, openStream } from "./link.js";
+import { ShowChoice } from "./show.js";
 
 /** @import { Link } from "./link.js" */
 /** @import { Frame } from "./protocol" */
@@ -15,12 +16,12 @@ const SOCKET_HANG_MS = 1500;
 /**
  * Calls `onFrame` with every frame, and connects again by itself.
  * @param {(frame: Frame) => void} onFrame
- * @param {{ app?: string | null, server?: string }} [options] The app, by default the page's, or `null` for all; and an
- * origin other than the page's.
+ * @param {{ app?: string | null, show?: string, server?: string }} [options] The app, by default the page's, or `null`
+ * for all; its show, by default the page's; and an origin other than the page's.
  * @returns {{ send(message: object): void, close(): void }}
  */
-export function frames(onFrame, { app = appOfPage(), server = location.origin } = {}) {
-  const url = `${server}/frames${app ? `?app=${encodeURIComponent(app)}` : ""}`;
+export function frames(onFrame, { app = appOfPage(), show = showOfPage(), server = location.origin } = {}) {
+  const ownShow = new ShowChoice(show);
   /** @type {Link | undefined} */
   let link;
   let timer = 0;
@@ -43,6 +44,7 @@ export function frames(onFrame, { app = appOfPage(), server = location.origin } 
   };
   const connect = () => {
     close();
+    const url = `${server}/frames${queryOf({ app, show: ownShow.id, silent_ms: ownShow.silence() })}`;
     const overSocket = socketWorks || attempts++ % 2 === 0;
     let hasFrame = false;
     const own = (overSocket ? openSocket : openStream)(overSocket ? url.replace(/^http/, "ws") : url, {
@@ -58,6 +60,8 @@ export function frames(onFrame, { app = appOfPage(), server = location.origin } 
         if (hasFrame) timeout = Math.max(FRAME_SILENCE_MS, 2 * (now - lastFrameAt));
         [hasFrame, lastFrameAt] = [true, now];
         connectIn(timeout);
+        // A frame names its show while another has an app of that name. The next link must not lead to that one.
+        if (!ownShow.isFixed && (app || frame.show)) ownShow.follow(frame.show);
         onFrame(frame);
       },
       onClose: () => link === own && connectIn(REDIAL_MS * (0.75 + Math.random() / 2)),

@@ -29,6 +29,7 @@ export interface GroupLook {
 
 export interface Joined {
   app: string;
+  show: string;
   title?: string;
   epoch: number;
   group: string;
@@ -109,7 +110,15 @@ export interface Server {
   full: boolean;
 }
 
+export interface Show {
+  id: string;
+  host: string;
+  apps: string[];
+}
+
 export interface Offer {
+  show?: string;
+  shows?: Show[];
   apps: string[];
   lost?: string[];
   id_at?: string;
@@ -143,6 +152,7 @@ export interface GroupFrame {
 
 export interface Frame {
   app: string;
+  show?: string;
   tick: number;
   groups: Record<string, GroupFrame>;
   scene?: string;
@@ -157,6 +167,7 @@ export interface Refusal {
   message: string;
   seq?: number;
   ticket?: boolean;
+  shows?: Show[];
   /** The source adds these: the press or ballot that was refused, and the code that was tried. */
   action?: string;
   value?: Value;
@@ -190,6 +201,7 @@ export interface Scene {
 
 export interface Outline {
   name: string;
+  show: string;
   title: string | null;
   language?: string;
   scene?: Scene;
@@ -209,5 +221,7 @@ export interface Listing {
   other_hosts: string[];
   simulated: number;
   cue_token?: string;
+  shows: Show[];
+  needs_show: boolean;
   apps: Outline[];
 }

@@ -9,12 +9,13 @@ import { timeRequest } from "./link.js";
 import { SourceStorage, randomId } from "./storage.js";
 import { Parents } from "./parents.js";
 import { sendDue } from "./sending.js";
+import { ShowChoice } from "./show.js";
 import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js";
 
 /** @import { Ballot } from "./ballots.js" */
 /** @import { StoredApp } from "./storage.js" */
 /** @import { Parent } from "./parents.js" */
-/** @import { Cue, GroupFrame, Joined, Offer, Refusal, Reply, Standing, Value } from "./protocol" */
+/** @import { Cue, GroupFrame, Joined, Offer, Refusal, Reply, Show, Standing, Value } from "./protocol" */
 
 /**
  * `connecting`: no server answers. `waiting`: one does, but no app is running or none is chosen.
@@ -25,6 +26,7 @@ import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js"
 /**
  * @typedef {object} Options
  * @property {string} [app] By default, the one that the page's address names, or else whichever the show is on.
+ * @property {string} [show] The id of the app's show. By default, the page's `?show=`, or else the show of its server.
  * @property {string} [group] By default, the group from last time, or the smallest.
  * @property {string} [code] The join code, or a ticket. By default, the page's `?code=`.
  * @property {string} [id] By default, an id that the browser keeps.
@@ -58,6 +60,9 @@ export class Source {
     const code = options.code ?? codeOfPage(this.storage.persistent);
     if (code) this.storage.addCode(code);
     this.run = randomId();
+    this.show = new ShowChoice(options.show);
+    /** @type {Show[]} The shows to choose from, while it is ambiguous which is meant. */
+    this.shows = [];
     this.inputs = new Inputs(0);
     this.ballots = new Ballots();
     this.cues = new CuePlayer(options);
@@ -69,7 +74,10 @@ export class Source {
         // A new link may lead to a host that has changed its mind.
         if (parent.state === "dialling" && !this.storedApp?.code) this.refusedUntil = 0;
         parent.lookedAt = performance.now();
-        this.parents.send(parent, { look: this.storedApp?.app ?? this.options.app ?? true, placing });
+        const look = this.storedApp?.app ?? this.options.app ?? true;
+        // Only the page's own server can say which show has taken the place of the page's.
+        const silent_ms = parent.route.home ? this.show.silence() : undefined;
+        this.parents.send(parent, { look, show: this.show.id, silent_ms, placing });
       },
       () => this.update(),
     );
@@ -144,10 +152,14 @@ export class Source {
   }
 
   /**
-   * Moves to another app or group, or tries a code.
-   * @param {{ app?: string, group?: string, code?: string }} change
+   * Moves to another show, app or group, or tries a code.
+   * @param {{ show?: string, app?: string, group?: string, code?: string }} change
    */
-  join({ app, group, code }) {
+  join({ show, app, group, code }) {
+    // An app that this show lacks may be another's.
+    const isElsewhere = app !== undefined && app !== this.storedApp?.app && !this.apps.includes(app);
+    if (show !== undefined || (isElsewhere && !this.show.isFixed)) this.enterShow(show);
+    this.show.isFixed ||= show !== undefined;
     // A chosen app is not a pinned one: when it ends, the source follows the show.
     this.options.app &&= app ?? this.options.app;
     this.options.group = group ?? this.options.group;
@@ -235,7 +247,8 @@ export class Source {
    */
   onReply(parent, { offer, joined, result, acked, confirmed, ballots, standing, cue, error }) {
     if (offer) this.onOffer(parent, offer);
-    if (joined && joined.app === this.storedApp?.app) this.onJoined(parent, joined, this.storedApp);
+    if (joined && joined.app === this.storedApp?.app && joined.show === this.show.id)
+      this.onJoined(parent, joined, this.storedApp);
     if (result && parent.state !== "joining") this.options.onResult?.(result);
     for (const seq of acked ?? []) this.inputs.finish(seq);
     if (this.parents.joined().includes(parent)) {
@@ -328,6 +341,10 @@ export class Source {
   onOffer(parent, offer) {
     const current = this.storedApp?.app;
     parent.lookedAt = undefined;
+    if (!this.show.admits(offer.show)) return;
+    // A link that leads nowhere would keep the page from dialling its own server, which may have another show by now.
+    const isIdle = parent.state === "open" && !offer.apps.length && this.show.silence() !== undefined;
+    if (isIdle && !this.parents.all.some(({ route }) => route.home)) return this.parents.drop(parent);
     // Two servers may disagree for a moment, so only the primary decides.
     if (parent === this.primary || !this.primary || !this.parents.isWorking(this.primary)) {
       [this.apps, this.lostApps] = [offer.apps, offer.lost ?? []];
@@ -335,14 +352,41 @@ export class Source {
         current !== undefined && (offer.apps.includes(current) || performance.now() - this.connectedAt < APP_GRACE_MS);
       const only = offer.apps.length === 1 ? offer.apps[0] : undefined;
       const app = this.options.app ?? offer.featured ?? (stays ? current : only);
+      if (app !== undefined && offer.apps.includes(app) && offer.show) this.enterShow(offer.show);
       if (app !== undefined && app !== current) this.enterApp(app);
+      this.offerShows(offer.shows ?? [], app);
     }
+    if (offer.shows || offer.show !== this.show.id) return;
     if (offer.id_at && this.options.sharedId) this.fetchId(offer.id_at, offer);
     if (offer.app === this.storedApp?.app) this.parents.onOffer(parent, offer.servers);
     if (parent.state !== "open" || !this.storedApp || !offer.apps.includes(this.storedApp.app)) return;
     // An offer about another app says nothing of the servers for this one.
     if (offer.app === this.storedApp.app) this.sendJoin(parent);
     else this.parents.look(parent);
+  }
+
+  /**
+   * Notes the shows that a look may mean, and tells the page once if that keeps it out of `app`.
+   * @private
+   * @param {Show[]} shows
+   * @param {string | undefined} app
+   */
+  offerShows(shows, app) {
+    const isNews = !this.shows.length && shows.filter(({ apps }) => app !== undefined && apps.includes(app)).length > 1;
+    this.shows = shows;
+    if (!isNews) return;
+    const list = shows.map(({ id, host }) => `${id} on "${host}"`).join(", ");
+    this.options.onError?.({ code: "ambiguous_app", message: `several shows have an app "${app}": ${list}`, shows });
+  }
+
+  /**
+   * Makes `id` the show to join. Input that was meant for another show is dropped.
+   * @private
+   * @param {string | undefined} id
+   */
+  enterShow(id) {
+    if (this.show.id !== undefined && id !== this.show.id) this.leaveApp();
+    this.show.follow(id);
   }
 
   /**
@@ -397,6 +441,7 @@ export class Source {
     const isNewChoice = this.options.group !== undefined && this.options.group !== this.terms?.group;
     this.parents.send(parent, {
       join: app,
+      show: this.show.id,
       id,
       group,
       code,
@@ -575,6 +620,7 @@ export class Source {
     if (this.primary && this.parents.isWorking(this.primary)) {
       state = "connected";
       this.connectedAt = now;
+      this.show.follow(this.show.id);
     } else if (now < this.refusedUntil) {
       state = "refused";
     } else if (this.terms) {
@@ -582,7 +628,7 @@ export class Source {
       const isRejoining = this.apps.includes(this.terms.app) && this.connectedAt > this.refusedUntil;
       if (state === "connecting" || this.primary || isRejoining) state = "reconnecting";
     }
-    const summary = JSON.stringify([state, this.apps, this.lostApps]);
+    const summary = JSON.stringify([state, this.apps, this.lostApps, this.shows]);
     if (summary === this.reportedState) return;
     this.reportedState = summary;
     this.options.onState?.(state, this.apps);

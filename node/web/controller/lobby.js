@@ -24,6 +24,7 @@ function lobbyText(source, state) {
   if (code === "locked") return [say("locked"), say("lockedDetail")];
   if (code === "full") return [say("full"), say("fullDetail")];
   if (state === "refused") return [say("refused"), message && `${message[0].toUpperCase()}${message.slice(1)}.`];
+  if (state === "waiting" && source.shows.length && source.apps.length) return [say("chooseApp"), ""];
   if (state !== "waiting" || (wanted !== undefined && source.apps.includes(wanted))) return [say("joining"), ""];
   if (source.lostApps.some((app) => app === wanted || (!pinned && !source.apps.length)))
     return [say("hostLost"), say("hostLostDetail")];
@@ -45,7 +46,28 @@ export function showLobby(source, state) {
   const isChoosing = state === "waiting" && !isLost && source.apps.length > (source.options.app ? 0 : 1);
   const choice = (/** @type {string} */ app) =>
     Object.assign(element("button", { class: "plain", dir: "auto" }, app), { onclick: () => source.join({ app }) });
-  byId("apps").replaceChildren(...(isChoosing ? source.apps.map(choice) : []));
+  if (state === "waiting" && source.shows.length && source.apps.length) showShows(source);
+  else byId("apps").replaceChildren(...(isChoosing ? source.apps.map(choice) : []));
+}
+
+/**
+ * Offers each app of each show. The choice goes into the address, so that a reload keeps it.
+ * @param {Source} source
+ */
+function showShows(source) {
+  const choices = source.shows.flatMap(({ id, host, apps }) =>
+    apps.map((app) => {
+      const button = element("button", { class: "plain" }, element("bdi", {}, app), " · ", element("bdi", {}, host));
+      button.onclick = () => {
+        const address = new URL(location.href);
+        address.searchParams.set("show", id);
+        history.replaceState(history.state, "", address);
+        source.join({ show: id, app });
+      };
+      return button;
+    }),
+  );
+  byId("apps").replaceChildren(...choices);
 }
 
 /**
@@ -53,7 +75,7 @@ export function showLobby(source, state) {
  * @param {Refusal} refusal
  */
 export function noteRefusal(refusal) {
-  if (refusal.code === "unknown_app" || refusal.code === "unknown_group") joinRefusal = undefined;
+  if (["unknown_app", "ambiguous_app", "unknown_group"].includes(refusal.code)) joinRefusal = undefined;
   else joinRefusal = refusal;
   if (refusal.given) wrongCodes += 1;
 }

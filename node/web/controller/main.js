@@ -116,7 +116,8 @@ async function followLanguage(wanted) {
 /** @param {Joined} terms */
 function onJoined(terms) {
   document.title = terms.title ?? terms.app;
-  const [isNewApp, isNewScene] = [terms.app !== shownTerms?.app, terms.scene !== shownTerms?.scene];
+  const isNewApp = terms.app !== shownTerms?.app || terms.show !== shownTerms.show;
+  const isNewScene = terms.scene !== shownTerms?.scene;
   shownTerms = terms;
   if (isNewApp) quiz.standing = lastResult = undefined;
   if (isNewScene) setText(byId("note"), "");

@@ -24,6 +24,7 @@ export function showInvitation(listing, app) {
   const [code, wifi, password] = ["code", "wifi", "password"].map((key) => settings.get(key) ?? "");
   setText(byId("address"), url.href.replace(/^http:\/\/|\/$/g, ""));
   for (const key of ["app", "code"]) if (settings.get(key)) url.searchParams.set(key, settings.get(key) ?? "");
+  if (listing.needs_show && app) url.searchParams.set("show", app.show);
   setQr("qr", url.href);
   const need = app?.needs_ticket ? say("needsTicket") : app?.needs_code ? say("needsCode") : "";
   setText(byId("code"), code ? say("code", code) : need);

@@ -1,6 +1,8 @@
 // The page for the projector.
 
+import { queryOf } from "../client/address.js";
 import { frames } from "../client/frames.js";
+import { ShowChoice } from "../client/show.js";
 import { clickerChannel, clickerOrder } from "../common/clicker.js";
 import { Countdown } from "../common/countdown.js";
 import { byId, element, setText } from "../common/dom.js";
@@ -13,13 +15,18 @@ import { leaderboard } from "./leaderboard.js";
 import { OwnScreen } from "./own-screen.js";
 import { addScreenPhrases } from "./phrases.js";
 
-/** @import { Frame, Listing, Outline } from "../client/protocol" */
+/** @import { Frame, Listing, Outline, Show } from "../client/protocol" */
 /** @import { Board } from "./gauges.js" */
 
 addScreenPhrases();
 setLanguage();
 const [failover, layout, countdown] = [new Failover(), new Layout(), new Countdown(byId("countdown"))];
 const ownScreen = new OwnScreen();
+const ownShow = new ShowChoice();
+/** @type {{ show: string, close(): void } | undefined} */
+let reader;
+/** @type {Show[]} */
+let offeredShows = [];
 /** @type {Listing | undefined} */
 let listing;
 /** @type {{ app: Outline, boards: Board[], look: string } | undefined} */
@@ -61,14 +68,44 @@ function build(app, look, frame) {
 }
 
 async function refresh() {
+  const query = queryOf({ app: settings.get("app"), show: ownShow.id, silent_ms: ownShow.silence() });
   /** @type {Listing} */
-  const latest = await (await fetch("/apps", { signal: AbortSignal.timeout(2000) })).json();
+  const latest = await (await fetch(`/apps${query}`, { signal: AbortSignal.timeout(2000) })).json();
+  latest.apps = latest.apps.filter(({ show }) => latest.shows.some(({ id }) => id === show));
   listing = latest;
   ownScreen.token = latest.cue_token ?? ownScreen.token;
   failover.onAnswer(latest.other_hosts);
   const app = latest.apps.find(({ name }) => name === (settings.get("app") ?? name));
-  if (app) showApp(app);
+  if (app && latest.shows.length === 1 && ownShow.admits(app.show)) {
+    followShow(app);
+    showApp(app);
+  }
+  if (!showing) offerShows(app ? latest.shows : []);
   showInvitation(latest, showing?.app);
+}
+
+/** @param {Outline} app */
+function followShow({ show, live }) {
+  if (live || show !== ownShow.id) ownShow.follow(show);
+  if (reader?.show === show) return;
+  reader?.close();
+  latestFrame = undefined;
+  reader = { show, close: frames(onFrame, { app: null, show }).close };
+}
+
+/**
+ * Links to this page for each of several shows.
+ * @param {Show[]} shows
+ */
+function offerShows(shows) {
+  // A link that is replaced under the pointer loses its click.
+  if (JSON.stringify(shows) === JSON.stringify(offeredShows)) return;
+  offeredShows = shows;
+  const links = shows.map(({ id, host, apps }) => {
+    const href = `?${new URLSearchParams([...settings, ["show", id]])}`;
+    return element("a", { href, class: "show" }, element("bdi", {}, apps.join(", ")), " · ", element("bdi", {}, host));
+  });
+  byId("gauges").replaceChildren(...links);
 }
 
 /** Says why nothing moves, or why nobody joins. */
@@ -79,7 +116,9 @@ function showTrouble() {
   byId("head-count").hidden = isStill || !showing;
   byId("locked").hidden = !apps.some(({ name, locked }) => locked && name === showing?.app.name);
   const running = `${say("running")} ${apps.map(({ name }) => name).join(", ")}`;
-  if (!showing)
+  if (showing) return;
+  if (offeredShows.length) setText(byId("title"), say("chooseApp"));
+  else
     setText(byId("title"), wanted !== null && apps.length ? `${say("noApp", wanted)}. ${running}` : say("notStarted"));
 }
 
@@ -118,7 +157,6 @@ function onFrame(frame) {
   setText(byId("simulated"), say("simulated", simulated));
 }
 
-frames(onFrame, { app: null });
 followSettings(() => listing && showInvitation(listing, showing?.app));
 addEventListener("keydown", (event) => {
   const order = clickerOrder(event);

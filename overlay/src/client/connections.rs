@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use litemap::LiteMap;
 use rand::{RngExt, SeedableRng};
-use sage_aggregation::{Time, listed, quoted, respell};
+use sage_aggregation::{Time, listed, quoted};
 
 use super::ClientConfig;
+use super::wish::Wish;
 use crate::air::{CongestionController, wrapping_millis};
 use crate::identity::{LinkId, NodeId};
 use crate::machine::{Input, Outbox, Output};
@@ -30,6 +31,7 @@ const LONGEST_UNHEARD: Duration = LONGEST_HOLD.saturating_add(Duration::from_sec
 
 pub(super) struct Connections {
     config: ClientConfig,
+    pub wish: Wish,
     pub links: LiteMap<LinkId, Connection>,
     /// When each address may next be dialled.
     hints: LiteMap<SocketAddr, Time>,
@@ -95,6 +97,7 @@ impl Connections {
         Self {
             jitter: Rng::seed_from_u64(!config.seed).random_range(0.7..1.0),
             controller: CongestionController::new(config.seed.rotate_left(32)),
+            wish: Wish::new(&config),
             config,
             links: LiteMap::new(),
             hints: LiteMap::new(),
@@ -196,26 +199,16 @@ impl Connections {
         let Some(connection) = self.links.get_mut(&link) else { return };
         connection.looked = now;
         connection.is_looking = true;
-        self.request(now, &[link], Request::Look { app: self.config.app.clone(), placing }, out);
+        self.request(now, &[link], Request::Look(Box::new(self.wish.look(now, placing))), out);
     }
 
     /// Takes in an offer, and says whether it is about a running app that this client wants.
-    pub fn on_offer(&mut self, offer: &Offer) -> Result<bool, String> {
+    pub fn on_offer(&mut self, now: Time, offer: &Offer) -> Result<bool, String> {
         for &address in offer.servers.iter().take(limits::OFFERS).filter_map(|server| server.listen.first()) {
             self.hint(address);
         }
         self.running = Some(offer.apps.clone());
-        if let Some(wanted) = &mut self.config.app {
-            respell(wanted, offer.apps.iter().map(String::as_str));
-        }
-        if self.config.app.is_none() && offer.apps.len() > 1 && offer.featured.is_none() {
-            return Err(format!("several apps are running; name one of {}", listed(&offer.apps)));
-        }
-        let is_running = offer.app.as_ref().is_some_and(|app| offer.apps.contains(app));
-        if is_running && self.config.app.is_none() {
-            self.config.app = offer.app.clone();
-        }
-        Ok(is_running && self.config.app == offer.app)
+        self.wish.on_offer(now, offer)
     }
 
     /// Whether another dial may start. While one is under way a second would most likely only slow it.
@@ -312,12 +305,13 @@ impl Connections {
 
     /// Why there is nothing to join or watch.
     fn why_waiting(&self, now: Time) -> String {
-        let wanted = self.config.app.as_ref().map_or("an app".into(), |app| quoted(app));
+        let wanted = self.wish.app.as_ref().map_or("an app".into(), |app| quoted(app));
+        let wanted = self.config.show.map_or(wanted.clone(), |show| format!("{wanted} in the show {show}"));
         let has_server = self.links.values().any(|connection| connection.is_usable(now));
         match self.running.as_deref().filter(|_| has_server) {
             None => self.why_no_server(),
             Some([]) => format!("waiting for {wanted}: none is running"),
-            Some(apps) if self.config.app.as_ref().is_some_and(|app| apps.contains(app)) => {
+            Some(apps) if self.wish.app.as_ref().is_some_and(|app| apps.contains(app)) => {
                 format!("waiting for a server with room for {wanted}")
             }
             Some(apps) => format!("waiting for {wanted}; running: {}", listed(apps)),

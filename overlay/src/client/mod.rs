@@ -11,11 +11,12 @@ mod rebalance;
 mod scenario_tests;
 mod source;
 mod user_view;
+mod wish;
 
 pub use self::crowd::Crowd;
 pub use self::observer::{Interest, Observer};
 pub use self::source::Source;
-use crate::identity::{NetworkKey, NodeId};
+use crate::identity::{NetworkKey, NodeId, ShowId};
 
 /// What a [`Source`] and an [`Observer`] both need.
 #[derive(Clone)]
@@ -29,12 +30,14 @@ pub struct ClientConfig {
     pub key: Option<NetworkKey>,
     /// The app that the client wants; or else the only one that is running.
     pub app: Option<String>,
+    /// The show that the app must be in; or else the only one that has it.
+    pub show: Option<ShowId>,
 }
 
 impl ClientConfig {
     /// A client that takes any server and the only app.
     pub fn new(id: NodeId, seed: u64) -> Self {
-        Self { id, seed, key: None, app: None }
+        Self { id, seed, key: None, app: None, show: None }
     }
 }
 

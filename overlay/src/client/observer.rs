@@ -71,12 +71,13 @@ impl Observer {
                 return Break(Ok(()));
             }
             ConnectionEvent::Message(link, Message::Reply(Reply::Offer(offer))) if wants_frames => {
-                match self.connections.on_offer(&offer) {
+                let show = self.connections.wish.show;
+                match self.connections.on_offer(now, &offer) {
                     Err(ambiguous) => return Break(Err(ambiguous)),
-                    Ok(true) if self.watched.is_none() => {
+                    Ok(true) if self.watched.is_none() || offer.show != show => {
                         let app = offer.app.unwrap_or_default();
                         out.info(format!("watching {}", quoted(&app)));
-                        self.connections.send(now, &[link], &Message::Watch(app), out);
+                        self.connections.send(now, &[link], &Message::Watch(offer.show.unwrap_or_default(), app), out);
                         self.watched = Some(link);
                         self.checked = now;
                     }
@@ -86,6 +87,7 @@ impl Observer {
             }
             ConnectionEvent::Message(link, Message::Frame(frame)) if self.watched == Some(link) => {
                 self.checked = now;
+                self.connections.wish.live_at = now;
                 out.push(Output::Seen(frame));
             }
             ConnectionEvent::Lost(link, _) if self.watched == Some(link) => self.lose("the server is gone"),

@@ -156,10 +156,18 @@ impl Parents {
         self.failed.entry(node).and_modify(|last| *last = at.max(*last)).or_insert(at);
     }
 
-    pub fn on_offer(&mut self, now: Time, link: LinkId, offer: Offer) -> Result<(), String> {
-        if !self.connections.on_offer(&offer)? {
+    pub fn on_offer(&mut self, now: Time, link: LinkId, offer: Offer, out: &mut Outbox) -> Result<(), String> {
+        if !self.connections.on_offer(now, &offer)? {
             return Ok(());
         }
+        if self.join.show != offer.show {
+            // Another show has taken the place of the one that these links were for.
+            for old in Vec::from_iter(self.links()) {
+                self.connections.close(old, out);
+            }
+            self.attachments.clear();
+        }
+        self.join.show = offer.show;
         self.join.app = offer.app.unwrap_or_default();
         self.ranked = offer.servers.into_iter().take(limits::OFFERS + 1).collect();
         if self.is_good(now, link) && self.good_count(now) >= self.wanted {

@@ -324,9 +324,9 @@ impl World {
             self.echoes.push((self.now_ms + echo_ms, link, EchoReply { sent_ms: *sent_ms, lag_ms, crowded: false }));
         }
         match message {
-            Message::Hello(_) | Message::Request(Request::Look { .. }, ..) if state != LinkState::Up => {}
+            Message::Hello(_) | Message::Request(Request::Look(_), ..) if state != LinkState::Up => {}
             Message::Hello(_) => self.send(link, &Message::Hello(Hello::new(true, None, id, self.source_id))),
-            Message::Request(Request::Look { .. }, ..) => {
+            Message::Request(Request::Look(_), ..) => {
                 let servers = self.servers.values().map(|server| ServerOffer {
                     id: server.id,
                     here: server.id == id,

@@ -101,6 +101,9 @@ impl Source {
 
     /// Handles an input from the network or the clock, and does all that is due.
     fn advance(&mut self, now: Time, input: Input<'_>) {
+        if self.is_settled {
+            self.parents.connections.wish.live_at = now;
+        }
         let controller = &mut self.parents.connections.controller;
         controller.note_lag(now, now - self.deadline);
         let stance = (controller.is_slowed(), controller.is_proven_calm());
@@ -146,7 +149,7 @@ impl Source {
     fn on_reply(&mut self, now: Time, link: LinkId, reply: Reply) -> Result<(), String> {
         let outstanding = self.inputs.outstanding();
         match reply {
-            Reply::Offer(offer) => self.parents.on_offer(now, link, *offer)?,
+            Reply::Offer(offer) => self.parents.on_offer(now, link, *offer, &mut self.out)?,
             Reply::Joined(terms) => {
                 if self.parents.on_joined(now, link, &terms) {
                     self.inputs.repeat_values(now);
@@ -246,7 +249,11 @@ impl Source {
     fn review(&mut self, now: Time) {
         self.follow_terms(now);
         self.parents.maintain(now, &mut self.out);
-        self.view.show_connected(self.parents.any_is_working(now), &mut self.out);
+        let is_connected = self.parents.any_is_working(now);
+        if is_connected {
+            self.parents.connections.wish.live_at = now;
+        }
+        self.view.show_connected(is_connected, &mut self.out);
         let period_ms = self.terms.as_ref().map_or(0, |terms| terms.period_ms);
         let parent = |link| JoinedParent {
             link,

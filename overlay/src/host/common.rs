@@ -12,7 +12,7 @@ use super::succession::{Partner, Suspicion};
 use super::{AlgorithmMaker, Context, HostConfig, Hosting};
 use crate::app::App;
 use crate::identity::tickets::TicketHashes;
-use crate::identity::{LinkId, cue_token_of, hash, token_hash};
+use crate::identity::{AppId, LinkId, cue_token_of, hash, token_hash};
 use crate::machine::{Edit, LocalSetup, Outbox};
 use crate::show::{Applied, Secrets, Show};
 use crate::timeouts::SAVE_TIMEOUT;
@@ -122,6 +122,10 @@ impl Common {
 
     pub fn name(&self) -> &str {
         self.file.app.name()
+    }
+
+    pub fn id(&self) -> AppId {
+        self.config.show.app(self.name())
     }
 
     pub fn quoted_name(&self) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sage_aggregation::Algorithm;
 
 use crate::app::App;
-use crate::identity::Identity;
+use crate::identity::{Identity, ShowId};
 use crate::machine::LocalSetup;
 use crate::show::Show;
 
@@ -48,10 +48,10 @@ impl Hosting {
 /// What all the apps of a host share.
 pub(crate) struct HostConfig {
     pub identity: Identity,
+    pub show: ShowId,
     /// The wall clock at the start, in milliseconds since 1970.
     pub incarnation: u64,
     /// A hash of the desk's token.
     pub token_hash: [u8; 32],
     pub has_key: bool,
-    pub is_discovering: bool,
 }

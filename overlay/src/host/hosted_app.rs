@@ -294,14 +294,14 @@ impl HostedApp {
 
     /// The active role, if its frames are the app's.
     pub(super) fn making_frames(&self) -> Option<&Active> {
-        self.active().filter(|active| active.has_name && self.common.suspicion.is_none())
+        self.active().filter(|_| self.common.suspicion.is_none())
     }
 
     pub(super) fn role(&self) -> HostRole {
         match &self.role {
-            Role::Active(active) if active.has_name => HostRole::Active,
+            Role::Active(_) => HostRole::Active,
             Role::Standby(_) => HostRole::Standby,
-            Role::Active(_) | Role::Waiting(_) => HostRole::Waiting,
+            Role::Waiting(_) => HostRole::Waiting,
         }
     }
 
@@ -362,7 +362,6 @@ impl HostedApp {
 
     fn renew_lease(&mut self, now: Time, out: &mut Outbox) {
         let lease = match self.making_frames() {
-            Some(active) if now < active.drives_from => Lease::NONE,
             Some(_) if self.common.partner.is_some() => Lease { until: now + OUTPUT_LEASE, is_shared: true },
             Some(_) => Lease { until: Time::NEVER, is_shared: false },
             None => Lease::NONE,

@@ -59,7 +59,7 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     /// The link to the host that this server follows for the app with this name.
     fn host_link(&self, app: &str) -> Option<&'a HostLink> {
-        self.apps.named(app).map(|served| &served.host_link)
+        self.apps.own(app).map(|served| &served.host_link)
     }
 }
 

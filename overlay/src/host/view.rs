@@ -134,10 +134,7 @@ impl HostedApp {
             (HostRole::Active, false) => {
                 "The show stops if this device fails, unless two devices host it with the same --key.".into()
             }
-            (HostRole::Waiting, _) if self.common.can_pair() => {
-                "This device waits in line, and becomes the standby when there is none.".into()
-            }
-            (HostRole::Waiting, _) => "This device has none of the show's votes, and is no standby.".into(),
+            (HostRole::Waiting, _) => "This device waits in line, and becomes the standby when there is none.".into(),
         }
     }
 
@@ -145,9 +142,6 @@ impl HostedApp {
         let app = self.common.quoted_name();
         let partner = self.common.partner_name();
         match &self.role {
-            Role::Active(active) if !active.has_name => Some(format!(
-                "Another computer already hosts {app}, so nobody can join this one. To make this its standby, start both with the same --key. To run both, change `name`."
-            )),
             Role::Active(_) if self.pair_link().is_none() && self.common.partner.is_some() => {
                 Some(format!("{app} has no standby, since {partner} has stopped answering."))
             }

@@ -18,7 +18,7 @@ pub(crate) use self::job::{JobKey, JobPacer, Product};
 pub(crate) use self::outbox::Outbox;
 pub use self::user_input::{SlotInput, UserInput};
 use crate::app::App;
-use crate::identity::{LinkId, NodeId};
+use crate::identity::{LinkId, NodeId, ShowId};
 use crate::show::{Applied, Command, KeyControls, Record, Show, Snapshot};
 use crate::source_protocol::{Refusal, Reply};
 use crate::wire::Status;
@@ -69,7 +69,7 @@ pub enum Input<'a> {
     Waited(Duration),
     /// Some input has waited this long before it reached the machine's queue.
     Behind(Duration),
-    /// Whether anybody on this node wants [`Output::Seen`].
+    /// Whether anybody on this node wants [`Output::Relayed`].
     Reading(bool),
     /// The last [`Output::Store`] of the app with this name is on disk.
     Stored(&'a str),
@@ -130,7 +130,9 @@ pub enum Output {
     Lease(String, Lease),
     /// What the operator allows the keys of the app with this name. It comes before the frames that it concerns.
     Keys(String, KeyControls),
-    /// A frame of any app, for this node's readers.
+    /// A frame of any app, for this server's readers.
+    Relayed(Arc<Frame>, FrameOrigin),
+    /// A frame of the app that an observer watches.
     Seen(Arc<Frame>),
     /// Make this change to the journal of the app with this name durable. [`Input::Stored`] must follow.
     Store(String, Box<JournalWrite>),
@@ -188,6 +190,19 @@ pub struct JournalWrite {
     pub records: Vec<Record>,
     /// What the journal then adds up to, if most of its records have been replaced. Writing it anew from this is optional.
     pub compacted: Option<Show>,
+}
+
+/// Which show a frame is of.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameOrigin {
+    /// The show.
+    pub show: ShowId,
+    /// When the app began.
+    pub since: Time,
+    /// Whether the app's name alone means this show at this server.
+    pub is_meant_by_name: bool,
+    /// Whether another show runs an app of that name.
+    pub has_namesake: bool,
 }
 
 /// A host's permission to drive outputs. It runs out by itself, so they stop even if the machine is kept from running.

@@ -1,34 +1,43 @@
-//! The apps that this server knows, and which one each name means.
+//! The apps that this server knows, and which host it follows for each.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use sage_aggregation::{Time, quoted};
+use sage_aggregation::Time;
 
 use super::links::Links;
 use super::members::Members;
-use crate::identity::NodeId;
-use crate::machine::Outbox;
-use crate::timeouts::{NAME_PROBATION, REPLACEMENT_DELAY, SETTINGS_TTL};
+use crate::identity::{AppId, NetworkKey, NodeId, ShowId};
+use crate::timeouts::{REPLACEMENT_DELAY, SETTINGS_TTL};
 use crate::wire::Announcement;
 use crate::wire::settings::{AppTag, Settings, Signed};
 use crate::{limits, millis};
 
-/// Ages pass through the network, so they cannot order starts that are closer than this.
-const AGE_TOLERANCE: Duration = Duration::from_secs(2);
-
 #[derive(Default)]
 pub(crate) struct Catalog {
-    names: BTreeMap<String, Claims>,
+    apps: BTreeMap<AppId, Claims>,
 }
 
-/// The apps of one name.
+/// One app, as each of its hosts has published it.
 struct Claims {
     entries: BTreeMap<NodeId, Entry>,
-    /// The host that the name means.
+    /// The host that this server follows.
     owner: NodeId,
-    owner_since: Time,
+}
+
+/// When an app has run, as far as this server knows.
+#[derive(Clone, Copy)]
+pub(crate) struct Lifetime {
+    pub since: Time,
+    pub heard: Time,
+    pub has_left: bool,
+}
+
+impl Lifetime {
+    /// When the host was last heard, if it has said goodbye or been silent for long enough to be replaced.
+    pub fn ended(self, now: Time) -> Option<Time> {
+        (self.has_left || now - self.heard >= REPLACEMENT_DELAY).then_some(self.heard)
+    }
 }
 
 struct Entry {
@@ -38,15 +47,19 @@ struct Entry {
     /// When the app first started, across restarts of its host.
     since: Time,
     heard: Time,
-    /// The app's host said goodbye. Sources stay for a restart, but the name is free.
+    /// The app's host said goodbye. Sources stay for a restart.
     left: bool,
-    /// Whether the user has been told that the app has a rival.
-    has_warned_of_rival: bool,
 }
 
 impl Catalog {
     /// Takes in settings that another server has sent. An error says why they were refused.
-    pub fn learn(&mut self, now: Time, me: NodeId, announcement: Announcement) -> Result<(), String> {
+    pub fn learn(
+        &mut self,
+        now: Time,
+        me: NodeId,
+        key: Option<&NetworkKey>,
+        announcement: Announcement,
+    ) -> Result<(), String> {
         let Announcement { tag, counter, signed, age_ms, silent_ms } = announcement;
         let since = now - millis(age_ms);
         let heard = now - millis(silent_ms);
@@ -55,6 +68,9 @@ impl Catalog {
             return Ok(());
         }
         let settings = Arc::new(signed.open()?);
+        if settings.show != ShowId::of(settings.host, key) {
+            return Err("they name a show that is not their host's".into());
+        }
         if let Some(entry) = self.entry_for(&settings) {
             entry.since = entry.since.min(since);
             let order = |settings: &Settings| (settings.incarnation, settings.version());
@@ -68,7 +84,7 @@ impl Catalog {
             if self.len() >= limits::APPS {
                 return Err(format!("the limit is {} apps", limits::APPS));
             }
-            self.insert(now, Entry::new(settings, signed, since, heard));
+            self.insert(Entry::new(settings, signed, since, heard));
         }
         Ok(())
     }
@@ -76,7 +92,7 @@ impl Catalog {
     /// Adds an app that this server hosts, or a new version of one.
     pub fn publish(&mut self, now: Time, settings: Arc<Settings>, signed: Signed) {
         let since = self.entry_for(&settings).map_or(now, |entry| entry.since);
-        self.insert(now, Entry::new(settings, signed, since, Time::NEVER));
+        self.insert(Entry::new(settings, signed, since, Time::NEVER));
     }
 
     pub fn knows(&self, tag: AppTag) -> bool {
@@ -84,49 +100,48 @@ impl Catalog {
     }
 
     pub fn host_left(&mut self, host: NodeId, incarnation: u64) {
-        for entry in self.names.values_mut().filter_map(|claims| claims.entries.get_mut(&host)) {
+        for entry in self.apps.values_mut().filter_map(|claims| claims.entries.get_mut(&host)) {
             entry.left |= entry.settings.incarnation <= incarnation;
         }
     }
 
-    /// Lets silent apps lapse, and settles what each name means.
-    ///
-    /// With a key, the hosts of one name settle among themselves which is active, and their `links` say which are heard.
-    pub fn maintain(&mut self, now: Time, members: &Members, links: Option<&Links>, out: &mut Outbox) {
-        self.names.retain(|name, claims| {
+    /// Lets silent apps lapse. The hosts of one app settle among themselves which is active, and the `links` say which
+    /// are heard.
+    pub fn maintain(&mut self, now: Time, members: &Members, links: &Links) {
+        self.apps.retain(|_, claims| {
             claims.entries.retain(|&host, entry| {
                 if members.beacon(host).is_some_and(|beacon| beacon.hosting.contains(&entry.tag)) {
                     entry.heard = entry.heard.max(members.heard(host));
                 }
                 now - entry.heard < SETTINGS_TTL
             });
-            match links {
-                Some(links) => claims.follow_active(now, members, links),
-                None => claims.settle(now, name, members, out),
-            }
+            claims.follow_active(now, members, links);
             !claims.entries.is_empty()
         });
     }
 
-    /// The settings of the hosts that may be active for a name.
-    pub fn claims<'a>(&'a self, name: &str, members: &'a Members) -> impl Iterator<Item = &'a Settings> + use<'a> {
-        let entries = self.names.get(name).into_iter().flat_map(|claims| claims.entries.values());
+    /// The settings of the hosts that may be active for an app.
+    pub fn claims<'a>(&'a self, app: AppId, members: &'a Members) -> impl Iterator<Item = &'a Settings> + use<'a> {
+        let entries = self.apps.get(&app).into_iter().flat_map(|claims| claims.entries.values());
         entries.filter(|entry| entry.is_current(members)).map(|entry| &*entry.settings)
     }
 
-    /// The hosts of the names that several claim.
+    /// The hosts of the apps that several claim.
     pub fn rival_hosts<'a>(&'a self, members: &'a Members) -> impl Iterator<Item = NodeId> {
-        let contested = self.names.keys().filter(|name| self.claims(name, members).nth(1).is_some());
-        contested.flat_map(|name| self.claims(name, members)).map(|settings| settings.host)
+        let contested = self.apps.keys().filter(|&&app| self.claims(app, members).nth(1).is_some());
+        contested.flat_map(|&app| self.claims(app, members)).map(|settings| settings.host)
     }
 
-    pub fn highest_epoch(&self, name: &str) -> Option<u64> {
-        self.names.get(name)?.entries.values().map(|entry| entry.settings.epoch).max()
+    pub fn highest_epoch(&self, app: AppId) -> Option<u64> {
+        self.apps.get(&app)?.entries.values().map(|entry| entry.settings.epoch).max()
     }
 
-    /// The settings that each name means.
-    pub fn current(&self) -> impl Iterator<Item = &Arc<Settings>> {
-        self.names.values().filter_map(|claims| Some(&claims.entries.get(&claims.owner)?.settings))
+    /// Each app, as the host that this server follows has it.
+    pub fn current(&self) -> impl Iterator<Item = (AppId, &Arc<Settings>, Lifetime)> {
+        self.apps.iter().filter_map(|(&id, claims)| {
+            let &Entry { ref settings, since, heard, left, .. } = claims.entries.get(&claims.owner)?;
+            Some((id, settings, Lifetime { since, heard, has_left: left }))
+        })
     }
 
     /// Every running app; or only those of one host.
@@ -148,18 +163,18 @@ impl Catalog {
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.names.values().flat_map(|claims| claims.entries.values())
+        self.apps.values().flat_map(|claims| claims.entries.values())
     }
 
-    /// The entry that has the same name and host as `settings`.
+    /// The entry that has the same app and host as `settings`.
     fn entry_for(&mut self, settings: &Settings) -> Option<&mut Entry> {
-        self.names.get_mut(settings.app.name())?.entries.get_mut(&settings.host)
+        self.apps.get_mut(&settings.id())?.entries.get_mut(&settings.host)
     }
 
-    fn insert(&mut self, now: Time, entry: Entry) {
+    fn insert(&mut self, entry: Entry) {
         let host = entry.settings.host;
-        let unclaimed = Claims { entries: BTreeMap::new(), owner: host, owner_since: now };
-        self.names.entry(entry.settings.app.name().into()).or_insert(unclaimed).entries.insert(host, entry);
+        let unclaimed = Claims { entries: BTreeMap::new(), owner: host };
+        self.apps.entry(entry.settings.id()).or_insert(unclaimed).entries.insert(host, entry);
     }
 }
 
@@ -173,56 +188,16 @@ impl Claims {
         };
         self.owner = self.entries.iter().map(rank).max().map_or(self.owner, |(.., host)| host);
     }
-
-    /// Gives the name to the app that started first, and tells the user of this server's rivals.
-    fn settle(&mut self, now: Time, name: &str, members: &Members, out: &mut Outbox) {
-        let me = members.me();
-        let before = self.owner;
-        let has_claim = |entry: &&Entry| {
-            let replaces = |other: &Entry| other.since > entry.heard && now - entry.heard >= REPLACEMENT_DELAY;
-            !entry.left && !self.entries.values().any(replaces)
-        };
-        let claimants = Vec::from_iter(self.entries.values().filter(has_claim));
-        let has_rivals = claimants.len() > 1;
-        let incumbent = self.entries.get(&before);
-        let settled = incumbent.filter(has_claim).filter(|_| now - self.owner_since >= NAME_PROBATION);
-        let earliest = claimants.into_iter().reduce(|a, b| if b.is_before(a) { b } else { a });
-        let Some(meant) = settled.or(earliest).or(incumbent).or(self.entries.values().next()) else { return };
-        let host = meant.settings.host;
-        if host != before {
-            self.owner = host;
-            self.owner_since = now;
-        }
-        let Some(own) = self.entries.get_mut(&me) else { return };
-        let name = quoted(name);
-        if host == me && before != me {
-            out.info(format!("the other host of {name} has stopped; this one takes over"));
-        } else if host != me && (before == me || !own.has_warned_of_rival) {
-            let other = members.name(host);
-            out.warn(format!("{name} is already hosted by {other}, so nobody can join this one until that one stops; to make this its standby, start both with the same --key; to run both, change `name` in the app file"));
-        } else if has_rivals && !own.has_warned_of_rival {
-            out.warn(format!("another node is trying to host {name} too; this one keeps the name"));
-        }
-        own.has_warned_of_rival = has_rivals || host != me;
-    }
 }
 
 impl Entry {
     fn new(settings: Arc<Settings>, signed: Signed, since: Time, heard: Time) -> Self {
         let left = settings.is_withdrawn;
-        Self { tag: settings.tag(), left, settings, signed, since, heard, has_warned_of_rival: false }
+        Self { tag: settings.tag(), left, settings, signed, since, heard }
     }
 
     /// Whether the host has neither stopped, withdrawn nor restarted since, as far as is known.
     fn is_current(&self, members: &Members) -> bool {
         !self.left && !members.has_restarted(self.settings.host, self.settings.incarnation)
-    }
-
-    fn is_before(&self, other: &Self) -> bool {
-        if self.since.max(other.since) - self.since.min(other.since) > AGE_TOLERANCE {
-            self.since < other.since
-        } else {
-            (self.settings.epoch, self.settings.host) < (other.settings.epoch, other.settings.host)
-        }
     }
 }

@@ -165,6 +165,15 @@ impl Members {
         self.beacon(node).map_or_else(|| node.short(), |beacon| plain_line(&beacon.name))
     }
 
+    /// The node's name, with its address if another member has that name too.
+    pub fn label(&self, node: NodeId) -> String {
+        let has_namesake = |own: &&Beacon| self.all().any(|(other, beacon)| other != node && beacon.name == own.name);
+        match self.beacon(node).filter(has_namesake).and_then(|beacon| beacon.http.first()) {
+            Some(address) => format!("{} at {address}", self.name(node)),
+            None => self.name(node),
+        }
+    }
+
     /// Whether a node has been heard in a later incarnation than `incarnation`.
     pub fn has_restarted(&self, node: NodeId, incarnation: u64) -> bool {
         self.last_heartbeat(node).is_some_and(|last| last.version.incarnation > incarnation)

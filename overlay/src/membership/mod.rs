@@ -20,7 +20,7 @@ use sage_aggregation::Time;
 use sage_qos::{Proposal, Rules, Task, TaskId};
 
 use self::announcer::Announcer;
-pub(crate) use self::catalog::Catalog;
+pub(crate) use self::catalog::{Catalog, Lifetime};
 pub(crate) use self::circuits::LinkEvent;
 use self::circuits::{Circuits, Incoming};
 use self::dialer::Dialer;
@@ -118,16 +118,6 @@ impl Membership {
         }
     }
 
-    pub fn has_key(&self) -> bool {
-        self.handshakes.key.is_some()
-    }
-
-    /// Lets silent apps lapse, and settles what each name means.
-    pub fn maintain_catalog(&mut self, now: Time, out: &mut Outbox) {
-        let links = self.has_key().then_some(&self.links);
-        self.catalog.maintain(now, &self.members, links, out);
-    }
-
     /// Something that is no server of this network has answered a dial.
     pub fn on_foreign(&mut self, now: Time, link: LinkId) {
         self.dialer.answered(now, link, None);
@@ -186,7 +176,7 @@ impl Membership {
     }
 
     pub fn on_settings(&mut self, now: Time, from: NodeId, announcement: Announcement, out: &mut Outbox) {
-        if let Err(fault) = self.catalog.learn(now, self.members.me(), announcement) {
+        if let Err(fault) = self.catalog.learn(now, self.members.me(), self.handshakes.key.as_ref(), announcement) {
             self.warn_once(from, format!("ignored an app's settings from {}: {fault}", self.members.name(from)), out);
         }
         out.request_upkeep();
@@ -268,9 +258,7 @@ impl Membership {
         let mut needed = BTreeSet::from_iter(needed);
         needed.extend(self.members.neighbours());
         needed.extend(self.dialer.pinned());
-        if self.has_key() {
-            needed.extend(self.catalog.rival_hosts(&self.members));
-        }
+        needed.extend(self.catalog.rival_hosts(&self.members));
         // A link to the host of an unknown app brings its settings.
         let hosts_unknown_app = |beacon: &Beacon| beacon.hosting.iter().any(|&tag| !self.catalog.knows(tag));
         needed.extend(self.members.all().filter(|(_, beacon)| hosts_unknown_app(beacon)).map(|(node, _)| node));
@@ -323,7 +311,7 @@ impl Membership {
     /// Puts in this server's beacon what it has found out about islands, and notes what the others have.
     fn follow_islands(&mut self, now: Time) {
         let relay_to = |host| self.circuits.relay_of(self.links.responsive_to(now, host)?);
-        let relay = self.catalog.current().find_map(|settings| relay_to(settings.host));
+        let relay = self.catalog.current().find_map(|(_, settings, _)| relay_to(settings.host));
         let is_elsewhere = |beacon: &Beacon| !self.members.networks.shares_one_with(beacon);
         let is_apart = self.dialer.unreachable_members().filter_map(|node| self.members.beacon(node)).any(is_elsewhere);
         let own = self.members.own_mut();

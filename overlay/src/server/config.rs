@@ -32,9 +32,6 @@ pub struct ServerConfig {
     pub hosting: Vec<Hosting>,
     /// The token of this node's desk. A host's partner takes it too.
     pub desk_token: String,
-    /// Whether other nodes may be found, among them a host of the same app. A host without a key then waits a moment
-    /// before it drives outputs.
-    pub is_discovering: bool,
     /// Takes the place of the adapter that an app names.
     pub adapter: Option<AdapterMaker>,
 }
@@ -54,7 +51,6 @@ impl ServerConfig {
             key: None,
             hosting: Vec::new(),
             desk_token: String::new(),
-            is_discovering: false,
             adapter: None,
         }
     }

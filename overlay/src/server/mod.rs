@@ -15,7 +15,7 @@ use sage_qos::{Proposal, Rules};
 pub use self::config::ServerConfig;
 use self::timers::Timers;
 use crate::host::{self, Host, HostConfig, HostedApp};
-use crate::identity::{LinkId, NodeId, token_hash};
+use crate::identity::{AppId, LinkId, NodeId, ShowId, token_hash};
 use crate::limits;
 use crate::machine::{Input, Machine, Outbox, Output};
 use crate::membership::{LinkEvent, Membership, RELAYED};
@@ -45,18 +45,19 @@ impl Server {
         let me = config.identity.id();
         let rules = Rules::new(config.replication_limit);
         let offer = Proposal::empty(config.class, config.capacity.min(limits::CAPACITY));
+        let show = ShowId::of(me, config.key.as_ref());
         let host_config = HostConfig {
+            show,
             identity: config.identity,
             incarnation: config.incarnation,
             token_hash: token_hash(&config.desk_token),
             has_key: config.key.is_some(),
-            is_discovering: config.is_discovering,
         };
         let mut membership = Membership::new(now, me, config.incarnation, offer, rules, config.key);
         let own = membership.members.own_mut();
         own.name = config.name.unwrap_or_else(|| me.short());
         own.room = own.room.min(config.link_limit);
-        let apps = ServedApps::new(me, config.seed, config.adapter);
+        let apps = ServedApps::new(me, show, config.seed, config.adapter);
         let mut out = Outbox::default();
         let mut cx = host::Context {
             now,
@@ -106,8 +107,9 @@ impl Server {
             }
             Input::LowBattery(is_low) => membership.set_low_battery(is_low, out),
             Input::Pin(tasks) => {
-                let id =
-                    |&(app, group): &(&str, usize)| Some(apps.named(app)?.host_link.settings().tasks().nth(group)?.id);
+                let id = |&(app, group): &(&str, usize)| {
+                    Some(apps.iter().find(|own| own.name() == app)?.host_link.settings().tasks().nth(group)?.id)
+                };
                 membership.pin(tasks.iter().filter_map(id).collect());
             }
             Input::Headcounts { app, headcounts } => {
@@ -206,11 +208,12 @@ impl Server {
                 self.tell_sessions(now, tag, link, |sessions, cx, app| sessions.on_moved(cx, app, source, group))
             }
             Message::Frame(frame) => {
-                if let Some(app) = apps.named(&frame.app).filter(|app| app.host_link.link() == Some(link)) {
-                    if let Some(hosted) = host.named(&frame.app) {
+                if let Some(app) = apps.iter().find(|app| app.host_link.link() == Some(link) && app.name() == frame.app)
+                {
+                    if let Some(hosted) = host.named(&frame.app).filter(|_| app.show() == apps.own_show) {
                         hosted.on_frame(now, &frame, out);
                     }
-                    sessions.on_frame(now, app.host_link.app(), frame, out);
+                    sessions.on_frame(now, apps, app, frame, out);
                 }
             }
             Message::Standby(app, message) => {
@@ -235,12 +238,12 @@ impl Server {
         now: Time,
         tag: AppTag,
         link: LinkId,
-        tell: impl FnOnce(&mut Sessions, &mut Context<'_>, &str),
+        tell: impl FnOnce(&mut Sessions, &mut Context<'_>, AppId),
     ) {
         // What an earlier link still delivers may be older than what the current one has. All is asked for again there.
         let app = self.apps.tagged(tag).filter(|app| app.host_link.link() == Some(link));
-        if let Some(settings) = app.map(|app| app.host_link.settings().clone()) {
-            self.with_sessions(now, |sessions, cx| tell(sessions, cx, settings.app.name()));
+        if let Some(id) = app.map(|app| app.id()) {
+            self.with_sessions(now, |sessions, cx| tell(sessions, cx, id));
         }
     }
 

@@ -34,9 +34,12 @@ impl Server {
     pub(super) fn stop_if_due(&mut self, now: Time) {
         let Self { membership, sessions, apps, host, out, .. } = self;
         let Some(stop_by) = self.stop_by else { return };
-        let is_served = apps.host_links().all(|link| !link.settings().is_withdrawn && link.table().is_some());
+        let is_served = apps
+            .of_shows(&[apps.own_show])
+            .map(|app| &app.host_link)
+            .all(|link| !link.settings().is_withdrawn && link.table().is_some());
         let is_settled = |hosted: &HostedApp| {
-            let host_link = apps.named(hosted.name()).map(|app| &app.host_link);
+            let host_link = apps.own(hosted.name()).map(|app| &app.host_link);
             hosted.tag().is_some() || host_link.is_some_and(|link| link.settings().host != link.me())
         };
         if now < stop_by && !(is_served && host.iter().all(is_settled)) {

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::plain_line;
+use sage_aggregation::{Time, plain_line};
 use sage_qos::{TaskId, View};
 
 use super::Server;
@@ -13,12 +13,13 @@ use super::explain::{self, Held};
 use crate::air::{Census, Room};
 use crate::app::{App, Outline};
 use crate::host::{HostHealth, HostView, HostedApp};
-use crate::identity::NodeId;
+use crate::identity::{NodeId, ShowId};
 use crate::limits;
-use crate::serving::ServedApp;
 use crate::serving::holder::Work;
+use crate::serving::{ServedApp, ShowQuery, namesake_warning};
 use crate::sessions::host_url;
 use crate::show::{DeskNotice, Snapshot};
+use crate::source_protocol::ShowOffer;
 use crate::wire::table::Assignment;
 use crate::wire::{AirStatus, AppStatus, Beacon, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
 
@@ -30,7 +31,14 @@ impl Server {
 
     /// The apps that the server hosts, each as its show has it.
     pub fn hosted(&self) -> Vec<(Arc<App>, HostView)> {
-        self.host.iter().map(|hosted| (hosted.show().stage.app.clone(), hosted.view())).collect()
+        let view = |hosted: &HostedApp| {
+            let mut view = hosted.view();
+            if self.apps.own(hosted.name()).is_some_and(|app| app.has_namesake) {
+                view.standby_warnings.push(namesake_warning(hosted.name()));
+            }
+            view
+        };
+        self.host.iter().map(|hosted| (hosted.show().stage.app.clone(), view(hosted))).collect()
     }
 
     /// How well the frames of each hosted app are made.
@@ -79,33 +87,41 @@ impl Server {
             nodes: self.node_statuses(),
             tables: self.tables(),
             apps: self.app_statuses(),
+            show: self.host.iter().next().map(|_| self.own_show()),
             hosting: self.hosting(),
         }
     }
 
     /// The `tasks` of [`Server::status`].
     pub fn task_statuses(&self) -> Vec<TaskStatus> {
-        self.apps.iter().flat_map(|app| self.tasks_of(app)).collect()
+        self.apps.by_name().into_iter().flat_map(|app| self.tasks_of(app)).collect()
     }
 
     /// The `apps` of [`Server::status`].
     pub fn app_statuses(&self) -> Vec<AppStatus> {
         let status = |app: &ServedApp| {
-            let name = app.host_link.app().name();
-            let hosted = self.host.iter().find(|hosted| hosted.name() == name).and_then(HostedApp::room);
-            app_status(app, hosted.unwrap_or_else(|| self.sessions.room(name)), self.sessions.queue_delay())
+            let hosted = self.host.iter().find(|hosted| hosted.tag() == Some(app.host_link.tag()));
+            let room = hosted.and_then(HostedApp::room).unwrap_or_else(|| self.sessions.room(app.id()));
+            app_status(app, room, self.sessions.queue_delay())
         };
-        self.apps.iter().map(status).collect()
+        self.apps.by_name().into_iter().map(status).collect()
     }
 
-    /// Where a page can go on if this server fails: the `--http` addresses of its apps' other hosts, the active first.
-    pub fn other_hosts(&self) -> Vec<SocketAddr> {
+    /// The show that this server's own apps are in.
+    pub fn own_show(&self) -> ShowId {
+        self.apps.own_show
+    }
+
+    /// The shows that `query` may mean. It is ambiguous if there are several.
+    pub fn shows(&self, now: Time, query: ShowQuery<'_>) -> Vec<ShowOffer> {
+        self.apps.offer(&self.apps.shows(now, query), &self.membership.members)
+    }
+
+    /// Where a page can go on if this server fails: the `--http` addresses of a show's other hosts, the active first.
+    pub fn other_hosts(&self, show: ShowId) -> Vec<SocketAddr> {
         let members = &self.membership.members;
-        let hosts = self
-            .apps
-            .host_links()
-            .map(|link| link.settings().host)
-            .chain(self.apps.host_links().filter_map(|link| link.standby()));
+        let links = || self.apps.of_shows(&[show]).map(|app| &app.host_link);
+        let hosts = links().map(|link| link.settings().host).chain(links().filter_map(|link| link.standby()));
         let beacons = hosts.filter(|&host| host != members.me()).filter_map(|host| members.beacon(host));
         let mut all = Vec::new();
         for address in beacons.flat_map(|beacon| &beacon.http) {
@@ -127,8 +143,8 @@ impl Server {
     }
 
     /// Where a browser at `ip` finds the projector page that `app` has of its own.
-    pub fn screen_url(&self, app: &str, ip: IpAddr) -> Option<String> {
-        let host_link = &self.apps.named(app)?.host_link;
+    pub fn screen_url(&self, show: ShowId, app: &str, ip: IpAddr) -> Option<String> {
+        let host_link = &self.apps.get(show.app(app))?.host_link;
         host_url(&self.membership.members, host_link, host_link.settings().pages.screen.as_deref()?, ip)
     }
 
@@ -137,9 +153,9 @@ impl Server {
         self.membership.members.all().any(|(_, beacon)| beacon.http.contains(&http))
     }
 
-    /// The apps that the server serves, starting with the one that a screen should show.
-    pub fn outlines(&self) -> Vec<Outline> {
-        let mut host_links: Vec<_> = self.apps.host_links().collect();
+    /// The apps of a show, starting with the one that a screen should show.
+    pub fn outlines(&self, show: ShowId) -> Vec<Outline> {
+        let mut host_links = Vec::from_iter(self.apps.of_shows(&[show]).map(|app| &app.host_link));
         host_links.sort_by_key(|host_link| {
             (
                 !host_link.is_live(),
@@ -154,19 +170,16 @@ impl Server {
         let members = &self.membership.members;
         let tasks = self.apps.tasks();
         let mut held = BTreeMap::<NodeId, Vec<Held>>::new();
-        let mut namesakes = BTreeMap::<&str, usize>::new();
         let view = View::new(self.rules, &tasks, members.all().map(|(id, beacon)| (id, &beacon.proposal)));
         view.copies().for_each(|(id, task, above)| held.entry(id).or_default().push((task.weights, above)));
-        members.all().for_each(|(_, beacon)| *namesakes.entry(&beacon.name).or_default() += 1);
         let status = |(id, beacon): (NodeId, &Beacon)| {
             let name = plain_line(&beacon.name);
             let class = beacon.proposal.class;
             let held = held.get(&id).map_or(&[][..], Vec::as_slice);
-            let address = beacon.http.first().filter(|_| namesakes[beacon.name.as_str()] > 1);
             let utility: f64 = held.iter().map(|&(weights, above)| self.rules.u(weights, class, above)).sum();
             NodeStatus {
                 id,
-                label: address.map_or_else(|| name.clone(), |address| format!("{name} at {address}")),
+                label: members.label(id),
                 name,
                 class,
                 capacity: beacon.proposal.capacity,
@@ -192,6 +205,7 @@ impl Server {
                 let assignments = host_link.table().map_or(&[][..], |table| &table.groups[index]);
                 TaskStatus {
                     app: host_link.app().name().into(),
+                    show: host_link.settings().show,
                     group: group.name.clone(),
                     qos: task.weights.into(),
                     survival: explain::survival(
@@ -229,6 +243,7 @@ fn app_status(ServedApp { host_link, parent, .. }: &ServedApp, room: Room, queue
     let spec = host_link.app().spec();
     AppStatus {
         name: host_link.app().name().into(),
+        show: host_link.settings().show,
         host: host_link.settings().host,
         epoch: host_link.settings().epoch,
         period_ms: host_link.app().spec().period_ms,

@@ -71,17 +71,18 @@ impl Server {
         membership.expire_members(now, out);
         host.suspect_silent_members(now, membership, out);
         membership.pace_browsing(out);
-        membership.maintain_catalog(now, out);
+        membership.catalog.maintain(now, &membership.members, &membership.links);
         let changes = apps.follow_catalog(now, &membership.catalog, out);
         self.with_sessions(now, |sessions, cx| sessions.on_app_changes(cx, changes));
 
         let Self { membership, sessions, apps, host, out, .. } = self;
         host.republish(now, membership, out);
         apps.follow_load(now, membership, out);
+        let own_show = apps.own_show;
         for app in apps.iter_mut() {
-            let name = app.host_link.app().name();
-            let is_mirrored = app.host_link.settings().host != app.host_link.me() && host.named(name).is_some();
-            app.follow_links(now, membership, is_mirrored || sessions.wants_frames(name), out);
+            let is_hosted = app.show() == own_show && host.named(app.name()).is_some();
+            let is_mirrored = is_hosted && app.host_link.settings().host != app.host_link.me();
+            app.follow_links(now, membership, is_mirrored || sessions.wants_frames(app.id()), out);
         }
         // A server that is stopping takes nothing back.
         if self.stop_by.is_none() {

@@ -4,6 +4,7 @@ pub(crate) mod holder;
 pub(crate) mod host_link;
 pub(crate) mod parent;
 mod served_app;
+mod shows;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,54 +17,64 @@ use sage_qos::{Task, TaskId};
 use self::host_link::HostLink;
 use self::parent::Pending;
 pub(crate) use self::served_app::ServedApp;
+pub use self::shows::ShowQuery;
 use crate::adapt::AdapterMaker;
-use crate::identity::NodeId;
+use crate::identity::{AppId, NodeId, ShowId};
 use crate::machine::Outbox;
-use crate::membership::{Catalog, Membership};
+use crate::membership::{Catalog, Lifetime, Membership};
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table;
 use crate::{Rng, limits};
 
-/// One [`ServedApp`] for each name that an app runs under.
+/// One [`ServedApp`] for each app of each show.
 pub(crate) struct ServedApps {
     me: NodeId,
-    apps: BTreeMap<String, ServedApp>,
+    /// The show that this server's own apps are in, if it hosts any.
+    pub own_show: ShowId,
+    apps: BTreeMap<AppId, ServedApp>,
     adapter: Option<AdapterMaker>,
     rng: Rng,
 }
 
 /// An app is new, has another layout, or has ended. Its sources must join again.
 pub(crate) struct AppChange {
-    pub name: String,
+    pub id: AppId,
     /// The settings that the app had.
     pub old: Option<Arc<Settings>>,
     /// The presses and ballots that were waiting for the host, and that the app has no place for any more.
     pub unfit: Vec<Pending>,
 }
 
+/// What the operator is told while another show has an app with the name of one of theirs.
+pub(crate) fn namesake_warning(app: &str) -> String {
+    let app = quoted(app);
+    format!(
+        "Another computer hosts an app {app} too. That is another show, with its own people and outputs. If it should be this one's standby, start both with the same --key."
+    )
+}
+
 impl ServedApps {
-    pub fn new(me: NodeId, seed: u64, adapter: Option<AdapterMaker>) -> Self {
-        Self { me, apps: BTreeMap::new(), adapter, rng: Rng::seed_from_u64(seed) }
+    pub fn new(me: NodeId, own_show: ShowId, seed: u64, adapter: Option<AdapterMaker>) -> Self {
+        Self { me, own_show, apps: BTreeMap::new(), adapter, rng: Rng::seed_from_u64(seed) }
     }
 
-    pub fn named(&self, name: &str) -> Option<&ServedApp> {
-        self.apps.get(name)
+    pub fn get(&self, id: AppId) -> Option<&ServedApp> {
+        self.apps.get(&id)
     }
 
-    /// The apps' names, as their files spell them.
-    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.apps.keys().map(String::as_str)
+    pub fn get_mut(&mut self, id: AppId) -> Option<&mut ServedApp> {
+        self.apps.get_mut(&id)
     }
 
-    pub fn named_mut(&mut self, name: &str) -> Option<&mut ServedApp> {
-        self.apps.get_mut(name)
+    /// The app with this name in this server's own show.
+    pub fn own(&self, name: &str) -> Option<&ServedApp> {
+        self.iter().find(|app| app.show() == self.own_show && app.name() == name)
     }
 
     pub fn tagged(&mut self, tag: AppTag) -> Option<&mut ServedApp> {
         self.iter_mut().find(|app| app.host_link.tag() == tag)
     }
 
-    /// Every app, in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = &ServedApp> {
         self.apps.values()
     }
@@ -74,12 +85,6 @@ impl ServedApps {
 
     pub fn host_links(&self) -> impl Iterator<Item = &HostLink> {
         self.iter().map(|app| &app.host_link)
-    }
-
-    /// The running app that the operator last chose for phones to show.
-    pub fn featured(&self) -> Option<String> {
-        let chosen = self.host_links().filter(|host_link| host_link.is_live() && host_link.controls().featured > 0);
-        chosen.max_by_key(|host_link| host_link.controls().featured).map(|host_link| host_link.app().name().into())
     }
 
     /// The tasks that this server could be of use to.
@@ -127,13 +132,15 @@ impl ServedApps {
         })
     }
 
-    /// Serves the app that each name of the catalog means, and no other.
+    /// Serves the catalog's apps, and no other.
     pub fn follow_catalog(&mut self, now: Time, catalog: &Catalog, out: &mut Outbox) -> Vec<AppChange> {
-        let mut changes: Vec<_> = catalog.current().filter_map(|settings| self.adopt(now, settings)).collect();
-        for (name, ended) in self.apps.extract_if(.., |_, app| !catalog.knows(app.host_link.tag())) {
-            out.info(format!("{} has ended: its host did not come back", quoted(&name)));
-            changes.push(AppChange { name, old: Some(ended.host_link.settings().clone()), unfit: Vec::new() });
+        let mut changes: Vec<_> =
+            catalog.current().filter_map(|(id, settings, lifetime)| self.adopt(now, id, settings, lifetime)).collect();
+        for (id, ended) in self.apps.extract_if(.., |_, app| !catalog.knows(app.host_link.tag())) {
+            out.info(format!("{} has ended: its host did not come back", quoted(ended.name())));
+            changes.push(AppChange { id, old: Some(ended.host_link.settings().clone()), unfit: Vec::new() });
         }
+        self.compare_namesakes(out);
         changes
     }
 
@@ -160,19 +167,41 @@ impl ServedApps {
         }
     }
 
-    fn adopt(&mut self, now: Time, settings: &Arc<Settings>) -> Option<AppChange> {
-        let name = settings.app.name();
-        let adapter = self.adapter.as_ref();
-        if self.apps.get_mut(name).is_some_and(|served| served.adopt_in_place(now, settings, adapter)) {
-            return None;
+    /// Notes which apps have ended for good, and which share their name with one that has not.
+    fn compare_namesakes(&mut self, out: &mut Outbox) {
+        let is_replaced = |app: &ServedApp| {
+            let is_later = |other: &ServedApp| other.name() == app.name() && other.lifetime.since > app.lifetime.heard;
+            !app.host_link.is_live() && self.iter().any(is_later)
+        };
+        let are_over = Vec::from_iter(self.iter().map(|app| app.lifetime.has_left || is_replaced(app)));
+        self.iter_mut().zip(are_over).for_each(|(app, is_over)| app.is_over = is_over);
+        let has_namesake = |app: &ServedApp| {
+            self.iter().any(|other| other.id() != app.id() && !other.is_over && other.name() == app.name())
+        };
+        let have_namesakes = Vec::from_iter(self.iter().map(has_namesake));
+        for (app, has_namesake) in self.apps.values_mut().zip(have_namesakes) {
+            if has_namesake && !app.has_namesake && app.show() == self.own_show {
+                out.warn(namesake_warning(app.name()));
+            }
+            app.has_namesake = has_namesake;
         }
-        let mut served = ServedApp::new(self.me, settings, self.rng.random(), adapter);
-        let mut change = AppChange { name: name.into(), old: None, unfit: Vec::new() };
-        if let Some(old) = self.apps.remove(name) {
+    }
+
+    fn adopt(&mut self, now: Time, id: AppId, settings: &Arc<Settings>, lifetime: Lifetime) -> Option<AppChange> {
+        let adapter = self.adapter.as_ref();
+        if let Some(served) = self.apps.get_mut(&id) {
+            served.lifetime = lifetime;
+            if served.adopt_in_place(now, settings, adapter) {
+                return None;
+            }
+        }
+        let mut served = ServedApp::new(self.me, settings, lifetime, self.rng.random(), adapter);
+        let mut change = AppChange { id, old: None, unfit: Vec::new() };
+        if let Some(old) = self.apps.remove(&id) {
             change.old = Some(old.host_link.settings().clone());
             change.unfit = served.inherit(now, old);
         }
-        self.apps.insert(name.into(), served);
+        self.apps.insert(id, served);
         Some(change)
     }
 }

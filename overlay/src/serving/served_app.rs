@@ -9,13 +9,19 @@ use super::host_link::{HostLink, LinkChange};
 use super::parent::{Parent, Pending};
 use crate::adapt::{AdapterMaker, PeriodController};
 use crate::app::App;
-use crate::identity::{LinkId, NodeId};
+use crate::identity::{AppId, LinkId, NodeId, ShowId};
 use crate::machine::Outbox;
-use crate::membership::{Links, Membership};
+use crate::membership::{Lifetime, Links, Membership};
 use crate::wire::settings::Settings;
 use crate::wire::table::Table;
 
 pub(crate) struct ServedApp {
+    id: AppId,
+    pub lifetime: Lifetime,
+    /// Whether the app's host has said goodbye, or is silent while a namesake has begun.
+    pub is_over: bool,
+    /// Whether another show runs an app of this name, so that the name may mean that one at another server.
+    pub has_namesake: bool,
     pub host_link: HostLink,
     pub parent: Parent,
     pub holder: Holder,
@@ -24,13 +30,35 @@ pub(crate) struct ServedApp {
 
 impl ServedApp {
     /// `nonce` must differ for each served app of each server.
-    pub(super) fn new(me: NodeId, settings: &Arc<Settings>, nonce: u32, adapter: Option<&AdapterMaker>) -> Self {
+    pub(super) fn new(
+        me: NodeId,
+        settings: &Arc<Settings>,
+        lifetime: Lifetime,
+        nonce: u32,
+        adapter: Option<&AdapterMaker>,
+    ) -> Self {
         Self {
+            id: settings.id(),
+            lifetime,
+            is_over: false,
+            has_namesake: false,
             host_link: HostLink::new(me, settings.clone()),
             parent: Parent::new(&settings.app, nonce),
             holder: Holder::new(&settings.app, nonce),
             controller: controller_for(&settings.app, adapter),
         }
+    }
+
+    pub fn id(&self) -> AppId {
+        self.id
+    }
+
+    pub fn show(&self) -> ShowId {
+        self.host_link.settings().show
+    }
+
+    pub fn name(&self) -> &str {
+        self.host_link.app().name()
     }
 
     /// Follows the links to the host and to the holders.

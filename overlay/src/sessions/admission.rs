@@ -2,26 +2,44 @@
 
 use sage_aggregation::{SourceKey, listed, quoted};
 
+use super::Context;
 use crate::app::App;
-use crate::identity::{hash, tickets, typed};
+use crate::identity::{AppId, ShowId, hash, tickets, typed};
 use crate::limits;
-use crate::serving::ServedApps;
-use crate::source_protocol::{ErrorCode, Join, Refusal};
+use crate::serving::{ServedApp, ServedApps, ShowQuery};
+use crate::source_protocol::{ErrorCode, Join, Refusal, ShowOffer};
 use crate::wire::settings::Settings;
 
-/// Checks a join. It returns the key of the source, and the group that the join names, if it names one.
-pub(super) fn check(apps: &ServedApps, join: &Join) -> Result<(SourceKey, Option<u8>), Refusal> {
+/// The app that a join means.
+pub(super) fn find(cx: &Context<'_>, query: ShowQuery<'_>, join: &Join) -> Result<AppId, Refusal> {
     let longest = join.id.len().max(join.run.len());
     if join.id.is_empty() || longest > limits::ID_BYTES {
         let message = format!("`id` is required, and it and `run` may have up to {} bytes", limits::ID_BYTES);
         return Err(Refusal::bad_message(message));
     }
-    let Some(settings) = apps.named(&join.app).map(|app| app.host_link.settings()) else {
-        let names = || apps.host_links().map(|host_link| host_link.app().name());
-        let running = if names().next().is_none() { "none yet".into() } else { listed(names()) };
-        let message = format!("no app {} is running; running: {running}", quoted(&join.app));
-        return Err(Refusal::new(ErrorCode::UnknownApp, message));
-    };
+    let shows = cx.apps.shows(cx.now, query);
+    match Vec::from_iter(cx.apps.named_in(&shows, &join.app))[..] {
+        [] => Err(unknown_app(cx.apps, &shows, join)),
+        [app] => Ok(app.id()),
+        _ => {
+            let shows = cx.apps.offer(&shows, cx.members);
+            let (app, list) = (quoted(&join.app), ShowOffer::list(&shows));
+            let message = format!("several shows have an app {app}; give one as `show`: {list}");
+            Err(Refusal { shows, ..Refusal::new(ErrorCode::AmbiguousApp, message) })
+        }
+    }
+}
+
+/// The refusal of a join whose app is in none of `shows`.
+pub(super) fn unknown_app(apps: &ServedApps, shows: &[ShowId], join: &Join) -> Refusal {
+    let names = Vec::from_iter(apps.of_shows(shows).map(ServedApp::name));
+    let running = if names.is_empty() { "none yet".into() } else { listed(names) };
+    let place = join.show.map(|show| format!(" in the show {show}")).unwrap_or_default();
+    Refusal::new(ErrorCode::UnknownApp, format!("no app {} is running{place}; running: {running}", quoted(&join.app)))
+}
+
+/// Checks a join. It returns the key of the source, and the group that the join names, if it names one.
+pub(super) fn check(settings: &Settings, join: &Join) -> Result<(SourceKey, Option<u8>), Refusal> {
     let app = &settings.app;
     let source = identify(settings, join)?;
     let Some(name) = &join.group else { return Ok((source, None)) };

@@ -7,7 +7,7 @@ use sage_aggregation::Time;
 use super::pacer::Part;
 use super::{Context, Sessions, presence};
 use crate::air::{Census, Room};
-use crate::identity::LinkId;
+use crate::identity::{AppId, LinkId};
 use crate::millis;
 use crate::timeouts::{CENSUS_INTERVAL, CENSUS_REPORT_INTERVAL, JAM_SLACK};
 use crate::wire::Message;
@@ -44,7 +44,7 @@ impl Sessions {
         let mut lately_heard = 0;
         let mut told_delays = Vec::new();
         for app in cx.apps.iter() {
-            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
+            let Some(roster) = self.rosters.get_mut(&app.id()) else { continue };
             let local = &mut roster.census;
             let mut census = Census::default();
             let mut people = 0;
@@ -99,15 +99,14 @@ impl Sessions {
         self.jammed_at.take_if(|at| cx.now - *at >= JAM_MEMORY);
         self.distance = cx.apps.host_links().map(|host_link| host_link.distance).max().unwrap_or_default();
         self.peak_queue.note(cx.now, self.queue);
-        let mut adapting = cx.apps.host_links().filter(|host_link| host_link.app().adapts());
-        self.is_crowded = adapting.any(|host_link| {
-            self.jammed_at.is_some() || host_link.is_channel_full() || self.room(host_link.app().name()).is_full
-        });
+        let mut adapting = cx.apps.iter().filter(|app| app.host_link.app().adapts());
+        self.is_crowded = adapting
+            .any(|app| self.jammed_at.is_some() || app.host_link.is_channel_full() || self.room(app.id()).is_full);
     }
 
     /// The last census of an app at this server.
-    pub fn room(&self, app: &str) -> Room {
-        self.rosters.get(app).map(|roster| roster.census.room).unwrap_or_default()
+    pub fn room(&self, app: AppId) -> Room {
+        self.rosters.get(&app).map(|roster| roster.census.room).unwrap_or_default()
     }
 
     /// How long the messages of most sources are queueing on their way here.

@@ -6,6 +6,7 @@ use super::pacer::Part;
 use super::session::Session;
 use super::{Context, Sessions};
 use crate::app::Cue;
+use crate::identity::AppId;
 use crate::serving::host_link::HostLink;
 use crate::source_protocol::Reply;
 use crate::wire::{CueChange, TimedCue};
@@ -22,21 +23,21 @@ pub(super) struct SentCue {
 }
 
 impl Sessions {
-    pub fn on_cues(&mut self, cx: &mut Context<'_>, app: &str, changes: Vec<CueChange>) {
-        let Some(served) = cx.apps.named_mut(app) else { return };
+    pub fn on_cues(&mut self, cx: &mut Context<'_>, app: AppId, changes: Vec<CueChange>) {
+        let Some(served) = cx.apps.get_mut(app) else { return };
         served.host_link.adopt_cues(changes);
         self.mark_cues(cx, app);
     }
 
     /// A source's clock is known better with each of its messages, and drifts. So patterns are checked now and then.
     pub fn check_patterns(&mut self, cx: &mut Context<'_>) {
-        for link in cx.apps.host_links().filter(|link| link.has_pattern()) {
-            self.mark_cues(cx, link.app().name());
+        for app in cx.apps.iter().filter(|app| app.host_link.has_pattern()) {
+            self.mark_cues(cx, app.id());
         }
     }
 
-    fn mark_cues(&mut self, cx: &Context<'_>, app: &str) {
-        if let Some(roster) = self.rosters.get(app) {
+    fn mark_cues(&mut self, cx: &Context<'_>, app: AppId) {
+        if let Some(roster) = self.rosters.get(&app) {
             self.pacer.mark(cx.now, Part::Cue, roster.primary_links.iter().copied());
         }
     }

@@ -6,7 +6,7 @@ use super::pacer::Part;
 use super::session::{Participant, Session, participant_mut};
 use super::{Context, Sessions, admission};
 use crate::app::App;
-use crate::identity::LinkId;
+use crate::identity::{AppId, LinkId};
 use crate::serving::parent::{GroupMember, Origin, Pending};
 use crate::source_protocol::{ErrorCode, Refusal, Reply, Request};
 use crate::wire::{HostRequest, JoinRequest, Receipt};
@@ -30,7 +30,7 @@ impl Sessions {
     /// Tells each host of all its sources here, whenever the link to it or the host itself is new.
     pub fn follow_hosts(&mut self, cx: &mut Context<'_>) {
         for app in cx.apps.iter_mut() {
-            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
+            let Some(roster) = self.rosters.get_mut(&app.id()) else { continue };
             let current = app.host_link.link().map(|link| (link, app.host_link.tag()));
             let is_new = current.is_some() && current != roster.introduced;
             roster.introduced = current;
@@ -51,13 +51,13 @@ impl Sessions {
     pub(super) fn on_join_receipt(
         &mut self,
         cx: &mut Context<'_>,
-        app: &str,
+        app: AppId,
         link: LinkId,
         number: u64,
         receipt: Receipt,
     ) {
         let participant = participant_mut(&mut self.sessions, link);
-        let Some(own) = participant.filter(|own| *own.app == *app && own.join_request == Some(number)) else { return };
+        let Some(own) = participant.filter(|own| own.app == app && own.join_request == Some(number)) else { return };
         own.join_request = None;
         match receipt {
             Receipt::Group(group) if own.group != Some(group) => self.enter_group(cx, link, group, false),
@@ -74,8 +74,8 @@ impl Sessions {
     }
 
     /// The source has changed group on another link.
-    pub fn on_moved(&mut self, cx: &mut Context<'_>, app: &str, source: SourceKey, group: u8) {
-        for link in self.rosters.get(app).map_or(Vec::new(), |roster| roster.links_of(source).collect()) {
+    pub fn on_moved(&mut self, cx: &mut Context<'_>, app: AppId, source: SourceKey, group: u8) {
+        for link in self.rosters.get(&app).map_or(Vec::new(), |roster| roster.links_of(source).collect()) {
             // The receipt of a join that is on its way will be later news.
             if self.participant(link).is_some_and(|own| own.join_request.is_none() && own.group != Some(group)) {
                 self.enter_group(cx, link, group, false);
@@ -87,7 +87,7 @@ impl Sessions {
     /// `was_in` is only following an edit, and gets its new terms with the whole room.
     pub(super) fn enter_group(&mut self, cx: &mut Context<'_>, link: LinkId, group: u8, was_in: bool) {
         let Some(Session { participant: Some(own), pace, .. }) = self.sessions.get_mut(&link) else { return };
-        let Some(app) = cx.apps.named_mut(&own.app) else { return };
+        let Some(app) = cx.apps.get_mut(own.app) else { return };
         let Some(roster) = self.rosters.get_mut(&own.app) else { return };
         if usize::from(group) >= app.host_link.app().groups().len() {
             return;

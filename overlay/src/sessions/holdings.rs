@@ -8,7 +8,7 @@ use super::pacer::{Pacer, Part};
 use super::session::{Participant, participant_mut};
 use super::{Context, Sessions};
 use crate::app::App;
-use crate::identity::LinkId;
+use crate::identity::{AppId, LinkId};
 use crate::serving::host_link::HostLink;
 use crate::show::Standing;
 use crate::source_protocol::Reply;
@@ -52,8 +52,8 @@ pub(super) struct SceneBallots<'a> {
 
 impl Sessions {
     /// Notes what the host of `app` holds.
-    pub fn on_holdings(&mut self, cx: &mut Context<'_>, app: &str, holdings: Vec<Holding>) {
-        let Some(roster) = self.rosters.get(app) else { return };
+    pub fn on_holdings(&mut self, cx: &mut Context<'_>, app: AppId, holdings: Vec<Holding>) {
+        let Some(roster) = self.rosters.get(&app) else { return };
         for holding in holdings {
             for link in roster.links_of(holding.source) {
                 let Some(own) = participant_mut(&mut self.sessions, link) else { continue };

@@ -1,7 +1,6 @@
 //! A source's values, presses and ballots: checked, handed to the parent, and answered when the host has them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Action, Datum, Kind, Time, listed, position_of_text, quoted, respell};
@@ -11,7 +10,7 @@ use super::pacer::Pacer;
 use super::session::{Participant, participant_mut};
 use super::{Context, Roster, Sessions};
 use crate::app::ActionId;
-use crate::identity::LinkId;
+use crate::identity::{AppId, LinkId};
 use crate::serving::ServedApp;
 use crate::serving::parent::{GroupMember, Origin, Pending};
 use crate::source_protocol::{Act, ErrorCode, Occasion, Refusal, Reply, Request, Values, read_nickname, read_value};
@@ -26,7 +25,7 @@ struct Sender<'a> {
     member: GroupMember,
     pace: &'a LinkPace,
     app: &'a mut ServedApp,
-    rosters: &'a BTreeMap<Arc<str>, Roster>,
+    rosters: &'a BTreeMap<AppId, Roster>,
     pacer: &'a Pacer,
 }
 
@@ -34,7 +33,7 @@ impl Sessions {
     pub(super) fn on_input(&mut self, cx: &mut Context<'_>, link: LinkId, request: Request) -> Result<(), Refusal> {
         let Some(session) = self.sessions.get_mut(&link) else { return Ok(()) };
         let participant = session.participant.as_mut();
-        let Some((app, participant)) = participant.and_then(|own| Some((cx.apps.named_mut(&own.app)?, own))) else {
+        let Some((app, participant)) = participant.and_then(|own| Some((cx.apps.get_mut(own.app)?, own))) else {
             return match request {
                 Request::Act(_) | Request::Values(_) => {
                     Err(Refusal::bad_message(r#"join first: {"join":"APP","id":"SECRET"}"#))
@@ -75,10 +74,10 @@ impl Sessions {
     }
 
     /// Answers the sources whose requests the host of `app` has dealt with.
-    pub fn on_receipts(&mut self, cx: &mut Context<'_>, app: &str, receipts: Vec<(u64, Receipt)>) {
+    pub fn on_receipts(&mut self, cx: &mut Context<'_>, app: AppId, receipts: Vec<(u64, Receipt)>) {
         let mut acked = BTreeMap::<LinkId, Vec<u64>>::new();
         for (number, receipt) in receipts {
-            let Some(served) = cx.apps.named_mut(app) else { return };
+            let Some(served) = cx.apps.get_mut(app) else { return };
             let Some(pending) = served.parent.host_queue.finish(number) else { continue };
             let link = pending.link;
             let seq = pending.stamp.map(|stamp| stamp.seq);
@@ -118,7 +117,7 @@ impl Sessions {
 impl Participant {
     /// Takes the source out of the population at once.
     pub(super) fn leave(&self, cx: &mut Context<'_>, seq: Option<u64>) {
-        if let Some((app, group)) = cx.apps.named_mut(&self.app).zip(self.group) {
+        if let Some((app, group)) = cx.apps.get_mut(self.app).zip(self.group) {
             let who = GroupMember { group, source: self.source };
             let origin = Origin { now: cx.now, who, stamp: self.stamp(seq), hold: Duration::ZERO };
             app.parent.set_presence(&app.host_link, origin, false);

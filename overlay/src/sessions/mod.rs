@@ -15,6 +15,7 @@ mod offers;
 mod pacer;
 mod results;
 mod session;
+mod shows;
 mod terms;
 mod view;
 
@@ -37,9 +38,8 @@ use self::results::Results;
 pub(crate) use self::session::Encoding;
 use self::session::{Incoming, Participant, Session, SessionMap};
 use self::terms::Terms;
-use crate::app::App;
 use crate::collections::{RecentMap, RecentPeak};
-use crate::identity::LinkId;
+use crate::identity::{AppId, LinkId};
 use crate::machine::{Outbox, Output};
 use crate::membership::Members;
 use crate::serving::{ServedApp, ServedApps};
@@ -53,10 +53,10 @@ use crate::{limits, millis};
 pub(crate) struct Sessions {
     sessions: SessionMap,
     /// One for each app that is served.
-    rosters: BTreeMap<Arc<str>, Roster>,
+    rosters: BTreeMap<AppId, Roster>,
     throttle: JoinThrottle,
     /// The observers that want frames, and of which app.
-    watchers: BTreeMap<LinkId, String>,
+    watchers: BTreeMap<LinkId, AppId>,
     /// Whether this node's own program wants frames.
     has_local_reader: bool,
     /// How long messages and timers have lately waited for this server.
@@ -230,26 +230,26 @@ impl Sessions {
         out.request_upkeep();
     }
 
-    pub fn wants_frames(&self, app: &str) -> bool {
+    pub fn wants_frames(&self, app: AppId) -> bool {
         self.has_local_reader
-            || self.watchers.values().any(|watched| watched == app)
-            || self.rosters.get(app).is_some_and(|roster| !roster.result_links.is_empty())
+            || self.watchers.values().any(|&watched| watched == app)
+            || self.rosters.get(&app).is_some_and(|roster| !roster.result_links.is_empty())
     }
 
     /// Passes a frame of `app` on to sources as results, to observers, and to this node's own readers.
-    pub fn on_frame(&mut self, now: Time, app: &App, frame: Arc<Frame>, out: &mut Outbox) {
-        if let Some(Roster { result_links, results, .. }) = self.rosters.get_mut(app.name())
+    pub fn on_frame(&mut self, now: Time, apps: &ServedApps, app: &ServedApp, frame: Arc<Frame>, out: &mut Outbox) {
+        if let Some(Roster { result_links, results, .. }) = self.rosters.get_mut(&app.id())
             && !result_links.is_empty()
         {
-            results.absorb(app, &frame);
+            results.absorb(app.host_link.app(), &frame);
             if !self.pacer.is_stale(Part::Result, result_links) && results.begin_round(now) {
                 self.pacer.mark(now, Part::Result, result_links.iter().copied());
             }
         }
-        let watchers = self.watchers.iter().filter(|(_, app)| **app == frame.app).map(|(&link, _)| link);
+        let watchers = self.watchers.iter().filter(|&(_, &watched)| watched == app.id()).map(|(&link, _)| link);
         out.send_all(watchers, &Message::Frame(frame.clone()));
         if self.has_local_reader {
-            out.push(Output::Seen(frame));
+            out.push(Output::Relayed(frame, apps.origin(now, app)));
         }
     }
 
@@ -276,7 +276,7 @@ impl Sessions {
         let seq = request.seq();
         let result = match request {
             Request::Join(join) => self.on_join(cx, link, *join),
-            Request::Look { app, placing } => self.on_look(cx, link, app, placing),
+            Request::Look(look) => self.on_look(cx, link, *look),
             input => self.on_input(cx, link, input).map_err(|refusal| refusal.numbered(seq)),
         };
         if let Err(refusal) = result {

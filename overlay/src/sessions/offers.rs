@@ -2,37 +2,48 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use sage_aggregation::find_text;
-
 use super::{Context, Sessions};
 use crate::identity::{LinkId, NodeId};
-use crate::limits;
 use crate::membership::Members;
+use crate::serving::ServedApp;
 use crate::serving::host_link::HostLink;
-use crate::source_protocol::{Offer, Refusal, Reply, Request, ServerOffer};
+use crate::source_protocol::{Join, Look, Offer, Refusal, Reply, Request, ServerOffer};
 use crate::wire::Beacon;
+use crate::{limits, millis};
 
 /// How many times as many sources a server should have as an equal one whose link to the host is slow.
 const NEAR_ADVANTAGE: u32 = 16;
 
 impl Sessions {
-    pub(super) fn on_look(
-        &mut self,
-        cx: &mut Context<'_>,
-        link: LinkId,
-        app: Option<String>,
-        placing: bool,
-    ) -> Result<(), Refusal> {
-        let name = |host_link: &HostLink| host_link.app().name().to_owned();
-        let apps = Vec::from_iter(cx.apps.host_links().filter(|host_link| host_link.is_live()).map(name));
+    pub(super) fn on_look(&mut self, cx: &mut Context<'_>, link: LinkId, look: Look) -> Result<(), Refusal> {
+        let Look { app, show, silent_ms, placing } = look;
         let joined = self.participant(link).map(|participant| participant.join.app.clone());
-        let only = apps.first().filter(|_| apps.len() == 1).cloned();
-        let featured = cx.apps.featured();
         let moving = joined.is_some();
-        let wanted = app.or(joined).or(featured.clone()).or(only);
-        let host_link = wanted.and_then(|app| Some(&cx.apps.named(find_text(cx.apps.names(), &app)?)?.host_link));
+        let app = app.or(joined);
+        let mut query = self.query(cx, link, show, app.as_deref());
+        query.silence = query.silence.or(silent_ms.map(millis));
+        let shows = cx.apps.shows(cx.now, query);
+        let names = |is_listed: fn(&HostLink) -> bool| {
+            let listed = cx.apps.of_shows(&shows).filter(|app| is_listed(&app.host_link));
+            let mut names = Vec::from_iter(listed.map(|app| app.name().to_owned()));
+            names.dedup();
+            names
+        };
+        let apps = names(HostLink::is_live);
+        let lost = names(|host_link| !host_link.is_live() && host_link.has_been_live());
+        let only_show = shows.first().copied().filter(|_| shows.len() == 1);
+        let featured = only_show.and_then(|show| cx.apps.featured(show));
+        let only_app = apps.first().filter(|_| apps.len() == 1);
+        let wanted = app.as_ref().or(featured.as_ref()).or(only_app);
+        let meant = wanted.map_or(Vec::new(), |name| cx.apps.named_in(&shows, name).collect());
+        let meant = meant.first().filter(|_| meant.len() == 1);
+        let host_link = meant.map(|app| &app.host_link);
         let ranking = host_link.map(|host_link| Ranking::new(cx.members, host_link));
-        let servers: Vec<_> = ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))).collect();
+        let mut servers = Vec::from_iter(ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))));
+        // A program that knows nothing of shows would join another one at that one's host.
+        if show.is_none() && query.is_addressed && meant.is_some_and(|app| app.has_namesake) {
+            servers.retain(|server| server.here);
+        }
         if let Some(host_link) = host_link.filter(|_| placing) {
             // A source that has joined is about to move one link.
             let copies = host_link.settings().tasks().map(|task| cx.rules.need(task.weights)).max().unwrap_or(1);
@@ -41,10 +52,18 @@ impl Sessions {
                 cx.members.refer(server.id);
             }
         }
-        let app = host_link.map(name);
-        let lost = cx.apps.host_links().filter(|own| !own.is_live() && own.has_been_live()).map(name).collect();
-        let id_at = host_link.filter(|_| !moving).and_then(|own| id_address(cx.members, own, self.ip(link)));
-        self.reply(cx, link, Reply::Offer(Box::new(Offer { apps, lost, id_at, app, featured, servers })));
+        let show = host_link.map(|host_link| host_link.settings().show).or(only_show);
+        let offer = Offer {
+            show,
+            shows: if show.is_none() { cx.apps.offer(&shows, cx.members) } else { Vec::new() },
+            app: host_link.map(|host_link| host_link.app().name().into()),
+            id_at: host_link.filter(|_| !moving).and_then(|own| id_address(cx.members, own, self.ip(link))),
+            apps,
+            lost,
+            featured,
+            servers,
+        };
+        self.reply(cx, link, Reply::Offer(Box::new(offer)));
         self.on_input(cx, link, Request::Here)
     }
 }
@@ -108,8 +127,12 @@ impl<'a> Ranking<'a> {
         host_url(self.members, host_link, host_link.settings().pages.controller.as_deref()?, ip)
     }
 
-    /// The `--http` addresses of the other servers.
-    pub fn others(&self, ip: IpAddr) -> Vec<SocketAddr> {
+    /// The `--http` addresses of the other servers. A source that names no show is told of none while its `join` could
+    /// mean another show there.
+    pub fn others(&self, app: &ServedApp, join: &Join, ip: IpAddr) -> Vec<SocketAddr> {
+        if app.has_namesake && join.show.is_none() {
+            return Vec::new();
+        }
         self.in_reach(ip)
             .filter(|(server, _)| !server.here)
             .filter_map(|(_, beacon)| nearest(&beacon.http, ip))

@@ -1,7 +1,6 @@
 //! One link from a source or an observer.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sage_aggregation::{Keyed, SourceKey, Stamp, Time};
@@ -10,8 +9,9 @@ use super::cues::SentCue;
 use super::holdings::Held;
 use super::link_pace::LinkPace;
 use super::results::SentResult;
+use super::shows::LapsedApp;
 use crate::collections::TokenBucket;
-use crate::identity::{LinkId, hash};
+use crate::identity::{AppId, LinkId, hash};
 use crate::limits;
 use crate::machine::{Outbox, Output};
 use crate::source_protocol::{ErrorCode, Join, Refusal, Reply, Request, Timing, check_size};
@@ -30,7 +30,7 @@ pub(crate) enum Encoding {
 pub(super) enum Incoming {
     Request(Request, Timing),
     AskStatus,
-    Watch(String),
+    Watch(AppId),
 }
 
 pub(super) type SessionMap = Keyed<LinkId, Session>;
@@ -43,6 +43,7 @@ pub(super) struct Session {
     /// When the link is closed unless it has joined. It is set while the server is short of descriptors.
     pub close_at: Time,
     pub participant: Option<Participant>,
+    pub lapsed_app: Option<Box<LapsedApp>>,
     pub join_rate: TokenBucket,
     pub pace: LinkPace,
     /// The cue that the source shows, as far as this link has told it.
@@ -57,8 +58,7 @@ pub(super) struct Session {
 /// A session that has joined an app.
 pub(super) struct Participant {
     pub join: Box<Join>,
-    /// The app's name. All its sources share this copy, so looking up the app for each event stays in the cache.
-    pub app: Arc<str>,
+    pub app: AppId,
     pub source: SourceKey,
     run: u32,
     /// None until the host has assigned a group.
@@ -81,6 +81,7 @@ impl Session {
             heard: now,
             close_at: Time::NEVER,
             participant: None,
+            lapsed_app: None,
             join_rate: TokenBucket::new(Duration::from_secs(1) / limits::JOIN_RATE, 20),
             pace: LinkPace::default(),
             cue: None,
@@ -122,7 +123,7 @@ impl Session {
                 Ok(Incoming::Request(request, Timing { sent_ms: Some(sent_ms), wants_echo, pace }))
             }
             Message::AskStatus => Ok(Incoming::AskStatus),
-            Message::Watch(app) => Ok(Incoming::Watch(app)),
+            Message::Watch(show, app) => Ok(Incoming::Watch(show.app(&app))),
             _ => Err(Refusal::bad_message("only servers may send that")),
         }
     }
@@ -192,7 +193,7 @@ impl Session {
 }
 
 impl Participant {
-    pub fn new(source: SourceKey, join: Join, app: Arc<str>) -> Self {
+    pub fn new(source: SourceKey, join: Join, app: AppId) -> Self {
         let run = hash(&[join.run.as_bytes()]) as u32;
         Self {
             source,

@@ -20,6 +20,7 @@ use crate::{limits, millis};
 pub(super) struct Terms {
     version: (u64, u32),
     live: bool,
+    has_namesake: bool,
     servers: Vec<NodeId>,
     period_ms: u32,
     rounds: BTreeMap<String, u64>,
@@ -31,10 +32,10 @@ pub(super) struct Terms {
 impl Sessions {
     /// Marks the terms that have changed.
     pub fn update_terms(&mut self, cx: &mut Context<'_>) {
-        let featured = cx.apps.featured();
-        for app in cx.apps.iter_mut() {
-            let Some(roster) = self.rosters.get_mut(app.host_link.app().name()) else { continue };
-            let terms = roster.terms.next(app, cx.members, featured.clone());
+        let featured = Vec::from_iter(cx.apps.iter().map(|app| cx.apps.featured(app.show())));
+        for (app, featured) in cx.apps.iter_mut().zip(featured) {
+            let Some(roster) = self.rosters.get_mut(&app.id()) else { continue };
+            let terms = roster.terms.next(app, cx.members, featured);
             // One more server is no news to sources that have been told of enough.
             let known = &mut roster.terms.servers;
             if known.len() >= limits::OFFERS && known.iter().all(|old| terms.servers.binary_search(old).is_ok()) {
@@ -94,6 +95,7 @@ impl Terms {
         let published = controls.scene.as_ref().filter(|_| scene.is_some());
         Joined {
             app: spec.name.clone(),
+            show: served.show(),
             epoch: host_link.settings().epoch,
             group: group.name.clone(),
             period_ms: period.millis(),
@@ -133,6 +135,7 @@ impl Terms {
         Self {
             version: host_link.settings().version(),
             live: host_link.is_live(),
+            has_namesake: app.has_namesake,
             servers,
             period_ms: app.parent.period().millis(),
             rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),

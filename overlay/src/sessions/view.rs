@@ -85,9 +85,10 @@ impl Sessions {
         while let Some((part, link)) = self.pacer.next(last) {
             let Some(session) = self.sessions.get_mut(&link) else { continue };
             let Some(participant) = &session.participant else { continue };
-            let Some((name, roster)) = self.rosters.get_key_value(&participant.app) else { continue };
-            let Some(app) = cx.apps.named(name) else { continue };
-            let view = views.entry(name).or_insert_with(|| AppView::new(cx.now, cx.rules, app, roster, cx.members));
+            let Some(roster) = self.rosters.get(&participant.app) else { continue };
+            let Some(app) = cx.apps.get(participant.app) else { continue };
+            let view =
+                views.entry(participant.app).or_insert_with(|| AppView::new(cx.now, cx.rules, app, roster, cx.members));
             let Some(mut reply) = view.derive(part, session, &mut self.pacer) else { continue };
             if let Reply::Joined(terms) = &mut reply {
                 terms.congested |= self.is_crowded && session.pace.is_own();
@@ -170,7 +171,7 @@ impl<'a> AppView<'a> {
                 let terms = group_terms.or_insert_with(|| self.roster.terms.of(self.now, self.app, group, self.rules));
                 let terms = Joined {
                     controller: ranking.controller_url(host_link, session.ip),
-                    servers: ranking.others(session.ip),
+                    servers: ranking.others(self.app, &participant.join, session.ip),
                     spare: participant.join.spare,
                     ..terms.clone()
                 };

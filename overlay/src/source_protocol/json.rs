@@ -4,7 +4,8 @@ use sage_aggregation::{Datum, Named};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value as Json, json};
 
-use super::{Act, ErrorCode, Join, Occasion, Pace, Refusal, Reply, Request, Timing, Values, check_size};
+use super::{Act, ErrorCode, Join, Look, Occasion, Pace, Refusal, Reply, Request, Timing, Values, check_size};
+use crate::identity::{NotAShowId, ShowId};
 
 impl Request {
     /// Reads one JSON message. Keys that it does not know are ignored.
@@ -55,6 +56,7 @@ impl Request {
         if let Some(app) = fields.text("join")? {
             return Ok(Self::Join(Box::new(Join {
                 app,
+                show: fields.show()?,
                 id: fields.text("id")?.unwrap_or_default(),
                 group: fields.text("group")?,
                 code: fields.code()?,
@@ -74,7 +76,7 @@ impl Request {
         }
         let value = fields.0.remove("value");
         if let Some(action) = fields.text("action")? {
-            let age_ms = fields.whole("age_ms")?.map_or(0, |age| u32::try_from(age).unwrap_or(u32::MAX));
+            let age_ms = fields.millis("age_ms")?.unwrap_or(0);
             let occasion = Occasion { round: fields.whole("round")?, epoch: fields.whole("epoch")?, age_ms };
             let occasion = Some(occasion).filter(|&occasion| occasion != Occasion::default());
             return Ok(Self::Act(Act { action, value: value.map(datum).transpose()?, seq, occasion }));
@@ -83,7 +85,12 @@ impl Request {
             return Err(Refusal::bad_message("a `value` needs an `action`"));
         }
         if let Some(app) = fields.0.get("look") {
-            return Ok(Self::Look { app: app.as_str().map(Into::into), placing: fields.flag("placing")? });
+            return Ok(Self::Look(Box::new(Look {
+                app: app.as_str().map(Into::into),
+                show: fields.show()?,
+                silent_ms: fields.millis("silent_ms")?,
+                placing: fields.flag("placing")?,
+            })));
         }
         match fields.0.remove("values") {
             Some(Json::Object(values)) => {
@@ -143,6 +150,15 @@ impl Fields {
             Some(Json::String(text)) => Ok(Some(text)),
             Some(_) => Err(Refusal::bad_message(format!("`{key}` must be a string"))),
         }
+    }
+
+    fn show(&mut self) -> Result<Option<ShowId>, Refusal> {
+        let show = self.text("show")?.map(|text| text.parse()).transpose();
+        show.map_err(|error: NotAShowId| Refusal::bad_message(format!("`show`: {error}")))
+    }
+
+    fn millis(&self, key: &str) -> Result<Option<u32>, Refusal> {
+        Ok(self.whole(key)?.map(|millis| u32::try_from(millis).unwrap_or(u32::MAX)))
     }
 
     fn code(&mut self) -> Result<Option<String>, Refusal> {

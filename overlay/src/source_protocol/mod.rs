@@ -17,7 +17,7 @@ pub use self::timing::EchoReply;
 pub(crate) use self::timing::{Pace, Timing};
 use crate::adapt::{Adaptation, Tuning};
 use crate::app::{Cue, GroupLook};
-use crate::identity::NodeId;
+use crate::identity::{NodeId, ShowId};
 use crate::limits;
 use crate::show::{Standing, clean_nickname};
 
@@ -43,12 +43,21 @@ pub enum Request {
     /// Out at once. The number is the `seq` of the message.
     Leave(Option<u64>),
     /// Asks which apps there are, and which servers have room for one.
-    Look {
-        /// The app; or else the one joined, or the only one.
-        app: Option<String>,
-        /// Whether the source is about to go to the first server named.
-        placing: bool,
-    },
+    Look(Box<Look>),
+}
+
+/// What a source is looking for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize_tuple, Deserialize_tuple)]
+#[non_exhaustive]
+pub struct Look {
+    /// The app; or else the one joined, or the only one.
+    pub app: Option<String>,
+    /// The show; or else the one joined, or the only one that fits.
+    pub show: Option<ShowId>,
+    /// For how long the show has been silent, if the source would take one that has begun since.
+    pub silent_ms: Option<u32>,
+    /// Whether the source is about to go to the first server named.
+    pub placing: bool,
 }
 
 /// A value, a ballot or a press.
@@ -92,6 +101,8 @@ pub struct Values {
 pub struct Join {
     /// The app's name.
     pub app: String,
+    /// The app's show. It is needed where the name is ambiguous.
+    pub show: Option<ShowId>,
     /// The source's secret name for itself.
     pub id: String,
     /// The group that the source wants.
@@ -164,6 +175,8 @@ pub enum Reply {
 pub struct Joined {
     /// The app's name.
     pub app: String,
+    /// The app's show.
+    pub show: ShowId,
     /// The host's run. A new one voids unacknowledged presses.
     pub epoch: u64,
     /// The source's group.
@@ -246,6 +259,12 @@ pub struct Joined {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Offer {
+    /// The show that the rest is about, unless there are several or none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub show: Option<ShowId>,
+    /// The shows to choose from, if the look was ambiguous.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shows: Vec<ShowOffer>,
     /// The running apps.
     pub apps: Vec<String>,
     /// The apps whose host this server has lost.
@@ -262,6 +281,25 @@ pub struct Offer {
     pub featured: Option<String>,
     /// Servers that hear the app's host, least occupied first. The sender is among them if it does.
     pub servers: Vec<ServerOffer>,
+}
+
+/// One of several shows that somebody may mean.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShowOffer {
+    /// The show's id.
+    pub id: ShowId,
+    /// What people call the device that hosts the show.
+    pub host: String,
+    /// The names of the show's apps.
+    pub apps: Vec<String>,
+}
+
+impl ShowOffer {
+    /// Lists shows for a person.
+    pub fn list(shows: &[Self]) -> String {
+        Vec::from_iter(shows.iter().map(|show| format!("{} on {}", show.id, quoted(&show.host)))).join(", ")
+    }
 }
 
 /// One server in an [`Offer`].

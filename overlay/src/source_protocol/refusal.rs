@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use sage_aggregation::quoted;
 use serde::{Deserialize, Serialize};
 
+use super::ShowOffer;
+
 /// Why a source's message was refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -17,6 +19,9 @@ pub struct Refusal {
     /// With `full`: the `--http` addresses of other servers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servers: Vec<SocketAddr>,
+    /// With `ambiguous_app`: the shows that have an app of that name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shows: Vec<ShowOffer>,
     /// With `bad_code`: whether the app asks for a ticket, and not for a join code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ticket: bool,
@@ -32,6 +37,8 @@ pub struct Refusal {
 pub enum ErrorCode {
     /// No such app is running, or it has ended.
     UnknownApp,
+    /// Several shows have an app of that name, and the source has not said which it means.
+    AmbiguousApp,
     /// The app has no such group.
     UnknownGroup,
     /// The source's group has no such action.
@@ -68,7 +75,7 @@ impl ErrorCode {
 
 impl Refusal {
     pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), servers: Vec::new(), ticket: false, seq: None }
+        Self { code, message: message.into(), servers: Vec::new(), shows: Vec::new(), ticket: false, seq: None }
     }
 
     pub(crate) fn bad_message(message: impl Into<String>) -> Self {

@@ -167,7 +167,7 @@ impl Beacon {
 /// A host that is not active. Of several, the standby takes over, or else the one whose journal was used last.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize_tuple, Deserialize_tuple)]
 pub(crate) struct Reserve {
-    /// A hash of the app's name.
+    /// The app's id.
     pub app: u64,
     pub is_standby: bool,
     pub last_act: u64,

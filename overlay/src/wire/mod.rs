@@ -34,6 +34,7 @@ pub use self::status::{
 };
 use self::table::{Amendment, Table};
 use crate::air::Census;
+use crate::identity::ShowId;
 use crate::source_protocol::{EchoReply, Pace, Reply, Request};
 
 /// Everything that travels on a link.
@@ -87,8 +88,8 @@ pub(crate) enum Message {
     /// A heartbeat or an echo, with how many messages the server has had since the hello. A link can fail in one
     /// direction.
     Heard(u64, Option<EchoReply>),
-    /// Asks for the frames of the app with this name.
-    Watch(String),
+    /// Asks for the frames of the show's app with this name.
+    Watch(ShowId, String),
     AskStatus,
     Status(Box<Status>),
 }

@@ -9,7 +9,7 @@ use serde_bytes::ByteBuf;
 use super::codec::{decode, encode};
 use crate::app::App;
 use crate::identity::tickets::TicketHashes;
-use crate::identity::{Identity, NodeId, hash};
+use crate::identity::{AppId, Identity, NodeId, ShowId, hash};
 use crate::limits;
 
 /// Names one layout of one run of an app. Messages that refer to groups and actions by their index
@@ -20,6 +20,7 @@ pub(crate) struct AppTag(pub u64);
 /// All that a server needs to know about an app.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Settings {
+    pub show: ShowId,
     pub host: NodeId,
     /// Higher at each start of the host's process.
     pub incarnation: u64,
@@ -54,6 +55,10 @@ pub(crate) struct Signed {
 }
 
 impl Settings {
+    pub fn id(&self) -> AppId {
+        self.show.app(self.app.name())
+    }
+
     pub fn version(&self) -> (u64, u32) {
         (self.epoch, self.counter)
     }
@@ -70,7 +75,7 @@ impl Settings {
 
     /// A task for each group. The ids outlast the epoch and the host, so neither a restart nor a takeover moves any.
     pub fn tasks(&self) -> impl Iterator<Item = Task> {
-        let app = hash(&[self.app.name().as_bytes()]) << 8;
+        let app = self.id().0 << 8;
         (0..).zip(self.app.groups()).map(move |(index, group)| Task { id: TaskId(app | index), weights: group.weights })
     }
 
@@ -111,6 +116,7 @@ mod tests {
         let stranger = Identity::from_secret([2; 32]);
         let app = App::from_toml("name = 'a'\n[[action]]\nname = 'tilt'\nrange = [0, 1.5]\nrest = 1").unwrap();
         let settings = Settings {
+            show: ShowId::of(host.id(), None),
             host: host.id(),
             incarnation: 1,
             epoch: 1,

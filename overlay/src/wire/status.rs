@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use sage_qos::{Class, Weights};
 use serde::{Deserialize, Serialize};
 
-use crate::identity::NodeId;
+use crate::identity::{NodeId, ShowId};
 
 /// What a node is doing, and what it knows of the others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,9 +27,25 @@ pub struct Status {
     pub apps: Vec<AppStatus>,
     /// How full the node's tables are.
     pub tables: Vec<TableStatus>,
+    /// The show that the node hosts, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub show: Option<ShowId>,
     /// The apps that the node was started to host.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosting: Vec<HostingStatus>,
+}
+
+impl Status {
+    /// Leaves out the apps and tasks of every show but the one that the node hosts.
+    pub fn keep_own_show(&mut self) {
+        self.apps.retain(|app| Some(app.show) == self.show);
+        self.tasks.retain(|task| Some(task.show) == self.show);
+    }
+
+    /// Whether several shows have an app with this name.
+    pub fn is_name_shared(&self, app: &str) -> bool {
+        self.apps.iter().filter(|own| own.name == app).count() > 1
+    }
 }
 
 /// A node's part in hosting one app.
@@ -53,7 +69,7 @@ pub enum HostRole {
     Active,
     /// The host mirrors the active host's journal, and takes over if that fails.
     Standby,
-    /// The host has no key, is third in line, or has yet to find out whether there is another.
+    /// The host is third in line, or has yet to find out whether there is another.
     Waiting,
 }
 
@@ -81,6 +97,8 @@ impl TableStatus {
 pub struct TaskStatus {
     /// The app's name.
     pub app: String,
+    /// The app's show.
+    pub show: ShowId,
     /// The group's name.
     pub group: String,
     /// The task's weights, as shares of 1.
@@ -192,6 +210,8 @@ pub struct NodeStatus {
 pub struct AppStatus {
     /// The app's name.
     pub name: String,
+    /// The app's show.
+    pub show: ShowId,
     /// The node that hosts the app.
     pub host: NodeId,
     /// The host's run.

@@ -174,7 +174,7 @@ fn measure_server(bench: &Bench, server: Server) -> anyhow::Result<Measured> {
             Box::new(Publishers::new(broker, address, terms)),
             broker.monitor(address, app.period(), 5 * app.period())?,
         ),
-        None => (Box::new(Sockets::new(&plan)?), FrameMonitor::start(&[address], APP, app.period())?),
+        None => (Box::new(Sockets::new(&plan)?), FrameMonitor::start(&[address], None, APP, app.period())?),
     };
     measure(&[&process], |progress| Ok(live::drive(plan, sources, monitor, progress)))
 }

@@ -76,6 +76,7 @@ impl Bench {
     fn plan(&self, sources: usize, servers: &[SocketAddr], duration: Duration) -> Plan {
         let sources = sources.div_ceil(self.shrink);
         Plan {
+            show: None,
             app: APP.into(),
             sources,
             native: false,

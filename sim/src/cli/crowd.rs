@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use sage_aggregation::plain_line;
-use sage_node::{Options, Peer};
+use sage_node::{Options, Peer, ShowId};
 
 use super::{amount, print, print_json, progress};
 use crate::live::{self, Plan, Report};
@@ -33,6 +33,9 @@ pub(super) struct Crowd {
     /// The app's join code
     #[arg(long)]
     code: Option<String>,
+    /// The app's show, as `sage-node status` prints it [default: the only one that has the app]
+    #[arg(long, value_name = "ID")]
+    show: Option<ShowId>,
     /// Use only the node with this --http address; repeatable [default: every node]
     #[arg(long, value_name = "IP:PORT")]
     server: Vec<SocketAddr>,
@@ -78,6 +81,7 @@ impl Crowd {
         options.key = self.key;
         let plan = Plan {
             app: self.app,
+            show: self.show,
             sources: self.sources as usize,
             native: self.native,
             duration: Duration::from_secs(self.seconds.into()),

@@ -168,7 +168,9 @@ impl Device {
                     self.log.script_folds += u64::from(job.folds().is_some());
                     self.log.scripting += self.processor.compute(now, *job);
                 }
-                Output::Frame(frame) | Output::Seen(frame) => self.log.frames.push((now, frame)),
+                Output::Frame(frame) | Output::Seen(frame) | Output::Relayed(frame, _) => {
+                    self.log.frames.push((now, frame))
+                }
                 Output::Lease(app, lease) => drop(self.leases.insert(app, lease.until)),
                 Output::Drive(frame) => {
                     let may_drive = self.leases.get(&frame.app).is_some_and(|&until| self.local(now) < until);

@@ -13,8 +13,8 @@ use anyhow::{Context, bail};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{ActionSpec, Datum, Kind, listed, plain_line, quoted};
-use sage_node::Options;
 use sage_node::unstable::{QUIET_ROOM, measure_channel};
+use sage_node::{AppStatus, Options, ShowId, Status};
 use sage_overlay::{ChannelCapacity, Joined, Reply};
 use serde::Serialize;
 
@@ -34,6 +34,8 @@ pub struct Plan {
     pub app: String,
     /// The size of the crowd.
     pub sources: usize,
+    /// The app's show; or else the only one that has the app.
+    pub show: Option<ShowId>,
     /// Whether sources speak libp2p, rather than WebSocket.
     pub native: bool,
     /// For how long to measure, once all have joined.
@@ -146,14 +148,8 @@ pub fn run(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool)
         Some(&server) => monitor::status(server)?,
         None => sage_node::status(options)?,
     };
-    let Some(app) = status.apps.iter().find(|app| app.name == plan.app) else {
-        let running = listed(status.apps.iter().map(|app| &app.name));
-        bail!(
-            "no app {} is running; running: {}",
-            quoted(&plan.app),
-            if running.is_empty() { "none" } else { &running }
-        );
-    };
+    let app = find_app(&plan, &status)?;
+    plan.show = Some(app.show);
     if plan.servers.is_empty() {
         let mut nodes: Vec<_> = status.nodes.iter().collect();
         nodes.sort_by_key(|node| node.id != app.host);
@@ -165,14 +161,33 @@ pub fn run(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool)
     // Only this machine's own addresses can be bound.
     let is_remote = UdpSocket::bind((first.ip(), 0)).is_err();
     let channel = (is_quiet && is_remote).then(|| measure_channel(first, round).ok()).flatten();
-    let monitor = FrameMonitor::start(&plan.servers, &plan.app, round)?;
+    let monitor = FrameMonitor::start(&plan.servers, plan.show, &plan.app, round)?;
     let sources: Box<dyn Sources> = match plan.native {
         true => Box::new(native::Native::start(&plan, options, &status)?),
         false => Box::new(sockets::Sockets::new(&plan)?),
     };
     let report = drive(plan, sources, monitor, progress);
-    let app = monitor::status(first).into_iter().flat_map(|status| status.apps).find(|app| app.name == report.app);
+    let mut latest = monitor::status(first).into_iter().flat_map(|status| status.apps);
+    let app = latest.find(|own| own.show == app.show && own.name == app.name);
     Ok(Report { channel, given_up: app.map(|app| app.air.given_up).unwrap_or_default(), ..report })
+}
+
+fn find_app<'a>(plan: &Plan, status: &'a Status) -> anyhow::Result<&'a AppStatus> {
+    let of_show = Vec::from_iter(status.apps.iter().filter(|app| plan.show.is_none_or(|show| show == app.show)));
+    let mut named = Vec::from_iter(of_show.iter().copied().filter(|app| app.name == plan.app));
+    if named.iter().any(|app| app.live) {
+        named.retain(|app| app.live);
+    }
+    let name = quoted(&plan.app);
+    match named[..] {
+        [app] => Ok(app),
+        [] if of_show.is_empty() => bail!("no app {name} is running; running: none"),
+        [] => bail!("no app {name} is running; running: {}", listed(of_show.iter().map(|app| &app.name))),
+        _ => {
+            let shows = Vec::from_iter(named.iter().map(|app| app.show.to_string())).join(", ");
+            bail!("several shows have an app {name}; name one with --show: {shows}")
+        }
+    }
 }
 
 /// Sends input from `sources`, and has `monitor` time the frames that result.

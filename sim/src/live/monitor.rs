@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use rand::RngExt;
 use sage_aggregation::{ActionSpec, Frame, Kind};
-use sage_overlay::Status;
+use sage_overlay::{ShowId, Status};
 
 use super::{Report, round_ms};
 use crate::stats::Percentiles;
@@ -47,11 +47,12 @@ struct Probe {
 
 impl FrameMonitor {
     /// Reads frames from the first of `servers`, and from the next whenever one fails or falls silent.
-    pub fn start(servers: &[SocketAddr], app: &str, period: Duration) -> anyhow::Result<Self> {
+    pub fn start(servers: &[SocketAddr], show: Option<ShowId>, app: &str, period: Duration) -> anyhow::Result<Self> {
+        let query = show.map(|show| format!("?show={show}")).unwrap_or_default();
         let connect = move |server: SocketAddr| {
             let stream = TcpStream::connect_timeout(&server, TIMEOUT)?;
             stream.set_read_timeout(Some(TIMEOUT + period))?;
-            anyhow::Ok(tungstenite::client(format!("ws://{server}/frames"), stream)?.0)
+            anyhow::Ok(tungstenite::client(format!("ws://{server}/frames{query}"), stream)?.0)
         };
         let first = connect(servers[0]).with_context(|| format!("cannot read frames from {}", servers[0]))?;
         let ((sender, frames), app, servers) = (mpsc::channel(), app.to_owned(), servers.to_vec());

@@ -20,6 +20,7 @@ impl Native {
         let mut options = options.clone();
         // A real crowd asks by multicast one at a time, not thousands in one instant.
         options.mdns = false;
+        options.show = plan.show;
         options.peers = status.nodes.iter().filter_map(|node| Some((*node.listen.first()?).into())).collect();
         Ok(Self { crowd: NativeCrowd::start(&options, &plan.app)?, code: plan.code.clone(), inputs: Vec::new() })
     }

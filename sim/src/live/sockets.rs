@@ -52,7 +52,7 @@ impl Sockets {
             servers: plan.servers.clone(),
             start: Instant::now(),
             joins: 0,
-            join: json!({"join": plan.app, "code": plan.code}),
+            join: json!({"join": plan.app, "show": plan.show, "code": plan.code}),
             slots: (0..=plan.sources).map(|_| State::Closed).collect(),
             pending: Vec::new(),
         })

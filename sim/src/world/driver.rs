@@ -215,6 +215,7 @@ impl World {
             | Output::Lease(..)
             | Output::Keys(..)
             | Output::Seen(_)
+            | Output::Relayed(..)
             | Output::Reply(_)
             | Output::Notice(_) => {}
             Output::Answer(request, answer) => {

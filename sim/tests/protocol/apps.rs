@@ -46,27 +46,6 @@ fn apps_from_several_hosts_share_servers_and_outlive_each_other() {
 }
 
 #[test]
-fn a_second_host_of_a_name_is_told_so_and_takes_over_when_the_first_stops() {
-    for seed in 0..6 {
-        let mut room = Room::new(seed, game(""), 2);
-        room.admit(10);
-        room.all_hold_left();
-        let second = host(&mut room, game("period_ms = 100"));
-        assert!(room.run(secs(40)).iter().all(|(_, frame)| weight(frame, "move") == 10), "seed {seed}");
-        assert!(room.has_logged(second, "\"game\" is already hosted by"), "seed {seed}");
-
-        room.world.restart(room.host, |_| {});
-        room.run(secs(3));
-        assert_eq!(weight(&room.frame(), "move"), 10, "seed {seed}: a restart keeps the name");
-
-        room.world.stop(room.host);
-        room.host = second;
-        room.run(secs(3));
-        assert_eq!(weight(&room.frame(), "move"), 10, "seed {seed}");
-    }
-}
-
-#[test]
 fn a_restarted_host_has_its_crowd_back_within_three_seconds() {
     for (seed, servers) in [(0, 0), (1, 1), (2, 4), (3, 0), (4, 3)] {
         let mut room = Room::new(seed, game(""), servers);

@@ -24,6 +24,7 @@ mod scenes;
 mod scripts;
 mod selection;
 mod sessions;
+mod shows;
 mod sources;
 mod standby;
 mod trust;

@@ -50,7 +50,7 @@ fn nothing_tells_the_answer_before_it_is_revealed() {
     assert_eq!(room.received(right, "standing"), room.received(wrong, "standing"));
     let public = json!([
         room.world.log(right).messages,
-        room.world.server(room.servers[0]).outlines(),
+        room.world.server(room.servers[0]).outlines(room.world.server(room.servers[0]).own_show()),
         Vec::from_iter(room.world.take_frames(watcher).into_iter().map(|(_, frame)| frame))
     ]);
     assert!(!public.to_string().contains("correct") && !public.to_string().contains("How many keys"));

@@ -169,18 +169,15 @@ fn a_third_host_waits_in_line() {
 }
 
 #[test]
-fn without_a_key_a_second_host_mirrors_nothing_drives_nothing_and_says_why() {
+fn without_a_key_a_second_host_mirrors_nothing_and_both_say_why() {
     let mut room = Room::new(0, game(""), 0);
-    let second = room.world.add_server(Class::Medium, |config| {
-        (config.hosting, config.is_discovering) = (vec![Hosting::new(game(""))], true)
-    });
+    let second = room.world.add_server(Class::Medium, |config| config.hosting = vec![Hosting::new(game(""))]);
     room.run(secs(2));
     vote(&mut room, second, "ada");
     room.run(secs(2));
-    assert_eq!((votes(&room, room.host), roles(&room, &[room.host, second])), (1, vec![Active, Waiting]));
-    assert_eq!(room.world.show(second, "game").map_or(0, |ledger| ledger.ballots().count()), 0);
-    assert_eq!(room.world.take_driven(second), []);
-    assert!(warnings(&room, second).contains("--key"));
+    assert_eq!((votes(&room, room.host), votes(&room, second)), (0, 1));
+    assert_eq!(roles(&room, &[room.host, second]), [Active, Active]);
+    assert!([room.host, second].iter().all(|&host| warnings(&room, host).contains("the same --key")));
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_newcomer_cannot_take_or_end_a_running_app() {
     let rival = App::from_toml("name = 'game'\naction = [{ name = 'other' }]").unwrap();
     let stranger = room.world.add_server(Class::High, |config| config.hosting = vec![Hosting::new(rival)]);
     let mut frames = room.run(secs(10));
-    assert!(room.has_logged(stranger, "already hosted"));
+    assert!(room.has_logged(stranger, "That is another show"));
     room.world.stop(stranger);
     frames.extend(room.run(secs(40)));
     assert!(frames.iter().all(|(_, frame)| weight(frame, "move") == 10));

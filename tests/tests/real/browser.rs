@@ -24,7 +24,7 @@ macro_rules! engine {
     ($engine:ident, $needs:literal) => {
         mod $engine {
             engine!($engine, $needs, controls, connections, screens, desk, desk_updates, desk_sessions, votes, standby, scenes, legibility, cues, own_pages);
-            engine!($engine, $needs, numbers, questions, tickets);
+            engine!($engine, $needs, numbers, questions, tickets, shows);
         }
     };
     ($engine:ident, $needs:literal, $($file:ident),+) => {$(

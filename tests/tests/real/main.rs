@@ -34,6 +34,7 @@ mod rigs;
 mod scenes;
 mod scripts;
 mod sessions;
+mod shows;
 mod sim;
 #[cfg(target_os = "linux")]
 mod standby;

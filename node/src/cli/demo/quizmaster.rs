@@ -58,7 +58,11 @@ impl Stage {
 
 fn is_last_scene(operator: &Operator) -> bool {
     let is_last = |server: &Server, _| {
-        server.outlines().iter().filter_map(|app| app.scene.as_ref()).any(|scene| scene.number == scene.of)
+        server
+            .outlines(server.own_show())
+            .iter()
+            .filter_map(|app| app.scene.as_ref())
+            .any(|scene| scene.number == scene.of)
     };
     operator.0.ask(is_last).unwrap_or(false)
 }

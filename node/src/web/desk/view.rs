@@ -36,8 +36,10 @@ struct HostedApp {
 
 /// `/desk/state`.
 pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
-    let (status, hosted, mut notices, other_hosts) =
-        context.ask(|server| (server.status(), server.hosted(), server.lost_servers(), server.other_hosts())).await?;
+    let (mut status, hosted, mut notices, other_hosts) = context
+        .ask(|server| (server.status(), server.hosted(), server.lost_servers(), server.other_hosts(server.own_show())))
+        .await?;
+    status.keep_own_show();
     let frontend = &context.frontend;
     notices.extend(hosted.iter().flat_map(|(_, view)| view.notices.clone()));
     let mut warnings = context.desk.warnings.all();

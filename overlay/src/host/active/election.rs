@@ -49,7 +49,7 @@ impl Election {
     /// The links to the other active hosts, if it is time to send them this one's claim.
     pub fn rivals_to_tell(&mut self, cx: &Context<'_>, common: &Common) -> Vec<LinkId> {
         let members = &cx.membership.members;
-        let rivals = cx.membership.catalog.claims(common.name(), members).filter(|rival| rival.host != members.me());
+        let rivals = cx.membership.catalog.claims(common.id(), members).filter(|rival| rival.host != members.me());
         let links = Vec::from_iter(rivals.filter_map(|rival| cx.membership.links.responsive_to(cx.now, rival.host)));
         if links.is_empty() || cx.now < self.next_claim {
             return Vec::new();
@@ -69,7 +69,7 @@ impl Election {
     ) -> Option<bool> {
         let members = &cx.membership.members;
         // A claim may be from before its sender stood down, on a link that was stalled.
-        let mut claims = cx.membership.catalog.claims(common.name(), members);
+        let mut claims = cx.membership.catalog.claims(common.id(), members);
         let is_current = claims.any(|rival| rival.host == from && rival.epoch == theirs.epoch);
         if !is_current || (ours.epoch, members.me()) < (theirs.epoch, from) {
             return None;

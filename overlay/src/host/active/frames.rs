@@ -55,7 +55,7 @@ impl FrameMaker {
     }
 
     /// Goes on from the last frame that this host has passed on, if there was one.
-    pub fn continue_ticks(&mut self, now: Time, common: &Common) {
+    fn continue_ticks(&mut self, now: Time, common: &Common) {
         let Some((at, tick)) = common.last_tick.filter(|&(_, tick)| tick <= u64::from(u32::MAX)) else { return };
         self.tick = tick;
         self.prepared = tick;

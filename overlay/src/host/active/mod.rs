@@ -43,7 +43,6 @@ use crate::air::{Census, Room};
 use crate::identity::{LinkId, NodeId, hash};
 use crate::machine::{Finished, Outbox, Output};
 use crate::show::{Change, Command, Order, ShowCommand};
-use crate::timeouts::DISCOVERY_TIME;
 use crate::wire::settings::AppTag;
 use crate::wire::{Message, Report};
 
@@ -59,19 +58,13 @@ pub(crate) struct Active {
     holdings: Holdings,
     pub(super) replication: Replication,
     pub(super) election: Election,
-    /// Whether the app's name means this host's app. Without a key an earlier host of that name keeps it, and this one
-    /// runs a show that nobody can join.
-    pub(super) has_name: bool,
-    /// When outputs may begin. A host without a key first looks for another of its app.
-    pub(super) drives_from: Time,
 }
 
 impl Active {
     /// Begins a run with the journal as it is, and with this device's app. It knows no server yet.
     pub(super) fn begin(cx: &mut Context<'_>, common: &mut Common) -> Box<Self> {
         let now = cx.now;
-        let above_others =
-            cx.membership.catalog.highest_epoch(common.name()).map_or(0, |epoch| epoch.saturating_add(1));
+        let above_others = cx.membership.catalog.highest_epoch(common.id()).map_or(0, |epoch| epoch.saturating_add(1));
         let epoch = common.journal.clock.millis_at(now).max(above_others).max(common.show().latest);
         common.journal.clock = Clock { epoch, started: now };
         let journal = hash(&[common.config.identity.id().bytes(), &common.config.incarnation.to_be_bytes()]);
@@ -82,7 +75,6 @@ impl Active {
         let publication = Publication::new(common, epoch);
         let settings = &publication.settings;
         let frames = FrameMaker::new(now, settings, common);
-        let looks_first = common.config.is_discovering && !common.config.has_key && !common.file.is_replayed;
         publication.publish(cx, common);
         Box::new(Self {
             followers: Followers::new(common),
@@ -95,8 +87,6 @@ impl Active {
             holdings: Holdings::default(),
             replication: Replication::default(),
             election: Election::new(now),
-            has_name: true,
-            drives_from: if looks_first { now + DISCOVERY_TIME } else { now },
             publication,
         })
     }
@@ -173,7 +163,7 @@ impl Active {
         command: &Command,
         featured: u64,
     ) {
-        let result = common.journal.execute_order(cx.now, command, featured, self.has_name);
+        let result = common.journal.execute_order(cx.now, command, featured, true);
         let app = &self.publication.settings.app;
         let result =
             result.and_then(|(applied, presses)| self.frames.presses.fire(cx.now, app, presses).map(|()| applied));

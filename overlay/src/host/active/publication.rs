@@ -62,6 +62,7 @@ impl Publication {
         let app = common.show().stage.app.without_answers();
         let ticket_secrets = common.ticket_secrets();
         let settings = Settings {
+            show: common.config.show,
             host: common.config.identity.id(),
             incarnation: common.config.incarnation,
             epoch,
@@ -83,7 +84,7 @@ mod tests {
     use super::*;
     use crate::app::App;
     use crate::host::{HostConfig, Hosting};
-    use crate::identity::Identity;
+    use crate::identity::{Identity, ShowId};
     use crate::wire;
 
     #[test]
@@ -93,7 +94,7 @@ mod tests {
             incarnation: 1,
             token_hash: [0; 32],
             has_key: false,
-            is_discovering: false,
+            show: ShowId::default(),
         });
         let [three, four] = [3, 4].map(|answer| {
             let file = format!("name = 'a'\n[[scene]]\nquestion = 'Q'\nrange = [0, 9]\ncorrect = {answer}");

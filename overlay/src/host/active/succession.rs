@@ -54,7 +54,7 @@ impl Active {
 
     pub(in crate::host) fn follow_role(&mut self, cx: &mut Context<'_>, common: &mut Common) {
         if !common.can_pair() {
-            return self.follow_name(cx, common);
+            return;
         }
         let partner = common.partner.as_ref().filter(|_| common.suspicion.is_some());
         if let Some(link) = partner.and_then(|partner| cx.membership.links.to(cx.now, partner.node)) {
@@ -160,16 +160,6 @@ impl Active {
         if standby.is_none() {
             cx.out.info(format!("{} stands by for {}", common.partner_name(), common.quoted_name()));
         }
-    }
-
-    /// Without a key, a host makes frames while the app's name means its own app.
-    fn follow_name(&mut self, cx: &Context<'_>, common: &Common) {
-        let host_link = cx.host_link(common.name()).filter(|_| !common.file.is_replayed);
-        let has_name = host_link.is_none_or(|host_link| host_link.settings().host == host_link.me());
-        if has_name && !self.has_name {
-            self.frames.continue_ticks(cx.now, common);
-        }
-        self.has_name = has_name;
     }
 
     fn claim(&self, cx: &Context<'_>, common: &Common) -> Claim {

@@ -5,7 +5,7 @@ use sage_aggregation::Time;
 use super::Transition;
 use crate::host::Context;
 use crate::host::common::Common;
-use crate::identity::{NodeId, hash};
+use crate::identity::NodeId;
 use crate::serving::host_link::HostLink;
 use crate::timeouts::{FOLLOW_INTERVAL, LISTENING_TIME, TAKEOVER_SILENCE};
 use crate::wire::{Beacon, Reserve, StandbyMessage};
@@ -40,7 +40,7 @@ impl FailureDetector {
         let members = &cx.membership.members;
         let catalog = &cx.membership.catalog;
         let silence = TAKEOVER_SILENCE + cx.membership.links.slack;
-        let rivals = Vec::from_iter(catalog.claims(common.name(), members).filter(|rival| rival.host != members.me()));
+        let rivals = Vec::from_iter(catalog.claims(common.id(), members).filter(|rival| rival.host != members.me()));
         self.host_heard = rivals.iter().map(|rival| members.heard(rival.host)).fold(self.host_heard, Time::max);
         let is_due = if is_standby {
             rivals.is_empty() || cx.now - self.host_heard >= silence
@@ -76,7 +76,7 @@ impl FailureDetector {
 /// What the beacon says of a host that could take over.
 pub(in crate::host) fn reserve(common: &Common, is_standby: bool) -> Reserve {
     let last_act = if is_standby { 0 } else { common.show().last_act };
-    Reserve { app: hash(&[common.name().as_bytes()]), is_standby, last_act }
+    Reserve { app: common.id().0, is_standby, last_act }
 }
 
 /// When a source, or a server other than the partner, was last heard.

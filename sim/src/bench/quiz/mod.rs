@@ -123,7 +123,7 @@ impl Quiz {
         let mut quiz = Self {
             desk: Desk::of(&host.state_dir)?,
             players: Players::new(&bench.plan(PLAYERS, &[host.http], Duration::ZERO))?,
-            monitor: FrameMonitor::start(&[host.http], APP, PERIOD)?,
+            monitor: FrameMonitor::start(&[host.http], None, APP, PERIOD)?,
             last: None,
             cadence: Cadence::default(),
             phases: BTreeMap::new(),
@@ -200,7 +200,7 @@ impl Quiz {
         drop(process);
         let start = Instant::now();
         let host = bench.sage_at(listen, http, &["host", &bench.app_path(), "--class", "high"])?;
-        self.monitor = FrameMonitor::start(&[http], APP, PERIOD)?;
+        self.monitor = FrameMonitor::start(&[http], None, APP, PERIOD)?;
         self.players.join_all();
         let mut shown_at = None;
         self.wait("a frame has the same leaderboard", |quiz| {
