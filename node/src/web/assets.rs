@@ -34,7 +34,8 @@ const SOURCE: &str = sources!(
     "client/sending.js",
     "client/source.js"
 );
-const FRAMES: &str = sources!("client/frames.js");
+const FRAMES: &str = sources!("client/stream.js", "client/frames.js");
+const CUE_TOKEN: &str = sources!("client/cue-token.js");
 const COMMON: &str = sources!("languages/en.js", "common/language.js", "common/dom.js", "common/countdown.js");
 /// The languages besides English, by their codes. Each module's phrases are named by its code in capitals.
 const LANGUAGES: [(&str, &str); 6] = [
@@ -48,7 +49,7 @@ const LANGUAGES: [(&str, &str); 6] = [
 const SCRIPT_TYPE: &str = "text/javascript; charset=utf-8";
 
 pub(super) static CLIENT: LazyLock<Asset> = LazyLock::new(|| {
-    let modules = join(&[LINK, SOURCE, FRAMES, sources!("client/send-cue.js")]);
+    let modules = join(&[LINK, SOURCE, FRAMES, CUE_TOKEN, sources!("client/send-cue.js")]);
     Asset::new(SCRIPT_TYPE, modules + "export { Source, frames, sendCue };\n")
 });
 
@@ -125,7 +126,7 @@ pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
         "screen/main.js"
     );
     let languages = LANGUAGES.map(|(_, module)| module).concat();
-    page(sources!("screen/index.html"), style, &[LINK, FRAMES, COMMON, &languages, script])
+    page(sources!("screen/index.html"), style, &[LINK, FRAMES, CUE_TOKEN, COMMON, &languages, script])
 });
 
 pub(super) static ID: LazyLock<Asset> = LazyLock::new(|| {
@@ -152,7 +153,7 @@ pub(super) static DESK: LazyLock<Asset> = LazyLock::new(|| {
         "desk/notices.js",
         "desk/main.js"
     );
-    page(sources!("desk/index.html"), sources!("common/base.css", "desk/style.css"), &[LINK, COMMON, script])
+    page(sources!("desk/index.html"), sources!("common/base.css", "desk/style.css"), &[LINK, CUE_TOKEN, COMMON, script])
 });
 
 pub(super) struct Asset {
@@ -202,7 +203,9 @@ impl Asset {
 }
 
 fn page(html: &str, style: &str, modules: &[&str]) -> Asset {
-    let html = html.replace("<!-- style -->", &format!("<style>\n{style}</style>"));
+    let is_comment = |line: &str| line.starts_with("/*") && line.find("*/") == Some(line.len() - 2);
+    let rules = Vec::from_iter(style.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line)));
+    let html = html.replace("<!-- style -->", &format!("<style>\n{}</style>", rules.join("\n")));
     let html = html.replace("<!-- script -->", &format!("<script type=\"module\">\n{}</script>", join(modules)));
     Asset::new("text/html; charset=utf-8", html)
 }

@@ -1,8 +1,9 @@
 // Reads a node's frames.
 
-import { appOfPage, queryOf, showOfPage } from "./address.js";
-import { openSocket, openStream } from "./link.js";
+import { appOfPage, showOfPage } from "./address.js";
+import { openSocket } from "./link.js";
 import { ShowChoice } from "./show.js";
+import { openStream } from "./stream.js";
 
 /** @import { Link } from "./link.js" */
 /** @import { Frame } from "./protocol" */
@@ -12,6 +13,15 @@ const FRAME_SILENCE_MS = 5000;
 const REDIAL_MS = 500;
 // How long a WebSocket that has never worked may hang before a plain request is tried.
 const SOCKET_HANG_MS = 1500;
+
+/**
+ * A URL's query, of those values that are given.
+ * @param {Record<string, string | number | null | undefined>} values
+ */
+export function queryOf(values) {
+  const given = Object.entries(values).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
 
 /**
  * Calls `onFrame` with every frame, and connects again by itself.

@@ -1,6 +1,7 @@
 // Sends a cue from a game.
 
-import { appOfPage, cueToken } from "./address.js";
+import { appOfPage } from "./address.js";
+import { cueToken } from "./cue-token.js";
 
 /** @import { Cue } from "./protocol" */
 

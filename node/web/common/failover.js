@@ -1,6 +1,6 @@
 // Takes a page whose server has gone to another host of the show.
 
-import { cueFragment, cueToken } from "../client/address.js";
+import { cueFragment, cueToken } from "../client/cue-token.js";
 import { timeRequest } from "../client/link.js";
 
 // How long the page's own server must have failed. By then a standby has taken over, and a hiccup is past.

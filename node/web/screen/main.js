@@ -1,7 +1,6 @@
 // The page for the projector.
 
-import { queryOf } from "../client/address.js";
-import { frames } from "../client/frames.js";
+import { frames, queryOf } from "../client/frames.js";
 import { ShowChoice } from "../client/show.js";
 import { clickerChannel, clickerOrder } from "../common/clicker.js";
 import { Countdown } from "../common/countdown.js";

@@ -1,6 +1,6 @@
 // The frame in which an app's own projector page runs, whichever server has it.
 
-import { cueFragment, cueToken } from "../client/address.js";
+import { cueFragment, cueToken } from "../client/cue-token.js";
 import { byId } from "../common/dom.js";
 
 const CHECK_MS = 2000;
