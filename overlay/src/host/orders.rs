@@ -63,7 +63,7 @@ impl Host {
             Err(cause) => return cx.out.push(Output::Answer(request, Err(cause))),
         };
         self.orders.expect(request, names.len());
-        let published = cx.apps.of_shows(&[cx.apps.own_show]).map(|app| app.host_link.controls().featured);
+        let published = cx.apps.of_own_show().map(|app| app.host_link.controls().featured);
         let featured = published.chain(self.iter().map(|hosted| hosted.show().controls().featured)).max().unwrap_or(0);
         for hosted in self.iter_mut().filter(|hosted| names.iter().any(|name| name == hosted.name())) {
             hosted.on_command(cx, request, command, featured);

@@ -165,12 +165,16 @@ impl Members {
         self.beacon(node).map_or_else(|| node.short(), |beacon| plain_line(&beacon.name))
     }
 
-    /// The node's name, with its address if another member has that name too.
-    pub fn label(&self, node: NodeId) -> String {
-        let has_namesake = |own: &&Beacon| self.all().any(|(other, beacon)| other != node && beacon.name == own.name);
-        match self.beacon(node).filter(has_namesake).and_then(|beacon| beacon.http.first()) {
-            Some(address) => format!("{} at {address}", self.name(node)),
-            None => self.name(node),
+    /// Gives a node's name, with its address if another member has that name too. The names are counted once.
+    pub fn labeller(&self) -> impl Fn(NodeId) -> String {
+        let mut namesakes = BTreeMap::<&str, usize>::new();
+        self.all().for_each(|(_, beacon)| *namesakes.entry(&beacon.name).or_default() += 1);
+        move |node| {
+            let has_namesake = |beacon: &&Beacon| namesakes.get(beacon.name.as_str()).is_some_and(|&count| count > 1);
+            match self.beacon(node).filter(has_namesake).and_then(|beacon| beacon.http.first()) {
+                Some(address) => format!("{} at {address}", self.name(node)),
+                None => self.name(node),
+            }
         }
     }
 

@@ -35,7 +35,7 @@ impl Server {
         let Self { membership, sessions, apps, host, out, .. } = self;
         let Some(stop_by) = self.stop_by else { return };
         let is_served = apps
-            .of_shows(&[apps.own_show])
+            .of_own_show()
             .map(|app| &app.host_link)
             .all(|link| !link.settings().is_withdrawn && link.table().is_some());
         let is_settled = |hosted: &HostedApp| {

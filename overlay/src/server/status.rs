@@ -172,6 +172,7 @@ impl Server {
         let mut held = BTreeMap::<NodeId, Vec<Held>>::new();
         let view = View::new(self.rules, &tasks, members.all().map(|(id, beacon)| (id, &beacon.proposal)));
         view.copies().for_each(|(id, task, above)| held.entry(id).or_default().push((task.weights, above)));
+        let label = members.labeller();
         let status = |(id, beacon): (NodeId, &Beacon)| {
             let name = plain_line(&beacon.name);
             let class = beacon.proposal.class;
@@ -179,7 +180,7 @@ impl Server {
             let utility: f64 = held.iter().map(|&(weights, above)| self.rules.u(weights, class, above)).sum();
             NodeStatus {
                 id,
-                label: members.label(id),
+                label: label(id),
                 name,
                 class,
                 capacity: beacon.proposal.capacity,

@@ -68,7 +68,11 @@ impl ServedApps {
 
     /// The app with this name in this server's own show.
     pub fn own(&self, name: &str) -> Option<&ServedApp> {
-        self.iter().find(|app| app.show() == self.own_show && app.name() == name)
+        self.of_own_show().find(|app| app.name() == name)
+    }
+
+    pub fn of_own_show(&self) -> impl Iterator<Item = &ServedApp> {
+        self.iter().filter(|app| app.show() == self.own_show)
     }
 
     pub fn tagged(&mut self, tag: AppTag) -> Option<&mut ServedApp> {
@@ -169,10 +173,7 @@ impl ServedApps {
 
     /// Notes which apps have ended for good, and which share their name with one that has not.
     fn compare_namesakes(&mut self, out: &mut Outbox) {
-        let is_replaced = |app: &ServedApp| {
-            let is_later = |other: &ServedApp| other.name() == app.name() && other.lifetime.since > app.lifetime.heard;
-            !app.host_link.is_live() && self.iter().any(is_later)
-        };
+        let is_replaced = |app: &ServedApp| !app.host_link.is_live() && self.later_namesakes(app).next().is_some();
         let are_over = Vec::from_iter(self.iter().map(|app| app.lifetime.has_left || is_replaced(app)));
         self.iter_mut().zip(are_over).for_each(|(app, is_over)| app.is_over = is_over);
         let has_namesake = |app: &ServedApp| {

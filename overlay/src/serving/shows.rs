@@ -62,9 +62,10 @@ impl ServedApps {
 
     /// Describes `shows` for somebody who must choose among them.
     pub fn offer(&self, shows: &[ShowId], members: &Members) -> Vec<ShowOffer> {
+        let label = members.labeller();
         let describe = |&id: &ShowId| {
             let apps = Vec::from_iter(self.of_shows(&[id]));
-            let host = members.label(apps.first()?.host_link.settings().host);
+            let host = label(apps.first()?.host_link.settings().host);
             Some(ShowOffer { id, host, apps: apps.iter().map(|app| app.name().into()).collect() })
         };
         shows.iter().filter_map(describe).collect()
@@ -72,9 +73,14 @@ impl ServedApps {
 
     /// The app of another show that has taken the place of `old`: it has the name, and began after `old` had ended.
     pub fn successor(&self, now: Time, old: &ServedApp) -> Option<AppId> {
-        let ended = old.lifetime.ended(now)?;
-        let mut later = self.iter().filter(|app| app.name() == old.name() && app.lifetime.since > ended);
+        old.lifetime.ended(now)?;
+        let mut later = self.later_namesakes(old);
         later.next().filter(|_| later.next().is_none()).map(ServedApp::id)
+    }
+
+    /// The apps that have the name of `old`, and began after its host was last heard.
+    pub(super) fn later_namesakes(&self, old: &ServedApp) -> impl Iterator<Item = &ServedApp> {
+        self.iter().filter(|app| app.name() == old.name() && app.lifetime.since > old.lifetime.heard)
     }
 
     /// What a reader of this node needs to keep the frames of `app` apart from another show's.
@@ -105,15 +111,10 @@ impl ServedApps {
         let ended = match ends.max() {
             Some(ended) => ended,
             // Another program has the address at which the show was.
-            None if query.is_addressed && self.is_hosting() => return vec![self.own_show],
+            None if query.is_addressed && self.of_own_show().next().is_some() => return vec![self.own_show],
             None => now - silence - NOTICE_TIME,
         };
         self.narrow(query, self.iter().filter(|app| app.lifetime.since > ended).collect())
-    }
-
-    /// Whether this server's own show has an app.
-    fn is_hosting(&self) -> bool {
-        self.iter().any(|app| app.show() == self.own_show)
     }
 }
 
