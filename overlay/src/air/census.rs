@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::millis;
-use crate::source_protocol::Pace;
 use crate::timeouts::LONGEST_HOLD;
 
 /// Fewer congested links than this are phones with poor reception.
@@ -37,13 +36,6 @@ impl Room {
 }
 
 impl Census {
-    /// Counts a person's link, if it is congested.
-    pub fn add(&mut self, pace: Pace) {
-        if pace.is_congested() {
-            self.merge(Self { affected: 1, hold_ms: pace.hold_ms, period_ms: pace.period_ms });
-        }
-    }
-
     pub fn merge(&mut self, other: Self) {
         self.affected = self.affected.saturating_add(other.affected);
         self.hold_ms = self.hold_ms.max(other.hold_ms).min(LONGEST_HOLD.as_millis() as u32);

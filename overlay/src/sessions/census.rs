@@ -50,8 +50,9 @@ impl Sessions {
             let mut people = 0;
             local.result_readers = 0;
             let presence = presence(app);
-            // A person counts once, however many tabs they have.
+            // A person counts once, however many tabs they have, and is as slow as the slowest.
             let mut last_counted = None;
+            let mut last_affected = None;
             let mut last_timed = None;
             for &(source, link) in &roster.by_source {
                 let Some(session) = self.sessions.get_mut(&link) else { continue };
@@ -61,11 +62,16 @@ impl Sessions {
                 }
                 let pace = session.pace.latest();
                 local.result_readers += u32::from(participant.join.results && !session.gets_results_with_echoes());
-                let is_present = !participant.join.spare && cx.now - session.heard < presence.max(pace.hold());
+                // TCP may deliver what a source said during a partition long after that has healed.
+                let age = cx.now - session.heard + millis(session.pace.held_up_ms);
+                let is_present = !participant.join.spare && age < presence.max(pace.hold());
                 if is_present && last_counted.replace(source) != Some(source) {
                     people += 1;
-                    census.add(pace);
                     told_delays.push(millis(pace.queue_ms) / 2);
+                }
+                if is_present && pace.is_congested() {
+                    let affected = u32::from(last_affected.replace(source) != Some(source));
+                    census.merge(Census { affected, hold_ms: pace.hold_ms, period_ms: pace.period_ms });
                 }
                 links += 1;
                 lately_heard += usize::from(cx.now - session.heard < LATELY);
