@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::name::check_choice;
 use crate::script::Memory;
 use crate::{
-    Action, Datum, GroupFrame, Kind, MAX_AXES, Named, Outcome, Script, Summary, check_name, plain_line, quoted, respell,
+    Action, Datum, GroupFrame, Kind, MAX_AXES, Named, Outcome, Script, ScriptState, Summary, check_name, plain_line,
+    quoted, respell,
 };
 
 /// The most events that one decision may emit.
@@ -101,6 +102,16 @@ impl Decider {
     /// A decider that runs `script`, whose state starts as an empty map.
     pub fn script(script: Script) -> Self {
         Self(Rule::Script(script, Memory::default()))
+    }
+
+    /// A decider that goes on with `script` from the state that it had on another host.
+    pub fn resume(script: Script, state: &ScriptState) -> Self {
+        Self(Rule::Script(script, Memory::resume(state)))
+    }
+
+    /// A script's state, if it is plain data of up to 64 kB.
+    pub fn state(&self) -> Option<ScriptState> {
+        if let Rule::Script(_, memory) = &self.0 { memory.state() } else { None }
     }
 
     /// A decider that runs `algorithm`. A panic in it is a fault like any other.

@@ -40,7 +40,7 @@ pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, U
 pub use name::{MAX_CHOICE_BYTES, MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
 pub use pacing::{Gate, renewal_interval};
 pub use presses::PressWindow;
-pub use script::{Script, ScriptSpec};
+pub use script::{Script, ScriptSpec, ScriptState};
 pub use spec::{ActionSpec, AggregateKind, Kind, MAX_AXES, MAX_CHOICES, MAX_WINDOW_MS, SpecError, Values};
 pub use summary::Summary;
 pub use time::Time;

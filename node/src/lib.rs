@@ -57,7 +57,7 @@ pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Histogram, Leade
 pub use sage_overlay::{
     AirStatus, AppStatus, Command, Cue, ErrorCode, FileError, HostRole, HostingStatus, Joined, NodeId, NodeStatus,
     Order, PeriodAdapter, QosStatus, Refusal, Reply, SeatStatus, ShowId, ShowOffer, Standing, Status, TableStatus,
-    TaskStatus,
+    TaskStatus, WaitingStatus,
 };
 pub use sage_qos::Class;
 

@@ -39,12 +39,17 @@ pub use app::{
     Outline, SceneOutline, portable_path,
 };
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
-pub use host::{AlgorithmMaker, HostHealth, HostView, Hosting, command_stopped_host, show_at_start, show_with_app};
+pub use host::{
+    AlgorithmMaker, CrewView, DeskGrant, DeviceView, HostHealth, HostView, Hosting, OtherDesk, PageFiles,
+    command_stopped_host, show_at_start, show_with_app,
+};
 pub use identity::tickets::tickets;
-pub use identity::{Identity, LinkId, NetworkKey, NodeId, NotAShowId, ShowId, cue_token, from_peer_id, to_peer_id};
+pub use identity::{
+    Identity, LinkId, Mandate, NetworkKey, NodeId, NotAShowId, ShowId, cue_token, from_peer_id, to_peer_id,
+};
 pub use machine::{
-    Edit, Finished, FrameOrigin, Input, Job, JournalWrite, Lease, LocalSetup, Machine, Notice, Output, SlotInput,
-    UserInput,
+    Edit, Finished, FrameOrigin, Input, Job, JournalId, JournalWrite, Lease, LocalSetup, Machine, Notice, Output,
+    SlotInput, UserInput,
 };
 pub use server::{Server, ServerConfig};
 pub use serving::ShowQuery;
@@ -60,6 +65,7 @@ pub use source_protocol::{
 pub use wire::settings::OwnPages;
 pub use wire::{
     AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
+    WaitingStatus,
 };
 
 /// Reading TOML with the same care as app files, for a host's own keys and for scenario files.

@@ -25,7 +25,7 @@ pub(crate) const SCRIPTS: usize = 6;
 /// Bytes in the largest frame that an app could make.
 pub(crate) const FRAME_BYTES: usize = 256 * 1024;
 /// Bytes in the path of an app's own page. Escaping triples the app's name and the file's.
-pub(crate) const PAGE_PATH_BYTES: usize = 4096;
+pub const PAGE_PATH_BYTES: usize = 4096;
 /// The longest fade of an override.
 pub(crate) const FADE_MS: u32 = 600_000;
 /// Presses of the operator's that wait for one frame.
@@ -102,8 +102,20 @@ pub(crate) const UNWRITTEN: usize = 65_536;
 /// Records, and presses, in one message between two hosts.
 pub(crate) const RECORDS_PER_MESSAGE: usize = 512;
 pub(crate) const PRESSES_PER_MESSAGE: usize = 8192;
-/// Hosts whose secrets a show keeps.
-pub(crate) const HOST_SECRETS: usize = 16;
+/// Hosts whose secrets and files a show keeps.
+pub(crate) const HOSTS: usize = 16;
+/// Devices that a show remembers as accepted or expelled.
+pub(crate) const CREW: usize = 2 * MEMBERS;
+/// Offers that the desk shows as notices. The rest are in its list of devices.
+pub(crate) const OFFER_NOTICES: usize = 8;
+/// Devices that a show passes through, one after another, before its founder is back.
+pub(crate) const GRANTS: usize = 64;
+/// Files of an app's own pages that travel with a show.
+pub const PAGE_FILES: usize = 512;
+/// Bytes in all those files.
+pub const PAGE_BYTES: usize = 16 * 1024 * 1024;
+/// Outputs and inputs that a plain server names as stopped.
+pub(crate) const RIG_NAMES: usize = 32;
 /// Orders that can be undone, in one session of one app.
 pub(crate) const UNDOABLE: usize = 256;
 /// Ballots of one app. Its history keeps as many again for undoing, besides the last session.

@@ -35,6 +35,8 @@ pub(crate) const FOREIGN_BACKOFF: Duration = Duration::from_secs(30);
 pub(crate) const HINT_TTL: Duration = Duration::from_secs(600);
 /// How long dials of a host are given before a relay is asked.
 pub(crate) const RELAY_DELAY: Duration = Duration::from_secs(1);
+/// A circuit that has lasted this long is one that its host has not refused.
+pub(crate) const CIRCUIT_PROBATION: Duration = Duration::from_secs(2);
 /// How long one relay is given before the next is asked.
 pub(crate) const RELAY_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -218,6 +220,29 @@ pub(crate) const HOLDER_SWITCH: Duration = Duration::from_millis(200);
 pub(crate) const HANDOVER_TIME: Duration = Duration::from_millis(700);
 /// How long outputs hold the results from before a takeover. Everybody who can reach a server counts within this time.
 pub(crate) const LONGEST_BRIDGE: Duration = Duration::from_secs(4);
+/// How long a server that is asked to stand by has to answer.
+pub(crate) const COMMISSION_TIMEOUT: Duration = Duration::from_millis(1500);
+/// How long a standby that answers may be behind, before another is tried.
+pub(crate) const BEHIND_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a server that has not answered a commission, and one that has been behind, come last in line.
+pub(crate) const UNANSWERED_BACKOFF: Duration = Duration::from_secs(5);
+pub(crate) const BEHIND_BACKOFF: Duration = Duration::from_secs(60);
+/// How long a device that the operator has named has to get in step.
+pub(crate) const NAMED_HANDOVER_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a device waits for an answer to the records that it hands in, before it sends them again.
+pub(crate) const HAND_IN_RETRY: Duration = Duration::from_secs(8);
+/// How long a guest has to give a show back, before the returning host takes it.
+pub(crate) const GUEST_GRACE: Duration = Duration::from_secs(3);
+/// A disk that has not finished a write in this time has failed.
+pub(crate) const DISK_TIMEOUT: Duration = Duration::from_secs(3);
+/// A show that a plain server carries ends when nobody has been in it for this long.
+pub(crate) const LINGER_TIME: Duration = Duration::from_secs(600);
+/// The time between two parts of a page on their way to the standby.
+pub(crate) const PAGE_PART_INTERVAL: Duration = Duration::from_millis(95);
+/// The time between two exclusions of a guest, which may have had reason to doubt the last.
+pub(crate) const EXCLUSION_INTERVAL: Duration = Duration::from_secs(5);
+/// The time between two enlistments of a second host, until it has joined.
+pub(crate) const ENLISTMENT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A host stops its outputs before its standby can have started them.
 const _: () = assert!(OUTPUT_LEASE.as_millis() + PING_INTERVAL.as_millis() < TAKEOVER_SILENCE.as_millis());

@@ -66,6 +66,11 @@ impl<Id: Copy + Ord> View<Id> {
         Self { ids: ranked.into_iter().map(|(id, _)| id).collect(), placement }
     }
 
+    /// The servers, the highest in rank first.
+    pub fn ranked(&self) -> impl Iterator<Item = Id> {
+        self.ids.iter().copied()
+    }
+
     /// The sum of the best `capacity` utilities of a server of `class` with no rivals, as the paper's u.
     pub fn opening_score(&self, class: Class, capacity: u32) -> f64 {
         self.placement.opening_score(class, capacity) as f64 / f64::from(10_000 * self.placement.rules.limit())

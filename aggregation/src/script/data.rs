@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// About the most bytes in one piece of data. A report carries one for each cell and scripted action.
 const BYTES: usize = 2000;
 const DEPTH: usize = 8;
+/// About the most bytes of a script's state that reach a standby, and how deep it may be.
+const STATE_BYTES: usize = 64 * 1024;
+const STATE_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum ScriptData {
@@ -25,6 +28,17 @@ pub(crate) enum ScriptData {
     List(Vec<ScriptData>),
     #[serde(rename = "m")]
     Map(BTreeMap<String, ScriptData>),
+}
+
+/// A script's `this`, on its way to another host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScriptState(pub(super) ScriptData);
+
+impl ScriptState {
+    /// None if `state` is too large, or is not plain data.
+    pub(super) fn new(state: &Dynamic) -> Option<Self> {
+        ScriptData::read(state, STATE_DEPTH, &mut { STATE_BYTES }).ok().map(Self)
+    }
 }
 
 impl ScriptData {

@@ -11,6 +11,7 @@ use rhai::{AST, Dynamic, Map};
 use serde::{Deserialize, Serialize};
 
 use self::data::ScriptData;
+pub use self::data::ScriptState;
 use self::sandbox::Sandbox;
 use crate::summary::Scripted;
 use crate::{Action, Datum, SpecError, Summary, Tick, Value, plain_line};
@@ -61,6 +62,16 @@ pub(crate) struct Memory {
     state: Option<Dynamic>,
     /// The values that the host last folded itself, and what that gave. A ballot's values seldom change.
     folded: Option<(Vec<Value>, Dynamic)>,
+}
+
+impl Memory {
+    pub fn resume(state: &ScriptState) -> Self {
+        Self { state: Some(state.0.to_dynamic()), folded: None }
+    }
+
+    pub fn state(&self) -> Option<ScriptState> {
+        ScriptState::new(self.state.as_ref()?)
+    }
 }
 
 impl Script {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
-use sage_overlay::{Edit, Identity, LocalSetup, Output, Server, ServerConfig, Status, limits};
+use sage_overlay::{Edit, Identity, LocalSetup, Mandate, Output, Server, ServerConfig, Status, limits};
 use socket2::SockRef;
 use tokio::net::TcpListener;
 
@@ -28,7 +28,7 @@ use crate::state::{self, DeskAccess, State};
 use crate::system::runtime::{self, Task};
 use crate::system::warnings::Warnings;
 use crate::system::{clock, descriptors, speed};
-use crate::web::{Desk, DeskToken, Frontend, Pages, Tls, Web};
+use crate::web::{Desk, DeskToken, Frontend, Pages, Tls, Web, page_bundle};
 use crate::{App, Applied, Command, Error, Frames, NodeBuilder, Options, Recording};
 
 /// A running server. Dropping it says goodbye to the other nodes and stops it.
@@ -78,8 +78,8 @@ impl Node {
         let inbox = Inbox::default();
         let warnings = Warnings::default();
         let published = apps.iter().map(|app| app.published.clone()).collect();
-        let State { identity, epoch, mut hosting, journals, journaled, token } =
-            State::open(state_dir.as_deref(), published, &inbox, &warnings)?;
+        let state = State::open(state_dir.as_deref(), published, &inbox, &warnings)?;
+        let State { identity, epoch, mut hosting, journals, journaled, server_folder, token, .. } = state;
         let apps = Registry::new(apps);
         let frontend = Arc::new(Frontend::new(options, Pages::new(apps.clone(), embedded)));
         for hosted in &mut hosting {
@@ -94,6 +94,12 @@ impl Node {
 
         let id = identity.id();
         let mut config = server_config(options, identity, epoch, &browsers);
+        let founder = state.mandate.as_ref().map_or(state.device.id(), Mandate::founder);
+        config.device = Some(state.device);
+        config.user_secret = state.user_secret;
+        config.mandate = state.mandate;
+        config.carries = options.standby && server_folder.is_some();
+        config.kept = state.kept;
         config.hosting = hosting;
         config.adapter = adapter;
         config.desk_token = token.clone();
@@ -110,10 +116,9 @@ impl Node {
         let (hosted, frames) = Frames::channel();
         let (seen, seen_frames) = Frames::channel();
         let (driven, driven_frames) = Frames::channel();
-        // Receivers see one source, through a restart and through a takeover.
-        let sender = config.key.as_ref().map_or(id.to_string(), |key| key.label().to_string());
         let permits = Permits::default();
-        let outputs = Outputs::new(driven_frames, permits.clone(), sender, has_watchdog, warnings.clone());
+        permits.set_sender(config.key.as_ref().map_or(founder.to_string(), |key| key.label().to_string()));
+        let outputs = Outputs::new(driven_frames, permits.clone(), has_watchdog, warnings.clone());
         for app in apps.all() {
             outputs.follow(&app.published, &app.local.outputs);
         }
@@ -123,16 +128,29 @@ impl Node {
             Output::Lease(app, lease) => permits.set_lease(app, lease),
             Output::Keys(app, controls) => permits.set_key_controls(app, controls),
             Output::Relayed(frame, origin) => seen.relay(frame, origin),
-            Output::Store(app, write) => journals.store(app, *write),
+            Output::Store(id, write) => journals.store(id, write),
+            Output::Discard(id) => journals.discard(id),
+            Output::Mandate(mandate) => {
+                permits.set_sender(mandate.founder().to_string());
+                journals.store_mandate(mandate);
+            }
             _ => {}
         })?;
         if options.capacity.is_none() {
             battery::watch(driver.handle.clone())?;
         }
+        if !apps.all().is_empty() {
+            page_bundle::watch(frontend.clone(), driver.handle.inbox.clone(), warnings.clone())?;
+        }
         let operator = Operator(driver.handle.clone());
         let token = DeskToken(token);
-        let desk =
-            Desk { token: token.clone(), apps: apps.clone(), journals: journaled.clone(), warnings: warnings.clone() };
+        let desk = Desk {
+            token: token.clone(),
+            apps: apps.clone(),
+            journals: journaled.clone(),
+            server_folder,
+            warnings: warnings.clone(),
+        };
         let server = driver.handle.clone();
         let web = Web::start(browsers, tls, server.clone(), operator.clone(), seen_frames, frontend.clone(), desk)?;
         let inputs = Inputs::new(server, apps.clone(), warnings.clone());
@@ -158,7 +176,7 @@ impl Node {
     }
 
     /// The frames of the apps that this node hosts. The first call gets them from the start, and a later one from
-    /// then on. While another host of an app is active, they are that one's.
+    /// then on. While another host of an app is active, they are that one's. A plain server has frames while it carries a show.
     pub fn frames(&self) -> Frames {
         self.first.lock().take().unwrap_or_else(|| self.frames.fork())
     }
@@ -208,7 +226,7 @@ impl Node {
         self.driver.handle.ask(|server, _| server.status()).ok_or(Error::Stopped)
     }
 
-    /// Hands its apps to their standby, says goodbye to the other nodes, and closes every link. This node's frames end.
+    /// Hands its apps to another device that hosts them, or else ends them. Says goodbye to the other nodes, and closes every link. This node's frames end.
     pub fn stop(&self) -> Result<(), Error> {
         self.driver.stop();
         let result = self.driver.wait();
@@ -240,7 +258,7 @@ impl Node {
 }
 
 fn local_setup(app: &App, pages: &Pages) -> LocalSetup {
-    LocalSetup { outputs: app.local.describe_outputs(), pages: pages.paths(app) }
+    LocalSetup { outputs: app.local.describe_outputs(), rig: app.local.rig(), pages: pages.paths(app) }
 }
 
 fn server_config(options: &Options, identity: Identity, epoch: u64, browsers: &TcpListener) -> ServerConfig {

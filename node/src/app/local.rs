@@ -36,6 +36,12 @@ impl Local {
     pub fn describe_outputs(&self) -> String {
         serde_json::to_string(&self.outputs).expect("an output has only text keys")
     }
+
+    /// The name of each output and input.
+    pub fn rig(&self) -> Vec<String> {
+        let inputs = self.inputs.iter().map(|input| format!("OSC-input at {}", input.listen));
+        self.outputs.iter().map(Output::name).chain(inputs).collect()
+    }
 }
 
 /// Reads both parts of an app file that is in `folder`.

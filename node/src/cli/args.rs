@@ -226,13 +226,16 @@ pub(super) struct NetworkArgs {
     /// Copies that a reliability weight of 1 asks for; the same on every node [default: 10]
     #[arg(long, global = true, value_name = "M")]
     replication_limit: Option<u32>,
+    /// Never stand by for another device's show, or carry one
+    #[arg(long, global = true)]
+    no_standby: bool,
     /// Only nodes with this key may serve or host
     #[arg(long, global = true, value_name = "SECRET", env = "SAGE_KEY", hide_env_values = true)]
     key: Option<String>,
     /// The show to play in or to watch, as `status` prints it [default: the only one that has the app]
     #[arg(long, global = true, value_name = "ID")]
     show: Option<ShowId>,
-    /// Where the signing key, certificate and ballots live [default: a folder for each hosted app]
+    /// Where the signing key, certificate and ballots live [default: a folder for each hosted app or plain server]
     #[arg(long, global = true, value_name = "DIR", env = "SAGE_STATE_DIR")]
     state_dir: Option<std::ffi::OsString>,
 }
@@ -252,6 +255,7 @@ impl From<NetworkArgs> for Options {
             capacity: args.capacity,
             replication_limit: args.replication_limit,
             quiet: false,
+            standby: !args.no_standby,
             key: args.key,
             show: args.show,
             // An empty variable is how a shell unsets one for a single command.

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::args::HostArgs;
 use super::present::{present, wait};
@@ -10,10 +11,32 @@ use super::shutdown::Shutdown;
 use crate::recording::RecordingFile;
 use crate::{Node, NodeBuilder, Options};
 
+const DESK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
 pub(super) fn serve(options: &Options) -> anyhow::Result<()> {
     let shutdown = Shutdown::new()?;
     let node = Arc::new(Node::serve(options)?);
+    let carrier = node.clone();
+    std::thread::spawn(move || announce_carried_shows(&carrier));
     wait(&shutdown, &node).and(Ok(node.stop()?))
+}
+
+/// Logs the desk of each show that this server comes to carry as crew. The operator's own device may be the one that has died.
+fn announce_carried_shows(node: &Node) {
+    let mut announced = Vec::new();
+    let mut asked: Option<Instant> = None;
+    for _ in node.frames() {
+        if asked.is_some_and(|asked| asked.elapsed() < DESK_CHECK_INTERVAL) {
+            continue;
+        }
+        asked = Some(Instant::now());
+        let desks = node.driver.handle.ask(|server, _| server.carried_desks()).unwrap_or_default();
+        for (show, token) in desks.iter().filter(|desk| !announced.contains(*desk)) {
+            let url = node.frontend.own_url();
+            tracing::info!("people join at {url}/?show={show}, and the operator's desk is at {url}/desk?token={token}");
+        }
+        announced = desks;
+    }
 }
 
 pub(super) fn host(options: &Options, args: &HostArgs) -> anyhow::Result<()> {

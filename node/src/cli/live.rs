@@ -8,6 +8,7 @@ use crossterm::style::{Color, Stylize};
 use sage_aggregation::{ActionSpec, Datum, Frame, Kind, Outcome};
 use sage_overlay::Outline;
 
+use super::offers::Offers;
 use super::print::Countdown;
 use super::terminal::{Canvas, fit};
 use crate::text::qr::{Qr, with_code};
@@ -65,11 +66,18 @@ struct Watched {
     outcomes: BTreeMap<(String, String), (Outcome, Instant)>,
 }
 
-/// Draws until the frames end, or `--ticks` is reached.
-pub(super) fn run(canvas: &Canvas, node: &Node, mut frames: Frames, ticks: Option<u64>) -> std::io::Result<()> {
+/// Draws until `--ticks` is reached, or a key ends the command.
+pub(super) fn run(
+    canvas: &Canvas,
+    node: &Node,
+    mut frames: Frames,
+    ticks: Option<u64>,
+    has_keys: bool,
+) -> std::io::Result<()> {
     let watch = |app: Arc<App>| Watched { outline: app.published.outline(), frame: None, outcomes: BTreeMap::new() };
     let mut apps: Vec<_> = node.apps.all().into_iter().map(watch).collect();
     let mut countdown = Countdown::new(apps.len(), ticks);
+    let mut offers = Offers::default();
     while !countdown.is_over() {
         while let Some(frame) = frames.ready() {
             countdown.admits(&frame.app);
@@ -83,11 +91,16 @@ pub(super) fn run(canvas: &Canvas, node: &Node, mut frames: Frames, ticks: Optio
         let columns = usize::from(Canvas::size().0);
         let mut lines = banner(node, columns, true);
         lines.push(format!("Desk: {}", node.desk_url()));
+        lines.extend(offers.refresh(node, has_keys).iter().map(|line| fit(line, columns).bold().to_string()));
         for app in &apps {
             app.describe(node.frontend.demo.people(), columns, &mut lines);
         }
         canvas.draw(lines)?;
-        std::thread::sleep(REDRAW);
+        if !has_keys {
+            std::thread::sleep(REDRAW);
+        } else if offers.take_key(node, REDRAW)?.is_break() {
+            break;
+        }
     }
     Ok(())
 }

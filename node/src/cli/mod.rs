@@ -10,6 +10,7 @@ mod keys;
 mod live;
 mod log;
 mod manual;
+mod offers;
 mod play;
 mod present;
 mod print;

@@ -28,9 +28,10 @@ pub(super) fn present(
         tracing::info!("a game can send cues from the projector page at {link}");
     }
     let shown = node.clone();
-    let terminal = io::stdout().is_terminal().then(Terminal::for_viewing).transpose()?;
+    let has_keys = io::stdin().is_terminal();
+    let terminal = io::stdout().is_terminal().then(|| Terminal::for_viewing(has_keys)).transpose()?;
     match terminal.as_ref().map(|terminal| terminal.canvas.clone()) {
-        Some(canvas) => shutdown.spawn(move || Ok(live::run(&canvas, &shown, frames, ticks)?)),
+        Some(canvas) => shutdown.spawn(move || Ok(live::run(&canvas, &shown, frames, ticks, has_keys)?)),
         None => {
             if invite {
                 tracing::info!("{}", live::banner(node, Canvas::size().0.into(), false).join("\n"));

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use sage_aggregation::{plain_line, quoted};
+use sage_aggregation::{listed, plain_line, quoted};
 use sage_overlay::{AppStatus, NodeId, NodeStatus, SeatStatus, Status, TaskStatus};
 
 pub(super) struct Report<'a> {
@@ -18,7 +18,13 @@ impl Display for Report<'_> {
         let devices = count(status.nodes.len() as u64, "device");
         let links = count(links, "source link");
         writeln!(f, "{devices} and {links}, as {} sees them", self.name(status.id))?;
-        if status.apps.is_empty() {
+        for waiting in &status.waiting {
+            let [apps, host] = [listed(&waiting.apps), quoted(&waiting.host)];
+            let code =
+                waiting.code.as_ref().map(|code| format!(", with the code {}", plain_line(code))).unwrap_or_default();
+            writeln!(f, "\nThat device waits to be accepted for {apps} on {host}{code}.")?;
+        }
+        if status.apps.is_empty() && status.waiting.is_empty() {
             writeln!(f, "\nNo app is running. Start one with `sage-node host APP.toml`.")?;
         }
         for app in &status.apps {

@@ -41,9 +41,12 @@ struct Drawn {
 }
 
 impl Terminal {
-    /// Takes the terminal on stdout. Ctrl-C is still a signal.
-    pub fn for_viewing() -> io::Result<Self> {
-        Self::take(Box::new(io::stdout()), false)
+    /// Takes the terminal on stdout. If it `has_keys`, they are read as they are pressed, and Ctrl-C is no signal.
+    pub fn for_viewing(has_keys: bool) -> io::Result<Self> {
+        if has_keys {
+            terminal::enable_raw_mode()?;
+        }
+        Self::take(Box::new(io::stdout()), has_keys)
     }
 
     /// Takes the terminal on stderr, and reads keys as they are pressed.

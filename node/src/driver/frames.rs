@@ -91,6 +91,15 @@ impl Iterator for Frames {
 
 /// A frame as one line of JSON. It says so if its reader lost some before it, and names its `show` if that is given.
 pub(crate) fn to_json(frame: &Frame, show: Option<ShowId>, dropped: u64) -> String {
+    encode(frame, show, dropped, None)
+}
+
+/// An app's last frame once more, which says that its host has gone.
+pub(crate) fn to_hostless_json(frame: &Frame, show: Option<ShowId>) -> String {
+    encode(frame, show, 0, Some(false))
+}
+
+fn encode(frame: &Frame, show: Option<ShowId>, dropped: u64, live: Option<bool>) -> String {
     #[derive(Serialize)]
     struct Json<'a> {
         #[serde(flatten)]
@@ -99,8 +108,10 @@ pub(crate) fn to_json(frame: &Frame, show: Option<ShowId>, dropped: u64) -> Stri
         show: Option<ShowId>,
         #[serde(skip_serializing_if = "Option::is_none")]
         dropped: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        live: Option<bool>,
     }
-    serde_json::to_string(&Json { frame, show, dropped: (dropped > 0).then_some(dropped) })
+    serde_json::to_string(&Json { frame, show, dropped: (dropped > 0).then_some(dropped), live })
         .expect("a frame has only text keys")
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{Applied, Command, Edit, Finished, LinkId, NodeId, SlotInput, UserInput};
+use sage_overlay::{Applied, Command, Edit, Finished, JournalId, LinkId, NodeId, PageFiles, SlotInput, UserInput};
 
 /// Past either limit, connections are not read until the machine has caught up.
 const MOST_EVENTS: usize = 32_768;
@@ -45,9 +45,11 @@ pub(crate) enum Event {
     },
     Behind(Duration),
     Reading(bool),
-    Stored(String),
-    /// This app's journal has been removed or shortened.
-    JournalLost(String),
+    Stored(JournalId),
+    /// This journal has been removed or shortened.
+    JournalLost(JournalId),
+    /// The own pages of the app with this name have these files.
+    Pages(String, Box<PageFiles>),
     Computed(Box<Finished>),
     Replay(Arc<Frame>),
     LowBattery(bool),

@@ -236,6 +236,7 @@ impl<M: Machine, S: FnMut(Output)> EventLoop<M, S> {
             Event::Reading(reading) => self.feed(now, Input::Reading(reading)),
             Event::Stored(app) => self.feed(now, Input::Stored(&app)),
             Event::JournalLost(app) => self.feed(now, Input::JournalLost(&app)),
+            Event::Pages(app, files) => self.feed(now, Input::Pages(&app, &files)),
             Event::Computed(finished) => self.feed(now, Input::Computed(&finished)),
             Event::Replay(frame) => self.feed(now, Input::Replay(&frame)),
             Event::LowBattery(is_low) => self.feed(now, Input::LowBattery(is_low)),

@@ -38,11 +38,13 @@ pub struct Options {
     pub capacity: Option<u32>,
     /// The copies that a reliability weight of 1 asks for; or else 10.
     pub replication_limit: Option<u32>,
+    /// Whether a node that hosts nothing stands by for others' shows, and carries them when their hosts have gone.
+    pub standby: bool,
     /// The secret that servers and hosts must share.
     pub key: Option<String>,
     /// The show that a player or a watcher wants; or else the only one that has its app.
     pub show: Option<ShowId>,
-    /// Where the signing key and the ballots live; or else a folder for each hosted app.
+    /// Where the signing key and the ballots live; or else a folder for each hosted app, or for each plain server.
     pub state_dir: Option<PathBuf>,
     /// Whether notices stay out of the log, as those of simulated people should.
     pub(crate) quiet: bool,
@@ -62,6 +64,7 @@ impl Default for Options {
             class: None,
             capacity: None,
             replication_limit: None,
+            standby: true,
             key: None,
             show: None,
             state_dir: None,

@@ -30,7 +30,7 @@ type Slots = [u8; 512];
 
 pub(super) struct Universe {
     /// The id of this sender, for sACN.
-    id: Uuid,
+    pub id: Uuid,
     /// Each channel's level, by its number.
     levels: BTreeMap<u16, Level>,
     /// For each number, the index of the last channel with it whose scene has been on.

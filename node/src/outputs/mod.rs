@@ -16,7 +16,6 @@ use std::sync::{Arc, mpsc};
 use parking_lot::Mutex;
 use sage_overlay::App;
 use tokio::sync::watch;
-use uuid::Uuid;
 
 use self::dmx::Universe;
 pub(crate) use self::keys::{WATCHDOG_COMMAND, watch_keys};
@@ -48,8 +47,6 @@ pub(crate) struct Outputs {
     permits: Permits,
     merger: Merger,
     has_watchdog: bool,
-    /// What the ids of sACN sources are made from.
-    sender: String,
     warnings: Warnings,
     running: Mutex<BTreeMap<OutputKey, watch::Sender<Config>>>,
     /// A receiver for each task, whose sender is dropped when the task ends.
@@ -57,13 +54,12 @@ pub(crate) struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(frames: Frames, permits: Permits, sender: String, has_watchdog: bool, warnings: Warnings) -> Self {
+    pub fn new(frames: Frames, permits: Permits, has_watchdog: bool, warnings: Warnings) -> Self {
         Self {
             frames,
             permits,
             merger: Merger { parts: Arc::default(), warnings: warnings.clone() },
             has_watchdog,
-            sender,
             warnings,
             running: Mutex::default(),
             tasks: Mutex::default(),
@@ -106,7 +102,7 @@ impl Outputs {
                 drop(alive)
             });
         } else {
-            let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("sage {} {}", self.sender, app.name()).as_bytes());
+            let id = permits.source_id(app.name());
             let (universe, udp) = (Universe::new(id), Udp::new(output, warnings));
             let sender = Sender { permits, merger: self.merger.clone(), universe, udp, has_begun: false };
             runtime::runtime().spawn(async move {

@@ -82,6 +82,8 @@ impl Sender {
         // After a restart, lamps must not blink while another app has yet to make its first frame.
         self.has_begun |= has_levels && merged.is_whole;
         let lease = lease.filter(|_| merged.is_sender && self.has_begun);
+        // The host may have joined another's show.
+        self.universe.id = self.permits.source_id(app.name());
         let packets = self.universe.packets(output, merged.slots, Instant::now(), lease);
         self.udp.send(packets).await;
     }

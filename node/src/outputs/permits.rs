@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sage_overlay::{KeyControls, Lease};
+use uuid::Uuid;
 
 use crate::system::clock;
 
@@ -12,11 +13,22 @@ use crate::system::clock;
 pub(crate) struct Permits {
     leases: Arc<Mutex<BTreeMap<String, Lease>>>,
     keys: Arc<Mutex<BTreeMap<String, KeyControls>>>,
+    /// What the ids of sACN sources are made from.
+    sender: Arc<Mutex<String>>,
 }
 
 impl Permits {
     pub fn set_lease(&self, app: String, lease: Lease) {
         self.leases.lock().insert(app, lease);
+    }
+
+    /// Receivers see one source for a show, through a restart and through a takeover.
+    pub fn set_sender(&self, sender: String) {
+        *self.sender.lock() = sender;
+    }
+
+    pub(super) fn source_id(&self, app: &str) -> Uuid {
+        Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("sage {} {app}", self.sender.lock()).as_bytes())
     }
 
     pub fn set_key_controls(&self, app: String, controls: KeyControls) {

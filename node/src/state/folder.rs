@@ -20,15 +20,21 @@ pub(crate) struct Folder {
 impl Folder {
     /// Makes the folder if need be. The system frees the lock however the process ends.
     pub fn lock(path: &Path) -> Result<Self, Error> {
+        Self::lock_within(path, LOCK_TIMEOUT)
+    }
+
+    pub fn lock_at_once(path: &Path) -> Result<Self, Error> {
+        Self::lock_within(path, Duration::ZERO)
+    }
+
+    fn lock_within(path: &Path, timeout: Duration) -> Result<Self, Error> {
         create_private(path).map_err(Error::file(path))?;
         let lock = private().write(true).create(true).open(path.join("lock")).map_err(Error::file(path))?;
         let start = Instant::now();
         loop {
             match try_lock(&lock) {
                 Ok(()) => return Ok(Self { path: path.into(), _lock: lock }),
-                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_TIMEOUT => {
-                    std::thread::sleep(LOCK_TIMEOUT / 50)
-                }
+                Err(TryLockError::WouldBlock) if start.elapsed() < timeout => std::thread::sleep(LOCK_TIMEOUT / 50),
                 Err(TryLockError::WouldBlock) => return Err(Error::Locked(path.into())),
                 Err(TryLockError::Error(cause)) => return Err(Error::file(path)(cause)),
             }

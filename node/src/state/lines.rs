@@ -37,18 +37,20 @@ impl Contents {
     pub fn read(mut file: impl BufRead) -> io::Result<Self> {
         let mut contents = Self::default();
         let mut line = Vec::new();
+        let mut format = version(BALLOTS);
         loop {
             let length = read_line(&mut file, &mut line)?;
             let is_header = contents.length == 0;
             if is_header && length > 0 {
-                contents.is_outdated = check_header(&String::from_utf8_lossy(&line), BALLOTS)? < version(BALLOTS);
+                format = check_header(&String::from_utf8_lossy(&line), BALLOTS)?;
+                contents.is_outdated = format < version(BALLOTS);
             }
             if !line.ends_with(b"\n") {
                 return Ok(contents);
             }
             contents.length += length;
             if let Some(record) = decode(&line) {
-                contents.show.apply(if contents.is_outdated { migrate(record) } else { record });
+                contents.show.apply(if format < 3 { migrate(record) } else { record });
             } else if !is_header {
                 contents.damaged += 1;
             }
@@ -112,10 +114,11 @@ pub(super) fn header(kind: &str) -> String {
 }
 
 /// The format in which this release writes a kind of file. A journal of format 1 has only ballots and resets, and one of
-/// format 2 has neither the app, the desk's notices nor what can be undone. A session of format 1 has no player's answers.
+/// format 2 has neither the app, the desk's notices nor what can be undone. One of format 3 has neither the crew nor
+/// the hosts' files. A session of format 1 has no player's answers.
 fn version(kind: &str) -> u32 {
     match kind {
-        BALLOTS => 3,
+        BALLOTS => 4,
         SESSION => 2,
         _ => 1,
     }

@@ -1,9 +1,11 @@
-//! What a node keeps between runs: its signing key, its epoch, and the journals of its apps.
+//! What a node keeps between runs: its keys, its epoch, and the journals of its apps.
 
 pub(crate) mod archive;
+pub(crate) mod carried;
 mod controls;
 pub(crate) mod folder;
 pub(crate) mod journal;
+mod keys;
 pub(crate) mod lines;
 mod writer;
 
@@ -12,13 +14,13 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use data_encoding::HEXLOWER;
 use sage_aggregation::quoted;
-use sage_overlay::{App, Hosting, Identity, Show, show_at_start};
+use sage_overlay::{App, Hosting, Identity, JournalId, Mandate, Show, ShowId, show_at_start};
 use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
 use self::journal::JournalFile;
+pub(crate) use self::keys::ticket_secret;
 use self::writer::JournalWriter;
 use crate::Error;
 use crate::driver::inbox::Inbox;
@@ -26,6 +28,13 @@ use crate::system::warnings::Warnings;
 
 pub(crate) struct State {
     pub identity: Identity,
+    /// The key by which shows know this device.
+    pub device: Identity,
+    pub user_secret: Option<[u8; 32]>,
+    pub mandate: Option<Mandate>,
+    /// The folder of a plain server, and the journals that it has of others' shows.
+    pub server_folder: Option<PathBuf>,
+    pub kept: Vec<(ShowId, Show)>,
     pub epoch: u64,
     pub hosting: Vec<Hosting>,
     pub journals: JournalWriter,
@@ -51,14 +60,17 @@ impl DeskAccess {
 }
 
 impl State {
-    /// Opens the folder that was `given`, or else each app's own.
-    ///
-    /// A plain server has none by default, and a new key at each start: nothing depends on its name,
-    /// and devices cloned from one disk image must not share one.
+    /// Opens the folder that was `given`, or else each app's own, or one for a plain server.
     pub fn open(given: Option<&Path>, mut apps: Vec<App>, inbox: &Inbox, warnings: &Warnings) -> Result<Self, Error> {
         // The first app's folder has the key, whatever the order of the arguments.
         apps.sort_by(|a, b| a.name().cmp(b.name()));
         let mut folders = Vec::from_iter(given.map(Folder::lock).transpose()?);
+        let is_default_server = given.is_none() && apps.is_empty();
+        if is_default_server {
+            let no_folder =
+                |error: &Error| tracing::warn!("running without a state folder, so never as a standby: {error}");
+            folders.extend(carried::free_folder().inspect_err(no_folder));
+        }
         let mut hosting = Vec::new();
         let mut journals = BTreeMap::new();
         for app in apps {
@@ -80,35 +92,48 @@ impl State {
             if let Some(folder) = folders.last() {
                 let (journal, show) = open_journal(folder, hosted.app.name())?;
                 report(&hosted.app, &journal.path, &show, given);
-                journals.insert(hosted.app.name().to_owned(), journal);
+                journals.insert(JournalId::own(hosted.app.name()), journal);
                 hosted.show = show;
             }
             hosting.push(hosted);
         }
         let since_1970 = since_1970();
         let (secret, epoch) =
-            folders.first().map_or(Ok((rand::random(), since_1970)), |folder| resume(folder, since_1970))?;
+            folders.first().map_or(Ok((rand::random(), since_1970)), |folder| keys::resume(folder, since_1970))?;
+        let device = Identity::from_secret(secret);
+        let identity = match folders.first() {
+            // Devices that are cloned from one disk image must not have one key on the network.
+            _ if is_default_server => Identity::from_secret(rand::random()),
+            Some(folder) => keys::node_identity(folder, &device)?,
+            None => device.clone(),
+        };
+        let mandate = folders.first().map(keys::mandate).transpose()?.flatten();
         let access = folders.first().and_then(|folder| DeskAccess::read(&folder.path).ok()?);
         let token = access.map(|access| access.token).filter(|token| token.len() >= 16);
         let token = token.unwrap_or_else(|| uuid::Uuid::new_v4().simple().to_string());
-        let journaled = journals.iter().map(|(app, journal)| (app.clone(), journal.path.clone())).collect();
+        let journaled = journals.iter().map(|(id, journal)| (id.app.clone(), journal.path.clone())).collect();
+        let server_folder = folders.first().filter(|_| hosting.is_empty()).map(|folder| folder.path.clone());
+        let mut kept = Vec::new();
+        for (id, journal, show) in server_folder.as_deref().map(carried::open_all).unwrap_or_default() {
+            kept.extend(id.carried.map(|id| (id, show)));
+            journals.insert(id, journal);
+        }
         let journals = JournalWriter::start(journals, folders, inbox.clone(), warnings.clone())?;
-        Ok(Self { identity: Identity::from_secret(secret), epoch, hosting, journals, journaled, token })
+        let user_secret = keys::user_secret();
+        Ok(Self {
+            identity,
+            device,
+            user_secret,
+            mandate,
+            server_folder,
+            kept,
+            epoch,
+            hosting,
+            journals,
+            journaled,
+            token,
+        })
     }
-}
-
-/// The key, and an epoch above the last: the wall clock's, unless that has gone back.
-fn resume(folder: &Folder, since_1970: u64) -> Result<([u8; 32], u64), Error> {
-    let kept = folder.read("key", secret)?;
-    let secret = kept.unwrap_or_else(rand::random);
-    let last = folder.read("epoch", |digits| digits.parse::<u64>().ok())?;
-    let epoch = last.map_or(since_1970, |last| since_1970.max(last.saturating_add(1)));
-    let saved = if kept.is_none() { folder.write("key", &HEXLOWER.encode(&secret)) } else { Ok(()) };
-    // A full disk must not keep a show from starting.
-    if let Err(error) = saved.and_then(|()| folder.write("epoch", &epoch.to_string())) {
-        tracing::warn!("cannot write {error}");
-    }
-    Ok((secret, epoch))
 }
 
 /// Opens the journal of the app with this name, whichever release has written it.
@@ -143,28 +168,6 @@ fn report(app: &App, path: &Path, show: &Show, given: Option<&Path>) {
             "resumed {count} {ballots} of {name} from {path}; to start afresh, run: sage-node reset {name}{folder}"
         );
     }
-}
-
-/// The secret that tickets are made from. The apps of a folder share it, so that one ticket serves all evening.
-pub(crate) fn ticket_secret(given: Option<&Path>) -> Result<[u8; 32], Error> {
-    const KIND: &str = "tickets";
-    let folder = given.map_or_else(home, |given| Ok(given.into()))?;
-    let read = || folder::read(&folder.join(KIND), KIND, secret);
-    if let Some(secret) = read()? {
-        return Ok(secret);
-    }
-    // Two processes must not each make their own.
-    let _making = Folder::lock(&folder.join("tickets.lock"))?;
-    let secret = read()?.unwrap_or_else(rand::random);
-    tracing::warn!(
-        "made a new set of tickets in {}; a host admits them only if its --state-dir is the same",
-        folder.display()
-    );
-    folder::write(&folder.join(KIND), KIND, &HEXLOWER.encode(&secret)).map(|()| secret)
-}
-
-fn secret(hex: &str) -> Option<[u8; 32]> {
-    HEXLOWER.decode(hex.as_bytes()).ok()?.try_into().ok()
 }
 
 /// Milliseconds by the wall clock. A host reads it once, and goes on by its steady clock.
@@ -204,13 +207,5 @@ mod tests {
         assert_eq!(file_name("123456789"), "123456789-cbf43926");
         assert!(file_name("../Poll 🎮").starts_with("poll-"));
         assert_ne!(file_name("Poll"), file_name("poll"));
-    }
-
-    #[test]
-    fn the_key_lasts_and_the_epoch_rises_though_the_clock_goes_back() {
-        let path = tempfile::tempdir().unwrap();
-        let folder = Folder::lock(path.path()).unwrap();
-        let (secret, epoch) = resume(&folder, 5000).unwrap();
-        assert_eq!((epoch, resume(&folder, 17).unwrap()), (5000, (secret, 5001)));
     }
 }

@@ -29,6 +29,7 @@ const SOURCE: &str = sources!(
     "client/inputs.js",
     "client/codes.js",
     "client/storage.js",
+    "client/id-keepers.js",
     "client/cues.js",
     "client/terms.js",
     "client/sending.js",
@@ -149,6 +150,7 @@ pub(super) static DESK: LazyLock<Asset> = LazyLock::new(|| {
         "desk/sessions.js",
         "desk/cues.js",
         "desk/apps.js",
+        "desk/crew.js",
         "desk/network.js",
         "desk/notices.js",
         "desk/main.js"

@@ -84,7 +84,6 @@ impl Frontend {
 #[derive(Deserialize)]
 pub(super) struct Wanted {
     text: Option<String>,
-    to: Option<String>,
 }
 
 /// `/`: the app's own controller if it has one here, or else the built-in one.
@@ -104,18 +103,6 @@ pub(super) async fn controller(
         }
     }
     Ok(assets::controller(&headers).answer_in_turn(&headers))
-}
-
-/// `/id`: sends a browser on `?to=` a page of another server, with the id that it has here. The id is a secret, so it goes
-/// to no other address.
-pub(super) async fn id(
-    State(context): State<Arc<Context>>,
-    Query(wanted): Query<Wanted>,
-    headers: HeaderMap,
-) -> Result<Response, Failure> {
-    let address = wanted.to.and_then(|to| to.strip_prefix("http://")?.split_once('/')?.0.parse::<SocketAddr>().ok());
-    let is_member = context.ask(move |server| address.is_some_and(|address| server.has_member_at(address))).await?;
-    Ok(if is_member { assets::ID.answer(&headers) } else { Redirect::temporary("/").into_response() })
 }
 
 /// `/qr.svg`: the address to join at, or any `?text=`.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::extract::{Query, State};
 use axum::response::Response;
+use percent_encoding::percent_decode_str;
 use sage_overlay::{Outline, Server, ShowId, ShowOffer};
 use serde::Serialize;
 
@@ -79,10 +80,14 @@ fn list_apps(server: &Server, frontend: &Frontend, meant: &[ShowId], ip: IpAddr)
     let listed = |show: ShowId, outline: Outline| {
         let status = statuses.iter().find(|status| status.show == show && status.name == outline.name);
         let own_screen = frontend.pages.path(&outline.name, Page::Screen).filter(|_| show == server.own_show());
+        // A page of this node's own may have been deleted since the settings named it.
+        let is_there = |url: &String| {
+            let file = url.splitn(4, '/').nth(3).map(|file| percent_decode_str(file).decode_utf8_lossy());
+            !url.starts_with('/') || file.is_some_and(|file| server.page_file(&outline.name, &file).is_some())
+        };
         Listed {
             show,
-            screen: own_screen
-                .or_else(|| server.screen_url(show, &outline.name, ip).filter(|url| !url.starts_with('/'))),
+            screen: own_screen.or_else(|| server.screen_url(show, &outline.name, ip).filter(is_there)),
             live: status.is_some_and(|status| status.live),
             locked: status.is_some_and(|status| status.locked),
             outline,

@@ -9,6 +9,8 @@ mod frontend;
 mod listing;
 mod loaded_files;
 mod metrics;
+mod outage;
+pub(crate) mod page_bundle;
 mod page_window;
 mod pages;
 mod play;
@@ -17,6 +19,7 @@ mod readers;
 mod show_query;
 mod sockets;
 mod tls;
+mod voter_id;
 
 use std::sync::Arc;
 
@@ -83,7 +86,8 @@ impl Web {
             .route("/controller", get(async |headers| assets::controller(&headers).answer_in_turn(&headers)))
             .route("/languages/{code}", get(language))
             .route("/screen", get(async |headers| assets::SCREEN.answer(&headers)))
-            .route("/id", get(frontend::id))
+            .route("/id", get(voter_id::fetch))
+            .route("/id/keep", get(voter_id::keep))
             .route("/sage.js", get(async |headers| assets::CLIENT.answer(&headers)))
             .route("/qr.svg", get(frontend::qr))
             .route("/apps", get(listing::apps))

@@ -1,7 +1,7 @@
 //! An app's own pages, and the files beside them, under `/apps/APP/screen/` and `/apps/APP/controller/`.
 
-use std::collections::BTreeMap;
-use std::io::SeekFrom;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Cursor, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use axum::response::{IntoResponse, Response};
 use http_range_header::parse_range_header;
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use sage_overlay::OwnPages;
+use sage_overlay::{OwnPages, limits};
 use serde::Deserialize;
-use tokio::io::{AsyncReadExt, AsyncSeekExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
 use super::loaded_files::LoadedFiles;
@@ -26,7 +26,7 @@ use crate::app::{App, Registry};
 const SERVED: &str = "html htm css js mjs json wasm png jpg jpeg gif webp avif svg ico woff woff2 ttf otf mp3 ogg wav m4a \
                       mp4 webm glb gltf pck data";
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Page {
     Screen,
@@ -34,7 +34,12 @@ pub(super) enum Page {
 }
 
 impl Page {
-    fn file_of(self, app: &App) -> Option<&PathBuf> {
+    /// The path below `/apps/APP/` of a file beside the page.
+    pub fn path_of(self, name: &str) -> String {
+        format!("{}/{name}", if self == Self::Screen { "screen" } else { "controller" })
+    }
+
+    pub fn file_of(self, app: &App) -> Option<&PathBuf> {
         match self {
             Self::Screen => app.local.screen.as_ref(),
             Self::Controller => app.local.controller.as_ref(),
@@ -43,20 +48,28 @@ impl Page {
 }
 
 pub(crate) struct Pages {
-    apps: Registry,
+    pub(super) apps: Registry,
+    /// The files that browsers have been given, by app.
+    requested: Mutex<BTreeSet<(String, Page, String)>>,
     /// What each app's projector page has loaded.
     loaded: Mutex<BTreeMap<String, LoadedFiles>>,
     /// Files by name, if they are in the binary rather than on disk.
-    embedded: Option<&'static [(&'static str, &'static str)]>,
+    pub(super) embedded: Option<&'static [(&'static str, &'static str)]>,
 }
 
 impl Pages {
     pub fn new(apps: Registry, embedded: Option<&'static [(&'static str, &'static str)]>) -> Self {
-        Self { apps, loaded: Mutex::default(), embedded }
+        Self { apps, requested: Mutex::default(), loaded: Mutex::default(), embedded }
     }
 
     pub fn are_embedded(&self) -> bool {
         self.embedded.is_some()
+    }
+
+    /// The files beside a page that browsers have been given.
+    pub(super) fn requested(&self, app: &str, page: Page) -> Vec<String> {
+        let requested = self.requested.lock();
+        requested.iter().filter(|own| own.0 == app && own.1 == page).map(|(_, _, name)| name.clone()).collect()
     }
 
     pub(super) fn has(&self, page: Page) -> bool {
@@ -77,9 +90,8 @@ impl Pages {
         const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
         let file = page.file_of(app)?;
         let file = file.file_name().filter(|_| self.embedded.is_some() || file.is_file())?.to_str()?;
-        let page = if page == Page::Screen { "screen" } else { "controller" };
         let app = utf8_percent_encode(app.name(), ESCAPED);
-        Some(format!("/apps/{app}/{page}/{}", utf8_percent_encode(file, ESCAPED)))
+        Some(format!("/apps/{app}/{}", page.path_of(&utf8_percent_encode(file, ESCAPED).to_string())))
     }
 }
 
@@ -90,19 +102,34 @@ pub(super) async fn file(
     request: HeaderMap,
 ) -> Result<Response, Failure> {
     let pages = &context.frontend.pages;
-    let hosted = pages.apps.get(&app).filter(|_| is_served(&name)).ok_or(NOT_FOUND)?;
-    let page_file = page.file_of(&hosted).ok_or(NOT_FOUND)?;
-    let body = match pages.embedded {
-        Some(files) => files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text).into_response()),
-        None => stream(open(page_file, &name).await.ok_or(NOT_FOUND)?, &request).await.ok(),
+    if !is_served(&name) {
+        return Err(NOT_FOUND);
+    }
+    let hosted = pages.apps.get(&app);
+    let page_file =
+        hosted.as_deref().filter(|app| pages.path_of(app, page).is_some()).and_then(|app| page.file_of(app));
+    let body = match (page_file, pages.embedded) {
+        (None, _) => {
+            let (app, path) = (app.clone(), page.path_of(&name));
+            let bytes = context.ask(move |server| server.page_file(&app, &path)).await?.ok_or(NOT_FOUND)?;
+            stream(Cursor::new(bytes), &request).await.ok()
+        }
+        (_, Some(files)) => {
+            files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text).into_response())
+        }
+        (Some(page_file), None) => stream(open(page_file, &name).await.ok_or(NOT_FOUND)?, &request).await.ok(),
     };
     let kind = mime_guess::from_path(&name).first_or_octet_stream();
     let charset = if kind.type_() == "text" { "; charset=utf-8" } else { "" };
     let headers = [(header::CONTENT_TYPE, format!("{kind}{charset}")), (header::CACHE_CONTROL, "no-cache".into())];
     let body = body.ok_or(NOT_FOUND)?;
+    let mut requested = pages.requested.lock();
+    if page_file.is_some() && requested.len() < limits::HOSTED * limits::PAGE_FILES {
+        requested.insert((app.clone(), page, name.clone()));
+    }
     let mut loaded = pages.loaded.lock();
-    let mut watched = (page == Page::Screen).then(|| loaded.entry(app).or_default());
-    if let Some(files) = &mut watched {
+    let mut watched = (page == Page::Screen && page_file.is_some()).then(|| loaded.entry(app).or_default());
+    if let Some((files, page_file)) = watched.as_mut().zip(page_file) {
         files.add(page_file.with_file_name(&name));
     }
     // The built-in pages of any server ask this: whether they can reach the page, and whether to load it again.
@@ -118,8 +145,11 @@ pub(super) async fn file(
 }
 
 /// The file, or the one range of it that is asked for. Safari plays no video without that.
-async fn stream(mut file: tokio::fs::File, request: &HeaderMap) -> std::io::Result<Response> {
-    let length = file.metadata().await?.len();
+async fn stream(
+    mut file: impl AsyncRead + AsyncSeek + Send + Unpin + 'static,
+    request: &HeaderMap,
+) -> std::io::Result<Response> {
+    let length = file.seek(SeekFrom::End(0)).await?;
     // No validator is ever sent, so none that comes back can match.
     let asked = request.get(header::RANGE).filter(|_| !request.contains_key(header::IF_RANGE));
     let ranges = asked.and_then(|asked| parse_range_header(asked.to_str().ok()?).ok()).filter(|own| own.len() == 1);
@@ -139,7 +169,7 @@ async fn stream(mut file: tokio::fs::File, request: &HeaderMap) -> std::io::Resu
     Ok((if part.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK }, headers, part, body).into_response())
 }
 
-fn is_served(name: &str) -> bool {
+pub(super) fn is_served(name: &str) -> bool {
     let is_plain = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.contains(['\\', ':']);
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     name.split('/').all(is_plain) && SERVED.split(' ').any(|served| served.eq_ignore_ascii_case(extension))

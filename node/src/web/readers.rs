@@ -13,13 +13,15 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
+use sage_overlay::{FrameOrigin, Server, ShowId};
 use tokio::time::timeout;
 
 use super::frame_filter::FrameFilter;
+use super::outage::Outages;
 use super::show_query::WantedShow;
 use super::{Context, RemoteAddress};
 use crate::Frames;
-use crate::driver::frames::to_json;
+use crate::driver::frames::{to_hostless_json, to_json};
 use crate::driver::inbox::Event;
 use crate::system::clock;
 
@@ -70,37 +72,60 @@ pub(super) async fn upgrade(
         let cause = format!("this node has {MOST_READERS} readers already; read from another\n");
         return (StatusCode::SERVICE_UNAVAILABLE, cause).into_response();
     };
-    let Ok(socket) = socket else { return lines(frames, filter, reader) };
+    let feed = Feed { frames, filter, outages: Outages::default(), reader };
+    let Ok(socket) = socket else { return lines(feed) };
     socket.read_buffer_size(1024).write_buffer_size(0).max_message_size(4096).max_frame_size(4096).on_upgrade(
         async |socket| {
             // Frames are sent from the main runtime, away from the threads that a joining room keeps busy.
-            drop(crate::system::runtime::spawn(stream(socket, frames, filter, reader)).await);
+            drop(crate::system::runtime::spawn(stream(socket, feed)).await);
         },
     )
 }
 
-/// The next frame that passes `filter`, or none if the node has stopped.
-async fn next_json(frames: &mut Frames, filter: &mut FrameFilter) -> Option<String> {
-    loop {
-        let (frame, origin) = frames.recv_with_origin().await?;
-        if let Some(origin) = origin.filter(|&origin| filter.admits(clock::now(), &frame, origin)) {
-            return Some(to_json(&frame, origin.has_namesake.then_some(origin.show), frames.take_dropped()));
+/// What one reader gets.
+struct Feed {
+    frames: Frames,
+    filter: FrameFilter,
+    outages: Outages,
+    reader: Reader,
+}
+
+impl Feed {
+    /// The next frame that passes the filter, or word that an app has lost its host. None if the node has stopped.
+    async fn next_json(&mut self) -> Option<String> {
+        loop {
+            if let Some(last) = self.outages.take_silent(clock::now()) {
+                let ask = move |server: &Server| (last.if_hostless(server), last);
+                match self.reader.0.ask(ask).await.ok()? {
+                    (Some(frame), last) => return Some(to_hostless_json(&frame, named_show(last.origin))),
+                    (None, last) => self.outages.put_back(clock::now(), &last),
+                }
+            }
+            let Ok(next) = timeout(self.outages.wait(clock::now()), self.frames.recv_with_origin()).await else {
+                continue;
+            };
+            let (frame, origin) = next?;
+            if let Some(origin) = origin.filter(|&origin| self.filter.admits(clock::now(), &frame, origin)) {
+                self.outages.on_frame(clock::now(), &frame, origin);
+                return Some(to_json(&frame, named_show(origin), self.frames.take_dropped()));
+            }
         }
     }
 }
 
+fn named_show(origin: FrameOrigin) -> Option<ShowId> {
+    origin.has_namesake.then_some(origin.show)
+}
+
 /// The frames for a browser whose WebSocket hangs.
-fn lines(frames: Frames, filter: FrameFilter, reader: Reader) -> Response {
-    let next = async |(mut frames, mut filter, reader): (Frames, FrameFilter, Reader)| {
-        let line = next_json(&mut frames, &mut filter).await? + "\n";
-        Some((Ok::<_, Infallible>(line), (frames, filter, reader)))
-    };
+fn lines(feed: Feed) -> Response {
+    let next = async |mut feed: Feed| Some((Ok::<_, Infallible>(feed.next_json().await? + "\n"), feed));
     let headers = [
         (header::CONTENT_TYPE, "application/jsonl"),
         (header::CACHE_CONTROL, "no-store"),
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
     ];
-    (headers, Body::from_stream(futures::stream::unfold((frames, filter, reader), next))).into_response()
+    (headers, Body::from_stream(futures::stream::unfold(feed, next))).into_response()
 }
 
 /// `POST /frames`: what a reader of [`lines`] would have said on its WebSocket.
@@ -113,10 +138,11 @@ pub(super) async fn advise(
     StatusCode::NO_CONTENT
 }
 
-async fn stream(socket: WebSocket, mut frames: Frames, mut filter: FrameFilter, reader: Reader) {
+async fn stream(socket: WebSocket, mut feed: Feed) {
+    let context = feed.reader.0.clone();
     let (mut sink, mut incoming) = socket.split();
     let sending = async {
-        while let Some(json) = next_json(&mut frames, &mut filter).await {
+        while let Some(json) = feed.next_json().await {
             timeout(SEND_TIMEOUT, sink.send(Message::text(json))).await.map_err(axum::Error::new)??;
         }
         sink.close().await
@@ -126,7 +152,7 @@ async fn stream(socket: WebSocket, mut frames: Frames, mut filter: FrameFilter, 
         let name = rand::random();
         while let Some(Ok(message)) = incoming.next().await {
             if let Message::Text(text) = message {
-                reader.0.frontend.demo.receive_advice(name, &text);
+                context.frontend.demo.receive_advice(name, &text);
             }
         }
     };

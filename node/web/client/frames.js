@@ -26,11 +26,12 @@ export function queryOf(values) {
 /**
  * Calls `onFrame` with every frame, and connects again by itself.
  * @param {(frame: Frame) => void} onFrame
- * @param {{ app?: string | null, show?: string, server?: string }} [options] The app, by default the page's, or `null`
- * for all; its show, by default the page's; and an origin other than the page's.
+ * @param {{ app?: string | null, show?: string, server?: string, onLost?: (last: Frame) => void }} [options] The app, by
+ * default the page's, or `null` for all; its show, by default the page's; an origin other than the page's; and what to
+ * call when an app has no host.
  * @returns {{ send(message: object): void, close(): void }}
  */
-export function frames(onFrame, { app = appOfPage(), show = showOfPage(), server = location.origin } = {}) {
+export function frames(onFrame, { app = appOfPage(), show = showOfPage(), server = location.origin, onLost } = {}) {
   const ownShow = new ShowChoice(show);
   /** @type {Link | undefined} */
   let link;
@@ -66,6 +67,7 @@ export function frames(onFrame, { app = appOfPage(), show = showOfPage(), server
       },
       onReply(/** @type {Frame} */ frame) {
         if (link !== own) return;
+        if (frame.live === false) return onLost?.(frame);
         const now = performance.now();
         if (hasFrame) timeout = Math.max(FRAME_SILENCE_MS, 2 * (now - lastFrameAt));
         [hasFrame, lastFrameAt] = [true, now];

@@ -85,7 +85,7 @@ export class Parents {
     this.attempts = 0;
     /** A factor for this source's waits, so that a room which has lost its server does not dial as one. */
     this.jitter = randomBetween(0.75, 1.25);
-    this.lastAttempt = -Infinity;
+    this.lastAttempt = this.askedHomeAt = -Infinity;
     this.nextLook = 0;
     this.planLook();
     /** @type {{ parent: Parent, better: string } | undefined} */
@@ -328,6 +328,21 @@ export class Parents {
     this.failures.clear();
   }
 
+  /** Asks the page's own server for an offer, unless it has lately been dialled for that. */
+  askHome() {
+    const home = this.all.find(({ route }) => route.home);
+    if (home && home.lookedAt === undefined) this.look(home);
+    else if (!home && performance.now() - this.askedHomeAt > DEAD_MS) {
+      this.askedHomeAt = performance.now();
+      this.dial(this.homeRoute());
+    }
+  }
+
+  /** @private */
+  homeRoute() {
+    return { url: `${this.home.replace(/^http/, "ws")}/play`, node: this.homeNode, home: true };
+  }
+
   goodCount() {
     return this.all.filter((parent) => parent.state === "good" && this.isResponsive(parent)).length;
   }
@@ -336,7 +351,7 @@ export class Parents {
   routes() {
     const connected = this.all.some((parent) => this.isWorking(parent));
     /** @type {Route} */
-    const home = { url: `${this.home.replace(/^http/, "ws")}/play`, node: this.homeNode, home: true };
+    const home = this.homeRoute();
     const schemes = this.home.startsWith("https") ? ["ws", "wss"] : ["ws"];
     /** @type {Route[]} */
     const routes = this.offered

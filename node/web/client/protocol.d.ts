@@ -57,6 +57,8 @@ export interface Joined {
   nicknames?: boolean;
   cued?: boolean;
   controller?: string;
+  open?: boolean;
+  id_keepers?: string[];
   /** The source adds this: when `remaining_ms` ends, by `performance.now()`. */
   closesAt?: number;
 }
@@ -122,6 +124,7 @@ export interface Offer {
   apps: string[];
   lost?: string[];
   id_at?: string;
+  open?: boolean;
   app: string | null;
   featured?: string;
   servers: Server[];
@@ -151,6 +154,8 @@ export interface GroupFrame {
 }
 
 export interface Frame {
+  /** False if this is the app's last frame once more, to say that its host has gone. */
+  live?: false;
   app: string;
   show?: string;
   tick: number;

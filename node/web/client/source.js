@@ -4,6 +4,7 @@ import { appOfPage, codeOfPage, isFreeController } from "./address.js";
 import { Ballots } from "./ballots.js";
 import { codesToTry, isTicket } from "./codes.js";
 import { CuePlayer } from "./cues.js";
+import { IdKeepers, PROBE_MS } from "./id-keepers.js";
 import { Inputs } from "./inputs.js";
 import { timeRequest } from "./link.js";
 import { SourceStorage, randomId } from "./storage.js";
@@ -31,7 +32,7 @@ import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js"
  * @property {string} [code] The join code, or a ticket. By default, the page's `?code=`.
  * @property {string} [id] By default, an id that the browser keeps.
  * @property {string} [server] An origin such as "http://192.168.1.20:8400"; by default the page's.
- * @property {boolean} [sharedId] Whether a browser that is new here may visit the host for its id and ticket, and come back.
+ * @property {boolean} [sharedId] Whether the browser may visit the host and the standby, to have one id and ticket at all.
  * @property {(terms: Joined) => void} [onJoined] Called on joining, and when the terms change.
  * @property {(state: State, apps: string[]) => void} [onState]
  * @property {(result: GroupFrame) => void} [onResult] How the group is doing.
@@ -48,8 +49,8 @@ const APP_GRACE_MS = 3000;
 // The wait before a refused join is tried again.
 const JOIN_RETRY_MS = 5000;
 const PROMOTION_RETRY_MS = 3000;
-// How long the host may take to show that this browser can reach it.
-const ID_FETCH_MS = 1000;
+// A stranger may serve an open show, and is given only so much of the browser's id.
+const OPEN_ID_LENGTH = 16;
 
 export class Source {
   /** @param {Options} [options] */
@@ -103,6 +104,9 @@ export class Source {
     /** Whether the browser may have been given a later ticket at the host's address. */
     this.isTicketInDoubt = !this.storage.isCarried;
     this.isFetchingId = false;
+    this.idKeepers = new IdKeepers(this.storage);
+    /** Whether any node may serve the show. */
+    this.isOpen = false;
     this.connectedAt = -Infinity;
     this.reportedState = "";
     this.timer = 0;
@@ -249,6 +253,7 @@ export class Source {
     if (offer) this.onOffer(parent, offer);
     if (joined && joined.app === this.storedApp?.app && joined.show === this.show.id)
       this.onJoined(parent, joined, this.storedApp);
+    if (result) this.idKeepers.population = result.population;
     if (result && parent.state !== "joining") this.options.onResult?.(result);
     for (const seq of acked ?? []) this.inputs.finish(seq);
     if (this.parents.joined().includes(parent)) {
@@ -319,7 +324,7 @@ export class Source {
     if (location.protocol !== "http:" || servers.find(({ here }) => here)?.http !== location.host) return;
     this.isFetchingId = true;
     const waiting = new AbortController();
-    setTimeout(() => waiting.abort(), ID_FETCH_MS);
+    setTimeout(() => waiting.abort(), PROBE_MS);
     const query = `${new URLSearchParams({ to: location.href })}${isNew ? "" : "&codes"}`;
     const address = `http://${host}/id?${query}${this.storage.codesFragment()}`;
     const stay = () => {
@@ -357,12 +362,35 @@ export class Source {
       this.offerShows(offer.shows ?? [], app);
     }
     if (offer.shows || offer.show !== this.show.id) return;
+    if (offer.app) this.followOpenness(parent, offer.open);
     if (offer.id_at && this.options.sharedId) this.fetchId(offer.id_at, offer);
     if (offer.app === this.storedApp?.app) this.parents.onOffer(parent, offer.servers);
     if (parent.state !== "open" || !this.storedApp || !offer.apps.includes(this.storedApp.app)) return;
     // An offer about another app says nothing of the servers for this one.
     if (offer.app === this.storedApp.app) this.sendJoin(parent);
     else this.parents.look(parent);
+  }
+
+  /**
+   * Joins again as another source if the show has become open, or guarded. Only the page's own server is believed about
+   * the second, since a stranger would otherwise get the whole id and the codes by asking.
+   * @private
+   * @param {Parent} parent
+   * @param {boolean} [isOpen]
+   * @returns {boolean} Whether the source joins again.
+   */
+  followOpenness(parent, isOpen = false) {
+    if (isOpen === this.isOpen || !this.storage.persistent) return false;
+    if (!isOpen && !parent.route.home) {
+      this.parents.askHome();
+      return false;
+    }
+    this.isOpen = isOpen;
+    if (!this.terms || !this.storedApp) return false;
+    this.leaveApp();
+    this.chooseCode(this.storedApp);
+    this.joinAgain();
+    return true;
   }
 
   /**
@@ -442,9 +470,9 @@ export class Source {
     this.parents.send(parent, {
       join: app,
       show: this.show.id,
-      id,
+      id: this.isOpen ? id.slice(0, OPEN_ID_LENGTH) : id,
       group,
-      code,
+      code: this.isOpen ? this.givenCode : code,
       run: this.run,
       heartbeat: true,
       quiet: true,
@@ -464,7 +492,7 @@ export class Source {
    * @param {StoredApp} storedApp
    */
   onJoined(parent, terms, storedApp) {
-    if (parent.state === "open") return;
+    if (parent.state === "open" || this.followOpenness(parent, terms.open)) return;
     if (parent.state === "joining") this.inputs.repeatValues();
     if (terms.remaining_ms !== undefined) terms.closesAt = performance.now() + terms.remaining_ms;
     if (terms.controller) terms.controller = controllerAddress(parent, terms.controller);
@@ -481,8 +509,9 @@ export class Source {
    * @private
    * @param {Joined} terms
    */
-  followDesk({ app, featured = app, controller, live }) {
-    if (!live || (featured === app && (controller || !this.terms?.controller))) return;
+  followDesk({ app, featured = app, controller, live, epoch }) {
+    // A device that has taken over may lack the page.
+    if (!live || (featured === app && (controller || !this.terms?.controller || epoch !== this.terms.epoch))) return;
     this.followsDesk = false;
     location.replace(`/${location.search}`);
   }
@@ -525,6 +554,7 @@ export class Source {
    * @param {Refusal} error
    */
   onError(parent, error) {
+    if (error.code === "bad_code" && this.followOpenness(parent)) return;
     const joining = parent.state === "joining";
     if (joining || error.code === "unknown_app" || error.code === "bad_code") parent.state = "open";
     if (error.code === "full") {
@@ -579,6 +609,8 @@ export class Source {
     sendDue(this, now);
     this.reportBallots(false);
     this.reportCue();
+    if (this.options.sharedId && !parents.congested && !this.inputs.pending().length)
+      this.idKeepers.visit(this.primary?.terms?.id_keepers ?? [], now);
     const keepAliveAt = (/** @type {Parent} */ parent) =>
       parents.keepAliveAt(parent, this.terms?.presence_ms ?? Infinity);
     for (const parent of joined) if (now >= keepAliveAt(parent)) parents.send(parent, {});

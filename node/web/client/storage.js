@@ -110,6 +110,11 @@ export class SourceStorage {
     return this.codes.find(({ code }) => isTicket(code))?.code;
   }
 
+  /** The ticket as its cookie has it. */
+  ticketCookie() {
+    return JSON.stringify({ codes: this.codes.filter(({ code }) => code === this.ticket()) });
+  }
+
   /** Takes in the codes that other tabs have been given. */
   refresh() {
     if (!this.persistent) return;
@@ -122,8 +127,7 @@ export class SourceStorage {
     if (!this.persistent) return;
     this.refresh();
     setCookie("sage", this.stored.id);
-    const codes = this.codes.filter(({ code }) => code === this.ticket());
-    if (codes.length) setCookie("sage_ticket", encodeURIComponent(JSON.stringify({ codes })));
+    if (this.ticket()) setCookie("sage_ticket", encodeURIComponent(this.ticketCookie()));
     const text = JSON.stringify({ ...this.stored, codes: this.codes });
     try {
       localStorage.setItem(STORAGE_KEY, text);

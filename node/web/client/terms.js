@@ -30,6 +30,7 @@ export const pageTerms = (terms) =>
   JSON.stringify({
     ...terms,
     servers: 0,
+    id_keepers: 0,
     live: 0,
     featured: 0,
     cued: 0,

@@ -1,36 +1,78 @@
-// Takes a page whose server has gone to another host of the show.
+// Takes a page whose server has gone to another device that has the show.
 
-import { cueFragment, cueToken } from "../client/cue-token.js";
 import { timeRequest } from "../client/link.js";
+
+/** @typedef {{ address: string, token?: string | null, is_guest?: boolean }} Destination */
 
 // How long the page's own server must have failed. By then a standby has taken over, and a hiccup is past.
 const GONE_MS = 1500;
 const PROBE_MS = 1000;
+// The key in a page's address that names the crew's server which the page has left for a guest's.
+const FROM = "from";
+
+/** @param {string} address */
+const answers = (address) =>
+  timeRequest(`http://${address}`, AbortSignal.timeout(PROBE_MS)).then(
+    () => true,
+    () => false,
+  );
 
 export class Failover {
-  constructor() {
-    /** @type {string[]} The addresses that the page's server last named. */
-    this.hosts = [];
+  /**
+   * @param {() => string | undefined} token The page's token, if it has one. It goes only where its server says it may.
+   * @param {(url: URL, token: string | undefined) => boolean} prepare Puts a token in the page's next address, and says
+   * whether the page is of any use there.
+   */
+  constructor(token, prepare) {
+    this.token = token;
+    this.prepare = prepare;
+    /** @type {Destination[]} */
+    this.destinations = [];
+    /** @type {string | undefined} What the destinations were made from. */
+    this.known = undefined;
     this.answeredAt = performance.now();
   }
 
-  /** @param {string[]} hosts */
-  onAnswer(hosts) {
+  /** @param {string[]} hosts The addresses of the show's host and standby. */
+  async onAnswer(hosts) {
     this.answeredAt = performance.now();
+    // A guest has no token with which to lead the page back, but the browser's history has.
+    const from = new URLSearchParams(location.search).get(FROM);
+    if (from && hosts.includes(from) && (await answers(from))) return history.back();
     // A server that has just lost the other host no longer names it, and may be the one that is cut off.
-    if (hosts.length) this.hosts = hosts;
+    const known = JSON.stringify([hosts, this.token()]);
+    if (!hosts.length || known === this.known) return;
+    const desks = await this.fetchDesks();
+    if (!desks) return;
+    this.known = known;
+    this.destinations = hosts.map((address) => {
+      const desk = desks.find((own) => own.address === address);
+      return desk ? { ...desk, token: desk.token ?? this.token() } : { address };
+    });
   }
 
-  /** Loads this page from the first other host that answers. An https page may not ask, and stays. */
+  /** Loads this page from the first other device that answers. An https page may not ask, and stays. */
   async onFailure() {
     if (performance.now() - this.answeredAt < GONE_MS || location.protocol !== "http:") return;
-    for (const host of this.hosts) {
-      const isThere = await timeRequest(`http://${host}`, AbortSignal.timeout(PROBE_MS)).then(
-        () => true,
-        () => false,
-      );
-      if (isThere)
-        return location.replace(`http://${host}${location.pathname}${location.search}${cueFragment(cueToken())}`);
+    for (const { address, token, is_guest } of this.destinations) {
+      const url = new URL(`http://${address}${location.pathname}${location.search}`);
+      const leavesCrew = is_guest && !url.searchParams.has(FROM);
+      if (leavesCrew) url.searchParams.set(FROM, location.host);
+      else if (!is_guest && token) url.searchParams.delete(FROM);
+      if (!this.prepare(url, token ?? undefined) || !(await answers(address))) continue;
+      return leavesCrew ? location.assign(url) : location.replace(url);
     }
+  }
+
+  /**
+   * @private
+   * @returns {Promise<Destination[] | undefined>} Nothing if the server has not answered.
+   */
+  async fetchDesks() {
+    const token = this.token();
+    if (!token) return [];
+    const request = { headers: { Authorization: `Bearer ${token}` }, signal: AbortSignal.timeout(2 * PROBE_MS) };
+    const answer = await fetch("/desk/others", request).catch(() => undefined);
+    return answer?.status === 401 ? [] : answer?.json().catch(() => undefined);
   }
 }

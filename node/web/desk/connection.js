@@ -6,7 +6,13 @@ import { Failover } from "../common/failover.js";
 
 const STATE_TIMEOUT_MS = 2000;
 const token = new URLSearchParams(location.search).get("token") ?? "";
-const failover = new Failover();
+const failover = new Failover(
+  () => token,
+  (url, next) => {
+    if (next) url.searchParams.set("token", next);
+    return Boolean(next);
+  },
+);
 
 export const latest = {
   /** @type {State | undefined} It stays while the host does not answer. */
@@ -45,7 +51,8 @@ export async function refresh() {
     latest.fault = "The host does not answer. The desk shows the last that it said.";
   }
   redraw();
-  if (!state && answer?.status !== 401) await failover.onFailure();
+  // A plain server that is no longer the standby has no desk.
+  if (!state) await failover.onFailure();
 }
 
 /**

@@ -6,6 +6,7 @@ import { AppCard, headCount } from "./apps.js";
 import "./clicker.js";
 import { latest, refresh } from "./connection.js";
 import { commandButton, countOf, toggleButton } from "./controls.js";
+import { absentCrew } from "./crew.js";
 import { deviceItems, taskTree } from "./network.js";
 import { drawNotices } from "./notices.js";
 import { guardPresses } from "./presses.js";
@@ -59,10 +60,10 @@ function drawApps(state) {
 }
 
 /** @param {State} state */
-function drawNetwork({ status }) {
+function drawNetwork({ status, crew }) {
   const trees = status.tasks.map((task) => taskTree(task, status));
   updateChildren(byId("tasks"), trees);
-  updateChildren(byId("devices"), deviceItems(status));
+  updateChildren(byId("devices"), deviceItems(status, crew), absentCrew(crew));
 }
 
 /** Text that follows the crowd may grow but never shrinks, or the controls below would jump whenever it wraps. */

@@ -1,9 +1,10 @@
 // The devices, and the tree of each task.
 
 import { view } from "../common/view.js";
+import { crewButtons, standingOf } from "./crew.js";
 
 /** @import { View } from "../common/view.js" */
-/** @import { Device, Seat, Status, Task } from "./state" */
+/** @import { Crew, Device, Seat, Status, Task } from "./state" */
 
 /** @type {(status: Status, id: string) => Device | undefined} */
 const deviceOf = (status, id) => status.nodes.find((node) => node.id === id);
@@ -14,13 +15,15 @@ const nameOf = (status, id) => deviceOf(status, id)?.label ?? "a device that has
 /** @param {string} text */
 const detail = (text) => view("small", { class: "detail" }, text);
 
-/** @param {Status} status */
-export function deviceItems(status) {
+/** @type {(status: Status, crew: Crew) => View[]} */
+export function deviceItems(status, crew) {
   return [...status.nodes]
     .sort((a, b) => a.label.localeCompare(b.label))
     .map((node) => {
       const held = status.tasks.filter((task) => task.holders.includes(node.id));
+      const member = crew.devices.find((device) => device.id === node.id);
       const facts = [
+        member && standingOf(member, crew),
         `class ${node.class}`,
         `utility ${node.utility.toFixed(2)}`,
         node.relay && `reaches the host through ${nameOf(status, node.relay)}`,
@@ -32,8 +35,9 @@ export function deviceItems(status) {
         { key: node.id, class: "device" },
         view("b", {}, node.label + (node.id === status.id ? " (this)" : "")),
         view("small", { class: "dim" }, facts.filter(Boolean).join(" · ")),
-        view("small", {}, `Holds ${tasks}. It ${node.why}.`),
+        !member?.offer && view("small", {}, `Holds ${tasks}. It ${node.why}.`),
         detail(`${node.held} of ${node.capacity} slots · ${node.clients} links · ${node.http.join(", ")}`),
+        member && crewButtons(member),
       );
     });
 }

@@ -116,13 +116,29 @@ export interface Hosted {
 
 /** An order, with the keys to send. Only `label` and `choices` are for the desk itself. */
 export interface Remedy {
-  order: "reset" | "move" | "undo" | "resume";
-  app: string;
+  order: "reset" | "move" | "undo" | "resume" | "accept";
+  app?: string;
   action?: string;
   value?: string;
   from?: string;
   label?: string;
   choices?: string[];
+}
+
+export interface CrewDevice {
+  id: string;
+  label: string;
+  is_crew: boolean;
+  can_be_expelled: boolean;
+  is_present: boolean;
+  can_take_over: boolean;
+  hosts_namesake: boolean;
+  offer: string | null;
+}
+
+export interface Crew {
+  is_guarded: boolean;
+  devices: CrewDevice[];
 }
 
 export interface Notice {
@@ -140,4 +156,5 @@ export interface State {
   warnings: string[];
   notices: Notice[];
   other_hosts: string[];
+  crew: Crew;
 }

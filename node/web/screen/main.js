@@ -2,6 +2,7 @@
 
 import { frames, queryOf } from "../client/frames.js";
 import { ShowChoice } from "../client/show.js";
+import { cueFragment } from "../client/cue-token.js";
 import { clickerChannel, clickerOrder } from "../common/clicker.js";
 import { Countdown } from "../common/countdown.js";
 import { byId, element, setText } from "../common/dom.js";
@@ -19,8 +20,17 @@ import { addScreenPhrases } from "./phrases.js";
 
 addScreenPhrases();
 setLanguage();
-const [failover, layout, countdown] = [new Failover(), new Layout(), new Countdown(byId("countdown"))];
+const [layout, countdown] = [new Layout(), new Countdown(byId("countdown"))];
 const ownScreen = new OwnScreen();
+const failover = new Failover(
+  () => ownScreen.token,
+  (url, token) => {
+    url.hash = cueFragment(token);
+    // The other device may serve several shows.
+    if (ownShow.id) url.searchParams.set("show", ownShow.id);
+    return true;
+  },
+);
 const ownShow = new ShowChoice();
 /** @type {{ show: string, close(): void } | undefined} */
 let reader;

@@ -6,6 +6,7 @@ mod doubts;
 mod draft;
 pub(crate) mod fields;
 mod files;
+mod merge;
 mod outline;
 mod reader;
 mod scene;
@@ -227,6 +228,11 @@ impl App {
         self.spec.period_ms == other.spec.period_ms
             && self.groups.len() == other.groups.len()
             && self.groups.iter().zip(&other.groups).all(|(a, b)| a.name == b.name && a.actions == b.actions)
+    }
+
+    /// Whether the app has anything that only crew may learn.
+    pub(crate) fn is_guarded(&self) -> bool {
+        self.needs_code() || self.has_ballots()
     }
 
     pub(crate) fn needs_code(&self) -> bool {

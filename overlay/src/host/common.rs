@@ -1,4 +1,4 @@
-//! What a device has of a hosted app in every role.
+//! What a device has of a hosted or carried app in every role.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -6,43 +6,62 @@ use std::time::Duration;
 
 use sage_aggregation::{Time, quoted};
 
+use super::crew::Trust;
 use super::journal::Journal;
+use super::pages::Pages;
 use super::press_numbers::PressNumbers;
 use super::succession::{Partner, Suspicion};
 use super::{AlgorithmMaker, Context, HostConfig, Hosting};
 use crate::app::App;
 use crate::identity::tickets::TicketHashes;
-use crate::identity::{AppId, LinkId, cue_token_of, hash, token_hash};
-use crate::machine::{Edit, LocalSetup, Outbox};
+use crate::identity::{AppId, LinkId, NodeId, token_check};
+use crate::machine::{Edit, JournalId, LocalSetup, Outbox};
+use crate::membership::Membership;
 use crate::show::{Applied, Secrets, Show};
 use crate::timeouts::SAVE_TIMEOUT;
-use crate::wire::{self, Message, Pairing, StandbyMessage};
+use crate::wire::settings::OwnPages;
+use crate::wire::{Message, Pairing, SavedScript, StandbyMessage};
 
 pub(super) struct Common {
     pub config: Arc<HostConfig>,
-    pub file: AppFile,
+    pub trust: Arc<Trust>,
+    name: String,
+    id: AppId,
+    /// None at a plain server.
+    pub file: Option<AppFile>,
     pub journal: Journal,
     /// When a frame was last made or passed on, and its tick.
     pub last_tick: Option<(Time, u64)>,
     pub press_numbers: PressNumbers,
-    /// The other host of the pair, or the last that there was.
+    /// The scripts' states, as the active host has last sent them.
+    pub scripts: Vec<SavedScript>,
+    pub pages: Pages,
+    /// What a plain server has been told of the hosts' outputs and inputs, and of their tokens.
+    pub carried_rig: Vec<String>,
+    pub carried_checks: Vec<[u8; 32]>,
+    /// The other device of the pair, or the last that there was.
     pub partner: Option<Partner>,
-    /// The latest pairing that this host has been offered.
+    /// The latest pairing that this device has been offered.
     pub offered: Option<Pairing>,
     pub suspicion: Option<Suspicion>,
     /// When a standby last set its journal's clock, and the round trip that it went by.
     pub clock_set: Option<(Time, Duration)>,
+    /// Whether a plain server has no place in the line, so that it takes nothing over.
+    pub is_dormant: bool,
+    /// Whether the journal may have records that no other device has.
+    pub has_unique_records: bool,
     /// The orders whose records are not yet durable, oldest first.
     unsaved: VecDeque<Unsaved>,
     /// What has become of this device's own orders since the last flush.
     pub progress: Vec<Progress>,
 }
 
-/// The app as this device's user has given it. The show takes it on when this host is active.
+/// The app as this device's user has given it. What the user changes in it is an edit of the show.
 pub(super) struct AppFile {
     pub app: Arc<App>,
     pub local: LocalSetup,
-    pub hash: u64,
+    /// Rises with each edit.
+    pub version: u64,
     pub ticket_secret: [u8; 32],
     pub algorithms: BTreeMap<String, AlgorithmMaker>,
     pub is_replayed: bool,
@@ -70,16 +89,11 @@ struct Unsaved {
 }
 
 impl AppFile {
-    /// A hash of the app and its outputs, by which two hosts compare their files.
-    fn hash_of(app: &App, local: &LocalSetup) -> u64 {
-        hash(&[&wire::encode(app), local.outputs.as_bytes()])
-    }
-
     pub fn edit(&mut self, edit: &Edit) -> Result<(), String> {
         if let Some(name) = edit.app.algorithms().find(|&name| !self.algorithms.contains_key(name)) {
             return Err(format!("this program has registered no algorithm {}", quoted(name)));
         }
-        self.hash = Self::hash_of(&edit.app, &edit.local);
+        self.version += 1;
         self.app = Arc::new(edit.app.clone());
         self.local = edit.local.clone();
         self.ticket_secret = edit.ticket_secret.unwrap_or(self.ticket_secret);
@@ -88,32 +102,54 @@ impl AppFile {
 }
 
 impl Common {
-    pub fn new(now: Time, config: Arc<HostConfig>, hosting: Hosting) -> Self {
-        let file = AppFile {
-            hash: AppFile::hash_of(&hosting.app, &hosting.local),
+    pub fn own(now: Time, config: Arc<HostConfig>, trust: Arc<Trust>, hosting: Hosting) -> Self {
+        let mut common = Self::carried(now, config, trust, hosting.app.name(), hosting.show);
+        common.is_dormant = false;
+        common.file = Some(AppFile {
             app: Arc::new(hosting.app),
             local: hosting.local,
+            version: 0,
             ticket_secret: hosting.ticket_secret,
             algorithms: hosting.algorithms,
             is_replayed: hosting.replayed,
-        };
-        let mut common = Self {
-            journal: Journal::new(now, hosting.show, config.incarnation),
-            config,
-            file,
-            last_tick: None,
-            press_numbers: PressNumbers::default(),
-            partner: None,
-            offered: None,
-            suspicion: None,
-            clock_set: None,
-            unsaved: VecDeque::new(),
-            progress: Vec::new(),
-        };
+        });
         if common.show().app().is_none() {
             common.apply_file(now);
         }
         common
+    }
+
+    pub fn carried(now: Time, config: Arc<HostConfig>, trust: Arc<Trust>, name: &str, show: Show) -> Self {
+        Self {
+            has_unique_records: show.run().is_some(),
+            journal: Journal::new(now, show, config.incarnation),
+            id: trust.show.app(name),
+            name: name.into(),
+            config,
+            trust,
+            file: None,
+            last_tick: None,
+            press_numbers: PressNumbers::default(),
+            scripts: Vec::new(),
+            pages: Pages::default(),
+            carried_rig: Vec::new(),
+            carried_checks: Vec::new(),
+            partner: None,
+            offered: None,
+            suspicion: None,
+            clock_set: None,
+            is_dormant: true,
+            unsaved: VecDeque::new(),
+            progress: Vec::new(),
+        }
+    }
+
+    /// Takes on the show's crew, or another show.
+    pub fn set_trust(&mut self, trust: Arc<Trust>) {
+        if trust.show != self.trust.show {
+            self.id = trust.show.app(&self.name);
+        }
+        self.trust = trust;
     }
 
     pub fn show(&self) -> &Show {
@@ -121,11 +157,19 @@ impl Common {
     }
 
     pub fn name(&self) -> &str {
-        self.file.app.name()
+        &self.name
     }
 
     pub fn id(&self) -> AppId {
-        self.config.show.app(self.name())
+        self.id
+    }
+
+    pub fn me(&self) -> NodeId {
+        self.config.identity.id()
+    }
+
+    pub fn journal_id(&self) -> JournalId {
+        JournalId { carried: (!self.is_own()).then_some(self.trust.show), app: self.name.clone() }
     }
 
     pub fn quoted_name(&self) -> String {
@@ -136,19 +180,76 @@ impl Common {
         quoted(self.partner.as_ref().map_or("", |partner| &partner.name))
     }
 
-    /// Whether the app can have a standby. That takes a key, since the journal has ballots and secrets.
-    pub fn can_pair(&self) -> bool {
-        self.config.has_key && !self.file.is_replayed
+    /// Whether this device's own user has had it host the app. Only then does it run outputs and inputs.
+    pub fn is_own(&self) -> bool {
+        self.file.is_some()
     }
 
-    /// Edits the show, if its app is not this device's.
+    pub fn is_replayed(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.is_replayed)
+    }
+
+    /// The people in the last frame.
+    pub fn population(&self) -> u32 {
+        self.journal.frame.groups.values().fold(0, |people, group| group.population.saturating_add(people))
+    }
+
+    /// The names of the app's outputs and inputs.
+    pub fn rig(&self) -> &[String] {
+        self.file.as_ref().map_or(&self.carried_rig, |file| &file.local.rig)
+    }
+
+    /// Whether this device's own file names pages that it has.
+    pub fn has_own_pages(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.local.pages != OwnPages::default())
+    }
+
+    /// Where this device serves the app's own pages.
+    pub fn own_pages(&self) -> OwnPages {
+        self.file.as_ref().filter(|_| self.has_own_pages()).map_or(&self.pages.paths, |file| &file.local.pages).clone()
+    }
+
+    /// Whether only crew may serve the app. An edit makes this so at once.
+    pub fn is_guarded(&self) -> bool {
+        self.trust.is_guarded || (!self.trust.has_key && self.show().stage.app.is_guarded())
+    }
+
+    /// Whether a guest may have the journal.
+    pub fn is_open(&self) -> bool {
+        !self.is_guarded() && !self.show().has_secrets()
+    }
+
+    /// Whether the server on `link` may have the journal.
+    pub fn may_mirror(&self, membership: &Membership, link: LinkId) -> bool {
+        self.trust.is_crew(membership, link) || self.is_open()
+    }
+
+    /// Whether the show has yet to see this device's file as it is now.
+    pub fn has_unseen_file(&self) -> bool {
+        let seen = self.show().devices.file_of(self.me());
+        self.file.as_ref().is_some_and(|file| seen.is_none_or(|seen| seen.app != file.app))
+    }
+
+    /// Edits the show, as far as this device's file has changed.
     pub fn apply_file(&mut self, now: Time) {
-        self.journal.follow_file(now, &self.file.app, self.last_tick.is_none());
+        if let Some(file) = &self.file {
+            self.journal.follow_file(now, Some(self.config.identity.id()), &file.app, self.last_tick.is_none());
+        }
     }
 
-    /// Sends a message to another host of the app.
+    /// Whether the device has what it takes to run the app.
+    pub fn can_take_over(&self) -> bool {
+        !self.is_dormant && self.show().app().is_some_and(|app| self.is_own() || app.name() == self.name)
+    }
+
+    /// A plain server leaves the line.
+    pub fn retire(&mut self) {
+        self.is_dormant = !self.is_own();
+    }
+
+    /// Sends a message to another device that has the app's journal.
     pub fn tell(&self, link: LinkId, message: StandbyMessage, out: &mut Outbox) {
-        out.send(link, Message::Standby(self.name().into(), Box::new(message)));
+        out.send(link, Message::Standby(self.id, Box::new(message)));
     }
 
     /// Answers an order. If it was taken, its requester also hears when the records so far are durable.
@@ -183,39 +284,46 @@ impl Common {
     }
 }
 
-/// Either host may have printed tickets or a desk link, so the journal has the secrets of both.
+/// Any host may have printed tickets or a desk link, so the journal has the secrets of all.
 impl Common {
-    pub fn secrets(&self) -> Secrets {
-        Secrets {
-            host: self.config.identity.id().to_string(),
+    /// None at a plain server.
+    pub fn secrets(&self) -> Option<Secrets> {
+        Some(Secrets {
+            host: self.me().to_string(),
+            device: Some(self.config.device.id()),
             token: self.config.token_hash,
-            tickets: self.file.app.tickets().map(|_| self.file.ticket_secret),
+            tickets: self.file.as_ref().map(|file| file.app.tickets().map(|_| file.ticket_secret))?,
             at: 0,
-        }
+        })
     }
 
-    /// What the app's tickets are made from: this host's secret, and those of its partners.
+    /// What the app's tickets are made from: this host's secret, and those of the other hosts.
     pub fn ticket_secrets(&self) -> Vec<[u8; 32]> {
-        let own = self.file.ticket_secret;
-        let others = self.partners_secrets().filter_map(|secrets| secrets.tickets).filter(|&secret| secret != own);
-        let mut secrets = Vec::from_iter([own].into_iter().chain(others));
-        secrets.truncate(TicketHashes::most_secrets(self.file.app.tickets()));
+        let Some(count) = self.show().stage.app.tickets() else { return Vec::new() };
+        let own = self.file.as_ref().filter(|file| file.app.tickets().is_some()).map(|file| file.ticket_secret);
+        let mut secrets = Vec::from_iter(own);
+        for secret in self.partners_secrets().filter_map(|secrets| secrets.tickets) {
+            if !secrets.contains(&secret) {
+                secrets.push(secret);
+            }
+        }
+        secrets.truncate(TicketHashes::most_secrets(Some(count)));
         secrets.sort_unstable();
         secrets
     }
 
-    /// Whether this is the desk's token on a partner. Hashes are compared, so the time taken tells nothing.
-    pub fn knows_token(&self, token: &str) -> bool {
-        self.partners_secrets().any(|secrets| secrets.token == token_hash(token))
+    /// What a guest may know the hosts' tokens by.
+    pub fn token_checks(&self) -> Vec<[u8; 32]> {
+        let own = self.is_own().then_some(self.config.token_hash);
+        let hashes = Vec::from_iter(own.into_iter().chain(self.partners_secrets().map(|secrets| secrets.token)));
+        if hashes.is_empty() { self.carried_checks.clone() } else { hashes.iter().map(token_check).collect() }
     }
 
-    pub fn knows_cue_token(&self, token: &str) -> bool {
-        let mut all = self.partners_secrets().map(|secrets| secrets.token).chain([self.config.token_hash]);
-        all.any(|known| token_hash(&cue_token_of(&known)) == token_hash(token))
-    }
-
-    fn partners_secrets(&self) -> impl Iterator<Item = &Secrets> {
-        let me = self.config.identity.id().to_string();
-        self.show().secrets.iter().filter(move |secrets| self.can_pair() && secrets.host != me)
+    /// The secrets of the other hosts, as long as those are crew.
+    pub fn partners_secrets(&self) -> impl Iterator<Item = &Secrets> {
+        let me = self.me().to_string();
+        let is_crew =
+            |secrets: &Secrets| self.trust.has_key || secrets.device.is_some_and(|own| self.trust.has_device(own));
+        self.show().devices.secrets.iter().filter(move |secrets| secrets.host != me && is_crew(secrets))
     }
 }

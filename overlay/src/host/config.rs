@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sage_aggregation::Algorithm;
 
 use crate::app::App;
-use crate::identity::{Identity, ShowId};
+use crate::identity::{Credential, Identity, ShowId};
 use crate::machine::LocalSetup;
 use crate::show::Show;
 
@@ -48,10 +48,15 @@ impl Hosting {
 /// What all the apps of a host share.
 pub(crate) struct HostConfig {
     pub identity: Identity,
-    pub show: ShowId,
+    /// The key that lasts through restarts, and its word for `identity`.
+    pub device: Identity,
+    pub credential: Credential,
+    /// The one show of a network that has a key.
+    pub key_show: Option<ShowId>,
     /// The wall clock at the start, in milliseconds since 1970.
     pub incarnation: u64,
     /// A hash of the desk's token.
     pub token_hash: [u8; 32],
-    pub has_key: bool,
+    /// Whether a plain server stands by for others' shows.
+    pub carries: bool,
 }

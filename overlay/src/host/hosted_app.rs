@@ -1,27 +1,29 @@
-//! One app at one of its hosts. This routes inputs to the role, and changes the role.
+//! One app at a device that has its journal. This routes inputs to the role, and changes the role.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::{Frame, SourceKey, Time};
+use sage_aggregation::{Frame, SourceKey, Time, plain_line};
 
 use super::active::Active;
 use super::common::{Common, Progress, Requester};
 use super::standby::Standby;
-use super::succession::{Suspicion, Transition};
+use super::succession::{Predecessor, Suspicion, Transition};
 use super::waiting::Waiting;
-use super::{Context, HostConfig, Hosting};
-use crate::identity::{LinkId, NodeId};
-use crate::machine::{Edit, Finished, Lease, Outbox, Output};
-use crate::show::{Applied, Command, KeyControls, Order, Show};
+use super::{Context, PageFiles};
+use crate::identity::{AppId, LinkId, NodeId};
+use crate::limits;
+use crate::machine::{Edit, Finished, JournalId, Lease, Outbox, Output};
+use crate::show::{Applied, Command, KeyControls, Order, Show, ShowCommand};
 use crate::timeouts::OUTPUT_LEASE;
-use crate::wire::settings::AppTag;
-use crate::wire::{HostRequest, HostRole, Reserve, StandbyMessage};
+use crate::wire::settings::{AppTag, RunState, Tenure};
+use crate::wire::{Commission, HostRequest, HostRole, Reserve, StandbyMessage};
 
 pub(crate) struct HostedApp {
     pub(super) common: Common,
     pub(super) role: Role,
+    predecessor: Predecessor,
     /// What the outputs have been told.
     lease: Lease,
     key_controls: Option<KeyControls>,
@@ -35,14 +37,70 @@ pub(super) enum Role {
 }
 
 impl HostedApp {
-    pub fn new(cx: &mut Context<'_>, config: Arc<HostConfig>, hosting: Hosting) -> Self {
-        let mut common = Common::new(cx.now, config, hosting);
-        let role = if common.can_pair() {
-            Role::Waiting(Waiting::new(cx.now))
-        } else {
-            Role::Active(Active::begin(cx, &mut common))
-        };
-        Self { common, role, lease: Lease::NONE, key_controls: None }
+    /// Starts a host. It first listens for an active one, if another device may have the show.
+    pub(super) fn start(cx: &mut Context<'_>, common: Common) -> Self {
+        let mut hosted = Self::waiting(cx.now, common);
+        if hosted.common.is_replayed() || !hosted.may_run_elsewhere() {
+            hosted.role = Role::Active(Active::begin(cx, &mut hosted.common, Tenure::Own));
+            hosted.predecessor.note_run(&hosted.common);
+        }
+        hosted
+    }
+
+    pub(super) fn waiting(now: Time, common: Common) -> Self {
+        let role = Role::Waiting(Waiting::new(now));
+        Self { common, role, predecessor: Predecessor::default(), lease: Lease::NONE, key_controls: None }
+    }
+
+    pub fn id(&self) -> AppId {
+        self.common.id()
+    }
+
+    /// Whether this device's own user has had it host the app.
+    pub fn is_own(&self) -> bool {
+        self.common.is_own()
+    }
+
+    /// Whether a plain server only keeps the journal, and has no place in the line.
+    pub fn is_dormant(&self) -> bool {
+        self.common.is_dormant
+    }
+
+    /// Whether a plain server has no more use for the journal. One with ballots that no other device may have is kept.
+    pub(super) fn can_be_discarded(&self) -> bool {
+        let is_precious = self.common.has_unique_records && self.show().has_secrets();
+        self.is_dormant() && !is_precious && !self.common.journal.is_writing() && self.common.progress.is_empty()
+    }
+
+    pub fn has_journal(&self, id: &JournalId) -> bool {
+        id.app == self.name() && id.carried == (!self.is_own()).then_some(self.common.trust.show)
+    }
+
+    /// Whether this host is active, and `node` could be its standby.
+    pub(super) fn is_in_line(&self, node: NodeId) -> bool {
+        self.active().is_some_and(|active| active.line.has(node))
+    }
+
+    /// The name of the standby, if that is a plain server.
+    pub(super) fn carrier(&self) -> Option<String> {
+        let partner = self.common.partner.as_ref().filter(|partner| !partner.is_own)?;
+        self.active().and(self.pair_link()).map(|_| plain_line(&partner.name))
+    }
+
+    /// Whether the app's own pages are in this device's own folder.
+    pub fn has_own_pages(&self) -> bool {
+        self.common.has_own_pages()
+    }
+
+    /// A file of the app's own pages.
+    pub fn page_file(&self, name: &str) -> Option<Arc<[u8]>> {
+        self.common.pages.files.get(name).cloned()
+    }
+
+    pub fn set_page_files(&mut self, files: &PageFiles) {
+        if self.common.has_own_pages() {
+            self.common.pages.set(files.clone());
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -60,8 +118,9 @@ impl HostedApp {
 
     /// What the beacon says of this host while it could take over.
     pub fn reserve(&self) -> Option<Reserve> {
-        let is_standby = matches!(self.role, Role::Standby(_));
-        self.active().is_none().then(|| super::succession::reserve(&self.common, is_standby))
+        let is_standby = matches!(&self.role, Role::Standby(standby) if !standby.is_incomplete);
+        (self.active().is_none() && self.common.can_take_over())
+            .then(|| super::succession::reserve(&self.common, is_standby))
     }
 
     pub fn deadline(&self) -> Time {
@@ -74,7 +133,7 @@ impl HostedApp {
 
     /// Whether an order would go into a journal that is not the show's.
     pub(super) fn is_third_in_line(&self) -> bool {
-        matches!(self.role, Role::Waiting(_)) && self.common.last_tick.is_some()
+        matches!(self.role, Role::Waiting(_)) && (self.common.last_tick.is_some() || !self.is_own())
     }
 
     pub fn on_wake(&mut self, now: Time, out: &mut Outbox) {
@@ -109,7 +168,7 @@ impl HostedApp {
         match &mut self.role {
             Role::Active(active) => active.on_computed(now, &self.common, finished, out),
             Role::Standby(standby) => standby.on_computed(finished, out),
-            Role::Waiting(_) => {}
+            Role::Waiting(waiting) => waiting.on_computed(finished, out),
         }
     }
 
@@ -134,6 +193,22 @@ impl HostedApp {
         }
     }
 
+    /// The device has come onto a network, having had none. The show may be running there.
+    pub fn on_network_return(&mut self, now: Time, out: &mut Outbox) {
+        if !self.may_run_elsewhere() || self.common.population() > 0 {
+            return;
+        }
+        match &mut self.role {
+            Role::Active(active) => {
+                active.election.set_alone(true);
+                self.common.suspicion = Some(Suspicion::after_network_return(now));
+            }
+            Role::Waiting(waiting) => waiting.detector.listen_again(now),
+            Role::Standby(_) => {}
+        }
+        self.renew_lease(now, out);
+    }
+
     /// Passes on a frame of the active host, if that is another.
     pub fn on_frame(&mut self, now: Time, frame: &Arc<Frame>, out: &mut Outbox) {
         // Two hosts that were both active were a little apart. Ticks go back only if the app has started again.
@@ -148,8 +223,10 @@ impl HostedApp {
         if !is_standby || !self.show().controls().alters_frames() {
             self.common.journal.frame = frame.clone();
         }
-        out.push(Output::Frame(frame.clone()));
-        if is_standby {
+        if self.is_own() {
+            out.push(Output::Frame(frame.clone()));
+        }
+        if self.is_own() && is_standby {
             out.push(Output::Drive(frame.clone()));
         }
     }
@@ -170,11 +247,12 @@ impl HostedApp {
 
     pub(super) fn on_command(&mut self, cx: &mut Context<'_>, request: u64, command: &Command, featured: u64) {
         let requester = Requester { link: LinkId::LOCAL, request };
-        if command.order == Order::HandOver && self.hand_over(cx) {
-            return self.common.answer(cx, requester, Ok(Applied::default()));
-        }
         let common = &mut self.common;
         match &mut self.role {
+            Role::Active(active) if command.order == Order::HandOver => {
+                let transition = active.on_handover_order(cx, common, requester, command);
+                self.change_role(cx, transition);
+            }
             Role::Active(active) => active.on_command(cx, common, requester, command, featured),
             Role::Standby(standby) => standby.forward(cx, common, request, command, featured),
             // A host that has only just started takes orders as it did while it was stopped.
@@ -187,23 +265,66 @@ impl HostedApp {
     }
 
     pub(super) fn on_edit(&mut self, cx: &mut Context<'_>, request: u64, edit: &Edit) {
-        let result = self.common.file.edit(edit).map(|()| Applied::default());
+        let result = self.common.file.as_mut().map_or(Ok(()), |file| file.edit(edit)).map(|()| Applied::default());
         if let (Ok(_), Role::Active(active)) = (&result, &mut self.role) {
             active.on_edit(cx, &mut self.common);
         }
         self.common.answer(cx, Requester { link: LinkId::LOCAL, request }, result);
+        cx.out.request_upkeep();
     }
 
-    /// Takes a message from another host of the app.
+    /// The active host wants this device as its standby, or has news for it. A host takes pages only from crew.
+    pub(super) fn on_commission(
+        &mut self,
+        cx: &mut Context<'_>,
+        link: LinkId,
+        commission: Commission,
+        is_from_crew: bool,
+    ) {
+        let common = &mut self.common;
+        common.is_dormant = false;
+        common.carried_rig = commission.rig.iter().take(limits::RIG_NAMES).map(|name| plain_line(name)).collect();
+        common.carried_checks = commission.token_checks.into_iter().take(limits::HOSTS).collect();
+        if !common.is_own() || (is_from_crew && !common.has_own_pages()) {
+            common.pages.want(commission.pages);
+        }
+        if common.show().app().is_none() && matches!(self.role, Role::Waiting(_)) {
+            self.role = Role::Waiting(Waiting::new(cx.now));
+        }
+        match &self.role {
+            Role::Standby(standby) if standby.link() == Some(link) => standby.ask_for_page(common, cx.out),
+            Role::Standby(_) | Role::Waiting(_) => common.tell(link, StandbyMessage::Follow(common.offered), cx.out),
+            Role::Active(_) => {}
+        }
+        cx.out.request_upkeep();
+    }
+
+    /// A plain server gives up its place in the line.
+    pub(super) fn resign(&mut self, cx: &mut Context<'_>) {
+        if !self.is_dormant() {
+            self.change_role(cx, Some(Transition::Wait));
+            self.common.retire();
+        }
+    }
+
+    /// A host is about to join another show. It listens for that one's host, as it does at a start.
+    pub(super) fn leave_show(&mut self, cx: &mut Context<'_>) {
+        self.change_role(cx, Some(Transition::End));
+        self.predecessor = Predecessor::default();
+        self.common.partner = None;
+        self.common.offered = None;
+    }
+
+    /// Takes a message from another device that has the app's journal.
     pub fn on_message(&mut self, cx: &mut Context<'_>, link: LinkId, from: NodeId, message: StandbyMessage) {
         let is_active = self.active().is_some();
         let common = &mut self.common;
         let transition = match (&mut self.role, message) {
-            _ if !common.can_pair() => None,
+            _ if common.is_replayed() || !common.may_mirror(cx.membership, link) => None,
             (_, StandbyMessage::Accept(accept)) => {
                 super::succession::judge_invitation(cx, common, link, from, accept).filter(|_| !is_active)
             }
-            (_, StandbyMessage::Echo(sent)) => {
+            (_, StandbyMessage::Echo(sent)) if common.partner.as_ref().is_some_and(|own| own.node == from) => {
                 common.suspicion.take_if(|suspicion| suspicion.is_ended_by(sent));
                 None
             }
@@ -214,30 +335,47 @@ impl HostedApp {
                 None
             }
             (Role::Standby(standby), message) => standby.on_message(cx, common, link, message),
-            (Role::Waiting(_), _) => None,
+            (Role::Waiting(waiting), message) => {
+                waiting.on_message(cx, common, link, message);
+                None
+            }
         };
         self.change_role(cx, transition);
     }
 
-    /// Gives the app to the standby, and says whether that could be done.
-    pub fn hand_over(&mut self, cx: &mut Context<'_>) -> bool {
-        let can_hand_over = self.can_hand_over();
-        if can_hand_over && let Role::Active(active) = &mut self.role {
-            let transition = active.hand_over(cx, &self.common);
+    /// The server is stopping. It hands the app over and says so, unless that would leave a plain server with a show
+    /// that its host's user has ended.
+    pub fn on_stop(&mut self, cx: &mut Context<'_>) -> bool {
+        let is_wanted = !self.is_own() || self.common.partner.as_ref().is_some_and(|partner| partner.is_own);
+        let hands_over = is_wanted && self.can_hand_over();
+        let Role::Active(active) = &mut self.role else { return false };
+        if hands_over {
+            let transition = active.hand_over(cx, &self.common, false);
             self.change_role(cx, transition);
+        } else if self.common.is_own() && !active.has_host_standing_by(&self.common) {
+            active.end_show(cx, &mut self.common);
         }
-        can_hand_over
+        hands_over
     }
 
     /// Compares this host's role with what it should be.
     pub fn follow_role(&mut self, cx: &mut Context<'_>) {
         let common = &mut self.common;
         common.suspicion.take_if(|suspicion| suspicion.is_over(cx));
+        let active_since = if let Role::Active(active) = &self.role { Some(active.began()) } else { None };
+        if !common.is_dormant && self.predecessor.has_ended_show(cx, common, active_since) {
+            cx.out.info(format!("{} has ended, so this device no longer stands by for it", common.quoted_name()));
+            return self.resign(cx);
+        }
+        let in_step = if let Role::Standby(standby) = &self.role {
+            standby.link().filter(|_| standby.is_in_step())
+        } else {
+            None
+        };
+        let taking_back = active_since.is_none().then(|| self.predecessor.follow(cx, common, in_step)).flatten();
         let transition = match &mut self.role {
-            Role::Active(active) => {
-                active.follow_role(cx, common);
-                None
-            }
+            _ if taking_back.is_some() => taking_back,
+            Role::Active(active) => active.follow_role(cx, common),
             Role::Standby(standby) => standby.follow_role(cx, common),
             Role::Waiting(waiting) => waiting.follow_role(cx, common),
         };
@@ -265,12 +403,12 @@ impl HostedApp {
             Role::Waiting(_) => {}
         }
         common.journal.recent.clear();
-        if let Some(write) = common.journal.start_write() {
-            cx.out.push(Output::Store(common.name().into(), Box::new(write)));
+        if let Some(write) = common.journal.start_write(cx.now) {
+            cx.out.push(Output::Store(common.journal_id(), Box::new(write)));
         }
         common.report_saved(cx, durable);
         let key_controls = common.show().controls().for_keys();
-        if self.key_controls.as_ref() != Some(&key_controls) {
+        if common.is_own() && self.key_controls.as_ref() != Some(&key_controls) {
             cx.out.push(Output::Keys(common.name().into(), key_controls.clone()));
             self.key_controls = Some(key_controls);
         }
@@ -279,7 +417,7 @@ impl HostedApp {
 
     /// The server is stopping. Its last word on the outputs must hold while they fade.
     pub fn end_lease(&mut self, out: &mut Outbox) {
-        if self.making_frames().is_some() {
+        if self.is_own() && self.making_frames().is_some() {
             out.push(Output::Lease(self.name().into(), Lease { until: Time::NEVER, ..self.lease }));
         }
     }
@@ -314,6 +452,14 @@ impl HostedApp {
         }
     }
 
+    /// Whether another device may have the show.
+    fn may_run_elsewhere(&self) -> bool {
+        let Common { trust, config, .. } = &self.common;
+        trust.mandate.as_ref().is_none_or(|mandate| mandate.founder() != config.device.id())
+            || self.show().run().is_some_and(|run| run.is_shared)
+            || self.show().devices.files.iter().any(|file| file.host != self.common.me())
+    }
+
     fn note_host_heard(&mut self, now: Time) {
         match &mut self.role {
             Role::Standby(standby) => standby.detector.host_heard = now,
@@ -328,7 +474,10 @@ impl HostedApp {
             let was_standby = matches!(self.role, Role::Standby(_));
             let mut is_in_log = false;
             match &mut self.role {
-                Role::Active(active) => active.withdraw(cx, common),
+                Role::Active(active) if matches!(transition, Transition::End) => {
+                    active.withdraw(cx, common, RunState::Ended)
+                }
+                Role::Active(active) => active.withdraw(cx, common, RunState::Withdrawn),
                 Role::Standby(standby) => {
                     standby.unpair(cx.now, common);
                     is_in_log =
@@ -338,7 +487,7 @@ impl HostedApp {
             }
             self.role = match transition {
                 Transition::TakeOver { is_alone } => {
-                    let mut active = Active::begin(cx, common);
+                    let mut active = Active::begin(cx, common, Tenure::Carried);
                     active.election.set_alone(is_alone);
                     Role::Active(active)
                 }
@@ -355,14 +504,34 @@ impl HostedApp {
                     Role::Standby(standby)
                 }
                 Transition::Wait => Role::Waiting(Waiting::new(cx.now)),
+                Transition::End => {
+                    common.retire();
+                    Role::Waiting(Waiting::new(cx.now))
+                }
             };
+            if self.active().is_some() {
+                self.on_active(cx.now);
+            }
         }
         self.renew_lease(cx.now, cx.out);
     }
 
+    /// After a restart whatever has the focus is unknown, so keys that a plain server has kept as armed do not stay so.
+    fn on_active(&mut self, now: Time) {
+        let common = &mut self.common;
+        let is_from_carrier = common.is_own() && common.partner.as_ref().is_some_and(|partner| !partner.is_own);
+        if is_from_carrier && !self.predecessor.has_run && common.show().controls().armed == Some(true) {
+            let command = &Command::new(Order::Disarm);
+            common.journal.record(now, ShowCommand::Order { command, crowd: None, featured: 0 });
+        }
+        self.predecessor.note_run(common);
+    }
+
     fn renew_lease(&mut self, now: Time, out: &mut Outbox) {
-        let lease = match self.making_frames() {
-            Some(_) if self.common.partner.is_some() => Lease { until: now + OUTPUT_LEASE, is_shared: true },
+        let lease = match self.making_frames().filter(|_| self.is_own()) {
+            Some(_) if self.common.partner.as_ref().is_some_and(|partner| partner.is_own) => {
+                Lease { until: now + OUTPUT_LEASE, is_shared: true }
+            }
             Some(_) => Lease { until: Time::NEVER, is_shared: false },
             None => Lease::NONE,
         };

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use sage_aggregation::{Frame, Time};
 
 use crate::app::App;
+use crate::identity::NodeId;
 use crate::limits;
 use crate::machine::JournalWrite;
-use crate::show::{Applied, Change, Command, Decision, OperatorPress, Record, Rejection, Show, ShowCommand, Snapshot};
+use crate::show::{
+    Applied, Change, Command, Decision, FileNews, OperatorPress, Record, Rejection, Show, ShowCommand, Snapshot,
+};
 
 /// The file is written anew when it has this many lines more than twice the lines that it needs.
 const SPARE_LINES: u64 = 4096;
@@ -21,8 +24,8 @@ pub(super) struct Journal {
     /// The sequence number of the last record, and of the last that is on this device's disk.
     pub appended: u64,
     pub stored: u64,
-    /// The sequence number up to which the write that is under way reaches.
-    writing: Option<u64>,
+    /// The sequence number up to which the write that is under way reaches, and when it began.
+    writing: Option<(u64, Time)>,
     next_write: JournalWrite,
     /// Whether the next write is the whole show, and not the records since the last.
     must_replace: bool,
@@ -57,7 +60,7 @@ impl Clock {
 pub fn command_stopped_host(show: Show, wall_clock: u64, command: &Command) -> Result<(Applied, JournalWrite), String> {
     let mut journal = Journal::new(Time::ZERO, show, wall_clock);
     let (applied, _) = journal.execute_order(Time::ZERO, command, 0, false)?;
-    Ok((applied, journal.start_write().unwrap_or_default()))
+    Ok((applied, journal.start_write(Time::ZERO).unwrap_or_default()))
 }
 
 /// The `show` that a host of `app` would go on with, if it started at the time `wall_clock`.
@@ -65,16 +68,16 @@ pub fn show_at_start(show: Show, wall_clock: u64, app: &App) -> Show {
     let app = Arc::new(app.clone());
     let mut journal = Journal::new(Time::ZERO, show, wall_clock);
     if journal.show.app().is_none() {
-        journal.follow_file(Time::ZERO, &app, true);
+        journal.follow_file(Time::ZERO, None, &app, true);
     }
-    journal.start(Time::ZERO, 0, &app, false);
+    journal.start(Time::ZERO, 0, None, Some(&app), false);
     journal.show
 }
 
 /// `show` as an edit to this version of its app would leave it.
 pub fn show_with_app(show: Show, app: &App) -> Show {
     let mut journal = Journal::new(Time::ZERO, show, 0);
-    journal.follow_file(Time::ZERO, &Arc::new(app.clone()), false);
+    journal.follow_file(Time::ZERO, None, &Arc::new(app.clone()), false);
     journal.show
 }
 
@@ -119,21 +122,22 @@ impl Journal {
         debug_assert!(result.is_ok());
     }
 
-    /// A host becomes active with its own `app`. `id` names the journal, if it has no name yet.
-    pub fn start(&mut self, now: Time, id: u64, app: &Arc<App>, is_takeover: bool) {
-        self.record(now, ShowCommand::Start { journal: id, is_takeover, has_scenes: !app.scenes().is_empty() });
-        self.follow_file(now, app, !is_takeover);
+    /// A host becomes active with its own `file`, if it has one. `id` names the journal, if it has no name yet.
+    pub fn start(&mut self, now: Time, id: u64, host: Option<NodeId>, file: Option<&Arc<App>>, is_takeover: bool) {
+        let has_scenes = file.is_some_and(|app| !app.scenes().is_empty());
+        self.record(now, ShowCommand::Start { journal: id, is_takeover, has_scenes });
+        if let Some(app) = file {
+            self.follow_file(now, host, app, !is_takeover);
+        }
     }
 
-    /// Edits the show, unless it has this `app`.
-    pub fn follow_file(&mut self, now: Time, app: &Arc<App>, was_stopped: bool) {
+    /// Edits the show, as far as the file of `host` has changed.
+    pub fn follow_file(&mut self, now: Time, host: Option<NodeId>, app: &Arc<App>, was_stopped: bool) {
         // A journal of format 1 or 2 may have had its session ended, and archived without any wording.
         if self.show.app().is_none() {
             self.archive(self.show.ended_session().map(|ended| show_with_app(ended.clone(), app)));
         }
-        if self.show.app() != Some(app) {
-            self.record(now, ShowCommand::Edit { app, was_stopped });
-        }
+        self.record(now, ShowCommand::File(FileNews { host, app, was_stopped, leads: true }));
     }
 
     /// Executes an order of the operator's, with what the clock implies before it and what the order implies after.
@@ -198,12 +202,16 @@ impl Journal {
         self.writing.is_some()
     }
 
+    pub fn writing_since(&self) -> Option<Time> {
+        self.writing.map(|(_, since)| since)
+    }
+
     /// All that waits for the disk, unless a write is under way. So a slow disk means larger writes.
-    pub fn start_write(&mut self) -> Option<JournalWrite> {
+    pub fn start_write(&mut self, now: Time) -> Option<JournalWrite> {
         if self.is_writing() || (self.stored == self.appended && !self.must_replace) {
             return None;
         }
-        self.writing = Some(self.appended);
+        self.writing = Some((self.appended, now));
         let mut write = std::mem::take(&mut self.next_write);
         let needed = self.show.record_count() as u64;
         if self.must_replace {
@@ -219,7 +227,7 @@ impl Journal {
     }
 
     pub fn on_stored(&mut self) {
-        self.stored = self.writing.take().unwrap_or(self.stored);
+        self.stored = self.writing.take().map_or(self.stored, |(sequence, _)| sequence);
     }
 
     /// Archives the last session once more, since a merge has added to it.
@@ -250,7 +258,7 @@ mod tests {
         let mut lines = 0;
         for _ in 0..3 * SPARE_LINES {
             toggle(&mut journal);
-            let write = journal.start_write().unwrap();
+            let write = journal.start_write(Time::ZERO).unwrap();
             lines = write.compacted.map_or(lines + write.records.len(), |show| show.into_records().count());
             journal.on_stored();
             assert!(lines as u64 <= SPARE_LINES + 2);
@@ -264,7 +272,7 @@ mod tests {
             toggle(&mut journal);
             assert!(journal.next_write.records.len() <= limits::UNWRITTEN);
         }
-        let write = journal.start_write().unwrap();
+        let write = journal.start_write(Time::ZERO).unwrap();
         assert!(write.records.is_empty() && write.replacement.unwrap().controls().locked);
     }
 }

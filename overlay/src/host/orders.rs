@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use sage_aggregation::{listed, quoted, same_text};
+use sage_aggregation::{Datum, listed, quoted, same_text};
 
 use super::common::Progress;
-use super::{Context, Host, HostedApp};
+use super::{Context, HostedApp, HostedShow};
 use crate::machine::{Edit, Outbox, Output};
 use crate::show::{Applied, Command, Order, ShowCommand, UndoView};
 
@@ -56,22 +56,29 @@ impl Orders {
     }
 }
 
-impl Host {
+impl HostedShow {
     pub fn on_command(&mut self, cx: &mut Context<'_>, request: u64, command: &Command) {
+        let id = command.value.as_ref().and_then(Datum::as_str).filter(|_| command.order == Order::Dismiss);
+        if id.is_some_and(|id| self.dismiss_offer(cx.membership, id)) {
+            cx.out.push(Output::Answer(request, Ok(Applied::default())));
+            return cx.out.push(Output::Saved(request, true));
+        }
         let names = match self.apps_for(command) {
             Ok(names) => names,
             Err(cause) => return cx.out.push(Output::Answer(request, Err(cause))),
         };
         self.orders.expect(request, names.len());
-        let published = cx.apps.of_own_show().map(|app| app.host_link.controls().featured);
-        let featured = published.chain(self.iter().map(|hosted| hosted.show().controls().featured)).max().unwrap_or(0);
-        for hosted in self.iter_mut().filter(|hosted| names.iter().any(|name| name == hosted.name())) {
+        let published =
+            cx.apps.iter().filter(|app| app.show() == self.id()).map(|app| app.host_link.controls().featured);
+        let featured =
+            published.chain(self.apps.iter().map(|hosted| hosted.show().controls().featured)).max().unwrap_or(0);
+        for hosted in self.apps.iter_mut().filter(|hosted| names.iter().any(|name| name == hosted.name())) {
             hosted.on_command(cx, request, command, featured);
         }
     }
 
     pub fn on_edit(&mut self, cx: &mut Context<'_>, request: u64, edit: &Edit) {
-        let Some(hosted) = self.named(edit.app.name()) else {
+        let Some(hosted) = self.apps.iter_mut().find(|hosted| hosted.name() == edit.app.name()) else {
             let cause = format!("this node does not host {}", quoted(edit.app.name()));
             return cx.out.push(Output::Answer(request, Err(cause)));
         };
@@ -81,11 +88,11 @@ impl Host {
 
     /// The lock is the whole show's, so an app that is new, or has started afresh, takes it on from the others.
     pub(super) fn share_lock(&mut self, cx: &mut Context<'_>) {
-        if self.iter().all(|hosted| !hosted.show().controls().locked) {
+        if self.apps.iter().all(|hosted| !hosted.show().controls().locked) {
             return;
         }
         let lacks_lock = |hosted: &&mut HostedApp| hosted.active().is_some() && !hosted.show().stage.has_lock_setting();
-        for hosted in self.iter_mut().filter(lacks_lock) {
+        for hosted in self.apps.iter_mut().filter(lacks_lock) {
             let command = &Command::new(Order::Lock);
             hosted.common.journal.record(cx.now, ShowCommand::Order { command, crowd: None, featured: 0 });
         }
@@ -93,11 +100,11 @@ impl Host {
 
     /// The names of the apps that `command` is for.
     fn apps_for(&self, command: &Command) -> Result<Vec<String>, String> {
-        let all = listed(self.iter().map(HostedApp::name));
+        let all = listed(self.apps.iter().map(HostedApp::name));
         let is_named = |hosted: &&HostedApp| command.app.as_ref().is_none_or(|name| same_text(name, hosted.name()));
-        let mut chosen = Vec::from_iter(self.iter().filter(is_named));
-        if matches!(command.order, Order::Lock | Order::Unlock) && !chosen.is_empty() {
-            chosen = self.iter().collect();
+        let mut chosen = Vec::from_iter(self.apps.iter().filter(|hosted| !hosted.is_dormant()).filter(is_named));
+        if matches!(command.order, Order::Lock | Order::Unlock | Order::Accept | Order::Expel) && !chosen.is_empty() {
+            chosen = self.apps.iter().filter(|hosted| !hosted.is_dormant()).collect();
         }
         if command.order == Order::Undo && chosen.len() > 1 {
             let id = command.value.as_ref().and_then(|id| id.as_str());
@@ -111,7 +118,10 @@ impl Host {
             chosen.retain(|hosted| hosted.show().notices().iter().any(|notice| Some(&*notice.id) == id));
             chosen.truncate(1);
         }
-        if command.order == Order::HandOver && chosen.iter().any(|hosted| hosted.can_hand_over()) {
+        if command.order == Order::HandOver
+            && command.value.is_none()
+            && chosen.iter().any(|hosted| hosted.can_hand_over())
+        {
             chosen.retain(|hosted| hosted.can_hand_over());
         }
         if let Some(waiting) = chosen.iter().find(|hosted| hosted.is_third_in_line()) {

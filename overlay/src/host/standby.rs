@@ -31,6 +31,10 @@ pub(super) struct Standby {
     /// This host's own records, on their way to be merged.
     own_copy: CopySender,
     log: Log,
+    /// Whether the active host is a guest, whose word does not count for all records.
+    is_from_guest: bool,
+    /// Whether this device lacks some of the show, until the copy is whole.
+    pub is_incomplete: bool,
     /// Whether this host's show has nothing that the active host's lacks.
     is_merged: bool,
     /// Whether the active host has last said that this one is in step.
@@ -71,8 +75,8 @@ impl Standby {
         invitation: Invitation,
         has_own_records: bool,
     ) -> Box<Self> {
-        let Invitation { link, from, run, started, pairing } = invitation;
-        common.partner = Some(Partner::new(cx, link, from));
+        let Invitation { link, from, run, started, pairing, is_own, is_crew } = invitation;
+        common.partner = Some(Partner::new(cx, link, from, is_own, is_crew));
         let is_same_journal = common.show().run().is_some_and(|own| own.journal == run.journal);
         if !is_same_journal {
             if let ballots @ 1.. = common.show().cast_count() {
@@ -81,12 +85,15 @@ impl Standby {
                     "the {ballots} ballots that this host had for {app} are of another session, and are archived"
                 ));
             }
-            common.journal.replace(Show::from_iter([Record::Run(run)]));
+            let mut show = if is_crew { Show::from_iter([Record::Run(run)]) } else { common.show().crews_part() };
+            show.apply(Record::Run(run));
+            common.journal.replace(show);
             common.apply_file(cx.now);
         }
         // The active host has this one's secrets before the two are in step.
-        Partner::send_setup(common, link, cx.out);
+        Partner::send_setup(common, link, true, cx.out);
         let own = if is_same_journal && has_own_records { common.show().clone() } else { Show::default() };
+        let kept = if is_crew { Show::default() } else { common.show().crews_part() };
         let mut detector = FailureDetector::new(cx.now);
         detector.host_heard = cx.now;
         let standby = Box::new(Self {
@@ -94,8 +101,10 @@ impl Standby {
             pairing,
             run_started: started,
             link: Some(link),
-            own_copy: CopySender::start(common.name(), link, pairing, own, 0, cx.out),
-            log: Log::Copying(is_same_journal.then(Box::default)),
+            own_copy: CopySender::start(common.id(), link, pairing, !is_crew, own, 0, cx.out),
+            log: Log::Copying(is_same_journal.then(|| Box::new(kept))),
+            is_from_guest: !is_crew,
+            is_incomplete: !is_same_journal,
             is_merged: !has_own_records,
             is_told_in_step: false,
             is_behind: false,
@@ -103,6 +112,7 @@ impl Standby {
             handed_over: Vec::new(),
         });
         standby.follow_clock(cx, common);
+        standby.ask_for_page(common, cx.out);
         standby
     }
 
@@ -125,19 +135,24 @@ impl Standby {
         let is_heard = self.link.is_none_or(|link| cx.membership.links.is_responsive(cx.now, link));
         self.is_behind = !is_heard || (!self.is_told_in_step && paired_for >= MIRROR_TIMEOUT);
         if let Some(link) = self.link {
-            Partner::send_setup(common, link, cx.out);
+            Partner::send_setup(common, link, true, cx.out);
         }
         self.give_up_orders(cx.now, common, |order| cx.now - order.sent >= FORWARD_TIMEOUT);
         if let Some(host_link) = FailureDetector::active_host(cx, common) {
             // The active host drops a standby that is too far behind, or has asked on another link that has failed since.
             let is_dropped = host_link.standby().is_none() && paired_for >= 2 * FOLLOW_INTERVAL;
+            // The table may still name the standby that this one has replaced.
+            let has_settled = self.is_told_in_step || self.link.is_none() || paired_for >= 2 * FOLLOW_INTERVAL;
+            let is_other_run = host_link.settings().epoch != self.pairing.epoch;
             if host_link.standby().is_some_and(|standby| standby != host_link.me()) {
-                return Some(Transition::Wait);
+                if has_settled || is_other_run {
+                    return Some(Transition::Wait);
+                }
             } else if is_dropped || host_link.link() != self.link {
                 self.detector.ask_to_follow(cx, common, host_link);
             }
         }
-        self.detector.take_over_if_due(cx, common, true)
+        self.detector.take_over_if_due(cx, common, !self.is_incomplete)
     }
 
     pub fn on_message(
@@ -156,18 +171,31 @@ impl Standby {
                 common.tell(link, StandbyMessage::Copied(pairing), cx.out);
             }
             StandbyMessage::Copied(pairing) if pairing == self.pairing => self.own_copy.on_copied(cx.out),
-            StandbyMessage::Records { after, records } => match &mut self.log {
+            StandbyMessage::Records { after, last, records } => match &mut self.log {
                 Log::Following { applied, .. } if *applied == after => {
-                    *applied = after.saturating_add(records.len() as u64);
-                    records.into_iter().for_each(|record| common.journal.append(record));
+                    *applied = last;
+                    for record in records {
+                        if self.believes(common, &record) {
+                            common.journal.append(record);
+                        }
+                    }
                 }
                 // A message has been unreadable, and only a new pairing can fill the gap.
                 _ => self.unpair(cx.now, common),
             },
-            StandbyMessage::Setup { app_file, .. } => Partner::on_setup(common, app_file),
+            StandbyMessage::Setup { outputs, .. } => Partner::on_setup(common, outputs),
+            StandbyMessage::Script(saved) if common.show().stage.app.find(&saved.group, &saved.action).is_some() => {
+                common.scripts.retain(|held| (&held.group, &held.action) != (&saved.group, &saved.action));
+                common.scripts.push(saved);
+            }
+            StandbyMessage::PagePart { hash, offset, bytes } if common.pages.on_part(hash, offset, &bytes) => {
+                self.ask_for_page(common, cx.out);
+            }
             StandbyMessage::InStep(is_told_in_step) => {
                 self.is_told_in_step = is_told_in_step;
                 self.is_behind &= !is_told_in_step;
+                // The active host has merged this device's records by now.
+                common.has_unique_records &= !is_told_in_step;
             }
             StandbyMessage::Counted(presses) => {
                 for (source, number) in presses {
@@ -191,10 +219,20 @@ impl Standby {
                 self.handed_over.retain(|earlier| earlier.group != report.group);
                 self.handed_over.push(report);
             }
-            StandbyMessage::HandOver { tick, presses, operator_presses } => {
-                cx.out.info(format!("{} has handed {} over to this host", common.partner_name(), common.quoted_name()));
+            StandbyMessage::HandOver { tick, presses, operator_presses, is_chosen } if common.can_take_over() => {
+                cx.out.info(format!(
+                    "{} has handed {} over to this device",
+                    common.partner_name(),
+                    common.quoted_name()
+                ));
                 let reports = std::mem::take(&mut self.handed_over);
-                return Some(Transition::AcceptHandover(Handover { tick, reports, presses, operator_presses }));
+                return Some(Transition::AcceptHandover(Handover {
+                    tick,
+                    reports,
+                    presses,
+                    operator_presses,
+                    is_chosen,
+                }));
             }
             _ => {}
         }
@@ -213,6 +251,12 @@ impl Standby {
         self.forwarded.insert(request, Forwarded { sent: cx.now, sequence: None });
         let Some(link) = self.link else { return self.give_up_orders(cx.now, common, |_| true) };
         common.tell(link, StandbyMessage::Order { request, command: Box::new(command.clone()), featured }, cx.out);
+    }
+
+    pub fn ask_for_page(&self, common: &mut Common, out: &mut Outbox) {
+        if let Some((link, request)) = self.link.and_then(|link| Some((link, common.pages.next_request()?))) {
+            common.tell(link, request, out);
+        }
     }
 
     pub fn on_computed(&mut self, finished: &Finished, out: &mut Outbox) {
@@ -259,7 +303,8 @@ impl Standby {
     }
 
     /// Takes a part of the copy. The last has the sequence number at which the copy `end`s.
-    fn on_copy(&mut self, common: &mut Common, records: Vec<Record>, end: Option<u64>) {
+    fn on_copy(&mut self, common: &mut Common, mut records: Vec<Record>, end: Option<u64>) {
+        records.retain(|record| self.believes(common, record));
         let Log::Copying(copy) = &mut self.log else { return };
         for record in records {
             match copy {
@@ -273,7 +318,14 @@ impl Standby {
             }
             self.log = Log::Following { applied, copy: common.journal.appended, reported: None };
             self.is_merged = true;
+            self.is_incomplete = false;
         }
+    }
+
+    /// A guest cannot change a host's app, its keys or its crew. A plain server has the app from nobody else.
+    fn believes(&self, common: &Common, record: &Record) -> bool {
+        let is_app = matches!(record, Record::App { app, .. } if !app.is_guarded());
+        !self.is_from_guest || !record.is_crews_alone() || (is_app && !common.is_own())
     }
 
     /// An order whose records have come waits for this disk alone from now on. Any other may be lost.

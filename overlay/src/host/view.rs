@@ -9,6 +9,7 @@ use super::HostedApp;
 use super::hosted_app::Role;
 use crate::air::Room;
 use crate::app::Cue;
+use crate::identity::ShowId;
 use crate::serving::holder::Coverage;
 use crate::show::{Controls, DeskNotice, PlayerView, SceneView, SessionView, Snapshot, UndoView};
 use crate::wire::{HostRole, HostingStatus};
@@ -17,6 +18,8 @@ use crate::wire::{HostRole, HostingStatus};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct HostView {
+    /// The app's show.
+    pub show: ShowId,
     /// How well the frames are made.
     #[serde(flatten)]
     pub health: HostHealth,
@@ -42,7 +45,7 @@ pub struct HostView {
     pub hosting: HostingStatus,
     /// What the show would survive now, in one sentence.
     pub survival: String,
-    /// What is wrong with the app's other host.
+    /// What is wrong with the standby, and what has stopped while a plain server carries the app.
     pub standby_warnings: Vec<String>,
 }
 
@@ -68,6 +71,7 @@ impl HostedApp {
     pub fn view(&self) -> HostView {
         let show = self.show();
         HostView {
+            show: self.common.trust.show,
             health: self.health(),
             controls: show.controls().clone(),
             scenes: show.scene_views(),
@@ -80,7 +84,10 @@ impl HostedApp {
             notices: show.notices(),
             hosting: self.status(),
             survival: self.survival(),
-            standby_warnings: self.pair_warning().into_iter().chain(self.file_warning()).collect(),
+            standby_warnings: [self.pair_warning(), self.outputs_warning(), self.rig_warning()]
+                .into_iter()
+                .flatten()
+                .collect(),
         }
     }
 
@@ -92,6 +99,11 @@ impl HostedApp {
     /// The census of all servers, if this host is the active one.
     pub(crate) fn room(&self) -> Option<Room> {
         self.making_frames().map(|active| active.room())
+    }
+
+    /// Whether the desk and `/status` have the app. A plain server has it only while it stands by or carries it.
+    pub fn is_listed(&self) -> bool {
+        self.is_own() || (self.role() != HostRole::Waiting && self.show().app().is_some())
     }
 
     pub fn status(&self) -> HostingStatus {
@@ -107,20 +119,14 @@ impl HostedApp {
         self.common.journal.snapshot()
     }
 
-    /// Whether this is the desk's token on another host of the app.
-    pub fn knows_token(&self, token: &str) -> bool {
-        self.common.knows_token(token)
-    }
-
-    pub fn knows_cue_token(&self, token: &str) -> bool {
-        self.common.knows_cue_token(token)
-    }
-
     fn survival(&self) -> String {
         let partner = self.common.partner_name();
         let is_relayed = self.common.partner.as_ref().is_some_and(|partner| partner.is_relayed);
         let but = if is_relayed { ", other than a relay between the hosts" } else { "" };
-        let survives = format!("The show survives the loss of any one device{but}");
+        let is_rig_lost = self.is_own() && self.common.partner.as_ref().is_some_and(|partner| !partner.is_own);
+        let rig =
+            if is_rig_lost && !self.common.rig().is_empty() { ", but outputs and inputs run only here" } else { "" };
+        let survives = format!("The show survives the loss of any one device{but}{rig}");
         match (self.role(), self.status().in_step) {
             (HostRole::Active, true) => format!("{survives}: {partner} stands by, in step."),
             (HostRole::Standby, true) => format!("{survives}: {partner} hosts it, and this one stands by, in step."),
@@ -128,13 +134,23 @@ impl HostedApp {
                 format!("If this device fails, {partner} goes on without the latest votes.")
             }
             (HostRole::Standby, false) => format!("If {partner} fails, this device goes on without the latest votes."),
-            (HostRole::Active, false) if self.common.can_pair() => {
-                "The show stops if this device fails, until the same command runs on a second one.".into()
-            }
-            (HostRole::Active, false) => {
-                "The show stops if this device fails, unless two devices host it with the same --key.".into()
-            }
+            (HostRole::Active, false) => format!("The show stops if this device fails{}.", self.cure()),
             (HostRole::Waiting, _) => "This device waits in line, and becomes the standby when there is none.".into(),
+        }
+    }
+
+    /// How the app could get a standby.
+    fn cure(&self) -> &'static str {
+        if self.common.is_replayed() {
+            ""
+        } else if self.show().stage.app.algorithms().next().is_some() {
+            ", until the same program runs on a second one"
+        } else if self.common.trust.has_key {
+            ", until sage-node runs on a second one with the same --key"
+        } else if self.common.is_open() {
+            ", until sage-node runs on a second one"
+        } else {
+            ", until sage-node runs on a second one and you accept that"
         }
     }
 
@@ -142,7 +158,9 @@ impl HostedApp {
         let app = self.common.quoted_name();
         let partner = self.common.partner_name();
         match &self.role {
-            Role::Active(_) if self.pair_link().is_none() && self.common.partner.is_some() => {
+            Role::Active(_)
+                if self.pair_link().is_none() && self.common.partner.as_ref().is_some_and(|own| own.is_own) =>
+            {
                 Some(format!("{app} has no standby, since {partner} has stopped answering."))
             }
             Role::Active(active) if active.replication.is_behind() => {
@@ -155,12 +173,26 @@ impl HostedApp {
         }
     }
 
-    fn file_warning(&self) -> Option<String> {
-        self.pair_link().and(self.common.partner.as_ref()?.their_file).filter(|&file| file != self.common.file.hash)?;
+    fn outputs_warning(&self) -> Option<String> {
+        self.pair_link().and(self.common.partner.as_ref()).filter(|partner| partner.has_other_outputs(&self.common))?;
         let app = self.common.quoted_name();
         let partner = self.common.partner_name();
+        Some(format!("The outputs of {app} differ on {partner}. After a takeover that device drives its own."))
+    }
+
+    /// Says which outputs and inputs have stopped, while a plain server carries the app.
+    fn rig_warning(&self) -> Option<String> {
+        let carrier = match &self.role {
+            Role::Active(_) if !self.is_own() => "This device".into(),
+            Role::Standby(_) if self.common.partner.as_ref().is_some_and(|own| !own.is_own) => {
+                self.common.partner_name()
+            }
+            _ => return None,
+        };
+        let stopped = Some(self.common.rig().join("; ")).filter(|names| !names.is_empty())?;
+        let app = self.common.quoted_name();
         Some(format!(
-            "The app file of {app} differs on {partner}. A takeover would change the show: copy one over the other."
+            "{carrier} carries {app}, and runs no outputs or inputs. Stopped until a host has the show again: {stopped}."
         ))
     }
 }

@@ -1,6 +1,6 @@
 //! What is made from the desk's token. Hosts that share a journal have each other's hash, and never the token.
 
-use crate::identity::digest;
+use crate::identity::{NodeId, digest, hash};
 
 pub(crate) fn token_hash(desk_token: &str) -> [u8; 32] {
     digest(&[b"desk", desk_token.as_bytes()])
@@ -12,5 +12,28 @@ pub fn cue_token(desk_token: &str) -> String {
 }
 
 pub(crate) fn cue_token_of(token_hash: &[u8; 32]) -> String {
-    digest(&[b"cue", token_hash])[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&digest(&[b"cue", token_hash])[..8])
+}
+
+/// What a guest knows a token by. Unlike the token's hash, it does not give the token for cues.
+pub(crate) fn token_check(token_hash: &[u8; 32]) -> [u8; 32] {
+    digest(&[b"check", token_hash])
+}
+
+/// The token with which a desk follows the show to `standby`, which learns nothing from it of any other.
+pub(crate) fn standby_token(token_hash: &[u8; 32], standby: NodeId) -> String {
+    hex(&digest(&[b"standby", token_hash, standby.bytes()])[..16])
+}
+
+/// The code of a device's offer. The device cannot choose it, so it cannot take another's.
+pub(crate) fn offer_code(token_hash: &[u8; 32], device: NodeId) -> u32 {
+    (hash(&[b"offer", token_hash, device.bytes()]) % 1_000_000) as u32
+}
+
+pub(crate) fn spell_code(code: u32) -> String {
+    format!("{:03}-{:03}", code / 1000, code % 1000)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -82,8 +82,18 @@ impl<'de> Deserialize<'de> for NodeId {
         if !from.is_human_readable() {
             return Ok(Self(ByteArray::deserialize(from)?.into_array()));
         }
-        let peer = String::deserialize(from)?.parse().ok();
-        peer.as_ref().and_then(from_peer_id).ok_or_else(|| serde::de::Error::custom("not a node id"))
+        // Inside an untagged enum, such as a record, serde calls every format human-readable.
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Written {
+            Bytes(ByteArray<32>),
+            Text(String),
+        }
+        let id = match Written::deserialize(from)? {
+            Written::Bytes(bytes) => Some(Self(bytes.into_array())),
+            Written::Text(text) => text.parse().ok().as_ref().and_then(from_peer_id),
+        };
+        id.ok_or_else(|| serde::de::Error::custom("not a node id"))
     }
 }
 
@@ -100,6 +110,11 @@ impl Identity {
     /// The public key.
     pub fn id(&self) -> NodeId {
         NodeId(self.0.public().to_bytes())
+    }
+
+    /// Another identity, which follows from this one and `label`.
+    pub fn derive(&self, label: &[u8]) -> Self {
+        Self::from_secret(digest(&[b"derived", self.0.secret().as_ref(), label]))
     }
 
     /// The secret key, as libp2p takes it.

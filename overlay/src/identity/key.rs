@@ -21,6 +21,11 @@ impl NetworkKey {
         Self(pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(secret.as_bytes(), b"sage network key", Self::ROUNDS))
     }
 
+    /// The key that 32 secret random bytes make.
+    pub(crate) fn from_secret(secret: [u8; 32]) -> Self {
+        Self(secret)
+    }
+
     /// A public name for the network, which tells nothing about the key that a proof does not.
     pub fn label(&self) -> u64 {
         hash(&[&*self.prove(&[b"label"])])

@@ -12,7 +12,7 @@ use super::{NetworkKey, NodeId, hash};
 pub struct ShowId(u64);
 
 /// One app of one show. It outlasts edits, restarts and takeovers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct AppId(pub u64);
 
 /// Some text is not a [`ShowId`].
@@ -21,12 +21,12 @@ pub(crate) struct AppId(pub u64);
 pub struct NotAShowId;
 
 impl ShowId {
-    /// The show that `host` may publish. The hosts of a network that has a `key` share one. Any other host's follows
-    /// from its signing key, so no stranger can publish under it.
-    pub(crate) fn of(host: NodeId, key: Option<&NetworkKey>) -> Self {
+    /// The hosts of a network that has a `key` share one show. Any other follows from its founder's key, so nobody can
+    /// publish under it without a [`super::Mandate`].
+    pub(crate) fn of(founder: NodeId, key: Option<&NetworkKey>) -> Self {
         Self(match key {
             Some(key) => hash(&[b"show", &key.label().to_be_bytes()]),
-            None => hash(&[b"show", host.bytes()]),
+            None => hash(&[b"show", founder.bytes()]),
         })
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::job::{Finished, Job, JobKey, Product};
-use crate::identity::hash;
+use crate::identity::{AppId, hash};
 use crate::limits;
 use crate::show::{Record, SessionTag, Show};
 use crate::wire::{self, Message, Pairing, StandbyMessage, next_records};
@@ -18,8 +18,10 @@ pub(crate) struct CopyJob {
 }
 
 struct Reader {
-    app: String,
+    app: AppId,
     pairing: Pairing,
+    is_for_guest: bool,
+    journal: Option<u64>,
     /// The sequence number of the show's last record.
     sequence: u64,
     session: SessionTag,
@@ -36,12 +38,14 @@ pub(crate) struct CopyPart {
 }
 
 impl CopyJob {
-    pub fn new(app: &str, pairing: Pairing, show: Show, sequence: u64) -> Self {
-        let owner = hash(&[app.as_bytes(), &wire::encode(&pairing)]) as u32;
+    pub fn new(app: AppId, pairing: Pairing, is_for_guest: bool, show: Show, sequence: u64) -> Self {
+        let owner = hash(&[&wire::encode(&(app, pairing))]) as u32;
         let crowd = Box::new(std::iter::empty());
         let reader = Reader {
-            app: app.into(),
+            app,
             pairing,
+            is_for_guest,
+            journal: show.run().map(|run| run.journal),
             sequence,
             session: show.session_tag(),
             unread: Some(show),
@@ -67,7 +71,8 @@ impl CopyJob {
         let reader = &mut *self.reader.lock().unwrap_or_else(PoisonError::into_inner);
         let mut most = limits::RECORDS_PER_MESSAGE;
         // The operator's records travel together. Between two halves of them a host would decide on a show that never was.
-        if let Some((head, crowd)) = reader.unread.take().map(Show::split) {
+        if let Some((mut head, crowd)) = reader.unread.take().map(Show::split) {
+            head.retain(|record| !reader.is_for_guest || record.is_for_guests());
             most = most.max(head.len());
             reader.ahead = head.into();
             reader.crowd = Box::new(crowd);
@@ -78,8 +83,9 @@ impl CopyJob {
         let records = next_records(&mut reader.ahead, most);
         let is_last = reader.ahead.is_empty();
         let end = is_last.then_some(reader.sequence);
-        let part = StandbyMessage::Copy { pairing: reader.pairing, session: reader.session, records, end };
-        CopyPart { message: wire::encode(&Message::Standby(reader.app.clone(), Box::new(part))), is_last }
+        let Reader { app, pairing, journal, session, .. } = *reader;
+        let part = StandbyMessage::Copy { pairing, journal, session, records, end };
+        CopyPart { message: wire::encode(&Message::Standby(app, Box::new(part))), is_last }
     }
 }
 

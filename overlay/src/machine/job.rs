@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use sage_aggregation::{Action, Decider, Decision, Script, Situation, Summary, Time};
+use sage_aggregation::{Action, Decider, Decision, Script, ScriptState, Situation, Summary, Time};
 
 use super::copy::{CopyJob, CopyPart};
 
@@ -40,7 +40,7 @@ enum Work {
 #[derive(Clone, Debug)]
 pub(crate) enum Product {
     Folded { cells: BTreeMap<usize, Summary>, succeeded: bool },
-    Decided(Box<Decision>),
+    Decided(Box<Decision>, Option<Arc<ScriptState>>),
     Copied(CopyPart),
 }
 
@@ -74,7 +74,8 @@ impl Job {
             }
             Work::Decide(action, decider, summary, situation) => {
                 let mut decider = decider.lock().unwrap_or_else(PoisonError::into_inner);
-                Product::Decided(Box::new(decider.decide(&action, &summary, &situation)))
+                let decision = decider.decide(&action, &summary, &situation);
+                Product::Decided(Box::new(decision), decider.state().map(Arc::new))
             }
             Work::Copy(job) => Product::Copied(job.run()),
         };

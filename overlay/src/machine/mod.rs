@@ -18,7 +18,8 @@ pub(crate) use self::job::{JobKey, JobPacer, Product};
 pub(crate) use self::outbox::Outbox;
 pub use self::user_input::{SlotInput, UserInput};
 use crate::app::App;
-use crate::identity::{LinkId, NodeId, ShowId};
+use crate::host::PageFiles;
+use crate::identity::{LinkId, Mandate, NodeId, ShowId};
 use crate::show::{Applied, Command, KeyControls, Record, Show, Snapshot};
 use crate::source_protocol::{Refusal, Reply};
 use crate::wire::Status;
@@ -71,10 +72,12 @@ pub enum Input<'a> {
     Behind(Duration),
     /// Whether anybody on this node wants [`Output::Relayed`].
     Reading(bool),
-    /// The last [`Output::Store`] of the app with this name is on disk.
-    Stored(&'a str),
-    /// Something else has removed or shortened the journal of the app with this name, so it must be written whole.
-    JournalLost(&'a str),
+    /// The last [`Output::Store`] of this journal is on disk.
+    Stored(&'a JournalId),
+    /// Something else has removed or shortened this journal, so it must be written whole.
+    JournalLost(&'a JournalId),
+    /// The own pages of the hosted app with this name now have these files.
+    Pages(&'a str, &'a PageFiles),
     /// An [`Output::Compute`] is done.
     Computed(&'a Finished),
     /// The operator gives an order, under a number that no other request has. [`Output::Answer`] follows.
@@ -122,7 +125,8 @@ pub enum Output {
     Gossip(Vec<u8>),
     /// Look for servers at this interval, or stop looking.
     Browse(Option<Duration>),
-    /// A frame of an app that this node hosts. While another host is active, it is that one's.
+    /// A frame of an app that this node hosts. While another host is active, it is that one's. A plain server has
+    /// only the frames that it makes itself.
     Frame(Arc<Frame>),
     /// The same for the app's outputs. Just after a takeover it has the last results of people who are not back yet.
     Drive(Arc<Frame>),
@@ -134,8 +138,12 @@ pub enum Output {
     Relayed(Arc<Frame>, FrameOrigin),
     /// A frame of the app that an observer watches.
     Seen(Arc<Frame>),
-    /// Make this change to the journal of the app with this name durable. [`Input::Stored`] must follow.
-    Store(String, Box<JournalWrite>),
+    /// Make this change to a journal durable. [`Input::Stored`] must follow.
+    Store(JournalId, Box<JournalWrite>),
+    /// Delete a journal that a plain server has no more use for. No write to it is under way.
+    Discard(JournalId),
+    /// This host has joined another's show with this mandate, or is back in its own. It should start with it next time.
+    Mandate(Box<Mandate>),
     /// Run this without holding up the machine. [`Input::Computed`] must follow.
     Compute(Box<Job>),
     /// What a server told this source, without repeats.
@@ -175,8 +183,26 @@ pub struct Edit {
 pub struct LocalSetup {
     /// Any text that describes the app's outputs. The desk warns if the standby's differs.
     pub outputs: String,
+    /// The names of the app's outputs and inputs. The desk says that they have stopped while a plain server carries the app.
+    pub rig: Vec<String>,
     /// Other servers send browsers to these.
     pub pages: OwnPages,
+}
+
+/// Names one of a node's journals.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct JournalId {
+    /// The app's show, if the node has the journal for another device.
+    pub carried: Option<ShowId>,
+    /// The app's name.
+    pub app: String,
+}
+
+impl JournalId {
+    /// The journal of an app that the node's own user has had it host.
+    pub fn own(app: &str) -> Self {
+        Self { carried: None, app: app.into() }
+    }
 }
 
 /// A change to a journal on disk, in the order of its fields.

@@ -44,6 +44,8 @@ fn offers_otherwise(own: &Beacon, last: &Beacon) -> bool {
         || own.http != last.http
         || own.serving != last.serving
         || own.periods != last.periods
+        || own.hosting != last.hosting
         || own.reserves != last.reserves
+        || own.shows != last.shows
         || own.relay != last.relay
 }

@@ -10,7 +10,7 @@ use super::members::Members;
 use crate::identity::{AppId, NetworkKey, NodeId, ShowId};
 use crate::timeouts::{REPLACEMENT_DELAY, SETTINGS_TTL};
 use crate::wire::Announcement;
-use crate::wire::settings::{AppTag, Settings, Signed};
+use crate::wire::settings::{AppTag, RunState, Settings, Signed};
 use crate::{limits, millis};
 
 #[derive(Default)]
@@ -52,13 +52,14 @@ struct Entry {
 }
 
 impl Catalog {
-    /// Takes in settings that another server has sent. An error says why they were refused.
+    /// Takes in settings that another server has sent, if they are news and `is_welcome`. An error says why they were refused.
     pub fn learn(
         &mut self,
         now: Time,
         me: NodeId,
         key: Option<&NetworkKey>,
         announcement: Announcement,
+        is_welcome: impl FnOnce(&Settings) -> bool,
     ) -> Result<(), String> {
         let Announcement { tag, counter, signed, age_ms, silent_ms } = announcement;
         let since = now - millis(age_ms);
@@ -68,8 +69,11 @@ impl Catalog {
             return Ok(());
         }
         let settings = Arc::new(signed.open()?);
-        if settings.show != ShowId::of(settings.host, key) {
+        if !settings.is_authorized(key) {
             return Err("they name a show that is not their host's".into());
+        }
+        if !is_welcome(&settings) {
+            return Ok(());
         }
         if let Some(entry) = self.entry_for(&settings) {
             entry.since = entry.since.min(since);
@@ -92,7 +96,23 @@ impl Catalog {
     /// Adds an app that this server hosts, or a new version of one.
     pub fn publish(&mut self, now: Time, settings: Arc<Settings>, signed: Signed) {
         let since = self.entry_for(&settings).map_or(now, |entry| entry.since);
-        self.insert(Entry::new(settings, signed, since, Time::NEVER));
+        let heard = if settings.is_running() { Time::NEVER } else { now };
+        self.insert(Entry::new(settings, signed, since, heard));
+    }
+
+    pub fn forget(&mut self, show: ShowId) {
+        self.apps.retain(|_, claims| claims.entries.values().all(|entry| entry.settings.show != show));
+    }
+
+    /// The settings of a show, from all its hosts.
+    pub fn of_show(&self, show: ShowId) -> impl Iterator<Item = &Settings> {
+        self.entries().map(|entry| &*entry.settings).filter(move |settings| settings.show == show)
+    }
+
+    /// Whether the run of an app that has this epoch has ended the show.
+    pub fn has_ended(&self, app: AppId, epoch: u64) -> bool {
+        let mut entries = self.apps.get(&app).into_iter().flat_map(|claims| claims.entries.values());
+        entries.any(|entry| entry.settings.epoch == epoch && entry.settings.state == RunState::Ended)
     }
 
     pub fn knows(&self, tag: AppTag) -> bool {
@@ -108,8 +128,12 @@ impl Catalog {
     /// Lets silent apps lapse. The hosts of one app settle among themselves which is active, and the `links` say which
     /// are heard.
     pub fn maintain(&mut self, now: Time, members: &Members, links: &Links) {
+        let guarded = Vec::from_iter(self.entries().filter(|own| own.settings.is_guarded).map(|own| own.settings.show));
         self.apps.retain(|_, claims| {
             claims.entries.retain(|&host, entry| {
+                if entry.settings.is_from_guest() && guarded.contains(&entry.settings.show) {
+                    return false;
+                }
                 if members.beacon(host).is_some_and(|beacon| beacon.hosting.contains(&entry.tag)) {
                     entry.heard = entry.heard.max(members.heard(host));
                 }
@@ -144,11 +168,9 @@ impl Catalog {
         })
     }
 
-    /// Every running app; or only those of one host.
-    pub fn announcements(&self, now: Time, host: Option<NodeId>) -> impl Iterator<Item = Announcement> {
-        let wanted = move |entry: &&Entry| {
-            (!entry.left || entry.settings.is_withdrawn) && host.is_none_or(|host| host == entry.settings.host)
-        };
+    /// The settings that are `wanted`, but for those whose host has stopped without a word on them.
+    pub fn announcements(&self, now: Time, wanted: impl Fn(&Settings) -> bool) -> impl Iterator<Item = Announcement> {
+        let wanted = move |entry: &&Entry| (!entry.left || !entry.settings.is_running()) && wanted(&entry.settings);
         self.entries().filter(wanted).map(move |entry| Announcement {
             tag: entry.tag,
             counter: entry.settings.counter,
@@ -179,12 +201,22 @@ impl Catalog {
 }
 
 impl Claims {
-    /// Stays with a host while it is heard, so one that was cut off takes nobody when it comes back.
+    /// Stays with a host while it is heard, so one that was cut off takes nobody when it comes back. Only a guest is
+    /// left for crew at once.
     fn follow_active(&mut self, now: Time, members: &Members, links: &Links) {
         let rank = |(&host, entry): (&NodeId, &Entry)| {
             let is_current = entry.is_current(members);
             let is_heard = is_current && links.responsive_to(now, host).is_some();
-            (is_heard && host == members.me(), is_heard, is_current, host == self.owner, entry.settings.epoch, host)
+            let is_heard_crew = is_heard && !entry.settings.is_from_guest();
+            (
+                is_heard && host == members.me(),
+                is_heard_crew,
+                is_heard,
+                is_current,
+                host == self.owner,
+                entry.settings.epoch,
+                host,
+            )
         };
         self.owner = self.entries.iter().map(rank).max().map_or(self.owner, |(.., host)| host);
     }
@@ -192,7 +224,7 @@ impl Claims {
 
 impl Entry {
     fn new(settings: Arc<Settings>, signed: Signed, since: Time, heard: Time) -> Self {
-        let left = settings.is_withdrawn;
+        let left = !settings.is_running();
         Self { tag: settings.tag(), left, settings, signed, since, heard }
     }
 

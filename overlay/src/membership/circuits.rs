@@ -74,6 +74,11 @@ impl Circuits {
         self.links.get(&link).map(|link| link.relay)
     }
 
+    /// The link that carries `link`, if that is a circuit.
+    pub fn carrier_of(&self, link: LinkId) -> Option<LinkId> {
+        self.links.get(&link).map(|link| link.circuit.carrier)
+    }
+
     /// Asks `relay`, at the other end of `carrier`, for a link to `host`.
     pub fn open(&mut self, carrier: LinkId, relay: NodeId, host: NodeId, out: &mut Outbox) -> LinkId {
         let circuit = self.request(carrier, relay, self.me, host, out);

@@ -5,19 +5,27 @@ use std::net::SocketAddr;
 
 use sage_aggregation::Time;
 
-use crate::identity::{LinkId, NetworkKey, NodeId};
+use crate::identity::{Credential, LinkId, NetworkKey, NodeId};
 use crate::limits;
 use crate::machine::{Outbox, Output};
 use crate::timeouts::SERVER_HELLO_TIMEOUT;
-use crate::wire::{self, Hello, Message};
+use crate::wire::{self, Hello, Introduction, Message};
 
 pub(super) struct Handshakes {
     me: NodeId,
-    /// The network's key, which servers must prove that they have.
-    pub key: Option<NetworkKey>,
+    pub keys: Keys,
     pending: BTreeMap<LinkId, Handshake>,
     /// Nodes that the user has been warned about. They will keep trying, and once is enough.
     warned: BTreeSet<NodeId>,
+}
+
+/// What a server proves to others.
+pub(crate) struct Keys {
+    /// The network's key, which other servers must prove that they have too.
+    pub network: Option<NetworkKey>,
+    /// The secret that one user's nodes on one machine share.
+    pub user: Option<NetworkKey>,
+    pub credential: Credential,
 }
 
 struct Handshake {
@@ -34,15 +42,15 @@ pub(super) enum Remote {
 }
 
 impl Handshakes {
-    pub fn new(me: NodeId, key: Option<NetworkKey>) -> Self {
-        Self { me, key, pending: BTreeMap::new(), warned: BTreeSet::new() }
+    pub fn new(me: NodeId, keys: Keys) -> Self {
+        Self { me, keys, pending: BTreeMap::new(), warned: BTreeSet::new() }
     }
 
     pub fn start(&mut self, now: Time, link: LinkId, node: NodeId, address: SocketAddr, out: &mut Outbox) {
         if self.pending.len() >= limits::HANDSHAKES {
             return out.push(Output::Close(link));
         }
-        out.send(link, Message::Hello(Hello::new(true, self.key.as_ref(), self.me, node)));
+        out.send(link, Message::Hello(Hello::new(true, self.keys.network.as_ref(), self.me, node)));
         self.pending.insert(link, Handshake { node, address, opened: now });
     }
 
@@ -52,7 +60,7 @@ impl Handshakes {
         let fault = match wire::decode(bytes) {
             // Anyone may be a source. The key guards serving and hosting.
             Ok(Message::Hello(hello)) if !hello.serves => return Some(Remote::Client(address)),
-            Ok(Message::Hello(hello)) => match hello.check(self.key.as_ref(), node, self.me) {
+            Ok(Message::Hello(hello)) => match hello.check(self.keys.network.as_ref(), node, self.me) {
                 Ok(()) => return Some(Remote::Server { node, opened }),
                 Err(fault) => fault.into(),
             },
@@ -62,6 +70,17 @@ impl Handshakes {
         self.warn_once(node, format!("refused a link with {} at {}: {fault}", node.short(), address.ip()), out);
         out.push(Output::Close(link));
         Some(Remote::Refused)
+    }
+
+    pub fn introduction(&self, to: NodeId) -> Introduction {
+        let user = self.keys.user.as_ref().map(|key| key.prove(&[b"user", self.me.bytes(), to.bytes()]));
+        Introduction { credential: self.keys.credential.clone(), user }
+    }
+
+    pub fn is_same_user(&self, from: NodeId, introduction: &Introduction) -> bool {
+        let parts = [b"user", from.bytes(), self.me.bytes()];
+        self.keys.user.is_some()
+            && NetworkKey::check(self.keys.user.as_ref(), &parts, introduction.user.as_ref()).is_ok()
     }
 
     pub fn warn_once(&mut self, node: NodeId, text: String, out: &mut Outbox) {

@@ -7,7 +7,7 @@ use sage_aggregation::{Keyed, Time};
 
 use super::rtt::{Offset, RttEstimator};
 use crate::collections::TokenBucket;
-use crate::identity::{LinkId, NodeId};
+use crate::identity::{LinkId, NodeId, ShowId};
 use crate::limits;
 use crate::machine::Outbox;
 use crate::timeouts::{CONGESTION_SLACK, LINK_CLOSE_TIMEOUT, LINK_IDLE_TIMEOUT, LINK_SILENCE, PING_INTERVAL, SPARING};
@@ -29,6 +29,10 @@ pub(crate) struct Link {
     /// Whether the link is a circuit.
     pub is_relayed: bool,
     pub opened: Time,
+    /// The device at the other end, once it has proved which it is.
+    pub device: Option<Device>,
+    /// The guarded shows whose host has sent its settings on this circuit. Only crew have those, so no guest is on the way.
+    pub proven_shows: BTreeSet<ShowId>,
     /// When the other side last showed that it hears this side.
     answered: Time,
     /// Since when the link has been responsive without a break.
@@ -39,6 +43,13 @@ pub(crate) struct Link {
     rtt: RttEstimator,
     message_rate: TokenBucket,
     flooded: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Device {
+    pub id: NodeId,
+    /// Whether this server's own user runs it on this machine.
+    pub is_same_user: bool,
 }
 
 impl Links {
@@ -52,6 +63,8 @@ impl Links {
             node,
             is_relayed,
             opened,
+            device: None,
+            proven_shows: BTreeSet::new(),
             heard: now,
             steady_since: now,
             answered: now,
@@ -155,6 +168,10 @@ impl Links {
 
     pub fn get(&self, id: LinkId) -> Option<&Link> {
         self.links.get(&id)
+    }
+
+    pub(super) fn get_mut(&mut self, id: LinkId) -> Option<&mut Link> {
+        self.links.get_mut(&id)
     }
 
     pub fn is_relayed(&self, id: LinkId) -> bool {

@@ -4,6 +4,7 @@ mod announcer;
 mod catalog;
 mod circuits;
 mod dialer;
+mod exclusions;
 mod handshakes;
 mod links;
 mod members;
@@ -11,7 +12,7 @@ mod proposal;
 mod relays;
 mod rtt;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
@@ -25,16 +26,20 @@ pub(crate) use self::circuits::LinkEvent;
 use self::circuits::{Circuits, Incoming};
 use self::dialer::Dialer;
 pub(crate) use self::dialer::unreachable;
+use self::exclusions::Exclusions;
+pub(crate) use self::handshakes::Keys;
 use self::handshakes::{Handshakes, Remote};
+use self::links::Device;
 pub(crate) use self::links::Links;
 pub(crate) use self::members::Members;
 use self::proposal::{Capacity, Selection};
 use self::relays::{Attempt, Relays};
 pub(crate) use self::rtt::Offset;
-use crate::identity::{LinkId, NetworkKey, NodeId};
+use crate::identity::{LinkId, NodeId};
 use crate::machine::{Outbox, Output};
-use crate::wire::settings::AppTag;
-use crate::wire::{Announcement, Beacon, Gossip, MemberInfo, Message, Relay, TableStatus};
+use crate::timeouts::{CUT_OFF_DELAY, GOSSIP_DELAY};
+use crate::wire::settings::{AppTag, Settings};
+use crate::wire::{Announcement, Beacon, Gossip, Introduction, MemberInfo, Message, Relay, TableStatus};
 use crate::{limits, millis};
 
 /// The address of the far end of a circuit is not known.
@@ -44,6 +49,7 @@ pub(crate) struct Membership {
     pub members: Members,
     pub links: Links,
     pub catalog: Catalog,
+    pub exclusions: Exclusions,
     pub circuits: Circuits,
     relays: Relays,
     handshakes: Handshakes,
@@ -52,29 +58,32 @@ pub(crate) struct Membership {
     selection: Selection,
     capacity: Capacity,
     browse_interval: Option<Duration>,
+    /// Since when there has been no link to each host of an unknown app.
+    unreached: BTreeMap<NodeId, Time>,
+}
+
+pub(crate) fn no_way_warning(host: &str, app: &str) -> String {
+    format!(
+        "there is no way to {host}, the host of {app}, so this device takes none of its people or work; join the host's network, or run sage-node on a device that is on both"
+    )
 }
 
 impl Membership {
-    pub fn new(
-        now: Time,
-        me: NodeId,
-        incarnation: u64,
-        offer: Proposal,
-        rules: Rules,
-        key: Option<NetworkKey>,
-    ) -> Self {
+    pub fn new(now: Time, me: NodeId, incarnation: u64, offer: Proposal, rules: Rules, keys: Keys) -> Self {
         Self {
             capacity: Capacity::new(&offer),
             members: Members::new(me, Beacon::first(now, incarnation, offer, rules.limit())),
             links: Links::new(me),
             catalog: Catalog::default(),
+            exclusions: Exclusions::default(),
             circuits: Circuits::new(me),
             relays: Relays::default(),
-            handshakes: Handshakes::new(me, key),
+            handshakes: Handshakes::new(me, keys),
             dialer: Dialer::default(),
             announcer: Announcer::default(),
             selection: Selection::new(now, rules),
             browse_interval: None,
+            unreached: BTreeMap::new(),
         }
     }
 
@@ -126,6 +135,7 @@ impl Membership {
     pub fn on_closed(&mut self, link: LinkId, out: &mut Outbox) {
         self.handshakes.closed(link);
         self.dialer.closed(link);
+        self.exclusions.on_closed(link);
         if self.links.remove(link).is_some() {
             out.request_upkeep();
         }
@@ -155,9 +165,9 @@ impl Membership {
     }
 
     pub fn on_gossip(&mut self, now: Time, author: NodeId, bytes: &[u8], out: &mut Outbox) {
-        match Gossip::open(bytes, self.handshakes.key.as_ref(), author) {
+        match Gossip::open(bytes, self.handshakes.keys.network.as_ref(), author) {
             Some(Gossip::Beacon(beacon)) => self.on_beacon(now, author, *beacon, out),
-            Some(Gossip::Settings(announcement)) => self.on_settings(now, author, announcement, out),
+            Some(Gossip::Settings(announcement)) => self.on_settings(now, None, author, announcement, out),
             Some(Gossip::Suspect(node)) if node == self.members.me() => self.announcer.refute(now),
             Some(Gossip::Suspect(node)) => self.members.suspect(now, node),
             None => {}
@@ -175,8 +185,44 @@ impl Membership {
         self.members.introduce(now, member.node, member.beacon, life, out);
     }
 
-    pub fn on_settings(&mut self, now: Time, from: NodeId, announcement: Announcement, out: &mut Outbox) {
-        if let Err(fault) = self.catalog.learn(now, self.members.me(), self.handshakes.key.as_ref(), announcement) {
+    pub fn on_introduction(&mut self, link: LinkId, introduction: &Introduction, out: &mut Outbox) {
+        let Some(link) = self.links.get_mut(link).filter(|link| link.device.is_none()) else { return };
+        let is_same_user = self.handshakes.is_same_user(link.node, introduction);
+        link.device = introduction.credential.device_of(link.node).map(|id| Device { id, is_same_user });
+        out.request_upkeep();
+    }
+
+    /// The device at the other end of `link`, and then those that relay it. None stands for one that is not known.
+    pub fn devices_on(&self, link: LinkId) -> impl Iterator<Item = Option<NodeId>> {
+        let path = std::iter::successors(Some(link), |&link| self.circuits.carrier_of(link));
+        path.map(|link| Some(self.links.get(link)?.device?.id))
+    }
+
+    /// Takes settings that have come on a `link`, or else by gossip.
+    pub fn on_settings(
+        &mut self,
+        now: Time,
+        link: Option<LinkId>,
+        from: NodeId,
+        announcement: Announcement,
+        out: &mut Outbox,
+    ) {
+        if let Some(circuit) = link.and_then(|link| self.links.get_mut(link)).filter(|link| link.is_relayed)
+            && let Ok(settings @ Settings { is_guarded: true, .. }) = announcement.signed.open()
+            && settings.host == from
+            && circuit.proven_shows.len() < limits::HOSTED
+        {
+            circuit.proven_shows.insert(settings.show);
+        }
+        // Other guests may still pass on the settings from before a show was guarded.
+        let is_welcome = |settings: &Settings| {
+            if link.is_some() && settings.host == from && !settings.is_from_guest() {
+                self.exclusions.remove(settings.show);
+            }
+            !self.exclusions.contains(settings.show)
+        };
+        let key = self.handshakes.keys.network.as_ref();
+        if let Err(fault) = self.catalog.learn(now, self.members.me(), key, announcement, is_welcome) {
             self.warn_once(from, format!("ignored an app's settings from {}: {fault}", self.members.name(from)), out);
         }
         out.request_upkeep();
@@ -188,7 +234,7 @@ impl Membership {
     }
 
     pub fn gossip(&self, gossip: &Gossip, out: &mut Outbox) {
-        out.push(Output::Gossip(gossip.seal(self.handshakes.key.as_ref(), self.members.me())));
+        out.push(Output::Gossip(gossip.seal(self.handshakes.keys.network.as_ref(), self.members.me())));
     }
 
     /// Drops the members that have gone silent. Their addresses stay as hints.
@@ -261,7 +307,10 @@ impl Membership {
         needed.extend(self.catalog.rival_hosts(&self.members));
         // A link to the host of an unknown app brings its settings.
         let hosts_unknown_app = |beacon: &Beacon| beacon.hosting.iter().any(|&tag| !self.catalog.knows(tag));
-        needed.extend(self.members.all().filter(|(_, beacon)| hosts_unknown_app(beacon)).map(|(node, _)| node));
+        let hosts =
+            Vec::from_iter(self.members.all().filter(|(_, beacon)| hosts_unknown_app(beacon)).map(|(node, _)| node));
+        self.warn_of_hosts_out_of_reach(now, &hosts, out);
+        needed.extend(hosts);
         for Attempt { host, relay, carrier } in self.relays.maintain(now, &needed, &self.links, &self.members) {
             let link = self.circuits.open(carrier, relay, host, out);
             self.on_opened(now, link, host, RELAYED, out);
@@ -300,6 +349,18 @@ impl Membership {
         ]
     }
 
+    /// A guarded show's settings come only from its host, so a server with no way there knows no app to complain of.
+    fn warn_of_hosts_out_of_reach(&mut self, now: Time, hosts: &[NodeId], out: &mut Outbox) {
+        let unreached = hosts.iter().filter(|&&host| self.links.responsive_to(now, host).is_none());
+        self.unreached = unreached.map(|&host| (host, self.unreached.get(&host).copied().unwrap_or(now))).collect();
+        for (&host, &since) in &self.unreached {
+            if now - since >= CUT_OFF_DELAY + self.links.slack && self.members.heard(host) >= since + GOSSIP_DELAY {
+                let warning = no_way_warning(&self.members.name(host), "a show");
+                self.handshakes.warn_once(host, warning, out);
+            }
+        }
+    }
+
     /// Puts this server's class and capacity in its proposal, and has it choose its tasks again.
     fn update_offer(&mut self) {
         let own = &mut self.members.own_mut().proposal;
@@ -332,6 +393,7 @@ impl Membership {
     /// that it never chooses tasks without knowing who holds them.
     fn add_link(&mut self, now: Time, link: LinkId, node: NodeId, opened: Time, out: &mut Outbox) {
         self.dialer.answered(now, link, Some(node));
+        out.send(link, Message::Introduction(Box::new(self.handshakes.introduction(node))));
         let relay = self.circuits.relay_of(link);
         if let Some(relay) = relay {
             out.info(format!("reaching {} through {}", self.members.name(node), self.members.name(relay)));
@@ -344,7 +406,7 @@ impl Membership {
                 }
             }
         }
-        for announcement in self.catalog.announcements(now, None) {
+        for announcement in self.catalog.announcements(now, |settings| !settings.is_guarded) {
             out.send(link, Message::Settings(announcement));
         }
         self.links.add(now, link, node, opened, relay.is_some(), out);

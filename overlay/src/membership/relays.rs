@@ -7,7 +7,7 @@ use super::links::Links;
 use super::members::Members;
 use crate::identity::{LinkId, NodeId};
 use crate::limits;
-use crate::timeouts::{RELAY_DELAY, RELAY_RETRY_INTERVAL};
+use crate::timeouts::{CIRCUIT_PROBATION, RELAY_DELAY, RELAY_RETRY_INTERVAL};
 use crate::wire::Beacon;
 
 /// Links to this many servers that are on a further network are kept ready.
@@ -43,8 +43,11 @@ impl Relays {
         for host in needed.iter().copied().filter(is_wanted) {
             let first = Search { attempts: 0, next: now + RELAY_DELAY };
             let search = self.searches.entry(host).or_insert(first);
-            if links.responsive_to(now, host).is_some() {
-                search.attempts = 0;
+            if let Some(link) = links.responsive_to(now, host).and_then(|link| links.get(link)) {
+                // A host closes a circuit through a guest, and the next relay is then tried.
+                if now - link.opened >= CIRCUIT_PROBATION {
+                    search.attempts = 0;
+                }
             } else if now >= search.next + links.slack
                 && let Some(attempt) = choose_relay(now, host, search.attempts, links, members)
             {

@@ -4,7 +4,8 @@ use sage_qos::{Class, Rules};
 
 use crate::adapt::AdapterMaker;
 use crate::host::Hosting;
-use crate::identity::{Identity, NetworkKey};
+use crate::identity::{Identity, Mandate, NetworkKey, ShowId};
+use crate::show::Show;
 
 /// How a [`crate::Server`] starts.
 #[derive(Clone)]
@@ -12,6 +13,16 @@ use crate::identity::{Identity, NetworkKey};
 pub struct ServerConfig {
     /// The server's key.
     pub identity: Identity,
+    /// The key by which shows know the device through restarts, if that is not `identity`.
+    pub device: Option<Identity>,
+    /// The secret that one user's nodes on one machine share. They are each other's crew.
+    pub user_secret: Option<[u8; 32]>,
+    /// The mandate of the show that the host has joined, if it is not in its own.
+    pub mandate: Option<Mandate>,
+    /// Whether a server that hosts nothing stands by for others' shows. It needs a disk for that.
+    pub carries: bool,
+    /// The journals that such a server has kept from its last run, each with its show.
+    pub kept: Vec<(ShowId, Show)>,
     /// Higher than at any earlier start with this identity. It is the least epoch of the apps hosted.
     pub incarnation: u64,
     /// The seed of all the server's random choices.
@@ -41,6 +52,11 @@ impl ServerConfig {
     pub fn new(identity: Identity, incarnation: u64, seed: u64, class: Class) -> Self {
         Self {
             identity,
+            device: None,
+            user_secret: None,
+            mandate: None,
+            carries: true,
+            kept: Vec::new(),
             incarnation,
             seed,
             name: None,

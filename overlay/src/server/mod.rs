@@ -1,11 +1,14 @@
 //! A node that takes sources, folds their values, and may host apps. It only routes inputs to the roles.
 
 mod config;
+mod desk;
 mod explain;
 mod orders;
 mod status;
 mod timers;
+mod trust;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,10 +18,10 @@ use sage_qos::{Proposal, Rules};
 pub use self::config::ServerConfig;
 use self::timers::Timers;
 use crate::host::{self, Host, HostConfig, HostedApp};
-use crate::identity::{AppId, LinkId, NodeId, ShowId, token_hash};
+use crate::identity::{AppId, Credential, LinkId, NetworkKey, NodeId, ShowId, token_hash};
 use crate::limits;
-use crate::machine::{Input, Machine, Outbox, Output};
-use crate::membership::{LinkEvent, Membership, RELAYED};
+use crate::machine::{Input, JournalId, Machine, Outbox, Output};
+use crate::membership::{Keys, LinkEvent, Membership, RELAYED};
 use crate::serving::{ServedApp, ServedApps};
 use crate::sessions::{Context, Encoding, Received, Sessions};
 use crate::wire::settings::AppTag;
@@ -36,6 +39,8 @@ pub struct Server {
     stop_by: Option<Time>,
     /// How long the next message has waited for this server.
     next_wait: Duration,
+    /// Whether the driver has said which addresses the device has.
+    has_addresses: bool,
     out: Outbox,
 }
 
@@ -45,19 +50,24 @@ impl Server {
         let me = config.identity.id();
         let rules = Rules::new(config.replication_limit);
         let offer = Proposal::empty(config.class, config.capacity.min(limits::CAPACITY));
-        let show = ShowId::of(me, config.key.as_ref());
+        let device = config.device.unwrap_or_else(|| config.identity.clone());
+        let show = ShowId::of(device.id(), config.key.as_ref());
+        let credential = Credential::new(&device, me);
         let host_config = HostConfig {
-            show,
             identity: config.identity,
+            device,
+            credential: credential.clone(),
+            key_show: config.key.as_ref().map(|_| show),
             incarnation: config.incarnation,
             token_hash: token_hash(&config.desk_token),
-            has_key: config.key.is_some(),
+            carries: config.carries,
         };
-        let mut membership = Membership::new(now, me, config.incarnation, offer, rules, config.key);
+        let keys = Keys { network: config.key, user: config.user_secret.map(NetworkKey::from_secret), credential };
+        let mut membership = Membership::new(now, me, config.incarnation, offer, rules, keys);
         let own = membership.members.own_mut();
         own.name = config.name.unwrap_or_else(|| me.short());
         own.room = own.room.min(config.link_limit);
-        let apps = ServedApps::new(me, show, config.seed, config.adapter);
+        let mut apps = ServedApps::new(me, show, config.seed, config.adapter);
         let mut out = Outbox::default();
         let mut cx = host::Context {
             now,
@@ -67,10 +77,22 @@ impl Server {
             source_heard: Time::LONG_AGO,
             out: &mut out,
         };
-        let host = Host::new(&mut cx, host_config, config.hosting);
+        let host = Host::new(&mut cx, host_config, config.hosting, config.mandate, config.kept);
+        apps.own_show = host.own_show().map_or(show, |own| own.id());
         let sessions = Sessions::new(config.link_limit);
         let timers = Timers::new(now);
-        Self { rules, membership, sessions, apps, host, timers, stop_by: None, next_wait: Duration::ZERO, out }
+        Self {
+            rules,
+            membership,
+            sessions,
+            apps,
+            host,
+            timers,
+            stop_by: None,
+            next_wait: Duration::ZERO,
+            has_addresses: false,
+            out,
+        }
     }
 
     fn route(&mut self, now: Time, input: Input<'_>) {
@@ -87,15 +109,28 @@ impl Server {
             Input::Closed(link) => self.on_closed(now, link),
             Input::Foreign(link) => membership.on_foreign(now, link),
             Input::Gossip(author, bytes) => membership.on_gossip(now, author, bytes, out),
-            Input::Addresses { listen, http, networks } => membership.set_addresses(listen, http, networks),
+            Input::Addresses { listen, http, networks } => {
+                let is_offline = |listen: &[SocketAddr]| listen.iter().all(|address| address.ip().is_loopback());
+                let before = &membership.members.own().listen;
+                if self.has_addresses && is_offline(before) && !is_offline(listen) {
+                    host.iter_mut().for_each(|hosted| hosted.on_network_return(now, out));
+                }
+                self.has_addresses = true;
+                membership.set_addresses(listen, http, networks);
+            }
             Input::Waited(wait) => {
                 self.next_wait = wait;
                 self.note_lag(now, wait);
             }
             Input::Behind(lag) => self.note_lag(now, lag),
             Input::Reading(exists) => sessions.set_local_reader(exists, out),
-            Input::Stored(app) => self.with_hosted(now, app, |hosted, _| hosted.on_stored()),
-            Input::JournalLost(app) => self.with_hosted(now, app, |hosted, _| hosted.on_journal_lost()),
+            Input::Stored(id) => self.with_journal(now, id, HostedApp::on_stored),
+            Input::JournalLost(id) => self.with_journal(now, id, HostedApp::on_journal_lost),
+            Input::Pages(app, files) => {
+                if let Some(hosted) = host.named(app) {
+                    hosted.set_page_files(files);
+                }
+            }
             Input::Computed(finished) => {
                 apps.iter_mut().for_each(|app| app.holder.on_computed(now, &app.host_link, finished, out));
                 self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.on_computed(now, finished, cx.out)));
@@ -103,7 +138,9 @@ impl Server {
             Input::Command(request, command) => self.on_command(now, request, command),
             Input::Edit(request, edit) => self.with_host(now, |host, cx| host.on_edit(cx, request, edit)),
             Input::Replay(frame) => {
-                self.with_hosted(now, &frame.app, |hosted, cx| hosted.on_replay(now, frame.clone(), cx.out))
+                self.with_host(now, |host, cx| {
+                    host.named(&frame.app).map(|own| own.on_replay(now, frame.clone(), cx.out))
+                });
             }
             Input::LowBattery(is_low) => membership.set_low_battery(is_low, out),
             Input::Pin(tasks) => {
@@ -143,11 +180,22 @@ impl Server {
 
     /// Routes a message from another server, or from this one to itself.
     fn on_message(&mut self, now: Time, link: LinkId, from: NodeId, message: Message) {
+        if link != LinkId::LOCAL && message.served_tag().is_some_and(|tag| !self.admits(link, from, tag)) {
+            return;
+        }
         let Self { membership, sessions, apps, host, out, .. } = self;
         match message {
+            Message::Introduction(introduction) => membership.on_introduction(link, &introduction, out),
+            Message::Exclusion(exclusion) => self.on_exclusion(now, link, from, &exclusion),
+            Message::Enlistment(enlistment) => {
+                self.with_host(now, |host, cx| host.on_enlistment(cx, link, *enlistment))
+            }
+            Message::Commission(commission) => {
+                self.with_host(now, |host, cx| host.on_commission(cx, link, from, *commission))
+            }
             Message::Ping(ping) => membership.links.on_ping(now, link, &ping, out),
             Message::Member(member) => membership.on_member(now, link, from, *member, out),
-            Message::Settings(announcement) => membership.on_settings(now, from, announcement, out),
+            Message::Settings(announcement) => membership.on_settings(now, Some(link), from, announcement, out),
             Message::Relay(relay) => match membership.on_relay(now, link, from, relay, out) {
                 Some(LinkEvent::Opened(link, node)) => membership.on_opened(now, link, node, RELAYED, out),
                 Some(LinkEvent::Received(link, bytes)) => self.on_bytes(now, link, &bytes),
@@ -170,7 +218,9 @@ impl Server {
                 }
             }
             Message::HostRequests(tag, requests) => {
-                self.with_host(now, |host, cx| host.on_requests(cx, link, from, tag, requests))
+                self.with_host(now, |host, cx| {
+                    host.show_tagged(tag).map(|show| show.on_requests(cx, link, from, tag, requests))
+                });
             }
             Message::Report(report) => match (host.tagged(report.tag), apps.tagged(report.tag)) {
                 (Some(app), _) => app.on_report(now, report),
@@ -210,14 +260,14 @@ impl Server {
             Message::Frame(frame) => {
                 if let Some(app) = apps.iter().find(|app| app.host_link.link() == Some(link) && app.name() == frame.app)
                 {
-                    if let Some(hosted) = host.named(&frame.app).filter(|_| app.show() == apps.own_show) {
+                    if let Some(hosted) = host.get(app.id()) {
                         hosted.on_frame(now, &frame, out);
                     }
                     sessions.on_frame(now, apps, app, frame, out);
                 }
             }
             Message::Standby(app, message) => {
-                self.with_hosted(now, &app, |hosted, cx| hosted.on_message(cx, link, from, *message))
+                self.with_host(now, |host, cx| host.get(app).map(|hosted| hosted.on_message(cx, link, from, *message)));
             }
             _ => {}
         }
@@ -266,12 +316,13 @@ impl Server {
         let mut cx = host::Context { now, rules: *rules, membership, apps, source_heard, out };
         let result = call(host, &mut cx);
         host.flush(&mut cx);
+        apps.own_show = host.own_show().map_or(apps.own_show, |own| own.id());
         result
     }
 
-    /// [`Server::with_host`], for the app with this name if this server hosts it.
-    fn with_hosted(&mut self, now: Time, app: &str, call: impl FnOnce(&mut HostedApp, &mut host::Context<'_>)) {
-        self.with_host(now, |host, cx| host.named(app).map(|hosted| call(hosted, cx)));
+    /// [`Server::with_host`], for the app that has this journal.
+    fn with_journal(&mut self, now: Time, id: &JournalId, call: fn(&mut HostedApp)) {
+        self.with_host(now, |host, _| host.iter_mut().find(|hosted| hosted.has_journal(id)).map(call));
     }
 
     fn with_sessions<T>(&mut self, now: Time, call: impl FnOnce(&mut Sessions, &mut Context<'_>) -> T) -> T {

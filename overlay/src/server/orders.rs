@@ -5,6 +5,7 @@ use sage_aggregation::{Datum, Time};
 use super::Server;
 use crate::host::HostedApp;
 use crate::machine::Output;
+use crate::serving::host_link::HostLink;
 use crate::show::{Applied, Command, Order};
 use crate::timeouts::HANDOVER_TIME;
 
@@ -24,7 +25,7 @@ impl Server {
     pub(super) fn on_stop(&mut self, now: Time) {
         if self.stop_by.is_none() {
             let has_handed_over =
-                self.with_host(now, |host, cx| host.iter_mut().fold(false, |any, hosted| hosted.hand_over(cx) | any));
+                self.with_host(now, |host, cx| host.iter_mut().fold(false, |any, hosted| hosted.on_stop(cx) | any));
             self.stop_by = Some(if has_handed_over { now + HANDOVER_TIME } else { now });
             self.stop_if_due(now);
         }
@@ -34,15 +35,15 @@ impl Server {
     pub(super) fn stop_if_due(&mut self, now: Time) {
         let Self { membership, sessions, apps, host, out, .. } = self;
         let Some(stop_by) = self.stop_by else { return };
-        let is_served = apps
-            .of_own_show()
-            .map(|app| &app.host_link)
-            .all(|link| !link.settings().is_withdrawn && link.table().is_some());
-        let is_settled = |hosted: &HostedApp| {
-            let host_link = apps.own(hosted.name()).map(|app| &app.host_link);
-            hosted.tag().is_some() || host_link.is_some_and(|link| link.settings().host != link.me())
+        let is_served = |link: &HostLink| {
+            link.settings().host != link.me() && link.settings().is_running() && link.table().is_some()
         };
-        if now < stop_by && !(is_served && host.iter().all(is_settled)) {
+        let is_settled = |hosted: &HostedApp| {
+            hosted.tag().is_some()
+                || hosted.is_dormant()
+                || apps.get(hosted.id()).is_some_and(|app| is_served(&app.host_link))
+        };
+        if now < stop_by && !host.iter().all(is_settled) {
             return;
         }
         self.stop_by = None;

@@ -1,8 +1,7 @@
 //! A server's view of the network, for people.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use sage_aggregation::{Time, plain_line};
@@ -11,14 +10,13 @@ use sage_qos::{TaskId, View};
 use super::Server;
 use super::explain::{self, Held};
 use crate::air::{Census, Room};
-use crate::app::{App, Outline};
-use crate::host::{HostHealth, HostView, HostedApp};
+use crate::app::Outline;
+use crate::host::HostedApp;
 use crate::identity::{NodeId, ShowId};
 use crate::limits;
 use crate::serving::holder::Work;
-use crate::serving::{ServedApp, ShowQuery, namesake_warning};
+use crate::serving::{ServedApp, ShowQuery};
 use crate::sessions::host_url;
-use crate::show::{DeskNotice, Snapshot};
 use crate::source_protocol::ShowOffer;
 use crate::wire::table::Assignment;
 use crate::wire::{AirStatus, AppStatus, Beacon, NodeStatus, SeatStatus, Status, TableStatus, TaskStatus};
@@ -27,38 +25,6 @@ impl Server {
     /// What the server has done as a holder.
     pub fn work(&self) -> Work {
         self.apps.iter().map(|app| app.holder.work()).sum()
-    }
-
-    /// The apps that the server hosts, each as its show has it.
-    pub fn hosted(&self) -> Vec<(Arc<App>, HostView)> {
-        let view = |hosted: &HostedApp| {
-            let mut view = hosted.view();
-            if self.apps.own(hosted.name()).is_some_and(|app| app.has_namesake) {
-                view.standby_warnings.push(namesake_warning(hosted.name()));
-            }
-            view
-        };
-        self.host.iter().map(|hosted| (hosted.show().stage.app.clone(), view(hosted))).collect()
-    }
-
-    /// How well the frames of each hosted app are made.
-    pub fn host_health(&self) -> Vec<HostHealth> {
-        self.host.iter().map(HostedApp::health).collect()
-    }
-
-    /// The show of each hosted app, for another thread to read.
-    pub fn snapshots(&self) -> Vec<Snapshot> {
-        self.host.iter().map(HostedApp::snapshot).collect()
-    }
-
-    /// A notice for each server that has gone silent, and has not come back.
-    pub fn lost_servers(&self) -> Vec<DeskNotice> {
-        self.membership.members.lost().collect()
-    }
-
-    /// The server's role for each app that it hosts.
-    pub fn hosting(&self) -> Vec<crate::wire::HostingStatus> {
-        self.host.iter().map(HostedApp::status).collect()
     }
 
     /// How full the server's tables are. Of a table that each app has, the fullest is given.
@@ -87,8 +53,9 @@ impl Server {
             nodes: self.node_statuses(),
             tables: self.tables(),
             apps: self.app_statuses(),
-            show: self.host.iter().next().map(|_| self.own_show()),
+            show: self.host.shows().find(|show| show.apps.iter().any(HostedApp::is_listed)).map(|show| show.id()),
             hosting: self.hosting(),
+            waiting: self.membership.exclusions.statuses(&self.membership.members),
         }
     }
 
@@ -117,40 +84,10 @@ impl Server {
         self.apps.offer(&self.apps.shows(now, query), &self.membership.members)
     }
 
-    /// Where a page can go on if this server fails: the `--http` addresses of a show's other hosts, the active first.
-    pub fn other_hosts(&self, show: ShowId) -> Vec<SocketAddr> {
-        let members = &self.membership.members;
-        let links = || self.apps.of_shows(&[show]).map(|app| &app.host_link);
-        let hosts = links().map(|link| link.settings().host).chain(links().filter_map(|link| link.standby()));
-        let beacons = hosts.filter(|&host| host != members.me()).filter_map(|host| members.beacon(host));
-        let mut all = Vec::new();
-        for address in beacons.flat_map(|beacon| &beacon.http) {
-            if !all.contains(address) {
-                all.push(*address);
-            }
-        }
-        all
-    }
-
-    /// Whether this is the desk's token on another host of one of this server's apps.
-    pub fn knows_token(&self, token: &str) -> bool {
-        self.host.iter().any(|hosted| hosted.knows_token(token))
-    }
-
-    /// Whether this is the [`crate::cue_token`] of this host, or of another host of one of its apps.
-    pub fn knows_cue_token(&self, token: &str) -> bool {
-        self.host.iter().any(|hosted| hosted.knows_cue_token(token))
-    }
-
     /// Where a browser at `ip` finds the projector page that `app` has of its own.
     pub fn screen_url(&self, show: ShowId, app: &str, ip: IpAddr) -> Option<String> {
         let host_link = &self.apps.get(show.app(app))?.host_link;
         host_url(&self.membership.members, host_link, host_link.settings().pages.screen.as_deref()?, ip)
-    }
-
-    /// Whether this is the `--http` address of a server that is alive.
-    pub fn has_member_at(&self, http: SocketAddr) -> bool {
-        self.membership.members.all().any(|(_, beacon)| beacon.http.contains(&http))
     }
 
     /// The apps of a show, starting with the one that a screen should show.

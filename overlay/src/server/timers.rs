@@ -8,6 +8,7 @@ use std::time::Duration;
 use sage_aggregation::Time;
 
 use super::Server;
+use crate::host::Host;
 use crate::machine::{Machine, Output};
 use crate::sessions::Sessions;
 use crate::timeouts::{SWEEP_INTERVAL, UPKEEP_DELAY, UPKEEP_INTERVAL};
@@ -72,24 +73,23 @@ impl Server {
         host.suspect_silent_members(now, membership, out);
         membership.pace_browsing(out);
         membership.catalog.maintain(now, &membership.members, &membership.links);
-        let changes = apps.follow_catalog(now, &membership.catalog, out);
+        let changes = apps.follow_catalog(now, membership, out);
         self.with_sessions(now, |sessions, cx| sessions.on_app_changes(cx, changes));
 
         let Self { membership, sessions, apps, host, out, .. } = self;
         host.republish(now, membership, out);
         apps.follow_load(now, membership, out);
-        let own_show = apps.own_show;
         for app in apps.iter_mut() {
-            let is_hosted = app.show() == own_show && host.named(app.name()).is_some();
+            let is_hosted = host.get(app.id()).is_some_and(|hosted| !hosted.is_dormant());
             let is_mirrored = is_hosted && app.host_link.settings().host != app.host_link.me();
             app.follow_links(now, membership, is_mirrored || sessions.wants_frames(app.id()), out);
         }
         // A server that is stopping takes nothing back.
         if self.stop_by.is_none() {
-            self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.follow_role(cx)));
+            self.with_host(now, Host::follow_roles);
         }
         self.membership.select_tasks(now, self.apps.tasks(), self.apps.is_cut_off());
-        self.with_host(now, |host, cx| host.iter_mut().for_each(|app| app.upkeep(cx)));
+        let unsafe_links = self.with_host(now, Host::upkeep);
 
         let Self { membership, sessions, apps, timers, out, .. } = self;
         membership.announce(now, apps.serving(), apps.folding(), out);
@@ -101,6 +101,7 @@ impl Server {
         }
 
         let mut expired = membership.maintain_links(now, apps.needed_links(), out);
+        expired.extend(unsafe_links);
         expired.extend(sessions.keep_alive(now, out));
         for link in expired {
             self.on_closed(now, link);

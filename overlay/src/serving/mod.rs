@@ -21,7 +21,8 @@ pub use self::shows::ShowQuery;
 use crate::adapt::AdapterMaker;
 use crate::identity::{AppId, NodeId, ShowId};
 use crate::machine::Outbox;
-use crate::membership::{Catalog, Lifetime, Membership};
+use crate::membership::{Lifetime, Membership};
+use crate::source_protocol::ShowOffer;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table;
 use crate::{Rng, limits};
@@ -32,6 +33,8 @@ pub(crate) struct ServedApps {
     /// The show that this server's own apps are in, if it hosts any.
     pub own_show: ShowId,
     apps: BTreeMap<AppId, ServedApp>,
+    /// The guarded shows that this server is a guest of, each with its host.
+    pub unserved: Vec<(ShowOffer, NodeId)>,
     adapter: Option<AdapterMaker>,
     rng: Rng,
 }
@@ -45,17 +48,9 @@ pub(crate) struct AppChange {
     pub unfit: Vec<Pending>,
 }
 
-/// What the operator is told while another show has an app with the name of one of theirs.
-pub(crate) fn namesake_warning(app: &str) -> String {
-    let app = quoted(app);
-    format!(
-        "Another computer hosts an app {app} too. That is another show, with its own people and outputs. If it should be this one's standby, start both with the same --key."
-    )
-}
-
 impl ServedApps {
     pub fn new(me: NodeId, own_show: ShowId, seed: u64, adapter: Option<AdapterMaker>) -> Self {
-        Self { me, own_show, apps: BTreeMap::new(), adapter, rng: Rng::seed_from_u64(seed) }
+        Self { me, own_show, apps: BTreeMap::new(), unserved: Vec::new(), adapter, rng: Rng::seed_from_u64(seed) }
     }
 
     pub fn get(&self, id: AppId) -> Option<&ServedApp> {
@@ -64,11 +59,6 @@ impl ServedApps {
 
     pub fn get_mut(&mut self, id: AppId) -> Option<&mut ServedApp> {
         self.apps.get_mut(&id)
-    }
-
-    /// The app with this name in this server's own show.
-    pub fn own(&self, name: &str) -> Option<&ServedApp> {
-        self.of_own_show().find(|app| app.name() == name)
     }
 
     pub fn of_own_show(&self) -> impl Iterator<Item = &ServedApp> {
@@ -137,14 +127,18 @@ impl ServedApps {
     }
 
     /// Serves the catalog's apps, and no other.
-    pub fn follow_catalog(&mut self, now: Time, catalog: &Catalog, out: &mut Outbox) -> Vec<AppChange> {
+    pub fn follow_catalog(&mut self, now: Time, membership: &Membership, out: &mut Outbox) -> Vec<AppChange> {
+        let Membership { catalog, exclusions, members, .. } = membership;
+        self.unserved = exclusions.offers(members);
         let mut changes: Vec<_> =
             catalog.current().filter_map(|(id, settings, lifetime)| self.adopt(now, id, settings, lifetime)).collect();
         for (id, ended) in self.apps.extract_if(.., |_, app| !catalog.knows(app.host_link.tag())) {
-            out.info(format!("{} has ended: its host did not come back", quoted(ended.name())));
+            if !exclusions.contains(ended.show()) {
+                out.info(format!("{} has ended: its host did not come back", quoted(ended.name())));
+            }
             changes.push(AppChange { id, old: Some(ended.host_link.settings().clone()), unfit: Vec::new() });
         }
-        self.compare_namesakes(out);
+        self.compare_namesakes();
         changes
     }
 
@@ -172,18 +166,16 @@ impl ServedApps {
     }
 
     /// Notes which apps have ended for good, and which share their name with one that has not.
-    fn compare_namesakes(&mut self, out: &mut Outbox) {
+    fn compare_namesakes(&mut self) {
         let is_replaced = |app: &ServedApp| !app.host_link.is_live() && self.later_namesakes(app).next().is_some();
         let are_over = Vec::from_iter(self.iter().map(|app| app.lifetime.has_left || is_replaced(app)));
         self.iter_mut().zip(are_over).for_each(|(app, is_over)| app.is_over = is_over);
         let has_namesake = |app: &ServedApp| {
             self.iter().any(|other| other.id() != app.id() && !other.is_over && other.name() == app.name())
+                || self.unserved_with(app.name()).next().is_some()
         };
         let have_namesakes = Vec::from_iter(self.iter().map(has_namesake));
         for (app, has_namesake) in self.apps.values_mut().zip(have_namesakes) {
-            if has_namesake && !app.has_namesake && app.show() == self.own_show {
-                out.warn(namesake_warning(app.name()));
-            }
             app.has_namesake = has_namesake;
         }
     }

@@ -39,6 +39,12 @@ impl ServedApps {
         self.of_shows(shows).filter(move |app| same_text(app.name(), name))
     }
 
+    /// The shows that this server is a guest of, and that have an app with this name.
+    pub fn unserved_with<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a ShowOffer> {
+        let shows = self.unserved.iter().map(|(show, _)| show);
+        shows.filter(move |show| show.apps.iter().any(|app| same_text(app, name)))
+    }
+
     /// The apps of `shows`, in the order of their names.
     pub fn of_shows(&self, shows: &[ShowId]) -> impl Iterator<Item = &ServedApp> + use<'_> {
         let mut apps = self.by_name();

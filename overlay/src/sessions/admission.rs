@@ -10,6 +10,9 @@ use crate::serving::{ServedApp, ServedApps, ShowQuery};
 use crate::source_protocol::{ErrorCode, Join, Refusal, ShowOffer};
 use crate::wire::settings::Settings;
 
+/// The length of the id that a page makes for itself.
+const PAGE_ID_BYTES: usize = 32;
+
 /// The app that a join means.
 pub(super) fn find(cx: &Context<'_>, query: ShowQuery<'_>, join: &Join) -> Result<AppId, Refusal> {
     let longest = join.id.len().max(join.run.len());
@@ -54,7 +57,9 @@ pub(super) fn check(settings: &Settings, join: &Join) -> Result<(SourceKey, Opti
 pub(super) fn credentials(app: &App, join: &Join) -> Vec<u64> {
     let ticket = join.code.as_deref().filter(|_| app.tickets().is_some()).map(tickets::normalize);
     let ticket = ticket.map(|ticket| hash(&[b"", b"ticket", ticket.as_bytes()]));
-    [hash(&[b"", join.id.as_bytes()])].into_iter().chain(ticket).collect()
+    // A page gives an open show only the first half of its id. It must get through a lock when an edit guards the show.
+    let half = join.id.get(..PAGE_ID_BYTES / 2).filter(|_| join.id.len() == PAGE_ID_BYTES && ticket.is_none());
+    [&*join.id].into_iter().chain(half).map(|id| hash(&[b"", id.as_bytes()])).chain(ticket).collect()
 }
 
 fn identify(settings: &Settings, join: &Join) -> Result<SourceKey, Refusal> {

@@ -36,13 +36,21 @@ impl Sessions {
         let only_app = apps.first().filter(|_| apps.len() == 1);
         let wanted = app.as_ref().or(featured.as_ref()).or(only_app);
         let meant = wanted.map_or(Vec::new(), |name| cx.apps.named_in(&shows, name).collect());
-        let meant = meant.first().filter(|_| meant.len() == 1);
+        // Whoever has found this server by discovery may mean a show that it is only a guest of.
+        let is_unbound = query.show.is_none() && !query.is_addressed;
+        let unserved =
+            Vec::from_iter(wanted.filter(|_| is_unbound).into_iter().flat_map(|name| cx.apps.unserved_with(name)));
+        let only_show = only_show.filter(|_| unserved.is_empty());
+        let meant = meant.first().filter(|_| meant.len() == 1 && unserved.is_empty());
         let host_link = meant.map(|app| &app.host_link);
         let ranking = host_link.map(|host_link| Ranking::new(cx.members, host_link));
         let mut servers = Vec::from_iter(ranking.iter().flat_map(|ranking| ranking.offers(self.ip(link))));
         // A program that knows nothing of shows would join another one at that one's host.
         if show.is_none() && query.is_addressed && meant.is_some_and(|app| app.has_namesake) {
             servers.retain(|server| server.here);
+        }
+        if host_link.is_none() && !query.is_addressed {
+            servers.extend(cx.apps.unserved.iter().filter_map(|&(_, host)| hint_at(cx.members, host)));
         }
         if let Some(host_link) = host_link.filter(|_| placing) {
             // A source that has joined is about to move one link.
@@ -53,11 +61,13 @@ impl Sessions {
             }
         }
         let show = host_link.map(|host_link| host_link.settings().show).or(only_show);
+        let choices = || cx.apps.offer(&shows, cx.members).into_iter().chain(unserved.into_iter().cloned()).collect();
         let offer = Offer {
             show,
-            shows: if show.is_none() { cx.apps.offer(&shows, cx.members) } else { Vec::new() },
+            shows: if show.is_none() { choices() } else { Vec::new() },
             app: host_link.map(|host_link| host_link.app().name().into()),
             id_at: host_link.filter(|_| !moving).and_then(|own| id_address(cx.members, own, self.ip(link))),
+            open: host_link.is_some_and(|host_link| host_link.settings().is_open()),
             apps,
             lost,
             featured,
@@ -79,8 +89,8 @@ impl<'a> Ranking<'a> {
         let me = members.me();
         let most = host_link.app().spec().max_clients;
         let is_full = |beacon: &Beacon| beacon.clients >= most.unwrap_or(beacon.room);
-        let mut serving: Vec<_> =
-            members.occupancies().filter(|(_, beacon, _)| beacon.serving.contains(&host_link.tag())).collect();
+        let serves = |id, beacon: &Beacon| beacon.serving.contains(&host_link.tag()) && host_link.admits(id);
+        let mut serving = Vec::from_iter(members.occupancies().filter(|&(id, beacon, _)| serves(id, beacon)));
         // Among equals each server starts with itself, and goes round from there. With many servers small differences
         // count for nothing, or all would send their next source to the same one.
         let grain = serving.len().div_ceil(8) as u32;
@@ -139,11 +149,25 @@ impl<'a> Ranking<'a> {
             .collect()
     }
 
+    /// Where a page at `ip` should leave its id: at the servers whose address a QR code has, or will have after a takeover.
+    pub fn id_keepers(&self, host_link: &HostLink, ip: IpAddr) -> Vec<SocketAddr> {
+        let keepers =
+            id_keepers(host_link).filter(|_| !host_link.is_channel_full()).filter_map(|node| self.members.beacon(node));
+        let in_reach = keepers.filter(|beacon| self.members.networks.connects(ip, beacon));
+        in_reach.filter_map(|beacon| nearest(&beacon.http, ip)).collect()
+    }
+
     fn in_reach(&self, ip: IpAddr) -> impl Iterator<Item = (&ServerOffer, &Beacon)> {
         let known = self.servers.iter().filter_map(|server| Some((server, self.members.beacon(server.id)?)));
         let in_reach = known.filter(move |(server, beacon)| server.here || self.members.networks.connects(ip, beacon));
         in_reach.enumerate().filter(|(place, (server, _))| *place < limits::OFFERS || server.here).map(|(_, both)| both)
     }
+}
+
+/// Tells a client where else to look. It is marked as full, since it may not have what the client wants.
+fn hint_at(members: &Members, id: NodeId) -> Option<ServerOffer> {
+    let listen = members.beacon(id)?.listen.clone();
+    Some(ServerOffer { id, here: false, listen, http: None, clients: 0, share: 1, full: true })
 }
 
 /// Where a browser at `ip` finds a page that has this `path` on an app's host. On the host itself that is the path.
@@ -154,13 +178,23 @@ pub(crate) fn host_url(members: &Members, host_link: &HostLink, path: &str, ip: 
     }
 }
 
+/// The host and the standby, if it matters to the app who is who.
+pub(super) fn id_keepers(host_link: &HostLink) -> impl Iterator<Item = NodeId> {
+    let both = [host_link.settings().host].into_iter().chain(host_link.standby());
+    both.filter(|&node| counts_people(host_link) && host_link.admits(node))
+}
+
+fn counts_people(host_link: &HostLink) -> bool {
+    host_link.app().has_ballots() || host_link.app().tickets().is_some()
+}
+
 /// Where a page at `ip` can fetch its id and its last ticket from the app's host, if that is worth a request.
 fn id_address(members: &Members, host_link: &HostLink, ip: IpAddr) -> Option<SocketAddr> {
     let host = host_link.settings().host;
-    let counts_people = host_link.app().has_ballots() || host_link.app().tickets().is_some();
     let is_at_hand = host != members.me() && host_link.is_live() && !host_link.is_channel_full();
-    let beacon =
-        members.beacon(host).filter(|beacon| counts_people && is_at_hand && members.networks.connects(ip, beacon));
+    let beacon = members
+        .beacon(host)
+        .filter(|beacon| counts_people(host_link) && is_at_hand && members.networks.connects(ip, beacon));
     nearest(&beacon?.http, ip)
 }
 

@@ -22,6 +22,7 @@ pub(super) struct Terms {
     live: bool,
     has_namesake: bool,
     servers: Vec<NodeId>,
+    standby: Option<NodeId>,
     period_ms: u32,
     rounds: BTreeMap<String, u64>,
     controls: PublishedControls,
@@ -117,6 +118,7 @@ impl Terms {
             adaptation: spec.adaptation,
             adapt: spec.adapt,
             live: host_link.is_live(),
+            open: host_link.settings().is_open(),
             title: spec.title.clone(),
             groups: app.looks().filter(|look| spec.assign == Assign::Choose || look.name == group.name).collect(),
             ..Joined::default()
@@ -130,13 +132,18 @@ impl Terms {
             self.servers.clone()
         } else {
             let serving = members.all().filter(|(_, beacon)| beacon.serving.contains(&host_link.tag()));
-            serving.map(|(node, _)| node).filter(|&node| node != members.me()).collect()
+            serving.map(|(node, _)| node).filter(|&node| node != members.me() && host_link.admits(node)).collect()
         };
         Self {
             version: host_link.settings().version(),
             live: host_link.is_live(),
             has_namesake: app.has_namesake,
             servers,
+            standby: if host_link.is_channel_full() {
+                self.standby
+            } else {
+                super::offers::id_keepers(host_link).nth(1)
+            },
             period_ms: app.parent.period().millis(),
             rounds: host_link.table().map_or(&self.rounds, |table| &table.rounds).clone(),
             controls: host_link.controls().clone(),

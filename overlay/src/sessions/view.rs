@@ -172,6 +172,7 @@ impl<'a> AppView<'a> {
                 let terms = Joined {
                     controller: ranking.controller_url(host_link, session.ip),
                     servers: ranking.others(self.app, &participant.join, session.ip),
+                    id_keepers: ranking.id_keepers(host_link, session.ip),
                     spare: participant.join.spare,
                     ..terms.clone()
                 };

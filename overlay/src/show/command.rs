@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Controls;
 use crate::app::Cue;
+use crate::identity::ShowId;
 
 /// An [`Order`] to a host, and what it applies to. What is not named means all that the order suits; in an app with
 /// scenes, all of that in the current scene, unless the order is a reset or a release.
@@ -15,6 +16,8 @@ use crate::app::Cue;
 #[must_use]
 pub struct Command {
     pub(crate) order: Order,
+    #[serde(skip)]
+    pub(crate) show: Option<ShowId>,
     pub(crate) app: Option<String>,
     pub(crate) group: Option<String>,
     pub(crate) action: Option<String>,
@@ -57,8 +60,12 @@ pub enum Order {
     Move,
     /// Takes the notice whose id is the command's value off the desk.
     Dismiss,
-    /// The standby becomes the active host, and this one stands by.
+    /// The standby becomes the active host, and this one stands by. The command's value may name another device instead.
     HandOver,
+    /// The device that is the command's value becomes crew. The value is its label, its id, or the code of its offer.
+    Accept,
+    /// The device that is the command's value becomes a guest again.
+    Expel,
     /// The next scene begins, if there is one.
     Next,
     /// The scene before begins again, if there is one.
@@ -113,15 +120,19 @@ impl Order {
 
     /// Whether the order applies to all of a host's apps, if it names none.
     pub(crate) fn suits_all_apps(self) -> bool {
-        matches!(self, Self::Lock | Self::Unlock | Self::Arm | Self::Disarm | Self::HandOver)
+        matches!(
+            self,
+            Self::Lock | Self::Unlock | Self::Arm | Self::Disarm | Self::HandOver | Self::Accept | Self::Expel
+        )
     }
 }
 
 impl Command {
-    /// The order, for the only app that the node hosts. Locking, arming, their opposites and handing over apply to all of its apps.
+    /// The order, for the only app that the node hosts. Locking, arming, accepting, their opposites and handing over apply to all of its apps.
     pub fn new(order: Order) -> Self {
         Self {
             order,
+            show: None,
             app: None,
             group: None,
             action: None,
@@ -139,6 +150,12 @@ impl Command {
         Self { cue, ..Self::new(Order::Cue) }
     }
 
+    /// For this show, of those that a plain server carries.
+    #[doc(hidden)]
+    pub fn of_show(self, show: ShowId) -> Self {
+        Self { show: Some(show), ..self }
+    }
+
     /// Only for the app with this name.
     pub fn app(self, name: &str) -> Self {
         Self { app: Some(name.into()), ..self }
@@ -154,7 +171,7 @@ impl Command {
         Self { action: Some(name.into()), ..self }
     }
 
-    /// The value of an override, a press or a move. Numbers may also be text, with commas between axes.
+    /// The value of an override, a press or a move, or the device that an order is about. Numbers may also be text, with commas between axes.
     pub fn value(self, value: impl Into<Datum>) -> Self {
         Self { value: Some(value.into()), ..self }
     }

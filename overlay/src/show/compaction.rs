@@ -30,7 +30,7 @@ impl Show {
         head.extend(self.session_start.map(|afresh| Record::Afresh { afresh, session }));
         head.extend(others.into_iter().map(Record::Undoable));
         head.extend(self.rounds.iter().map(|(action, &round)| Record::Reset { reset: action.clone(), round }));
-        head.extend(self.secrets.iter().cloned().map(Record::Secrets));
+        head.extend(self.devices.records());
         let wordings = Vec::from_iter(self.ballots.iter().flat_map(|(name, ballots)| ballots.wording_records(name)));
         let ballots = self.ballots().map(Record::Cast);
         head.extend(self.stage.into_records());
@@ -49,7 +49,12 @@ impl Show {
     pub(crate) fn record_count(&self) -> usize {
         let people = self.members.by_source.len() + self.nicknames.by_source.len();
         let removed: usize = self.history.entries().map(|entry| 1 + entry.removed.record_count()).sum();
-        self.ballot_count() + people + self.rounds.len() + self.stage.switches().len() + removed
+        self.ballot_count()
+            + people
+            + self.devices.crew.len()
+            + self.rounds.len()
+            + self.stage.switches().len()
+            + removed
     }
 }
 

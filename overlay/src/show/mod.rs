@@ -13,6 +13,7 @@ mod command;
 mod compaction;
 mod controls;
 mod decide;
+mod devices;
 mod forced;
 mod history;
 mod members;
@@ -29,12 +30,15 @@ mod view;
 
 pub use self::command::{Applied, Command, Order};
 pub use self::controls::{Controls, CurrentScene, KeyControls, Switch, Timer};
-pub(crate) use self::decide::{Admission, Arrival, Cast, Decision, OperatorPress, Rejection, SessionTag, ShowCommand};
+pub(crate) use self::decide::{
+    Admission, Arrival, Cast, Decision, FileNews, OperatorPress, Rejection, SessionTag, ShowCommand,
+};
 pub use self::forced::{Fade, Forced};
 pub use self::history::{Removal, Undoable};
 pub(crate) use self::nickname::clean_nickname;
 pub use self::notices::DeskNotice;
-pub use self::record::{Ballot, Member, Nickname, Record, Run, Secrets, Wording};
+pub(crate) use self::notices::Remedy;
+pub use self::record::{Ballot, CrewMember, HostFile, Member, Nickname, Record, Run, Secrets, Wording};
 pub use self::results::{
     ActionResults, AnswerCount, GivenAnswer, NamedPlayer, PlayerAnswers, PlayerScore, SessionResults, Snapshot,
 };

@@ -66,6 +66,13 @@ pub enum Remedy {
         /// The text for a button.
         label: &'static str,
     },
+    /// [`crate::Order::Accept`].
+    Accept {
+        /// The device's id.
+        value: String,
+        /// The text for a button.
+        label: &'static str,
+    },
     /// [`crate::Order::Move`].
     Move {
         /// The app's name.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Switch, Undoable};
 use crate::app::App;
+use crate::identity::NodeId;
 
 /// One line of a journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +85,10 @@ pub enum Record {
         /// When that was.
         resume: u64,
     },
+    /// A host has this app file.
+    File(HostFile),
+    /// A device was accepted or expelled.
+    Crew(CrewMember),
 }
 
 /// A ballot as it is stored.
@@ -163,6 +168,40 @@ pub struct Run {
     pub created: u64,
     /// The host's epoch.
     pub epoch: u64,
+    /// Whether a standby may have gone on with the show, so that a host must listen for it before it starts.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub is_shared: bool,
+}
+
+/// A host's app file, as the show last saw it. The show's own app also has the other hosts' edits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostFile {
+    /// The host's id.
+    #[serde(rename = "file_of")]
+    pub host: NodeId,
+    /// The app in the file.
+    #[serde(rename = "file")]
+    pub app: Arc<App>,
+    /// Whether the file is an edit, and not only what the host has come with.
+    pub is_edit: bool,
+    /// When the show saw it.
+    pub at: u64,
+}
+
+/// A device that is crew, or has been.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CrewMember {
+    /// The device's key.
+    #[serde(rename = "crew")]
+    pub device: NodeId,
+    /// What people called the device.
+    pub name: String,
+    /// Whether the device was accepted, and not expelled.
+    pub is_crew: bool,
+    /// Whether the device was accepted as a second host.
+    pub is_host: bool,
+    /// When that was.
+    pub at: u64,
 }
 
 /// What lets one host's desk link and printed tickets work on another.
@@ -170,6 +209,9 @@ pub struct Run {
 pub struct Secrets {
     /// The host's id.
     pub host: String,
+    /// The key of the host's device. The secrets count only while that is crew. Format 3 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<NodeId>,
     /// A hash of the desk's token.
     pub token: [u8; 32],
     /// What the host's tickets are made from, if its app has any.
@@ -186,6 +228,7 @@ impl Record {
             Self::Reset { round: at, .. } | Self::Afresh { afresh: at, .. } => at,
             Self::Run(Run { epoch: at, .. }) | Self::Secrets(Secrets { at, .. }) => at,
             Self::Undoable(Undoable { id: at, .. }) | Self::Undo { at, .. } | Self::Resume { resume: at } => at,
+            Self::File(HostFile { at, .. }) | Self::Crew(CrewMember { at, .. }) => at,
             Self::App { .. } | Self::Wording { .. } | Self::Removed { .. } => 0,
         }
     }

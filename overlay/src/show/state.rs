@@ -6,13 +6,13 @@ use std::sync::Arc;
 use sage_aggregation::{SourceKey, Stamp};
 
 use super::ballot_box::BallotBox;
+use super::devices::Devices;
 use super::history::History;
 use super::members::{Members, Nicknames};
 use super::scoreboard::{Question, Scoreboard};
 use super::stage::Stage;
-use super::{Ballot, Controls, Record, Run, Secrets, Switch};
+use super::{Ballot, Controls, Record, Run, Switch};
 use crate::app::App;
-use crate::limits;
 
 /// The state of one app's show.
 ///
@@ -37,8 +37,7 @@ pub struct Show {
     /// Over the revealed questions alone, or a score would give an answer away.
     pub(super) scoreboard: Arc<Scoreboard>,
     pub(super) history: History,
-    /// The latest first.
-    pub(crate) secrets: Vec<Secrets>,
+    pub(crate) devices: Devices,
     /// How many records have been applied.
     pub(crate) applied: u64,
     /// The time of the latest record.
@@ -120,12 +119,9 @@ impl Show {
             Record::Switch { switch, at } => self.set(switch, at),
             Record::App { app, edits } => self.set_app(app, edits),
             Record::Run(run) => self.run = Some(run),
-            Record::Secrets(secrets) => {
-                self.secrets.retain(|held| held.host != secrets.host);
-                self.secrets.push(secrets);
-                self.secrets.sort_by(|a, b| (b.at, &b.host).cmp(&(a.at, &a.host)));
-                self.secrets.truncate(limits::HOST_SECRETS);
-            }
+            Record::Secrets(secrets) => self.devices.insert_secrets(secrets),
+            Record::File(file) => self.devices.insert_file(file),
+            Record::Crew(member) => self.devices.insert_crew(member),
         }
         Change::None
     }
@@ -203,7 +199,7 @@ impl Show {
     fn note_time(&mut self, record: &Record) {
         self.applied += 1;
         self.latest = self.latest.max(record.time());
-        if !matches!(record, Record::Run(_) | Record::Secrets(_)) {
+        if !matches!(record, Record::Run(_) | Record::Secrets(_) | Record::File(_) | Record::Crew(_)) {
             self.last_act = self.last_act.max(record.time());
         }
         if matches!(record, Record::Switch { .. } | Record::Reset { .. } | Record::Afresh { .. } | Record::Undoable(_))

@@ -244,6 +244,13 @@ pub struct Joined {
     /// The path or the URL of the app's own page for phones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub controller: Option<String>,
+    /// Whether any node may serve the show, so that the other servers may be strangers'.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
+    /// The `--http` addresses of the host and the standby, if the app knows its voters by their ids. A page leaves its id
+    /// there, in case its person comes back by that address.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub id_keepers: Vec<SocketAddr>,
     /// Whether the server takes this link for a spare one.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) spare: bool,
@@ -274,6 +281,9 @@ pub struct Offer {
     /// that has no id yet can fetch one from there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id_at: Option<SocketAddr>,
+    /// Whether any node may serve the app's show.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub open: bool,
     /// The app that `servers` is about.
     pub app: Option<String>,
     /// The app that the operator wants phones to show.

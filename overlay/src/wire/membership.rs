@@ -11,7 +11,7 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::codec::{decode, encode};
 use super::settings::{AppTag, Signed};
-use crate::identity::{NetworkKey, NodeId, Proof};
+use crate::identity::{NetworkKey, NodeId, Proof, ShowId};
 use crate::{limits, millis};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,6 +73,15 @@ pub(crate) struct Beacon {
     /// The apps that the server would host if their host failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reserves: Vec<Reserve>,
+    /// The shows that the server hosts, stands by for or carries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shows: Vec<ShowId>,
+    /// A hash of the name of each app that the server's own user has had it host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_apps: Vec<u64>,
+    /// Whether the server will not stand by for another's show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub carries_none: bool,
     /// The apps whose host the server hears, and for which it is therefore of use to a source.
     pub serving: Vec<AppTag>,
     /// How many sources the server folds for each task.
@@ -113,6 +122,9 @@ impl Beacon {
             periods: Vec::new(),
             hosting: Vec::new(),
             reserves: Vec::new(),
+            shows: Vec::new(),
+            own_apps: Vec::new(),
+            carries_none: false,
             serving: Vec::new(),
             folding: Vec::new(),
             relay: None,
@@ -159,6 +171,7 @@ impl Beacon {
         self.listen.len().max(self.http.len()) <= limits::ADDRESSES
             && self.name.len() <= limits::NODE_NAME_BYTES
             && self.hosting.len() + self.reserves.len() <= limits::HOSTED
+            && self.shows.len().max(self.own_apps.len()) <= limits::HOSTED
             && self.serving.len().max(self.periods.len()) <= limits::APPS
             && per_task <= limits::CAPACITY as usize
     }

@@ -12,6 +12,7 @@ pub(crate) mod settings;
 mod standby;
 mod status;
 pub(crate) mod table;
+mod trust;
 
 use std::sync::Arc;
 
@@ -28,13 +29,15 @@ pub(crate) use self::membership::{
     Announcement, Beacon, Echo, Gossip, Hello, MemberInfo, Ping, Relay, Reserve, Version,
 };
 use self::settings::AppTag;
-pub(crate) use self::standby::{Accept, Claim, Pairing, StandbyMessage, next_records};
+pub(crate) use self::standby::{Accept, Claim, Pairing, SavedScript, StandbyMessage, next_records};
 pub use self::status::{
     AirStatus, AppStatus, HostRole, HostingStatus, NodeStatus, QosStatus, SeatStatus, Status, TableStatus, TaskStatus,
+    WaitingStatus,
 };
 use self::table::{Amendment, Table};
+pub(crate) use self::trust::{Commission, Enlistment, Exclusion, Introduction, ListedFile, PageList};
 use crate::air::Census;
-use crate::identity::ShowId;
+use crate::identity::{AppId, ShowId};
 use crate::source_protocol::{EchoReply, Pace, Reply, Request};
 
 /// Everything that travels on a link.
@@ -44,6 +47,7 @@ pub(crate) enum Message {
     Hello(Hello),
 
     // Between servers.
+    Introduction(Box<Introduction>),
     Ping(Ping),
     Member(Box<MemberInfo>),
     Settings(Announcement),
@@ -78,8 +82,11 @@ pub(crate) enum Message {
     /// From a host to a server, and from there to an observer.
     Frame(Arc<Frame>),
 
-    /// Between the hosts of the app with this name.
-    Standby(String, Box<StandbyMessage>),
+    Exclusion(Box<Exclusion>),
+    Enlistment(Box<Enlistment>),
+    Commission(Box<Commission>),
+    /// Between the devices that have an app's journal.
+    Standby(AppId, Box<StandbyMessage>),
 
     // Between a server and a client.
     /// A request; when it was sent by the client's clock, in milliseconds; whether it wants an echo; and a new pace.
@@ -92,4 +99,17 @@ pub(crate) enum Message {
     Watch(ShowId, String),
     AskStatus,
     Status(Box<Status>),
+}
+
+impl Message {
+    /// The app, if this is a message that only a server of that app may send.
+    pub fn served_tag(&self) -> Option<AppTag> {
+        match self {
+            Self::Ready(tag) | Self::Subscribe { tag, .. } | Self::Census(tag, _) | Self::HostRequests(tag, _) => {
+                Some(*tag)
+            }
+            Self::Batch(Batch { tag, .. }) | Self::Report(Report { tag, .. }) => Some(*tag),
+            _ => None,
+        }
+    }
 }

@@ -9,7 +9,7 @@ use serde_bytes::ByteBuf;
 use super::codec::{decode, encode};
 use crate::app::App;
 use crate::identity::tickets::TicketHashes;
-use crate::identity::{AppId, Identity, NodeId, ShowId, hash};
+use crate::identity::{AppId, Credential, Identity, Mandate, NetworkKey, NodeId, ShowId, hash};
 use crate::limits;
 
 /// Names one layout of one run of an app. Messages that refer to groups and actions by their index
@@ -22,6 +22,8 @@ pub(crate) struct AppTag(pub u64);
 pub(crate) struct Settings {
     pub show: ShowId,
     pub host: NodeId,
+    /// None on a network with a key.
+    pub authority: Option<Authority>,
     /// Higher at each start of the host's process.
     pub incarnation: u64,
     /// Names this run of the app, and is higher at each start or takeover.
@@ -34,8 +36,37 @@ pub(crate) struct Settings {
     pub tickets: TicketHashes,
     #[serde(default)]
     pub pages: OwnPages,
+    /// Whether only crew may have the settings. The host then sends them to each itself, and nobody passes them on.
+    pub is_guarded: bool,
+    pub tenure: Tenure,
+    pub state: RunState,
+}
+
+/// The proof that a host may publish a show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Authority {
+    pub credential: Credential,
+    pub mandate: Mandate,
+}
+
+/// Why a server is an app's host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Tenure {
+    /// The server's own user has had it host the app.
+    Own,
+    /// The server carries the app until a host of the first kind returns.
+    Carried,
+    /// The server carries the app because it was handed over on purpose.
+    Chosen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum RunState {
+    Running,
     /// The host has left the app to another.
-    pub is_withdrawn: bool,
+    Withdrawn,
+    /// The show is over, and no plain server should carry it on.
+    Ended,
 }
 
 /// The paths at which a host serves an app's own pages.
@@ -45,6 +76,13 @@ pub struct OwnPages {
     pub screen: Option<String>,
     /// The page for phones.
     pub controller: Option<String>,
+}
+
+impl OwnPages {
+    pub(crate) fn are_valid(&self) -> bool {
+        let mut paths = self.screen.iter().chain(&self.controller);
+        paths.all(|path| path.starts_with("/apps/") && path.len() <= limits::PAGE_PATH_BYTES)
+    }
 }
 
 /// Encoded [`Settings`] and their host's signature. Anyone can pass them on; nobody can alter them.
@@ -57,6 +95,30 @@ pub(crate) struct Signed {
 impl Settings {
     pub fn id(&self) -> AppId {
         self.show.app(self.app.name())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state == RunState::Running
+    }
+
+    /// Whether any node may serve the show.
+    pub fn is_open(&self) -> bool {
+        self.authority.is_some() && !self.is_guarded
+    }
+
+    /// Whether the host has the show from a guest, or is one.
+    pub fn is_from_guest(&self) -> bool {
+        self.authority.as_ref().is_some_and(|authority| !authority.mandate.is_crew())
+    }
+
+    /// Whether the host may publish the show, on a network with this `key`.
+    pub fn is_authorized(&self, key: Option<&NetworkKey>) -> bool {
+        let Some(Authority { credential, mandate }) = self.authority.as_ref().filter(|_| key.is_none()) else {
+            return key.is_some() && self.authority.is_none() && self.show == ShowId::of(self.host, key);
+        };
+        mandate.show() == self.show
+            && (mandate.is_crew() || !(self.is_guarded || self.app.is_guarded()))
+            && credential.device_of(self.host).is_some_and(|device| mandate.is_held_by(device))
     }
 
     pub fn version(&self) -> (u64, u32) {
@@ -93,8 +155,7 @@ impl Signed {
         if !settings.host.has_signed(&Self::message(&self.settings), &self.signature) {
             return Err("their host has not signed them".into());
         }
-        let mut paths = settings.pages.screen.iter().chain(&settings.pages.controller);
-        if !paths.all(|path| path.starts_with("/apps/") && path.len() <= limits::PAGE_PATH_BYTES) {
+        if !settings.pages.are_valid() {
             return Err("they name a page that is not the app's".into());
         }
         Ok(settings)
@@ -125,7 +186,10 @@ mod tests {
             app,
             tickets: TicketHashes::default(),
             pages: OwnPages::default(),
-            is_withdrawn: false,
+            authority: None,
+            is_guarded: false,
+            tenure: Tenure::Own,
+            state: RunState::Running,
         };
         assert_eq!(settings.sign(&host).open().unwrap().app, settings.app);
         assert_eq!(settings.sign(&stranger).open().unwrap_err(), "their host has not signed them");

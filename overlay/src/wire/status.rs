@@ -27,19 +27,36 @@ pub struct Status {
     pub apps: Vec<AppStatus>,
     /// How full the node's tables are.
     pub tables: Vec<TableStatus>,
-    /// The show that the node hosts, if any.
+    /// The show that the node hosts, or else the first that it stands by for or carries.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub show: Option<ShowId>,
-    /// The apps that the node was started to host.
+    /// The apps that the node was started to host, or that it stands by for or carries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosting: Vec<HostingStatus>,
+    /// The shows whose operator has yet to accept the node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<WaitingStatus>,
+}
+
+/// A guarded show that a node is a guest of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WaitingStatus {
+    /// The show's id.
+    pub show: ShowId,
+    /// What people call the device that hosts the show.
+    pub host: String,
+    /// The names of the show's apps.
+    pub apps: Vec<String>,
+    /// The code beside the node's offer on the show's desk. There is none while another guest relays its link.
+    pub code: Option<String>,
 }
 
 impl Status {
-    /// Leaves out the apps and tasks of every show but the one that the node hosts.
-    pub fn keep_own_show(&mut self) {
-        self.apps.retain(|app| Some(app.show) == self.show);
-        self.tasks.retain(|task| Some(task.show) == self.show);
+    /// Leaves out the apps and tasks of every show but this one.
+    pub fn keep_show(&mut self, show: ShowId) {
+        self.apps.retain(|app| app.show == show);
+        self.tasks.retain(|task| task.show == show);
     }
 
     /// Whether several shows have an app with this name.
@@ -69,7 +86,7 @@ pub enum HostRole {
     Active,
     /// The host mirrors the active host's journal, and takes over if that fails.
     Standby,
-    /// The host is third in line, or has yet to find out whether there is another.
+    /// The host is further down the line, or has yet to find out whether there is another.
     Waiting,
 }
 

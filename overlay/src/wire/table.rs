@@ -1,6 +1,6 @@
 //! The table: who folds which cell, and the tree that their reports climb.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 
 use sage_aggregation::{Datum, MAX_CHOICE_BYTES, MAX_CHOICES, MAX_NAME_BYTES, SourceKey, Time};
@@ -61,9 +61,12 @@ pub(crate) struct Table {
     /// The servers whose link to the host is slow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub distant: Vec<NodeId>,
-    /// The host that takes over if this one fails. Every server keeps a link to it.
+    /// The server that takes over if this one fails. Every server keeps a link to it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub standby: Option<NodeId>,
+    /// The servers that are crew, if the show is guarded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crew: BTreeSet<NodeId>,
 }
 
 /// The part of the operator's controls that servers need.
@@ -103,8 +106,11 @@ pub(crate) struct Assignment {
 /// What turns one table into the next. Every server is told of every change, and most changes move few assignments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Amendment {
-    /// The next table, without its groups.
+    /// The next table, without its groups. Its `crew` has the servers that have come or gone.
     rest: Table,
+    /// Whether the standby is another than in the last table. If not, `rest` leaves it out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    has_new_standby: bool,
     groups: Vec<Vec<Run>>,
 }
 
@@ -132,7 +138,7 @@ impl Table {
             texts.len() <= most && texts.iter().all(|text| text.len() <= longest)
         };
         self.groups.iter().all(|assignments| assignments.len() <= limits::MEMBERS)
-            && self.distant.len() <= limits::MEMBERS
+            && self.distant.len().max(self.crew.len()) <= limits::MEMBERS
             && is_few(self.rounds.keys().collect(), limits::CURRENT_ACTIONS, MAX_NAME_BYTES)
             && is_few(self.controls.closed.iter().collect(), limits::CURRENT_ACTIONS, MAX_NAME_BYTES)
             && self.controls.scene.iter().all(|scene| match &scene.correct {
@@ -170,7 +176,10 @@ impl Amendment {
             }
             groups.push(runs);
         }
-        Self { rest: Table { groups: Vec::new(), ..next.clone() }, groups }
+        let has_new_standby = next.standby != last.standby;
+        let standby = next.standby.filter(|_| has_new_standby);
+        let rest = Table { groups: Vec::new(), standby, crew: &last.crew ^ &next.crew, ..next.clone() };
+        Self { rest, has_new_standby, groups }
     }
 
     /// The next table, if `last` is the one that this amends.
@@ -192,6 +201,7 @@ impl Amendment {
             }
             groups.push(assignments);
         }
-        Some(Table { groups, ..self.rest })
+        let standby = if self.has_new_standby { self.rest.standby } else { last.standby };
+        Some(Table { groups, standby, crew: &last.crew ^ &self.rest.crew, ..self.rest })
     }
 }

@@ -13,9 +13,12 @@ pub(super) struct Faults {
     /// How many seeds
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..=10_000_000))]
     seeds: u32,
-    /// Only each seed's run with this many hosts: 1, or 2 for a standby [default: both]
+    /// Only each seed's run with this many hosts and no plain successor: 1, or 2 [default: all three runs]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=2))]
     hosts: Option<u8>,
+    /// Only each seed's run with plain servers as successors, guests and a second show
+    #[arg(long, conflicts_with = "hosts")]
+    successors: bool,
     /// Print the first seed's faults, and what each device logged
     #[arg(long)]
     trace: bool,
@@ -24,8 +27,9 @@ pub(super) struct Faults {
 impl Faults {
     pub fn run(self) -> anyhow::Result<()> {
         let runs = |seed| {
-            let kinds = (1..).zip([faults::run_seed, faults::run_seed_with_standby]);
-            kinds.filter(|&(hosts, _)| self.hosts.is_none_or(|only| only == hosts)).map(move |(_, run)| run(seed))
+            let only = self.hosts.or(self.successors.then_some(3));
+            let kinds = (1..).zip([faults::run_seed, faults::run_seed_with_standby, faults::run_seed_with_successors]);
+            kinds.filter(move |&(kind, _)| only.is_none_or(|only| only == kind)).map(move |(_, run)| run(seed))
         };
         if self.trace {
             let mut lines = runs(self.seed.into()).flat_map(|history| history.trace);

@@ -129,6 +129,9 @@ impl Device {
     fn handle(&mut self, now: Time, input: Input<'_>, waited: Duration, outputs: &mut Vec<Output>) {
         let (local, log) = (self.local(now), &mut self.log);
         self.processor.free_at = now;
+        if let (Some(heard), Input::Received(_, bytes) | Input::Gossip(_, bytes)) = (&mut log.heard, input) {
+            heard.push((now, bytes.to_vec()));
+        }
         match input {
             Input::Received(_, bytes) => {
                 (log.bytes_received, log.messages_received) =

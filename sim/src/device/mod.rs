@@ -13,7 +13,8 @@ use std::time::Duration;
 use litemap::LiteMap;
 use sage_aggregation::{Frame, Time};
 use sage_overlay::{
-    Applied, JournalWrite, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Show, Snapshot, Source,
+    Applied, JournalId, JournalWrite, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Show, Snapshot,
+    Source,
 };
 
 pub use self::costs::Costs;
@@ -59,6 +60,8 @@ pub struct Log {
     pub exit_result: Option<Result<(), String>>,
     /// When the machine ended by itself.
     pub ended: Option<Time>,
+    /// While this is set, every message and all gossip that reaches the device is added to it.
+    pub heard: Option<Vec<(Time, Vec<u8>)>>,
     /// Bytes sent on links.
     pub bytes_sent: u64,
     /// Bytes received on links.
@@ -155,7 +158,9 @@ pub(crate) struct Device {
     pub browsing: Option<Duration>,
     pub peers: Vec<DeviceId>,
     /// Each app's journal.
-    pub disk: BTreeMap<String, Show>,
+    pub disk: BTreeMap<JournalId, Show>,
+    /// While this is set no write finishes, and these are the ones that wait.
+    pub stuck_writes: Option<Vec<(JournalId, JournalWrite)>>,
     /// Until when, by its own clock, a host may drive each app's outputs.
     pub leases: LiteMap<String, Time>,
     /// The answer to the last command or edit.
@@ -186,6 +191,7 @@ impl Device {
             browsing: None,
             peers: Vec::new(),
             disk: BTreeMap::new(),
+            stuck_writes: None,
             leases: LiteMap::new(),
             answer: None,
             requests: 0,
@@ -213,9 +219,9 @@ impl Device {
     }
 
     /// Changes an app's journal. A whole show goes through its records, as it does on a real disk.
-    pub fn write(&mut self, app: &str, write: JournalWrite) {
+    pub fn write(&mut self, id: JournalId, write: JournalWrite) {
         self.log.archives.extend(write.archives.iter().map(Snapshot::results));
-        let stored = self.disk.entry(app.into()).or_default();
+        let stored = self.disk.entry(id).or_default();
         if let Some(show) = write.replacement {
             *stored = show.into_records().collect();
         }

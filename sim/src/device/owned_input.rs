@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
-use sage_overlay::{Command, Edit, Finished, Input, LinkId, NodeId};
+use sage_overlay::{Command, Edit, Finished, Input, JournalId, LinkId, NodeId, PageFiles};
 
 use crate::network::Payload;
 
@@ -20,10 +20,11 @@ pub(crate) enum OwnedInput {
     Gossip(Arc<(NodeId, Vec<u8>)>),
     /// Those for nodes, those for browsers, and the networks.
     Addresses(Box<(Vec<SocketAddr>, Vec<SocketAddr>, Vec<IpNet>)>),
-    Stored(String),
+    Stored(Box<JournalId>),
     Computed(Box<Finished>),
     Command(u64, Box<Command>),
     Edit(u64, Box<Edit>),
+    Pages(Box<(String, PageFiles)>),
     Stop,
 }
 
@@ -47,6 +48,7 @@ impl OwnedInput {
             Self::Computed(finished) => Input::Computed(finished),
             Self::Command(request, command) => Input::Command(*request, command),
             Self::Edit(request, edit) => Input::Edit(*request, edit),
+            Self::Pages(pages) => Input::Pages(&pages.0, &pages.1),
             Self::Stop => Input::Stop,
         }
     }

@@ -7,6 +7,7 @@ use rand::seq::IndexedRandom;
 use sage_aggregation::Time;
 use sage_overlay::Identity;
 
+use super::RunKind;
 use super::workload::FaultRun;
 use crate::{Airtime, Delay, DeviceId, Loss};
 
@@ -115,8 +116,9 @@ impl FaultRun {
         let host = self.hosts().iter().position(|&host| host == server);
         let secret = self.rng.random();
         // A plain server has a new key at each start.
+        let is_plain = host.is_none_or(|host| host > 0 && self.history.kind == RunKind::Successors);
         self.world.restart(server, |config| {
-            config.identity = if host.is_some() { config.identity.clone() } else { Identity::from_secret(secret) }
+            config.identity = if is_plain { Identity::from_secret(secret) } else { config.identity.clone() }
         });
         if let Some(host) = host {
             self.host_starts[host] = self.world.now();

@@ -9,24 +9,26 @@ use sage_overlay::Order;
 use super::history::{CONCURRENT, RECOVERY, seconds};
 use super::quiz::QUESTIONS;
 use super::standby_check::the_host_may_die;
+use super::stranger_check::strangers_wait;
 use super::{Cast, Comparison, EmittedFrame, GivenOrder, History, Person};
 
 /// Says how a run broke a promise.
 pub type Check = fn(&History) -> Result<(), String>;
 
-/// In the order of `docs/guarantees.md`.
-pub const ALL: [(&str, Check); 11] = [
-    ("cadence", cadence),
-    ("exact", exact),
-    ("never twice", never_twice),
-    ("presses count once", presses_count_once),
-    ("ballots last", ballots_last),
-    ("fresh", fresh),
-    ("replicas hide a death", replicas_hide_a_death),
-    ("settles", settles),
-    ("bounded", bounded),
-    ("a second device only helps", a_second_device_only_helps),
-    ("the host may die", the_host_may_die),
+/// By their numbers in `docs/guarantees.md`. The twelfth promise is checked against a model, in the tests.
+pub const ALL: [(u8, &str, Check); 12] = [
+    (1, "cadence", cadence),
+    (2, "exact", exact),
+    (3, "never twice", never_twice),
+    (4, "presses count once", presses_count_once),
+    (5, "ballots last", ballots_last),
+    (6, "fresh", fresh),
+    (7, "replicas hide a death", replicas_hide_a_death),
+    (8, "settles", settles),
+    (9, "bounded", bounded),
+    (10, "a second device only helps", a_second_device_only_helps),
+    (11, "the host may die", the_host_may_die),
+    (13, "strangers wait", strangers_wait),
 ];
 
 macro_rules! ensure {

@@ -1,5 +1,6 @@
 //! What really happened in a fault run. Times are by the world's clock.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,8 @@ const LAN_DELAY: Duration = Duration::from_millis(50);
 pub struct History {
     /// The seed that replays the run.
     pub seed: u64,
+    /// Which of the seed's runs this is.
+    pub kind: RunKind,
     /// The hosted app.
     pub app: App,
     /// The TTL of the app's continuous actions.
@@ -37,8 +40,18 @@ pub struct History {
     pub healthy: Vec<Range<Time>>,
     /// The death of one server while the network was healthy.
     pub death: Option<Death>,
-    /// With a standby, the loss of the active host while the network was healthy.
-    pub takeover: Option<Takeover>,
+    /// With a standby, each loss of the active host while the network was healthy.
+    pub takeovers: Vec<Takeover>,
+    /// With plain servers as successors, from the host's return until it had had the show back for half a second.
+    pub host_return: Option<Range<Time>>,
+    /// How many frames plain servers have sent to outputs.
+    pub stray_outputs: usize,
+    /// Every message and all gossip that has reached a guest.
+    pub guests_heard: Vec<(Time, Vec<u8>)>,
+    /// The bytes that no guest may be sent, by what they are.
+    pub secrets: BTreeMap<String, Vec<u8>>,
+    /// The second show on the network, if there is one.
+    pub other_show: Option<OtherShow>,
     /// With a standby, each wait until it was in step.
     pub pairings: Vec<Range<Time>>,
     /// When both hosts may have been active.
@@ -69,6 +82,37 @@ pub struct History {
     pub comparison: Option<Comparison>,
     /// What went wrong when, and what devices logged.
     pub trace: Vec<(Time, String)>,
+}
+
+/// The runs that each seed has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunKind {
+    /// One host, whose servers have `--no-standby`.
+    OneHost,
+    /// Two hosts with a key, whose servers have `--no-standby`.
+    TwoHosts,
+    /// One host and accepted servers that carry its show, beside guests and a second show.
+    Successors,
+}
+
+/// Another room's show, whose app has the same name.
+#[derive(Clone, Debug)]
+pub struct OtherShow {
+    /// How many people it has.
+    pub people: u32,
+    /// The frames of its host.
+    pub frames: Vec<(Time, Arc<Frame>)>,
+}
+
+impl RunKind {
+    /// The flag of `sim faults` that chooses the run.
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::OneHost => "--hosts 1",
+            Self::TwoHosts => "--hosts 2",
+            Self::Successors => "--successors",
+        }
+    }
 }
 
 /// An order of the operator's.
@@ -271,7 +315,7 @@ pub struct Takeover {
     pub kept_order: bool,
 }
 
-/// How a host is lost. One that restarts has lost its disk too.
+/// How a host is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HostLoss {
     /// The process dies, and its links are reset.
@@ -289,16 +333,22 @@ pub enum HostLoss {
 }
 
 impl History {
-    pub(super) fn new(seed: u64, app: App, ttl: Duration) -> Self {
+    pub(super) fn new(seed: u64, kind: RunKind, app: App, ttl: Duration) -> Self {
         Self {
             seed,
+            kind,
             app,
             ttl,
             frames: Vec::new(),
             people: Vec::new(),
             healthy: Vec::new(),
             death: None,
-            takeover: None,
+            takeovers: Vec::new(),
+            host_return: None,
+            stray_outputs: 0,
+            guests_heard: Vec::new(),
+            secrets: BTreeMap::new(),
+            other_show: None,
             pairings: Vec::new(),
             divided: Vec::new(),
             disks_agree: true,

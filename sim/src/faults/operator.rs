@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use sage_aggregation::Time;
-use sage_overlay::{App, Command, Cue, HostRole, Order, UndoView};
+use sage_overlay::{App, Command, Cue, HostRole, HostView, Order, UndoView};
 use serde_json::json;
 
 use super::GivenOrder;
@@ -56,8 +56,12 @@ impl FaultRun {
     }
 
     fn last_undoable(&self, host: DeviceId) -> Option<String> {
-        let (_, view) = self.world.is_running(host).then(|| self.world.server(host).hosted().remove(0))?;
-        Some(view.undo.first()?.id.clone())
+        Some(self.desk_view(host)?.undo.first()?.id.clone())
+    }
+
+    fn desk_view(&self, host: DeviceId) -> Option<HostView> {
+        let hosted = self.world.is_running(host).then(|| self.world.server(host).hosted())?;
+        hosted.into_iter().map(|(_, view)| view).find(|view| view.show == self.show)
     }
 
     /// An active host, unless a host is stalled.
@@ -65,7 +69,9 @@ impl FaultRun {
         if self.history.host_stalls.last().is_some_and(|stall| stall.end > self.world.now()) {
             return None;
         }
-        match self.hosts_that_are(HostRole::Active)[..] {
+        let mut active = self.hosts_that_are(HostRole::Active);
+        active.retain(|&host| !self.world.is_frozen(host));
+        match active[..] {
             [] => None,
             [host] => Some(host),
             [first, second, ..] => Some(if self.rng.random_bool(0.5) { first } else { second }),
@@ -93,7 +99,7 @@ impl FaultRun {
         let GivenOrder { order, subject, group, .. } = &given;
         self.trace(format!("the operator orders {order:?} {subject:?} for {group:?} on {host:?}, active {is_active}"));
         let earlier = self.last_undoable(host);
-        self.world.post_command(host, given.command());
+        self.world.post_command(host, given.command().of_show(self.show));
         let answer = self.await_host(host, is_active);
         if let Err(refusal) = &answer {
             self.trace(format!("the order is refused: {refusal}"));
@@ -101,8 +107,7 @@ impl FaultRun {
         given.during = start..self.world.now();
         given.is_saved = answer.is_ok();
         // A merge may have brought another host's order meanwhile.
-        if given.is_saved && self.world.is_running(host) {
-            let (_, view) = self.world.server(host).hosted().remove(0);
+        if let Some(view) = self.desk_view(host).filter(|_| given.is_saved) {
             let is_own = |last: &&UndoView| last.order == given.order && Some(&last.id) != earlier.as_ref();
             given.undo_id = view.undo.first().filter(is_own).map(|last| last.id.clone());
         }

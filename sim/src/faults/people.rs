@@ -9,7 +9,7 @@ use super::history::{Cast, MAX_PEOPLE, Tab};
 use super::quiz::is_outside_quiz;
 use super::setup::FAR;
 use super::workload::FaultRun;
-use super::{HeldValue, Person};
+use super::{HeldValue, Person, RunKind};
 use crate::Islands;
 
 /// Tabs of one person.
@@ -160,7 +160,11 @@ impl FaultRun {
 
     fn open_tab(&mut self, index: usize, group: Option<String>) {
         self.world.islands = if self.history.people[index].is_far { FAR } else { Islands::FIRST };
-        let device = self.world.add_source(&format!("person {index}"), |config| config.group = group.clone());
+        let device = self.world.add_source(&format!("person {index}"), |config| {
+            config.group = group.clone();
+            config.code = self.history.app.join_code().map(Into::into);
+            config.client.show = Some(self.show).filter(|_| self.history.kind == RunKind::Successors);
+        });
         self.world.drift(device, self.rng.random_range(-300..=300));
         self.give_peers(device);
         self.trace(format!("person {index} opens {device:?} on {:?}, asking for {group:?}", self.world.islands));

@@ -8,12 +8,12 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::Time;
-use sage_overlay::{App, Hosting, NetworkKey};
+use sage_overlay::{App, Hosting, Identity, NetworkKey, ShowId};
 use sage_qos::Class;
 
 use super::history::MAX_PEOPLE;
 use super::workload::FaultRun;
-use super::{History, quiz};
+use super::{History, RunKind, quiz};
 use crate::{Costs, DeviceId, Islands, World};
 
 /// Seeds that once broke a promise with one host. Scenes or relays would give them other runs, so they get neither.
@@ -28,26 +28,35 @@ pub const STANDBY_FINDINGS: [u64; 7] = [159, 247, 332, 374, 501, 1714, 5731];
 pub(super) const FAR: Islands = Islands(0b10);
 /// Where a relay is.
 const BOTH: Islands = Islands(0b11);
+/// With successors, the app has this code and the host this token.
+pub(super) const JOIN_CODE: &str = "open sesame";
+pub(super) const DESK_TOKEN: &str = "the operator's token";
 /// A key is slow to derive.
 static KEY: LazyLock<NetworkKey> = LazyLock::new(|| NetworkKey::new("faults"));
 
 impl FaultRun {
-    pub fn new(seed: u64, hosts: usize) -> Self {
+    pub fn new(seed: u64, kind: RunKind) -> Self {
+        let hosts = if kind == RunKind::TwoHosts { 2 } else { 1 };
         // A generator of its own leaves every other draw of a plain seed as it is.
-        let mut extras = Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) + hosts as u64);
-        let is_finding = if hosts == 1 { FINDINGS.contains(&seed) } else { STANDBY_FINDINGS.contains(&seed) };
+        let mut extras = Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) + kind as u64 + 1);
+        let is_finding = match kind {
+            RunKind::OneHost => FINDINGS.contains(&seed),
+            RunKind::TwoHosts => STANDBY_FINDINGS.contains(&seed),
+            RunKind::Successors => false,
+        };
         let has_scenes = extras.random_bool(0.5) && !is_finding;
         let has_relays = extras.random_bool(0.25) && !is_finding;
         let undoes = extras.random_bool(0.5) && !is_finding;
         let has_radio = extras.random_bool(0.5) && !is_finding;
 
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
-        let (app, ttl) = app(&mut rng, has_scenes);
+        let (app, ttl) = app(&mut rng, has_scenes, kind == RunKind::Successors);
         let mut run = Self {
             world: World::new(seed),
             rng,
             undoes,
-            history: History::new(seed, app, ttl),
+            history: History::new(seed, kind, app, ttl),
+            show: ShowId::default(),
             servers: Vec::new(),
             relays: Vec::new(),
             devices: Vec::new(),
@@ -60,7 +69,12 @@ impl FaultRun {
             archived: BTreeMap::new(),
             steps: 0,
         };
-        let mut layout = vec![Islands::FIRST; run.rng.random_range(if hosts == 1 { 1..=7 } else { 2..=5 })];
+        let sizes = match kind {
+            RunKind::OneHost => 1..=7,
+            RunKind::TwoHosts => 2..=5,
+            RunKind::Successors => 3..=5,
+        };
+        let mut layout = vec![Islands::FIRST; run.rng.random_range(sizes)];
         if has_relays {
             layout.truncate(hosts + 1);
             if hosts > 1 && run.rng.random_bool(0.3) {
@@ -71,6 +85,10 @@ impl FaultRun {
         }
         for &islands in &layout {
             run.add_server(islands);
+        }
+        run.show = run.world.server(run.servers[0]).own_show();
+        if kind == RunKind::Successors {
+            run.host_starts = vec![Time::ZERO; run.servers.len()];
         }
         run.world.multicast = run.rng.random_bool(0.8);
 
@@ -107,6 +125,12 @@ impl FaultRun {
         self.world.islands = islands;
         let server = self.world.add_server(class, |config| {
             config.key = (hosts > 1).then(|| KEY.clone());
+            config.carries = self.history.kind == RunKind::Successors;
+            if config.carries {
+                config.user_secret = None;
+                config.device = Some(Identity::from_secret(self.rng.random()));
+                config.desk_token = format!("{DESK_TOKEN} {}", self.servers.len());
+            }
             if self.servers.len() < hosts {
                 config.hosting = vec![Hosting::new(self.history.app.clone())];
                 config.capacity *= u32::from(!is_idle);
@@ -122,7 +146,7 @@ impl FaultRun {
 }
 
 /// An app, and the TTL of its continuous actions. Its actions are in no scene, so they are on all the time.
-fn app(rng: &mut Xoshiro256PlusPlus, has_scenes: bool) -> (App, Duration) {
+fn app(rng: &mut Xoshiro256PlusPlus, has_scenes: bool, has_code: bool) -> (App, Duration) {
     const QOS: [&str; 4] = [
         "availability = 1",
         "efficiency = 5, reliability = 2, availability = 3",
@@ -142,8 +166,9 @@ fn app(rng: &mut Xoshiro256PlusPlus, has_scenes: bool) -> (App, Duration) {
     let children = rng.random_range(1..=3);
     let choices = Vec::from_iter((0..2 * MAX_PEOPLE).map(|choice| choice.to_string()));
     let scenes = if has_scenes { quiz::scenes(&choices) } else { String::new() };
+    let code = if has_code { format!("join_code = '{JOIN_CODE}'") } else { String::new() };
     let file = format!(
-        "name = 'show'\nperiod_ms = {period}\nmax_children = {children}\nadaptation = '{adaptation}'\nqos = {{ {qos} }}\n{groups}
+        "name = 'show'\n{code}\nperiod_ms = {period}\nmax_children = {children}\nadaptation = '{adaptation}'\nqos = {{ {qos} }}\n{groups}
         action = [
             {{ name = 'pick', choices = {choices:?}, ttl_ms = {ttl} }},
             {{ name = 'tilt', range = [-45, 45], granularity = 0, ttl_ms = {ttl} }},

@@ -1,5 +1,6 @@
 //! The checker of the eleventh promise: the host may die.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use sage_aggregation::Time;
@@ -10,6 +11,8 @@ use super::{History, HostLoss, Takeover};
 
 const TAKEOVER: Duration = Duration::from_secs(2);
 const ALL_COUNT: Duration = Duration::from_secs(5);
+/// A host that returns finds the network, gets in step, and has then had the show for half a second.
+const TAKE_BACK: Duration = Duration::from_secs(8);
 /// The hosts' own work, and the difference between their clocks.
 const SLACK: Duration = Duration::from_millis(20);
 
@@ -22,9 +25,11 @@ pub(super) fn the_host_may_die(history: &History) -> Result<(), String> {
         let most = if index + 1 == history.pairings.len() { RECOVERY } else { ALL_COUNT + TAKEOVER };
         ensure!(pairing.end - pairing.start <= most, pairing.end, "there is still no standby in step");
     }
-    let takeover = history.takeover.as_ref().ok_or("no host was active")?;
-    standby_takes_over(history, takeover)?;
-    outputs_have_one_sender(history, takeover)?;
+    let last = history.takeovers.last().ok_or("no host was active")?;
+    history.takeovers.iter().try_for_each(|takeover| standby_takes_over(history, takeover))?;
+    outputs_have_one_sender(history, last.ended)?;
+    history.host_return.iter().try_for_each(|during| host_takes_show_back(history, during))?;
+    ensure!(history.stray_outputs == 0, history.settled, "a plain server has driven outputs");
     ensure!(history.disks_agree, history.settled, "the two hosts have different ballots or switches on disk");
     Ok(())
 }
@@ -57,16 +62,28 @@ fn standby_takes_over(history: &History, takeover: &Takeover) -> Result<(), Stri
     Ok(())
 }
 
-/// While the hosts hear each other, one of them drives the outputs and misses no tick, but for the takeover.
-fn outputs_have_one_sender(history: &History, takeover: &Takeover) -> Result<(), String> {
+fn host_takes_show_back(history: &History, during: &Range<Time>) -> Result<(), String> {
+    ensure!(during.end - during.start <= TAKE_BACK, during.end, "the host has not taken the show back");
+    for pair in history.frames.windows(2).filter(|pair| during.contains(&pair[1].at)) {
+        let gap = pair[1].at - pair[0].at;
+        ensure!(gap <= 2 * history.app.period() + SLACK, pair[1].at, "the host's return has cost {gap:?} of frames");
+        ensure!(pair[1].frame.tick > pair[0].frame.tick, pair[1].at, "the host's return has set the ticks back");
+    }
+    Ok(())
+}
+
+/// While the hosts hear each other, one of them makes the frames and misses no tick, but for each takeover. The last of
+/// those has `ended` by then.
+fn outputs_have_one_sender(history: &History, ended: Time) -> Result<(), String> {
     let is_divided = |from: Time, to: Time| history.divided.iter().any(|span| span.start <= to && from <= span.end);
-    let mut changes = 0;
+    let takeovers = history.takeovers.iter().map(|takeover| &takeover.during);
+    let mut unused = Vec::from_iter(takeovers.chain(&history.host_return));
     for pair in history.frames.windows(2).filter(|pair| !is_divided(pair[0].at, pair[1].at)) {
         let (before, shown) = (&pair[0], &pair[1]);
         if before.host != shown.host {
-            changes += 1;
-            ensure!(changes == 1 && takeover.during.contains(&shown.at), shown.at, "the other host drives the outputs");
-        } else if shown.at <= takeover.ended || before.at >= history.settled {
+            let cause = unused.extract_if(.., |during| during.contains(&shown.at)).next();
+            ensure!(cause.is_some(), shown.at, "the other host drives the outputs");
+        } else if shown.at <= ended || before.at >= history.settled {
             let (tick, earlier) = (shown.frame.tick, before.frame.tick);
             ensure!(tick == earlier + 1, shown.at, "tick {tick} follows tick {earlier}");
         }

@@ -7,10 +7,10 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use sage_aggregation::Time;
-use sage_overlay::HostRole;
+use sage_overlay::{HostRole, ShowId};
 
 use super::history::{MAX_PEOPLE, RECOVERY};
-use super::{Death, EmittedFrame, History, Person};
+use super::{Death, EmittedFrame, History, Person, RunKind};
 use crate::{DeviceId, World};
 
 pub(super) const STEP: Duration = Duration::from_millis(50);
@@ -22,6 +22,7 @@ pub(super) struct FaultRun {
     pub world: World,
     pub rng: Xoshiro256PlusPlus,
     pub history: History,
+    pub show: ShowId,
     /// The servers, with the hosts first.
     pub servers: Vec<DeviceId>,
     /// The servers that are on both islands, if there are two.
@@ -60,7 +61,7 @@ pub(super) struct Timing {
 
 /// Simulates the run with one host that `seed` chooses.
 pub fn run_seed(seed: u64) -> History {
-    let mut run = FaultRun::new(seed, 1);
+    let mut run = FaultRun::new(seed, RunKind::OneHost);
     run.advance(Duration::from_secs(2), true);
     let early = run.rng.random_range(4..=MAX_PEOPLE * 3 / 4);
     run.add_people(early);
@@ -191,8 +192,8 @@ impl FaultRun {
         }
         for &server in running {
             let machine = self.world.server(server);
-            let tasks = machine.task_statuses();
-            if let Some(app) = machine.app_statuses().first() {
+            let tasks = Vec::from_iter(machine.task_statuses().into_iter().filter(|task| task.show == self.show));
+            if let Some(app) = machine.app_statuses().iter().find(|app| app.show == self.show) {
                 // A hop from the source, one from its parent, and one for each holder on the way.
                 let depth = |task: &sage_overlay::TaskStatus| {
                     let parent = |id: &_| task.tree.iter().find(|seat| seat.id == *id)?.parent;
@@ -230,8 +231,14 @@ impl FaultRun {
                 self.history.archives.push((now, archive.clone()));
                 *archived += 1;
             }
-            let driven = self.world.take_driven(device);
-            self.world.take_frames(device);
+            let mut driven = self.world.take_driven(device);
+            let mut made = self.world.take_frames(device);
+            // A plain server drives nothing, and may carry the other show too.
+            if self.history.kind == RunKind::Successors && host > 0 {
+                self.history.stray_outputs += driven.len();
+                made.retain(|(_, frame)| frame.groups.values().any(|group| group.actions.contains_key("pick")));
+                driven = made;
+            }
             // A lone host's cadence holds off the network too. Of two, the one that is cut off reaches no rig.
             if self.host_starts.len() == 1 || self.world.is_plugged_in(device) {
                 let emitted = |(at, frame)| EmittedFrame { at, host, run, frame, budgets, stretch, ttl, outlasts };

@@ -149,7 +149,10 @@ pub fn run(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool)
         None => sage_node::status(options)?,
     };
     let app = find_app(&plan, &status)?;
-    plan.show = Some(app.show);
+    // A crowd that names no show follows one that takes its place, as a phone does.
+    if status.is_name_shared(&app.name) {
+        plan.show = Some(app.show);
+    }
     if plan.servers.is_empty() {
         let mut nodes: Vec<_> = status.nodes.iter().collect();
         nodes.sort_by_key(|node| node.id != app.host);
@@ -166,9 +169,10 @@ pub fn run(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool)
         true => Box::new(native::Native::start(&plan, options, &status)?),
         false => Box::new(sockets::Sockets::new(&plan)?),
     };
+    let show = plan.show;
     let report = drive(plan, sources, monitor, progress);
     let mut latest = monitor::status(first).into_iter().flat_map(|status| status.apps);
-    let app = latest.find(|own| own.show == app.show && own.name == app.name);
+    let app = latest.find(|own| own.live && own.name == app.name && show.is_none_or(|show| show == own.show));
     Ok(Report { channel, given_up: app.map(|app| app.air.given_up).unwrap_or_default(), ..report })
 }
 
@@ -357,6 +361,7 @@ impl LoadGenerator {
             self.join(slot);
         }
         let Some(terms) = self.slots[slot].terms.clone() else { return monitor.read(None) };
+        monitor.learn_of(&terms.servers);
         let lasting = |kind| terms.actions.iter().find(move |action: &&ActionSpec| action.kind == kind);
         // With scenes the weights move all the time, and a probe's ballot could be left behind.
         let action = lasting(Kind::Continuous).or(lasting(Kind::Ballot)).filter(|_| terms.scene.is_none());

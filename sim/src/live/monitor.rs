@@ -1,7 +1,7 @@
 //! Reads an app's frames, and times them.
 
 use std::net::{SocketAddr, TcpStream};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -20,11 +20,22 @@ pub(crate) fn status(server: SocketAddr) -> anyhow::Result<Status> {
     ask().with_context(|| format!("{server} is not the --http address of a running node"))
 }
 
+/// How a frame ends that only says that its host has gone.
+const HOSTLESS: &[u8] = br#""live":false}"#;
+
+pub(super) fn add_servers(known: &mut Vec<SocketAddr>, named: &[SocketAddr]) {
+    for &server in named {
+        if !known.contains(&server) {
+            known.push(server);
+        }
+    }
+}
+
 pub(crate) struct FrameMonitor {
     /// A thread of its own notes when each frame came, so a busy crowd does not make frames look late.
     frames: mpsc::Receiver<(Instant, Frame)>,
-    /// That thread stops reconnecting once this is dropped.
-    running: Arc<()>,
+    /// The servers that the thread tries in turn. It stops once this is dropped.
+    servers: Arc<Mutex<Vec<SocketAddr>>>,
     pub period: Duration,
     arrivals: Vec<(Instant, u64)>,
     counted: u32,
@@ -55,18 +66,23 @@ impl FrameMonitor {
             anyhow::Ok(tungstenite::client(format!("ws://{server}/frames{query}"), stream)?.0)
         };
         let first = connect(servers[0]).with_context(|| format!("cannot read frames from {}", servers[0]))?;
-        let ((sender, frames), app, servers) = (mpsc::channel(), app.to_owned(), servers.to_vec());
+        let ((sender, frames), app) = (mpsc::channel(), app.to_owned());
         let monitor = Self::new(frames, period);
-        let is_wanted = Arc::downgrade(&monitor.running);
+        monitor.learn_of(servers);
+        let servers = Arc::downgrade(&monitor.servers);
         std::thread::spawn(move || {
-            let later = servers.into_iter().cycle().skip(1).take_while(|_| is_wanted.strong_count() > 0);
+            let later = (1..).map_while(|turn: usize| {
+                let servers = servers.upgrade()?.lock().ok()?.clone();
+                servers.get(turn % servers.len()).copied()
+            });
             let later = later.filter_map(|server| {
                 std::thread::sleep(RECONNECT_PAUSE);
                 connect(server).ok()
             });
             for mut socket in std::iter::once(first).chain(later) {
                 while let Ok(message) = socket.read() {
-                    let (at, frame) = (Instant::now(), serde_json::from_slice::<Frame>(&message.into_data()).ok());
+                    let (at, json) = (Instant::now(), message.into_data());
+                    let frame = serde_json::from_slice::<Frame>(&json).ok().filter(|_| !json.ends_with(HOSTLESS));
                     if frame.filter(|frame| frame.app == app).is_some_and(|frame| sender.send((at, frame)).is_err()) {
                         return;
                     }
@@ -82,13 +98,20 @@ impl FrameMonitor {
         let probe = Probe { holds: false, level: None, steady: 0, waiting: None, next_change: now, next_renewal: now };
         Self {
             frames,
-            running: Arc::default(),
+            servers: Arc::default(),
             period,
             arrivals: Vec::new(),
             counted: 0,
             least_counted: None,
             probe,
             latencies: Vec::new(),
+        }
+    }
+
+    /// Adds servers to turn to when this one fails.
+    pub fn learn_of(&self, servers: &[SocketAddr]) {
+        if let Ok(mut known) = self.servers.lock() {
+            add_servers(&mut known, servers);
         }
     }
 

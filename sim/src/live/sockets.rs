@@ -1,5 +1,6 @@
 //! Sources that speak JSON over WebSocket, as phones do. Each has one link.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind::{NotConnected, WouldBlock};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -13,12 +14,16 @@ use tungstenite::handshake::{HandshakeError, MidHandshake};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{ClientHandshake, Message, WebSocket};
 
+use super::monitor::add_servers;
 use super::{Plan, SourceEvent, Sources};
 
 pub(crate) struct Sockets {
     poll: Poll,
     events: Events,
     servers: Vec<SocketAddr>,
+    /// The other servers that terms have named, and the slots that have lost a link and may go to those.
+    named: Vec<SocketAddr>,
+    lost: BTreeSet<usize>,
     start: Instant,
     joins: usize,
     /// The join message, without its id.
@@ -50,6 +55,8 @@ impl Sockets {
             poll: Poll::new()?,
             events: Events::with_capacity(256),
             servers: plan.servers.clone(),
+            named: Vec::new(),
+            lost: BTreeSet::new(),
             start: Instant::now(),
             joins: 0,
             join: json!({"join": plan.app, "show": plan.show, "code": plan.code}),
@@ -68,6 +75,7 @@ impl Sockets {
 
     fn lose(&mut self, slot: usize) {
         self.slots[slot] = State::Closed;
+        self.lost.insert(slot);
         self.pending.push((slot, SourceEvent::Lost));
     }
 
@@ -107,7 +115,10 @@ impl Sockets {
     fn read(&mut self, slot: usize, mut socket: Box<WebSocket<TcpStream>>) {
         loop {
             match socket.read().map(|message| parse(&message.into_data())) {
-                Ok(Some(Reply::Joined(terms))) => self.pending.push((slot, SourceEvent::Joined(terms))),
+                Ok(Some(Reply::Joined(terms))) => {
+                    add_servers(&mut self.named, &terms.servers);
+                    self.pending.push((slot, SourceEvent::Joined(terms)));
+                }
                 Ok(Some(Reply::Error(refusal))) if refusal.code == ErrorCode::UnknownApp => {
                     self.pending.push((slot, SourceEvent::Ended(refusal.message)))
                 }
@@ -138,7 +149,10 @@ impl Sources for Sockets {
     fn join(&mut self, slot: usize, id: String) {
         self.send(slot, r#"{"leave":true}"#.into());
         self.pending.retain(|(other, _)| *other != slot);
-        let server = self.servers[self.joins % self.servers.len()];
+        let named = self.named.iter().filter(|server| self.lost.contains(&slot) && !self.servers.contains(server));
+        let servers = Vec::from_iter(self.servers.iter().chain(named));
+        let server = *servers[self.joins % servers.len()];
+        self.lost.remove(&slot);
         (self.joins, self.join["id"]) = (self.joins + 1, id.into());
         let connected = TcpStream::connect(server).and_then(|mut stream| {
             self.poll

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 use sage_aggregation::Time;
-use sage_overlay::{JournalWrite, LinkId, Output};
+use sage_overlay::{JournalId, JournalWrite, LinkId, Output};
 
 use super::World;
 use super::wifi::WifiEvent;
 use crate::DeviceId;
-use crate::device::{Device, Effect, Effects, OwnedInput, TimedEffect};
+use crate::device::{Device, Effect, Effects, OwnedInput, Role, TimedEffect};
 use crate::network::{End, Packet};
 
 const PEER_RETRY: Duration = Duration::from_secs(1);
@@ -62,7 +62,7 @@ pub(super) enum DeviceEvent {
     Query(Duration),
     /// The dial ends, unless it has been answered.
     DialTimeout(LinkId),
-    Synced(String, Box<JournalWrite>),
+    Synced(JournalId, Box<JournalWrite>),
 }
 
 impl World {
@@ -134,9 +134,12 @@ impl World {
                     self.queue_input(id, OwnedInput::Closed(link));
                 }
             }
-            DeviceEvent::Synced(app, write) => {
-                self.devices[id.0].write(&app, *write);
-                self.queue_input(id, OwnedInput::Stored(app));
+            DeviceEvent::Synced(journal, write) => {
+                if let Some(stuck) = &mut self.devices[id.0].stuck_writes {
+                    return stuck.push((journal, *write));
+                }
+                self.devices[id.0].write(journal.clone(), *write);
+                self.queue_input(id, OwnedInput::Stored(Box::new(journal)));
             }
         }
     }
@@ -203,6 +206,12 @@ impl World {
                 interval.into_iter().for_each(|interval| self.query(id, interval));
             }
             Output::Store(app, write) => self.schedule(self.now + self.disk_sync, id, DeviceEvent::Synced(app, write)),
+            Output::Discard(journal) => drop(device.disk.remove(&journal)),
+            Output::Mandate(mandate) => {
+                if let Role::Server(_, config) = &mut device.role {
+                    config.mandate = Some(*mandate);
+                }
+            }
             Output::Done(exit_result) => {
                 (device.log.exit_result, device.log.ended) = (Some(exit_result), Some(self.now));
                 self.kill(id);

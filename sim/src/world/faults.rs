@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use rand::RngExt;
 use sage_aggregation::Time;
-use sage_overlay::{Server, ServerConfig};
+use sage_overlay::{JournalId, Server, ServerConfig};
 
 use super::World;
-use super::driver::Event;
+use super::driver::{DeviceEvent, Event};
 use crate::DeviceId;
 use crate::device::{Device, Role};
 use crate::tcp::Flow;
@@ -31,6 +31,15 @@ impl World {
         device.generation += 1;
         device.processor.clear();
         device.leases.clear();
+        device.stuck_writes.iter_mut().for_each(Vec::clear);
+    }
+
+    /// Has every write to a device's disk fail, or work again.
+    pub fn set_disk_full(&mut self, device: DeviceId, is_full: bool) {
+        let stuck = std::mem::replace(&mut self.devices[device.0].stuck_writes, is_full.then(Vec::new));
+        for (journal, write) in stuck.into_iter().flatten() {
+            self.schedule(self.now + self.disk_sync, device, DeviceEvent::Synced(journal, Box::new(write)));
+        }
     }
 
     /// Loses a device's state folder, apart from its key.
@@ -49,8 +58,9 @@ impl World {
         (config.incarnation, config.seed) = (incarnation.max(config.incarnation + 1), seed);
         configure(config);
         for hosting in &mut config.hosting {
-            hosting.show = disk.get(hosting.app.name()).cloned().unwrap_or_default();
+            hosting.show = disk.get(&JournalId::own(hosting.app.name())).cloned().unwrap_or_default();
         }
+        config.kept = disk.iter().filter_map(|(id, show)| Some((id.carried?, show.clone()))).collect();
         (**machine, *running, *node) = (Server::new(now, (**config).clone()), true, config.identity.id());
         self.boot(server);
     }

@@ -14,9 +14,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use sage_aggregation::{Datum, Frame, Time};
 use sage_overlay::{
-    App, Applied, ClientConfig, Command, Edit, Identity, Input, Interest, LinkId, LocalSetup, Machine, NodeId,
-    Observer, Output, Refusal, Reply, Server, ServerConfig, Show, Source, SourceConfig, Status, UserInput,
-    command_stopped_host,
+    App, Applied, ClientConfig, Command, Edit, Identity, Input, Interest, JournalId, LinkId, LocalSetup, Machine,
+    NodeId, Observer, Output, PageFiles, Refusal, Reply, Server, ServerConfig, Show, ShowId, Source, SourceConfig,
+    Status, UserInput, command_stopped_host,
 };
 use sage_qos::Class;
 
@@ -99,10 +99,11 @@ impl World {
         self.now
     }
 
-    /// Starts a server. `configure` may change its configuration first.
+    /// Starts a server. `configure` may change its configuration first. By default all servers are each other's crew.
     pub fn add_server(&mut self, class: Class, configure: impl FnOnce(&mut ServerConfig)) -> DeviceId {
         let identity = Identity::from_secret(self.rng.random());
         let mut config = ServerConfig::new(identity, self.incarnation(), self.rng.random(), class);
+        config.user_secret = Some([0; 32]);
         configure(&mut config);
         let id = self.add(config.identity.id(), |now| {
             Role::Server(Box::new(Server::new(now, config.clone())), Box::new(config))
@@ -221,9 +222,9 @@ impl World {
         if !self.is_running(host) {
             let wall_clock = self.incarnation();
             let device = &mut self.devices[host.0];
-            let (app, show) = device.disk.first_key_value().ok_or("the host has stored nothing")?;
+            let (journal, show) = device.disk.first_key_value().ok_or("the host has stored nothing")?;
             let (applied, write) = command_stopped_host(show.clone(), wall_clock, &command)?;
-            device.write(&app.clone(), write);
+            device.write(journal.clone(), write);
             return Ok(applied);
         }
         self.post_command(host, command);
@@ -259,13 +260,26 @@ impl World {
 
     /// Saves a new version of a host's app, which it will also have after a restart. [`World::take_answer`] follows.
     pub fn post_edit(&mut self, host: DeviceId, app: App) {
-        if let Role::Server(_, config) = &mut self.devices[host.0].role {
-            let hosted = config.hosting.iter_mut().filter(|hosting| hosting.app.name() == app.name());
-            hosted.for_each(|hosting| hosting.app = app.clone());
+        let mut local = LocalSetup::default();
+        if let Role::Server(_, config) = &mut self.devices[host.0].role
+            && let Some(hosting) = config.hosting.iter_mut().find(|hosting| hosting.app.name() == app.name())
+        {
+            hosting.app = app.clone();
+            local = hosting.local.clone();
         }
         let request = self.next_request(host);
-        let edit = Edit { app, ticket_secret: None, local: LocalSetup::default() };
+        let edit = Edit { app, ticket_secret: None, local };
         self.run_now(host, Some(OwnedInput::Edit(request, Box::new(edit))));
+    }
+
+    /// Gives a host the files of an app's own pages.
+    pub fn set_pages(&mut self, host: DeviceId, app: &str, files: PageFiles) {
+        self.run_now(host, Some(OwnedInput::Pages(Box::new((app.into(), files)))));
+    }
+
+    /// Keeps all that reaches a device from now on, in [`Log::heard`].
+    pub fn tap(&mut self, device: DeviceId) {
+        self.devices[device.0].log.heard = Some(Vec::new());
     }
 
     /// Takes a host's answer to its last order or edit.
@@ -309,6 +323,10 @@ impl World {
         self.channel.used.max(self.wifi.most_used())
     }
 
+    pub(crate) fn is_frozen(&self, device: DeviceId) -> bool {
+        self.devices[device.0].frozen
+    }
+
     /// Whether a device's process is running.
     pub fn is_running(&self, device: DeviceId) -> bool {
         self.devices[device.0].running
@@ -325,9 +343,15 @@ impl World {
         std::mem::take(&mut self.devices[host.0].log.driven)
     }
 
-    /// What a host has on its disk for an app.
+    /// What a server has on its disk for an app.
     pub fn show(&self, host: DeviceId, app: &str) -> Option<&Show> {
-        self.devices[host.0].disk.get(app)
+        self.devices[host.0].disk.iter().find(|(id, _)| id.app == app).map(|(_, show)| show)
+    }
+
+    /// What a server has on its disk for the only app of a show.
+    pub fn journal(&self, server: DeviceId, show: ShowId) -> Option<&Show> {
+        let is_of_show = |id: &JournalId| id.carried.unwrap_or_else(|| self.server(server).own_show()) == show;
+        self.devices[server.0].disk.iter().find(|(id, _)| is_of_show(id)).map(|(_, journal)| journal)
     }
 
     /// Takes the replies that a native source has received so far.

@@ -13,7 +13,7 @@ fn host(room: &mut Room, app: App) -> DeviceId {
 
 #[test]
 fn apps_from_several_hosts_share_servers_and_outlive_each_other() {
-    let mut room = Room::new(0, game(""), 3);
+    let mut room = Room::without_standby(0, game(""), 3);
     room.admit(10);
     room.all_hold_left();
     let pong = host(
@@ -61,7 +61,7 @@ fn a_restarted_host_has_its_crowd_back_within_three_seconds() {
 
 #[test]
 fn another_laptop_can_replace_a_crashed_host_without_waiting_for_the_lapse() {
-    let mut room = Room::new(0, game(""), 2);
+    let mut room = Room::without_standby(0, game(""), 2);
     room.admit(10);
     room.all_hold_left();
     room.world.kill(room.host);

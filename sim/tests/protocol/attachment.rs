@@ -104,7 +104,7 @@ fn servers_keep_only_the_links_that_they_need() {
 
 #[test]
 fn the_log_says_who_was_lost_and_why() {
-    let mut room = Room::new(0, game(""), 3);
+    let mut room = Room::without_standby(0, game(""), 3);
     let [stopped, unplugged] = [0, 1].map(|index| room.world.node(room.servers[index]).short());
     room.world.stop(room.servers[0]);
     room.world.unplug(room.servers[1]);

@@ -35,7 +35,8 @@ fn a_cue_reaches_a_thousand_phones_in_half_a_second_and_each_link_once() {
         assert!(room.crowd.clone().into_iter().all(|source| texts(&mut room, source) == ["Goal!"]), "{servers}");
         room.run(secs(5));
         let has_text = |bytes: &&Vec<u8>| bytes.windows(5).any(|part| part == b"Goal!");
-        assert_eq!(room.world.captured.iter().flatten().filter(has_text).count(), 1000 + servers);
+        // The standby's journal has it too.
+        assert_eq!(room.world.captured.iter().flatten().filter(has_text).count(), 1000 + servers + servers.min(1));
     }
 }
 

@@ -6,7 +6,7 @@ use sage_aggregation::{Frame, Outcome, Time};
 use sage_overlay::Order;
 use sage_sim::faults::{
     Answer, EmittedFrame, FINDINGS, GivenOrder, History, HostLoss, SHOW_CHECKS, STANDBY_FINDINGS, Tab, check_all,
-    checks, run_seed, run_seed_with_standby,
+    checks, run_seed, run_seed_with_standby, run_seed_with_successors,
 };
 
 use crate::room::{ms, secs};
@@ -18,6 +18,8 @@ const LATER_FINDINGS: [u64; 28] = [
     132, 280, 371, 580, 623, 705, 831, 845, 898, 908, 1068, 1232, 1983, 2139, 4269, 4927, 5323, 5343, 6221, 6697, 7359,
     7517, 7565, 8491, 8733, 9188, 9301, 9781,
 ];
+/// Seeds that have found a fault with plain servers as successors.
+const SUCCESSOR_FINDINGS: [u64; 0] = [];
 
 type Break<'a> = &'a dyn Fn(&mut History);
 
@@ -37,6 +39,38 @@ fn every_promise_holds_with_two_hosts_among_the_victims() {
     let seeds: Vec<u64> = (2000..2040).chain(STANDBY_FINDINGS).chain(SHOW_FINDINGS).chain(LATER_FINDINGS).collect();
     let check = |&seed: &u64| check_all(&run_seed_with_standby(seed)).err().map(|broken| broken.to_string());
     assert_eq!(sage_sim::parallel::map(&seeds, check, drop).into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn every_promise_holds_with_plain_successors_guests_and_a_second_show() {
+    let seeds: Vec<u64> = (2000..2030).chain(SUCCESSOR_FINDINGS).collect();
+    let check = |&seed: &u64| check_all(&run_seed_with_successors(seed)).err().map(|broken| broken.to_string());
+    assert_eq!(sage_sim::parallel::map(&seeds, check, drop).into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn the_checkers_of_successors_and_strangers_can_fail() {
+    let good = run_seed_with_successors(2000);
+    check_all(&good).unwrap();
+    let voter = good.secrets.iter().find(|(name, _)| name.contains("voter")).unwrap().1.clone();
+    fn last_of_other_show(run: &mut History) -> &mut sage_aggregation::GroupFrame {
+        &mut Arc::make_mut(&mut run.other_show.as_mut().unwrap().frames.last_mut().unwrap().1).groups[0]
+    }
+    let breaks: [(&str, Break); 7] = [
+        ("sent \"open sesame", &|run| run.guests_heard[5].1.extend(b"open sesame")),
+        ("sent \"the voter", &|run| run.guests_heard[5].1.extend(&voter)),
+        ("nothing is checked", &|run| run.guests_heard.clear()),
+        ("the other show counts 9", &|run| last_of_other_show(run).population = 9),
+        ("the other show counts 0", &|run| last_of_other_show(run).actions.clear()),
+        ("has driven outputs", &|run| run.stray_outputs = 1),
+        ("not taken the show back", &|run| run.host_return.as_mut().unwrap().start = Time::ZERO),
+    ];
+    for (words, spoil) in breaks {
+        let mut broken = good.clone();
+        spoil(&mut broken);
+        let how = check_all(&broken).unwrap_err().how;
+        assert!(how.contains(words), "{how}");
+    }
 }
 
 #[test]
@@ -120,8 +154,8 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         (SECOND, &|run| run.comparison.as_mut().unwrap().together.median_ms += 100.0),
     ];
     for (index, (promise, spoil)) in breaks.into_iter().enumerate() {
-        let (mut broken, (_, check)) =
-            (good.clone(), checks::ALL.into_iter().find(|&(name, _)| name == promise).unwrap());
+        let (mut broken, (_, _, check)) =
+            (good.clone(), checks::ALL.into_iter().find(|&(_, name, _)| name == promise).unwrap());
         spoil(&mut broken);
         assert!(check(&broken).is_err(), "break {index} passes for {promise}");
         assert!(check_all(&broken).unwrap_err().to_string().contains(&format!("--seed {}", good.seed)));
@@ -131,18 +165,18 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
 #[test]
 fn the_standby_checker_fails_a_run_that_breaks_its_promise() {
     let is_crash =
-        |history: &History| history.takeover.as_ref().is_some_and(|takeover| takeover.loss == HostLoss::PowerCut);
+        |history: &History| history.takeovers.first().is_some_and(|takeover| takeover.loss == HostLoss::PowerCut);
     let good = (0..).map(run_seed_with_standby).find(is_crash).unwrap();
     check_all(&good).unwrap();
-    let during = good.takeover.clone().unwrap().during;
+    let during = good.takeovers[0].during.clone();
     let first = good.frames.iter().position(|shown| shown.at >= during.start).unwrap();
     let breaks: [(&str, Break); 9] = [
         ("no frame within", &|run| {
             run.frames.retain(|shown| !(during.start..during.start + ms(2001)).contains(&shown.at))
         }),
         ("follows the other host's tick", &|run| Arc::make_mut(&mut run.frames[first].frame).tick = 1),
-        ("the handover took", &|run| run.takeover.as_mut().unwrap().loss = HostLoss::Stop),
-        ("order is lost", &|run| run.takeover.as_mut().unwrap().kept_order = false),
+        ("the handover took", &|run| run.takeovers[0].loss = HostLoss::Stop),
+        ("order is lost", &|run| run.takeovers[0].kept_order = false),
         ("is missing", &|run| tamper(run, during.start + secs(5), "pick", |counts| *counts = [0, 0])),
         ("are counted", &|run| tamper(run, during.start, "press", |counts| counts[0] += 20)),
         ("the other host drives", &|run| run.frames[first + 3].host ^= 1),
@@ -152,7 +186,7 @@ fn the_standby_checker_fails_a_run_that_breaks_its_promise() {
     for (words, spoil) in breaks {
         let mut broken = good.clone();
         spoil(&mut broken);
-        let how = checks::ALL[10].1(&broken).unwrap_err();
+        let how = checks::ALL[10].2(&broken).unwrap_err();
         assert!(how.contains(words), "{how}");
     }
 }

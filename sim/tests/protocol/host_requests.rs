@@ -76,7 +76,7 @@ fn arkanoids_power_up_needs_half_the_team() {
 
 #[test]
 fn a_confirmed_ballot_outlasts_its_voter_the_servers_and_the_host() {
-    let mut room = Room::new(0, game(""), 2);
+    let mut room = Room::without_standby(0, game(""), 2);
     room.admit(3);
     let socket = room.socket(room.servers[0], json!({"id": "s"}));
     room.world.send_text(socket, json!({"action": "poll", "value": "yes"}));

@@ -70,7 +70,7 @@ fn a_reset_and_a_dismissal_on_the_standbys_desk_are_the_same_as_on_the_active_on
 
 #[test]
 fn a_reset_on_a_stopped_host_opens_a_revealed_question_and_hides_its_answer() {
-    let mut room = Room::new(0, show(), 1);
+    let mut room = Room::without_standby(0, show(), 1);
     let phone = room.phone("ada");
     room.go("prime");
     room.say(phone, json!({"action": "prime", "value": "No"}));

@@ -149,7 +149,11 @@ fn without_a_leaderboard_nobody_is_named() {
         (&room.received(quick, "error")[0]["code"], room.last(quick, "joined").get("nicknames")),
         (&json!("bad_message"), None)
     );
-    assert!(!json!(room.world.server(room.host).snapshots()[0].results()).to_string().contains("quick"));
+    assert!(
+        !json!(room.world.server(room.host).snapshots(room.world.server(room.host).own_show())[0].results())
+            .to_string()
+            .contains("quick")
+    );
 }
 
 #[test]

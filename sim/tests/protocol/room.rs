@@ -54,12 +54,21 @@ impl Room {
         Self::with(World::new(seed), app, &vec![Class::Medium; servers])
     }
 
-    pub fn with(mut world: World, app: App, servers: &[Class]) -> Self {
+    /// As [`Room::new`], with servers that have `--no-standby`. The show then stops while its host is away.
+    pub fn without_standby(seed: u64, app: App, servers: usize) -> Self {
+        Self::build(World::new(seed), app, &vec![Class::Medium; servers], false)
+    }
+
+    pub fn with(world: World, app: App, servers: &[Class]) -> Self {
+        Self::build(world, app, servers, true)
+    }
+
+    fn build(mut world: World, app: App, servers: &[Class], carries: bool) -> Self {
         let host = world.add_server(Class::Medium, |config| {
             config.capacity = 0;
             config.hosting = vec![Hosting::new(app)];
         });
-        let servers = servers.iter().map(|&class| world.add_server(class, |_| {})).collect();
+        let servers = servers.iter().map(|&class| world.add_server(class, |config| config.carries = carries)).collect();
         world.run_for(secs(2) + world.delay.base * 40);
         Self { world, host, servers, crowd: Vec::new() }
     }

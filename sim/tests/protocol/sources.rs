@@ -15,7 +15,7 @@ fn joined_gives_the_terms() {
         [json!({"joined": {
             "app": "game", "show": room.world.status(room.host).show, "epoch": 0, "group": "all", "period_ms": 200, "presence_ms": 5000,
             "servers": [room.servers[0].http()], "groups": [{"name": "all"}], "links": 2, "live": true, "silence_ms": 1500,
-            "rounds": {"poll": 1},
+            "rounds": {"poll": 1}, "id_keepers": [room.host.http(), room.servers[0].http()],
             "actions": [
                 {"name": "move", "kind": "continuous", "aggregate": "vote", "choices": CHOICES, "rest": "middle", "ttl_ms": 350},
                 {"name": "tilt", "kind": "continuous", "aggregate": "mean", "range": [-45.0, 45.0], "axes": 1, "granularity": 0.3515625, "ttl_ms": 1000},

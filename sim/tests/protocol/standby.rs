@@ -93,7 +93,7 @@ fn the_first_hosts_tickets_token_and_lock_work_once_it_is_gone() {
     room.run(secs(1));
     assert!(!room.received(ada, "joined").is_empty());
     assert_eq!(room.received(bob, "error")[0]["code"], "locked");
-    assert_eq!(["token 0", "token 2"].map(|token| room.world.server(standby).knows_token(token)), [true, false]);
+    assert_eq!(["token 0", "token 2"].map(|token| room.world.server(standby).grant(token).is_some()), [true, false]);
 }
 
 #[test]
@@ -169,18 +169,6 @@ fn a_third_host_waits_in_line() {
 }
 
 #[test]
-fn without_a_key_a_second_host_mirrors_nothing_and_both_say_why() {
-    let mut room = Room::new(0, game(""), 0);
-    let second = room.world.add_server(Class::Medium, |config| config.hosting = vec![Hosting::new(game(""))]);
-    room.run(secs(2));
-    vote(&mut room, second, "ada");
-    room.run(secs(2));
-    assert_eq!((votes(&room, room.host), votes(&room, second)), (0, 1));
-    assert_eq!(roles(&room, &[room.host, second]), [Active, Active]);
-    assert!([room.host, second].iter().all(|&host| warnings(&room, host).contains("the same --key")));
-}
-
-#[test]
 fn last_nights_ballots_on_the_standby_are_not_merged() {
     let mut world = World::new(0);
     let host = add_host(&mut world, 0, &[game("")]);
@@ -199,13 +187,12 @@ fn last_nights_ballots_on_the_standby_are_not_merged() {
 }
 
 #[test]
-fn both_desks_warn_while_the_app_files_differ() {
+fn both_desks_warn_while_the_outputs_differ() {
     let (mut room, standby) = pair(&[game("")]);
-    for (edited, differs) in [(room.host, true), (standby, false)] {
-        room.world.edit(edited, game("title = 'New'")).unwrap();
-        room.run(secs(1));
-        assert_eq!([room.host, standby].map(|host| warnings(&room, host).contains("differs")), [differs; 2]);
-        assert_eq!(roles(&room, &[room.host, standby]), [Active, Standby]);
+    for (edited, differs) in [(standby, true), (room.host, false)] {
+        room.world.restart(edited, |config| config.hosting[0].local.outputs = "a lamp".into());
+        room.run(secs(4));
+        assert_eq!([room.host, standby].map(|host| warnings(&room, host).contains("differ")), [differs; 2]);
     }
 }
 

@@ -116,7 +116,7 @@ fn a_ballot_from_before_a_reset_does_not_come_back() {
 
 #[test]
 fn an_older_ballot_that_was_held_up_does_not_replace_a_stored_one() {
-    let mut room = Room::new(0, game(""), 1);
+    let mut room = Room::without_standby(0, game(""), 1);
     let old_tab = room.socket(room.servers[0], json!({"id": "ada", "run": "old"}));
     room.run(secs(1));
     room.world.kill(room.host);

@@ -1,4 +1,4 @@
-//! The operator's desk. All of it needs the token, which only a host prints. Cues also take the projector's token.
+//! The operator's desk. All of it needs a token, which says which show it is for. Cues also take the projector's token.
 
 mod orders;
 mod results;
@@ -14,12 +14,12 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use sage_overlay::Server;
+use sage_overlay::ShowId;
 use serde::Deserialize;
-use subtle::ConstantTimeEq;
 
 use super::{Context, assets};
 use crate::app::Registry;
+use crate::state::carried;
 use crate::system::warnings::Warnings;
 
 /// What the desk knows of its own node, besides what the server tells it.
@@ -28,7 +28,17 @@ pub(crate) struct Desk {
     pub apps: Registry,
     /// The path of each app's journal. Its archives are beside it.
     pub journals: BTreeMap<String, PathBuf>,
+    /// The state folder of a plain server.
+    pub server_folder: Option<PathBuf>,
     pub warnings: Warnings,
+}
+
+impl Desk {
+    /// An app without ballots may run without a state folder.
+    fn journal_of(&self, show: ShowId, app: &str) -> Option<PathBuf> {
+        let carried = self.server_folder.as_ref().map(|folder| carried::path_of(folder, show, app));
+        carried.or_else(|| self.journals.get(app).cloned())
+    }
 }
 
 /// The operator's secret.
@@ -51,6 +61,7 @@ pub(super) fn routes(context: &Arc<Context>) -> Router<Arc<Context>> {
     Router::new()
         .route("/desk", get(async |headers: HeaderMap| assets::DESK.answer(&headers)))
         .route("/desk/state", get(view::state))
+        .route("/desk/others", get(view::others))
         .route("/desk/results.csv", get(results::results))
         .route("/desk/players.csv", get(results::players))
         .route("/desk/archives", get(results::archives))
@@ -60,7 +71,7 @@ pub(super) fn routes(context: &Arc<Context>) -> Router<Arc<Context>> {
 
 /// Demands the token. No cookie is set, so another site's page has nothing to ride on; nor may it frame the desk.
 /// A page that has been given the token, such as a game on a development server, may call from anywhere.
-async fn guard(State(context): State<Arc<Context>>, request: Request, next: Next) -> Response {
+async fn guard(State(context): State<Arc<Context>>, mut request: Request, next: Next) -> Response {
     if request.method() == Method::OPTIONS && request.headers().contains_key(header::ACCESS_CONTROL_REQUEST_METHOD) {
         let allowed = [
             (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
@@ -74,18 +85,19 @@ async fn guard(State(context): State<Arc<Context>>, request: Request, next: Next
     // A link cannot set a header.
     let linked = Query::<Credentials>::try_from_uri(request.uri()).ok().filter(|_| request.method() == Method::GET);
     let given = bearer.or(linked.as_ref().map(|query| query.token.as_str()));
-    let is_operator = match given.map(str::to_owned) {
-        Some(given) if given.as_bytes().ct_eq(context.desk.token.0.as_bytes()).into() => true,
-        Some(given) => {
-            let is_cue = request.uri().path() == "/desk/cue";
-            let knows = move |server: &Server| server.knows_token(&given) || (is_cue && server.knows_cue_token(&given));
-            context.ask(knows).await.unwrap_or(false)
-        }
-        None => false,
-    };
+    let token = DeskToken(given.unwrap_or_default().to_owned());
     let has_bearer = bearer.is_some();
+    let takes_cue_token = matches!(request.uri().path(), "/desk/cue" | "/desk/others");
     let refusal = (StatusCode::UNAUTHORIZED, "this needs the operator's token; the host prints a link that has it\n");
-    let mut response = if is_operator { next.run(request).await } else { refusal.into_response() };
+    let mut response = match context.ask(move |server| (server.grant(&token.0), token)).await {
+        Ok((Some(grant), token)) if takes_cue_token || !grant.is_for_cues => {
+            request.extensions_mut().insert(grant);
+            request.extensions_mut().insert(token);
+            next.run(request).await
+        }
+        Ok(_) => refusal.into_response(),
+        Err(stopping) => stopping.into_response(),
+    };
     let headers = response.headers_mut();
     if has_bearer {
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use sage_overlay::Order;
+use sage_overlay::{DeskGrant, Order};
 use serde_json::{Map, Value as Json, json};
 
 use crate::Error;
@@ -15,6 +16,7 @@ use crate::web::{Context, json};
 
 pub(super) async fn carry_out(
     State(context): State<Arc<Context>>,
+    Extension(grant): Extension<DeskGrant>,
     Path(order): Path<Order>,
     RawQuery(query): RawQuery,
     body: Bytes,
@@ -25,7 +27,7 @@ pub(super) async fn carry_out(
     if order == Order::Cue {
         pairs.extend(body_pairs(body.trim_ascii()).map_err(refuse)?);
     }
-    let command = order_keys::command(order, &pairs).map_err(refuse)?;
+    let command = order_keys::command(order, &pairs).map_err(refuse)?.of_show(grant.show);
     let (status, cause) = match tokio::task::spawn_blocking(move || context.operator.command(command)).await {
         Ok(Ok(applied)) if matches!(order, Order::Reset | Order::Afresh) => {
             return Ok(json(&json!({"cleared": applied.cleared})));

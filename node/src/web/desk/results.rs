@@ -1,14 +1,14 @@
 //! `GET /desk/results.csv`, `/desk/players.csv` and `/desk/archives`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_aggregation::{listed, quoted, same_text};
-use sage_overlay::{SessionResults, Snapshot};
+use sage_overlay::{DeskGrant, SessionResults, ShowId, Snapshot};
 use serde::Deserialize;
 
 use crate::operator::export::Table;
@@ -24,29 +24,38 @@ pub(super) struct Selection {
     archive: Option<usize>,
 }
 
-pub(super) async fn results(State(context): State<Arc<Context>>, Query(selection): Query<Selection>) -> Response {
-    download(&context, selection, Table::Results).await.into_response()
+pub(super) async fn results(
+    State(context): State<Arc<Context>>,
+    Extension(grant): Extension<DeskGrant>,
+    Query(selection): Query<Selection>,
+) -> Response {
+    download(&context, grant.show, selection, Table::Results).await.into_response()
 }
 
-pub(super) async fn players(State(context): State<Arc<Context>>, Query(selection): Query<Selection>) -> Response {
-    download(&context, selection, Table::Players).await.into_response()
+pub(super) async fn players(
+    State(context): State<Arc<Context>>,
+    Extension(grant): Extension<DeskGrant>,
+    Query(selection): Query<Selection>,
+) -> Response {
+    download(&context, grant.show, selection, Table::Players).await.into_response()
 }
 
 pub(super) async fn archives(
     State(context): State<Arc<Context>>,
+    Extension(grant): Extension<DeskGrant>,
     Query(selection): Query<Selection>,
 ) -> Result<Response, Refusal> {
-    let journal = journal_of(&context, &only_app(&context, &selection)?);
+    let journal = context.desk.journal_of(grant.show, &only_app(&context, grant.show, &selection).await?);
     let listed = off_thread(move || journal.map_or(Ok(Vec::new()), |journal| archive::list(&journal))).await?;
     Ok(json(&listed.map_err(failure)?))
 }
 
-async fn download(context: &Context, selection: Selection, table: Table) -> Result<Response, Refusal> {
+async fn download(context: &Context, show: ShowId, selection: Selection, table: Table) -> Result<Response, Refusal> {
     let is_of_all_apps = selection.app.is_none() && selection.archive.is_none() && table == Table::Results;
-    let app = if is_of_all_apps { None } else { Some(only_app(context, &selection)?) };
+    let app = if is_of_all_apps { None } else { Some(only_app(context, show, &selection).await?) };
     let sessions = match (app, selection.archive) {
-        (Some(app), Some(number)) => vec![archived(context, app, number).await?],
-        (app, _) => current(context, app).await?,
+        (Some(app), Some(number)) => vec![archived(context, show, app, number).await?],
+        (app, _) => current(context, show, app).await?,
     };
     let name = table.file_name(&sessions, 1);
     let ascii = name.replace(|letter: char| !letter.is_ascii(), "_");
@@ -58,22 +67,22 @@ async fn download(context: &Context, selection: Selection, table: Table) -> Resu
     Ok((headers, off_thread(move || table.csv(&sessions)).await?).into_response())
 }
 
-async fn current(context: &Context, app: Option<String>) -> Result<Vec<SessionResults>, Refusal> {
-    let snapshots = context.ask(|server| server.snapshots()).await;
-    let mut snapshots = snapshots.map_err(|(status, cause)| (status, cause.into()))?;
+async fn current(context: &Context, show: ShowId, app: Option<String>) -> Result<Vec<SessionResults>, Refusal> {
+    let mut snapshots = snapshots(context, show).await?;
     snapshots.retain(|own| app.is_none() || own.show.app().map(|own| own.name()) == app.as_deref());
     off_thread(move || snapshots.iter().map(Snapshot::results).collect()).await
 }
 
-async fn archived(context: &Context, app: String, number: usize) -> Result<SessionResults, Refusal> {
+async fn archived(context: &Context, show: ShowId, app: String, number: usize) -> Result<SessionResults, Refusal> {
     let missing = (StatusCode::NOT_FOUND, format!("{} has no archive {number}\n", quoted(&app)));
-    let Some(journal) = journal_of(context, &app) else { return Err(missing) };
+    let Some(journal) = context.desk.journal_of(show, &app) else { return Err(missing) };
     off_thread(move || archive::read(&journal, &app, number)).await?.map_err(failure)?.ok_or(missing)
 }
 
 /// The name of the app that `selection` names, or of the only one.
-fn only_app(context: &Context, selection: &Selection) -> Result<String, Refusal> {
-    let apps = context.desk.apps.all();
+async fn only_app(context: &Context, show: ShowId, selection: &Selection) -> Result<String, Refusal> {
+    let snapshots = snapshots(context, show).await?;
+    let apps = Vec::from_iter(snapshots.iter().filter_map(|own| own.show.app()));
     let hosted = listed(apps.iter().map(|app| app.name()));
     match (&selection.app, &apps[..]) {
         (None, [only]) => Ok(only.name().into()),
@@ -86,9 +95,8 @@ fn only_app(context: &Context, selection: &Selection) -> Result<String, Refusal>
     }
 }
 
-/// An app without ballots may run without a state folder.
-fn journal_of(context: &Context, app: &str) -> Option<PathBuf> {
-    context.desk.journals.get(app).cloned()
+async fn snapshots(context: &Context, show: ShowId) -> Result<Vec<Snapshot>, Refusal> {
+    context.ask(move |server| server.snapshots(show)).await.map_err(|(status, cause)| (status, cause.into()))
 }
 
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {

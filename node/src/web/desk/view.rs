@@ -3,12 +3,14 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use sage_aggregation::quoted;
-use sage_overlay::{App, DeskNotice, HostView, Outline, Status};
+use sage_overlay::{App, CrewView, DeskGrant, DeskNotice, HostView, Outline, Server, Status};
 use serde::Serialize;
 
+use super::DeskToken;
 use crate::app::outputs::Output;
 use crate::web::{Context, Failure, json};
 
@@ -23,6 +25,7 @@ struct DeskState {
     warnings: Vec<String>,
     notices: Vec<DeskNotice>,
     other_hosts: Vec<SocketAddr>,
+    crew: CrewView,
 }
 
 #[derive(Serialize)]
@@ -34,12 +37,31 @@ struct HostedApp {
     armed: Option<bool>,
 }
 
+/// `/desk/others`: where a page that has this token can go on.
+pub(super) async fn others(
+    State(context): State<Arc<Context>>,
+    Extension(grant): Extension<DeskGrant>,
+) -> Result<Response, Failure> {
+    Ok(json(&context.ask(move |server| server.other_desks(grant)).await?))
+}
+
 /// `/desk/state`.
-pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Response, Failure> {
-    let (mut status, hosted, mut notices, other_hosts) = context
-        .ask(|server| (server.status(), server.hosted(), server.lost_servers(), server.other_hosts(server.own_show())))
-        .await?;
-    status.keep_own_show();
+pub(super) async fn state(
+    State(context): State<Arc<Context>>,
+    Extension(DeskGrant { show, .. }): Extension<DeskGrant>,
+    Extension(token): Extension<DeskToken>,
+) -> Result<Response, Failure> {
+    let ask = move |server: &Server| {
+        (server.status(), server.hosted(), server.lost_servers(), server.other_hosts(show), server.crew(show))
+    };
+    let (mut status, mut hosted, mut notices, other_hosts, crew) = context.ask(ask).await?;
+    // A server that carries one show may serve others.
+    let is_among_others =
+        status.show != Some(context.ask(Server::own_show).await?) && status.apps.iter().any(|app| app.show != show);
+    let query = if is_among_others { format!("?show={show}") } else { String::new() };
+    status.keep_show(show);
+    hosted.retain(|(_, view)| view.show == show);
+    notices.extend(crew.notices.iter().cloned());
     let frontend = &context.frontend;
     notices.extend(hosted.iter().flat_map(|(_, view)| view.notices.clone()));
     let mut warnings = context.desk.warnings.all();
@@ -62,13 +84,14 @@ pub(super) async fn state(State(context): State<Arc<Context>>) -> Result<Respons
         }
     };
     Ok(json(&DeskState {
-        url: frontend.url(),
-        screen: format!("/screen{}", context.desk.token.cue_fragment()),
+        url: if is_among_others { format!("{}/{query}", frontend.url().trim_end_matches('/')) } else { frontend.url() },
+        screen: format!("/screen{query}{}", token.cue_fragment()),
         status,
         apps: hosted.into_iter().map(app).collect(),
         warnings,
         notices,
         other_hosts,
+        crew,
     }))
 }
 

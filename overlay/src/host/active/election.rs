@@ -4,7 +4,7 @@ use sage_aggregation::Time;
 
 use crate::host::Context;
 use crate::host::common::Common;
-use crate::host::succession::others_heard;
+use crate::host::succession::{is_senior, others_heard};
 use crate::identity::{LinkId, NodeId};
 use crate::timeouts::{CLAIM_INTERVAL, COMPANY_TIME, SOLITUDE};
 use crate::wire::Claim;
@@ -63,6 +63,7 @@ impl Election {
         &mut self,
         cx: &Context<'_>,
         common: &Common,
+        link: LinkId,
         from: NodeId,
         ours: Claim,
         theirs: Claim,
@@ -71,15 +72,20 @@ impl Election {
         // A claim may be from before its sender stood down, on a link that was stalled.
         let mut claims = cx.membership.catalog.claims(common.id(), members);
         let is_current = claims.any(|rival| rival.host == from && rival.epoch == theirs.epoch);
+        // Crew never stand down for a guest.
+        let is_guest = common.trust.is_guest();
+        if is_current && is_guest == is_senior(cx, common, link, from) {
+            return Some(is_guest);
+        }
         if !is_current || (ours.epoch, members.me()) < (theirs.epoch, from) {
             return None;
         }
-        let weight = |claim: Claim| (claim.audience, claim.ballots, claim.age_ms);
+        let weight = |claim: Claim| (claim.has_votes, claim.audience, claim.ballots, claim.age_ms);
         let has_lost = if self.beaten == Some(theirs.epoch) {
             false
         } else if ours.journal == theirs.journal {
-            // The host that took over goes on, unless it was the one that was cut off.
-            ours.audience == 0 && theirs.audience > 0
+            // The host that took over goes on if it has an audience. Without one it may only have been cut off.
+            ours.audience == 0
         } else {
             weight(ours) <= weight(theirs)
         };

@@ -7,6 +7,7 @@ use crate::app::Group;
 use crate::host::common::Common;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
+use crate::membership::Membership;
 use crate::wire::settings::AppTag;
 use crate::wire::{CueChange, GroupCues, Message, TimedCue};
 
@@ -31,6 +32,14 @@ impl Followers {
     pub fn remove(&mut self, link: LinkId) {
         self.ready.remove(&link);
         self.subscribers.remove(&link);
+    }
+
+    /// Forgets the servers that are not crew, if the show is guarded.
+    pub fn drop_guests(&mut self, membership: &Membership, common: &Common) {
+        if common.is_guarded() {
+            self.ready.retain(|&link, _| common.trust.is_crew(membership, link));
+            self.subscribers.retain(|&link| common.trust.is_crew(membership, link));
+        }
     }
 
     pub fn subscribe(&mut self, link: LinkId, wanted: bool) {

@@ -19,7 +19,7 @@ use crate::show::Show;
 use crate::timeouts::HOLDER_SWITCH;
 use crate::wire::settings::{AppTag, Settings};
 use crate::wire::table::Table;
-use crate::wire::{Report, StandbyMessage};
+use crate::wire::{Report, SavedScript, StandbyMessage};
 
 pub(super) struct FrameMaker {
     settings: Arc<Settings>,
@@ -39,6 +39,7 @@ pub(super) struct FrameMaker {
 
 impl FrameMaker {
     pub fn new(now: Time, settings: &Arc<Settings>, common: &Common) -> Self {
+        let algorithms = common.file.as_ref().map(|file| file.algorithms.clone()).unwrap_or_default();
         let mut maker = Self {
             settings: settings.clone(),
             origin: now,
@@ -47,7 +48,7 @@ impl FrameMaker {
             prepared: 0,
             summaries: settings.app.groups().iter().map(|_| CellSummaries::default()).collect(),
             presses: Presses::default(),
-            scripts: ScriptResults::new(settings, common.file.algorithms.clone()),
+            scripts: ScriptResults::new(settings, algorithms, &common.scripts),
             bridge: None,
         };
         maker.continue_ticks(now, common);
@@ -89,7 +90,7 @@ impl FrameMaker {
     }
 
     /// The messages that give a standby the summaries and presses for the next frame.
-    pub fn hand_over(&mut self, tag: AppTag) -> Vec<StandbyMessage> {
+    pub fn hand_over(&mut self, tag: AppTag, is_chosen: bool) -> Vec<StandbyMessage> {
         let ticks = HOLDER_SWITCH.div_duration_f64(self.settings.app.period()).ceil() as u8;
         let mut messages = Vec::new();
         for (group, summaries) in (0..).zip(&mut self.summaries) {
@@ -97,7 +98,7 @@ impl FrameMaker {
             slices.iter_mut().for_each(|slice| slice.validity.ticks = slice.validity.ticks.max(ticks));
             messages.push(StandbyMessage::Summaries(Report { tag, group, slices, fold_ms: Vec::new() }));
         }
-        messages.push(self.presses.hand_over(self.tick));
+        messages.push(self.presses.hand_over(self.tick, is_chosen));
         messages
     }
 
@@ -133,7 +134,7 @@ impl FrameMaker {
         }
         self.lateness = now - self.frame_time();
         self.tick = self.tick_at(now);
-        if common.file.is_replayed {
+        if common.is_replayed() {
             return None;
         }
         let show = common.show();
@@ -153,7 +154,7 @@ impl FrameMaker {
 
     /// Asks the scripts for the next tick, if that is due.
     pub fn prepare_if_due(&mut self, now: Time, table: &Table, common: &Common, out: &mut Outbox) {
-        if now >= self.decide_time(table) && !common.file.is_replayed {
+        if now >= self.decide_time(table) && !common.is_replayed() {
             self.prepared = self.tick + 1;
             self.scripts.want_all();
             self.start_scripts(now, common, out);
@@ -172,6 +173,10 @@ impl FrameMaker {
         let shown = present(frame.clone());
         let driven = bridged.map_or(shown.clone(), present);
         (shown, driven)
+    }
+
+    pub fn script_states(&self) -> impl Iterator<Item = &SavedScript> {
+        self.scripts.states()
     }
 
     /// None if the app has no script.

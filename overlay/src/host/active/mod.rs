@@ -7,8 +7,10 @@ mod distant;
 mod election;
 mod followers;
 mod frames;
+mod handover;
 mod holdings;
 mod hop_budget;
+mod line;
 mod placement;
 mod presses;
 mod publication;
@@ -31,19 +33,21 @@ use self::election::Election;
 use self::followers::Followers;
 use self::frames::FrameMaker;
 use self::holdings::Holdings;
+use self::line::Line;
 use self::placement::Placement;
 use self::publication::Publication;
 use self::replication::Replication;
 use self::requests::Arrivals;
 use self::shortfalls::Shortfalls;
 use super::common::{Common, Requester};
+use super::crew;
 use super::journal::Clock;
 use super::{Context, HostHealth};
 use crate::air::{Census, Room};
 use crate::identity::{LinkId, NodeId, hash};
 use crate::machine::{Finished, Outbox, Output};
-use crate::show::{Change, Command, Order, ShowCommand};
-use crate::wire::settings::AppTag;
+use crate::show::{Applied, Change, Command, Order, ShowCommand};
+use crate::wire::settings::{AppTag, Tenure};
 use crate::wire::{Message, Report};
 
 pub(crate) struct Active {
@@ -58,21 +62,28 @@ pub(crate) struct Active {
     holdings: Holdings,
     pub(super) replication: Replication,
     pub(super) election: Election,
+    pub(super) line: Line,
+    /// When the app last had anybody in it.
+    peopled_at: Time,
 }
 
 impl Active {
-    /// Begins a run with the journal as it is, and with this device's app. It knows no server yet.
-    pub(super) fn begin(cx: &mut Context<'_>, common: &mut Common) -> Box<Self> {
+    /// Begins a run with the journal as it is, and with any edit of this device's file. It knows no server yet. `tenure`
+    /// is for a plain server.
+    pub(super) fn begin(cx: &mut Context<'_>, common: &mut Common, tenure: Tenure) -> Box<Self> {
         let now = cx.now;
         let above_others = cx.membership.catalog.highest_epoch(common.id()).map_or(0, |epoch| epoch.saturating_add(1));
         let epoch = common.journal.clock.millis_at(now).max(above_others).max(common.show().latest);
         common.journal.clock = Clock { epoch, started: now };
         let journal = hash(&[common.config.identity.id().bytes(), &common.config.incarnation.to_be_bytes()]);
-        common.journal.start(now, journal, &common.file.app, common.last_tick.is_some());
+        let is_takeover = common.last_tick.is_some() || !common.is_own();
+        let file = common.file.as_ref().map(|file| &file.app);
+        common.journal.start(now, journal, Some(common.config.identity.id()), file, is_takeover);
         common.suspicion = None;
+        common.has_unique_records = true;
         tick(now, common);
 
-        let publication = Publication::new(common, epoch);
+        let publication = Publication::new(common, epoch, if common.is_own() { Tenure::Own } else { tenure });
         let settings = &publication.settings;
         let frames = FrameMaker::new(now, settings, common);
         publication.publish(cx, common);
@@ -87,6 +98,8 @@ impl Active {
             holdings: Holdings::default(),
             replication: Replication::default(),
             election: Election::new(now),
+            line: Line::default(),
+            peopled_at: now,
             publication,
         })
     }
@@ -96,7 +109,7 @@ impl Active {
     }
 
     pub(super) fn deadline(&self, common: &Common) -> Time {
-        self.frames.deadline(&self.placement.table, common.file.is_replayed)
+        self.frames.deadline(&self.placement.table, common.is_replayed())
     }
 
     pub(super) fn health(&self) -> HostHealth {
@@ -163,10 +176,14 @@ impl Active {
         command: &Command,
         featured: u64,
     ) {
-        let result = common.journal.execute_order(cx.now, command, featured, true);
-        let app = &self.publication.settings.app;
-        let result =
-            result.and_then(|(applied, presses)| self.frames.presses.fire(cx.now, app, presses).map(|()| applied));
+        let result = if matches!(command.order, Order::Accept | Order::Expel) {
+            let member = crew::decide_order(cx, common, command);
+            member.map(|member| common.journal.record(cx.now, ShowCommand::Crew(member))).map(|()| Applied::default())
+        } else {
+            let result = common.journal.execute_order(cx.now, command, featured, true);
+            let app = &self.publication.settings.app;
+            result.and_then(|(applied, presses)| self.frames.presses.fire(cx.now, app, presses).map(|()| applied))
+        };
         // A standby that keeps up has the order's records before the answer.
         self.follow_changes(common, cx.out);
         self.replication.send(common, cx.out);
@@ -174,9 +191,21 @@ impl Active {
         cx.out.request_upkeep();
     }
 
-    /// Goes on with this device's edited file, without a break in the frames.
+    /// Takes an edit of this device's file.
     pub(super) fn on_edit(&mut self, cx: &mut Context<'_>, common: &mut Common) {
-        common.journal.record(cx.now, ShowCommand::Edit { app: &common.file.app, was_stopped: false });
+        if let Some(file) = &common.file {
+            common.journal.follow_file(cx.now, Some(common.config.identity.id()), &file.app, false);
+        }
+        self.follow_app(cx, common);
+        self.publication.follow_setup(cx, common);
+    }
+
+    /// Goes on with the show's app, if an edit has changed that, without a break in the frames.
+    fn follow_app(&mut self, cx: &mut Context<'_>, common: &mut Common) {
+        if self.publication.is_of(&common.show().stage.app) {
+            return;
+        }
+        self.followers.drop_guests(cx.membership, common);
         tick(cx.now, common);
         let older = self.publication.edit(common);
         let settings = &self.publication.settings;
@@ -193,6 +222,7 @@ impl Active {
 
     pub(super) fn upkeep(&mut self, cx: &mut Context<'_>, common: &mut Common) {
         tick(cx.now, common);
+        self.followers.drop_guests(cx.membership, common);
         let settings = &self.publication.settings;
         self.followers.publish_cues(self.tag(), common, cx.out);
         self.congestion.follow(cx.now, &settings.app, &common.journal.frame, cx.out);
@@ -206,7 +236,7 @@ impl Active {
             self.frames.on_table(cx.now, &self.placement.table);
             cx.out.send_all(self.followers.links(), &Message::Amendment(self.tag(), amendment));
         }
-        let covered = if common.file.is_replayed { 1.0 } else { self.frames.least_coverage() };
+        let covered = if common.is_replayed() { 1.0 } else { self.frames.least_coverage() };
         self.shortfalls.follow(cx, settings, covered, self.congestion.room.is_full);
     }
 
@@ -249,7 +279,9 @@ impl Active {
         common.last_tick = Some((self.frames.last_tick_time(), frame.tick));
         common.journal.frame = frame;
         out.push(Output::Frame(shown.clone()));
-        out.push(Output::Drive(driven));
+        if common.is_own() {
+            out.push(Output::Drive(driven));
+        }
         out.send_all(self.followers.subscribers(), &Message::Frame(shown));
     }
 
@@ -261,7 +293,7 @@ impl Active {
 
 /// Records what the clock implies. A recording has its own scenes and timers.
 fn tick(now: Time, common: &mut Common) {
-    if !common.file.is_replayed {
+    if !common.is_replayed() {
         common.journal.record(now, ShowCommand::Tick { is_running: true });
     }
 }

@@ -16,10 +16,10 @@ use crate::app::{App, Group, Scene};
 use crate::host::Context;
 use crate::host::common::Common;
 use crate::identity::{LinkId, NodeId};
-use crate::millis;
 use crate::wire::Report;
 use crate::wire::settings::Settings;
 use crate::wire::table::{Amendment, Assignment, PublishedControls, PublishedScene, Table};
+use crate::{limits, millis};
 
 pub(super) struct Placement {
     pub table: Arc<Table>,
@@ -218,5 +218,7 @@ fn with_show(table: Table, common: &Common) -> Table {
         closed: stage.closed_ballots(),
         scene: stage.scene().map(scene),
     };
-    Table { controls, rounds: stage.current_ballots().map(|name| (name.into(), show.round(name))).collect(), ..table }
+    let rounds = stage.current_ballots().map(|name| (name.into(), show.round(name))).collect();
+    let crew = common.trust.servers.keys().copied().filter(|_| common.is_guarded()).take(limits::MEMBERS).collect();
+    Table { controls, rounds, crew, ..table }
 }

@@ -66,9 +66,9 @@ impl Presses {
     }
 
     /// The message that passes on the presses since the frame of `tick`.
-    pub fn hand_over(&mut self, tick: u64) -> StandbyMessage {
+    pub fn hand_over(&mut self, tick: u64, is_chosen: bool) -> StandbyMessage {
         self.recent.truncate(limits::PRESSES_PER_MESSAGE);
-        StandbyMessage::HandOver { tick, presses: self.take_recent(), operator_presses: self.take_fired() }
+        StandbyMessage::HandOver { tick, presses: self.take_recent(), operator_presses: self.take_fired(), is_chosen }
     }
 
     /// The presses that a script has yet to see.

@@ -2,37 +2,73 @@
 
 use std::sync::Arc;
 
+use crate::app::App;
 use crate::host::Context;
 use crate::host::common::Common;
 use crate::identity::tickets::TicketHashes;
-use crate::wire::settings::{AppTag, Settings};
+use crate::wire::settings::{AppTag, Authority, RunState, Settings, Tenure};
 use crate::wire::{Gossip, Message};
 
 pub(super) struct Publication {
     pub settings: Arc<Settings>,
     pub tag: AppTag,
-    /// What the tickets in the settings are made from.
+    /// What the settings are made from.
+    app: Arc<App>,
     ticket_secrets: Vec<[u8; 32]>,
 }
 
 impl Publication {
-    pub fn new(common: &Common, epoch: u64) -> Self {
-        Self::of_version(common, epoch, 0, 0)
+    pub fn new(common: &Common, epoch: u64, tenure: Tenure) -> Self {
+        let app = common.show().stage.app.clone();
+        let ticket_secrets = common.ticket_secrets();
+        let authority = |mandate| Authority { credential: common.config.credential.clone(), mandate };
+        let settings = Settings {
+            show: common.trust.show,
+            host: common.me(),
+            authority: common.trust.mandate.clone().map(authority),
+            incarnation: common.config.incarnation,
+            epoch,
+            counter: 0,
+            layout: 0,
+            tickets: TicketHashes::of(app.tickets(), &ticket_secrets),
+            app: app.without_answers(),
+            pages: common.own_pages(),
+            is_guarded: common.is_guarded(),
+            tenure,
+            state: RunState::Running,
+        };
+        Self { tag: settings.tag(), settings: Arc::new(settings), app, ticket_secrets }
+    }
+
+    pub fn is_of(&self, app: &Arc<App>) -> bool {
+        Arc::ptr_eq(&self.app, app)
     }
 
     /// Takes on the edited app, and returns the settings that it replaces.
     pub fn edit(&mut self, common: &Common) -> Arc<Settings> {
         let older = self.settings.clone();
-        let layout = older.layout + u32::from(!common.file.app.has_layout_of(&older.app));
-        *self = Self::of_version(common, older.epoch, older.counter + 1, layout);
+        *self = Self::new(common, older.epoch, older.tenure);
+        let settings = Arc::make_mut(&mut self.settings);
+        settings.counter = older.counter + 1;
+        settings.layout = older.layout + u32::from(!settings.app.has_layout_of(&older.app));
+        self.tag = settings.tag();
         older
     }
 
-    /// Admits the tickets of a partner whose secret has come into the journal.
-    pub fn follow_tickets(&mut self, cx: &mut Context<'_>, common: &Common) {
+    /// Follows what changes without an edit of the app: another host's tickets, the pages, and whether another of the
+    /// show's apps makes it guarded.
+    pub fn follow_setup(&mut self, cx: &mut Context<'_>, common: &Common) {
         let secrets = common.ticket_secrets();
-        if secrets != self.ticket_secrets {
-            self.amend(cx, common, |settings| settings.tickets = TicketHashes::of(settings.app.tickets(), &secrets));
+        let pages = common.own_pages();
+        if secrets != self.ticket_secrets
+            || pages != self.settings.pages
+            || common.is_guarded() != self.settings.is_guarded
+        {
+            self.amend(cx, common, |settings| {
+                settings.tickets = TicketHashes::of(settings.app.tickets(), &secrets);
+                settings.pages = pages;
+                settings.is_guarded = common.is_guarded();
+            });
             self.ticket_secrets = secrets;
         }
     }
@@ -45,35 +81,22 @@ impl Publication {
         self.publish(cx, common);
     }
 
-    /// Makes the settings known here, on every link and by gossip.
+    /// Makes the settings known here, and to all that may have them. Only open ones go by gossip.
     pub fn publish(&self, cx: &mut Context<'_>, common: &Common) {
         cx.membership.catalog.publish(cx.now, self.settings.clone(), self.settings.sign(&common.config.identity));
         cx.out.request_upkeep();
-        let links = Vec::from_iter(cx.membership.links.all().map(|link| link.id));
-        let mut own = cx.membership.catalog.announcements(cx.now, Some(self.settings.host));
-        if let Some(announcement) = own.find(|announcement| announcement.tag == self.tag).filter(|_| !links.is_empty())
+        let is_guarded = self.settings.is_guarded;
+        let links = cx.membership.links.all().map(|link| link.id);
+        let links = Vec::from_iter(links.filter(|&link| !is_guarded || common.trust.is_crew(cx.membership, link)));
+        let is_own = |settings: &Settings| std::ptr::eq(settings, &*self.settings);
+        if let Some(announcement) =
+            cx.membership.catalog.announcements(cx.now, is_own).next().filter(|_| !links.is_empty())
         {
             cx.out.send_all(links, &Message::Settings(announcement.clone()));
-            cx.membership.gossip(&Gossip::Settings(announcement), cx.out);
+            if !is_guarded {
+                cx.membership.gossip(&Gossip::Settings(announcement), cx.out);
+            }
         }
-    }
-
-    fn of_version(common: &Common, epoch: u64, counter: u32, layout: u32) -> Self {
-        let app = common.show().stage.app.without_answers();
-        let ticket_secrets = common.ticket_secrets();
-        let settings = Settings {
-            show: common.config.show,
-            host: common.config.identity.id(),
-            incarnation: common.config.incarnation,
-            epoch,
-            counter,
-            layout,
-            tickets: TicketHashes::of(app.tickets(), &ticket_secrets),
-            app,
-            pages: common.file.local.pages.clone(),
-            is_withdrawn: false,
-        };
-        Self { tag: settings.tag(), settings: Arc::new(settings), ticket_secrets }
     }
 }
 
@@ -82,26 +105,30 @@ mod tests {
     use sage_aggregation::Time;
 
     use super::*;
-    use crate::app::App;
+    use crate::host::crew::Trust;
     use crate::host::{HostConfig, Hosting};
-    use crate::identity::{Identity, ShowId};
+    use crate::identity::{Credential, Identity, Mandate};
     use crate::wire;
 
     #[test]
     fn settings_never_have_the_correct_answer() {
+        let identity = Identity::from_secret([1; 32]);
         let config = Arc::new(HostConfig {
-            identity: Identity::from_secret([1; 32]),
+            credential: Credential::new(&identity, identity.id()),
+            device: identity.clone(),
+            identity,
             incarnation: 1,
             token_hash: [0; 32],
-            has_key: false,
-            show: ShowId::default(),
+            key_show: None,
+            carries: true,
         });
+        let trust = Arc::new(Trust::new(&config, Mandate::of_founder(config.device.id())));
         let [three, four] = [3, 4].map(|answer| {
             let file = format!("name = 'a'\n[[scene]]\nquestion = 'Q'\nrange = [0, 9]\ncorrect = {answer}");
-            Common::new(Time::ZERO, config.clone(), Hosting::new(App::from_toml(file).unwrap()))
+            Common::own(Time::ZERO, config.clone(), trust.clone(), Hosting::new(App::from_toml(file).unwrap()))
         });
-        let published = |common| wire::encode(&Publication::new(common, 1).settings);
+        let published = |common| wire::encode(&Publication::new(common, 1, Tenure::Own).settings);
         assert_eq!(published(&three), published(&four));
-        assert_ne!(three.file.hash, four.file.hash, "a standby with other answers has another file");
+        assert_ne!(three.show().app(), four.show().app());
     }
 }

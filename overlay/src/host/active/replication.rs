@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sage_aggregation::{Frame, Time};
 
+use crate::app::App;
 use crate::host::Context;
 use crate::host::common::Common;
 use crate::host::journal::Journal;
@@ -14,10 +16,12 @@ use crate::limits;
 use crate::machine::{Finished, Outbox};
 use crate::show::Record;
 use crate::timeouts::MIRROR_TIMEOUT;
-use crate::wire::{Pairing, PressRequest, StandbyMessage, next_records};
+use crate::wire::{self, Pairing, PressRequest, SavedScript, StandbyMessage, next_records};
 
 /// Records that may be on their way. More would queue in front of the frames and pings on the same link.
 const WINDOW: u64 = 2 * limits::RECORDS_PER_MESSAGE as u64;
+/// The time that one byte of scripts' states may take on average: 32 kB a second.
+const SCRIPT_BYTE_TIME: Duration = Duration::from_micros(30);
 
 #[derive(Default)]
 pub(in crate::host) struct Replication {
@@ -25,6 +29,13 @@ pub(in crate::host) struct Replication {
     pub pairings: u64,
     /// Whether the standby's own records have added to the last session since that was archived.
     pub has_added_to_ended_session: bool,
+    /// Whether a part of a copy has arrived at either end, since that was last asked.
+    pub has_copied: bool,
+    /// The standby's file, until its own records have been merged.
+    pub standbys_file: Option<Arc<App>>,
+    /// The hash of the page's file that the standby wants, and from which byte; and when it was last sent a part.
+    pub wanted_page: Option<(u64, u32)>,
+    pub page_sent: Option<Time>,
     mirror: Option<Mirror>,
     pace: Pace,
     /// Sequence numbers that are on this disk and that confirmations wait for on the other, each with since when.
@@ -34,6 +45,10 @@ pub(in crate::host) struct Replication {
 /// One pairing with a standby.
 struct Mirror {
     link: LinkId,
+    is_crew: bool,
+    /// The scripts' states as the standby has them, and when it may be sent more.
+    scripts: Vec<SavedScript>,
+    next_scripts: Time,
     /// None until the standby's own records have been merged.
     stream: Option<Stream>,
     /// What the standby has last been told of being in step.
@@ -64,6 +79,13 @@ impl Default for Pace {
     }
 }
 
+impl Mirror {
+    /// An edit may have given the show secrets since a guest became its standby.
+    fn is_allowed(&self, common: &Common) -> bool {
+        self.is_crew || common.is_open()
+    }
+}
+
 impl Replication {
     pub fn link(&self) -> Option<LinkId> {
         self.mirror.as_ref().map(|mirror| mirror.link)
@@ -86,9 +108,32 @@ impl Replication {
         }
     }
 
-    pub fn pair(&mut self, link: LinkId) {
+    /// Whether the standby's disk has records that this one's lacks.
+    pub fn is_ahead_of_disk(&self, journal: &Journal) -> bool {
+        self.mirrored() > Some(journal.stored)
+    }
+
+    /// Whether the standby's own records have been merged.
+    pub fn has_merged(&self) -> bool {
+        self.mirror.as_ref().is_some_and(|mirror| mirror.stream.is_some())
+    }
+
+    /// Drops a standby that has been accepted or expelled, or that may no longer have the journal.
+    pub fn follow_trust(&mut self, cx: &Context<'_>, common: &Common) {
+        let is_outdated = |mirror: &mut Mirror| {
+            mirror.is_crew != common.trust.is_crew(cx.membership, mirror.link) || !mirror.is_allowed(common)
+        };
+        if self.mirror.take_if(is_outdated).is_some() {
+            self.pace = Pace::default();
+        }
+    }
+
+    pub fn pair(&mut self, link: LinkId, is_crew: bool) {
         self.pairings += 1;
-        self.mirror = Some(Mirror { link, stream: None, told_in_step: false });
+        self.standbys_file = None;
+        let scripts = Vec::new();
+        self.mirror =
+            Some(Mirror { link, is_crew, scripts, next_scripts: Time::LONG_AGO, stream: None, told_in_step: false });
         if let Pace::CatchingUp { is_late, .. } = &mut self.pace {
             *is_late = false;
         }
@@ -103,7 +148,8 @@ impl Replication {
     pub fn start_copy(&mut self, common: &Common, pairing: Pairing, out: &mut Outbox) {
         let Some(mirror @ Mirror { stream: None, .. }) = &mut self.mirror else { return };
         let sequence = common.journal.appended;
-        let copy = CopySender::start(common.name(), mirror.link, pairing, common.show().clone(), sequence, out);
+        let copy =
+            CopySender::start(common.id(), mirror.link, pairing, !mirror.is_crew, common.show().clone(), sequence, out);
         mirror.stream = Some(Stream { copy, unsent: VecDeque::new(), copied: sequence, sent: sequence, stored: None });
     }
 
@@ -114,6 +160,7 @@ impl Replication {
     }
 
     pub fn on_copied(&mut self, out: &mut Outbox) {
+        self.has_copied = true;
         if let Some(stream) = self.stream() {
             stream.copy.on_copied(out);
         }
@@ -147,7 +194,9 @@ impl Replication {
     /// Tells the standby which presses are in the frame that is about to go out, so that it counts none again, and what
     /// the controls keep out of that frame.
     pub fn on_frame(&self, common: &Common, frame: &Arc<Frame>, presses: &[PressRequest], out: &mut Outbox) {
-        let Some(link) = self.link() else { return };
+        let Some(&Mirror { link, .. }) = self.mirror.as_ref().filter(|mirror| mirror.is_allowed(common)) else {
+            return;
+        };
         for some in presses.chunks(limits::PRESSES_PER_MESSAGE) {
             let numbers = some.iter().map(|press| (press.source, press.number)).collect();
             common.tell(link, StandbyMessage::Counted(numbers), out);
@@ -155,6 +204,29 @@ impl Replication {
         if common.show().controls().alters_frames() {
             common.tell(link, StandbyMessage::Unfiltered(frame.clone()), out);
         }
+    }
+
+    /// Sends the `states` that have changed. That is paced, unless the time is not given.
+    pub fn send_scripts<'a>(
+        &mut self,
+        now: Option<Time>,
+        common: &Common,
+        states: impl Iterator<Item = &'a SavedScript>,
+        out: &mut Outbox,
+    ) {
+        let is_due = |mirror: &&mut Mirror| {
+            let has_app = mirror.stream.as_ref().is_some_and(|stream| stream.copy.is_sent());
+            has_app && now.is_none_or(|now| now >= mirror.next_scripts) && mirror.is_allowed(common)
+        };
+        let Some(mirror) = self.mirror.as_mut().filter(is_due) else { return };
+        let states = Vec::from_iter(states.cloned());
+        let mut bytes = 0;
+        for state in states.iter().filter(|state| !mirror.scripts.contains(state)) {
+            bytes += wire::encode(state).len() as u32;
+            common.tell(mirror.link, StandbyMessage::Script(state.clone()), out);
+        }
+        mirror.scripts = states;
+        mirror.next_scripts = now.map_or(Time::LONG_AGO, |now| now + SCRIPT_BYTE_TIME * bytes);
     }
 
     /// Goes on alone if the standby is silent or slow, and waits for it again once it has caught up.
@@ -179,13 +251,15 @@ impl Replication {
     }
 
     fn send_within(&mut self, window: u64, common: &Common, out: &mut Outbox) {
-        let Some(Mirror { link, stream: Some(stream), .. }) = &mut self.mirror else { return };
+        let mirror = self.mirror.as_mut().filter(|mirror| mirror.is_allowed(common));
+        let Some(Mirror { link, is_crew, stream: Some(stream), .. }) = mirror else { return };
         let stored = stream.stored.unwrap_or(stream.copied);
         while stream.copy.is_sent() && !stream.unsent.is_empty() && stream.sent - stored < window {
-            let records = next_records(&mut stream.unsent, limits::RECORDS_PER_MESSAGE);
+            let mut records = next_records(&mut stream.unsent, limits::RECORDS_PER_MESSAGE);
             let after = stream.sent;
             stream.sent += records.len() as u64;
-            common.tell(*link, StandbyMessage::Records { after, records }, out);
+            records.retain(|record| *is_crew || record.is_for_guests());
+            common.tell(*link, StandbyMessage::Records { after, last: stream.sent, records }, out);
         }
     }
 

@@ -94,7 +94,7 @@ impl Active {
     fn press(&mut self, now: Time, common: &mut Common, press: PressRequest) -> Receipt {
         let app = &self.publication.settings.app;
         let action = app.action(ActionId { group: press.group, action: press.action }, Kind::Discrete);
-        if common.file.is_replayed {
+        if common.is_replayed() {
             // No frame would ever take the press.
             Receipt::Done
         } else if action.is_some_and(|action| !common.show().stage.is_current(action.name())) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use sage_aggregation::{Action, Decider, Decision, Kind, Named, Outcome, Situation, Summary, Time, quoted};
+use sage_aggregation::{Action, Decider, Decision, Kind, Named, Outcome, Script, Situation, Summary, Time, quoted};
 
 use crate::app::{ActionId, App, AppAction, Group};
 use crate::host::AlgorithmMaker;
@@ -12,6 +12,7 @@ use crate::identity::hash;
 use crate::machine::{Finished, Job, JobKey, JobPacer, Outbox, Output, Product};
 use crate::show::Stage;
 use crate::timeouts::SCRIPT_WARNING_INTERVAL;
+use crate::wire::SavedScript;
 use crate::wire::settings::Settings;
 
 pub(super) struct ScriptResults {
@@ -25,6 +26,8 @@ pub(super) struct ScriptResults {
 struct Rule {
     /// None if no such algorithm is registered.
     decider: Option<Arc<Mutex<Decider>>>,
+    /// The script's state after its last decision, for the standby.
+    saved: Option<SavedScript>,
     pacer: JobPacer,
     /// The job that is under way. It keeps its key through an edit.
     running: Option<JobKey>,
@@ -39,10 +42,24 @@ struct Rule {
 }
 
 impl ScriptResults {
-    pub fn new(settings: &Settings, algorithms: BTreeMap<String, AlgorithmMaker>) -> Self {
+    /// Each script goes on from its state in `saved`, unless it has been edited since.
+    pub fn new(settings: &Settings, algorithms: BTreeMap<String, AlgorithmMaker>, saved: &[SavedScript]) -> Self {
         let mut script_results = Self { owner: 0, algorithms, rules: BTreeMap::new() };
         script_results.adopt(&settings.app, settings);
+        for saved in saved {
+            let Some(id) = settings.app.id_of(&saved.group, &saved.action) else { continue };
+            let script = entry(&settings.app, id).and_then(|entry| entry.script.as_ref());
+            let script = script.filter(|script| source_hash(script) == saved.source);
+            if let Some((script, rule)) = script.zip(script_results.rules.get_mut(&id)) {
+                rule.decider = Some(Arc::new(Mutex::new(Decider::resume(script.clone(), &saved.state))));
+                rule.saved = Some(saved.clone());
+            }
+        }
         script_results
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &SavedScript> {
+        self.rules.values().filter_map(|rule| rule.saved.as_ref())
     }
 
     /// An action that an edit has left alone keeps its state. An action with a new script keeps its result meanwhile.
@@ -99,13 +116,20 @@ impl ScriptResults {
     }
 
     pub fn finish(&mut self, now: Time, app: &App, finished: &Finished, out: &mut Outbox) {
-        let Product::Decided(decision) = &finished.product else { return };
+        let Product::Decided(decision, state) = &finished.product else { return };
         let Some((&id, rule)) = self.rules.iter_mut().find(|(_, rule)| rule.running == Some(finished.key)) else {
             return;
         };
         let Decision { outcome, mut events, fault } = Decision::clone(decision);
         let own = &app.groups()[usize::from(id.group)];
         rule.running = None;
+        let script = entry(app, id).and_then(|entry| entry.script.as_ref());
+        rule.saved = script.zip(state.clone()).map(|(script, state)| SavedScript {
+            group: own.name.clone(),
+            action: own.actions[usize::from(id.action)].name().into(),
+            source: source_hash(script),
+            state,
+        });
         rule.pacer.finish(now, fault.is_none());
         let taken = events.keys().find(|&name| own.actions.iter().any(|action| action.name() == name));
         let fault = fault.or(taken.map(|name| format!("it emitted {}, which is the name of an action", quoted(name))));
@@ -161,6 +185,10 @@ fn entry(app: &App, ActionId { group, action: slot }: ActionId) -> Option<&AppAc
     let group = app.groups().get(usize::from(group))?;
     let name = group.actions.get(usize::from(slot))?.name();
     app.spec().actions.iter().find(|entry| entry.action.name() == name && entry.groups.contains(&group.name))
+}
+
+fn source_hash(script: &Script) -> u64 {
+    hash(&[script.spec().source.as_bytes()])
 }
 
 fn describe(app: &App, ActionId { group, action: slot }: ActionId, fault: &str) -> String {

@@ -1,6 +1,6 @@
-//! Sends a whole show to the other host. Jobs read and encode it, so its size costs the frames nothing.
+//! Sends a whole show to another device. Jobs read and encode it, so its size costs the frames nothing.
 
-use crate::identity::LinkId;
+use crate::identity::{AppId, LinkId};
 use crate::machine::{CopyJob, Finished, Outbox, Output};
 use crate::show::Show;
 use crate::wire::Pairing;
@@ -18,8 +18,16 @@ pub(in crate::host) struct CopySender {
 
 impl CopySender {
     /// `sequence` is the number of the last record that `show` has.
-    pub fn start(app: &str, link: LinkId, pairing: Pairing, show: Show, sequence: u64, out: &mut Outbox) -> Self {
-        let job = Some(CopyJob::new(app, pairing, show, sequence));
+    pub fn start(
+        app: AppId,
+        link: LinkId,
+        pairing: Pairing,
+        is_for_guest: bool,
+        show: Show,
+        sequence: u64,
+        out: &mut Outbox,
+    ) -> Self {
+        let job = Some(CopyJob::new(app, pairing, is_for_guest, show, sequence));
         let mut sender = Self { link, job, is_running: false, unacknowledged: 0 };
         sender.run_next(out);
         sender

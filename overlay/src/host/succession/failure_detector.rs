@@ -25,7 +25,13 @@ impl FailureDetector {
 
     /// This server's link to the active host, if it hears one.
     pub fn active_host<'a>(cx: &Context<'a>, common: &Common) -> Option<&'a HostLink> {
-        cx.host_link(common.name()).filter(|host_link| host_link.is_live() && host_link.table().is_some())
+        let is_active = |host_link: &&HostLink| host_link.is_live() && host_link.table().is_some();
+        cx.host_link(common.id()).filter(is_active).filter(|host_link| host_link.settings().host != host_link.me())
+    }
+
+    /// The device listens for as long again, as after its start.
+    pub fn listen_again(&mut self, now: Time) {
+        self.since = now;
     }
 
     pub fn ask_to_follow(&mut self, cx: &mut Context<'_>, common: &Common, host_link: &HostLink) {
@@ -37,6 +43,9 @@ impl FailureDetector {
 
     /// Takes over once neither this host nor any server that it hears can hear an active one.
     pub fn take_over_if_due(&mut self, cx: &mut Context<'_>, common: &Common, is_standby: bool) -> Option<Transition> {
+        if !common.can_take_over() {
+            return None;
+        }
         let members = &cx.membership.members;
         let catalog = &cx.membership.catalog;
         let silence = TAKEOVER_SILENCE + cx.membership.links.slack;
@@ -48,14 +57,20 @@ impl FailureDetector {
             cx.now - self.host_heard.max(self.since) >= silence.max(LISTENING_TIME)
         };
 
+        // What a server that is not known as crew says can delay a start, but not prevent it.
+        let is_overdue = !common.trust.has_key && cx.now - self.host_heard.max(self.since) >= 3 * LISTENING_TIME;
+        let host_link = cx.host_link(common.id());
         let own = reserve(common, is_standby);
         let rank = |reserve: &Reserve, node| (reserve.is_standby, reserve.last_act, node);
         let has_precedence = |(node, beacon): (NodeId, &Beacon)| {
             let hears_host = rivals.iter().any(|rival| beacon.serving.contains(&rival.tag()));
             // The settings of an app that may be this one are on their way.
-            let may_be_host = !is_standby && beacon.hosting.iter().any(|&tag| !catalog.knows(tag));
+            let is_in_show = beacon.shows.contains(&common.trust.show) && !is_standby && !is_overdue;
+            let may_be_host = is_in_show && beacon.hosting.iter().any(|&tag| !catalog.knows(tag));
             let is_ahead = |other: &Reserve| other.app == own.app && rank(other, node) > rank(&own, members.me());
-            hears_host || may_be_host || beacon.reserves.iter().any(is_ahead)
+            let is_crew = common.trust.has_server(node) || host_link.is_some_and(|host_link| host_link.admits(node));
+            let is_believed = is_crew || !common.is_guarded() || !is_overdue && !is_standby;
+            may_be_host || is_believed && (hears_host || beacon.reserves.iter().any(is_ahead))
         };
         let is_audible =
             |&(node, _): &(NodeId, &Beacon)| node != members.me() && cx.now - members.heard(node) < silence;
@@ -64,7 +79,7 @@ impl FailureDetector {
         }
         if is_standby {
             cx.out.warn(format!(
-                "{} has stopped answering; this host takes {} over",
+                "{} has stopped answering; this device takes {} over",
                 common.partner_name(),
                 common.quoted_name()
             ));

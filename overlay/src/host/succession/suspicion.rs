@@ -22,6 +22,11 @@ impl Suspicion {
         (stall >= LISTENING_TIME || had_standby).then_some(Self { woke: now, until: now + NETWORK_RETURN })
     }
 
+    /// The device has only now come onto a network, where the show may be running.
+    pub fn after_network_return(now: Time) -> Self {
+        Self { woke: now, until: now + LISTENING_TIME }
+    }
+
     /// Whether others have been heard for a while, or nobody for long.
     pub fn is_over(&mut self, cx: &Context<'_>) -> bool {
         let heard = cx.membership.links.all().map(|link| link.heard).fold(cx.source_heard, Time::max);

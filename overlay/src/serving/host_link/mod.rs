@@ -11,9 +11,9 @@ pub(crate) use self::schedule::Schedule;
 use crate::app::App;
 use crate::identity::{LinkId, NodeId};
 use crate::machine::Outbox;
-use crate::membership::{Links, Membership, Offset};
+use crate::membership::{Links, Membership, Offset, no_way_warning};
 use crate::timeouts::{CUT_OFF_DELAY, EDIT_TIMEOUT, GOSSIP_DELAY};
-use crate::wire::settings::{AppTag, Settings};
+use crate::wire::settings::{AppTag, RunState, Settings};
 use crate::wire::table::{PublishedControls, Table};
 use crate::wire::{CueChange, GroupCues, Message, TimedCue};
 
@@ -39,6 +39,8 @@ pub(crate) struct HostLink {
     cues: GroupCues,
     is_channel_full: bool,
     standby: Option<NodeId>,
+    /// The last table, for its crew.
+    last_table: Arc<Table>,
     /// Whether the host is heard; unknown until it first is.
     live: Option<bool>,
     outage: Option<Outage>,
@@ -76,6 +78,7 @@ impl HostLink {
             cues: GroupCues::new(),
             is_channel_full: false,
             standby: None,
+            last_table: Arc::default(),
             live: None,
             outage: None,
             editing_until: None,
@@ -136,6 +139,13 @@ impl HostLink {
         self.standby
     }
 
+    /// Whether `node` may serve the app, as far as the host has said.
+    pub fn admits(&self, node: NodeId) -> bool {
+        !self.settings.is_guarded
+            || [self.me, self.settings.host].contains(&node)
+            || self.last_table.crew.contains(&node)
+    }
+
     pub fn is_channel_full(&self) -> bool {
         self.is_channel_full
     }
@@ -161,7 +171,15 @@ impl HostLink {
 
     /// Takes the best link to the host, and its clock.
     pub fn follow_links(&mut self, now: Time, links: &Links, out: &mut Outbox) -> Option<LinkChange> {
-        let best = links.to(now, self.settings.host);
+        // A guest that relays a circuit could read it, or answer in the host's place.
+        let is_safe = |link: &LinkId| {
+            let circuit = links.get(*link).filter(|link| link.is_relayed && self.settings.is_guarded);
+            circuit.is_none_or(|circuit| circuit.proven_shows.contains(&self.settings.show))
+        };
+        if self.link.is_some_and(|link| !is_safe(&link)) {
+            return Some(LinkChange::Detached);
+        }
+        let best = links.to(now, self.settings.host).filter(is_safe);
         let Some((link, offset)) = best.and_then(|link| Some((link, links.offset(link)?))) else {
             // The link in use serves until a better one has been measured.
             return links.offset(self.link?).is_none().then_some(LinkChange::Detached);
@@ -185,7 +203,7 @@ impl HostLink {
     /// Notes whether the host is heard, and tells the user when that changes.
     pub fn update_liveness(&mut self, now: Time, Membership { links, members, .. }: &Membership, out: &mut Outbox) {
         let host = self.settings.host;
-        let is_current = !self.settings.is_withdrawn && !members.has_restarted(host, self.settings.incarnation);
+        let is_current = self.settings.is_running() && !members.has_restarted(host, self.settings.incarnation);
         let has_table = (self.schedule.is_some() && is_current) || self.editing_until.is_some();
         let live = has_table && self.link.is_some_and(|link| links.is_responsive(now, link));
         let was_live = self.live;
@@ -205,10 +223,7 @@ impl HostLink {
             let is_running = members.heard(host) >= outage.since + GOSSIP_DELAY;
             if outage.is_cut_off && is_running && !outage.has_warned {
                 outage.has_warned = true;
-                let host = members.name(host);
-                out.warn(format!(
-                "there is no way to {host}, the host of {name}, so this device takes none of its people or work; join the host's network, or run sage-node on a device that is on both"
-            ));
+                out.warn(no_way_warning(&members.name(host), &name));
             }
         }
         match (was_live, live) {
@@ -232,6 +247,7 @@ impl HostLink {
         }
         self.is_channel_full = table.is_channel_full;
         self.standby = table.standby;
+        self.last_table = table.clone();
         self.schedule = Some(Schedule::new(table, offset, self.app().period()));
         true
     }
@@ -252,7 +268,7 @@ impl HostLink {
     /// Takes the settings of a new run or a new host, or of an edit that has kept the layout.
     pub fn adopt_settings(&mut self, now: Time, settings: Arc<Settings>) {
         // Sources need not hear of the moment that a handover takes.
-        if self.is_live() && (settings.is_withdrawn || settings.host != self.settings.host) {
+        if self.is_live() && (settings.state == RunState::Withdrawn || settings.host != self.settings.host) {
             self.editing_until = Some(now + EDIT_TIMEOUT);
         }
         self.tag = settings.tag();
@@ -266,6 +282,7 @@ impl HostLink {
         self.editing_until = Some(now + EDIT_TIMEOUT);
         self.is_channel_full = old.is_channel_full;
         self.standby = old.standby;
+        self.last_table = old.last_table.clone();
         let cue_of = |name| old.cue(old.app().group_named(name)?).cloned();
         self.cues = self.settings.app.groups().iter().map(|group| cue_of(&group.name)).collect();
     }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Draft, ShowCommand, ballots, people, sessions};
+use super::{Draft, FileNews, ShowCommand, ballots, devices, people, sessions};
 use crate::show::controls::SwitchKey;
 use crate::show::{Ballot, Nickname, Record, Removal, Show, Switch, Undoable};
 
@@ -45,7 +45,15 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
     let time = Some(record.time());
     let stands = match &record {
         Record::Member(member) => time > show.members.by_source.get(&member.source).map(|held| held.at),
-        Record::Secrets(new) => time > show.secrets.iter().find(|held| held.host == new.host).map(|held| held.at),
+        Record::Secrets(new) => {
+            time > show.devices.secrets.iter().find(|held| held.host == new.host).map(|held| held.at)
+        }
+        Record::Crew(new) => time > show.devices.crew.get(&new.device).map(|held| held.at),
+        Record::File(new) if time > show.devices.file_of(new.host).map(|held| held.at) => {
+            let news = FileNews { host: Some(new.host), app: &new.app, was_stopped: false, leads: new.is_edit };
+            return devices::follow_file(draft, news, new.at);
+        }
+        Record::File(_) => false,
         Record::Switch { switch: Switch::Featured(_), .. } => is_later_switch(show, &record),
         Record::Afresh { .. } => ends_this_session(show, theirs),
         Record::Undoable(order) if order.removal.ends_session() => match show.history.get(order.id) {
@@ -55,7 +63,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         Record::Removed { removed_by, record } if show.history.get(*removed_by).is_some() => {
             return merge_into(draft, Some(*removed_by), Record::clone(record));
         }
-        // The run and the app are those of the host that goes on, but an ended session has its own app.
+        // Edits come with the hosts' files, but an ended session has its own app.
         Record::App { .. } => show.app().is_none(),
         // A copy has no undo and no resumption.
         Record::Run(_) | Record::Undo { .. } | Record::Resume { .. } => false,

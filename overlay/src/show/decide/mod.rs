@@ -1,6 +1,7 @@
 //! The rules of a show: which commands are refused, and which records the others make.
 
 mod ballots;
+mod devices;
 mod edits;
 mod merge;
 mod orders;
@@ -11,17 +12,16 @@ mod scenes;
 mod sessions;
 mod undo;
 
-use std::sync::Arc;
-
 use sage_aggregation::{Datum, Frame, SourceKey, Stamp};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ballots::{Arrival, Cast};
+pub(crate) use self::devices::FileNews;
 pub(crate) use self::merge::SessionTag;
 pub(crate) use self::people::Admission;
 use super::controls::SwitchKey;
 use super::notices::{EDIT, ORDER};
-use super::{Command, Record, Removal, Run, Secrets, Show, Switch, Undoable};
+use super::{Command, CrewMember, Record, Removal, Run, Secrets, Show, Switch, Undoable};
 use crate::app::App;
 
 /// Everything that can be asked of a show.
@@ -32,7 +32,7 @@ pub(crate) enum ShowCommand<'a> {
         journal: u64,
         /// Whether the show has been running on another host until now.
         is_takeover: bool,
-        /// Whether the host's own file has scenes.
+        /// Whether the app that the host starts with has scenes.
         has_scenes: bool,
     },
     /// Records what the app and the clock imply: the first scene, the end of a question's time, the end of a fade.
@@ -56,11 +56,11 @@ pub(crate) enum ShowCommand<'a> {
         /// The highest [`super::Controls::featured`] of any app on the network.
         featured: u64,
     },
-    Edit {
-        app: &'a Arc<App>,
-        /// Whether the file has changed while no host ran.
-        was_stopped: bool,
-    },
+    File(FileNews<'a>),
+    /// Accepts or expels a device.
+    Crew(CrewMember),
+    /// Says whether a standby may go on with the show.
+    Share(bool),
     /// A host that shares the log has these secrets.
     Secrets(Secrets),
     /// Another host has this record, perhaps from a time when both were active.
@@ -151,8 +151,14 @@ impl Show {
             ShowCommand::Order { command, crowd, featured } => {
                 orders::decide(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
             }
-            ShowCommand::Edit { app, was_stopped } => edits::edit(&mut draft, app, was_stopped),
-            ShowCommand::Secrets(secrets) => share_secrets(&mut draft, secrets),
+            ShowCommand::File(news) => devices::follow_file(&mut draft, news, order_time),
+            ShowCommand::Crew(member) => devices::set_crew(&mut draft, member),
+            ShowCommand::Share(is_shared) => {
+                if let Some(run) = self.run().filter(|run| run.is_shared != is_shared) {
+                    draft.push(Record::Run(Run { is_shared, ..run }));
+                }
+            }
+            ShowCommand::Secrets(secrets) => devices::share_secrets(&mut draft, secrets),
             ShowCommand::Merge { record, session } => merge::merge(&mut draft, record, session),
         }
         Ok(draft.decision)
@@ -203,7 +209,7 @@ impl Draft<'_> {
 
 fn start(draft: &mut Draft<'_>, journal: u64, is_takeover: bool, has_scenes: bool) {
     // Round 0 stands for a round that the voter was not told.
-    let run = draft.show.run().unwrap_or(Run { journal, created: draft.now.max(1), epoch: 0 });
+    let run = draft.show.run().unwrap_or(Run { journal, created: draft.now.max(1), epoch: 0, is_shared: false });
     draft.push(Record::Run(Run { epoch: draft.now, ..run }));
     if is_takeover {
         return;
@@ -220,12 +226,5 @@ fn start(draft: &mut Draft<'_>, journal: u64, is_takeover: bool, has_scenes: boo
         if let Some(Switch::News { text: Some(_), .. }) = draft.switch(SwitchKey::News(subject.into())) {
             draft.set(Switch::News { subject: subject.into(), text: None, undo: None });
         }
-    }
-}
-
-fn share_secrets(draft: &mut Draft<'_>, secrets: Secrets) {
-    let held = draft.show.secrets.iter().find(|held| held.host == secrets.host);
-    if held.is_none_or(|held| held.token != secrets.token || held.tickets != secrets.tickets) {
-        draft.push(Record::Secrets(Secrets { at: draft.order_time, ..secrets }));
     }
 }

@@ -1,0 +1,94 @@
+//! The part of a host's live view that takes keys: guests' offers, and leaving the show to a plain server.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use sage_overlay::{DeviceView, HostRole, Server};
+
+use crate::{Command, Node, NodeId, Order};
+
+#[derive(Default)]
+pub(super) struct Offers {
+    /// The device that each digit accepts. A digit stays with its device, so no offer takes another's place under a finger.
+    digits: BTreeMap<char, DeviceView>,
+    last_digit: u32,
+    /// The standby, if it is in step and Ctrl-C would not hand the show to it.
+    carrier: Option<String>,
+}
+
+impl Offers {
+    /// Asks the node for the offers, and returns the lines that show them.
+    pub fn refresh(&mut self, node: &Node, has_keys: bool) -> Vec<String> {
+        let ask = |server: &Server, _| {
+            let is_safe = server.hosting().iter().all(|app| app.role == HostRole::Active && app.in_step);
+            (server.crew(server.own_show()), is_safe)
+        };
+        let Some((crew, is_safe)) = node.driver.handle.ask(ask) else { return Vec::new() };
+        self.carrier = crew.carrier.filter(|_| is_safe);
+        let offers = Vec::from_iter(crew.devices.into_iter().filter(|device| device.offer.is_some()));
+        self.digits.retain(|_, known| offers.iter().any(|offer| offer.id == known.id));
+        offers.into_iter().for_each(|offer| self.give_digit(offer));
+
+        let mut lines = Vec::new();
+        for (digit, offer) in &self.digits {
+            let what = if offer.hosts_namesake { "could be the standby" } else { "offers to help" };
+            let how = if has_keys { format!("press {digit} to accept") } else { "accept it on the desk".into() };
+            lines.push(format!("Code {}: {how}. {} {what}", offer.offer.as_deref().unwrap_or_default(), offer.label));
+        }
+        let how = if has_keys { "press L" } else { "hand over on the desk first" };
+        lines.extend(
+            self.carrier
+                .iter()
+                .map(|name| format!("Ctrl-C ends the show. To leave it running, {how}: {name} takes it")),
+        );
+        lines
+    }
+
+    /// Waits up to `timeout` for a key, and obeys it. It breaks if the command should end.
+    pub fn take_key(&self, node: &Node, timeout: Duration) -> io::Result<ControlFlow<()>> {
+        if !event::poll(timeout)? {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let Event::Key(KeyEvent { code: KeyCode::Char(key), modifiers, kind: KeyEventKind::Press, .. }) =
+            event::read()?
+        else {
+            return Ok(ControlFlow::Continue(()));
+        };
+        let is_over = match key.to_ascii_lowercase() {
+            'c' if modifiers.contains(KeyModifiers::CONTROL) => true,
+            'l' if self.carrier.is_some() && !modifiers.contains(KeyModifiers::CONTROL) => {
+                obey(node, Command::new(Order::HandOver))
+            }
+            digit => {
+                if let Some(offer) = self.digits.get(&digit) {
+                    accept(node, offer.id, &offer.label);
+                }
+                false
+            }
+        };
+        Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    /// Digits are given in turn, so one that has just become free is the last to be used again.
+    fn give_digit(&mut self, offer: DeviceView) {
+        let known = self.digits.iter().find(|(_, known)| known.id == offer.id).map(|(&digit, _)| digit);
+        let mut in_turn = (0..9).filter_map(|step| char::from_digit((self.last_digit + step) % 9 + 1, 10));
+        if let Some(digit) = known.or_else(|| in_turn.find(|digit| !self.digits.contains_key(digit))) {
+            self.last_digit = digit.to_digit(10).filter(|_| known.is_none()).unwrap_or(self.last_digit);
+            self.digits.insert(digit, offer);
+        }
+    }
+}
+
+fn accept(node: &Node, device: NodeId, label: &str) {
+    if obey(node, Command::new(Order::Accept).value(device.to_string().as_str())) {
+        tracing::info!("accepted {label}");
+    }
+}
+
+fn obey(node: &Node, command: Command) -> bool {
+    node.command(command).inspect_err(|error| tracing::warn!("{error}")).is_ok()
+}
