@@ -48,7 +48,12 @@ pub(super) fn mandate(folder: &Folder) -> Result<Option<Mandate>, Error> {
 /// The secret by which this user's nodes on this machine know each other.
 pub(super) fn user_secret() -> Option<[u8; 32]> {
     let secret = super::home().and_then(|home| shared_secret(&home, "user", || {}));
-    secret.inspect_err(|error| tracing::debug!("this user's other nodes will be guests here: {error}")).ok()
+    let secret = secret.inspect_err(|error| tracing::debug!("this user's other nodes will be guests here: {error}"));
+    // Several machines may share a home folder.
+    let machine = crc32fast::hash(gethostname::gethostname().as_encoded_bytes());
+    let mut secret = secret.ok()?;
+    secret[..4].copy_from_slice(&machine.to_be_bytes());
+    Some(secret)
 }
 
 /// The secret that tickets are made from. The apps of a folder share it, so that one ticket serves all evening.

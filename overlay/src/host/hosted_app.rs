@@ -72,6 +72,11 @@ impl HostedApp {
         self.is_dormant() && !is_precious && !self.common.journal.is_writing() && self.common.progress.is_empty()
     }
 
+    /// Whether all of the journal is on the disk.
+    pub fn is_stored(&self) -> bool {
+        self.common.journal.is_stored()
+    }
+
     pub fn has_journal(&self, id: &JournalId) -> bool {
         id.app == self.name() && id.carried == (!self.is_own()).then_some(self.common.trust.show)
     }
@@ -343,8 +348,8 @@ impl HostedApp {
         self.change_role(cx, transition);
     }
 
-    /// The server is stopping. It hands the app over and says so, unless that would leave a plain server with a show
-    /// that its host's user has ended.
+    /// The server is stopping. It hands the app over, unless that would leave a plain server with a show that its host's
+    /// user has ended. Says whether the server should wait: for the new host, or for the journal to say that it has ended.
     pub fn on_stop(&mut self, cx: &mut Context<'_>) -> bool {
         let is_wanted = !self.is_own() || self.common.partner.as_ref().is_some_and(|partner| partner.is_own);
         let hands_over = is_wanted && self.can_hand_over();
@@ -353,7 +358,7 @@ impl HostedApp {
             let transition = active.hand_over(cx, &self.common, false);
             self.change_role(cx, transition);
         } else if self.common.is_own() && !active.has_host_standing_by(&self.common) {
-            active.end_show(cx, &mut self.common);
+            return active.end_show(cx, &mut self.common);
         }
         hands_over
     }

@@ -202,6 +202,10 @@ impl Journal {
         self.writing.is_some()
     }
 
+    pub fn is_stored(&self) -> bool {
+        self.stored >= self.appended
+    }
+
     pub fn writing_since(&self) -> Option<Time> {
         self.writing.map(|(_, since)| since)
     }

@@ -38,12 +38,13 @@ enum Use {
     Spliced(Circuit),
 }
 
-#[derive(Clone, Copy)]
 struct RelayedLink {
     circuit: Circuit,
     relay: NodeId,
     /// How many circuits the link is inside of, counting itself.
     depth: usize,
+    /// The devices that relay it beyond `relay`. Only the end that has opened a circuit cannot see them for itself.
+    onward: Vec<Option<NodeId>>,
 }
 
 /// A message about a circuit, and where it came from.
@@ -74,9 +75,14 @@ impl Circuits {
         self.links.get(&link).map(|link| link.relay)
     }
 
-    /// The link that carries `link`, if that is a circuit.
-    pub fn carrier_of(&self, link: LinkId) -> Option<LinkId> {
-        self.links.get(&link).map(|link| link.circuit.carrier)
+    /// The device at the other end of `link`, and then those that relay it. None stands for one that is not known.
+    pub(super) fn devices_on<'a>(&'a self, link: LinkId, links: &'a Links) -> impl Iterator<Item = Option<NodeId>> {
+        let path = std::iter::successors(Some(link), |link| Some(self.links.get(link)?.circuit.carrier));
+        path.flat_map(|link| {
+            let device = links.get(link).and_then(|link| Some(link.device?.id));
+            let onward = self.links.get(&link).into_iter().flat_map(|link| link.onward.iter().copied());
+            std::iter::once(device).chain(onward)
+        })
     }
 
     /// Asks `relay`, at the other end of `carrier`, for a link to `host`.
@@ -108,12 +114,21 @@ impl Circuits {
                 }
                 let may_relay = from == sender && to != sender && to != self.me;
                 if let Some(onward) = links.responsive_to(now, to).filter(|&link| may_relay && has_room(link)) {
+                    if links.is_relayed(onward) {
+                        let relays = self.devices_on(onward, links).skip(1).collect();
+                        out.send(carrier, Message::Relay(Relay::Onward(number, relays)));
+                    }
                     let next = self.request(onward, to, from, to, out);
                     self.uses.insert(circuit, Use::Spliced(next));
                     self.uses.insert(next, Use::Spliced(circuit));
                 } else {
                     out.send(carrier, Message::Relay(Relay::Close(number)));
                 }
+                None
+            }
+            Relay::Onward(number, relays) => {
+                let &Use::Link(link) = self.uses.get(&Circuit { carrier, number })? else { return None };
+                self.links.get_mut(&link)?.onward = if relays.len() <= limits::RELAYS { relays } else { vec![None] };
                 None
             }
             Relay::Data(number, bytes) => match *self.uses.get(&Circuit { carrier, number })? {
@@ -173,7 +188,7 @@ impl Circuits {
         let link = out.next_link();
         let depth = self.depth(circuit.carrier) + 1;
         self.uses.insert(circuit, Use::Link(link));
-        self.links.insert(link, RelayedLink { circuit, relay, depth });
+        self.links.insert(link, RelayedLink { circuit, relay, depth, onward: Vec::new() });
         link
     }
 

@@ -194,8 +194,7 @@ impl Membership {
 
     /// The device at the other end of `link`, and then those that relay it. None stands for one that is not known.
     pub fn devices_on(&self, link: LinkId) -> impl Iterator<Item = Option<NodeId>> {
-        let path = std::iter::successors(Some(link), |&link| self.circuits.carrier_of(link));
-        path.map(|link| Some(self.links.get(link)?.device?.id))
+        self.circuits.devices_on(link, &self.links)
     }
 
     /// Takes settings that have come on a `link`, or else by gossip.

@@ -229,7 +229,10 @@ impl Server {
             },
             Message::Batch(batch) => match (batch.to, apps.tagged(batch.tag)) {
                 (Some(holder), _) => {
-                    out.send_all(membership.links.to(now, holder), &Message::Batch(Batch { to: None, ..batch }))
+                    let show = host.show_tagged(batch.tag);
+                    let is_safe = |&link: &LinkId| show.is_some_and(|show| show.admits(membership, link));
+                    let onward = membership.links.to(now, holder).filter(is_safe);
+                    out.send_all(onward, &Message::Batch(Batch { to: None, ..batch }))
                 }
                 (None, Some(app)) => app.holder.on_batch(now, &app.host_link, batch),
                 _ => {}

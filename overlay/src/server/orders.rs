@@ -24,14 +24,14 @@ impl Server {
 
     pub(super) fn on_stop(&mut self, now: Time) {
         if self.stop_by.is_none() {
-            let has_handed_over =
+            let must_wait =
                 self.with_host(now, |host, cx| host.iter_mut().fold(false, |any, hosted| hosted.on_stop(cx) | any));
-            self.stop_by = Some(if has_handed_over { now + HANDOVER_TIME } else { now });
+            self.stop_by = Some(if must_wait { now + HANDOVER_TIME } else { now });
             self.stop_if_due(now);
         }
     }
 
-    /// Says goodbye, once every app that was handed over has its table from the new host.
+    /// Says goodbye, once every app that was handed over has its table from the new host, and the others are on the disk.
     pub(super) fn stop_if_due(&mut self, now: Time) {
         let Self { membership, sessions, apps, host, out, .. } = self;
         let Some(stop_by) = self.stop_by else { return };
@@ -39,7 +39,7 @@ impl Server {
             link.settings().host != link.me() && link.settings().is_running() && link.table().is_some()
         };
         let is_settled = |hosted: &HostedApp| {
-            hosted.tag().is_some()
+            hosted.tag().is_some() && hosted.is_stored()
                 || hosted.is_dormant()
                 || apps.get(hosted.id()).is_some_and(|app| is_served(&app.host_link))
         };

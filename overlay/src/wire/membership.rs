@@ -217,6 +217,8 @@ pub(crate) enum Relay {
         from: NodeId,
         to: NodeId,
     },
+    /// From a relay whose own link to `to` is a circuit: the devices that relay that. It comes before any data.
+    Onward(u64, Vec<Option<NodeId>>),
     Data(u64, ByteBuf),
     Close(u64),
 }

@@ -132,7 +132,8 @@ impl Settings {
     pub fn tag(&self) -> AppTag {
         let epoch = self.epoch.to_be_bytes();
         let layout = self.layout.to_be_bytes();
-        AppTag(hash(&[self.host.bytes(), self.app.name().as_bytes(), &epoch, &layout]))
+        // One server may take two shows over at once, whose apps have one name.
+        AppTag(hash(&[self.host.bytes(), &self.id().0.to_be_bytes(), &epoch, &layout]))
     }
 
     /// A task for each group. The ids outlast the epoch and the host, so neither a restart nor a takeover moves any.

@@ -61,6 +61,12 @@ impl FaultRun {
         while self.world.now() - start <= RECOVERY && !is_paired(self) {
             self.advance(STEP, true);
         }
+        if !is_paired(self) {
+            for host in self.hosts().to_vec() {
+                let has_journal = self.world.journal(host, self.show).is_some();
+                self.trace(format!("no pair: {host:?} is {:?}; with a journal: {has_journal}", self.hosting(host)));
+            }
+        }
         self.history.pairings.push(start..self.world.now());
     }
 
@@ -92,7 +98,8 @@ impl FaultRun {
         }
         self.advance(Duration::from_millis(5400), true);
         self.world.take_answer(victim);
-        let survivor = self.hosts_that_are(HostRole::Active).into_iter().find(|&host| host != victim);
+        let survivor = self.hosts_that_are(HostRole::Active);
+        let survivor = survivor.into_iter().find(|&host| host != victim && !self.world.is_frozen(host));
         let journal = survivor.and_then(|survivor| self.world.journal(survivor, self.show));
         let kept_order = journal.is_some_and(|show| show.controls().locked == locks);
         let now = self.world.now();

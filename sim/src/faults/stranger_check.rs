@@ -14,7 +14,8 @@ pub(super) fn strangers_wait(history: &History) -> Result<(), String> {
     for (at, message) in &history.guests_heard {
         for start in (0..message.len()).filter(|&start| first_bytes[usize::from(message[start])]) {
             let found = history.secrets.iter().find(|(_, secret)| message[start..].starts_with(secret));
-            ensure!(found.is_none(), *at, "a guest is sent {:?}", found.map_or("", |(name, _)| name));
+            let name = found.map_or("", |(name, _)| name);
+            ensure!(found.is_none(), *at, "a guest is sent {name:?} in {:.300}", message.escape_ascii().to_string());
         }
     }
     shows_never_mix(history, other_show)

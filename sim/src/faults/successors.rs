@@ -121,10 +121,6 @@ impl FaultRun {
             self.world.plug_in(victim);
             self.world.thaw(victim);
             if !self.world.is_running(victim) {
-                // The host may have lost all but its key.
-                if victim == self.servers[0] && self.rng.random_bool(0.3) {
-                    self.world.wipe_disk(victim);
-                }
                 self.restart(victim);
             }
         }

@@ -147,7 +147,7 @@ fn changed_minds_and_a_late_standby_leave_both_disks_with_the_last_ballots() {
 /// A pair whose first host has more members than one part of a copy takes, and has locked joins.
 fn crowded_pair(app: App) -> (Room, DeviceId) {
     let (mut room, standby) = standby::pair(&[app]);
-    (0..3000).for_each(|id| _ = room.socket(room.host, json!({"id": id.to_string()})));
+    (0..4500).for_each(|id| _ = room.socket(room.host, json!({"id": id.to_string()})));
     room.run(secs(2));
     room.order(Command::new(Order::Lock));
     (room, standby)

@@ -13,7 +13,7 @@ fn joined_gives_the_terms() {
     assert_eq!(
         room.world.log(socket).messages,
         [json!({"joined": {
-            "app": "game", "show": room.world.status(room.host).show, "epoch": 0, "group": "all", "period_ms": 200, "presence_ms": 5000,
+            "app": "game", "show": room.world.status(room.host).show, "epoch": 1, "group": "all", "period_ms": 200, "presence_ms": 5000,
             "servers": [room.servers[0].http()], "groups": [{"name": "all"}], "links": 2, "live": true, "silence_ms": 1500,
             "rounds": {"poll": 1}, "id_keepers": [room.host.http(), room.servers[0].http()],
             "actions": [

@@ -80,7 +80,8 @@ fn ctrl_c_ends_the_show_unless_it_has_been_handed_over() {
 
         room.world.restart(room.host, |_| {});
         room.run(if hands_over { secs(3) } else { ms(300) });
-        assert!(role(&room, room.host) == Some(Active) && !room.world.take_driven(room.host).is_empty());
+        assert_eq!(role(&room, room.host), Some(Active), "{hands_over}");
+        assert!(!room.world.take_driven(room.host).is_empty(), "{hands_over}");
     }
 }
 
@@ -221,7 +222,9 @@ fn a_full_radio_moves_no_show_to_a_plain_server() {
         room.crowd.iter().for_each(|&source| _ = room.world.act(source, "move", Some("left".into())));
         room.run(secs(30));
         assert!(room.has_logged(room.host, "The Wi-Fi is full"), "{busy}");
-        assert!(room.servers.iter().all(|&server| room.world.log(server).frames.is_empty()), "{busy}");
+        for &server in &room.servers {
+            assert!(room.world.log(server).frames.is_empty(), "{busy}: {:#?}", room.world.log(server).notices);
+        }
     }
 }
 

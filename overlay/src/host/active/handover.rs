@@ -113,11 +113,14 @@ impl Active {
     }
 
     /// The host is stopping, and no other device hosts the app. No plain server should carry it on.
-    pub(in crate::host) fn end_show(&mut self, cx: &mut Context<'_>, common: &mut Common) {
-        if self.replication.link().is_some() || common.show().run().is_some_and(|run| run.is_shared) {
+    /// Says whether one could have.
+    pub(in crate::host) fn end_show(&mut self, cx: &mut Context<'_>, common: &mut Common) -> bool {
+        let is_shared = self.replication.link().is_some() || common.show().run().is_some_and(|run| run.is_shared);
+        if is_shared {
             self.publication.amend(cx, common, |settings| settings.state = RunState::Ended);
             common.journal.record(cx.now, ShowCommand::Share(false));
         }
+        is_shared
     }
 
     pub(in crate::host) fn has_host_standing_by(&self, common: &Common) -> bool {

@@ -29,7 +29,9 @@ impl Active {
         self.publication.follow_setup(cx, common);
         self.replication.follow_trust(cx, common);
         self.replication.follow_pace(cx, common);
-        self.follow_line(cx, common);
+        if common.suspicion.is_none() {
+            self.follow_line(cx, common);
+        }
         if let Some(link) = self.replication.link() {
             Partner::send_setup(common, link, false, cx.out);
             self.replication.send_scripts(Some(cx.now), common, self.frames.script_states(), cx.out);
@@ -171,7 +173,9 @@ impl Active {
         if !self.line.has(from) {
             self.find_candidates(cx, common);
         }
-        if has_crossed || !self.line.lets_follow(from, standby) {
+        // After a stall, only the standby from before it can vouch that nobody has taken over.
+        let is_too_soon = common.suspicion.is_some() && common.partner.as_ref().is_some_and(|own| own.node != from);
+        if has_crossed || is_too_soon || !self.line.lets_follow(from, standby) {
             return;
         }
         common.journal.record(cx.now, ShowCommand::Share(true));

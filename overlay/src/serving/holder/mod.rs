@@ -106,7 +106,7 @@ impl Holder {
             task.start_scripts(now, schedule, group, out);
             let Some(slices) = task.close_tick(now, schedule, span, &group.continuous) else { continue };
             // A holder that cannot hear its parent goes straight to the host.
-            let parent = task.assignment.as_ref().and_then(|own| links.responsive_to(now, own.parent?));
+            let parent = task.assignment.as_ref().and_then(|own| links.direct_to(now, own.parent?));
             let fold_ms = task.take_fold_ms(host_link.me());
             out.send_report(parent.unwrap_or(to_host), Report { tag: host_link.tag(), group: index, slices, fold_ms });
         }

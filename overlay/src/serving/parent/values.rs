@@ -151,7 +151,8 @@ impl Values {
             let mut before = std::mem::take(&mut values.routes);
             let mut replay = None;
             for &Assignment { node, cells, .. } in assignments.iter().filter(|assignment| assignment.cells != 0) {
-                let direct = links.responsive_to(header.now, node);
+                // Only the host knows whether a circuit's relays are crew.
+                let direct = links.direct_to(header.now, node);
                 let route =
                     Route { link: direct.unwrap_or(to_host), indirect: direct.is_none() && node != host, cells };
                 let had = before.remove(&node).filter(|old| old.link == route.link).map_or(0, |old| old.cells);

@@ -87,7 +87,11 @@ impl Driver {
         let model = Model::new();
         let mut world = World::new(seed);
         let [active, standby] = [0, 1].map(|number| standby::add_host(&mut world, number, &[app(&model.file)]));
-        let server = world.add_server(Class::Medium, |config| config.key = Some(standby::KEY.clone()));
+        let server = world.add_server(Class::Medium, |config| {
+            config.key = Some(standby::KEY.clone());
+            // Otherwise the show would go on while both hosts are stopped.
+            config.carries = false;
+        });
         let mut driver =
             Self { model, world, active, standby, server, phones: BTreeMap::new(), seq: 0, undo_ids: Vec::new() };
         driver.settle(2000);
