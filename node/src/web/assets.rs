@@ -208,7 +208,8 @@ fn page(html: &str, style: &str, modules: &[&str]) -> Asset {
     let is_comment = |line: &str| line.starts_with("/*") && line.find("*/") == Some(line.len() - 2);
     let rules = Vec::from_iter(style.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line)));
     let html = html.replace("<!-- style -->", &format!("<style>\n{}</style>", rules.join("\n")));
-    let html = html.replace("<!-- script -->", &format!("<script type=\"module\">\n{}</script>", join(modules)));
+    let script = String::from_iter(join(modules).lines().map(|line| without_spaces(line) + "\n"));
+    let html = html.replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"));
     Asset::new("text/html; charset=utf-8", html)
 }
 
@@ -223,9 +224,42 @@ fn join(modules: &[&str]) -> String {
     code.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
 }
 
+/// A line of JavaScript without its type comments and the spaces that part no tokens. The spaces stay if it may have a
+/// template, a regular expression or an escape. No template in a page spans lines.
+fn without_spaces(line: &str) -> String {
+    if let Some((before, cast)) = line.split_once("/** @type ")
+        && let Some((_, after)) = cast.split_once("*/ ")
+    {
+        return without_spaces(&format!("{before}{after}"));
+    }
+    if line.contains(['`', '\'', '/', '\\']) {
+        return line.into();
+    }
+    let is_word = |letter: char| letter.is_alphanumeric() || "_$".contains(letter);
+    let is_sign = |letter: char| "+-".contains(letter);
+    let (mut short, mut is_in_string) = (String::new(), false);
+    for (index, letter) in line.char_indices() {
+        is_in_string ^= letter == '"';
+        let is_between = |kind: &dyn Fn(char) -> bool| short.ends_with(kind) && line[index + 1..].starts_with(kind);
+        if letter != ' ' || is_in_string || is_between(&is_word) || is_between(&is_sign) {
+            short.push(letter);
+        }
+    }
+    short
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_keeps_the_spaces_that_matter() {
+        assert_eq!(without_spaces(r#"const a = b - -c + f("é, y", d);"#), r#"const a=b- -c+f("é, y",d);"#);
+        assert_eq!(without_spaces("a = /** @type {B} */ (c);"), "a=(c);");
+        for line in ["a = `b = ${c}`;", "a = /b = c/;", r#"a = "\" = ";"#, r#"a = '" = ';"#] {
+            assert_eq!(without_spaces(line), line);
+        }
+    }
 
     fn controller_for(languages: &'static str) -> &'static Asset {
         controller(&HeaderMap::from_iter([(header::ACCEPT_LANGUAGE, languages.try_into().unwrap())]))
@@ -246,7 +280,7 @@ mod tests {
     fn the_controller_has_english_and_the_browsers_best_language() {
         for (accepted, wanted) in [("nl, PT-br;q=0.9, de;q=0.8", &["pt"][..]), ("en-GB,de;q=0.5", &[]), ("*", &[])] {
             let page = &controller_for(accepted).plain;
-            let has = |code: &&str| page.contains(&format!("const {} = {{", code.to_uppercase()));
+            let has = |code: &&str| page.contains(&format!("const {}={{", code.to_uppercase()));
             assert!(has(&"en"));
             assert_eq!(Vec::from_iter(LANGUAGES.map(|(code, _)| code).into_iter().filter(has)), wanted, "{accepted}");
         }
