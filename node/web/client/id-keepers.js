@@ -8,6 +8,8 @@ import { timeRequest } from "./link.js";
 export const PROBE_MS = 1000;
 // A room leaves its ids at a new standby over so long for each person.
 const SPREAD_MS = 20;
+// A tab that is still here so long after it set out for another page has given that up.
+const LEAVING_MS = 30_000;
 
 /**
  * Leaves the browser's id and ticket at the host and at the standby, in case its person comes back by that address.
@@ -24,6 +26,18 @@ export class IdKeepers {
     /** @type {string | undefined} */
     this.planned = undefined;
     this.population = 0;
+    this.leftAt = -Infinity;
+    addEventListener("beforeunload", () => this.onLeaving());
+  }
+
+  /** A visit would cancel the tab's move to another page. iOS has no `beforeunload`, so the page's own moves call this. */
+  onLeaving() {
+    this.leftAt = performance.now();
+  }
+
+  /** @private */
+  isLeaving() {
+    return performance.now() - this.leftAt < LEAVING_MS;
   }
 
   /**
@@ -35,16 +49,20 @@ export class IdKeepers {
     const isNew = (/** @type {string} */ keeper) =>
       !this.done.has(keeper + this.storage.ticket()) && !keeper.startsWith(`${location.hostname}:`);
     const keeper = keepers.find(isNew);
-    if (!keeper || location.protocol !== "http:") return;
+    if (!keeper || location.protocol !== "http:" || this.isLeaving()) return;
     if (keeper !== this.planned) this.next = Math.max(this.next, now + Math.random() * SPREAD_MS * this.population);
     this.planned = keeper;
     if (now < this.next) return;
     this.next = now + PROBE_MS;
-    this.done.add(keeper + this.storage.ticket());
+    const key = keeper + this.storage.ticket();
+    this.done.add(key);
     const query = new URLSearchParams({ id: this.storage.stored.id, ticket: this.storage.ticketCookie() });
-    timeRequest(`http://${keeper}`, AbortSignal.timeout(PROBE_MS)).then(
-      () => location.assign(`http://${keeper}/id/keep?${query}`),
-      () => {},
-    );
+    const go = () => {
+      if (this.isLeaving()) return void this.done.delete(key);
+      location.assign(`http://${keeper}/id/keep?${query}`);
+      // The visit has fired `beforeunload` too.
+      this.leftAt = -Infinity;
+    };
+    timeRequest(`http://${keeper}`, AbortSignal.timeout(PROBE_MS)).then(go, () => {});
   }
 }

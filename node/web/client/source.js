@@ -333,7 +333,7 @@ export class Source {
     };
     // The person may vote while the host is tried.
     timeRequest(`http://${host}`, waiting.signal).then(
-      () => (this.inputs.pending().length ? stay() : location.replace(address)),
+      () => (this.inputs.pending().length ? stay() : this.leavePage(address)),
       stay,
     );
   }
@@ -513,7 +513,16 @@ export class Source {
     // A device that has taken over may lack the page.
     if (!live || (featured === app && (controller || !this.terms?.controller || epoch !== this.terms.epoch))) return;
     this.followsDesk = false;
-    location.replace(`/${location.search}`);
+    this.leavePage(`/${location.search}`);
+  }
+
+  /**
+   * Loads another page in place of this one.
+   * @param {string} address
+   */
+  leavePage(address) {
+    this.idKeepers.onLeaving();
+    location.replace(address);
   }
 
   /**

@@ -303,6 +303,7 @@ byId("tilt").onclick = async () => {
   } else if (certificateExplained) {
     const secure = new URL(source.linkTo(`https://${location.host}${location.port ? "" : ":80"}`));
     secure.searchParams.set("tilt", "");
+    source.idKeepers.onLeaving();
     location.href = secure.href;
   } else {
     certificateExplained = true;

@@ -13,5 +13,5 @@ export async function followOwnPage(source, { app, controller }) {
   const url = new URL(controller + location.search, location.href);
   const answer = await fetch(url, { method: "HEAD" }).catch(() => undefined);
   if (!answer?.ok || source.terms?.app !== app) return;
-  location.replace(url.href + (url.origin === location.origin ? "" : source.storage.fragment()));
+  source.leavePage(url.href + (url.origin === location.origin ? "" : source.storage.fragment()));
 }

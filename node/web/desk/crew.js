@@ -19,7 +19,7 @@ export function standingOf({ is_crew, offer, hosts_namesake }, { is_guarded }) {
 export function crewButtons({ id, label, offer, hosts_namesake, can_be_expelled, can_take_over }) {
   const keys = { value: id };
   const buttons = [
-    offer && commandButton(hosts_namesake ? "Accept as standby" : "Accept", "accept", keys),
+    offer !== null && commandButton(hosts_namesake ? "Accept as standby" : "Accept", "accept", keys),
     can_take_over && commandButton("Move the show here", "handover", keys, { question: `Move the show to ${label}?` }),
     can_be_expelled && commandButton("Expel", "expel", keys, { question: `Make ${label} a guest again?` }),
   ];
