@@ -1,5 +1,5 @@
 // Nodes and browsers for the tests beside this file. `tests/real/browser.rs` runs them in a namespace.
-// SAGE_BROWSER chooses the engine, and `page.js` has what a page can do.
+// SAGE_BROWSER chooses the engine, and `page.js` has what a page can do. SAGE_LOGS prints each node's log.
 
 import { execFileSync, spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -15,7 +15,7 @@ import { eventually } from "./support.js";
 
 export { eventually };
 
-const { SAGE_NODE, SAGE_IP, SAGE_BROWSER = "chromium" } = process.env;
+const { SAGE_NODE, SAGE_IP, SAGE_LOGS, SAGE_BROWSER = "chromium" } = process.env;
 const ENGINES = { chromium: puppeteer, firefox: puppeteer, webkit };
 if (!ENGINES[SAGE_BROWSER]) throw new Error(`SAGE_BROWSER must be one of ${Object.keys(ENGINES).join(", ")}`);
 
@@ -31,6 +31,8 @@ action = [
   { name = "fire" },
   { name = "poll", kind = "ballot", choices = ["yes", "no"] },
 ]`;
+
+const USER_FILES = { ".local/state/sage/user": `sage user 1\n${"5a".repeat(32)}\n` };
 
 const browser = await ENGINES[SAGE_BROWSER].launch(SAGE_BROWSER);
 after(() => browser.close());
@@ -53,8 +55,30 @@ function atEnd(t, work) {
   endings.get(t).push(work);
 }
 
-/** Starts sage-node in a new folder with these files, and its pages on `ip`. It is killed when the test ends. */
-export async function sage(t, words, files = {}, ip = SAGE_IP) {
+/**
+ * Starts sage-node in a new folder with these files, and its pages on `ip`. It is killed when the test ends.
+ * All such nodes are one user's, and so each other's crew.
+ */
+export function sage(t, words, files = {}, ip = SAGE_IP) {
+  const command = ({ listen, http }) => [
+    SAGE_NODE,
+    ...words.split(" "),
+    "--no-mdns",
+    "--listen",
+    listen,
+    "--http",
+    http,
+  ];
+  return startNode(t, command, { ...USER_FILES, ...files }, ip);
+}
+
+/** Like `sage`, but as another user, on one of the `devices` of `lan.js`, and with no flags but these. */
+export async function sageOn(t, device, words, files = {}) {
+  const node = await startNode(t, () => device.command(SAGE_NODE, ...words.split(" ")), files, device.ip);
+  return Object.assign(node, { device });
+}
+
+async function startNode(t, command, files, ip) {
   const folder = mkdtempSync(join(tmpdir(), "sage-"));
   const write = (name, contents) => {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
@@ -64,12 +88,13 @@ export async function sage(t, words, files = {}, ip = SAGE_IP) {
   const node = { folder, write, frames: [], log: "", listen: `${SAGE_IP}:0`, http: `${ip}:0` };
   let child;
   node.start = async () => {
-    const args = [...words.split(" "), "--no-mdns", "--listen", node.listen, "--http", node.http];
-    child = spawn(SAGE_NODE, args, { cwd: folder, env: { HOME: folder, TMPDIR: folder } });
+    const [path, ...args] = command(node);
+    child = spawn(path, args, { cwd: folder, env: { HOME: folder, TMPDIR: folder } });
     node.log = "";
     child.stderr.on("data", (text) => (node.log += text));
     createInterface(child.stdout).on("line", (line) => node.frames.push(JSON.parse(line)));
     [, node.listen, node.http] = await node.waitForLog(/listening on (\S+) .* http:\/\/(\S+)/);
+    node.http = node.http.replace("0.0.0.0", ip);
     node.url = `http://${node.http}`;
   };
   node.run = (words) =>
@@ -88,6 +113,7 @@ export async function sage(t, words, files = {}, ip = SAGE_IP) {
   };
   atEnd(t, async () => {
     await node.kill();
+    if (SAGE_LOGS) console.log(`--- the log of ${node.http}:\n${node.log}`);
     rmSync(folder, { recursive: true });
   });
   await node.start();

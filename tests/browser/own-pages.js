@@ -59,7 +59,7 @@ test("any server shows the app's own screen, and loads it again when its script 
 
 test("a screen that cannot reach the app's own page says so, and shows the gauges", async (t) => {
   const host = await sage(t, "host own.toml", FILES);
-  const server = await sage(t, `serve --peer ${host.listen}`);
+  const server = await sage(t, `serve --no-standby --peer ${host.listen}`);
   await eventually(async () => (await (await fetch(`${server.url}/apps`)).json()).apps[0]?.screen);
   await host.kill();
   const screen = await open(t, `${server.url}/screen`);

@@ -9,7 +9,7 @@ const poll = (question) => ({
 });
 
 async function campus(t) {
-  const server = await sage(t, "serve");
+  const server = await sage(t, "serve --no-standby");
   const history = await sage(t, `host poll.toml --name history --peer ${server.listen}`, poll("Was Rome built fast?"));
   const physics = await sage(t, `host poll.toml --name physics --peer ${server.listen}`, poll("Is light a wave?"));
   for (const node of [server, history, physics])
@@ -82,7 +82,7 @@ test("a phone and a projector follow a new show at their own address", async (t)
 
 test("a phone whose only link is to another server follows too, after that server has forgotten its show", async (t) => {
   const host = await sage(t, "host poll.toml", poll("Was Rome built fast?"));
-  const server = await sage(t, `serve --peer ${host.listen}`);
+  const server = await sage(t, `serve --no-standby --peer ${host.listen}`);
   const voter = await phone(t, host.url);
   await eventually(async () => (await server.status()).clients === 1);
   await host.kill();

@@ -147,7 +147,7 @@ test("a scanned code outlasts a change of app while the phone sleeps, though its
 
 test("pages name a lock, a mistyped app and a dead host", async (t) => {
   const host = await poll(t);
-  const server = await sage(t, `serve --peer ${host.listen}`);
+  const server = await sage(t, `serve --no-standby --peer ${host.listen}`);
   await eventually(async () => (await server.status()).apps[0]?.live);
   await (
     await open(t, `${host.url}/screen?app=pol`)

@@ -6,6 +6,9 @@ use crate::harness::{BINARY, Lan, Stage};
 fn run(engine: &str, file: &str) {
     let (lan, stage) = (Lan::new(), Stage::new());
     let device = lan.device();
+    // For `lan.js`.
+    let others = Vec::from_iter((0..if file == "successors" { 4 } else { 0 }).map(|_| lan.device()));
+    let addresses = Vec::from_iter(others.iter().map(|other| format!("{}={}", other.ip, other.namespace())));
     let script = format!("{}/browser/{file}.js", env!("CARGO_MANIFEST_DIR"));
     let mut node = device.command(&stage, "node");
     let output = node
@@ -13,6 +16,7 @@ fn run(engine: &str, file: &str) {
         .env("SAGE_BROWSER", engine)
         .env("SAGE_NODE", BINARY)
         .env("SAGE_IP", device.ip.to_string())
+        .env("SAGE_DEVICES", addresses.join(" "))
         .output()
         .unwrap();
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
@@ -24,7 +28,7 @@ macro_rules! engine {
     ($engine:ident, $needs:literal) => {
         mod $engine {
             engine!($engine, $needs, controls, connections, screens, desk, desk_updates, desk_sessions, votes, standby, scenes, legibility, cues, own_pages);
-            engine!($engine, $needs, numbers, questions, tickets, shows);
+            engine!($engine, $needs, numbers, questions, tickets, shows, successors);
         }
     };
     ($engine:ident, $needs:literal, $($file:ident),+) => {$(

@@ -39,6 +39,8 @@ mod sim;
 #[cfg(target_os = "linux")]
 mod standby;
 #[cfg(target_os = "linux")]
+mod successors;
+#[cfg(target_os = "linux")]
 mod terminal;
 mod typed;
 mod web;
