@@ -40,8 +40,8 @@ pub use app::{
 };
 pub use client::{ClientConfig, Crowd, Interest, Observer, Source, SourceConfig};
 pub use host::{
-    AlgorithmMaker, CrewView, DeskGrant, DeviceView, HostHealth, HostView, Hosting, OtherDesk, PageFiles,
-    command_stopped_host, show_at_start, show_with_app,
+    AlgorithmMaker, CrewView, DeskGrant, DeviceView, HostHealth, HostView, Hosting, OtherDesk, command_stopped_host,
+    show_at_start, show_with_app,
 };
 pub use identity::tickets::tickets;
 pub use identity::{
@@ -49,7 +49,7 @@ pub use identity::{
 };
 pub use machine::{
     Edit, Finished, FrameOrigin, Input, Job, JournalId, JournalWrite, Lease, LocalSetup, Machine, Notice, Output,
-    SlotInput, UserInput,
+    PageFiles, SlotInput, UserInput,
 };
 pub use server::{Server, ServerConfig};
 pub use serving::ShowQuery;

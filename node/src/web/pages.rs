@@ -106,8 +106,9 @@ pub(super) async fn file(
         return Err(NOT_FOUND);
     }
     let hosted = pages.apps.get(&app);
-    let page_file =
-        hosted.as_deref().filter(|app| pages.path_of(app, page).is_some()).and_then(|app| page.file_of(app));
+    // A host that lacks a page may have it from the other host.
+    let is_here = |file: &&PathBuf| pages.embedded.is_some() || file.is_file() || file.with_file_name(&name).is_file();
+    let page_file = hosted.as_deref().and_then(|app| page.file_of(app)).filter(is_here);
     let body = match (page_file, pages.embedded) {
         (None, _) => {
             let (app, path) = (app.clone(), page.path_of(&name));

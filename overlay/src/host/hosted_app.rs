@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use sage_aggregation::{Frame, SourceKey, Time, plain_line};
 
+use super::Context;
 use super::active::Active;
 use super::common::{Common, Progress, Requester};
 use super::standby::Standby;
 use super::succession::{Predecessor, Suspicion, Transition};
 use super::waiting::Waiting;
-use super::{Context, PageFiles};
 use crate::identity::{AppId, LinkId, NodeId};
 use crate::limits;
-use crate::machine::{Edit, Finished, JournalId, Lease, Outbox, Output};
+use crate::machine::{Edit, Finished, JournalId, Lease, Outbox, Output, PageFiles};
 use crate::show::{Applied, Command, KeyControls, Order, Show, ShowCommand};
 use crate::timeouts::OUTPUT_LEASE;
 use crate::wire::settings::{AppTag, RunState, Tenure};

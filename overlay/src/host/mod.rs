@@ -32,7 +32,6 @@ pub use self::crew::{CrewView, DeskGrant, DeviceView, OtherDesk};
 pub(crate) use self::hosted_app::HostedApp;
 pub(crate) use self::hosted_show::HostedShow;
 pub use self::journal::{command_stopped_host, show_at_start, show_with_app};
-pub use self::pages::PageFiles;
 pub use self::view::{HostHealth, HostView};
 use crate::identity::{AppId, LinkId, Mandate, NodeId, ShowId, hash};
 use crate::limits;

@@ -3,26 +3,12 @@
 //! The standby asks for one part of one file at a time. The active host answers ten times a second, and not at all while
 //! the channel is full.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
-
-use crate::identity::hash;
 use crate::limits;
+use crate::machine::{PageFile, PageFiles};
 use crate::wire::settings::OwnPages;
 use crate::wire::{ListedFile, PageList, StandbyMessage};
 
 const PART_BYTES: usize = 32 * 1024;
-
-/// The files of an app's own pages, by their paths below `/apps/APP/`.
-#[derive(Clone, Default, PartialEq)]
-pub struct PageFiles(BTreeMap<String, PageFile>);
-
-#[derive(Clone)]
-struct PageFile {
-    hash: u64,
-    bytes: Arc<[u8]>,
-}
 
 /// The pages that this device can serve and pass on.
 #[derive(Default)]
@@ -36,39 +22,6 @@ pub(super) struct Pages {
     wanted: Option<PageList>,
     /// What has come of the first file that is missing.
     partial: Vec<u8>,
-}
-
-impl PartialEq for PageFile {
-    fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash
-    }
-}
-
-impl PageFiles {
-    /// Adds a file, and says whether the limits have room for it.
-    pub fn insert(&mut self, name: String, bytes: Arc<[u8]>) -> bool {
-        let used: usize = self.0.values().map(|file| file.bytes.len()).sum();
-        let has_room = self.0.len() < limits::PAGE_FILES && used + bytes.len() <= limits::PAGE_BYTES;
-        if has_room {
-            self.0.insert(name, PageFile { hash: hash(&[&bytes]), bytes });
-        }
-        has_room
-    }
-
-    /// The contents of a file.
-    pub fn get(&self, name: &str) -> Option<&Arc<[u8]>> {
-        self.0.get(name).map(|file| &file.bytes)
-    }
-
-    fn with_hash(&self, hash: u64) -> Option<&PageFile> {
-        self.0.values().find(|file| file.hash == hash)
-    }
-}
-
-impl fmt::Debug for PageFiles {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
 }
 
 impl Pages {

@@ -3,6 +3,7 @@
 mod copy;
 mod job;
 mod outbox;
+mod page_files;
 mod user_input;
 
 use std::net::SocketAddr;
@@ -16,9 +17,10 @@ pub(crate) use self::copy::CopyJob;
 pub use self::job::{Finished, Job};
 pub(crate) use self::job::{JobKey, JobPacer, Product};
 pub(crate) use self::outbox::Outbox;
+pub(crate) use self::page_files::PageFile;
+pub use self::page_files::PageFiles;
 pub use self::user_input::{SlotInput, UserInput};
 use crate::app::App;
-use crate::host::PageFiles;
 use crate::identity::{LinkId, Mandate, NodeId, ShowId};
 use crate::show::{Applied, Command, KeyControls, Record, Show, Snapshot};
 use crate::source_protocol::{Refusal, Reply};

@@ -19,7 +19,7 @@ const LATER_FINDINGS: [u64; 28] = [
     7517, 7565, 8491, 8733, 9188, 9301, 9781,
 ];
 /// Seeds that have found a fault with plain servers as successors.
-const SUCCESSOR_FINDINGS: [u64; 0] = [];
+const SUCCESSOR_FINDINGS: [u64; 7] = [18, 42, 92, 122, 133, 165, 198];
 
 type Break<'a> = &'a dyn Fn(&mut History);
 

@@ -209,7 +209,7 @@ fn pages_travel_from_standby_to_standby_and_wait_while_the_channel_is_full() {
 
 #[test]
 fn a_full_radio_moves_no_show_to_a_plain_server() {
-    for busy in [0.5, 0.9] {
+    for busy in [0.3, 0.5, 0.7, 0.8] {
         let mut world = World::new(0);
         let access_point = world.add_access_point(busy);
         world.access_point = Some(access_point);

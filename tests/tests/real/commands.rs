@@ -185,7 +185,7 @@ fn a_confirmed_ballot_outlasts_a_killed_host() {
 fn play_fails_rather_than_hang_or_lose_presses_quietly() {
     let stage = Stage::new().with("game.toml", GAME);
     let mut host = stage.start("host game.toml");
-    let server = stage.join(&host, "serve");
+    let server = stage.join(&host, "serve --no-standby");
     let mut players = [stage.join(&server, "play"), stage.join(&host, "play --quiet")];
     until(|| server.status(), |status| status["clients"] == 2);
     host.kill();

@@ -16,10 +16,18 @@ fn campus() -> Campus {
     let server = stages[0].start("serve");
     let hosts = [0, 1].map(|room| stages[room].join(&server, &format!("host game.toml --name room-{room}")));
     let shows = hosts.each_ref().map(|host| host.status()["show"].as_str().unwrap().to_owned());
-    for node in hosts.iter().chain([&server]) {
-        until(|| node.status(), |status| list(&status["apps"]).iter().filter(|app| app["live"] == true).count() == 2);
-    }
+    accept(&hosts[1], &server);
+    until(|| server.status(), |status| list(&status["apps"]).iter().filter(|app| app["live"] == true).count() == 2);
     Campus { hosts, shows, server, stages }
+}
+
+/// Accepts the offer of another user's server.
+fn accept(host: &Process, server: &Process) {
+    let id = &server.status()["id"];
+    let is_offer = |device: &Json| device["id"] == *id && device["offer"].is_string();
+    until(|| host.desk(), |desk| list(&desk["crew"]["devices"]).iter().any(is_offer));
+    let answer = host.order(&format!("accept?value={}", id.as_str().unwrap()));
+    assert_eq!(answer.status, 200, "{}", answer.body);
 }
 
 fn vote(mut source: Socket, choice: &str) {
@@ -79,6 +87,7 @@ fn a_reader_that_named_no_show_gets_its_successor_and_never_another_rooms_frames
     let mut reader = Socket::open(server.http(), "/frames");
     reader.next();
     let mut other_room = stages[1].join(&server, "host game.toml");
+    accept(&other_room, &server);
     vote(Socket::join(other_room.http(), "ada"), "yes");
     until(|| server.status(), |status| list(&status["apps"]).len() == 2);
     first.signal(rustix::process::Signal::INT);
@@ -91,6 +100,7 @@ fn a_reader_that_named_no_show_gets_its_successor_and_never_another_rooms_frames
     other_room.finish();
 
     let successor = stages[2].join(&server, "host game.toml");
+    accept(&successor, &server);
     vote(Socket::join(successor.http(), "ada"), "no");
     reader.until(|frame| {
         assert_eq!(tally(frame)["yes"], 0);

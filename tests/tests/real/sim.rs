@@ -45,7 +45,8 @@ fn a_scenario_shows_what_its_faults_cost_and_writes_its_files() {
         event = [{ at = 12, do = 'restart', agent = 1 }, { at = 10, do = 'crash', agent = 1 }, { at = 16, do = 'leave', sources = 6 }]";
     let stage = Stage::new().with("show/pong.toml", app).with("show/night.toml", scenario);
     let report = report(&stage, "run show/night.toml --csv out --html out/report.html");
-    assert!((9..=11).contains(&report["tasks"][0]["frames_missed"].as_u64().unwrap()), "two seconds of them");
+    let missed = report["tasks"][0]["frames_missed"].as_u64().unwrap();
+    assert!((5..=8).contains(&missed), "{missed} are missed until a plain server has taken over");
     assert_eq!(list(&report["tasks"]).iter().map(|task| task["sources"].as_u64().unwrap()).sum::<u64>(), 14);
     let [csv, html] =
         ["out/tasks.csv", "out/report.html"].map(|file| std::fs::read_to_string(stage.path(file)).unwrap());
@@ -179,7 +180,7 @@ fn the_quiz_benchmark_finds_every_ballot_in_the_tallies_the_scores_and_the_journ
 #[test]
 fn a_live_crowd_says_that_its_app_has_ended_and_joins_again_when_it_is_back() {
     let stage = Stage::new().with("pong.toml", PONG);
-    let server = stage.start("");
+    let server = stage.start("--no-standby");
     let mut host = stage.join(&server, "host pong.toml");
     let has_crowd = |frame: &Json| frame["groups"]["Racket 1"]["population"].as_u64() >= Some(2);
     until(|| server.status(), |status| status["apps"][0]["live"] == true);

@@ -36,7 +36,7 @@ impl Shortfalls {
             ));
         }
         if self.short_of_copies.is_some_and(has_lasted) {
-            self.warnings.push(format!("{name} has fewer copies than it asks for, so losing a device may show for a moment. Start sage-node on another laptop."));
+            self.warnings.push(format!("{name} has fewer copies than it asks for, so losing a device may show for a moment. Start sage-node on another laptop, or accept one that has offered."));
         }
     }
 }

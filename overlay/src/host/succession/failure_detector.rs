@@ -77,11 +77,6 @@ impl FailureDetector {
         if !is_due || common.suspicion.is_some() || members.all().filter(is_audible).any(has_precedence) {
             return None;
         }
-        let is_alone = cx.now - others_heard(cx, common) >= TAKEOVER_SILENCE * 2 / 3;
-        // A plain server that a full channel has cut off from everybody has nobody to run the show for.
-        if is_alone && !common.is_own() && cx.membership.links.is_sparing() {
-            return None;
-        }
         if is_standby {
             cx.out.warn(format!(
                 "{} has stopped answering; this device takes {} over",
@@ -89,7 +84,7 @@ impl FailureDetector {
                 common.quoted_name()
             ));
         }
-        Some(Transition::TakeOver { is_alone })
+        Some(Transition::TakeOver { is_alone: cx.now - others_heard(cx, common) >= TAKEOVER_SILENCE * 2 / 3 })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs a scenario.
 
+mod frame_maker;
 mod totals;
 
 use std::time::Duration;
@@ -11,6 +12,7 @@ use sage_aggregation::Time;
 use sage_overlay::Hosting;
 use sage_qos::Class;
 
+use self::frame_maker::FrameMaker;
 use super::crowd::{FrameCount, Group, SimulatedCrowd, instrument};
 use super::planner::Planner;
 use super::report::{Report, Second, TaskSecond};
@@ -32,7 +34,8 @@ struct Simulation<'a> {
     crowds: Vec<SimulatedCrowd>,
     /// For each app, the due time of every frame that was no more than a period late.
     on_time: Vec<Vec<Time>>,
-    host_started: Time,
+    /// Where the frames of each crowd come from.
+    makers: Vec<FrameMaker>,
     planner: Planner,
     timeline: Vec<Second>,
     /// The totals at the end of the last second.
@@ -101,7 +104,7 @@ impl<'a> Simulation<'a> {
             crowds: scenario.crowds.iter().map(|crowd| SimulatedCrowd::new(crowd.clone(), scenario)).collect(),
             planner: Planner::new(scenario),
             on_time: vec![Vec::new(); scenario.crowds.len()],
-            host_started: Time::ZERO,
+            makers: vec![FrameMaker::HOST; scenario.crowds.len()],
             timeline: Vec::new(),
             used: Default::default(),
         };
@@ -149,7 +152,7 @@ impl<'a> Simulation<'a> {
             Event::Crash(index) => agent(index).for_each(|device| world.kill(device)),
             Event::Restart(index) => {
                 agent(index).for_each(|device| world.restart(device, |_| {}));
-                self.host_started = if index == 0 { world.now() } else { self.host_started };
+                self.makers.iter_mut().for_each(|maker| maker.on_restart(index));
             }
             Event::Unplug(index) => agent(index).for_each(|device| world.unplug(device)),
             Event::Plug(index) => agent(index).for_each(|device| world.plug_in(device)),
@@ -196,14 +199,16 @@ impl<'a> Simulation<'a> {
             crowd.act(&mut self.world, step, &mut self.rng);
         }
         self.world.run_for(step);
-        for (at, frame) in self.world.take_frames(self.agents[0].0) {
-            let Some(index) = self.crowds.iter().position(|crowd| crowd.outline.name == frame.app) else {
-                continue;
-            };
-            self.crowds[index].record_frame(at, &frame, &mut self.rng);
-            let period = self.scenario.crowds[index].app.period();
-            let due = self.host_started + period * frame.tick as u32;
-            self.on_time[index].extend((at <= due + period).then_some(due));
+        for (agent, &(device, _)) in self.agents.iter().enumerate() {
+            for (at, frame) in self.world.take_frames(device) {
+                let Some(index) = self.crowds.iter().position(|crowd| crowd.outline.name == frame.app) else {
+                    continue;
+                };
+                let period = self.scenario.crowds[index].app.period();
+                let Some(due) = self.makers[index].due(agent, at, frame.tick, period) else { continue };
+                self.crowds[index].record_frame(at, &frame, &mut self.rng);
+                self.on_time[index].extend((at <= due + period).then_some(due));
+            }
         }
     }
 
