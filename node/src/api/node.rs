@@ -258,7 +258,8 @@ impl Node {
 }
 
 fn local_setup(app: &App, pages: &Pages) -> LocalSetup {
-    LocalSetup { outputs: app.local.describe_outputs(), rig: app.local.rig(), pages: pages.paths(app) }
+    let presses_keys = app.local.presses_keys();
+    LocalSetup { outputs: app.local.describe_outputs(), rig: app.local.rig(), presses_keys, pages: pages.paths(app) }
 }
 
 fn server_config(options: &Options, identity: Identity, epoch: u64, browsers: &TcpListener) -> ServerConfig {

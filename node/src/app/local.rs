@@ -42,6 +42,10 @@ impl Local {
         let inputs = self.inputs.iter().map(|input| format!("OSC-input at {}", input.listen));
         self.outputs.iter().map(Output::name).chain(inputs).collect()
     }
+
+    pub fn presses_keys(&self) -> bool {
+        self.outputs.iter().any(|output| matches!(output, Output::Keys(_)))
+    }
 }
 
 /// Reads both parts of an app file that is in `folder`.

@@ -245,6 +245,9 @@ impl Common {
     /// A plain server leaves the line.
     pub fn retire(&mut self) {
         self.is_dormant = !self.is_own();
+        if self.is_dormant {
+            self.pages = Pages::default();
+        }
     }
 
     /// Sends a message to another device that has the app's journal.

@@ -69,10 +69,6 @@ impl HostedShow {
         self.trust.is_guest()
     }
 
-    pub fn is_guarded(&self) -> bool {
-        self.trust.is_guarded
-    }
-
     /// Whether the server on `link` may serve the show.
     pub fn admits(&self, membership: &Membership, link: LinkId) -> bool {
         !self.apps.iter().any(|hosted| hosted.common.is_guarded()) || self.trust.is_crew(membership, link)

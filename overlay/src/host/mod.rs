@@ -173,7 +173,8 @@ impl Host {
         }
         if self.get(app).is_none() {
             let is_willing = self.config.carries && self.own_show().is_none();
-            if !is_willing || self.iter().filter(|hosted| !hosted.is_dormant()).count() >= limits::HOSTED {
+            let awake = self.iter().filter(|hosted| !hosted.is_dormant()).count();
+            if !is_willing || awake >= limits::HOSTED || self.iter().count() >= limits::APPS {
                 return;
             }
             self.carried(cx.now, commission.show).carry(cx.now, &commission.app, Show::default());

@@ -55,7 +55,11 @@ impl Pages {
             && list.files.iter().all(|file| file.name.len() <= limits::PAGE_PATH_BYTES)
             && list.paths.are_valid();
         if is_within_limits {
-            self.files.0.retain(|name, _| list.files.iter().any(|file| file.name == *name));
+            // A file is served until its next version has come, so it counts for no more than the list says.
+            let is_listed = |name: &String, held: &mut PageFile| {
+                list.files.iter().any(|file| file.name == *name && held.bytes.len() <= 2 * file.length as usize)
+            };
+            self.files.0.retain(is_listed);
             self.wanted = Some(list);
             self.partial.clear();
         }

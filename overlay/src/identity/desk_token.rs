@@ -1,6 +1,6 @@
 //! What is made from the desk's token. Hosts that share a journal have each other's hash, and never the token.
 
-use crate::identity::{NodeId, digest, hash};
+use crate::identity::{NodeId, ShowId, digest, hash};
 
 pub(crate) fn token_hash(desk_token: &str) -> [u8; 32] {
     digest(&[b"desk", desk_token.as_bytes()])
@@ -20,9 +20,9 @@ pub(crate) fn token_check(token_hash: &[u8; 32]) -> [u8; 32] {
     digest(&[b"check", token_hash])
 }
 
-/// The token with which a desk follows the show to `standby`, which learns nothing from it of any other.
-pub(crate) fn standby_token(token_hash: &[u8; 32], standby: NodeId) -> String {
-    hex(&digest(&[b"standby", token_hash, standby.bytes()])[..16])
+/// The token with which a desk follows `show` to `standby`. It tells nothing of any other, for that device or another.
+pub(crate) fn standby_token(token_hash: &[u8; 32], show: ShowId, standby: NodeId) -> String {
+    hex(&digest(&[b"standby", token_hash, show.to_string().as_bytes(), standby.bytes()])[..16])
 }
 
 /// The code of a device's offer. The device cannot choose it, so it cannot take another's.

@@ -187,6 +187,8 @@ pub struct LocalSetup {
     pub outputs: String,
     /// The names of the app's outputs and inputs. The desk says that they have stopped while a plain server carries the app.
     pub rig: Vec<String>,
+    /// Whether an output presses keys on this device.
+    pub presses_keys: bool,
     /// Other servers send browsers to these.
     pub pages: OwnPages,
 }

@@ -7,6 +7,7 @@ use super::Server;
 use crate::app::App;
 use crate::host::{CrewView, DeskGrant, HostHealth, HostView, HostedApp, HostedShow, OtherDesk};
 use crate::identity::{NodeId, ShowId};
+use crate::serving::host_link::HostLink;
 use crate::show::{DeskNotice, Snapshot};
 use crate::wire::{Beacon, HostRole, HostingStatus};
 
@@ -71,22 +72,26 @@ impl Server {
     }
 
     /// Whether this is the `--http` address of a server that a browser's id and tickets may go to: one that is crew of
-    /// every guarded show here.
+    /// this server's own show, and of every guarded show here. An open show makes nobody crew.
     pub fn has_crew_at(&self, http: SocketAddr) -> bool {
-        let is_crew = |node| self.apps.host_links().all(|host_link| host_link.admits(node));
+        let own = self.host.shows().find(|show| show.is_own()).map(HostedShow::id);
+        let mut settings = self.apps.host_links().map(HostLink::settings);
+        let has_crew = settings.any(|settings| !settings.is_open() && own.is_none_or(|own| own == settings.show));
+        let is_crew = |node| has_crew && self.apps.host_links().all(|host_link| host_link.admits(node));
         let mut there = self.membership.members.all().filter(|(_, beacon)| beacon.http.contains(&http));
         there.any(|(node, _)| is_crew(node))
     }
 
     /// A file of an app's own pages that has come from another device.
     ///
-    /// A page can read what browsers have stored at this address, so a server of a guarded show serves none of an open one.
+    /// A page can read what browsers have stored at this address, so a server of a guarded show serves none of another
+    /// show. Nor does it choose between two shows whose apps have one name.
     pub fn page_file(&self, app: &str, name: &str) -> Option<Arc<[u8]>> {
-        let guards = self.apps.host_links().any(|host_link| host_link.settings().is_guarded);
-        let is_trusted = |show: &&HostedShow| show.is_own() || show.is_guarded() || !guards;
+        let guarded = || self.apps.host_links().map(HostLink::settings).filter(|settings| settings.is_guarded);
+        let is_trusted = |show: &&HostedShow| show.is_own() || guarded().all(|settings| settings.show == show.id());
         let apps = self.host.shows().filter(is_trusted).flat_map(|show| &show.apps);
-        let named = apps.filter(|hosted| hosted.name() == app && hosted.is_listed() && !hosted.has_own_pages());
-        named.max_by_key(|hosted| is_active(hosted))?.page_file(name)
+        let mut named = apps.filter(|hosted| hosted.name() == app && hosted.is_listed() && !hosted.has_own_pages());
+        named.next().filter(|_| named.next().is_none())?.page_file(name)
     }
 
     fn listed(&self) -> impl Iterator<Item = &HostedApp> {

@@ -153,6 +153,52 @@ fn a_guest_carries_an_open_show_and_keeps_nothing_with_which_to_give_orders() {
 }
 
 #[test]
+fn a_guest_that_has_been_cut_off_hands_in_no_orders_and_is_sent_no_id() {
+    let mut room = room_of(pong(""));
+    let (host, guest) = (room.host, add_guest(&mut room, &[]));
+    assert!(!room.world.server(host).has_crew_at(guest.http()));
+    room.world.cut(host, guest);
+    room.run(secs(3));
+    room.world.command(guest, Command::new(Order::Lock)).unwrap();
+    room.world.heal();
+    room.run(secs(10));
+    assert_eq!([host, guest].map(|server| role(&room, server)), [Some(Active), Some(Standby)]);
+    assert!(!room.world.server(host).hosted()[0].1.controls.locked);
+}
+
+#[test]
+fn two_shows_on_the_same_servers_have_different_tokens() {
+    let mut room = room_of(pong(""));
+    let other = add_guest(&mut room, &[pong("title = 'T'")]);
+    let shows = [room.host, other].map(|host| room.world.server(host).own_show());
+    room.world.restart(other, |config| config.desk_token = TOKEN.replace('0', "f"));
+    let carrier = add_guest(&mut room, &[]);
+    let follow = |room: &Room, server, token: &str| {
+        let server = room.world.server(server);
+        server.other_desks(server.grant(token).unwrap()).remove(0).token.unwrap()
+    };
+    let tokens = [follow(&room, room.host, TOKEN), follow(&room, other, &TOKEN.replace('0', "f"))];
+    [room.host, other].into_iter().for_each(|host| room.world.kill(host));
+    room.run(secs(3));
+    let last = add_guest(&mut room, &[]);
+    let opened = tokens.map(|token| room.world.server(last).grant(&follow(&room, carrier, &token)).unwrap().show);
+    assert_eq!(opened, shows);
+}
+
+#[test]
+fn a_host_that_presses_keys_joins_no_show_unasked() {
+    let mut room = room_of(pong(""));
+    room.run(secs(1));
+    let (first, second) = (room.host, add_guest(&mut room, &[pong("")]));
+    room.world.restart(second, |config| config.hosting[0].local.presses_keys = true);
+    room.run(secs(3));
+    order(&mut room, first, Order::Accept, second);
+    assert_eq!(role(&room, second), Some(Active));
+    order(&mut room, second, Order::Accept, first);
+    assert_eq!(role(&room, second), Some(Standby));
+}
+
+#[test]
 fn a_host_that_returns_with_a_guarded_file_takes_the_show_from_a_guest_and_tells_it_nothing() {
     let mut room = room_of(pong(""));
     let guests = [(); 2].map(|()| add_guest(&mut room, &[]));

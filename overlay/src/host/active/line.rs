@@ -191,7 +191,7 @@ impl Active {
             show: common.trust.show,
             app: common.name().into(),
             mandate: common.trust.mandate.as_ref().map(|mandate| mandate.grant(&common.config.device, device, is_crew)),
-            token: standby_token(&common.config.token_hash, node),
+            token: standby_token(&common.config.token_hash, common.trust.show, node),
             token_checks: common.token_checks(),
             rig: common.rig().iter().map(name).collect(),
             pages: common.pages.list(common.own_pages()),

@@ -130,7 +130,9 @@ impl Active {
         is_last: bool,
     ) {
         let before = common.journal.recent.len();
-        for record in records.into_iter().filter(|record| is_from_crew || !record.is_crews_alone()) {
+        // Crew take a guest's records only as its standby. Otherwise a guest could give orders by handing some in.
+        let is_guest = common.trust.is_guest();
+        for record in records.into_iter().filter(|record| is_from_crew || is_guest && !record.is_crews_alone()) {
             common.journal.record(cx.now, ShowCommand::Merge { record, session });
         }
         let mut added = common.journal.recent[before..].iter();

@@ -1,7 +1,8 @@
 //! A second host of the same app joins the show that has accepted it, and gives up its own.
 //!
 //! A stranger could accept this host too. So it joins only if its own operator has accepted the other as well, or if it is
-//! plainly the second: it has nobody in its show, has started later, and has only files that the other has.
+//! plainly the second: it has nobody in its show, has started later, and has only files that the other has. A
+//! stranger can feign that for an open show, so a host that presses keys always waits for its own operator.
 
 use sage_aggregation::quoted;
 
@@ -54,10 +55,11 @@ impl HostedShow {
             && self.crew_records().get(&device.id).is_some_and(|member| member.is_host);
         let me = cx.membership.members.me();
         let has_same_files = self.apps.iter().all(|hosted| apps.contains(&proof_of(&hosted.show().stage.app, me)));
+        let presses_keys = self.apps.iter().flat_map(|hosted| &hosted.common.file).any(|file| file.local.presses_keys);
         let is_willing = if is_accepted {
             (self.has_people(), own_age_ms) < (has_people, age_ms)
         } else {
-            has_same_files && !self.has_people() && own_age_ms < age_ms
+            has_same_files && !presses_keys && !self.has_people() && own_age_ms < age_ms
         };
         if is_willing {
             let host = quoted(&cx.membership.members.name(sender.node));

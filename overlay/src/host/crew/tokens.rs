@@ -88,7 +88,7 @@ impl HostedShow {
             return Vec::new();
         }
         let keeps_token = grant.is_hosts && (is_crew || is_host && self.trust.has_server(node));
-        let token = (!keeps_token).then(|| standby_token(&self.config.token_hash, node));
+        let token = (!keeps_token).then(|| standby_token(&self.config.token_hash, self.id(), node));
         let token = token.map(|token| if grant.is_for_cues { cue_token(&token) } else { token });
         let desk = |&address| OtherDesk { address, token: token.clone(), is_guest: !is_crew && !is_host };
         beacon.http.iter().map(desk).collect()
