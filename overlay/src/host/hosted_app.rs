@@ -494,6 +494,7 @@ impl HostedApp {
                 Transition::TakeOver { is_alone } => {
                     let mut active = Active::begin(cx, common, Tenure::Carried);
                     active.election.set_alone(is_alone);
+                    active.election.was_standby = was_standby && common.is_own();
                     Role::Active(active)
                 }
                 Transition::AcceptHandover(handover) => Role::Active(Active::continue_from(cx, common, handover)),

@@ -58,7 +58,9 @@ async function newTab(name, context, { phone, ignoreHTTPSErrors, onError, onRequ
   if (ignoreHTTPSErrors) await cdp?.send("Security.setIgnoreCertificateErrors", { ignore: true });
   return {
     cdp,
-    goto: (url) => page.goto(url),
+    // A page's visit to `/id/keep` cancels a navigation that begins in the same instant. A person would scan again.
+    goto: (url) =>
+      page.goto(url).catch((error) => (error.message.includes("ERR_ABORTED") ? page.goto(url) : Promise.reject(error))),
     reload: () => page.reload(),
     close: () => page.close(),
     addScript: (source) => page.evaluateOnNewDocument(source),

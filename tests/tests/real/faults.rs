@@ -22,10 +22,14 @@ struct Show {
 
 impl Show {
     fn start(lan: Lan) -> Self {
+        Self::with_servers(lan, "--class high")
+    }
+
+    fn with_servers(lan: Lan, flags: &str) -> Self {
         let app = GAME.replace("600000 }", "1500 }").replace("period_ms = 50", "period_ms = 250");
         let (stage, devices) = (Stage::new().with("game.toml", app), [(); 4].map(|()| lan.device()));
         let host = devices[0].start(&stage, "host game.toml --capacity 0 --class low");
-        let servers = [1, 2].map(|index| devices[index].start(&stage, "--class high"));
+        let servers = [1, 2].map(|index| devices[index].start(&stage, flags));
         until(|| devices[0].run(|| host.status()), |status| list(&status["tasks"][0]["tree"]).len() == 2);
         let mut players: Vec<Process> = (0..PLAYERS).map(|_| devices[3].start(&stage, "play")).collect();
         players.iter_mut().for_each(|player| player.write(json!({"action": "move", "value": "left"})));
@@ -109,7 +113,8 @@ fn a_pulled_cable_is_in_no_frame() {
 #[test]
 #[ignore = "needs root, for network namespaces"]
 fn a_partition_heals() {
-    Show::start(Lan::new()).counts_everything_once(|show| {
+    // A standby on the players' side would count their presses in its own frames.
+    Show::with_servers(Lan::new(), "--class high --no-standby").counts_everything_once(|show| {
         let [host, first, second, players] = show.devices.each_ref().map(|device| device.ip);
         let (here, there) = (format!("{{ {host}, {first} }}"), format!("{{ {second}, {players} }}"));
         show.lan.filter(&format!("ip saddr {here} ip daddr {there} drop; ip saddr {there} ip daddr {here} drop"));

@@ -14,6 +14,8 @@ pub(in crate::host) struct Election {
     pub since: Time,
     /// Until this time the host counts as having had nobody around, which suggests that it was the one cut off.
     alone_until: Time,
+    /// Whether this host has taken over as the standby, and not at its start or as a plain server.
+    pub was_standby: bool,
     /// The epoch of the last rival that was told to stand down.
     beaten: Option<u64>,
     next_claim: Time,
@@ -21,7 +23,7 @@ pub(in crate::host) struct Election {
 
 impl Election {
     pub fn new(now: Time) -> Self {
-        Self { since: now, alone_until: Time::LONG_AGO, beaten: None, next_claim: now }
+        Self { since: now, alone_until: Time::LONG_AGO, was_standby: false, beaten: None, next_claim: now }
     }
 
     pub fn set_alone(&mut self, is_alone: bool) {
@@ -85,7 +87,8 @@ impl Election {
             false
         } else if ours.journal == theirs.journal {
             // The host that took over goes on if it has an audience. Without one it may only have been cut off.
-            ours.audience == 0
+            // If neither has one, only a host that has seen the other fall silent goes on.
+            ours.audience == 0 && (theirs.audience > 0 || !self.was_standby)
         } else {
             weight(ours) <= weight(theirs)
         };
