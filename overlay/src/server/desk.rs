@@ -29,14 +29,12 @@ impl Server {
 
     /// The server's role for each app of one show.
     pub fn hosting_in(&self, show: ShowId) -> impl Iterator<Item = HostingStatus> {
-        let apps = self.host.show(show).into_iter().flat_map(|show| &show.apps);
-        apps.filter(|hosted| hosted.is_listed()).map(HostedApp::status)
+        self.listed_in(show).map(HostedApp::status)
     }
 
     /// The state of each app of a show, for another thread to read.
     pub fn snapshots(&self, show: ShowId) -> Vec<Snapshot> {
-        let apps = self.host.show(show).into_iter().flat_map(|show| &show.apps);
-        apps.filter(|hosted| hosted.is_listed()).map(HostedApp::snapshot).collect()
+        self.listed_in(show).map(HostedApp::snapshot).collect()
     }
 
     /// A notice for each server that has gone silent, and has not come back.
@@ -74,7 +72,7 @@ impl Server {
     /// Whether this is the `--http` address of a server that a browser's id and tickets may go to: one that is crew of
     /// this server's own show, and of every guarded show here. An open show makes nobody crew.
     pub fn has_crew_at(&self, http: SocketAddr) -> bool {
-        let own = self.host.shows().find(|show| show.is_own()).map(HostedShow::id);
+        let own = self.host.own_show().map(HostedShow::id);
         let mut settings = self.apps.host_links().map(HostLink::settings);
         let has_crew = settings.any(|settings| !settings.is_open() && own.is_none_or(|own| own == settings.show));
         let is_crew = |node| has_crew && self.apps.host_links().all(|host_link| host_link.admits(node));
@@ -96,6 +94,10 @@ impl Server {
 
     fn listed(&self) -> impl Iterator<Item = &HostedApp> {
         self.host.iter().filter(|hosted| hosted.is_listed())
+    }
+
+    fn listed_in(&self, show: ShowId) -> impl Iterator<Item = &HostedApp> {
+        self.host.show(show).into_iter().flat_map(|show| &show.apps).filter(|hosted| hosted.is_listed())
     }
 
     fn successors(&self, show: ShowId) -> Vec<(NodeId, &Beacon)> {

@@ -18,20 +18,25 @@ const LOSSES: [HostLoss; 6] =
 pub fn run_seed_with_standby(seed: u64) -> History {
     let mut run = FaultRun::new(seed, RunKind::TwoHosts);
     run.await_pair();
-    let early = run.rng.random_range(3..=MAX_PEOPLE / 3);
-    run.add_people(early);
-    run.advance(Duration::from_millis(1500), true);
-    run.begin_quiz();
-    let calm = run.world.now();
-    run.advance(Duration::from_secs(1), false);
-    run.history.healthy.push(calm..run.world.now());
-    run.advance(Duration::from_millis(500), true);
+    run.open_show();
     run.lose_host_for_a_while();
     run.divide_and_settle();
     run.history
 }
 
 impl FaultRun {
+    /// Lets the first people in, begins the quiz, and records a healthy second.
+    pub fn open_show(&mut self) {
+        let early = self.rng.random_range(3..=MAX_PEOPLE / 3);
+        self.add_people(early);
+        self.advance(Duration::from_millis(1500), true);
+        self.begin_quiz();
+        let calm = self.world.now();
+        self.advance(Duration::from_secs(1), false);
+        self.history.healthy.push(calm..self.world.now());
+        self.advance(Duration::from_millis(500), true);
+    }
+
     /// The servers that can be the active host.
     pub fn hosts(&self) -> &[DeviceId] {
         &self.servers[..self.host_starts.len()]

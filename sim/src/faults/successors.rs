@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use sage_overlay::{App, Command, HostRole, Hosting, Order};
 use sage_qos::Class;
 
-use super::history::{HostLoss, MAX_PEOPLE, OtherShow, RECOVERY};
+use super::history::{HostLoss, OtherShow, RECOVERY};
 use super::setup::{DESK_TOKEN, JOIN_CODE};
 use super::workload::{FaultRun, STEP};
 use super::{History, RunKind, quiz};
@@ -31,15 +31,7 @@ pub fn run_seed_with_successors(seed: u64) -> History {
     run.accept_crew();
     run.await_pair();
     run.have_strangers_play(&strangers);
-    let early = run.rng.random_range(3..=MAX_PEOPLE / 3);
-    run.add_people(early);
-    run.advance(Duration::from_millis(1500), true);
-    run.begin_quiz();
-    let calm = run.world.now();
-    run.advance(Duration::from_secs(1), false);
-    run.history.healthy.push(calm..run.world.now());
-    run.advance(Duration::from_millis(500), true);
-
+    run.open_show();
     run.die_in_turn();
     run.divide_and_settle();
     run.have_strangers_play(&strangers);
