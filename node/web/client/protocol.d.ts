@@ -148,8 +148,15 @@ export interface Histogram {
   above: number;
 }
 
+export interface QuorumProgress {
+  pressed: number;
+  needed: number;
+}
+
 export interface GroupFrame {
   population: number;
+  /** By action, for each quorum of presses in the scene. */
+  quorums?: Record<string, QuorumProgress | undefined>;
   actions: Record<string, Outcome | undefined>;
 }
 
@@ -159,6 +166,10 @@ export interface Frame {
   app: string;
   show?: string;
   tick: number;
+  /** The game's own state, as it was last posted to `/desk/game`. */
+  game?: unknown;
+  /** True while somebody has set or claimed the game within the last 1.5 s. */
+  game_running?: boolean;
   groups: Record<string, GroupFrame>;
   scene?: string;
   remaining_ms?: number;
