@@ -1,8 +1,7 @@
 //! The built-in pages. Each is one response, so a phone on bad Wi-Fi needs one request.
 //!
-//! Their sources are ordinary modules, which the linter and the type checker read as they are. Joining
-//! them needs no tool: an import is one line, no two modules of a page use the same name, and they are
-//! listed in order.
+//! Their sources are ordinary modules, which the linter and the type checker read as they are. A page lists
+//! its modules here in the order in which they run, and [`joining`] makes one script of them.
 
 use std::io::Write;
 use std::sync::{LazyLock, OnceLock};
@@ -11,6 +10,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::write::GzEncoder;
 
+use super::joining;
 use super::page_window::Windowed;
 
 macro_rules! sources {
@@ -50,7 +50,7 @@ const LANGUAGES: [(&str, &str); 6] = [
 const SCRIPT_TYPE: &str = "text/javascript; charset=utf-8";
 
 pub(super) static CLIENT: LazyLock<Asset> = LazyLock::new(|| {
-    let modules = join(&[LINK, SOURCE, FRAMES, CUE_TOKEN, sources!("client/send-cue.js")]);
+    let modules = joining::script(&[LINK, SOURCE, FRAMES, CUE_TOKEN, sources!("client/send-cue.js")]);
     Asset::new(SCRIPT_TYPE, modules + "export { Source, frames, sendCue };\n")
 });
 
@@ -180,7 +180,7 @@ pub(crate) static START: LazyLock<Asset> = LazyLock::new(|| {
         "start/connection.js",
         "start/own-show.js",
         "start/saved-shows.js",
-        "start/device.js",
+        "start/other-shows.js",
         "start/main.js"
     );
     let style = sources!("common/base.css", "common/panels.css", "start/style.css");
@@ -234,61 +234,15 @@ impl Asset {
 }
 
 fn page(html: &str, style: &str, modules: &[&str]) -> Asset {
-    let is_comment = |line: &str| line.starts_with("/*") && line.find("*/") == Some(line.len() - 2);
-    let rules = Vec::from_iter(style.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line)));
-    let html = html.replace("<!-- style -->", &format!("<style>\n{}</style>", rules.join("\n")));
-    let script = String::from_iter(join(modules).lines().map(|line| without_spaces(line) + "\n"));
-    let html = html.replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"));
+    let html = html.replace("<!-- style -->", &format!("<style>{}</style>", joining::style(style)));
+    let html =
+        html.replace("<!-- script -->", &format!("<script type=\"module\">{}</script>", joining::script(modules)));
     Asset::new("text/html; charset=utf-8", html)
-}
-
-/// One module out of many, without comments or indentation.
-fn join(modules: &[&str]) -> String {
-    let lines = modules.iter().flat_map(|module| module.lines()).map(str::trim);
-    let code = lines.filter(|line| {
-        !line.is_empty()
-            && !["import ", "//", "/**", "* ", "*/"].iter().any(|start| line.starts_with(start))
-            && *line != "*"
-    });
-    code.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
-}
-
-/// A line of JavaScript without its type comments and the spaces that part no tokens. The spaces stay if it may have a
-/// template, a regular expression or an escape. No template in a page spans lines.
-fn without_spaces(line: &str) -> String {
-    if let Some((before, cast)) = line.split_once("/** @type ")
-        && let Some((_, after)) = cast.split_once("*/ ")
-    {
-        return without_spaces(&format!("{before}{after}"));
-    }
-    if line.contains(['`', '\'', '/', '\\']) {
-        return line.into();
-    }
-    let is_word = |letter: char| letter.is_alphanumeric() || "_$".contains(letter);
-    let is_sign = |letter: char| "+-".contains(letter);
-    let (mut short, mut is_in_string) = (String::new(), false);
-    for (index, letter) in line.char_indices() {
-        is_in_string ^= letter == '"';
-        let is_between = |kind: &dyn Fn(char) -> bool| short.ends_with(kind) && line[index + 1..].starts_with(kind);
-        if letter != ' ' || is_in_string || is_between(&is_word) || is_between(&is_sign) {
-            short.push(letter);
-        }
-    }
-    short
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_line_keeps_the_spaces_that_matter() {
-        assert_eq!(without_spaces(r#"const a = b - -c + f("é, y", d);"#), r#"const a=b- -c+f("é, y",d);"#);
-        assert_eq!(without_spaces("a = /** @type {B} */ (c);"), "a=(c);");
-        for line in ["a = `b = ${c}`;", "a = /b = c/;", r#"a = "\" = ";"#, r#"a = '" = ';"#] {
-            assert_eq!(without_spaces(line), line);
-        }
-    }
 
     fn controller_for(languages: &'static str) -> &'static Asset {
         controller(&HeaderMap::from_iter([(header::ACCEPT_LANGUAGE, languages.try_into().unwrap())]))

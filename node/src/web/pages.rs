@@ -1,31 +1,26 @@
 //! An app's own pages, and the files beside them, under `/apps/APP/screen/` and `/apps/APP/controller/`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{Cursor, SeekFrom};
+use std::fs::File;
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{self, State};
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::response::{IntoResponse, Response};
-use http_range_header::parse_range_header;
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sage_overlay::{OwnPages, limits};
 use serde::Deserialize;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt};
-use tokio_util::io::ReaderStream;
 
-use super::loaded_files::LoadedFiles;
-use super::page_bundle::{self, Bundle};
+use super::file_response::respond;
+use super::loaded_files::{LoadedFiles, is_code};
+use super::page_bundle::Bundle;
+use super::page_file::{self, Withheld};
+use super::published::{encoding_of, is_served, kind_of};
 use super::{Context, Failure, NOT_FOUND};
 use crate::app::{App, Registry};
-
-/// The extensions that a page can use, game engines' exports included. The folder is open to the room and may
-/// also hold the app file, keys or notes, so nothing else is served.
-pub(super) const SERVED: &str = "html htm css js mjs json wasm png jpg jpeg gif webp avif svg ico woff woff2 ttf otf mp3 ogg wav m4a \
-                      mp4 webm glb gltf pck data";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +49,8 @@ pub(crate) struct Pages {
     requested: Mutex<BTreeSet<(String, Page, String)>>,
     /// The files that each app's pages use.
     pub(super) bundles: Mutex<BTreeMap<String, Bundle>>,
+    /// The files whose refusal has been logged.
+    refused: Mutex<BTreeSet<PathBuf>>,
     /// What each app's projector page has loaded.
     loaded: Mutex<BTreeMap<String, LoadedFiles>>,
     /// Files by name, if they are in the binary rather than on disk.
@@ -62,7 +59,14 @@ pub(crate) struct Pages {
 
 impl Pages {
     pub fn new(apps: Registry, embedded: Option<&'static [(&'static str, &'static str)]>) -> Self {
-        Self { apps, requested: Mutex::default(), bundles: Mutex::default(), loaded: Mutex::default(), embedded }
+        Self {
+            apps,
+            requested: Mutex::default(),
+            bundles: Mutex::default(),
+            refused: Mutex::default(),
+            loaded: Mutex::default(),
+            embedded,
+        }
     }
 
     pub fn are_embedded(&self) -> bool {
@@ -96,6 +100,76 @@ impl Pages {
         let app = utf8_percent_encode(app.name(), ESCAPED);
         Some(format!("/apps/{app}/{}", page.path_of(&utf8_percent_encode(file, ESCAPED).to_string())))
     }
+
+    /// The file `name` beside a page, with its `ETag`, if the room may have it. It reads the disk.
+    fn open(&self, app: &App, page: Page, page_file: &Path, name: &str) -> Result<(File, String), Withheld> {
+        let (file, version) = page_file::open(page_file, name)?;
+        let mut bundles = self.bundles.lock();
+        let bundle = bundles.entry(app.name().into()).or_default();
+        if !bundle.publishes(self, app, page, name) {
+            return Err(Withheld::Unused);
+        }
+        let path = page_file.with_file_name(name);
+        if page == Page::Screen && is_code(name) && !bundle.names_code(page, &path) {
+            self.loaded.lock().entry(app.name().into()).or_default().add(path, version);
+        }
+        let mut requested = self.requested.lock();
+        if requested.len() < limits::HOSTED * limits::PAGE_FILES {
+            requested.insert((app.name().into(), page, name.into()));
+        }
+        Ok((file, version.tag()))
+    }
+
+    /// Tells a page's author, once, why a file that exists was not found.
+    fn log_refusal(&self, path: PathBuf, withheld: Withheld) {
+        let cause = match withheld {
+            Withheld::Missing => return,
+            Withheld::Unused => "the app's page does not use it\n  if it should be public, name it in the page".into(),
+            Withheld::Secret(secret) => format!("it holds {secret}"),
+        };
+        let mut refused = self.refused.lock();
+        if refused.len() < limits::PAGE_FILES && refused.insert(path.clone()) {
+            tracing::warn!("a browser was refused {path:?}, since {cause}");
+        }
+    }
+
+    /// Changes whenever the code of the app's projector page does. It reads the disk.
+    fn screen_version(&self, app: &App) -> String {
+        let mut bundles = self.bundles.lock();
+        let bundle = bundles.entry(app.name().into()).or_default();
+        bundle.refresh(self, app);
+        let saves = self.loaded.lock().get_mut(app.name()).map_or(0, LoadedFiles::saves);
+        format!("{:x}-{saves}", bundle.code_version(Page::Screen))
+    }
+
+    /// Looks for a file among this node's own. It reads the disk.
+    fn find(&self, app: &str, page: Page, name: &str, wants_version: bool) -> Result<Found, Failure> {
+        let Some(app) = self.apps.get(app) else { return Ok(Found::Elsewhere) };
+        let Some(page_file) = page.file_of(&app) else { return Ok(Found::Elsewhere) };
+        if let Some(files) = self.embedded {
+            return files.iter().find(|(own, _)| *own == name).map(|(_, text)| Found::Embedded(text)).ok_or(NOT_FOUND);
+        }
+        if !page_file.is_file() {
+            return Ok(Found::Elsewhere);
+        }
+        let (file, tag) = self.open(&app, page, page_file, name).map_err(|withheld| {
+            self.log_refusal(page_file.with_file_name(name), withheld);
+            NOT_FOUND
+        })?;
+        let version = (wants_version && page == Page::Screen).then(|| self.screen_version(&app));
+        Ok(Found::OnDisk { file, tag, version })
+    }
+}
+
+enum Found {
+    OnDisk {
+        file: File,
+        tag: String,
+        version: Option<String>,
+    },
+    Embedded(&'static str),
+    /// This node lacks the page, and may have been sent it by the host.
+    Elsewhere,
 }
 
 pub(super) async fn file(
@@ -104,105 +178,38 @@ pub(super) async fn file(
     method: Method,
     request: HeaderMap,
 ) -> Result<Response, Failure> {
-    let pages = &context.frontend.pages;
     if !is_served(&name) {
         return Err(NOT_FOUND);
     }
-    let hosted = pages.apps.get(&app);
-    // A host that lacks a page may have it from the other host.
-    let is_here = |file: &&PathBuf| pages.embedded.is_some() || file.is_file() || file.with_file_name(&name).is_file();
-    let page_file = hosted.as_deref().and_then(|app| page.file_of(app)).filter(is_here);
-    let body = match (page_file, pages.embedded) {
-        (None, _) => {
-            let (app, path) = (app.clone(), page.path_of(&name));
+    let is_probe = method == Method::HEAD;
+    let find = {
+        let (frontend, app, name) = (context.frontend.clone(), app.clone(), name.clone());
+        move || frontend.pages.find(&app, page, &name, is_probe)
+    };
+    let tag_of = |bytes: &[u8]| format!("\"{:x}-{:x}\"", bytes.len(), crc32fast::hash(bytes));
+    let (response, version) = match tokio::task::spawn_blocking(find).await.map_err(|_| NOT_FOUND)?? {
+        Found::OnDisk { file, tag, version } => {
+            (respond(tokio::fs::File::from_std(file), tag, &request).await, version)
+        }
+        Found::Embedded(text) => (respond(Cursor::new(text), tag_of(text.as_bytes()), &request).await, None),
+        Found::Elsewhere => {
+            let path = page.path_of(&name);
             let bytes = context.ask(move |server| server.page_file(&app, &path)).await?.ok_or(NOT_FOUND)?;
-            stream(Cursor::new(bytes), &request).await.ok()
-        }
-        (_, Some(files)) => {
-            files.iter().find(|(file, _)| *file == name).map(|&(_, text)| Body::from(text).into_response())
-        }
-        (Some(page_file), None) => {
-            let file = open(page_file, &name).await.ok_or(NOT_FOUND)?;
-            if !is_published(&context, hosted.clone().ok_or(NOT_FOUND)?, page, &name).await {
-                return Err(NOT_FOUND);
-            }
-            stream(file, &request).await.ok()
+            let tag = tag_of(&bytes);
+            (respond(Cursor::new(bytes), tag, &request).await, None)
         }
     };
-    let kind = mime_guess::from_path(&name).first_or_octet_stream();
+    let kind = mime_guess::from_ext(&kind_of(&name)).first_or_octet_stream();
     let charset = if kind.type_() == "text" { "; charset=utf-8" } else { "" };
     let headers = [(header::CONTENT_TYPE, format!("{kind}{charset}")), (header::CACHE_CONTROL, "no-cache".into())];
-    let body = body.ok_or(NOT_FOUND)?;
-    let mut requested = pages.requested.lock();
-    if page_file.is_some() && requested.len() < limits::HOSTED * limits::PAGE_FILES {
-        requested.insert((app.clone(), page, name.clone()));
-    }
-    let mut loaded = pages.loaded.lock();
-    let mut watched = (page == Page::Screen && page_file.is_some()).then(|| loaded.entry(app).or_default());
-    if let Some((files, page_file)) = watched.as_mut().zip(page_file) {
-        files.add(page_file.with_file_name(&name));
-    }
-    // The built-in pages of any server ask this: whether they can reach the page, and whether to load it again.
-    let saves = (method == Method::HEAD).then(|| {
-        let saves = watched.map_or(0, LoadedFiles::saves).to_string();
+    let encoding = encoding_of(&name).map(|encoding| [(header::CONTENT_ENCODING, encoding)]);
+    // The built-in pages of any node ask this: whether they can reach the page, and whether to load it again.
+    let probed = is_probe.then(|| {
         [
-            ("sage-saves", saves),
+            ("sage-saves", version.unwrap_or_default()),
             ("access-control-allow-origin", "*".into()),
             ("access-control-expose-headers", "sage-saves".into()),
         ]
     });
-    Ok((headers, saves, body).into_response())
-}
-
-/// A folder that a page has to itself is published whole. The app file's folder also has its user's tickets and notes.
-async fn is_published(context: &Context, app: Arc<App>, page: Page, name: &str) -> bool {
-    let in_app_folder = |file: &PathBuf| {
-        let [own, apps] =
-            [file.with_file_name("."), app.local.folder.join(".")].map(|folder| folder.canonicalize().ok());
-        own.zip(apps).is_none_or(|(own, apps)| apps.starts_with(own))
-    };
-    if !page.file_of(&app).is_some_and(in_app_folder) {
-        return true;
-    }
-    let (frontend, name) = (context.frontend.clone(), name.to_owned());
-    tokio::task::spawn_blocking(move || page_bundle::is_used(&frontend, &app, page, &name)).await.unwrap_or(false)
-}
-
-/// The file, or the one range of it that is asked for. Safari plays no video without that.
-async fn stream(
-    mut file: impl AsyncRead + AsyncSeek + Send + Unpin + 'static,
-    request: &HeaderMap,
-) -> std::io::Result<Response> {
-    let length = file.seek(SeekFrom::End(0)).await?;
-    // No validator is ever sent, so none that comes back can match.
-    let asked = request.get(header::RANGE).filter(|_| !request.contains_key(header::IF_RANGE));
-    let ranges = asked.and_then(|asked| parse_range_header(asked.to_str().ok()?).ok()).filter(|own| own.len() == 1);
-    let range = match ranges.map(|ranges| ranges.validate(length)) {
-        None => None,
-        Some(Ok(ranges)) => ranges.first().map(|range| (*range.start(), *range.end())),
-        Some(Err(_)) => {
-            let whole = [(header::CONTENT_RANGE, format!("bytes */{length}"))];
-            return Ok((StatusCode::RANGE_NOT_SATISFIABLE, whole).into_response());
-        }
-    };
-    let (start, count) = range.map_or((0, length), |(first, last)| (first, last - first + 1));
-    file.seek(SeekFrom::Start(start)).await?;
-    let body = Body::from_stream(ReaderStream::with_capacity(file.take(count), 32 * 1024));
-    let headers = [(header::ACCEPT_RANGES, "bytes".into()), (header::CONTENT_LENGTH, count.to_string())];
-    let part = range.map(|(first, last)| [(header::CONTENT_RANGE, format!("bytes {first}-{last}/{length}"))]);
-    Ok((if part.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK }, headers, part, body).into_response())
-}
-
-pub(super) fn is_served(name: &str) -> bool {
-    let is_plain = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.contains(['\\', ':']);
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    name.split('/').all(is_plain) && SERVED.split(' ').any(|served| served.eq_ignore_ascii_case(extension))
-}
-
-/// The file `name` in the folder of `page`, unless a symbolic link leads out of that.
-async fn open(page: &Path, name: &str) -> Option<tokio::fs::File> {
-    let folder = tokio::fs::canonicalize(page.with_file_name(".")).await.ok()?;
-    let path = tokio::fs::canonicalize(folder.join(name)).await.ok().filter(|path| path.starts_with(&folder))?;
-    tokio::fs::metadata(&path).await.ok().filter(std::fs::Metadata::is_file)?;
-    tokio::fs::File::open(path).await.ok()
+    Ok((headers, encoding, probed, response.map_err(|_| NOT_FOUND)?).into_response())
 }

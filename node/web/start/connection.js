@@ -8,7 +8,7 @@ import { view } from "../common/view.js";
 
 // The second tap of a double tap must not reach the control that has taken the first one's place.
 const SETTLE_MS = 500;
-const secret = await takeToken("sage-start", new URLSearchParams(location.hash.slice(1)).get("start"));
+const secret = takeToken("sage-start", new URLSearchParams(location.hash.slice(1)).get("start"));
 
 export const page = {
   /** @type {StartState | undefined} */
@@ -25,7 +25,7 @@ export const page = {
 export const drawAgain = () => void dispatchEvent(new Event("redraw"));
 
 /** @param {string} path */
-const fetchPrivate = (path) => fetch(path, { headers: bearer(secret) }).catch(() => undefined);
+const fetchPrivate = async (path) => fetch(path, { headers: bearer(await secret) }).catch(() => undefined);
 
 export async function fetchState() {
   const answer = await fetchPrivate("/state");
@@ -52,7 +52,7 @@ export async function act(path, keys = {}, body) {
   if (page.isBusy) return undefined;
   page.isBusy = true;
   drawAgain();
-  const request = { method: "POST", headers: bearer(secret), body };
+  const request = { method: "POST", headers: bearer(await secret), body };
   const answer = await fetch(`${path}?${new URLSearchParams(keys)}`, request).catch(() => undefined);
   const text = (await answer?.text()) ?? "Sage did not answer.";
   page.refusal = answer?.ok ? "" : text.trim();

@@ -1,9 +1,9 @@
-// The start page, from which a device's own user begins a show.
+// The start page, from which a node's own user begins a show.
 
 import { byId, setText } from "../common/dom.js";
 import { updateChildren, view } from "../common/view.js";
 import { button, drawAgain, fetchListing, fetchState, page } from "./connection.js";
-import { deviceSection, networkSection } from "./device.js";
+import { dutiesSection, networkSection } from "./other-shows.js";
 import { hotspotSection, ownShowSection } from "./own-show.js";
 import { beginSection, savedSection } from "./saved-shows.js";
 
@@ -12,20 +12,17 @@ const POLL_MS = 1000;
 function drawPage() {
   const { state, listing, fault, refusal, isBusy } = page;
   const own = state?.own_show;
-  const device = state?.status?.nodes.find(({ id }) => id === state.status?.id);
+  const node = state?.status?.nodes.find(({ id }) => id === state.status?.id);
   const codes = (state?.status?.waiting ?? []).flatMap(({ code }) => code ?? []);
-  setText(
-    byId("device-name"),
-    codes.length ? `offers help with ${codes.join(", ")}` : device ? `on ${device.name}` : "",
-  );
-  byId("sections").inert = isBusy;
+  setText(byId("node-name"), codes.length ? `offers help with ${codes.join(", ")}` : node ? `on ${node.name}` : "");
+  byId("sections").toggleAttribute("inert", isBusy);
   updateChildren(
     byId("sections"),
     state && (own ? ownShowSection(own, state) : beginSection()),
     state?.hotspot ? hotspotSection(state.hotspot) : false,
     state && !own && listing && savedSection(listing),
     state && networkSection(state),
-    state && deviceSection(state),
+    state && dutiesSection(state),
   );
   const dismiss = () => {
     page.refusal = "";

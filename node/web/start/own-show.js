@@ -1,4 +1,4 @@
-// The show that this device hosts, and its hotspot.
+// The show that this node hosts, and its hotspot.
 
 import { view } from "../common/view.js";
 import { wifiCodeText } from "../common/wifi.js";
@@ -18,8 +18,7 @@ export function ownShowSection({ title, file, join_url, screen_url, people, offe
   }
   const keeps = file ? " Its file and its votes are kept." : "";
   const end = () => confirm(`End the show?${keeps}`) && act("/end", { node: state.status?.id ?? "" });
-  const waiting =
-    offers > 0 && ` · ${offers === 1 ? "a device offers" : `${offers} devices offer`} to help, on the desk`;
+  const waiting = offers > 0 && ` · ${offers === 1 ? "a node offers" : `${offers} nodes offer`} to help, on the desk`;
   const cure = state.hotspot ? "start the hotspot below" : "start a hotspot";
   return view(
     "section",
@@ -35,7 +34,7 @@ export function ownShowSection({ title, file, join_url, screen_url, people, offe
       button("End the show", end),
     ),
     state.is_offline
-      ? view("p", { class: "short" }, `No phone can reach this device. Join a Wi-Fi, or ${cure}.`)
+      ? view("p", { class: "short" }, `No phone can reach this node. Join a Wi-Fi, or ${cure}.`)
       : qrFigure(join_url, "Scan to play, or open ", view("b", {}, join_url)),
     view("p", {}, `${people} playing`, waiting),
     file !== null && view("small", {}, file),

@@ -8,9 +8,9 @@ import { act, button, lineForm, page } from "./connection.js";
 const TEMPLATES = { quiz: "New quiz", poll: "New poll", game: "New game" };
 const DEMOS = { pong: "Pong", arkanoid: "Arkanoid", poll: "Poll", quiz: "Quiz", lights: "Lights" };
 
-/** A device that carries another's show gives that up when it changes its role. */
+/** A node that carries another's show gives that up when it changes its role. */
 export const mayLeaveCarriedShow = () =>
-  !page.state?.is_carrying || confirm("This device carries another show, which may then end. Go on?");
+  !page.state?.is_carrying || confirm("This node carries another show, which may then end. Go on?");
 
 /** @type {(path: string, keys: Record<string, string>, body?: Blob) => Promise<void>} */
 async function begin(path, keys, body) {

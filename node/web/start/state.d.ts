@@ -26,7 +26,7 @@ export interface Hotspot {
 }
 
 export interface StartState {
-  /** It is null while the device does not help. */
+  /** It is null while the node does not help. */
   status: { id: string; nodes: { id: string; name: string }[]; waiting?: { code: string | null }[] } | null;
   local_url: string;
   is_offline: boolean;

@@ -43,3 +43,9 @@ macro_rules! engine {
 engine!(chromium, "needs root, Chromium and `npm ci`");
 engine!(firefox, "needs root, Firefox and `npm ci`");
 engine!(webkit, "needs root, WebKitWebDriver, gjs with WebKit2 4.1, Xvfb and `npm ci`");
+
+#[test]
+#[ignore = "needs root, Chromium and `npm ci`"]
+fn joining() {
+    run("chromium", "joining");
+}

@@ -51,6 +51,143 @@ fn beside_the_app_file_only_what_the_page_uses_is_published() {
     assert_eq!(status("answers.json"), 200, "a page that has just been saved need not wait");
 }
 
+/// Those of `files` that a page's route serves.
+fn served<'a>(host: &Process, page: &str, files: &[&'a str]) -> Vec<&'a str> {
+    let is_served = |file: &&str| get(host.http(), &format!("/apps/game/{page}/{file}")).status == 200;
+    files.iter().copied().filter(is_served).collect()
+}
+
+/// An app with this projector page, and other files that hold their own names.
+fn stage_with(page: &str, html: &str, files: &[&str]) -> Stage {
+    let stage = Stage::new().with("game.toml", format!("screen = '{page}'\n{GAME}")).with(page, html);
+    files.iter().fold(stage, |stage, file| stage.with(file, file))
+}
+
+#[test]
+fn a_file_that_a_page_only_mentions_is_not_published() {
+    let html = "<!-- <a href='a.html'> --><p>Print b.html</p><style>/* url(c.png) */</style><img src=used.png>
+        <script>// fetch('d.json')\n say('First open e.html, please')</script>";
+    let files = ["a.html", "b.html", "c.png", "d.json", "e.html", "used.png"];
+    let stage = stage_with("screen.html", html, &files);
+    let host = stage.start("host game.toml");
+    assert_eq!(served(&host, "screen", &files), ["used.png"]);
+    host.says("b.html\", since the app's page does not use it");
+}
+
+#[test]
+fn a_built_name_publishes_what_fits_it_for_as_long_as_the_page_has_it() {
+    let html = "<script>load(`boat${n}.png`); load('levels/' + name + '.json'); load(`${name}.json`)</script>";
+    let files = ["boat2.png", "levels/sea.json", "holiday.png", "old/boat2.png", "answers.json"];
+    let stage = stage_with("screen.html", html, &files);
+    let host = stage.start("host game.toml");
+    assert_eq!(served(&host, "screen", &files), ["boat2.png", "levels/sea.json"]);
+
+    stage.save("screen.html", "no boats");
+    until(|| json!(served(&host, "screen", &files)), |served| *served == json!([]));
+}
+
+#[test]
+fn each_page_has_only_its_own_files() {
+    let files = ["screen.html", "pad.html", "solution.png"];
+    let stage = stage_with("screen.html", "<img src=solution.png>", &files[1..]);
+    stage.save("game.toml", format!("screen = 'screen.html'\ncontroller = 'pad.html'\n{GAME}"));
+    let host = stage.start("host game.toml");
+    assert_eq!(served(&host, "screen", &files), ["screen.html", "solution.png"]);
+    assert_eq!(served(&host, "controller", &files), ["pad.html"]);
+}
+
+#[test]
+fn a_folder_is_a_pages_own_only_below_the_app_file_and_never_for_documents() {
+    let stage = stage_with("pages/screen.html", "", &["pages/sea.png", "pages/notes.html"]);
+    assert_eq!(served(&stage.start("host game.toml"), "screen", &["sea.png", "notes.html"]), ["sea.png"]);
+
+    stage.save("shows/game.toml", format!("screen = '../pages/screen.html'\n{GAME}"));
+    assert_eq!(served(&stage.start("host shows/game.toml"), "screen", &["screen.html", "sea.png"]), ["screen.html"]);
+}
+
+#[test]
+fn no_secret_that_sage_writes_is_served_under_any_name() {
+    let app = format!("screen = 'pages/screen.html'\ntickets = 5\n{GAME}");
+    let stage = Stage::new().with("game.toml", &app).with("pages/screen.html", "<a href=sheet.html><a href=wide.html>");
+    let output = |words: &str| {
+        let output = stage.local(&format!("{words} --state-dir state")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let [frames, log] = output("host game.toml --ticks 1 --record pages/recording.data");
+    let [sheet, _] = output("tickets game.toml --html");
+    let [table, _] = output("tickets game.toml");
+    let tickets = Vec::from_iter(table.lines().skip(1).map(|row| row.split(',').nth(1)));
+    let utf_16 = format!("\u{feff}{sheet}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let secrets: [(&str, Vec<u8>); _] = [
+        ("sheet.html", sheet.into()),
+        ("wide.html", utf_16),
+        ("list.json", json!(tickets).to_string().into()),
+        ("table.data", table.into()),
+        ("export.data", output("export game.toml")[0].clone().into()),
+        ("checked.json", output("check game.toml")[0].clone().into()),
+        ("app.data", app.into()),
+        ("frames.json", frames.into()),
+        ("log.data", log.into()),
+        ("key.bin", std::fs::read(stage.path("state/key")).unwrap()),
+    ];
+    for (name, contents) in &secrets {
+        stage.save(&format!("pages/{name}"), contents);
+    }
+    stage.save("pages/level.json", "{}");
+    let files = [&secrets.map(|(name, _)| name)[..], &["recording.data", "level.json"]].concat();
+    let host = stage.start("host game.toml --state-dir state");
+    assert_eq!(served(&host, "screen", &files), ["level.json"]);
+    host.says("sheet.html\", since it holds tickets");
+}
+
+#[test]
+fn a_projector_page_has_a_new_version_only_when_its_code_has() {
+    let html = "<link href=look.css><script>import './later.js'; fetch('score.json'); import(`./part${n}.js`)</script>";
+    let stage = stage_with("screen.html", html, &["look.css", "score.json", "part1.js"]);
+    let version = |host: &Process| {
+        request(host.http(), "HEAD /apps/game/screen/screen.html", "", "").header("sage-saves").unwrap().to_owned()
+    };
+    let mut known = version(&stage.start("host game.toml"));
+    let host = stage.start("host game.toml");
+    assert_eq!(served(&host, "screen", &["part1.js"]), ["part1.js"]);
+    stage.save("score.json", "{}");
+    assert_eq!(version(&host), known, "neither a restart nor data interrupts a game");
+    for file in ["look.css", "later.js", "part1.js"] {
+        stage.save(file, "/* saved */");
+        assert_ne!(std::mem::replace(&mut known, version(&host)), known, "{file}");
+    }
+}
+
+#[test]
+fn a_file_is_sent_again_only_when_it_has_changed() {
+    let stage = stage_with("screen.html", "<video src=a.mp4>", &["a.mp4"]);
+    let host = stage.start("host game.toml");
+    let ask = |headers: &str| request(host.http(), "GET /apps/game/screen/a.mp4", headers, "");
+    let tag = ask("").header("etag").expect("a tag").to_owned();
+    let [cached, resumed] = [format!("If-None-Match: {tag}\r\n"), format!("If-Range: {tag}\r\nRange: bytes=2-\r\n")];
+    assert_eq!([ask(&cached).status, ask(&resumed).status], [304, 206]);
+    stage.save("a.mp4", "another film");
+    assert_eq!([ask(&cached).body, ask(&resumed).body], ["another film"; 2]);
+}
+
+#[test]
+fn a_models_buffers_and_an_engines_compressed_files_are_served() {
+    let html = "<script>load('boat.gltf'); const build = 'Build'; load(build + '/game.wasm.br', build + '/game.js.gz')</script>";
+    let stage = stage_with("screen.html", html, &["boat.bin", "Build/game.wasm.br", "Build/game.js.gz"])
+        .with("boat.gltf", r#"{"buffers": [{"uri": "boat.bin"}]}"#);
+    let host = stage.start("host game.toml");
+    for (file, kind, encoding) in [
+        ("boat.bin", "application/octet-stream", None),
+        ("Build/game.wasm.br", "application/wasm", Some("br")),
+        ("Build/game.js.gz", "text/javascript; charset=utf-8", Some("gzip")),
+    ] {
+        let answer = get(host.http(), &format!("/apps/game/screen/{file}"));
+        assert_eq!(answer.body, file);
+        assert_eq!((answer.header("content-type"), answer.header("content-encoding")), (Some(kind), encoding));
+    }
+}
+
 #[test]
 fn a_file_is_served_by_ranges() {
     let stage = Stage::new()
