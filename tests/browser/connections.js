@@ -179,6 +179,24 @@ test("a page that polls goes back to a WebSocket once one works", async (t) => {
   await host.waitForFrame((frame) => red(frame, "move") === "left");
 });
 
+test("a browser whose signals are the oldest kind plays over a WebSocket", async (t) => {
+  const host = await sage(t, "host game.toml", { "game.toml": GAME_APP });
+  const before = (page) =>
+    page.addInitScript(() => {
+      delete AbortSignal.timeout;
+      delete AbortSignal.prototype.throwIfAborted;
+      const send = WebSocket.prototype.send;
+      WebSocket.prototype.send = function (text) {
+        window.hasUsedSocket = true;
+        send.call(this, text);
+      };
+    });
+  const page = await phone(t, host.url, { before });
+  await page.button("yes").tap();
+  await page.waitForText("Your vote is counted");
+  assert.ok(await page.evaluate(() => window.hasUsedSocket));
+});
+
 test("a reload keeps the group, the ballot and the population, though the old socket is open", async (t) => {
   const host = await game(t, "assign = 'balance'");
   await (await phone(t, host.url)).waitForText("Connected");

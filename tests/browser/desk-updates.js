@@ -123,7 +123,7 @@ test("the address stays selected while people join", async (t) => {
     return String(getSelection());
   });
   await voter(t, host, "Soup");
-  await desk.waitForText("1 playing · 1 device");
+  await desk.waitForText("1 playing · 1 node");
   assert.match(address, /^http/);
   assert.equal(await desk.evaluate(() => String(getSelection())), address);
 });
@@ -252,6 +252,52 @@ test("a clicker's quick presses all count, and its reveal is for the scene that 
     revealed.map(({ name }) => name),
     ["Two?"],
   );
+});
+
+test("a clicker reveals with Caps Lock on", async (t) => {
+  const desk = await openDesk(t, await quiz(t));
+  for (const key of ["PageDown", "B"]) await desk.keyboard.press(key);
+  await eventually(async () => String(await desk.commands()) === "next,reveal", "both orders");
+});
+
+test("while keys are armed no key works a control, whichever has the focus", async (t) => {
+  const keys = `output = [{ type = "keys", key = [{ group = "red", action = "fire", key = "Space" }] }]`;
+  const host = await sage(t, "host game.toml", { "game.toml": `${GAME_APP}\n${keys}` });
+  const desk = await openDesk(t, host);
+  await order(host, "lock");
+  await desk.button("Unlock joins").waitFor();
+  await desk.button("Arm keys").click();
+  await desk.button("Disarm keys").waitFor();
+  await waitForRefreshes(desk);
+  const buttons = ["Unlock joins", "Disarm keys", "Start afresh"].map((name) => desk.button(name));
+  const field = desk.getByLabel("red tilt").getByLabel("Value");
+  await field.fill("5");
+  for (const control of [...buttons, desk.getByLabel("Details"), field])
+    for (const key of ["Space", "Enter"]) await control.press(key);
+  await desk.button("Disarm keys").click();
+  await desk.button("Arm keys").waitFor();
+  assert.deepEqual(await desk.commands(), ["arm", "disarm"]);
+  assert.equal(await desk.getByLabel("Details").evaluate((box) => box.checked), false);
+});
+
+test("a node's death is in view on a desk that is scrolled down, once, until the node is back", async (t) => {
+  const host = await sage(t, "host poll.toml quiz.toml", { "poll.toml": LUNCH, "quiz.toml": QUIZ });
+  const helper = await sage(t, `serve --name helper --peer ${host.listen}`);
+  const desk = await openDesk(t, host, ON_A_PHONE);
+  await desk.waitForText("2 nodes");
+  await desk.evaluate(() => scrollTo(0, 600));
+  await helper.kill();
+  const warning = desk.getByLabel("Notices").locator("li", { hasText: "helper" });
+  await warning.waitFor();
+  await waitForRefreshes(desk);
+  await desk.saveScreenshot("desk-phone-lost-node");
+  const { top, bottom } = await warning.boundingBox();
+  assert.ok(top >= 0 && bottom <= 640, `the warning is at ${top}`);
+  assert.ok((await desk.evaluate(() => scrollY)) > 0);
+  const texts = await desk.getByLabel("Notices").locator("li").allTextContents();
+  assert.deepEqual(texts, [...new Set(texts)]);
+  await helper.start();
+  await warning.waitUntilGone();
 });
 
 test("controls do not jump back and forth with a text that wraps", async (t) => {

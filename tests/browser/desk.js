@@ -26,7 +26,7 @@ test("the phones follow the desk through a game, a secret poll and the lights", 
   await page.touch(page.button("Left"));
   await host.waitForFrame((frame) => frame.app === "pong" && weight(frame, "move") === 1);
   await page.lift();
-  await desk.waitForText("1 playing · 2 devices");
+  await desk.waitForText("1 playing · 2 nodes");
 
   await press("poll encore", "Hide results");
   await press("poll", "Show on phones");

@@ -66,3 +66,55 @@ test("a screen that cannot reach the app's own page says so, and shows the gauge
   await screen.waitForText("which this browser cannot reach");
   assert.equal(await screen.locator("#own", { visible: true }).count(), 0);
 });
+
+test("the screen loads again when a script that it lacked is made, and when its style is saved after a restart", async (t) => {
+  const html = '<!doctype html><link rel="stylesheet" href="look.css"><p>waiting</p><script src="later.js"></script>';
+  const host = await sage(t, "host own.toml", { ...FILES, "screen.html": html, "look.css": "" });
+  const game = (await open(t, `${host.url}/screen`)).frame("#own");
+  await game.getByText("waiting").waitFor();
+  host.write("later.js", FILES["draw.js"]);
+  await game.getByText("first draft").waitFor();
+  await host.kill();
+  await host.start();
+  host.write("look.css", "p { width: 123px }");
+  await eventually(async () => (await game.locator("p").boundingBox()).width === 123, "the new style");
+});
+
+const SCENES = `name = "own"\nscreen = "screen.html"\naction = [{ name = "jump" }]
+scene = [{ name = "one", actions = ["jump"] }, { name = "two", actions = ["jump"] }, { question = "Fun?", choices = ["Yes", "No"] }]`;
+const KEY_LOG =
+  'document.querySelector("p").textContent = "keys:"; onkeydown = ({ key }) => document.querySelector("p").append(key);';
+
+/** Opens the projector page in the browser of a desk, and clicks in the middle of the app's own screen. */
+async function clickedScreen(t, deskLink) {
+  const screen = await (await open(t, deskLink)).newTab();
+  await screen.goto(new URL("/screen", deskLink).href);
+  await screen.frame("#own").getByText("keys:").waitFor();
+  const { x, y, width, height } = await screen.locator("#own").boundingBox();
+  await screen.tab.click({ x: x + width / 2, y: y + height / 2 });
+  return screen;
+}
+
+test("after a click in a game, the clicker still changes the scene and the game has its arrows", async (t) => {
+  const host = await sage(t, "host own.toml", { ...FILES, "own.toml": SCENES, "draw.js": KEY_LOG });
+  const screen = await clickedScreen(t, (await host.waitForLog(/desk is at (\S+)/))[1]);
+  await screen.keyboard.press("ArrowRight");
+  await screen.frame("#own").getByText("keys:ArrowRight").waitFor();
+  await screen.keyboard.press("PageDown");
+  await screen.waitForText("2 / 3");
+  await screen.keyboard.press("PageDown");
+  await screen.waitForText("Fun?");
+  await screen.keyboard.press("ArrowLeft");
+  await screen.waitForText("2 / 3");
+});
+
+test("a game that another node serves does not keep the clicker's keys after a click", async (t) => {
+  const host = await sage(t, "host own.toml", { ...FILES, "own.toml": SCENES, "draw.js": KEY_LOG });
+  const other = await sage(t, `serve --no-standby --peer ${host.listen}`);
+  const screen = await clickedScreen(t, `${other.url}/status`);
+  await screen.evaluate(() => addEventListener("keydown", ({ key }) => (window.lastKey = key)));
+  await eventually(async () => {
+    await screen.keyboard.press("PageDown");
+    return screen.evaluate(() => window.lastKey === "PageDown");
+  }, "the key to reach the projector page");
+});

@@ -125,3 +125,39 @@ test("a ticket is the person at every server, wherever it was scanned", async (t
   await marked(atServer, "Soup");
   await marked(atHost, "Soup");
 });
+
+test("4 kB as a code is refused like any wrong code, and the right one then works", async (t) => {
+  const host = await sage(t, "host a.toml", { "a.toml": pollFile("a", 'join_code = "2580"') });
+  const page = await phone(t, host.url);
+  await page.getByLabel("Join code").waitFor();
+  await page.getByLabel("Join code").evaluate((input) => (input.value = "🎮x".repeat(1000)));
+  await page.button("Join").tap();
+  await page.locator("#refusal", { hasText: "🎮x" }).waitFor();
+  await page.goto(`${host.url}/?code=${"y".repeat(4096)}`);
+  await page.locator("#refusal", { hasText: "yyy" }).waitFor();
+  await page.getByLabel("Join code").fill("2580");
+  await page.button("Join").tap();
+  await vote(page, "Soup");
+});
+
+test("an old link does not cost a phone its join code", async (t) => {
+  const host = await sage(t, "host a.toml", { "a.toml": pollFile("a", 'join_code = "2580"') });
+  const page = await phone(t, `${host.url}/?code=2580`);
+  await vote(page, "Soup");
+  await page.goto(`${host.url}/?code=1111`);
+  await marked(page, "Soup");
+  await page.reload();
+  await marked(page, "Soup");
+});
+
+test("a ticket that no app takes is refused, and the phone keeps its own", async (t) => {
+  const { host, link } = await evening(t);
+  const page = await phone(t, link(3));
+  await marked(page, "Soup");
+  await page.goto(`${host.url}/?code=ZGV2-GKSQ-RN55`);
+  await page.locator("#refusal", { hasText: "ZGV2-GKSQ-RN55" }).waitFor();
+  await page.reload();
+  await marked(page, "Soup");
+  await showApp(host, page, "b");
+  await vote(page, "Pie");
+});

@@ -32,6 +32,10 @@ test("an app is offered its join code first, and the last ticket in place of the
   assert.deepEqual(codesToTry(undefined, [], undefined), []);
 });
 
+test("a stored code that is too long to send is not offered", () => {
+  assert.deepEqual(codesToTry("x".repeat(4096), [{ code: "1", at: 0 }], undefined), ["1"]);
+});
+
 test("what an earlier release stored keeps its id, its groups and its tickets", () => {
   const seats = [
     { app: "b", group: "red", code: LATER },

@@ -3,7 +3,7 @@
 /** @typedef {{ code: string, at: number }} GivenCode A code, and when it was last scanned or typed. */
 
 const MAX_CODES = 16;
-// No server takes a longer code, so none is kept for other apps.
+// No node takes a longer code, so none is kept.
 const MAX_CODE_LENGTH = 64;
 // Earlier codes that are tried before the person is asked. Wrong ones slow down everybody at this address.
 const OLD_CODES = 3;
@@ -18,6 +18,12 @@ const TICKET_LENGTH = 12;
 export function isTicket(code) {
   return code?.normalize("NFKC").match(/[A-Za-z\p{Nd}]/gu)?.length === TICKET_LENGTH;
 }
+
+/**
+ * A code as it is sent. One that is far too long would cost the link; cut short, it gets a refusal like any wrong code.
+ * @param {string} code
+ */
+export const sendableCode = (code) => [...code].slice(0, MAX_CODE_LENGTH + 1).join("");
 
 /**
  * Each code once, the latest first.
@@ -38,5 +44,7 @@ export function mergeCodes(codes) {
 export function codesToTry(accepted, given, ticket) {
   const first = isTicket(accepted) ? ticket : accepted;
   const latest = given.slice(0, OLD_CODES).map(({ code }) => code);
-  return [...new Set([first, ...latest, ticket].flatMap((code) => code ?? []))];
+  return [
+    ...new Set([first, ...latest, ticket].flatMap((code) => (code && code.length <= MAX_CODE_LENGTH ? code : []))),
+  ];
 }

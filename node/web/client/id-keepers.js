@@ -1,6 +1,6 @@
 // Keeps a browser one person when the show moves to another address.
 
-import { timeRequest } from "./link.js";
+import { timeRequest, timeoutSignal } from "./link.js";
 
 /** @import { SourceStorage } from "./storage.js" */
 
@@ -63,6 +63,6 @@ export class IdKeepers {
       // The visit has fired `beforeunload` too.
       this.leftAt = -Infinity;
     };
-    timeRequest(`http://${keeper}`, AbortSignal.timeout(PROBE_MS)).then(go, () => {});
+    timeRequest(`http://${keeper}`, timeoutSignal(PROBE_MS)).then(go, () => {});
   }
 }

@@ -12,6 +12,16 @@ const BACKLOG_BYTES = 256;
 const failures = new Map();
 
 /**
+ * `AbortSignal.timeout`, which the oldest browsers lack.
+ * @param {number} ms
+ */
+export function timeoutSignal(ms) {
+  const waiting = new AbortController();
+  setTimeout(() => waiting.abort(), ms);
+  return waiting.signal;
+}
+
+/**
  * How long the server at `url` takes to answer a plain request. It fails if the server cannot be reached.
  * @param {string} url
  * @param {AbortSignal} [signal]
@@ -36,7 +46,7 @@ export function openSocket(url, listener) {
   let socket;
   const check = new AbortController();
   const connect = () => {
-    check.signal.throwIfAborted();
+    if (check.signal.aborted) throw new Error("the link has been closed");
     socket = new WebSocket(url);
     let hasOpened = false;
     socket.onopen = () => {

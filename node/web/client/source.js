@@ -2,11 +2,11 @@
 
 import { appOfPage, codeOfPage, isFreeController } from "./address.js";
 import { Ballots } from "./ballots.js";
-import { codesToTry, isTicket } from "./codes.js";
+import { codesToTry, isTicket, sendableCode } from "./codes.js";
 import { CuePlayer } from "./cues.js";
 import { IdKeepers, PROBE_MS } from "./id-keepers.js";
 import { Inputs } from "./inputs.js";
-import { timeRequest } from "./link.js";
+import { timeRequest, timeoutSignal } from "./link.js";
 import { SourceStorage, randomId } from "./storage.js";
 import { Parents } from "./parents.js";
 import { sendDue } from "./sending.js";
@@ -58,7 +58,7 @@ export class Source {
     /** @type {Options} */
     this.options = { ...options, app: options.app ?? appOfPage() };
     this.storage = new SourceStorage(options.id);
-    const code = options.code ?? codeOfPage(this.storage.persistent);
+    const code = sendableCode(options.code ?? codeOfPage(this.storage.persistent) ?? "");
     if (code) this.storage.addCode(code);
     this.run = randomId();
     this.show = new ShowChoice(options.show);
@@ -168,6 +168,7 @@ export class Source {
     this.options.app &&= app ?? this.options.app;
     this.options.group = group ?? this.options.group;
     if (code !== undefined) {
+      code = sendableCode(code);
       this.storage.addCode(code);
       this.ticket = this.storage.ticket();
       this.givenCode = code;
@@ -323,8 +324,6 @@ export class Source {
     if (!isNew && !wantsTicket) return;
     if (location.protocol !== "http:" || servers.find(({ here }) => here)?.http !== location.host) return;
     this.isFetchingId = true;
-    const waiting = new AbortController();
-    setTimeout(() => waiting.abort(), PROBE_MS);
     const query = `${new URLSearchParams({ to: location.href })}${isNew ? "" : "&codes"}`;
     const address = `http://${host}/id?${query}${this.storage.codesFragment()}`;
     const stay = () => {
@@ -332,7 +331,7 @@ export class Source {
       this.joinAgain();
     };
     // The person may vote while the host is tried.
-    timeRequest(`http://${host}`, waiting.signal).then(
+    timeRequest(`http://${host}`, timeoutSignal(PROBE_MS)).then(
       () => (this.inputs.pending().length ? stay() : this.leavePage(address)),
       stay,
     );
@@ -576,8 +575,10 @@ export class Source {
       // A wrong code is not tried again: guesses slow down everybody at this address.
       const wrong = this.storedApp.code;
       this.oldCodes = this.oldCodes.filter((code) => code !== wrong);
-      // An earlier ticket is somebody else's.
-      if (error.ticket) this.oldCodes = this.oldCodes.filter((code) => code === this.ticket);
+      // An earlier ticket is somebody else's, unless the last one is good for nothing. Whoever has just given it is told.
+      const isHeld = this.storage.stored.seats.some((seat) => seat !== this.storedApp && seat.code === this.ticket);
+      if (error.ticket && (isHeld || isTicket(this.givenCode)))
+        this.oldCodes = this.oldCodes.filter((code) => code === this.ticket);
       this.storedApp.code = this.oldCodes[0];
       if (this.storedApp.code !== undefined) return this.sendJoin(parent);
       this.refusedUntil = Infinity;

@@ -24,5 +24,7 @@ export function clickerOrder({ key, repeat, ctrlKey, metaKey, altKey, target }) 
   // In a one-line field the page keys do nothing, so a clicker still works there.
   const isClickersKey = key.startsWith("Page") && !(target instanceof HTMLTextAreaElement);
   const isTyping = target instanceof Element && target.matches("input, select, textarea") && !isClickersKey;
-  return repeat || ctrlKey || metaKey || altKey || isTyping ? undefined : CLICKER_ORDERS.get(key);
+  // Caps Lock makes capitals of a clicker's letters too.
+  const plainKey = key.length === 1 ? key.toLowerCase() : key;
+  return repeat || ctrlKey || metaKey || altKey || isTyping ? undefined : CLICKER_ORDERS.get(plainKey);
 }

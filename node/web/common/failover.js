@@ -1,25 +1,25 @@
-// Takes a page whose server has gone to another device that has the show.
+// Takes a page whose node has gone to another node that has the show.
 
-import { timeRequest } from "../client/link.js";
+import { timeRequest, timeoutSignal } from "../client/link.js";
 
 /** @typedef {{ address: string, token?: string | null, is_guest?: boolean }} Destination */
 
-// How long the page's own server must have failed. By then a standby has taken over, and a hiccup is past.
+// How long the page's own node must have failed. By then a standby has taken over, and a hiccup is past.
 const GONE_MS = 1500;
 const PROBE_MS = 1000;
-// The key in a page's address that names the crew's server which the page has left for a guest's.
+// The key in a page's address that names the crew's node which the page has left for a guest's.
 const FROM = "from";
 
 /** @param {string} address */
 const answers = (address) =>
-  timeRequest(`http://${address}`, AbortSignal.timeout(PROBE_MS)).then(
+  timeRequest(`http://${address}`, timeoutSignal(PROBE_MS)).then(
     () => true,
     () => false,
   );
 
 export class Failover {
   /**
-   * @param {() => string | undefined} token The page's token, if it has one. It goes only where its server says it may.
+   * @param {() => string | undefined} token The page's token, if it has one. It goes only where its node says it may.
    * @param {(url: URL, token: string | undefined) => boolean | Promise<boolean>} prepare Has the page's next address pass
    * a token on, and says whether the page is of any use there.
    */
@@ -39,7 +39,7 @@ export class Failover {
     // A guest has no token with which to lead the page back, but the browser's history has.
     const from = new URLSearchParams(location.search).get(FROM);
     if (from && hosts.includes(from) && (await answers(from))) return history.back();
-    // A server that has just lost the other host no longer names it, and may be the one that is cut off.
+    // A node that has just lost the other host no longer names it, and may be the one that is cut off.
     const known = JSON.stringify([hosts, this.token()]);
     if (!hosts.length || known === this.known) return;
     const desks = await this.fetchDesks();
@@ -51,7 +51,7 @@ export class Failover {
     });
   }
 
-  /** Loads this page from the first other device that answers. An https page may not ask, and stays. */
+  /** Loads this page from the first other node that answers. An https page may not ask, and stays. */
   async onFailure() {
     if (performance.now() - this.answeredAt < GONE_MS || location.protocol !== "http:") return;
     for (const { address, token, is_guest } of this.destinations) {
@@ -66,12 +66,12 @@ export class Failover {
 
   /**
    * @private
-   * @returns {Promise<Destination[] | undefined>} Nothing if the server has not answered.
+   * @returns {Promise<Destination[] | undefined>} Nothing if the node has not answered.
    */
   async fetchDesks() {
     const token = this.token();
     if (!token) return [];
-    const request = { headers: { Authorization: `Bearer ${token}` }, signal: AbortSignal.timeout(2 * PROBE_MS) };
+    const request = { headers: { Authorization: `Bearer ${token}` }, signal: timeoutSignal(2 * PROBE_MS) };
     const answer = await fetch("/desk/others", request).catch(() => undefined);
     return answer?.status === 401 ? [] : answer?.json().catch(() => undefined);
   }

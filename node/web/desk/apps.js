@@ -71,9 +71,7 @@ function cardHeading(hosted, isShown) {
 /** @type {(app: string, isArmed: boolean) => View} */
 function keysButton(app, isArmed) {
   const sides = { arm: { label: "Arm keys", order: "arm" }, disarm: { label: "Disarm keys", order: "disarm" } };
-  // The crowd's Space would press the button that has the focus.
-  const onclick = (/** @type {{ target: HTMLElement }} */ { target }) => target.blur();
-  return view("span", { onclick }, toggleButton(isArmed, { app }, sides.arm, sides.disarm));
+  return toggleButton(isArmed, { app }, sides.arm, sides.disarm);
 }
 
 /** @type {(hosted: Hosted, state: State) => string[]} */

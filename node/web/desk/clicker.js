@@ -1,10 +1,7 @@
 // Turns a clicker's keys into orders, whether they come to the desk or to a projector page in the same browser.
 
 import { clickerChannel, clickerOrder } from "../common/clicker.js";
-import { latest, sendCommand } from "./connection.js";
-
-/** Whether a key may be the crowd's. */
-const areKeysArmed = () => latest.state?.apps.some(({ armed }) => armed);
+import { areKeysArmed, latest, sendCommand } from "./connection.js";
 
 /** The apps with scenes, the one that was last shown on phones first. */
 function pacedApps() {
@@ -45,8 +42,6 @@ async function sendClickerOrder({ order, app }) {
 }
 
 addEventListener("keydown", (event) => {
-  if (areKeysArmed() && event.target instanceof HTMLButtonElement && !event.target.classList.contains("on"))
-    return event.key === "Tab" || event.preventDefault();
   const order = clickerOrder(event);
   const [hosted] = pacedApps();
   if (!order || !hosted) return;

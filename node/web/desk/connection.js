@@ -1,12 +1,16 @@
 // What the desk asks its host, and the commands that it sends.
 
+import { timeoutSignal } from "../client/link.js";
 import { Failover } from "../common/failover.js";
 import { bearer, takeToken } from "../common/token.js";
 
 /** @import { State } from "./state" */
 
 const STATE_TIMEOUT_MS = 2000;
-const token = await takeToken("sage-desk", new URLSearchParams(location.search).get("token"));
+let token = "";
+const tokenTaken = takeToken("sage-desk", new URLSearchParams(location.search).get("token")).then(
+  (own) => (token = own),
+);
 const failover = new Failover(() => token, addPass);
 
 export const latest = {
@@ -20,14 +24,17 @@ export const latest = {
   refusal: "",
 };
 
+/** Whether a key that comes to the desk may be the crowd's. */
+export const areKeysArmed = () => latest.state?.apps.some(({ armed }) => armed);
+
 /** Draws the desk again, after a change to anything that it shows. */
 export const redraw = () => void dispatchEvent(new Event("redraw"));
 
 /** @type {(path: string, query?: Record<string, string>, request?: RequestInit) => Promise<Response>} */
-export const askDesk = (path, query = {}, request = {}) =>
+export const askDesk = async (path, query = {}, request = {}) =>
   fetch(`/desk/${path}?${new URLSearchParams(query)}`, {
     ...request,
-    headers: { ...request.headers, ...bearer(token) },
+    headers: { ...request.headers, ...bearer(await tokenTaken) },
   });
 
 let pollsSent = 0;
@@ -35,8 +42,9 @@ let newestPollAnswered = 0;
 
 /** Fetches the state, and draws it unless a later request has been answered first. */
 export async function refresh() {
+  await tokenTaken;
   const number = ++pollsSent;
-  const signal = AbortSignal.timeout(STATE_TIMEOUT_MS);
+  const signal = timeoutSignal(STATE_TIMEOUT_MS);
   const answer = await askDesk("state", {}, { signal }).catch(() => undefined);
   const state = await answer?.json().catch(() => undefined);
   if (number < newestPollAnswered) return;
@@ -50,7 +58,7 @@ export async function refresh() {
     latest.fault = "The host does not answer. The desk shows the last that it said.";
   }
   redraw();
-  // A plain server that is no longer the standby has no desk.
+  // A plain node that is no longer the standby has no desk.
   if (!state) await failover.onFailure();
 }
 
@@ -70,12 +78,12 @@ export async function sendCommand(name, keys) {
 }
 
 /**
- * Gives the address of another device's desk a pass, so that its token stays out of the browser's history.
+ * Gives the address of another node's desk a pass, so that its token stays out of the browser's history.
  * @type {(url: URL, theirToken: string | undefined) => Promise<boolean>}
  */
 async function addPass(url, theirToken) {
   if (!theirToken) return false;
-  const request = { method: "POST", headers: bearer(theirToken), signal: AbortSignal.timeout(STATE_TIMEOUT_MS) };
+  const request = { method: "POST", headers: bearer(theirToken), signal: timeoutSignal(STATE_TIMEOUT_MS) };
   url.hash = await fetch(`${url.origin}/desk/link`, request)
     .then(async (answer) => (answer.ok ? new URL(await answer.text()).hash : ""))
     .catch(() => "");

@@ -1,13 +1,13 @@
-// What the operator can do with each device: accept it, expel it, or hand it the show.
+// What the operator can do with each node: accept it, expel it, or hand it the show.
 
 import { view } from "../common/view.js";
 import { commandButton } from "./controls.js";
 
-/** @import { Crew, CrewDevice } from "./state" */
+/** @import { Crew, CrewNode } from "./state" */
 
 /**
- * A device's place in the show, in a few words.
- * @type {(device: CrewDevice, crew: Crew) => string}
+ * A node's place in the show, in a few words.
+ * @type {(node: CrewNode, crew: Crew) => string}
  */
 export function standingOf({ is_crew, offer, hosts_namesake }, { is_guarded }) {
   if (hosts_namesake) return "hosts another show";
@@ -15,7 +15,7 @@ export function standingOf({ is_crew, offer, hosts_namesake }, { is_guarded }) {
   return is_guarded ? `a guest, which waits${offer ? ` with the code ${offer}` : ""}` : "a guest";
 }
 
-/** @param {CrewDevice} device */
+/** @param {CrewNode} node */
 export function crewButtons({ id, label, offer, hosts_namesake, can_be_expelled, can_take_over }) {
   const keys = { value: id };
   const buttons = [
@@ -29,14 +29,14 @@ export function crewButtons({ id, label, offer, hosts_namesake, can_be_expelled,
 /** @param {Crew} crew */
 export function absentCrew({ devices }) {
   return devices
-    .filter((device) => !device.is_present && device.can_be_expelled)
-    .map((device) =>
+    .filter((node) => !node.is_present && node.can_be_expelled)
+    .map((node) =>
       view(
         "div",
-        { key: device.id, class: "device" },
-        view("b", {}, device.label),
+        { key: node.id, class: "node" },
+        view("b", {}, node.label),
         view("small", { class: "dim" }, "crew · not here now"),
-        crewButtons(device),
+        crewButtons(node),
       ),
     );
 }

@@ -1,4 +1,4 @@
-// Opens this desk on another of the operator's devices, by a QR code that works once.
+// Opens this desk in another of the operator's browsers, by a QR code that works once.
 
 import { view } from "../common/view.js";
 import { askDesk, redraw } from "./connection.js";

@@ -8,7 +8,7 @@ import { latest, refresh } from "./connection.js";
 import { commandButton, countOf, toggleButton } from "./controls.js";
 import { absentCrew } from "./crew.js";
 import { handoffView } from "./handoff.js";
-import { deviceItems, taskTree } from "./network.js";
+import { nodeItems, taskTree } from "./network.js";
 import { drawNotices } from "./notices.js";
 import { guardPresses } from "./presses.js";
 import { timingView } from "./timing.js";
@@ -34,7 +34,7 @@ function drawDesk() {
 /** @param {State} state */
 function drawHeading({ status, apps, url, screen }) {
   const people = apps.reduce((sum, app) => sum + headCount(app), 0);
-  updateChildren(byId("summary"), `${people} playing · ${countOf(status.nodes.length, "device")} · join at `, url);
+  updateChildren(byId("summary"), `${people} playing · ${countOf(status.nodes.length, "node")} · join at `, url);
   const isLocked = apps.some(({ host }) => host.controls.locked);
   const canHandOver = apps.some(({ host }) => host.hosting.role === "active" && host.hosting.in_step);
   updateChildren(
@@ -66,7 +66,7 @@ function drawNetwork({ status, crew, apps }) {
   const trees = status.tasks.map((task) => taskTree(task, status));
   const effects = apps.flatMap(({ host }) => host.weights_effect).map((text) => view("p", { class: "effect" }, text));
   updateChildren(byId("tasks"), effects, trees, timingView());
-  updateChildren(byId("devices"), deviceItems(status, crew), absentCrew(crew));
+  updateChildren(byId("nodes"), nodeItems(status, crew), absentCrew(crew));
   updateChildren(byId("handoff"), handoffView());
 }
 

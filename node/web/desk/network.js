@@ -1,27 +1,27 @@
-// The devices, and the tree of each task.
+// The nodes, and the tree of each task.
 
 import { view } from "../common/view.js";
 import { crewButtons, standingOf } from "./crew.js";
 
 /** @import { View } from "../common/view.js" */
-/** @import { Crew, Device, Status, Task } from "./state" */
+/** @import { Crew, NodeStatus, Status, Task } from "./state" */
 
-/** @type {(status: Status, id: string) => Device | undefined} */
-const deviceOf = (status, id) => status.nodes.find((node) => node.id === id);
+/** @type {(status: Status, id: string) => NodeStatus | undefined} */
+const nodeOf = (status, id) => status.nodes.find((node) => node.id === id);
 
 /** @type {(status: Status, id: string) => string} */
-const nameOf = (status, id) => deviceOf(status, id)?.label ?? "a device that has gone";
+const nameOf = (status, id) => nodeOf(status, id)?.label ?? "a node that has gone";
 
 /** @param {string} text */
 const detail = (text) => view("small", { class: "detail" }, text);
 
 /** @type {(status: Status, crew: Crew) => View[]} */
-export function deviceItems(status, crew) {
+export function nodeItems(status, crew) {
   return [...status.nodes]
     .sort((a, b) => a.label.localeCompare(b.label))
     .map((node) => {
       const held = status.tasks.filter((task) => task.holders.includes(node.id));
-      const member = crew.devices.find((device) => device.id === node.id);
+      const member = crew.devices.find(({ id }) => id === node.id);
       const facts = [
         member && standingOf(member, crew),
         `class ${node.class}`,
@@ -33,7 +33,7 @@ export function deviceItems(status, crew) {
       const tasks = held.map((task) => `${task.app}: ${task.group}`).join(", ") || "nothing";
       return view(
         "div",
-        { key: node.id, class: "device" },
+        { key: node.id, class: "node" },
         view("b", {}, node.label + (node.id === status.id ? " (this)" : "")),
         view("small", { class: "dim" }, facts.filter(Boolean).join(" · ")),
         !member?.offer && view("small", {}, `Holds ${tasks}. It ${node.why}.`),

@@ -4,6 +4,7 @@
 // moved, gone or changed its command. Any other control in a reserved place *rests*: it is dimmed, and takes no press.
 
 import { byId } from "../common/dom.js";
+import { areKeysArmed } from "./connection.js";
 
 /** @typedef {{ left: number, top: number, right: number, bottom: number }} Box */
 /** @typedef {{ control: Element, command: string | null, box: Box }} Place */
@@ -14,6 +15,7 @@ const RESERVED_MS = 500;
 // How far the second tap of a double tap may stray from the first.
 const STRAY_PX = 12;
 const PRESSABLE = "button, a, summary";
+const KEY_OPERATED = `${PRESSABLE}, select, [type="checkbox"], [type="range"]`;
 
 /** @type {Reservation[]} */
 let reservations = [];
@@ -133,9 +135,23 @@ function judgeKey(event) {
   if (event.repeat && event.key === "Enter") event.preventDefault();
 }
 
+/**
+ * While keys are armed, the crowd may be typing into this window. No key then works a control or sends a form.
+ * @param {KeyboardEvent} event
+ */
+function ignoreCrowdsKey(event) {
+  const { key, target, ctrlKey, metaKey } = event;
+  if (!areKeysArmed() || !(target instanceof Element)) return;
+  const isBrowsersKey = key === "Tab" || /^F\d/.test(key) || ((ctrlKey || metaKey) && /^\w$/.test(key));
+  if (target.matches(KEY_OPERATED) ? !isBrowsersKey : key === "Enter" && target.matches("input"))
+    event.preventDefault();
+}
+
 addEventListener("pointerdown", (event) => (pointerDownAt = event.timeStamp), { capture: true });
 addEventListener("pointercancel", () => (pointerDownAt = undefined), { capture: true });
 addEventListener("click", judgeClick, { capture: true });
 // Scrolling brings other controls into a reserved place. They rest at once, and not later under a finger.
 addEventListener("scroll", () => reservations.length && restIntruders(visiblePlaces()), { capture: true });
 addEventListener("keydown", judgeKey, { capture: true });
+addEventListener("keydown", ignoreCrowdsKey, { capture: true });
+addEventListener("keyup", ignoreCrowdsKey, { capture: true });

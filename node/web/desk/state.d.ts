@@ -20,7 +20,7 @@ export interface Task {
   tree: Seat[];
 }
 
-export interface Device {
+export interface NodeStatus {
   id: string;
   label: string;
   utility: number;
@@ -37,7 +37,7 @@ export interface Device {
 
 export interface Status {
   id: string;
-  nodes: Device[];
+  nodes: NodeStatus[];
   tasks: Task[];
   apps: {
     name: string;
@@ -141,7 +141,7 @@ export interface Remedy {
   choices?: string[];
 }
 
-export interface CrewDevice {
+export interface CrewNode {
   id: string;
   label: string;
   is_crew: boolean;
@@ -154,7 +154,7 @@ export interface CrewDevice {
 
 export interface Crew {
   is_guarded: boolean;
-  devices: CrewDevice[];
+  devices: CrewNode[];
 }
 
 export interface Notice {

@@ -1,5 +1,6 @@
-// Charts of the last few minutes: the time from input to frame, and each device's fold time, with a mark at each edit.
+// Charts of the last few minutes: the time from input to frame, and each node's fold time, with a mark at each edit.
 
+import { timeoutSignal } from "../client/link.js";
 import { view } from "../common/view.js";
 import { askDesk, redraw } from "./connection.js";
 import { Disclosure } from "./controls.js";
@@ -29,14 +30,14 @@ export function timingView() {
 async function refreshTimings() {
   if (performance.now() - timingAskedAt < TIMING_REFRESH_MS) return;
   timingAskedAt = performance.now();
-  const answer = await askDesk("timing", {}, { signal: AbortSignal.timeout(TIMING_REFRESH_MS) }).catch(() => undefined);
+  const answer = await askDesk("timing", {}, { signal: timeoutSignal(TIMING_REFRESH_MS) }).catch(() => undefined);
   timings = (await answer?.json().catch(() => undefined)) ?? timings;
   redraw();
 }
 
 /** @type {(app: string, timing: Timing) => Child} */
 function appCharts(app, timing) {
-  const last = timing.samples.at(-1);
+  const [last] = timing.samples.slice(-1);
   if (!last) return view("p", { class: "dim" }, `The times of ${app} are on the desk of its active host.`);
   /** @type {Series[]} */
   const folds = Object.keys(last.fold_ms)

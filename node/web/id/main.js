@@ -1,4 +1,4 @@
-// Sends a browser back to another server's page, with the id and the codes that it has here. The host has
+// Sends a browser back to another node's page, with the id and the codes that it has here. The host has
 // checked the address.
 
 import { SourceStorage } from "../client/storage.js";

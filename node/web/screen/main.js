@@ -73,6 +73,7 @@ function build(app, look, frame) {
   setText(byId("place"), scene && heading !== undefined ? document.title : "");
   setText(byId("scene-number"), scene ? `${formatNumber(scene.number)} / ${formatNumber(scene.of)}` : "");
   byId("gauges").replaceChildren(...cards);
+  ownScreen.hasScenes = Boolean(scene);
   ownScreen.show(settings.has("gauges") ? null : app.screen, scene?.own_screen !== false);
 }
 

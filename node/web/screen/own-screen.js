@@ -1,19 +1,32 @@
-// The frame in which an app's own projector page runs, whichever server has it.
+// The frame in which an app's own projector page runs, whichever node has it.
 
 import { cueFragment, cueToken } from "../client/cue-token.js";
+import { timeoutSignal } from "../client/link.js";
 import { byId } from "../common/dom.js";
 
 const CHECK_MS = 2000;
+
+/**
+ * Gives this page a clicker's key that has gone to the frame. A game keeps its arrows and letters.
+ * @param {KeyboardEvent} event
+ */
+function passOnPageKey(event) {
+  if (event.key === "PageDown" || event.key === "PageUp") dispatchEvent(new KeyboardEvent("keydown", event));
+}
 
 export class OwnScreen {
   constructor() {
     this.token = cueToken();
     /** @type {string | null} Where the app's page is. */
     this.url = null;
-    /** @type {string | undefined} The page and its count of saves, as it was loaded. */
+    /** @type {string | undefined} The page and the version of its code, as it was loaded. */
     this.loaded = undefined;
     this.isWanted = false;
     this.hasFailed = false;
+    /** Whether the app has scenes, for which a clicker is needed. */
+    this.hasScenes = false;
+    // The frame has the focus only once this event is over.
+    addEventListener("blur", () => setTimeout(() => this.reclaimKeys()));
   }
 
   /**
@@ -30,11 +43,11 @@ export class OwnScreen {
     this.update();
   }
 
-  /** Loads the page if it is new or has been saved. One that is running outlasts its server's silence. */
+  /** Loads the page if it is new or has been saved. One that is running outlasts its node's silence. */
   async check() {
     const { url } = this;
     if (!url) return;
-    const answer = await fetch(url, { method: "HEAD", signal: AbortSignal.timeout(CHECK_MS) }).catch(() => undefined);
+    const answer = await fetch(url, { method: "HEAD", signal: timeoutSignal(CHECK_MS) }).catch(() => undefined);
     if (url !== this.url) return;
     const version = answer?.ok ? `${url} ${answer.headers.get("sage-saves")}` : this.loaded;
     if (version !== this.loaded) this.load(url + cueFragment(this.token));
@@ -48,14 +61,26 @@ export class OwnScreen {
    * @param {string} address
    */
   load(address) {
-    const frame = /** @type {HTMLElement} */ (byId("own").cloneNode());
+    const frame = /** @type {HTMLIFrameElement} */ (byId("own").cloneNode());
     frame.setAttribute("src", address);
+    frame.onload = () => frame.contentDocument?.addEventListener("keydown", passOnPageKey, { capture: true });
     byId("own").replaceWith(frame);
+  }
+
+  /**
+   * A click gives the frame the keyboard. The clicker needs it back if the frame is hidden, or is another node's, whose
+   * keys this page cannot hear.
+   * @private
+   */
+  reclaimKeys() {
+    const frame = /** @type {HTMLIFrameElement} */ (byId("own"));
+    if (this.hasScenes && document.activeElement === frame && (frame.hidden || !frame.contentDocument)) frame.blur();
   }
 
   /** @private */
   update() {
     byId("own").hidden = !this.isWanted || !this.loaded;
     byId("own-away").hidden = !this.isWanted || !this.hasFailed;
+    this.reclaimKeys();
   }
 }

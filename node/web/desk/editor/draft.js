@@ -1,5 +1,6 @@
 // An app file's text while it is being edited. The host makes each change to the text, and checks the result.
 
+import { timeoutSignal } from "../../client/link.js";
 import { askDesk, redraw } from "../connection.js";
 
 /** @typedef {string | number | boolean | (string | number)[] | null} FileValue */
@@ -70,7 +71,8 @@ export class Draft {
   change(change, subject) {
     // A form that has yet to be filled from a new text may mean another item.
     if (change && this.steps.some((step) => step.subject === "text")) return Promise.resolve();
-    if (subject && this.steps.length > 1 && this.steps.at(-1)?.subject === subject) this.steps.pop()?.done();
+    if (subject && this.steps.length > 1 && this.steps[this.steps.length - 1].subject === subject)
+      this.steps.pop()?.done();
     return new Promise((done) => {
       this.steps.push({ change, subject, done });
       if (this.steps.length === 1) this.sendSteps();
@@ -177,11 +179,7 @@ export class Draft {
    */
   async request(path, request) {
     try {
-      const answer = await askDesk(
-        path,
-        { app: this.app },
-        { ...request, signal: AbortSignal.timeout(DRAFT_TIMEOUT_MS) },
-      );
+      const answer = await askDesk(path, { app: this.app }, { ...request, signal: timeoutSignal(DRAFT_TIMEOUT_MS) });
       const { ok, status, headers } = answer;
       return { ok, status, text: await answer.text(), version: headers.get("ETag") ?? "" };
     } catch {

@@ -8,7 +8,8 @@ import { view } from "../../common/view.js";
 /** @typedef {{ currentTarget: HTMLInputElement }} FieldEvent */
 
 /** @type {(label: string, control: View) => View} */
-const labelled = (label, control) => view("label", { class: "field" }, view("span", {}, label), control);
+const labelled = (label, control) =>
+  view("label", { class: control.tag === "textarea" ? "field wide" : "field" }, view("span", {}, label), control);
 
 /** @type {(label: string, value: Initial, onText: (text: string) => void, more?: Record<string, Property>) => View} */
 export function inputField(label, value, onText, more = {}) {

@@ -121,7 +121,7 @@ export class ItemLists {
    * @type {(form: Form, list: ListName, values: Values) => void}
    */
   add(form, list, values) {
-    const index = form[list].length - Number(Boolean(form[list].at(-1)?.values.leaderboard));
+    const index = form[list].length - Number(Boolean(form[list][form[list].length - 1]?.values.leaderboard));
     this.restructure({ add: [list, index, Object.entries(values)] }, { list, index });
   }
 

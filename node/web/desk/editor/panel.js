@@ -14,9 +14,9 @@ import { ItemLists } from "./lists.js";
 
 /** Each weight's label, and its share where a file has no `[qos]`. */
 const WEIGHTS = [
-  { key: "efficiency", label: "Efficiency: fast devices", usual: 50 },
+  { key: "efficiency", label: "Efficiency: fast nodes", usual: 50 },
   { key: "reliability", label: "Reliability: copies", usual: 20 },
-  { key: "availability", label: "Availability: any device", usual: 30 },
+  { key: "availability", label: "Availability: any node", usual: 30 },
 ];
 
 /** @param {number[]} weights */
@@ -149,7 +149,7 @@ export class EditPanel {
       };
       return inputField(`${label}, ${shares[index]} %`, weights[index], onText, { type: "range", dir: "ltr" });
     });
-    return view("div", { class: "weights" }, view("h3", {}, "Which devices do the work"), sliders);
+    return view("div", { class: "weights" }, view("h3", {}, "Which nodes do the work"), sliders);
   }
 
   /** @private */
