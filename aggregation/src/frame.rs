@@ -5,7 +5,7 @@ use std::hash::{BuildHasherDefault, DefaultHasher};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, AggregateKind, Datum, Histogram};
+use crate::{Action, AggregateKind, Datum, GameState, Histogram};
 
 /// Things by name, in the order of the app file.
 pub type Named<T> = IndexMap<String, T, BuildHasherDefault<DefaultHasher>>;
@@ -18,6 +18,12 @@ pub struct Frame {
     pub app: String,
     /// Rises by one per period, and jumps after a stall.
     pub tick: u64,
+    /// The state that a game has given the show to keep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub game: Option<GameState>,
+    /// Whether a page or a program is running the game: it has set or claimed it within the last 1.5 s.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub game_running: bool,
     /// The current scene, if the app has scenes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scene: Option<String>,
@@ -56,9 +62,22 @@ pub struct Leader {
 pub struct GroupFrame {
     /// How many sources are present, whether or not they do anything.
     pub population: u32,
+    /// How far each quorum of presses has come. One that is hidden, frozen or of another scene is left out.
+    #[serde(default, skip_serializing_if = "Named::is_empty")]
+    pub quorums: Named<QuorumProgress>,
     /// Every continuous action and ballot, and the discrete actions that happened in this tick. Those of other scenes are
     /// left out.
     pub actions: Named<Outcome>,
+}
+
+/// How far a group is from a quorum of presses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct QuorumProgress {
+    /// How many sources have pressed within the window. It reaches `needed` only in a frame in which the quorum fires.
+    pub pressed: u32,
+    /// How many make the quorum.
+    pub needed: u32,
 }
 
 /// The result of one action in one group.
@@ -127,6 +146,6 @@ fn leaders(tally: Option<&Named<u64>>) -> impl Iterator<Item = &str> {
 impl GroupFrame {
     /// A group with these results.
     pub fn new(population: u32, actions: Named<Outcome>) -> Self {
-        Self { population, actions }
+        Self { population, quorums: Named::default(), actions }
     }
 }

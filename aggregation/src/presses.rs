@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{Action, Outcome, SourceKey, Summary, Time, Value};
+use crate::{Action, AggregateKind, Outcome, QuorumProgress, SourceKey, Summary, Time, Value};
 
 /// Collects presses between ticks, and across them for a quorum.
 #[derive(Debug, Default)]
@@ -35,6 +35,13 @@ impl PressWindow {
         }
         self.summary = Summary::default();
         outcome
+    }
+
+    /// How far the quorum has come, if the action is one, in a tick that has just been closed with this `outcome`.
+    pub fn progress(&self, action: &Action, population: u32, outcome: Option<&Outcome>) -> Option<QuorumProgress> {
+        let needed = action.quorum_of(population).filter(|_| action.spec().aggregate == AggregateKind::Quorum)?;
+        let pressed = outcome.map_or(self.pressed.len() as u32, |fired| fired.weight);
+        Some(QuorumProgress { pressed, needed })
     }
 
     /// Takes the presses so far, for a script.

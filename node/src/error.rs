@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use sage_overlay::Refusal;
+use sage_overlay::{OrderError, Refusal};
 
 /// Why something could not start, or could not go on. The text names the cause and the cure.
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +57,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn of_order(error: OrderError) -> Self {
+        match error {
+            OrderError::NoHost(cause) => Self::Network(cause),
+            refusal => Self::Usage(refusal.to_string()),
+        }
+    }
+
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::File { path: path.into(), cause }
     }

@@ -54,7 +54,10 @@ mod system;
 mod text;
 mod web;
 
-pub use sage_aggregation::{Algorithm, Datum, Frame, GroupFrame, Histogram, Leader, Named, Outcome, Tick};
+pub use sage_aggregation::{
+    Algorithm, Datum, Frame, GameState, GameStateError, GroupFrame, Histogram, Leader, Named, Outcome, QuorumProgress,
+    Tick,
+};
 pub use sage_overlay::{
     AirStatus, AppStatus, Command, Cue, ErrorCode, FileError, HostRole, HostingStatus, Joined, NodeId, NodeStatus,
     Order, PeriodAdapter, ProposalStatus, QosStatus, Refusal, Reply, SeatStatus, ShowId, ShowOffer, Standing, Status,

@@ -56,7 +56,8 @@ pub use serving::ShowQuery;
 pub use serving::holder::{Coverage, Work};
 pub use show::{
     ActionResults, AnswerCount, Applied, Ballot, Command, Controls, DeskNotice, GivenAnswer, KeyControls, NamedPlayer,
-    Order, PlayerAnswers, PlayerScore, Record, Run, SessionResults, Show, Snapshot, Standing, Switch, UndoView,
+    Order, OrderError, PlayerAnswers, PlayerScore, Record, Run, SessionResults, Show, Snapshot, Standing, Switch,
+    UndoView,
 };
 pub use source_protocol::{
     Act, EchoReply, ErrorCode, Join, Joined, Look, Occasion, Offer, Refusal, Reply, Request, ServerOffer, ShowOffer,

@@ -280,7 +280,11 @@ pub(crate) const REPUBLISH_INTERVAL: Duration = Duration::from_secs(20);
 pub(crate) const SAVE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Orders from two desks that are closer than this are taken as they come. The clocks' offset is not known more exactly.
 pub(crate) const CONCURRENT_ORDERS: Duration = Duration::from_millis(300);
-/// How long a standby waits for the active host to answer an order and to save it.
+/// The time between two states of a game in the journal.
+pub(crate) const GAME_SAVE_INTERVAL: Duration = Duration::from_millis(500);
+/// How long after a game was last set or claimed another runner may claim it.
+pub(crate) const RUNNER_SILENCE: Duration = Duration::from_millis(1500);
+/// How long a node waits for the active host to answer an order and to save it.
 pub(crate) const FORWARD_TIMEOUT: Duration = Duration::from_secs(6);
 /// How long beyond two periods a source that has been given a group may take to show in a frame.
 pub(crate) const ASSIGNMENT_LAG: Duration = Duration::from_secs(1);
@@ -302,3 +306,5 @@ pub(crate) const SCRIPT_WARNING_INTERVAL: Duration = Duration::from_secs(10);
 const _: () = assert!(2 * MIRROR_TIMEOUT.as_millis() < SAVE_TIMEOUT.as_millis());
 /// The active host's word that an order is unsaved reaches the standby's desk.
 const _: () = assert!(SAVE_TIMEOUT.as_millis() < FORWARD_TIMEOUT.as_millis());
+/// A game's state is at most a second old after a crash, with time to spare for the disk and the link to the standby.
+const _: () = assert!(GAME_SAVE_INTERVAL.as_millis() + UPKEEP_INTERVAL.as_millis() + 300 <= 1000);

@@ -4,6 +4,7 @@ pub(crate) mod battery;
 pub(crate) mod builder;
 pub(crate) mod crowd;
 pub(crate) mod endpoints;
+mod game;
 pub(crate) mod node;
 pub(crate) mod observer;
 pub(crate) mod player;

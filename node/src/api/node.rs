@@ -46,6 +46,8 @@ pub struct Node {
     pub(crate) apps: Registry,
     pub(crate) warnings: Warnings,
     pub(crate) token: DeskToken,
+    /// The id under which this node runs games.
+    pub(super) runner: String,
     pub(crate) passes: Passes,
     /// Has the node look at its addresses at once.
     pub(crate) network_change: Arc<Notify>,
@@ -178,6 +180,7 @@ impl Node {
             apps,
             warnings,
             token,
+            runner: uuid::Uuid::new_v4().simple().to_string(),
             passes,
             network_change,
             editor,
@@ -230,6 +233,7 @@ impl Node {
     /// Gives one of the desk's orders, and waits until it is in force and in the state folder.
     ///
     /// [`Error::Usage`] means that nothing has changed. After [`Error::Unsaved`] the order is in force until a restart.
+    /// [`Error::Network`] means that another node is the active host, and has not answered.
     ///
     /// ```no_run
     /// use sage_node::{Command, Node, Options, Order};

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use sage_aggregation::{Frame, Time};
-use sage_overlay::{Applied, Command, Edit, Finished, JournalId, LinkId, NodeId, PageFiles, SlotInput, UserInput};
+use sage_overlay::{
+    Applied, Command, Edit, Finished, JournalId, LinkId, NodeId, OrderError, PageFiles, SlotInput, UserInput,
+};
 use tokio::sync::watch;
 
 /// Past either limit, connections are not read until the machine has caught up.
@@ -77,7 +79,7 @@ pub(crate) enum Request {
 
 /// What comes back for a [`Request`]: the decision, and then for one that was not refused, whether it is on disk.
 pub(crate) enum Answer {
-    Decided(Result<Applied, String>),
+    Decided(Result<Applied, OrderError>),
     Saved(bool),
 }
 

@@ -17,7 +17,7 @@ use std::time::Duration;
 use futures::channel::oneshot;
 use parking_lot::Mutex;
 use sage_aggregation::Time;
-use sage_overlay::{Applied, Input, LinkId, Machine, Notice, Output};
+use sage_overlay::{Applied, Input, LinkId, Machine, Notice, OrderError, Output};
 
 pub(crate) use self::client::client_network;
 use crate::Error;
@@ -137,10 +137,16 @@ impl<M> Handle<M> {
 
     /// Gives the machine a request, and blocks until it has decided. The rest of the answers say whether it is saved.
     pub fn request(&self, request: Request) -> Result<(Applied, mpsc::Receiver<Answer>), Error> {
+        let (result, answers) = self.decide(request)?;
+        Ok((result.map_err(Error::of_order)?, answers))
+    }
+
+    /// [`Handle::request`], with the machine's own kind of refusal.
+    pub fn decide(&self, request: Request) -> Result<(Result<Applied, OrderError>, mpsc::Receiver<Answer>), Error> {
         let (sender, answers) = mpsc::channel();
         self.inbox.post(Event::Request(request, sender));
         match answers.recv() {
-            Ok(Answer::Decided(result)) => Ok((result.map_err(Error::Usage)?, answers)),
+            Ok(Answer::Decided(result)) => Ok((result, answers)),
             _ => Err(Error::Stopped),
         }
     }

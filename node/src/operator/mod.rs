@@ -5,7 +5,7 @@ pub(crate) mod order_keys;
 
 use std::collections::BTreeMap;
 
-use sage_overlay::{Command, Controls, Order, Server};
+use sage_overlay::{Command, Controls, Order, OrderError, Server};
 
 use crate::Error;
 use crate::driver::Handle;
@@ -45,5 +45,13 @@ impl Operator {
             _ => {}
         }
         Ok(Applied { cleared, moved, restored, controls })
+    }
+
+    /// Sets or claims a game, and blocks until the active host has answered. Gives none if another runner has the game.
+    pub fn update_game(&self, command: Command) -> Result<Option<sage_overlay::Applied>, Error> {
+        match self.0.decide(Request::Command(Box::new(command)))?.0 {
+            Err(OrderError::NotRunner) => Ok(None),
+            result => result.map(Some).map_err(Error::of_order),
+        }
     }
 }

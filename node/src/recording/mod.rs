@@ -45,11 +45,11 @@ struct Settings {
     settings: App,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Timed<F> {
-    at_ms: Option<u64>,
+#[derive(Serialize)]
+struct Timed<'a> {
+    at_ms: u64,
     #[serde(flatten)]
-    frame: F,
+    frame: &'a Frame,
 }
 
 impl RecordingFile {
@@ -106,7 +106,7 @@ impl Recorder {
             lines.push(b'\n');
         }
         self.written = apps;
-        let at_ms = Some(self.first_frame_at.get_or_insert_with(Instant::now).elapsed().as_millis() as u64);
+        let at_ms = self.first_frame_at.get_or_insert_with(Instant::now).elapsed().as_millis() as u64;
         serde_json::to_writer(&mut lines, &Timed { at_ms, frame })?;
         lines.push(b'\n');
         self.file.write_all(&lines)

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sage_overlay::limits;
+use serde::Deserialize;
 
-use super::{KIND, Settings, Timed, VERSION};
+use super::{KIND, Settings, VERSION};
 use crate::{App, Error, Frame};
 
 /// The longest line, which has room for the largest settings, escaped.
@@ -64,8 +65,7 @@ impl Playback {
                 None if text.starts_with(r#"{"settings""#) => {
                     serde_json::from_str(text).map(|Settings { settings }| Entry::Settings(Box::new(settings)))
                 }
-                None => serde_json::from_str(text)
-                    .map(|Timed { at_ms, frame }| Entry::Frame(at_ms.map(Duration::from_millis), Arc::new(frame))),
+                None => read_frame(text),
             };
             match entry {
                 Ok(entry) => return Ok(Some(entry)),
@@ -83,4 +83,14 @@ impl Playback {
             }
         }
     }
+}
+
+/// The line is read twice, since serde cannot read a game's raw state through `flatten`.
+fn read_frame(line: &str) -> serde_json::Result<Entry> {
+    #[derive(Deserialize)]
+    struct Timing {
+        at_ms: Option<u64>,
+    }
+    let Timing { at_ms } = serde_json::from_str(line)?;
+    Ok(Entry::Frame(at_ms.map(Duration::from_millis), serde_json::from_str(line)?))
 }

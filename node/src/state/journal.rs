@@ -215,12 +215,12 @@ mod tests {
     }
 
     #[test]
-    fn a_journal_of_an_earlier_format_becomes_format_4_before_it_is_added_to() {
-        for header in ["sage ballots 1", "sage ballots 2", "sage ballots 3"] {
+    fn a_journal_of_an_earlier_format_becomes_format_5_before_it_is_added_to() {
+        for header in ["sage ballots 1", "sage ballots 2", "sage ballots 3", "sage ballots 4"] {
             let (_folder, path) = journal_of(&[ballot(1, "tea")]);
-            fs::write(&path, fs::read_to_string(&path).unwrap().replace("sage ballots 4", header)).unwrap();
+            fs::write(&path, fs::read_to_string(&path).unwrap().replace("sage ballots 5", header)).unwrap();
             append(&mut JournalFile::open(&path).unwrap().0, &[ballot(2, "milk")]);
-            assert!(fs::read_to_string(&path).unwrap().starts_with("sage ballots 4\n"));
+            assert!(fs::read_to_string(&path).unwrap().starts_with("sage ballots 5\n"));
             assert_eq!(records_in(&path), [ballot(1, "tea"), ballot(2, "milk")]);
         }
     }
@@ -272,8 +272,8 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused_and_left_alone() {
         let (_folder, path) = journal_of(&[]);
-        fs::write(&path, "sage ballots 5\nanything\n").unwrap();
-        assert!(JournalFile::open(&path).err().unwrap().to_string().contains("format 5"));
-        assert_eq!(fs::read_to_string(&path).unwrap(), "sage ballots 5\nanything\n");
+        fs::write(&path, "sage ballots 6\nanything\n").unwrap();
+        assert!(JournalFile::open(&path).err().unwrap().to_string().contains("format 6"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "sage ballots 6\nanything\n");
     }
 }

@@ -115,10 +115,10 @@ pub(super) fn header(kind: &str) -> String {
 
 /// The format in which this release writes a kind of file. A journal of format 1 has only ballots and resets, and one of
 /// format 2 has neither the app, the desk's notices nor what can be undone. One of format 3 has neither the crew nor
-/// the hosts' files. A session of format 1 has no player's answers.
+/// the hosts' files, and one of format 4 has no game. A session of format 1 has no player's answers.
 fn version(kind: &str) -> u32 {
     match kind {
-        BALLOTS => 4,
+        BALLOTS => 5,
         SESSION => 2,
         _ => 1,
     }

@@ -11,12 +11,12 @@ use super::journal::{Clock, Journal};
 use super::pages::Pages;
 use super::press_numbers::PressNumbers;
 use super::succession::{Partner, Suspicion};
-use super::{AlgorithmMaker, Context, HostConfig, Hosting};
+use super::{AlgorithmMaker, Context, HostConfig, Hosting, Requester};
 use crate::app::App;
 use crate::identity::{AppId, LinkId, NodeId};
 use crate::machine::{Edit, JournalId, LocalSetup, Outbox};
 use crate::membership::Membership;
-use crate::show::{Applied, Show};
+use crate::show::{Applied, OrderError, Show};
 use crate::timeouts::SAVE_TIMEOUT;
 use crate::wire::settings::OwnPages;
 use crate::wire::{Message, Pairing, SavedScript, StandbyMessage};
@@ -68,16 +68,9 @@ pub(super) struct AppFile {
     pub is_replayed: bool,
 }
 
-/// Who waits for an order: this device's driver, or the standby at the other end of a link.
-#[derive(Clone, Copy)]
-pub(super) struct Requester {
-    pub link: LinkId,
-    pub request: u64,
-}
-
 /// A step in the life of the order with this number.
 pub(super) enum Progress {
-    Decided(u64, Result<Applied, String>),
+    Decided(u64, Result<Applied, OrderError>),
     /// Whether its records have become durable in time.
     Saved(u64, bool),
 }
@@ -259,15 +252,19 @@ impl Common {
     }
 
     /// Answers an order. If it was taken, its requester also hears when the records so far are durable.
-    pub fn answer(&mut self, cx: &mut Context<'_>, requester: Requester, result: Result<Applied, String>) {
+    pub fn answer(&mut self, cx: &mut Context<'_>, requester: Requester, result: Result<Applied, OrderError>) {
         if result.is_ok() {
             self.await_save(cx.now, requester);
         }
-        let Requester { link, request } = requester;
-        if link == LinkId::LOCAL {
-            self.progress.push(Progress::Decided(request, result));
-        } else {
-            self.tell(link, StandbyMessage::Answer { request, result, sequence: self.journal.appended }, cx.out);
+        self.report_decided(requester, result, cx.out);
+    }
+
+    /// Answers an order that waits for no disk.
+    pub fn answer_unsaved(&mut self, cx: &mut Context<'_>, requester: Requester, result: Result<Applied, OrderError>) {
+        let is_taken = result.is_ok();
+        self.report_decided(requester, result, cx.out);
+        if is_taken {
+            self.report_save(requester, true, cx.out);
         }
     }
 
@@ -278,14 +275,24 @@ impl Common {
     /// Tells the requesters whose records are `durable`, and those who have waited too long.
     pub fn report_saved(&mut self, cx: &mut Context<'_>, durable: u64) {
         let is_over = |order: &mut Unsaved| order.sequence <= durable || cx.now - order.since >= SAVE_TIMEOUT;
-        while let Some(Unsaved { requester: Requester { link, request }, sequence, .. }) =
-            self.unsaved.pop_front_if(is_over)
-        {
-            let is_saved = sequence <= durable;
-            match link {
-                LinkId::LOCAL => self.progress.push(Progress::Saved(request, is_saved)),
-                link => self.tell(link, StandbyMessage::Saved { request, is_saved }, cx.out),
-            }
+        while let Some(Unsaved { requester, sequence, .. }) = self.unsaved.pop_front_if(is_over) {
+            self.report_save(requester, sequence <= durable, cx.out);
+        }
+    }
+
+    fn report_decided(&mut self, requester: Requester, result: Result<Applied, OrderError>, out: &mut Outbox) {
+        let Requester { link, request } = requester;
+        match link {
+            LinkId::LOCAL => self.progress.push(Progress::Decided(request, result)),
+            link => self.tell(link, StandbyMessage::Answer { request, result, sequence: self.journal.appended }, out),
+        }
+    }
+
+    fn report_save(&mut self, requester: Requester, is_saved: bool, out: &mut Outbox) {
+        let Requester { link, request } = requester;
+        match link {
+            LinkId::LOCAL => self.progress.push(Progress::Saved(request, is_saved)),
+            link => self.tell(link, StandbyMessage::Saved { request, is_saved }, out),
         }
     }
 }

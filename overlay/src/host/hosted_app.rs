@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use sage_aggregation::{Frame, Time, plain_line};
 
-use super::Context;
 use super::active::{Active, Requests};
-use super::common::{Common, Progress, Requester};
+use super::common::{Common, Progress};
 use super::standby::Standby;
 use super::succession::Predecessor;
 use super::waiting::Waiting;
+use super::{Context, Requester};
 use crate::identity::{AppId, LinkId, NodeId};
 use crate::limits;
 use crate::machine::{Edit, Finished, JournalId, Lease, Outbox, Output, PageFiles};
-use crate::show::{Applied, Command, KeyControls, Order, Show};
+use crate::show::{Applied, Command, KeyControls, Order, OrderError, Show};
 use crate::wire::settings::AppTag;
 use crate::wire::{Commission, HostRole, Reserve, StandbyMessage};
 
@@ -210,11 +210,15 @@ impl HostedApp {
             }
             Role::Active(active) => active.on_command(cx, common, requester, command, featured),
             Role::Standby(standby) => standby.forward(cx, common, request, command, featured),
+            Role::Waiting(_) if command.order == Order::Game => {
+                let cause = "this host has only just started, and is listening for another; try again in a moment";
+                common.answer(cx, requester, Err(OrderError::NoHost(cause.into())));
+            }
             // A host that has only just started takes orders as it did while it was stopped.
             Role::Waiting(_) => {
                 common.apply_file(cx.now);
                 let result = common.journal.execute_order(cx.now, command, featured, false).map(|(applied, _)| applied);
-                common.answer(cx, requester, result);
+                common.answer(cx, requester, result.map_err(OrderError::Invalid));
             }
         }
     }
@@ -224,7 +228,7 @@ impl HostedApp {
         if let (Ok(_), Role::Active(active)) = (&result, &mut self.role) {
             active.on_edit(cx, &mut self.common);
         }
-        self.common.answer(cx, Requester { link: LinkId::LOCAL, request }, result);
+        self.common.answer(cx, Requester { link: LinkId::LOCAL, request }, result.map_err(OrderError::Invalid));
         cx.out.request_upkeep();
     }
 

@@ -75,6 +75,11 @@ impl HostedShow {
         !self.apps.iter().any(|hosted| hosted.common.is_guarded()) || self.trust.is_crew(membership, link)
     }
 
+    /// Whether the server on `link` is crew, and so is every relay on the way.
+    pub fn is_crew(&self, membership: &Membership, link: LinkId) -> bool {
+        self.trust.is_crew(membership, link)
+    }
+
     /// Adds a journal that an earlier run has left. It waits until the show runs again, and is then handed in.
     pub fn keep(&mut self, now: Time, journal: Show) {
         if let Some(name) = journal.app().map(|app| app.name().to_owned()) {

@@ -29,8 +29,9 @@ pub(super) struct Journal {
     next_write: JournalWrite,
     /// Whether the next write is the whole show, and not the records since the last.
     must_replace: bool,
-    /// The lines that the file has once all is written.
+    /// The [`Record::lines`] that the file has once all is written, and once the write that is under way is.
     lines: u64,
+    written_lines: u64,
     /// The records that the role has yet to follow, and what each has changed.
     pub recent: Vec<(Record, Change)>,
 }
@@ -86,7 +87,8 @@ impl Journal {
     pub fn new(now: Time, show: Show, wall_clock: u64) -> Self {
         let epoch = if show.latest == 0 { wall_clock } else { wall_clock.max(show.latest.saturating_add(1)) };
         Self {
-            lines: show.applied,
+            lines: show.lines,
+            written_lines: show.lines,
             show,
             clock: Clock { epoch, started: now },
             frame: Arc::default(),
@@ -155,18 +157,17 @@ impl Journal {
         let Decision { cleared, moved, restored, presses, .. } = decision.map_err(|rejection| rejection.to_string())?;
         self.record(now, ShowCommand::Tick { is_running });
         let controls = [(self.show.stage.app.name().to_owned(), self.show.controls().clone())].into();
-        Ok((Applied { controls, cleared, moved, restored }, presses))
+        Ok((Applied { controls, cleared, moved, restored, game: None }, presses))
     }
 
     /// Adds a record that has been decided, here or by the active host.
     pub fn append(&mut self, record: Record) {
         self.archive(self.show.archived_by(&record));
         self.appended += 1;
-        self.lines += 1;
+        self.lines += record.lines();
         // While the disk fails the show goes on, and what waits must not grow with it.
-        if self.next_write.records.len() >= limits::UNWRITTEN {
-            self.next_write.records.clear();
-            self.must_replace = true;
+        if self.lines - self.written_lines > limits::UNWRITTEN as u64 {
+            self.write_whole();
         }
         if !self.must_replace {
             self.next_write.records.push(record.clone());
@@ -222,11 +223,12 @@ impl Journal {
             write.replacement = Some(self.show.clone());
         } else if self.lines > 2 * needed + SPARE_LINES {
             write.compacted = Some(self.show.clone());
-        } else {
-            return Some(write);
+        }
+        if write.replacement.is_some() || write.compacted.is_some() {
+            self.lines = needed;
         }
         self.must_replace = false;
-        self.lines = needed;
+        self.written_lines = self.lines;
         Some(write)
     }
 
@@ -248,8 +250,10 @@ impl Journal {
 
 #[cfg(test)]
 mod tests {
+    use sage_aggregation::GameState;
+
     use super::*;
-    use crate::show::Switch;
+    use crate::show::{Game, Switch};
 
     fn toggle(journal: &mut Journal) {
         journal.append(Record::Switch { switch: Switch::Locked(journal.appended.is_multiple_of(2)), at: 1 });
@@ -266,6 +270,25 @@ mod tests {
             lines = write.compacted.map_or(lines + write.records.len(), |show| show.into_records().count());
             journal.on_stored();
             assert!(lines as u64 <= SPARE_LINES + 2);
+        }
+    }
+
+    #[test]
+    fn a_large_game_grows_neither_the_file_nor_what_waits_for_the_disk() {
+        let state = GameState::new(&"x".repeat(16_000)).unwrap();
+        let game = Game { state: Some(state), runner: None };
+        let mut journal = Journal::new(Time::ZERO, Show::default(), 0);
+        let mut states_in_file = 0;
+        for _ in 0..1000 {
+            journal.record(Time::ZERO, ShowCommand::Game(game.clone()));
+            let write = journal.start_write(Time::ZERO).unwrap();
+            states_in_file = if write.compacted.is_some() { 1 } else { states_in_file + write.records.len() };
+            journal.on_stored();
+            assert!(states_in_file * 16_000 < 600_000);
+        }
+        for _ in 0..1000 {
+            journal.record(Time::ZERO, ShowCommand::Game(game.clone()));
+            assert!(journal.next_write.records.len() * 16_000 < 9_000_000);
         }
     }
 

@@ -34,6 +34,7 @@ pub use self::crew::{CrewView, DeskGrant, DeviceView, OtherDesk};
 pub(crate) use self::hosted_app::HostedApp;
 pub(crate) use self::hosted_show::HostedShow;
 pub use self::journal::{command_stopped_host, show_at_start, show_with_app};
+pub(crate) use self::orders::Requester;
 pub use self::view::{HostHealth, HostView};
 use crate::identity::{AppId, LinkId, Mandate, NodeId, ShowId, hash};
 use crate::limits;
@@ -149,11 +150,11 @@ impl Host {
         self.iter().map(HostedApp::deadline).fold(Time::NEVER, Time::min)
     }
 
-    pub fn on_command(&mut self, cx: &mut Context<'_>, request: u64, command: &Command) {
+    pub fn on_command(&mut self, cx: &mut Context<'_>, requester: Requester, command: &Command) {
         let is_meant = |show: &&mut HostedShow| command.show.map_or(show.is_awake(), |id| id == show.id());
         match self.shows.iter_mut().find(is_meant) {
-            Some(show) => show.on_command(cx, request, command),
-            None => cx.out.push(Output::Answer(request, Err("this node hosts no app".into()))),
+            Some(show) => show.on_command(cx, requester, command),
+            None => requester.answer(Err("this node hosts no app".into()), cx.out),
         }
     }
 

@@ -6,14 +6,27 @@ use sage_aggregation::{Datum, listed, quoted, same_text};
 
 use super::common::Progress;
 use super::{Context, HostedApp, HostedShow};
+use crate::identity::LinkId;
 use crate::machine::{Edit, Outbox, Output};
-use crate::show::{Applied, Command, Order, ShowCommand, UndoView};
+use crate::show::{Applied, Command, Order, OrderError, ShowCommand, UndoView};
+use crate::wire::Message;
 
-/// The orders that some app has yet to decide or to save, by their numbers.
+/// Who waits for an order, and under which number: this node's driver, or the node at the other end of a link.
+#[derive(Clone, Copy)]
+pub(crate) struct Requester {
+    pub link: LinkId,
+    pub request: u64,
+}
+
+/// The orders that some app has yet to decide or to save, by the numbers that the apps know them by.
 #[derive(Default)]
-pub(super) struct Orders(BTreeMap<u64, Pending>);
+pub(super) struct Orders {
+    pending: BTreeMap<u64, Pending>,
+    last_number: u64,
+}
 
 struct Pending {
+    requester: Requester,
     /// How many of the order's apps have yet to decide it, and to save it.
     undecided: usize,
     unsaved: usize,
@@ -21,35 +34,66 @@ struct Pending {
     applied: Applied,
 }
 
+impl Requester {
+    pub fn local(request: u64) -> Self {
+        Self { link: LinkId::LOCAL, request }
+    }
+
+    pub fn answer(self, result: Result<Applied, OrderError>, out: &mut Outbox) {
+        match self.link {
+            LinkId::LOCAL => out.push(Output::Answer(self.request, result)),
+            link => out.send(link, Message::OrderAnswer(self.request, Box::new(result))),
+        }
+    }
+
+    /// Answers an order that is done, and has nothing to save.
+    pub fn answer_done(self, out: &mut Outbox) {
+        self.answer(Ok(Applied::default()), out);
+        self.report_saved(true, out);
+    }
+
+    fn report_saved(self, is_saved: bool, out: &mut Outbox) {
+        match self.link {
+            LinkId::LOCAL => out.push(Output::Saved(self.request, is_saved)),
+            link => out.send(link, Message::OrderSaved(self.request, is_saved)),
+        }
+    }
+}
+
 impl Orders {
-    fn expect(&mut self, request: u64, apps: usize) {
-        self.0.insert(request, Pending { undecided: apps, unsaved: apps, is_saved: true, applied: Applied::default() });
+    /// Returns the order's number.
+    fn expect(&mut self, requester: Requester, apps: usize) -> u64 {
+        let pending =
+            Pending { requester, undecided: apps, unsaved: apps, is_saved: true, applied: Applied::default() };
+        self.last_number += 1;
+        self.pending.insert(self.last_number, pending);
+        self.last_number
     }
 
     pub fn on_progress(&mut self, progress: Progress, out: &mut Outbox) {
-        let (Progress::Decided(request, _) | Progress::Saved(request, _)) = progress;
-        let Some(pending) = self.0.get_mut(&request) else { return };
+        let (Progress::Decided(number, _) | Progress::Saved(number, _)) = progress;
+        let Some(pending) = self.pending.get_mut(&number) else { return };
+        let requester = pending.requester;
         match progress {
             Progress::Decided(_, Err(cause)) => {
-                self.0.remove(&request);
-                out.push(Output::Answer(request, Err(cause)));
+                self.pending.remove(&number);
+                requester.answer(Err(cause), out);
             }
-            Progress::Decided(_, Ok(applied)) => {
-                pending.applied.controls.extend(applied.controls);
-                pending.applied.cleared = applied.cleared;
-                pending.applied.moved = applied.moved;
-                pending.applied.restored = applied.restored;
+            Progress::Decided(_, Ok(mut applied)) => {
+                applied.controls.append(&mut pending.applied.controls);
                 pending.undecided -= 1;
                 if pending.undecided == 0 {
-                    out.push(Output::Answer(request, Ok(std::mem::take(&mut pending.applied))));
+                    requester.answer(Ok(applied), out);
+                } else {
+                    pending.applied = applied;
                 }
             }
             Progress::Saved(_, is_saved) => {
                 pending.is_saved &= is_saved;
                 pending.unsaved -= 1;
                 if pending.unsaved == 0 {
-                    out.push(Output::Saved(request, pending.is_saved));
-                    self.0.remove(&request);
+                    requester.report_saved(pending.is_saved, out);
+                    self.pending.remove(&number);
                 }
             }
         }
@@ -57,17 +101,22 @@ impl Orders {
 }
 
 impl HostedShow {
-    pub fn on_command(&mut self, cx: &mut Context<'_>, request: u64, command: &Command) {
+    /// Whether this node is the host or the standby of the apps that `command` is for, or has yet to hear of another.
+    pub fn can_take(&self, command: &Command) -> bool {
+        let apps = Vec::from_iter(self.apps_named(command));
+        !apps.is_empty() && !apps.iter().any(|hosted| hosted.is_third_in_line())
+    }
+
+    pub fn on_command(&mut self, cx: &mut Context<'_>, requester: Requester, command: &Command) {
         let id = command.value.as_ref().and_then(Datum::as_str).filter(|_| command.order == Order::Dismiss);
         if id.is_some_and(|id| self.dismiss_offer(cx.membership, id)) {
-            cx.out.push(Output::Answer(request, Ok(Applied::default())));
-            return cx.out.push(Output::Saved(request, true));
+            return requester.answer_done(cx.out);
         }
         let names = match self.apps_for(command) {
             Ok(names) => names,
-            Err(cause) => return cx.out.push(Output::Answer(request, Err(cause))),
+            Err(cause) => return requester.answer(Err(cause), cx.out),
         };
-        self.orders.expect(request, names.len());
+        let request = self.orders.expect(requester, names.len());
         let published =
             cx.apps.iter().filter(|app| app.show() == self.id()).map(|app| app.host_link.controls().featured);
         let featured =
@@ -80,10 +129,9 @@ impl HostedShow {
     pub fn on_edit(&mut self, cx: &mut Context<'_>, request: u64, edit: &Edit) {
         let Some(hosted) = self.apps.iter_mut().find(|hosted| hosted.name() == edit.app.name()) else {
             let cause = format!("this node does not host {}", quoted(edit.app.name()));
-            return cx.out.push(Output::Answer(request, Err(cause)));
+            return cx.out.push(Output::Answer(request, Err(cause.into())));
         };
-        hosted.on_edit(cx, request, edit);
-        self.orders.expect(request, 1);
+        hosted.on_edit(cx, self.orders.expect(Requester::local(request), 1), edit);
     }
 
     /// The lock is the whole show's, so an app that is new, or has started afresh, takes it on from the others.
@@ -98,11 +146,16 @@ impl HostedShow {
         }
     }
 
-    /// The names of the apps that `command` is for.
-    fn apps_for(&self, command: &Command) -> Result<Vec<String>, String> {
-        let all = listed(self.apps.iter().map(HostedApp::name));
+    /// The apps that `command` names, or leaves open.
+    fn apps_named(&self, command: &Command) -> impl Iterator<Item = &HostedApp> {
         let is_named = |hosted: &&HostedApp| command.app.as_ref().is_none_or(|name| same_text(name, hosted.name()));
-        let mut chosen = Vec::from_iter(self.apps.iter().filter(|hosted| !hosted.is_dormant()).filter(is_named));
+        self.apps.iter().filter(|hosted| !hosted.is_dormant()).filter(is_named)
+    }
+
+    /// The names of the apps that `command` is for.
+    fn apps_for(&self, command: &Command) -> Result<Vec<String>, OrderError> {
+        let all = listed(self.apps.iter().map(HostedApp::name));
+        let mut chosen = Vec::from_iter(self.apps_named(command));
         if matches!(command.order, Order::Lock | Order::Unlock | Order::Accept | Order::Expel) && !chosen.is_empty() {
             chosen = self.apps.iter().filter(|hosted| !hosted.is_dormant()).collect();
         }
@@ -126,13 +179,13 @@ impl HostedShow {
         }
         if let Some(waiting) = chosen.iter().find(|hosted| hosted.is_third_in_line()) {
             let app = quoted(waiting.name());
-            return Err(format!("this host of {app} only waits in line; give the order on the active one"));
+            return Err(OrderError::NoHost(format!("{app} has no active host; give the order again in a moment")));
         }
         match (&command.app, chosen.len()) {
             (None, 0) if command.order == Order::Dismiss => Err("there is no such notice".into()),
             (None, 0) => Err("this node hosts no app".into()),
-            (Some(name), 0) => Err(format!("this node does not host {}; it hosts: {all}", quoted(name))),
-            (None, 2..) if !command.order.suits_all_apps() => Err(format!("give `app`; this node hosts: {all}")),
+            (Some(name), 0) => Err(format!("this node does not host {}; it hosts: {all}", quoted(name)).into()),
+            (None, 2..) if !command.order.suits_all_apps() => Err(format!("give `app`; this node hosts: {all}").into()),
             _ => Ok(chosen.iter().map(|hosted| hosted.name().to_owned()).collect()),
         }
     }

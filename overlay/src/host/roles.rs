@@ -122,7 +122,7 @@ impl HostedApp {
             return false;
         };
         if hands_over {
-            let transition = active.hand_over(cx, &self.common, false);
+            let transition = active.hand_over(cx, &mut self.common, false);
             self.change_role(cx, transition);
         } else if self.common.is_own() && !active.has_host_standing_by(&self.common) {
             return active.end_show(cx, &mut self.common);

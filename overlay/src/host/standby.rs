@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use sage_aggregation::Time;
 
-use super::Context;
-use super::common::{Common, Progress, Requester};
+use super::common::{Common, Progress};
 use super::journal::Clock;
 use super::succession::{CopySender, FailureDetector, Handover, Invitation, Partner, Transition};
+use super::{Context, Requester};
 use crate::identity::LinkId;
 use crate::machine::{Finished, Outbox};
-use crate::show::{Command, Record, Show};
+use crate::show::{Command, OrderError, Record, Show};
 use crate::timeouts::{FOLLOW_INTERVAL, FORWARD_TIMEOUT, MIRROR_TIMEOUT};
 use crate::wire::{Pairing, Report, StandbyMessage};
 
@@ -349,7 +349,7 @@ impl Standby {
                 let cause = format!(
                     "the active host {host} has not answered; if the order does not show in a moment, give it again"
                 );
-                common.progress.push(Progress::Decided(request, Err(cause)));
+                common.progress.push(Progress::Decided(request, Err(OrderError::NoHost(cause))));
             } else if order.sequence <= applied {
                 common.await_save(now, Requester { link: LinkId::LOCAL, request });
             } else {

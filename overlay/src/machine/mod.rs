@@ -22,7 +22,7 @@ pub use self::page_files::PageFiles;
 pub use self::user_input::{SlotInput, UserInput};
 use crate::app::App;
 use crate::identity::{LinkId, Mandate, NodeId, ShowId};
-use crate::show::{Applied, Command, KeyControls, Record, Show, Snapshot};
+use crate::show::{Applied, Command, KeyControls, OrderError, Record, Show, Snapshot};
 use crate::source_protocol::{Refusal, Reply};
 use crate::wire::Status;
 use crate::wire::settings::OwnPages;
@@ -167,7 +167,7 @@ pub enum Output {
     Status(Box<Status>),
     /// What the order or the edit with this number has changed, or why it was refused. A standby answers when the active
     /// host has. Unless it was refused, [`Output::Saved`] follows.
-    Answer(u64, Result<Applied, String>),
+    Answer(u64, Result<Applied, OrderError>),
     /// Whether the records of the order or the edit with this number have become durable in time.
     Saved(u64, bool),
     /// Something that the user should know.

@@ -57,7 +57,7 @@ impl Server {
 
     /// What a token allows here, if anything.
     pub fn grant(&self, token: &str) -> Option<DeskGrant> {
-        self.host.shows().find_map(|show| show.grant(token))
+        self.host.shows().find_map(|show| show.grant(token)).or_else(|| self.forwarding_grant(token))
     }
 
     /// The token for the desk of each show that this server carries as crew.

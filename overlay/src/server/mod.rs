@@ -4,6 +4,7 @@ mod config;
 mod desk;
 mod explain;
 mod fold_timer;
+mod forwarding;
 mod orders;
 mod proposals;
 mod status;
@@ -14,11 +15,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sage_aggregation::Time;
+use sage_aggregation::{Frame, Time};
 use sage_qos::{Proposal, Rules};
 
 pub use self::config::ServerConfig;
 use self::fold_timer::FoldTimer;
+use self::forwarding::Forwarded;
 use self::timers::Timers;
 use crate::host::{self, Host, HostConfig, HostedApp};
 use crate::identity::{AppId, Credential, LinkId, NetworkKey, NodeId, ShowId, token_hash};
@@ -37,6 +39,7 @@ pub struct Server {
     sessions: Sessions,
     apps: ServedApps,
     host: Host,
+    forwarded: Forwarded,
     timers: Timers,
     fold_timer: FoldTimer,
     /// While the server is stopping and waits for its successor to have its sources' values, when it gives that up.
@@ -92,6 +95,7 @@ impl Server {
             sessions,
             apps,
             host,
+            forwarded: Forwarded::default(),
             timers,
             fold_timer: FoldTimer::default(),
             stop_by: None,
@@ -190,7 +194,7 @@ impl Server {
         if link != LinkId::LOCAL && message.served_tag().is_some_and(|tag| !self.admits(link, from, tag)) {
             return;
         }
-        let Self { membership, sessions, apps, host, out, .. } = self;
+        let Self { membership, apps, host, out, .. } = self;
         match message {
             Message::Introduction(introduction) => membership.on_introduction(link, &introduction, out),
             Message::Exclusion(exclusion) => self.on_exclusion(now, link, from, &exclusion),
@@ -267,15 +271,16 @@ impl Server {
             Message::Moved { tag, source, group } => {
                 self.tell_sessions(now, tag, link, |sessions, cx, app| sessions.on_moved(cx, app, source, group))
             }
-            Message::Frame(frame) => {
-                if let Some(app) = apps.iter().find(|app| app.host_link.link() == Some(link) && app.name() == frame.app)
-                {
-                    if let Some(hosted) = host.get(app.id()) {
-                        hosted.on_frame(now, &frame, out);
-                    }
-                    sessions.on_frame(now, apps, app, frame, out);
+            Message::Frame(frame) => self.on_frame(now, link, frame, true),
+            Message::Results(frame) => self.on_frame(now, link, frame, false),
+            Message::Tokens(tag, tokens) => {
+                if let Some(app) = apps.tagged(tag) {
+                    app.host_link.adopt_tokens(link, tokens);
                 }
             }
+            Message::Order(order) => self.on_forwarded(now, link, *order),
+            Message::OrderAnswer(request, result) => self.forwarded.on_answer(link, request, *result, out),
+            Message::OrderSaved(request, is_saved) => self.forwarded.on_saved(link, request, is_saved, out),
             Message::Standby(app, message) => {
                 self.with_host(now, |host, cx| host.get(app).map(|hosted| hosted.on_message(cx, link, from, *message)));
             }
@@ -283,7 +288,23 @@ impl Server {
         }
     }
 
+    /// Takes a frame from a host. Readers get it only if it `is_whole`.
+    fn on_frame(&mut self, now: Time, link: LinkId, frame: Arc<Frame>, is_whole: bool) {
+        let Self { sessions, apps, host, out, .. } = self;
+        let Some(app) = apps.iter().find(|app| app.host_link.link() == Some(link) && app.name() == frame.app) else {
+            return;
+        };
+        if let Some(hosted) = host.get(app.id()) {
+            hosted.on_frame(now, &frame, out);
+        }
+        sessions.on_results(now, app, &frame);
+        if is_whole {
+            sessions.send_to_readers(now, apps, app, frame, out);
+        }
+    }
+
     fn on_closed(&mut self, now: Time, link: LinkId) {
+        self.forwarded.on_closed(link, &mut self.out);
         self.with_sessions(now, |sessions, cx| sessions.on_closed(cx, link));
         self.membership.on_closed(link, &mut self.out);
         self.host.iter_mut().for_each(|app| app.on_closed(now, link));

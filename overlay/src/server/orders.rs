@@ -3,10 +3,10 @@
 use sage_aggregation::{Datum, Time};
 
 use super::Server;
-use crate::host::HostedApp;
+use crate::host::{HostedApp, Requester};
 use crate::machine::Output;
 use crate::serving::host_link::HostLink;
-use crate::show::{Applied, Command, Order};
+use crate::show::{Command, Order};
 use crate::timeouts::HANDOVER_TIME;
 
 impl Server {
@@ -14,12 +14,18 @@ impl Server {
         // A notice about a lost server is this device's own, and in no show.
         let id = command.value.as_ref().and_then(Datum::as_str).filter(|_| command.order == Order::Dismiss);
         if id.is_some_and(|id| self.membership.members.dismiss(id)) {
-            self.out.push(Output::Answer(request, Ok(Applied::default())));
-            return self.out.push(Output::Saved(request, true));
+            Requester::local(request).answer_done(&mut self.out);
+        } else if !self.forward(now, request, command) {
+            self.take_order(now, Requester::local(request), command);
         }
-        self.with_host(now, |host, cx| host.on_command(cx, request, command));
-        // The table has the order before anybody can act on its answer.
-        self.timers.upkeep_now(now);
+    }
+
+    pub(super) fn take_order(&mut self, now: Time, requester: Requester, command: &Command) {
+        self.with_host(now, |host, cx| host.on_command(cx, requester, command));
+        // The table has the order before anybody can act on its answer. It has nothing of a game.
+        if command.order != Order::Game {
+            self.timers.upkeep_now(now);
+        }
     }
 
     pub(super) fn on_stop(&mut self, now: Time) {

@@ -12,6 +12,7 @@ use crate::host::Host;
 use crate::machine::{Machine, Output};
 use crate::sessions::Sessions;
 use crate::timeouts::{SWEEP_INTERVAL, UPKEEP_DELAY, UPKEEP_INTERVAL};
+use crate::wire::Subscription;
 
 pub(super) struct Timers {
     next_upkeep: Time,
@@ -71,6 +72,7 @@ impl Server {
         self.with_sessions(now, Sessions::take_census);
         self.deliver_local(now);
         self.follow_expulsions(now);
+        self.forwarded.expire(now, &mut self.out);
         let Self { membership, sessions, apps, host, out, .. } = self;
         membership.links.slack = sessions.slack(now);
         membership.members.is_sparing = membership.links.is_sparing();
@@ -86,9 +88,14 @@ impl Server {
         host.republish(now, membership, out);
         apps.follow_load(now, membership, out);
         for app in apps.iter_mut() {
-            let is_hosted = host.get(app.id()).is_some_and(|hosted| !hosted.is_dormant());
-            let is_mirrored = is_hosted && app.host_link.settings().host != app.host_link.me();
-            app.follow_links(now, membership, is_mirrored || sessions.wants_frames(app.id()), out);
+            let is_remote = app.host_link.settings().host != app.host_link.me();
+            let as_standby = match host.get(app.id()).filter(|hosted| is_remote && !hosted.is_dormant()) {
+                // A second host prints and records the active host's frames.
+                Some(hosted) if hosted.is_own() => Subscription::Frames,
+                Some(_) => Subscription::Results,
+                None => Subscription::Nothing,
+            };
+            app.follow_links(now, membership, as_standby.max(sessions.subscription(app.id())), out);
         }
         // A server that is stopping takes nothing back.
         if self.stop_by.is_none() {

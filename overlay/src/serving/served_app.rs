@@ -12,6 +12,7 @@ use crate::app::App;
 use crate::identity::{AppId, LinkId, NodeId, ShowId};
 use crate::machine::Outbox;
 use crate::membership::{Lifetime, Links, Membership};
+use crate::wire::Subscription;
 use crate::wire::settings::Settings;
 use crate::wire::table::Table;
 
@@ -62,14 +63,14 @@ impl ServedApp {
     }
 
     /// Follows the links to the host and to the holders.
-    pub fn follow_links(&mut self, now: Time, membership: &Membership, wants_frames: bool, out: &mut Outbox) {
+    pub fn follow_links(&mut self, now: Time, membership: &Membership, wanted: Subscription, out: &mut Outbox) {
         let links = &membership.links;
         match self.host_link.follow_links(now, links, out) {
             Some(LinkChange::Attached) => self.parent.host_queue.resend_all(now),
             Some(LinkChange::Detached) => self.detach(now),
             None => {}
         }
-        self.host_link.subscribe(wants_frames, out);
+        self.host_link.subscribe(wanted, out);
         // Holders that had yet to hear of the edit could not read the batches since.
         if self.host_link.take_edit_settled(now) {
             self.parent.values.forget_routes();

@@ -45,8 +45,8 @@ use crate::membership::Members;
 use crate::serving::{ServedApp, ServedApps};
 use crate::source_protocol::{Act, EchoReply, Reply, Request};
 use crate::timeouts::{STALL_BACKLOG_TIME, SURPLUS_LINK_TIMEOUT};
-use crate::wire::Message;
 use crate::wire::settings::AppTag;
+use crate::wire::{Message, Subscription};
 use crate::{limits, millis};
 
 #[derive(Default)]
@@ -239,22 +239,31 @@ impl Sessions {
         out.request_upkeep();
     }
 
-    pub fn wants_frames(&self, app: AppId) -> bool {
-        self.has_local_reader
-            || self.watchers.values().any(|&watched| watched == app)
-            || self.rosters.get(&app).is_some_and(|roster| !roster.result_links.is_empty())
+    /// What the readers and the sources here need of the frames of `app`.
+    pub fn subscription(&self, app: AppId) -> Subscription {
+        if self.has_local_reader || self.watchers.values().any(|&watched| watched == app) {
+            Subscription::Frames
+        } else if self.rosters.get(&app).is_some_and(|roster| !roster.result_links.is_empty()) {
+            Subscription::Results
+        } else {
+            Subscription::Nothing
+        }
     }
 
-    /// Passes a frame of `app` on to sources as results, to observers, and to this node's own readers.
-    pub fn on_frame(&mut self, now: Time, apps: &ServedApps, app: &ServedApp, frame: Arc<Frame>, out: &mut Outbox) {
+    /// Passes the results in a frame of `app` on to its sources.
+    pub fn on_results(&mut self, now: Time, app: &ServedApp, frame: &Frame) {
         if let Some(Roster { result_links, results, .. }) = self.rosters.get_mut(&app.id())
             && !result_links.is_empty()
         {
-            results.absorb(app.host_link.app(), &frame);
+            results.absorb(app.host_link.app(), frame);
             if !self.pacer.is_stale(Part::Result, result_links) && results.begin_round(now) {
                 self.pacer.mark(now, Part::Result, result_links.iter().copied());
             }
         }
+    }
+
+    /// Passes a frame of `app` on to observers, and to this node's own readers.
+    pub fn send_to_readers(&self, now: Time, apps: &ServedApps, app: &ServedApp, frame: Arc<Frame>, out: &mut Outbox) {
         let watchers = self.watchers.iter().filter(|&(_, &watched)| watched == app.id()).map(|(&link, _)| link);
         out.send_all(watchers, &Message::Frame(frame.clone()));
         if self.has_local_reader {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sage_aggregation::Datum;
+use sage_aggregation::{Datum, GameState};
 use serde::{Deserialize, Serialize};
 
-use super::Controls;
+use super::{Controls, GameUpdate};
 use crate::app::Cue;
 use crate::identity::ShowId;
 
@@ -27,6 +27,7 @@ pub struct Command {
     pub(crate) player: Option<String>,
     pub(crate) fade: Duration,
     pub(crate) cue: Cue,
+    pub(crate) game: GameUpdate,
 }
 
 /// What a [`Command`] does. In lower case, each is the last part of its path on the desk.
@@ -88,6 +89,9 @@ pub enum Order {
     Arm,
     /// Outputs of `type = "keys"` let every key go, and press no more.
     Disarm,
+    /// Sets the game's state, or claims the game.
+    #[doc(hidden)]
+    Game,
 }
 
 /// What a [`Command`] has changed.
@@ -102,6 +106,34 @@ pub struct Applied {
     pub moved: usize,
     /// How many votes an undo or a resumed session has brought back.
     pub restored: usize,
+    /// The state from which a runner goes on, that has just claimed the game.
+    pub game: Option<GameState>,
+}
+
+/// Why a [`Command`] was not carried out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum OrderError {
+    /// The command makes no sense, for this reason. Nothing has changed.
+    #[error("{0}")]
+    Invalid(String),
+    /// No active host has answered. One may have carried the command out all the same.
+    #[error("{0}")]
+    NoHost(String),
+    /// Somebody else runs the game. Nothing has changed.
+    #[error("this runner does not have the game; claim it again, and go on from the state that the claim returns")]
+    NotRunner,
+}
+
+impl From<String> for OrderError {
+    fn from(cause: String) -> Self {
+        Self::Invalid(cause)
+    }
+}
+
+impl From<&str> for OrderError {
+    fn from(cause: &str) -> Self {
+        Self::Invalid(cause.into())
+    }
 }
 
 impl Order {
@@ -142,12 +174,19 @@ impl Command {
             player: None,
             fade: Duration::ZERO,
             cue: Cue::default(),
+            game: GameUpdate::default(),
         }
     }
 
     /// The order to show `cue`, on every phone or on those of one [`Command::group`].
     pub fn cue(cue: Cue) -> Self {
         Self { cue, ..Self::new(Order::Cue) }
+    }
+
+    /// Sets the game's `state`, if `runner` has the game or is not given. With no state, it claims the game for `runner`.
+    #[doc(hidden)]
+    pub fn game(state: Option<GameState>, runner: Option<String>) -> Self {
+        Self { game: GameUpdate { state, runner }, ..Self::new(Order::Game) }
     }
 
     /// For this show, of those that a plain server carries.

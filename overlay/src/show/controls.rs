@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sage_aggregation::{Frame, Kind, Outcome};
 use serde::{Deserialize, Serialize};
 
-use super::Forced;
+use super::{Forced, Game};
 use crate::app::{App, Cue};
 
 /// The operator's controls for one app. They use names, so they outlast edits and restarts.
@@ -71,7 +71,7 @@ pub struct KeyControls {
     pub frozen: Vec<(String, String)>,
 }
 
-/// Something that a show has one of, in its new position: one of the [`Controls`], a cue or a notice.
+/// Something that a show has one of, in its new position: one of the [`Controls`], a cue, a notice or the game.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -133,6 +133,8 @@ pub enum Switch {
     },
     /// The ids of the notices about uncounted votes that the operator has dismissed since the last edit.
     Dismissed(BTreeSet<String>),
+    /// The game's state, and who runs the game.
+    Game(Game),
 }
 
 /// Names a switch, whatever its position.
@@ -150,6 +152,7 @@ pub(super) enum SwitchKey {
     News(String),
     Kept(String),
     Dismissed,
+    Game,
 }
 
 impl Switch {
@@ -162,6 +165,7 @@ impl Switch {
             Self::News { subject, .. } => SwitchKey::News(subject),
             Self::Kept { action, .. } => SwitchKey::Kept(action),
             Self::Dismissed(_) => SwitchKey::Dismissed,
+            Self::Game(_) => SwitchKey::Game,
             Self::Cue { group, .. } => SwitchKey::Cue(group),
             Self::Disclosed { action, .. } => SwitchKey::Disclosed(action),
             Self::Closed(action) | Self::Opened(action) => SwitchKey::Closed(action),
@@ -198,7 +202,8 @@ impl Controls {
                 Err(place) => self.forced.insert(place, new.clone()),
             },
             Switch::Released { group, action } => self.forced.retain(|forced| forced.names() != (group, action)),
-            Switch::Cue { .. } | Switch::News { .. } | Switch::Kept { .. } | Switch::Dismissed(_) => {}
+            Switch::Cue { .. } | Switch::News { .. } | Switch::Kept { .. } | Switch::Dismissed(_) | Switch::Game(_) => {
+            }
         }
     }
 
@@ -227,8 +232,11 @@ impl Controls {
         for group in app.groups() {
             let Some(shown) = groups.get_mut(&group.name) else { continue };
             for action in &group.actions {
-                let Some(outcome) = shown.actions.get_mut(action.name()) else { continue };
                 let forced = self.forced(&group.name, action.name());
+                if forced.is_some() || self.hidden.contains(action.name()) {
+                    shown.quorums.shift_remove(action.name());
+                }
+                let Some(outcome) = shown.actions.get_mut(action.name()) else { continue };
                 if forced.is_some() && action.kind() == Kind::Discrete {
                     shown.actions.shift_remove(action.name());
                 } else if self.hidden.contains(action.name()) {

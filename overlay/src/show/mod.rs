@@ -15,6 +15,7 @@ mod controls;
 mod decide;
 mod devices;
 mod forced;
+mod game;
 mod history;
 mod members;
 mod nickname;
@@ -28,12 +29,14 @@ mod state;
 mod tally;
 mod view;
 
-pub use self::command::{Applied, Command, Order};
+pub use self::command::{Applied, Command, Order, OrderError};
 pub use self::controls::{Controls, CurrentScene, KeyControls, Switch, Timer};
 pub(crate) use self::decide::{
     Admission, Arrival, Cast, Decision, FileNews, OperatorPress, Rejection, SessionTag, ShowCommand,
 };
 pub use self::forced::{Fade, Forced};
+pub use self::game::Game;
+pub(crate) use self::game::GameUpdate;
 pub use self::history::{Removal, Undoable};
 pub(crate) use self::nickname::clean_nickname;
 pub use self::notices::DeskNotice;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sage_aggregation::{Datum, SourceKey, Stamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Switch, Undoable};
+use super::{Game, Switch, Undoable};
 use crate::app::App;
 use crate::identity::NodeId;
 
@@ -220,7 +220,20 @@ pub struct Secrets {
     pub at: u64,
 }
 
+/// Bytes in the line of a usual record, such as a ballot.
+const LINE_BYTES: usize = 128;
+
 impl Record {
+    /// How many usual lines the record counts as, in the limits of a journal and its queues.
+    pub(crate) fn lines(&self) -> u64 {
+        match self {
+            Self::Switch { switch: Switch::Game(Game { state: Some(state), .. }), .. } => {
+                1 + (state.as_json().len() / LINE_BYTES) as u64
+            }
+            _ => 1,
+        }
+    }
+
     pub(crate) fn time(&self) -> u64 {
         match *self {
             Self::Cast(Ballot { at, acted, .. }) => at.max(acted.unwrap_or(0)),

@@ -54,7 +54,8 @@ impl Show {
         let has_people = self.cast_count() > 0 || !self.nicknames.by_source.is_empty();
         let has_switches = controls.locked || !controls.closed.is_empty() || !controls.forced.is_empty();
         let can_undo = self.history.entries().any(|own| own.can_be_undone() && !own.order.removal.ends_session());
-        has_people || has_switches || can_undo || self.stage.scene_index > Some(0)
+        let has_game = self.stage.game().state.is_some();
+        has_people || has_switches || has_game || can_undo || self.stage.scene_index > Some(0)
     }
 
     /// Begins a round. Ballots that are later than it stay: they can only be from another host, in a partition.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sage_aggregation::Datum;
 
 use super::controls::SwitchKey;
-use super::{Controls, CurrentScene, Forced, Record, Switch, Timer};
+use super::{Controls, CurrentScene, Forced, Game, Record, Switch, Timer};
 use crate::app::{App, Cue, Scene};
 
 #[derive(Clone, Debug)]
@@ -95,6 +95,8 @@ impl Stage {
                 }
                 Switch::Forced(forced) if !self.can_force(&forced) => continue,
                 Switch::Cue { .. } => continue,
+                // The runner has gone on with another game since, and must claim this one to learn its state.
+                Switch::Game(game) => Switch::Game(Game { runner: None, ..game }),
                 switch => switch,
             };
             self.switches.entry(key.clone()).or_insert(Setting { switch, at });
@@ -105,6 +107,14 @@ impl Stage {
     /// Whether the app could give a result that is frozen or overridden.
     pub(super) fn can_force(&self, forced: &Forced) -> bool {
         self.app.find(&forced.group, &forced.action).is_none_or(|action| forced.is_possible(action))
+    }
+
+    /// The game, as it was last saved.
+    pub fn game(&self) -> Game {
+        match self.setting(&SwitchKey::Game) {
+            Some(Setting { switch: Switch::Game(game), .. }) => game.clone(),
+            _ => Game::default(),
+        }
     }
 
     /// Whether an order has locked or unlocked joins in this session.

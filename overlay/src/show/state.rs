@@ -38,8 +38,8 @@ pub struct Show {
     pub(super) scoreboard: Arc<Scoreboard>,
     pub(super) history: History,
     pub(crate) devices: Devices,
-    /// How many records have been applied.
-    pub(crate) applied: u64,
+    /// The [`Record::lines`] of all records that have been applied.
+    pub(crate) lines: u64,
     /// The time of the latest record.
     pub(crate) latest: u64,
     /// The time of the latest record of an order.
@@ -197,7 +197,7 @@ impl Show {
     }
 
     fn note_time(&mut self, record: &Record) {
-        self.applied += 1;
+        self.lines += record.lines();
         self.latest = self.latest.max(record.time());
         if !matches!(record, Record::Run(_) | Record::Secrets(_) | Record::File(_) | Record::Crew(_)) {
             self.last_act = self.last_act.max(record.time());

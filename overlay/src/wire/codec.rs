@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The version of the format between nodes.
-const VERSION: u8 = 9;
+const VERSION: u8 = 10;
 
 /// Why a message was not read. Nothing has changed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,21 +46,21 @@ mod tests {
     #[test]
     fn a_message_starts_with_its_version() {
         let mut bytes = encode(&Message::AskStatus);
-        assert_eq!(bytes, b"\x82\x09\x69AskStatus");
+        assert_eq!(bytes, b"\x82\x0a\x69AskStatus");
         bytes[1] = 1;
         assert_eq!(decode::<Message>(&bytes).unwrap_err(), WireError::Version(1));
     }
 
     #[test]
     fn fields_from_a_later_release_are_ignored() {
-        // [9, {"Hello": {"serves": true, "proof": null, "colour": [1, null]}}]
-        let later = b"\x82\x09\xa1\x65Hello\xa3\x66serves\xf5\x65proof\xf6\x66colour\x82\x01\xf6";
+        // [10, {"Hello": {"serves": true, "proof": null, "colour": [1, null]}}]
+        let later = b"\x82\x0a\xa1\x65Hello\xa3\x66serves\xf5\x65proof\xf6\x66colour\x82\x01\xf6";
         assert!(matches!(decode(later), Ok(Message::Hello(Hello { serves: true, proof: None }))));
     }
 
     #[test]
     fn a_claim_of_a_huge_list_is_refused_without_allocating_it() {
-        let bytes = b"\x82\x09\xa1\x6cHostRequests\x82\x01\x9b\x7f\xff\xff\xff\xff\xff\xff\xff";
+        let bytes = b"\x82\x0a\xa1\x6cHostRequests\x82\x01\x9b\x7f\xff\xff\xff\xff\xff\xff\xff";
         assert!(matches!(decode::<Message>(bytes), Err(WireError::Unreadable(_))));
     }
 }

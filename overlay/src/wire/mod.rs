@@ -8,6 +8,7 @@ mod cues;
 mod data;
 mod host_requests;
 mod membership;
+mod orders;
 pub(crate) mod settings;
 mod standby;
 mod status;
@@ -28,6 +29,7 @@ pub(crate) use self::host_requests::{
 pub(crate) use self::membership::{
     Announcement, Beacon, Echo, Gossip, Hello, MemberInfo, Ping, Relay, Reserve, Version,
 };
+pub(crate) use self::orders::{ForwardedOrder, TokenCheck};
 use self::settings::AppTag;
 pub(crate) use self::standby::{Accept, Claim, Pairing, SavedScript, StandbyMessage, next_records};
 pub use self::status::{
@@ -38,6 +40,7 @@ use self::table::{Amendment, Table};
 pub(crate) use self::trust::{Commission, Enlistment, Exclusion, Introduction, ListedFile, PageList};
 use crate::air::Census;
 use crate::identity::{AppId, ShowId};
+use crate::show::{Applied, OrderError};
 use crate::source_protocol::{EchoReply, Pace, Reply, Request};
 
 /// Everything that travels on a link.
@@ -74,13 +77,21 @@ pub(crate) enum Message {
     },
     /// To a host: the sender's congested links. It is sent only while there are any.
     Census(AppTag, Census),
-    /// To a host: whether the sender wants frames.
+    /// To a host: what the sender wants of the frames.
     Subscribe {
         tag: AppTag,
-        wanted: bool,
+        wanted: Subscription,
     },
     /// From a host to a server, and from there to an observer.
     Frame(Arc<Frame>),
+    /// From a host: a frame without its game's state. It is no use to a reader of frames.
+    Results(Arc<Frame>),
+    /// From a host to its crew: the tokens for which they may pass orders on.
+    Tokens(AppTag, Vec<TokenCheck>),
+    Order(Box<ForwardedOrder>),
+    /// The answer to the order with this number. Unless it was refused, `OrderSaved` follows.
+    OrderAnswer(u64, Box<Result<Applied, OrderError>>),
+    OrderSaved(u64, bool),
 
     Exclusion(Box<Exclusion>),
     Enlistment(Box<Enlistment>),
@@ -99,6 +110,15 @@ pub(crate) enum Message {
     Watch(ShowId, String),
     AskStatus,
     Status(Box<Status>),
+}
+
+/// What a server needs of an app's frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Subscription {
+    Nothing,
+    /// Enough for phones and for a standby. A game's state can be many times the size of that, on the crowd's Wi-Fi.
+    Results,
+    Frames,
 }
 
 impl Message {

@@ -10,7 +10,7 @@ use serde_bytes::ByteBuf;
 use super::{PressNumber, PressRequest, Report, encode};
 use crate::app::App;
 use crate::limits;
-use crate::show::{Applied, Command, OperatorPress, Record, Run, Secrets, SessionTag};
+use crate::show::{Applied, Command, OperatorPress, OrderError, Record, Run, Secrets, SessionTag};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum StandbyMessage {
@@ -61,7 +61,7 @@ pub(crate) enum StandbyMessage {
     /// What the order has changed, or why it was refused. `sequence` is the number of its last record.
     Answer {
         request: u64,
-        result: Result<Applied, String>,
+        result: Result<Applied, OrderError>,
         sequence: u64,
     },
     /// Whether the order's records have become durable in time.

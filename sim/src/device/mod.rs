@@ -13,8 +13,8 @@ use std::time::Duration;
 use litemap::LiteMap;
 use sage_aggregation::{Frame, Time};
 use sage_overlay::{
-    Applied, JournalId, JournalWrite, LinkId, Machine, NodeId, Observer, Reply, Server, ServerConfig, Show, Snapshot,
-    Source,
+    Applied, JournalId, JournalWrite, LinkId, Machine, NodeId, Observer, OrderError, Reply, Server, ServerConfig, Show,
+    Snapshot, Source,
 };
 
 pub use self::costs::Costs;
@@ -164,7 +164,9 @@ pub(crate) struct Device {
     /// Until when, by its own clock, a host may drive each app's outputs.
     pub leases: LiteMap<String, Time>,
     /// The answer to the last command or edit.
-    pub answer: Option<Box<Result<Applied, String>>>,
+    pub answer: Option<Box<Result<Applied, OrderError>>>,
+    /// The requests about a game since the server last started, each with its answer once that has come.
+    pub game_requests: BTreeMap<u64, Option<Result<Applied, OrderError>>>,
     /// The number of the last command or edit, and of the last that has been saved or refused.
     pub requests: u64,
     pub finished: u64,
@@ -194,6 +196,7 @@ impl Device {
             stuck_writes: None,
             leases: LiteMap::new(),
             answer: None,
+            game_requests: BTreeMap::new(),
             requests: 0,
             finished: 0,
             log: Log::default(),

@@ -8,6 +8,8 @@ use std::time::Duration;
 use sage_aggregation::{Frame, Time};
 use sage_overlay::{App, NodeId, Order, SessionResults, Standing, TableStatus};
 
+use super::GameStep;
+
 /// Each person has two choices of their own in every action, so a frame's tallies show exactly who was
 /// counted, how often, and with which value.
 pub const MAX_PEOPLE: usize = 32;
@@ -34,6 +36,8 @@ pub struct History {
     pub ttl: Duration,
     /// The frames that hosts have sent to outputs, while on the network.
     pub frames: Vec<EmittedFrame>,
+    /// The game in each of those frames, if the run has one.
+    pub game: Vec<GameStep>,
     /// The crowd.
     pub people: Vec<Person>,
     /// When the network was healthy, and had been for 5 s.
@@ -340,6 +344,7 @@ impl History {
             app,
             ttl,
             frames: Vec::new(),
+            game: Vec::new(),
             people: Vec::new(),
             healthy: Vec::new(),
             death: None,

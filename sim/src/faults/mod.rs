@@ -7,6 +7,7 @@
 
 mod chaos;
 pub mod checks;
+mod game;
 mod history;
 mod hosts;
 mod model;
@@ -22,6 +23,7 @@ mod stranger_check;
 mod successors;
 mod workload;
 
+pub use self::game::GameStep;
 pub use self::history::{
     Answer, Cast, ChosenNickname, Comparison, Death, EmittedFrame, GivenOrder, HeldValue, History, HostLoss, OtherShow,
     Person, RunKind, Tab, Takeover, Trial, seconds,

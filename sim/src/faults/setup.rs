@@ -11,6 +11,7 @@ use sage_aggregation::Time;
 use sage_overlay::{App, Hosting, Identity, NetworkKey, ShowId};
 use sage_qos::Class;
 
+use super::game::Runner;
 use super::history::MAX_PEOPLE;
 use super::workload::FaultRun;
 use super::{History, RunKind, quiz};
@@ -48,6 +49,7 @@ impl FaultRun {
         let has_relays = extras.random_bool(0.25) && !is_finding;
         let undoes = extras.random_bool(0.5) && !is_finding;
         let has_radio = extras.random_bool(0.5) && !is_finding;
+        let runners = if extras.random_bool(0.5) && !is_finding { 2 } else { 0 };
 
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
         let (app, ttl) = app(&mut rng, has_scenes, kind == RunKind::Successors);
@@ -60,6 +62,7 @@ impl FaultRun {
             servers: Vec::new(),
             relays: Vec::new(),
             devices: Vec::new(),
+            runners: (0..runners).map(Runner::new).collect(),
             host_starts: vec![Time::ZERO; hosts],
             jammed: false,
             has_radio,

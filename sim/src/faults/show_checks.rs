@@ -7,13 +7,14 @@ use sage_aggregation::{Outcome, Time};
 use sage_overlay::{Order, SessionResults};
 
 use super::checks::{Check, ensure};
+use super::game::the_game_goes_on;
 use super::history::{CONCURRENT, seconds};
 use super::people::choice;
 use super::quiz::{QUESTIONS, TIME_LIMIT, TIMED};
 use super::{EmittedFrame, GivenOrder, History, Person, Tab};
 
 /// In the order of `docs/guarantees.md`.
-pub const SHOW_CHECKS: [(&str, Check); 8] = [
+pub const SHOW_CHECKS: [(&str, Check); 9] = [
     ("orders last", orders_last),
     ("phones follow the show", phones_follow_the_show),
     ("answers stay secret", answers_stay_secret),
@@ -22,6 +23,7 @@ pub const SHOW_CHECKS: [(&str, Check); 8] = [
     ("nicknames last", nicknames_last),
     ("archives are whole", archives_are_whole),
     ("questions close on time", questions_close_on_time),
+    ("the game goes on", the_game_goes_on),
 ];
 
 /// A host's own work, and the drift of two hosts' clocks.

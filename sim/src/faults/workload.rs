@@ -9,8 +9,9 @@ use rand::seq::IndexedRandom;
 use sage_aggregation::Time;
 use sage_overlay::{HostRole, ShowId};
 
+use super::game::Runner;
 use super::history::{MAX_PEOPLE, RECOVERY};
-use super::{Death, EmittedFrame, History, Person, RunKind};
+use super::{Death, EmittedFrame, GameStep, History, Person, RunKind};
 use crate::{DeviceId, World};
 
 pub(super) const STEP: Duration = Duration::from_millis(50);
@@ -29,6 +30,8 @@ pub(super) struct FaultRun {
     pub relays: Vec<DeviceId>,
     /// Each person's devices. The first holds values and presses, and any of them votes.
     pub devices: Vec<Vec<DeviceId>>,
+    /// Those who play the game, if the run has one.
+    pub runners: Vec<Runner>,
     /// When each host last started.
     pub host_starts: Vec<Time>,
     /// Whether the channel has been full.
@@ -168,6 +171,7 @@ impl FaultRun {
             for index in 0..self.devices.len() {
                 self.act(index, active);
             }
+            self.play_game();
             self.world.run_for(STEP);
             self.steps += 1;
             if self.steps.is_multiple_of(5) {
@@ -225,6 +229,7 @@ impl FaultRun {
         let is_channel_full = self.timings.iter().any(|timing| timing.is_channel_full);
         let outlasts = if is_channel_full { SILENT_PARENT } else { Duration::ZERO };
         let known = self.history.frames.len();
+        let known_steps = self.history.game.len();
         for (host, (&device, &run)) in self.servers.iter().zip(&self.host_starts).enumerate() {
             let archived = self.archived.entry(device).or_default();
             for archive in &self.world.log(device).archives[*archived..] {
@@ -237,15 +242,19 @@ impl FaultRun {
             if self.history.kind == RunKind::Successors && host > 0 {
                 self.history.stray_outputs += driven.len();
                 made.retain(|(_, frame)| frame.groups.values().any(|group| group.actions.contains_key("pick")));
-                driven = made;
+                driven = made.clone();
             }
             // A lone host's cadence holds off the network too. Of two, the one that is cut off reaches no rig.
             if self.host_starts.len() == 1 || self.world.is_plugged_in(device) {
+                // Outputs are not given the game.
+                made.retain(|(at, _)| !self.runners.is_empty() && driven.iter().any(|(then, _)| then == at));
+                self.history.game.extend(made.iter().map(|(at, frame)| GameStep::of(*at, (host, run), frame)));
                 let emitted = |(at, frame)| EmittedFrame { at, host, run, frame, budgets, stretch, ttl, outlasts };
                 self.history.frames.extend(driven.into_iter().map(emitted));
             }
         }
         self.history.frames[known..].sort_by_key(|shown| shown.at);
+        self.history.game[known_steps..].sort_by_key(|step| step.at);
 
         for index in 0..self.devices.len() {
             self.record_person(index);

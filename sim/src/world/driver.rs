@@ -11,6 +11,7 @@ use sage_aggregation::Time;
 use sage_overlay::{JournalId, JournalWrite, LinkId, Output};
 
 use super::World;
+use super::game::GAME_REQUESTS;
 use super::wifi::WifiEvent;
 use crate::DeviceId;
 use crate::device::{Device, Effect, Effects, OwnedInput, Role, TimedEffect};
@@ -227,6 +228,8 @@ impl World {
             | Output::Relayed(..)
             | Output::Reply(_)
             | Output::Notice(_) => {}
+            Output::Answer(request @ GAME_REQUESTS.., answer) => _ = device.game_requests.insert(request, Some(answer)),
+            Output::Saved(GAME_REQUESTS.., _) => {}
             Output::Answer(request, answer) => {
                 if answer.is_err() {
                     device.finished = device.finished.max(request);

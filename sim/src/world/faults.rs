@@ -31,6 +31,7 @@ impl World {
         device.generation += 1;
         device.processor.clear();
         device.leases.clear();
+        device.game_requests.clear();
         device.stuck_writes.iter_mut().for_each(Vec::clear);
     }
 

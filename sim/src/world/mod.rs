@@ -2,6 +2,7 @@
 
 mod driver;
 mod faults;
+mod game;
 mod links;
 mod pages;
 mod queue;
@@ -65,6 +66,8 @@ pub struct World {
     /// The activations of the span that is under way.
     activations: Vec<Activation>,
     effects: Effects,
+    /// How many requests about a game there have been.
+    game_requests: u64,
 }
 
 impl World {
@@ -91,6 +94,7 @@ impl World {
             events: Queue::default(),
             activations: Vec::new(),
             effects: Effects::default(),
+            game_requests: 0,
         }
     }
 
@@ -298,7 +302,7 @@ impl World {
 
     /// Takes a host's answer to its last order or edit.
     pub fn take_answer(&mut self, host: DeviceId) -> Option<Result<Applied, String>> {
-        self.devices[host.0].answer.take().map(|answer| *answer)
+        self.devices[host.0].answer.take().map(|answer| answer.map_err(|error| error.to_string()))
     }
 
     /// Gives a host a new version of its app. The host must be running, and have no work waiting.

@@ -52,6 +52,23 @@ fn every_promise_holds_with_plain_successors_guests_and_a_second_show() {
 }
 
 #[test]
+fn the_checker_of_the_game_can_fail() {
+    let good = (2000..).map(run_seed_with_standby).find(|run| !run.game.is_empty()).unwrap();
+    check_all(&good).unwrap();
+    let takeover = good.game.windows(2).position(|pair| pair[0].run != pair[1].run).unwrap() + 1;
+    let breaks: [(&str, Break); 3] = [
+        ("has gone back", &|run| run.game[takeover - 1].step = run.game[takeover - 2].step - 1),
+        ("has gone back", &|run| run.game[takeover].step = 0),
+        ("stands still", &|run| run.game.iter_mut().for_each(|own| own.step = 1)),
+    ];
+    for (words, spoil) in breaks {
+        let mut broken = good.clone();
+        spoil(&mut broken);
+        assert!(check_all(&broken).is_err_and(|broken| broken.how.contains(words)), "{words}");
+    }
+}
+
+#[test]
 fn the_checkers_of_successors_and_strangers_can_fail() {
     let good = run_seed_with_successors(2000);
     check_all(&good).unwrap();

@@ -9,6 +9,7 @@ mod claimed_age;
 mod crew;
 mod cues;
 mod faults;
+mod game;
 mod holdings;
 mod host_requests;
 mod islands;

@@ -15,6 +15,7 @@ mod editing;
 #[cfg(target_os = "linux")]
 mod faults;
 mod folding;
+mod game;
 mod harness;
 #[cfg(target_os = "linux")]
 mod keys;

@@ -1,6 +1,8 @@
-//! The operator's desk. All of it needs a token, which says which show it is for. Cues also take the projector's token.
+//! The operator's desk. All of it needs a token, which says which show it is for. Cues and the game also take the projector's
+//! token. A node that is neither the host nor the standby has no desk, and only passes orders on.
 
 mod app_file;
+mod game;
 mod orders;
 mod results;
 mod view;
@@ -15,8 +17,8 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use sage_aggregation::{listed, quoted, same_text};
-use sage_overlay::{ShowId, Snapshot};
+use sage_aggregation::{MAX_GAME_BYTES, listed, quoted, same_text};
+use sage_overlay::{Order, ShowId, Snapshot};
 use serde::Deserialize;
 
 use super::{Context, Passes, assets};
@@ -24,6 +26,10 @@ use crate::app::Registry;
 use crate::editing::Editor;
 use crate::state::carried;
 use crate::system::warnings::Warnings;
+
+const NO_TOKEN: &str = "this needs the operator's token, at the host or another node of its crew; \
+    the host logs the token, and keeps it in its state folder\n";
+const NO_DESK_HERE: &str = "this node only passes orders on; ask the host or its standby for that\n";
 
 /// What the desk knows of its own node, besides what the server tells it.
 pub(crate) struct Desk {
@@ -54,7 +60,7 @@ impl Desk {
 pub(crate) struct DeskToken(pub String);
 
 impl DeskToken {
-    /// What a link to the projector page ends in, so that a game there can send cues.
+    /// What a link to the projector page ends in, so that a game there can keep its state and send cues.
     pub fn cue_fragment(&self) -> String {
         format!("#cue={}", sage_overlay::cue_token(&self.0))
     }
@@ -70,6 +76,7 @@ pub(super) fn routes(context: &Arc<Context>) -> Router<Arc<Context>> {
         .route("/desk", get(async |headers: HeaderMap| assets::DESK.answer(&headers)))
         .route("/desk/app", get(app_file::read).put(app_file::save).layer(DefaultBodyLimit::max(app_file::BODY_BYTES)))
         .route("/desk/draft", post(app_file::draft).layer(DefaultBodyLimit::max(app_file::BODY_BYTES)))
+        .route("/desk/game", post(game::update).layer(DefaultBodyLimit::max(MAX_GAME_BYTES)))
         .route("/desk/link", post(link))
         .route("/desk/state", get(view::state))
         .route("/desk/timing", get(view::timing))
@@ -106,13 +113,11 @@ async fn guard(State(context): State<Arc<Context>>, mut request: Request, next: 
     let given = bearer.or(linked.as_ref().map(|query| query.token.as_str()));
     let token = DeskToken(given.unwrap_or_default().to_owned());
     let has_bearer = bearer.is_some();
-    let takes_cue_token = matches!(request.uri().path(), "/desk/cue" | "/desk/others");
-    let refusal = (
-        StatusCode::UNAUTHORIZED,
-        "this needs the operator's token; the host logs it, and keeps it in its state folder\n",
-    );
+    let takes_cue_token = matches!(request.uri().path(), "/desk/cue" | "/desk/game" | "/desk/others");
+    let name = request.uri().path().trim_start_matches("/desk/");
+    let is_order = serde_json::from_value::<Order>(name.into()).is_ok();
     let mut response = match context.ask(move |server| (server.grant(&token.0), token)).await {
-        Ok((Some(grant), token)) if takes_cue_token || !grant.is_for_cues => {
+        Ok((Some(grant), token)) if (takes_cue_token || !grant.is_for_cues) && (is_order || !grant.is_forwarded) => {
             request.extensions_mut().insert(grant);
             request.extensions_mut().insert(token);
             next.run(request).await
@@ -121,7 +126,8 @@ async fn guard(State(context): State<Arc<Context>>, mut request: Request, next: 
         Ok(_) if request.uri().path() == "/desk" => {
             (StatusCode::UNAUTHORIZED, assets::DESK.answer(&HeaderMap::new())).into_response()
         }
-        Ok(_) => refusal.into_response(),
+        Ok((Some(grant), _)) if !grant.is_for_cues => (StatusCode::UNAUTHORIZED, NO_DESK_HERE).into_response(),
+        Ok(_) => (StatusCode::UNAUTHORIZED, NO_TOKEN).into_response(),
         Err(stopping) => stopping.into_response(),
     };
     let headers = response.headers_mut();

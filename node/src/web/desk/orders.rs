@@ -10,6 +10,7 @@ use axum::response::Response;
 use sage_overlay::{DeskGrant, Order};
 use serde_json::{Map, Value as Json, json};
 
+use super::{Refusal, off_thread};
 use crate::Error;
 use crate::operator::order_keys;
 use crate::web::{Context, json};
@@ -20,7 +21,7 @@ pub(super) async fn carry_out(
     Path(order): Path<Order>,
     RawQuery(query): RawQuery,
     body: Bytes,
-) -> Result<Response, (StatusCode, String)> {
+) -> Result<Response, Refusal> {
     let refuse = |cause| (StatusCode::BAD_REQUEST, cause + "\n");
     let mut pairs = Vec::from_iter(form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned());
     // A cue whose body was passed over would clear the phones.
@@ -28,21 +29,22 @@ pub(super) async fn carry_out(
         pairs.extend(body_pairs(body.trim_ascii()).map_err(refuse)?);
     }
     let command = order_keys::command(order, &pairs).map_err(refuse)?.of_show(grant.show);
-    let (status, cause) = match tokio::task::spawn_blocking(move || context.operator.command(command)).await {
-        Ok(Ok(applied)) if matches!(order, Order::Reset | Order::Afresh) => {
-            return Ok(json(&json!({"cleared": applied.cleared})));
-        }
-        Ok(Ok(applied)) if order == Order::Move => return Ok(json(&json!({"moved": applied.moved}))),
-        Ok(Ok(applied)) if matches!(order, Order::Undo | Order::Resume) => {
-            return Ok(json(&json!({"restored": applied.restored})));
-        }
-        Ok(Ok(applied)) => return Ok(json(&applied.controls)),
-        Ok(Err(Error::Stopped)) => (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping".into()),
-        Ok(Err(error @ Error::Unsaved(_))) => (StatusCode::INSUFFICIENT_STORAGE, error.to_string()),
-        Ok(Err(error)) => (StatusCode::BAD_REQUEST, error.to_string()),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
-    };
-    Err((status, cause + "\n"))
+    let applied = off_thread(move || context.operator.command(command)).await?.map_err(refusal)?;
+    Ok(match order {
+        Order::Reset | Order::Afresh => json(&json!({"cleared": applied.cleared})),
+        Order::Move => json(&json!({"moved": applied.moved})),
+        Order::Undo | Order::Resume => json(&json!({"restored": applied.restored})),
+        _ => json(&applied.controls),
+    })
+}
+
+pub(super) fn refusal(error: Error) -> Refusal {
+    match error {
+        Error::Stopped => (StatusCode::SERVICE_UNAVAILABLE, "this node is stopping\n".into()),
+        Error::Network(_) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
+        Error::Unsaved(_) => (StatusCode::INSUFFICIENT_STORAGE, format!("{error}\n")),
+        _ => (StatusCode::BAD_REQUEST, format!("{error}\n")),
+    }
 }
 
 /// The keys of a form, or of a JSON object.

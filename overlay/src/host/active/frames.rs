@@ -215,22 +215,28 @@ impl FrameMaker {
     fn group_frame(&mut self, now: Time, show: &Show, index: u8, group: &Group) -> GroupFrame {
         let stage = &show.stage;
         let merged = self.summaries[usize::from(index)].merge(self.tick, &group.continuous);
-        let mut outcomes = Named::default();
+        let mut frame = GroupFrame::new(merged.population, Named::default());
         for (slot, action) in (0..).zip(&group.actions) {
             let id = ActionId { group: index, action: slot };
             if !stage.is_current(action.name()) {
                 self.presses.discard(id);
-            } else if let Some(mut outcome) = self.outcome(now, show, &merged, group, id) {
+                continue;
+            }
+            let outcome = self.outcome(now, show, &merged, group, id);
+            if let Some(progress) = self.presses.progress(action, id, merged.population, outcome.as_ref()) {
+                frame.quorums.insert(action.name().to_owned(), progress);
+            }
+            if let Some(mut outcome) = outcome {
                 let is_question = stage.scene().is_some_and(|scene| scene.question && scene.name == action.name());
                 if is_question || action.spec().control == Some(Control::Number) {
                     outcome.histogram = show.histogram(action, index);
                 }
                 outcome.correct = stage.revealed_answer().filter(|_| is_question).cloned();
-                outcomes.insert(action.name().to_owned(), outcome);
+                frame.actions.insert(action.name().to_owned(), outcome);
             }
         }
-        outcomes.extend(self.scripts.events(index, group, stage));
-        GroupFrame::new(merged.population, outcomes)
+        frame.actions.extend(self.scripts.events(index, group, stage));
+        frame
     }
 
     fn outcome(

@@ -4,10 +4,10 @@ use sage_aggregation::{Time, quoted};
 
 use super::Active;
 use super::line::Named;
-use crate::host::Context;
-use crate::host::common::{Common, Requester};
+use crate::host::common::Common;
 use crate::host::crew::find_server;
 use crate::host::succession::{Handover, Transition};
+use crate::host::{Context, Requester};
 use crate::identity::{LinkId, NodeId};
 use crate::show::{Applied, Command, ShowCommand};
 use crate::timeouts::{DISK_TIMEOUT, LINGER_TIME, NAMED_HANDOVER_TIMEOUT};
@@ -44,10 +44,11 @@ impl Active {
     pub(in crate::host) fn hand_over(
         &mut self,
         cx: &mut Context<'_>,
-        common: &Common,
+        common: &mut Common,
         is_chosen: bool,
     ) -> Option<Transition> {
         let (link, standby) = self.replication.link().zip(self.standby(common))?;
+        self.save_game(cx.now, common, cx.out);
         self.replication.send_all(common, cx.out);
         self.replication.send_scripts(None, common, self.frames.script_states(), cx.out);
         for message in self.frames.hand_over(self.tag(), is_chosen) {
@@ -69,7 +70,7 @@ impl Active {
         let node = match named.unwrap_or_else(|| self.standby_in_step(common)) {
             Ok(node) => node,
             Err(cause) => {
-                common.answer(cx, requester, Err(cause));
+                common.answer(cx, requester, Err(cause.into()));
                 return None;
             }
         };
@@ -116,14 +117,15 @@ impl Active {
     }
 
     /// The host is stopping, and no other device hosts the app. No plain server should carry it on.
-    /// Says whether one could have.
+    /// Says whether the journal has anything that must reach the disk first.
     pub(in crate::host) fn end_show(&mut self, cx: &mut Context<'_>, common: &mut Common) -> bool {
+        self.save_game(cx.now, common, cx.out);
         let is_shared = self.replication.link().is_some() || common.show().run().is_some_and(|run| run.is_shared);
         if is_shared {
             self.publication.amend(cx, common, |settings| settings.state = RunState::Ended);
             common.journal.record(cx.now, ShowCommand::Share(false));
         }
-        is_shared
+        is_shared || common.show().stage.game().state.is_some()
     }
 
     pub(in crate::host) fn has_host_standing_by(&self, common: &Common) -> bool {

@@ -11,7 +11,8 @@ use sage_aggregation::Time;
 use sage_qos::{Class, View};
 
 use super::Active;
-use crate::host::common::{Common, Requester};
+use crate::host::Requester;
+use crate::host::common::Common;
 use crate::host::{Context, own_app_hash};
 use crate::identity::{LinkId, NodeId, standby_token};
 use crate::timeouts::{BEHIND_BACKOFF, BEHIND_TIMEOUT, COMMISSION_TIMEOUT, UNANSWERED_BACKOFF};

@@ -7,6 +7,7 @@ mod distant;
 mod election;
 mod followers;
 mod frames;
+mod game;
 mod handover;
 mod holdings;
 mod hop_budget;
@@ -34,6 +35,7 @@ use self::congestion::Congestion;
 use self::election::Election;
 use self::followers::Followers;
 use self::frames::FrameMaker;
+use self::game::LiveGame;
 use self::holdings::Holdings;
 use self::line::Line;
 use self::placement::Placement;
@@ -45,17 +47,17 @@ use self::reweighting::Reweighting;
 use self::shortfalls::Shortfalls;
 use self::timing::Timing;
 pub use self::timing::{TimingSample, TimingView};
-use super::common::{Common, Requester};
+use super::common::Common;
 use super::crew;
 use super::journal::Clock;
-use super::{Context, HostHealth};
+use super::{Context, HostHealth, Requester};
 use crate::air::{Census, Room};
 use crate::identity::{LinkId, NodeId, hash};
 use crate::machine::{Finished, Outbox, Output};
 use crate::membership::Members;
-use crate::show::{Applied, Change, Command, Order, ShowCommand};
+use crate::show::{Applied, Change, Command, Order, OrderError, ShowCommand};
 use crate::wire::settings::{AppTag, Tenure};
-use crate::wire::{Message, Report};
+use crate::wire::{Message, Report, Subscription};
 
 pub(crate) struct Active {
     publication: Publication,
@@ -64,6 +66,7 @@ pub(crate) struct Active {
     congestion: Congestion,
     pub(super) shortfalls: Shortfalls,
     frames: FrameMaker,
+    game: LiveGame,
     timing: Timing,
     reweighting: Reweighting,
     pub(super) balance: Balance,
@@ -107,6 +110,7 @@ impl Active {
             congestion: Congestion::default(),
             shortfalls: Shortfalls::default(),
             frames,
+            game: LiveGame::new(),
             timing: Timing::default(),
             reweighting: Reweighting::default(),
             balance: Balance::new(now, &settings.app),
@@ -154,7 +158,7 @@ impl Active {
         out.send(link, Message::Table(self.tag(), self.placement.table.clone()));
     }
 
-    pub fn on_subscribe(&mut self, link: LinkId, wanted: bool) {
+    pub fn on_subscribe(&mut self, link: LinkId, wanted: Subscription) {
         self.followers.subscribe(link, wanted);
     }
 
@@ -205,6 +209,18 @@ impl Active {
         command: &Command,
         featured: u64,
     ) {
+        if command.order == Order::Game {
+            // A recording has its own game.
+            let result = if common.is_replayed() {
+                Err(OrderError::NotRunner)
+            } else {
+                self.game.update(cx.now, &mut common.journal, &command.game)
+            };
+            return common.answer_unsaved(cx, requester, result);
+        }
+        if matches!(command.order, Order::Afresh | Order::Resume) {
+            self.game.save(cx.now, &mut common.journal);
+        }
         if requester.link == LinkId::LOCAL {
             self.own_order_at = cx.now;
         }
@@ -219,7 +235,7 @@ impl Active {
         // A standby that keeps up has the order's records before the answer.
         self.follow_changes(common, cx.out);
         self.replication.send(common, cx.out);
-        common.answer(cx, requester, result);
+        common.answer(cx, requester, result.map_err(OrderError::Invalid));
         cx.out.request_upkeep();
     }
 
@@ -256,8 +272,10 @@ impl Active {
 
     pub(super) fn upkeep(&mut self, cx: &mut Context<'_>, common: &mut Common) {
         tick(cx.now, common);
+        self.game.upkeep(cx.now, &mut common.journal);
         self.answer_requests(cx, common);
         self.followers.drop_guests(cx.membership, common);
+        self.followers.publish_tokens(self.tag(), cx.membership, common, cx.out);
         let settings = &self.publication.settings;
         self.followers.publish_cues(self.tag(), common, cx.out);
         self.congestion.follow(cx.now, &settings.app, &common.journal.frame, cx.out);
@@ -303,6 +321,7 @@ impl Active {
                     let links = self.holdings.parents_of(source).flat_map(|node| self.followers.links_to(node));
                     out.send_all(links, &Message::Moved { tag: self.tag(), source, group });
                 }
+                Change::Session => self.game = LiveGame::new(),
                 _ => {}
             }
             self.holdings.on_change(change);
@@ -315,11 +334,23 @@ impl Active {
         self.replication.on_frame(common, &frame, &self.frames.presses.take_recent(), out);
         common.last_tick = Some((self.frames.last_tick_time(), frame.tick));
         common.journal.frame = frame;
-        out.push(Output::Frame(shown.clone()));
+        let with_game = self.with_game(now, common, &shown);
+        out.push(Output::Frame(with_game.as_ref().unwrap_or(&shown).clone()));
         if common.is_own() {
             out.push(Output::Drive(driven));
         }
-        out.send_all(self.followers.subscribers(), &Message::Frame(shown));
+        self.followers.send_frame(shown, with_game, out);
+    }
+
+    /// `frame` with the game's state, if there is a game. A recorded frame has its own.
+    fn with_game(&self, now: Time, common: &Common, frame: &Frame) -> Option<Arc<Frame>> {
+        self.game.add_to(now, common.show(), frame).filter(|_| !common.is_replayed())
+    }
+
+    /// Puts the game's latest state in the journal, for whoever runs the app next.
+    pub(super) fn save_game(&mut self, now: Time, common: &mut Common, out: &mut Outbox) {
+        self.game.save(now, &mut common.journal);
+        self.follow_changes(common, out);
     }
 
     /// The standby, if there is one.

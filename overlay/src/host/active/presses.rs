@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sage_aggregation::{Action, Datum, Frame, Kind, Outcome, PressWindow, SourceKey, Summary, Time};
+use sage_aggregation::{Action, Datum, Frame, Kind, Outcome, PressWindow, QuorumProgress, SourceKey, Summary, Time};
 
 use crate::app::{ActionId, App};
 use crate::host::press_numbers::PressNumbers;
@@ -92,7 +92,18 @@ impl Presses {
     }
 
     pub fn close(&mut self, now: Time, action: &Action, id: ActionId, population: u32) -> Option<Outcome> {
-        self.windows.get_mut(&id)?.close(now, action, population)
+        self.windows.entry(id).or_default().close(now, action, population)
+    }
+
+    /// How far a quorum has come, once its tick has been closed with this `outcome`.
+    pub fn progress(
+        &self,
+        action: &Action,
+        id: ActionId,
+        population: u32,
+        outcome: Option<&Outcome>,
+    ) -> Option<QuorumProgress> {
+        self.windows.get(&id)?.progress(action, population, outcome)
     }
 }
 

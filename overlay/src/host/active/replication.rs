@@ -61,6 +61,8 @@ struct Stream {
     /// The pairing, until the standby has been told that its own records are on this disk.
     unkept: Option<Pairing>,
     unsent: VecDeque<Record>,
+    /// The [`Record::lines`] of `unsent`.
+    unsent_lines: u64,
     /// The sequence numbers at which the copy ends, of the last record sent, and of the last on the standby's disk.
     copied: u64,
     sent: u64,
@@ -156,6 +158,7 @@ impl Replication {
             copy,
             unkept: Some(pairing),
             unsent: VecDeque::new(),
+            unsent_lines: 0,
             copied: sequence,
             sent: sequence,
             stored: None,
@@ -185,8 +188,9 @@ impl Replication {
     /// Queues the journal's next record. A standby that is too far behind is dropped, and pairs again.
     pub fn push(&mut self, record: Record) {
         let Some(stream) = self.stream() else { return };
+        stream.unsent_lines += record.lines();
         stream.unsent.push_back(record);
-        if stream.unsent.len() > limits::UNMIRRORED {
+        if stream.unsent_lines > limits::UNMIRRORED as u64 {
             self.mirror = None;
         }
     }
@@ -269,6 +273,7 @@ impl Replication {
         let stored = stream.stored.unwrap_or(stream.copied);
         while stream.copy.is_sent() && !stream.unsent.is_empty() && stream.sent - stored < window {
             let mut records = next_records(&mut stream.unsent, limits::RECORDS_PER_MESSAGE);
+            stream.unsent_lines -= records.iter().map(Record::lines).sum::<u64>();
             let after = stream.sent;
             stream.sent += records.len() as u64;
             records.retain(|record| *is_crew || record.is_for_guests());

@@ -4,9 +4,9 @@ use sage_aggregation::Time;
 
 use super::Active;
 use super::handover::stand_down;
-use crate::host::Context;
-use crate::host::common::{Common, Requester};
+use crate::host::common::Common;
 use crate::host::succession::{Partner, Transition};
+use crate::host::{Context, Requester};
 use crate::identity::{LinkId, NodeId};
 use crate::show::{Applied, FileNews, Order, Record, SessionTag, ShowCommand};
 use crate::timeouts::{CONCURRENT_ORDERS, CROSSING_TIME, PAGE_PART_INTERVAL};
@@ -109,9 +109,11 @@ impl Active {
             StandbyMessage::Order { request, .. } if !is_crew => {
                 let host = cx.membership.members.name(cx.membership.members.me());
                 let cause = format!("this device is a guest, and gives no orders; use the desk of {host}");
-                common.answer(cx, Requester { link, request }, Err(cause));
+                common.answer(cx, Requester { link, request }, Err(cause.into()));
             }
-            StandbyMessage::Order { request, given, .. } if self.is_overtaken(cx, link, given) => {
+            StandbyMessage::Order { request, command, given, .. }
+                if command.order != Order::Game && self.is_overtaken(cx, link, given) =>
+            {
                 let cause = "that order was held up, and a later one has overtaken it; give it again if it still fits";
                 common.answer(cx, Requester { link, request }, Err(cause.into()));
             }
@@ -215,7 +217,8 @@ impl Active {
         if common.last_tick.is_some() {
             let stage = &common.show().stage;
             let millis = common.journal.clock.millis_at(cx.now);
-            cx.out.send(link, Message::Frame(stage.controls.filter(millis, &stage.app, common.journal.frame.clone())));
+            let frame = stage.controls.filter(millis, &stage.app, common.journal.frame.clone());
+            cx.out.send(link, Message::Frame(self.with_game(cx.now, common, &frame).unwrap_or(frame)));
         }
         if standby != Some(from) {
             let (partner, app) = (common.partner_name(), common.quoted_name());

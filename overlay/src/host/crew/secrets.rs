@@ -2,8 +2,9 @@
 
 use crate::host::common::Common;
 use crate::identity::tickets::TicketHashes;
-use crate::identity::token_check;
+use crate::identity::{cue_token_of, token_check, token_hash};
 use crate::show::Secrets;
+use crate::wire::TokenCheck;
 
 impl Common {
     /// None at a plain server.
@@ -34,9 +35,26 @@ impl Common {
 
     /// What a guest may know the hosts' tokens by.
     pub fn token_checks(&self) -> Vec<[u8; 32]> {
-        let own = self.is_own().then_some(self.config.token_hash);
-        let hashes = Vec::from_iter(own.into_iter().chain(self.partners_secrets().map(|secrets| secrets.token)));
+        let hashes = Vec::from_iter(self.token_hashes());
         if hashes.is_empty() { self.carried_checks.clone() } else { hashes.iter().map(token_check).collect() }
+    }
+
+    /// What crew know the hosts' tokens by: each host's own, and its projector's.
+    pub fn crews_token_checks(&self) -> Vec<TokenCheck> {
+        let both = |hash: [u8; 32]| {
+            let projectors = token_hash(&cue_token_of(&hash));
+            [
+                TokenCheck { check: token_check(&hash), is_for_cues: false },
+                TokenCheck { check: token_check(&projectors), is_for_cues: true },
+            ]
+        };
+        self.token_hashes().flat_map(both).collect()
+    }
+
+    /// The hash of each host's token.
+    pub fn token_hashes(&self) -> impl Iterator<Item = [u8; 32]> {
+        let own = self.is_own().then_some(self.config.token_hash);
+        own.into_iter().chain(self.partners_secrets().map(|secrets| secrets.token))
     }
 
     /// The secrets of the other hosts, as long as those are crew.

@@ -25,8 +25,10 @@ pub(in crate::host) struct DeskTokens {
 pub struct DeskGrant {
     /// The show whose desk it opens.
     pub show: ShowId,
-    /// Whether it can only send cues.
+    /// Whether it can only send cues and run the game.
     pub is_for_cues: bool,
+    /// Whether this node can only pass orders on, and has no desk of its own for the show.
+    pub is_forwarded: bool,
     /// Whether it is a host's own, which works at all crew.
     is_hosts: bool,
 }
@@ -41,6 +43,12 @@ pub struct OtherDesk {
     pub token: Option<String>,
     /// Whether the device is a guest, which has no token with which to lead the page back.
     pub is_guest: bool,
+}
+
+impl DeskGrant {
+    pub(crate) fn forwarded(show: ShowId, is_for_cues: bool) -> Self {
+        Self { show, is_for_cues, is_forwarded: true, is_hosts: true }
+    }
 }
 
 impl DeskTokens {
@@ -58,21 +66,20 @@ impl HostedShow {
     /// Hashes are compared, so the time taken tells nothing.
     pub fn grant(&self, token: &str) -> Option<DeskGrant> {
         let hashed = token_hash(token);
-        let grant = |is_for_cues, is_hosts| Some(DeskGrant { show: self.id(), is_for_cues, is_hosts });
+        let grant =
+            |is_for_cues, is_hosts| Some(DeskGrant { show: self.id(), is_for_cues, is_forwarded: false, is_hosts });
         let judge = |known: [u8; 32], is_hosts| match known {
             _ if known == hashed => grant(false, is_hosts),
             _ if token_hash(&cue_token_of(&known)) == hashed => grant(true, is_hosts),
             _ => None,
         };
-        let own = self.is_own().then_some(self.config.token_hash);
-        let secrets = self.apps.iter().flat_map(|hosted| hosted.common.partners_secrets());
-        let mut hosts = own.into_iter().chain(secrets.map(|secrets| secrets.token));
+        let mut hosts = self.apps.iter().flat_map(|hosted| hosted.common.token_hashes());
         let mut given = self.given_tokens().map(token_hash);
         let is_checked =
             self.is_guest() && self.apps.iter().any(|own| own.common.carried_checks.contains(&token_check(&hashed)));
-        let grant = hosts.find_map(|known| judge(known, true)).or_else(|| given.find_map(|known| judge(known, false)));
-        let checked = Some(DeskGrant { show: self.id(), is_for_cues: false, is_hosts: true }).filter(|_| is_checked);
-        grant.or(checked).filter(|_| self.is_awake())
+        let known = hosts.find_map(|known| judge(known, true)).or_else(|| given.find_map(|known| judge(known, false)));
+        let checked = grant(false, true).filter(|_| is_checked);
+        known.or(checked).filter(|_| self.is_awake())
     }
 
     /// The token that a plain server's own user may open the desk with, if the device is crew.

@@ -10,12 +10,13 @@ use sage_aggregation::{Time, quoted};
 pub(crate) use self::schedule::Schedule;
 use crate::app::App;
 use crate::identity::{LinkId, NodeId};
+use crate::limits;
 use crate::machine::Outbox;
 use crate::membership::{Links, Membership, Offset, no_way_warning};
 use crate::timeouts::{CUT_OFF_DELAY, EDIT_TIMEOUT, GOSSIP_DELAY};
 use crate::wire::settings::{AppTag, RunState, Settings};
 use crate::wire::table::{PublishedControls, Table};
-use crate::wire::{CueChange, GroupCues, Message, TimedCue};
+use crate::wire::{CueChange, GroupCues, Message, Subscription, TimedCue, TokenCheck};
 
 /// Two measurements of the host's clock that are closer than this count as the same.
 const CLOCK_JITTER: Duration = Duration::from_millis(500);
@@ -31,8 +32,10 @@ pub(crate) struct HostLink {
     pub distance: Duration,
     /// The offset without its jitter, which would have every phone sent its pattern again.
     steady_offset: Offset,
-    /// Whether the host has been asked for frames on `link`.
-    subscribed: bool,
+    /// What the host has been asked to send of the frames, on `link`.
+    subscribed: Subscription,
+    /// The tokens for which this server passes orders on. They stand while the host changes.
+    tokens: Vec<TokenCheck>,
     schedule: Option<Schedule>,
     /// The controls, the cues, the state of the channel and the standby stand while there is no table.
     controls: PublishedControls,
@@ -72,7 +75,8 @@ impl HostLink {
             offset: Offset::default(),
             distance: Duration::ZERO,
             steady_offset: Offset::default(),
-            subscribed: false,
+            subscribed: Subscription::Nothing,
+            tokens: Vec::new(),
             schedule: None,
             controls: PublishedControls::default(),
             cues: GroupCues::new(),
@@ -135,6 +139,10 @@ impl HostLink {
         self.steady_offset.to_local(time)
     }
 
+    pub fn tokens(&self) -> &[TokenCheck] {
+        &self.tokens
+    }
+
     pub fn standby(&self) -> Option<NodeId> {
         self.standby
     }
@@ -195,7 +203,7 @@ impl HostLink {
         }
         self.link = Some(link);
         self.steady_offset = offset;
-        self.subscribed = false;
+        self.subscribed = Subscription::Nothing;
         out.send(link, Message::Ready(self.tag));
         Some(LinkChange::Attached)
     }
@@ -265,6 +273,14 @@ impl HostLink {
         }
     }
 
+    /// Takes the tokens that have come on `link`. With a guest's, this server would give the guest's orders to the next host.
+    pub fn adopt_tokens(&mut self, link: LinkId, mut tokens: Vec<TokenCheck>) {
+        if self.link == Some(link) && !self.settings.is_from_guest() {
+            tokens.truncate(2 * (limits::HOSTS + 1));
+            self.tokens = tokens;
+        }
+    }
+
     /// Takes the settings of a new run or a new host, or of an edit that has kept the layout.
     pub fn adopt_settings(&mut self, now: Time, settings: Arc<Settings>) {
         // Sources need not hear of the moment that a handover takes.
@@ -279,6 +295,7 @@ impl HostLink {
     /// Takes over from the host link of the layout before an edit.
     pub fn inherit(&mut self, now: Time, old: &Self) {
         self.live = old.live;
+        self.tokens = old.tokens.clone();
         self.controls = old.controls.clone();
         self.editing_until = Some(now + EDIT_TIMEOUT);
         self.is_channel_full = old.is_channel_full;
@@ -298,8 +315,8 @@ impl HostLink {
         self.schedule = None;
     }
 
-    /// Tells the host whether this server wants frames, if that has changed.
-    pub fn subscribe(&mut self, wanted: bool, out: &mut Outbox) {
+    /// Tells the host what this server wants of the frames, if that has changed.
+    pub fn subscribe(&mut self, wanted: Subscription, out: &mut Outbox) {
         if let Some(link) = self.link.filter(|_| self.subscribed != wanted) {
             self.subscribed = wanted;
             out.send(link, Message::Subscribe { tag: self.tag, wanted });

@@ -21,7 +21,7 @@ pub(crate) use self::merge::SessionTag;
 pub(crate) use self::people::Admission;
 use super::controls::SwitchKey;
 use super::notices::{EDIT, ORDER};
-use super::{Command, CrewMember, Record, Removal, Run, Secrets, Show, Switch, Undoable};
+use super::{Command, CrewMember, Game, Record, Removal, Run, Secrets, Show, Switch, Undoable};
 use crate::app::App;
 
 /// Everything that can be asked of a show.
@@ -57,6 +57,8 @@ pub(crate) enum ShowCommand<'a> {
         featured: u64,
     },
     File(FileNews<'a>),
+    /// Saves the game.
+    Game(Game),
     /// Accepts or expels a device.
     Crew(CrewMember),
     /// Says whether a standby may go on with the show.
@@ -152,6 +154,7 @@ impl Show {
                 orders::decide(&mut draft, command, crowd, featured).map_err(Rejection::BadOrder)?
             }
             ShowCommand::File(news) => devices::follow_file(&mut draft, news, order_time),
+            ShowCommand::Game(game) => draft.set(Switch::Game(game)),
             ShowCommand::Crew(member) => devices::set_crew(&mut draft, member),
             ShowCommand::Share(is_shared) => {
                 if let Some(run) = self.run().filter(|run| run.is_shared != is_shared) {

@@ -54,6 +54,7 @@ pub(super) fn decide(
             draft.set(dismissal);
         }
         Order::Accept | Order::Expel => return Err("only a running host can accept or expel a device".into()),
+        Order::Game => return Err("only a running host can take a game's state".into()),
         Order::HandOver => {
             return Err("a handover needs an active host, and a standby that is in step".into());
         }

@@ -180,8 +180,8 @@ fn either_folder_is_whole_after_one_more_vote_and_a_crash() {
 }
 
 #[test]
-fn a_session_of_format_2_or_3_is_archived_whole_and_comes_back_whole() {
-    for fixture_folder in ["v2/state", "v3/state"] {
+fn a_session_of_an_earlier_format_is_archived_whole_and_comes_back_whole() {
+    for fixture_folder in ["v2/state", "v3/state", "v4/state"] {
         let stage = Stage::new().with("pub.toml", fixture("v2/pub.toml")).with_fixtures(fixture_folder, "state");
         assert_eq!(export(&stage, "state", "pub.toml"), expected_lines("export.csv"), "{fixture_folder}");
         assert_eq!(start(&stage, "reset pub.toml --state-dir state").finish(), 0);
