@@ -22,8 +22,8 @@ static APP: LazyLock<App> = LazyLock::new(|| App::from_toml(sage_fuzz::APP).expe
 libfuzzer_sys::fuzz_target!(|packet: &[u8]| {
     match osc::read(packet, &[&APP]) {
         Err(cause) => assert!(!cause.contains(char::is_control)),
-        Ok(commands) if commands.is_empty() => {}
-        Ok(commands) => {
+        Ok(osc::Orders { commands, .. }) if commands.is_empty() => {}
+        Ok(osc::Orders { commands, .. }) => {
             let mut room = sage_fuzz::Room::with_default_app(false);
             commands.into_iter().for_each(|(_, command)| drop(room.world.command(room.host, command)));
             room.assert_frames_continue();

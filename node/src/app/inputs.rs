@@ -7,7 +7,9 @@ use sage_overlay::FileError;
 use sage_overlay::toml_file::Fields;
 use serde::Serialize;
 
-const DEFAULT_PORT: u16 = 53535;
+/// Show software on the same machine has ports of its own, such as QLab's 53000, 53001 and 53535. The system may hand any
+/// port from 32768 up to another program.
+const DEFAULT_PORT: u16 = 9100;
 const MOST_INPUTS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -51,7 +53,7 @@ fn read_osc(table: Fields<'_>, top_keys: &[&str]) -> Result<OscInput, FileError>
             let (host, port) = given.trim().rsplit_once(':').unwrap_or(("", given.trim()));
             let ip = if host.is_empty() { Some(default_ip) } else { parse_ip(host) };
             let cause = format!("{} is not an address with a port", quoted(&given));
-            let refuse = || table.error("listen", cause, "write it like \"127.0.0.1:53535\"");
+            let refuse = || table.error("listen", cause, format!("write it like \"127.0.0.1:{DEFAULT_PORT}\""));
             ip.zip(port.parse().ok()).map(|(ip, port)| SocketAddr::new(ip, port)).ok_or_else(refuse)?
         }
     };

@@ -114,7 +114,8 @@ impl Listener {
         if apps.is_empty() {
             return Err("that address is not in the input's `from`".into());
         }
-        for (app, command) in osc::read(packet, &apps)? {
+        let orders = osc::read(packet, &apps)?;
+        for (app, command) in orders.commands {
             // A console sends to both hosts of a pair, and `next` must not count twice.
             let roles = self.server.call(|server, _| server.hosting()).await.unwrap_or_default();
             if roles.iter().any(|own| own.app == app && own.role != HostRole::Active) {
@@ -125,7 +126,7 @@ impl Listener {
             let answer = tokio::task::spawn_blocking(move || server.request(Request::Command(Box::new(command)))).await;
             answer.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
         }
-        Ok(())
+        orders.left_out.map_or(Ok(()), Err)
     }
 
     fn warn(&mut self, warning: String) {

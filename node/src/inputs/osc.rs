@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use percent_encoding::percent_decode_str;
-use rosc::{OscMessage, OscPacket, OscType};
+use rosc::{OscPacket, OscType};
 use sage_aggregation::{ActionSpec, Kind, listed, position_of_text, quoted, respell, same_text};
 use sage_overlay::{App, Command, GroupOutline, Order};
 use serde::Deserialize;
@@ -15,6 +15,15 @@ use crate::operator::order_keys;
 /// Bytes in a packet. The longest cue fits.
 pub const PACKET_BYTES: usize = 4096;
 
+/// What a packet asks for.
+#[derive(Debug, Default, PartialEq)]
+pub struct Orders<'a> {
+    /// Each command, with its app's name.
+    pub commands: Vec<(&'a str, Command)>,
+    /// Why a message to an app that is not here was left out. The name may be a slip.
+    pub left_out: Option<String>,
+}
+
 /// A part of the address after the order, or an argument.
 enum Word {
     Part(String),
@@ -22,42 +31,92 @@ enum Word {
     Number(f64),
 }
 
-/// The commands in a packet for one of `apps`, each with its app's name. If any message is bad, there are none.
-pub fn read<'a>(packet: &[u8], apps: &[&'a App]) -> Result<Vec<(&'a str, Command)>, String> {
+/// The orders in a packet for one of `apps`. A bundle's messages to other programs and other apps are left out. If a
+/// message to one of `apps` is bad, there are no orders.
+pub fn read<'a>(packet: &[u8], apps: &[&'a App]) -> Result<Orders<'a>, String> {
     if packet.len() > PACKET_BYTES {
         return Err(format!("it has over {PACKET_BYTES} bytes"));
     }
-    let (_, packet) =
-        rosc::decoder::decode_udp(packet).ok().filter(|(rest, _)| rest.is_empty()).ok_or("it is not OSC")?;
-    let (mut unread, mut commands) = (vec![packet], Vec::new());
-    while let Some(packet) = unread.pop() {
-        match packet {
-            OscPacket::Bundle(bundle) => unread.extend(bundle.content.into_iter().rev()),
-            OscPacket::Message(message) => {
-                let address = quoted(&message.addr);
-                commands.extend(read_message(message, apps).map_err(|cause| format!("{address}: {cause}"))?)
-            }
-        }
+    let messages = split_bundles(packet).ok_or("it is not OSC")?;
+    let mut orders = Orders::default();
+    for bytes in &messages {
+        let (address, arguments) = split_message(bytes).ok_or("it is not OSC")?;
+        let blame = |cause: String| format!("{}: {cause}", quoted(address));
+        let mut parts = address.trim_end_matches('/').split('/').skip(1);
+        let (name, order) = match (parts.next(), parts.next(), parts.next()) {
+            (Some("sage"), Some(name), Some(order)) => (name, order),
+            (first, ..) if first != Some("sage") && messages.len() > 1 => continue,
+            _ => return Err(blame("an order is like /sage/APP/next".into())),
+        };
+        let Some(place) = position_of_name(name, &Vec::from_iter(apps.iter().map(|app| app.name()))) else {
+            let known = listed(apps.iter().map(|app| spell(app.name())));
+            orders.left_out = Some(blame(format!("there is no such app here; there is: {known}")));
+            continue;
+        };
+        let arguments = read_arguments(bytes, arguments).map_err(blame)?;
+        let command = read_order(apps[place], order, parts, arguments).map_err(blame)?;
+        orders.commands.extend(command.map(|command| (apps[place].name(), command)));
     }
-    Ok(commands)
+    Ok(orders)
+}
+
+/// The bytes of each message in a packet, in order. They are not decoded, since another program's may have types of its own.
+fn split_bundles(packet: &[u8]) -> Option<Vec<&[u8]>> {
+    const TIME_TAG_BYTES: usize = 8;
+    let (mut unread, mut messages) = (vec![packet], Vec::new());
+    while let Some(bytes) = unread.pop() {
+        let Some(bundle) = bytes.strip_prefix(b"#bundle\0") else {
+            messages.push(bytes);
+            continue;
+        };
+        let (mut rest, mut elements) = (bundle.get(TIME_TAG_BYTES..)?, Vec::new());
+        while !rest.is_empty() {
+            let (size, after) = rest.split_first_chunk()?;
+            let (element, after) = after.split_at_checked(u32::from_be_bytes(*size) as usize)?;
+            elements.push(element);
+            rest = after;
+        }
+        unread.extend(elements.into_iter().rev());
+    }
+    Some(messages)
+}
+
+/// A message's address, and the bytes after its padding.
+fn split_message(bytes: &[u8]) -> Option<(&str, &[u8])> {
+    let end = bytes.iter().position(|&byte| byte == 0)?;
+    let address = str::from_utf8(&bytes[..end]).ok().filter(|address| address.starts_with('/'))?;
+    Some((address, bytes.get((end + 1).next_multiple_of(4)..).unwrap_or_default()))
+}
+
+/// The arguments of `message`, which are its `rest`. OSC 1.0 asks receivers to allow for old senders that give no type tags.
+fn read_arguments(message: &[u8], rest: &[u8]) -> Result<Vec<OscType>, String> {
+    match rest {
+        [b',', ..] => match rosc::decoder::decode_udp(message) {
+            Ok(([], OscPacket::Message(message))) => Ok(message.args),
+            _ => Err("its arguments do not fit its type tags".into()),
+        },
+        [] => Ok(Vec::new()),
+        // Only a button's 0 and 1, as an integer or a float, cannot be taken for a string.
+        [0, 0, 0, state @ (0 | 1)] => Ok(vec![OscType::Int((*state).into())]),
+        _ if rest == 1.0_f32.to_be_bytes() => Ok(vec![OscType::Int(1)]),
+        _ => Err("its arguments have no type tags".into()),
+    }
 }
 
 /// None if the message is a button's release.
-fn read_message<'a>(message: OscMessage, apps: &[&'a App]) -> Result<Option<(&'a str, Command)>, String> {
-    let mut parts = message.addr.trim_end_matches('/').split('/').skip(1);
-    let (Some("sage"), Some(name), Some(order)) = (parts.next(), parts.next(), parts.next()) else {
-        return Err("an order is like /sage/APP/next".into());
-    };
-    let known = || listed(apps.iter().map(|app| spell(app.name())));
-    let app = position_of_name(name, &Vec::from_iter(apps.iter().map(|app| app.name()))).map(|place| apps[place]);
-    let app = app.ok_or_else(|| format!("there is no such app here; there is: {}", known()))?;
+fn read_order<'a>(
+    app: &App,
+    order: &str,
+    parts: impl Iterator<Item = &'a str>,
+    arguments: Vec<OscType>,
+) -> Result<Option<Command>, String> {
     let order = Order::deserialize(StrDeserializer::<Error>::new(order));
     let order = order.map_err(|_| "the desk has no such order; it has next, back, go, cue, override and more")?;
 
     let (mut pairs, mut words) = (vec![("app".into(), app.name().into())], VecDeque::new());
-    let has_one_argument = message.args.len() == 1;
+    let has_one_argument = arguments.len() == 1;
     words.extend(parts.map(|part| Word::Part(part.into())));
-    for argument in message.args {
+    for argument in arguments {
         let word = Word::of(argument)?;
         let keyed = if let Word::Text(text) = &word { text.split_once('=') } else { None };
         match keyed.filter(|(key, _)| order_keys::keys_of(order).contains(key)) {
@@ -66,6 +125,11 @@ fn read_message<'a>(message: OscMessage, apps: &[&'a App]) -> Result<Option<(&'a
         }
     }
     let action = take_target(order, app, &mut words, &mut pairs);
+    if order == Order::Override
+        && let Some(value) = action.as_ref().and_then(|action| fader_value(action, words.make_contiguous()))
+    {
+        words = VecDeque::from([value]);
+    }
     for key in positional_keys(order, action.as_ref()) {
         if pairs.iter().any(|(given, _)| given == key) {
             continue;
@@ -83,13 +147,41 @@ fn read_message<'a>(message: OscMessage, apps: &[&'a App]) -> Result<Option<(&'a
         };
         pairs.push((key.to_string(), text));
     }
-    match words.make_contiguous() {
-        // A console's button sends 1 as it goes down, and 0 as it comes up.
-        [Word::Number(0.0)] if has_one_argument => Ok(None),
-        [Word::Number(_)] if has_one_argument => Ok(Some((app.name(), order_keys::command(order, &pairs)?))),
-        [] => Ok(Some((app.name(), order_keys::command(order, &pairs)?))),
-        [extra, ..] => Err(format!("this order has no use for {}", quoted(&extra.text()))),
+    let order = match words.make_contiguous() {
+        // A console's button sends 1 as it goes down, and 0 as it comes up. A toggle sends 0 as it is switched off.
+        [Word::Number(0.0)] if has_one_argument => switched_off(order),
+        [Word::Number(_)] if has_one_argument => Some(order),
+        [] => Some(order),
+        [extra, ..] => return Err(format!("this order has no use for {}", quoted(&extra.text()))),
+    };
+    order.map(|order| order_keys::command(order, &pairs)).transpose()
+}
+
+/// The order that ends the state that `order` begins, if it suits a toggle. `close` and `hide` do not: a button that comes
+/// up must never reopen a vote or give an answer away.
+fn switched_off(order: Order) -> Option<Order> {
+    match order {
+        Order::Arm => Some(Order::Disarm),
+        Order::Lock => Some(Order::Unlock),
+        Order::Freeze => Some(Order::Release),
+        _ => None,
     }
+}
+
+/// The value of `action` at a grandMA3 fader's place. The console sends the fader's function, such as "FaderMaster", a
+/// number of its own, and then the place in percent.
+fn fader_value(action: &ActionSpec, words: &[Word]) -> Option<Word> {
+    let share = match words {
+        [Word::Text(function), Word::Number(_), Word::Number(percent)] if function.starts_with("Fader") => {
+            (percent / 100.0).clamp(0.0, 1.0)
+        }
+        _ => return None,
+    };
+    if let Some(choices) = &action.choices {
+        let place = (share * choices.len().saturating_sub(1) as f64).round() as usize;
+        return choices.get(place).cloned().map(Word::Text);
+    }
+    action.range.map(|[low, high]| Word::Number(low + share * (high - low)))
 }
 
 /// Takes the first words if they name a group and an action, and returns the first action that the order is for.
@@ -200,6 +292,7 @@ impl Word {
 mod tests {
     use std::time::Duration;
 
+    use rosc::OscMessage;
     use rosc::OscType::{Bool, Float, Int};
     use sage_overlay::Cue;
 
@@ -211,7 +304,11 @@ mod tests {
             scene = [{ name = 'Act one' }, { name = '1' }, { name = 'end' }]";
         let packet = OscPacket::Message(OscMessage { addr: format!("/sage/my_show/{address}"), args });
         let app = App::from_toml(file).unwrap();
-        Ok(read(&rosc::encoder::encode(&packet).unwrap(), &[&app])?.into_iter().map(|(_, command)| command).collect())
+        Ok(read(&rosc::encoder::encode(&packet).unwrap(), &[&app])?
+            .commands
+            .into_iter()
+            .map(|(_, command)| command)
+            .collect())
     }
 
     #[test]
@@ -233,6 +330,12 @@ mod tests {
                 dim.clone().group("Racket 1").fade(second),
             ),
             ("override/Racket_1/aim", vec![Int(1), Int(2)], dim.group("Racket 1").action("aim").value("1,2")),
+            (
+                "override/dim",
+                vec![text("FaderMaster"), Int(3), Float(25.0)],
+                new(Order::Override).action("dim").value("0.25"),
+            ),
+            ("freeze/dim", vec![Bool(false)], new(Order::Release).action("dim")),
             ("release", vec![text("fade_ms=1000")], new(Order::Release).fade(second)),
             ("press/b/fire", vec![Float(1.0)], new(Order::Press).group("b").action("fire")),
             ("cue", vec![text("b"), text("red")], Command::cue(Cue::default().text("b").color("red"))),
@@ -249,7 +352,7 @@ mod tests {
 
     #[test]
     fn a_button_that_comes_up_gives_no_order_and_a_stray_word_is_refused() {
-        for address in ["next", "go/end", "press/fire", "release", "reset"] {
+        for address in ["next", "go/end", "press/fire", "release", "reset", "close", "hide", "disarm", "unlock"] {
             assert_eq!(commands(address, vec![Float(0.0)]), Ok(Vec::new()), "{address}");
         }
         assert!(commands("reset", vec!["dmi".into()]).unwrap_err().ends_with("this order has no use for \"dmi\""));
@@ -265,7 +368,7 @@ mod tests {
         {
             let packet = rosc::encoder::encode(&OscPacket::Message(OscMessage { addr: addr.into(), args })).unwrap();
             let command = Command::new(Order::Go).app("Caf\u{e9}").scene("E\u{301}t\u{e9} 1");
-            assert_eq!(read(&packet, &[&app]), Ok(vec![("Caf\u{e9}", command)]));
+            assert_eq!(read(&packet, &[&app]).unwrap().commands, [("Caf\u{e9}", command)]);
         }
     }
 }

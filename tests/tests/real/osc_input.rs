@@ -4,7 +4,7 @@ use std::net::{SocketAddr, UdpSocket};
 
 use serde_json::json;
 
-use crate::harness::{GAME, Process, Socket, Stage, outcome};
+use crate::harness::{GAME, Process, Socket, Stage, outcome, until};
 
 const SCENES: &str = "scene = [{ name = 'one' }, { name = 'act two' }, { name = 'three' }]\n";
 const NEXT: &[u8] = b"/sage/game/next\0,\0\0\0";
@@ -50,6 +50,47 @@ fn liblo_gives_the_desks_orders() {
 }
 
 #[test]
+fn old_senders_faders_toggles_and_mixed_bundles_do_what_they_mean() {
+    let keys = "listen = '127.0.0.1:0'\n[[output]]\ntype = 'keys'\nkey = [{ action = 'fire', key = 'x' }]";
+    let stage = Stage::new().with("game.toml", format!("{GAME}{SCENES}[[input]]\ntype = 'osc'\n{keys}"));
+    let host = Process::start(stage.local("host game.toml").env_remove("DISPLAY"));
+    let address: SocketAddr = host.says("taking orders by OSC at ").parse().unwrap();
+    let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let send = |packet: &[u8]| sender.send_to(packet, address).unwrap();
+
+    send(b"/sage/game/next\0");
+    send(b"/sage/game/next\0\0\0\0\0");
+    send(&[b"/sage/game/override/tilt\0\0\0\0,sif\0\0\0\0Fader\0\0\0\0\0\0\x01", &75.0_f32.to_be_bytes()[..]].concat());
+    assert_eq!(host.shows(|frame| outcome(frame, "tilt")["value"] == 32.0)["scene"], "act two");
+
+    for state in [1, 0] {
+        send(&[b"/sage/game/arm\0\0,i\0\0\0\0\0", &[state][..]].concat());
+        until(|| host.desk(), |desk| desk["apps"][0]["armed"] == (state == 1));
+    }
+
+    let bundle = |other: &[u8]| {
+        let size = (other.len() as u32).to_be_bytes();
+        [b"#bundle\0\0\0\0\0\0\0\0\x01", &size[..], other, b"\0\0\0\x14/sage/game/back\0,\0\0\0"].concat()
+    };
+    send(NEXT);
+    host.shows(|frame| frame["scene"] == "three");
+    send(&bundle(b"/mixer\0\0,S\0\0mute\0\0\0\0"));
+    host.shows(|frame| frame["scene"] == "act two");
+    assert!(!host.stderr().contains("refused"), "{}", host.stderr());
+    send(&bundle(b"/sage/quiz/next\0,\0\0\0"));
+    host.shows(|frame| frame["scene"] == "one");
+    host.says("\"/sage/quiz/next\": there is no such app here");
+}
+
+#[test]
+fn the_default_port_is_below_those_of_qlab_and_those_that_the_system_hands_out() {
+    let stage = Stage::new().with("game.toml", format!("{GAME}[[input]]\ntype = 'osc'"));
+    let mut check = stage.start("check game.toml");
+    assert_eq!(check.finish(), 0);
+    assert!(check.stdout().contains(r#""listen": "127.0.0.1:9100""#), "{}", check.stdout());
+}
+
+#[test]
 fn a_bad_packet_gets_one_warning_and_changes_nothing() {
     let (_stage, host, address) = host("listen = '127.0.0.1:0'");
     let sender = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -82,7 +123,7 @@ fn only_the_listed_senders_are_obeyed_and_the_room_cannot_be_one() {
     host.says("OSC from 127.0.0.3 is refused: that address is not in the input's `from`");
     host.shows(|frame| frame["scene"] == "act two");
 
-    stage.save("open.toml", format!("{GAME}[[input]]\ntype = 'osc'\nlisten = '0.0.0.0:53535'"));
+    stage.save("open.toml", format!("{GAME}[[input]]\ntype = 'osc'\nlisten = '0.0.0.0:9100'"));
     let mut check = stage.start("check open.toml");
     assert!(check.finish() == 2 && check.stderr().contains("anybody in the room could give orders"));
 }
