@@ -108,6 +108,28 @@ fn keys_come_up_when_the_host_hangs_or_is_killed() {
 
 #[test]
 #[ignore = "needs Xvfb and x11-utils"]
+fn a_key_is_the_one_that_the_file_names_in_any_layout() {
+    let mut desktop = Desktop::new("");
+    let bindings = "{ action = 'move', choice = 'left', key = '1' }, { action = 'fire', key = '/' }";
+    desktop.stage.save("game.toml", format!("{GAME}[[output]]\ntype = 'keys'\narmed = true\nkey = [{bindings}]"));
+    let mut host = desktop.start("host game.toml");
+    let mut phone = Socket::join(host.http(), "ada");
+    let shifted = ["+Shift_L", "+slash", "-slash", "-Shift_L"];
+    for (layout, events) in [("us", &["+slash", "-slash"][..]), ("de", &shifted), ("de,us", &shifted), ("fr", &shifted)]
+    {
+        let words = format!("-display {} -layout {layout}", desktop.display);
+        assert!(desktop.stage.command("setxkbmap").args(words.split(' ')).status().unwrap().success());
+        phone.send(json!({"action": "fire"}));
+        desktop.expect(events);
+    }
+    phone.send(json!({"action": "move", "value": "left"}));
+    desktop.expect(&["+Shift_L", "+1"]);
+    host.kill();
+    desktop.expect(&["-1", "-Shift_L"]);
+}
+
+#[test]
+#[ignore = "needs Xvfb and x11-utils"]
 fn a_handover_moves_the_keys_to_the_other_hosts_desktop() {
     let [mut first, mut second] = ["armed = true"; 2].map(Desktop::new);
     let host = first.start("host game.toml --key secret");

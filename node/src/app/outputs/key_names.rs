@@ -72,7 +72,18 @@ impl Key {
         Self::all().map(|key| key.name)
     }
 
-    fn all() -> impl Iterator<Item = Self> + Clone {
+    /// The character that the key types, if layouts differ in where that is.
+    #[cfg(any(windows, target_os = "macos"))]
+    pub fn character(self) -> Option<char> {
+        let sign = ALIASES.iter().find(|&&(alias, name)| name == self.name && alias != " ").map(|&(alias, _)| alias);
+        sign.unwrap_or(self.name).to_ascii_lowercase().parse().ok()
+    }
+
+    pub fn is_modifier(self) -> bool {
+        matches!(self.name, "Shift" | "Control" | "Alt")
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
         let runs = RUNS.into_iter().flat_map(|(names, keysym, virtual_key, places)| {
             let counted = names.split(' ').zip(places).zip(0..);
             counted.map(move |((name, &place), index)| (name, keysym + index, virtual_key + index, place))

@@ -1,7 +1,9 @@
 //! Presses keys in whichever window has the focus on the host.
 
-#[cfg_attr(any(windows, target_os = "macos"), path = "native.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(not(any(windows, target_os = "macos")), path = "x11.rs")]
+mod desktop;
 mod keyboard;
 mod plan;
 mod watchdog;
@@ -12,7 +14,8 @@ use std::time::{Duration, Instant};
 use sage_overlay::KeyControls;
 use tokio::sync::watch;
 
-use self::keyboard::Keyboard;
+use self::desktop::Desktop;
+use self::keyboard::{Keyboard, System};
 use self::plan::KeyPlan;
 use self::watchdog::Watchdog;
 pub(crate) use self::watchdog::{WATCHDOG_COMMAND, watch as watch_keys};
@@ -32,7 +35,7 @@ const SHORTEST_PATIENCE: Duration = Duration::from_secs(1);
 pub(super) struct Presser {
     subject: String,
     warnings: Warnings,
-    keyboard: Option<Keyboard>,
+    keyboard: Option<Keyboard<Desktop>>,
     watchdog: Option<Watchdog>,
     down: BTreeSet<Key>,
     next_attempt: Instant,
@@ -104,7 +107,9 @@ impl Presser {
         let changes = (self.down.difference(&wanted).map(|&key| (key, false)))
             .chain(wanted.difference(&self.down).map(|&key| (key, true)));
         // One key that fails must not leave the others down.
-        let failure = changes.fold(None, |failure, (key, is_down)| keyboard.set(key, is_down).err().or(failure));
+        let now = Instant::now();
+        let failure = changes.fold(None, |failure, (key, is_down)| keyboard.set(key, is_down, now).err().or(failure));
+        let failure = failure.or_else(|| keyboard.repeat(now).err());
         self.down = wanted;
         self.watchdog.iter_mut().for_each(|watchdog| watchdog.tell(&self.down));
         if let Some(failure) = failure {
@@ -114,7 +119,7 @@ impl Presser {
     }
 
     fn report(&self, cause: Option<String>) {
-        let warning = |cause| format!("cannot press keys: {cause}; {}", keyboard::CURE);
+        let warning = |cause| format!("cannot press keys: {cause}; {}", Desktop::CURE);
         self.warnings.set(&self.subject, cause.map(warning));
     }
 }

@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::desktop::Desktop;
 use super::keyboard::Keyboard;
 use crate::app::outputs::Key;
 
@@ -61,8 +62,8 @@ pub(crate) fn watch() {
             Ok(names) => down = names.split(' ').filter_map(Key::named).collect(),
             Err(_) if down.is_empty() => {}
             Err(_) => {
-                if let Ok(mut keyboard) = Keyboard::open() {
-                    down.drain(..).for_each(|key| _ = keyboard.set(key, false));
+                if let Ok(mut keyboard) = Keyboard::<Desktop>::open() {
+                    down.drain(..).for_each(|key| _ = keyboard.set(key, false, Instant::now()));
                 }
             }
         }
