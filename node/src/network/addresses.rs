@@ -46,6 +46,7 @@ const VIRTUAL: &[&str] = &[
     "ccmni",
 ];
 const PHYSICAL: &[&str] = &["en", "eth", "wl", "wi-fi", "lan"];
+const WIFI: &[&str] = &["wl", "swlan", "wi-fi", "wifi"];
 
 impl Interface {
     /// The interfaces other than loopback, the likeliest LAN first. Routes are no guide: a venue's
@@ -77,7 +78,12 @@ impl Interface {
         IpNet::new(self.ip.into(), self.prefix).ok().filter(|_| !self.is_virtual())
     }
 
-    fn is_virtual(&self) -> bool {
+    /// Whether the interface is known to be Wi-Fi. On macOS it has the same name as a cable, and is not known.
+    pub fn is_wifi(&self) -> bool {
+        self.is_one_of(WIFI)
+    }
+
+    pub fn is_virtual(&self) -> bool {
         self.tunnel || self.is_one_of(VIRTUAL)
     }
 

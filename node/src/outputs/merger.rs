@@ -7,16 +7,17 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sage_aggregation::quoted;
 
+use super::OutputKey;
 use crate::app::outputs::Output;
 use crate::system::warnings::Warnings;
 
 /// An output's levels, by the numbers of the channels that it has.
 pub(super) type Levels = BTreeMap<u16, u8>;
 
-/// The latest part of each DMX output of a host, by its app's name and its own.
+/// The latest part of each DMX output of a host.
 #[derive(Clone)]
 pub(super) struct Merger {
-    pub parts: Arc<Mutex<BTreeMap<(String, String), Part>>>,
+    pub parts: Arc<Mutex<BTreeMap<OutputKey, Part>>>,
     pub warnings: Warnings,
 }
 
@@ -73,16 +74,16 @@ impl Destination {
 impl Merger {
     /// Takes the latest `part` of an output, and merges its universe. The highest level of a channel wins. A part that has
     /// ended holds the channels that no other has.
-    pub fn merge(&self, app: &str, name: &str, part: Part) -> Merged {
-        let (key, mut parts) = ((app.to_owned(), name.to_owned()), self.parts.lock());
+    pub fn merge(&self, key: &OutputKey, part: Part) -> Merged {
+        let (name, mut parts) = (&key.name, self.parts.lock());
         parts.insert(key.clone(), part);
-        let own = &parts[&key];
+        let own = &parts[key];
         let mut sharing = Vec::from_iter(
-            parts.iter().filter(|&(other, part)| *other == key || part.destination.overlaps(&own.destination)),
+            parts.iter().filter(|&(other, part)| other == key || part.destination.overlaps(&own.destination)),
         );
         sharing.sort_by_key(|(_, part)| part.has_ended);
         let (mut slots, mut writers, mut conflicts) = ([0; 512], BTreeMap::new(), BTreeSet::new());
-        for ((app, _), part) in &sharing {
+        for (OutputKey { app, .. }, part) in &sharing {
             for (&number, &level) in &part.levels {
                 let writer = writers.insert(number, app);
                 conflicts.extend(writer.filter(|_| !part.has_ended).map(|first| (number, first, app)));
@@ -93,10 +94,10 @@ impl Merger {
         }
         let sends_here =
             |(_, part): &&(_, &Part)| part.is_sending && !part.levels.is_empty() && part.destination == own.destination;
-        let is_sender = sharing.iter().find(sends_here).is_none_or(|(first, _)| **first == key);
+        let is_sender = sharing.iter().find(sends_here).is_none_or(|(first, _)| *first == key);
         let is_whole = sharing.iter().all(|(_, part)| !part.is_sending || !part.levels.is_empty());
         let warning =
-            conflicts.first().filter(|_| sharing[0].0 == &key && !own.has_ended).map(|(number, first, second)| {
+            conflicts.first().filter(|_| sharing[0].0 == key && !own.has_ended).map(|(number, first, second)| {
                 let apps = if first == second {
                     format!("two outputs of {}", quoted(first))
                 } else {

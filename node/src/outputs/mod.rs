@@ -8,6 +8,7 @@ mod merger;
 mod network;
 mod osc;
 mod permits;
+mod routes;
 mod udp;
 
 use std::collections::BTreeMap;
@@ -32,7 +33,7 @@ use crate::system::warnings::Warnings;
 type Config = (Output, Arc<App>);
 
 /// Names an output through edits of its app.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct OutputKey {
     app: String,
     name: String,
@@ -82,7 +83,7 @@ impl Outputs {
                 }
                 None => {
                     let (sender, receiver) = watch::channel(config);
-                    tasks.push(self.start(output, &app, receiver));
+                    tasks.push(self.start(&key, output, receiver));
                     sender
                 }
             };
@@ -91,20 +92,20 @@ impl Outputs {
     }
 
     /// Starts an output's task. The receiver's sender is dropped when it ends.
-    fn start(&self, output: &Output, app: &Arc<App>, configs: watch::Receiver<Config>) -> mpsc::Receiver<()> {
+    fn start(&self, key: &OutputKey, output: &Output, configs: watch::Receiver<Config>) -> mpsc::Receiver<()> {
         let (frames, permits, warnings) = (self.frames.fork(), self.permits.clone(), self.warnings.clone());
         let (alive, task) = mpsc::channel();
         if output.keys().is_some() {
-            let (app, has_watchdog) = (app.clone(), self.has_watchdog);
+            let (app, has_watchdog) = (key.app.clone(), self.has_watchdog);
             runtime::compute(move || {
-                let presser = keys::Presser::new(app.name(), has_watchdog, warnings);
+                let presser = keys::Presser::new(&app, has_watchdog, warnings);
                 runtime::runtime().handle().block_on(keys::press(configs, frames, permits, presser));
                 drop(alive)
             });
         } else {
-            let id = permits.source_id(app.name());
-            let (universe, udp) = (Universe::new(id), Udp::new(output, warnings));
-            let sender = Sender { permits, merger: self.merger.clone(), universe, udp, has_begun: false };
+            let (universe, udp) = (Universe::new(permits.source_id(&key.app, 0)), Udp::new(output, warnings));
+            let sender =
+                Sender { key: key.clone(), permits, merger: self.merger.clone(), universe, udp, has_begun: false };
             runtime::runtime().spawn(async move {
                 sender.run(configs, frames).await;
                 drop(alive)

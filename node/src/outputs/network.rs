@@ -10,11 +10,12 @@ use super::dmx::{self, Universe};
 use super::merger::{Destination, Levels, Merger, Part};
 use super::osc::Messages;
 use super::udp::Udp;
-use super::{Config, Permits};
+use super::{Config, OutputKey, Permits};
 use crate::Frames;
 use crate::app::outputs::Output;
 
 pub(super) struct Sender {
+    pub key: OutputKey,
     pub permits: Permits,
     pub merger: Merger,
     pub universe: Universe,
@@ -66,7 +67,7 @@ impl Sender {
         }
         if let Some(destination) = Destination::of(&output, self.udp.receiver()) {
             let part = Part { destination, levels: last, is_sending: false, has_ended: true };
-            self.merger.merge(app.name(), &output.name(), part);
+            self.merger.merge(&self.key, part);
         }
     }
 
@@ -78,12 +79,12 @@ impl Sender {
         let Some(destination) = Destination::of(output, self.udp.receiver()) else { return };
         let has_levels = !levels.is_empty();
         let part = Part { destination, levels, is_sending: lease.is_some(), has_ended: false };
-        let merged = self.merger.merge(app.name(), &output.name(), part);
+        let merged = self.merger.merge(&self.key, part);
         // After a restart, lamps must not blink while another app has yet to make its first frame.
         self.has_begun |= has_levels && merged.is_whole;
         let lease = lease.filter(|_| merged.is_sender && self.has_begun);
         // The host may have joined another's show.
-        self.universe.id = self.permits.source_id(app.name());
+        self.universe.id = self.permits.source_id(app.name(), output.dmx().map_or(0, |dmx| dmx.source));
         let packets = self.universe.packets(output, merged.slots, Instant::now(), lease);
         self.udp.send(packets).await;
     }

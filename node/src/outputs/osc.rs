@@ -50,7 +50,8 @@ impl Messages {
         value: &Datum,
     ) -> Vec<OscType> {
         let numbers = match value {
-            Datum::Text(text) if osc.numbers.is_none() => return vec![OscType::String(text.clone())],
+            // A script's text may have a NUL, which would end the string and turn the rest into other arguments.
+            Datum::Text(text) if osc.numbers.is_none() => return vec![OscType::String(text.replace('\0', " "))],
             Datum::Text(text) => {
                 let index = spec.and_then(|spec| spec.choices.as_ref()?.iter().position(|choice| choice == text));
                 Vec::from_iter(index.map(|index| index as f64))

@@ -27,8 +27,10 @@ impl Permits {
         *self.sender.lock() = sender;
     }
 
-    pub(super) fn source_id(&self, app: &str) -> Uuid {
-        Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("sage {} {app}", self.sender.lock()).as_bytes())
+    /// The id of the sACN source with this `index` among those of `app` in one universe.
+    pub(super) fn source_id(&self, app: &str, index: usize) -> Uuid {
+        let first = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("sage {} {app}", self.sender.lock()).as_bytes());
+        if index == 0 { first } else { Uuid::new_v5(&first, index.to_string().as_bytes()) }
     }
 
     pub fn set_key_controls(&self, app: String, controls: KeyControls) {

@@ -1,18 +1,18 @@
-//! An output's socket.
+//! An output's sockets.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use sage_aggregation::{listed, quoted};
-use socket2::{Domain, Socket, Type};
+use sage_aggregation::listed;
 use tokio::net::UdpSocket;
 
+use super::routes::Route;
 use crate::app::outputs::Output;
 use crate::network::addresses::{self, Interface};
 use crate::system::warnings::Warnings;
 
-/// The interval between attempts to find the receiver.
+/// The interval between attempts to find the receiver, and between looks for a cable that has been plugged in.
 const RETRY: Duration = Duration::from_secs(2);
 /// Some Art-Net nodes ignore packets from any other port.
 const ARTNET_PORT: u16 = 6454;
@@ -21,36 +21,32 @@ pub(super) struct Udp {
     name: String,
     output: Output,
     warnings: Warnings,
-    open: Option<(UdpSocket, Route)>,
+    /// A socket for each route. There is none before the first packet, or after a failure.
+    open: Vec<(UdpSocket, Route)>,
     next_attempt: Instant,
-}
-
-/// Where packets go, and the interface that they leave by unless the routing table decides.
-struct Route {
-    to: SocketAddr,
-    from: Option<if_addrs::Interface>,
-    /// Whether the receiver is on this machine.
-    is_local: bool,
+    /// The interfaces that the log last said the output leaves by.
+    logged: String,
 }
 
 impl Udp {
     pub fn new(output: &Output, warnings: Warnings) -> Self {
-        Self { name: output.name(), output: output.clone(), warnings, open: None, next_attempt: Instant::now() }
+        let (name, output) = (output.name(), output.clone());
+        Self { name, output, warnings, open: Vec::new(), next_attempt: Instant::now(), logged: String::new() }
     }
 
     /// The receiver's address, once a packet has been sent there.
     pub fn receiver(&self) -> Option<SocketAddr> {
-        self.open.as_ref().map(|(_, route)| route.to)
+        self.open.first().map(|(_, route)| route.to)
     }
 
     /// Sends `packets`. What cannot be sent is dropped, and the operator is told once.
     pub async fn send(&mut self, packets: Vec<Vec<u8>>) {
-        if packets.is_empty() || (self.open.is_none() && Instant::now() < self.next_attempt) {
+        if packets.is_empty() || (self.open.is_empty() && Instant::now() < self.next_attempt) {
             return;
         }
-        let result = self.try_send(packets).await;
+        let result = self.try_send(&packets).await;
         if result.is_err() {
-            (self.open, self.next_attempt) = (None, Instant::now() + RETRY);
+            (self.open, self.next_attempt) = (Vec::new(), Instant::now() + RETRY);
         }
         let warning = |error| {
             let own = listed(Interface::all().iter().map(|interface| &interface.name));
@@ -60,14 +56,42 @@ impl Udp {
         self.warnings.set(&self.name, result.err().map(warning));
     }
 
-    async fn try_send(&mut self, packets: Vec<Vec<u8>>) -> io::Result<()> {
-        let (socket, route) = match &mut self.open {
-            Some(open) => open,
-            closed => {
-                let route = Route::find(self.output.to().unwrap_or_default(), self.output.interface()).await?;
-                closed.insert((UdpSocket::from_std(route.socket(0)?.into())?, route))
-            }
+    /// Fails only if every route does, so that one dead network does not darken the lights on another.
+    async fn try_send(&mut self, packets: &[Vec<u8>]) -> io::Result<()> {
+        if Instant::now() >= self.next_attempt {
+            self.next_attempt = Instant::now() + RETRY;
+            self.follow_routes().await?;
+        }
+        let mut result = Err(io::ErrorKind::NetworkUnreachable.into());
+        for (socket, route) in &self.open {
+            result = result.or(self.send_by(socket, route, packets).await);
+        }
+        result
+    }
+
+    async fn follow_routes(&mut self) -> io::Result<()> {
+        let to = match self.receiver() {
+            Some(known) => known,
+            None => *addresses::look_up(self.output.to().unwrap_or_default())
+                .await?
+                .first()
+                .ok_or(io::ErrorKind::NotFound)?,
         };
+        let routes = Route::all(to, self.output.interface())?;
+        if routes.iter().eq(self.open.iter().map(|(_, route)| route)) {
+            return Ok(());
+        }
+        let names = listed(routes.iter().filter_map(|route| Some(&route.from.as_ref()?.name)));
+        if self.output.interface().is_none() && !names.is_empty() && names != self.logged {
+            tracing::info!("{} leaves by {names}; `interface` in the app file picks one network", self.name);
+        }
+        self.logged = names;
+        let open = |route: Route| Ok((UdpSocket::from_std(route.socket(0)?.into())?, route));
+        self.open = routes.into_iter().map(open).collect::<io::Result<_>>()?;
+        Ok(())
+    }
+
+    async fn send_by(&self, socket: &UdpSocket, route: &Route, packets: &[Vec<u8>]) -> io::Result<()> {
         // The port is held only while sending, so a receiver on this machine can bind it, and gets its packets.
         if matches!(self.output, Output::Artnet(_))
             && !route.is_local
@@ -76,7 +100,7 @@ impl Udp {
             return packets.iter().try_for_each(|packet| borrowed.send_to(packet, &route.to.into()).map(drop));
         }
         for packet in packets {
-            socket.send_to(&packet, route.to).await?;
+            socket.send_to(packet, route.to).await?;
         }
         Ok(())
     }
@@ -85,46 +109,5 @@ impl Udp {
 impl Drop for Udp {
     fn drop(&mut self) {
         self.warnings.set(&self.name, None);
-    }
-}
-
-impl Route {
-    async fn find(to: &str, interface: Option<&str>) -> io::Result<Self> {
-        let to = *addresses::look_up(to).await?.first().ok_or(io::ErrorKind::NotFound)?;
-        let own = if_addrs::get_if_addrs().unwrap_or_default();
-        let named = |name: &str| {
-            let is_meant = |own: &&if_addrs::Interface| own.name == name || own.ip().to_string() == name;
-            own.iter().filter(|own| own.ip().is_ipv4() == to.is_ipv4()).find(is_meant).cloned()
-        };
-        let missing = |name| io::Error::other(format!("this device has no interface {} with an address", quoted(name)));
-        let from = interface.map(|name| named(name.trim()).ok_or_else(|| missing(name))).transpose()?;
-        let mut route = Self { to, from, is_local: to.ip().is_loopback() || own.iter().any(|own| own.ip() == to.ip()) };
-        // A venue's network often has no route for multicast. That leaves no doubt if it is the only network.
-        if to.ip().is_multicast() && route.from.is_none() && route.socket(0)?.connect(&to.into()).is_err() {
-            let [only] = &Interface::all()[..] else {
-                return Err(io::Error::other("no route says by which network multicast should leave"));
-            };
-            route.from = named(&only.name);
-        }
-        Ok(route)
-    }
-
-    fn socket(&self, port: u16) -> io::Result<Socket> {
-        let socket = Socket::new(Domain::for_address(self.to), Type::DGRAM, None)?;
-        socket.set_nonblocking(true)?;
-        socket.set_broadcast(self.to.is_ipv4())?;
-        socket.set_reuse_address(port != 0)?;
-        let any = if self.to.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
-        let ip = self.from.as_ref().map_or(any, if_addrs::Interface::ip);
-        if let IpAddr::V4(ip) = ip {
-            socket.set_multicast_if_v4(&ip)?;
-        }
-        // Linux routes by the destination alone. Before 5.7 this takes root, and the address must do.
-        #[cfg(any(target_os = "linux", target_os = "android"))]
-        if let Some(from) = self.from.as_ref().filter(|_| !self.is_local) {
-            let _ = socket.bind_device(Some(from.name.as_bytes()));
-        }
-        socket.bind(&SocketAddr::new(ip, port).into())?;
-        Ok(socket)
     }
 }

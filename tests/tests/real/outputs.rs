@@ -129,6 +129,20 @@ fn two_apps_that_write_one_universe_are_merged_by_channel_into_one_stream() {
 }
 
 #[test]
+fn two_priorities_in_one_universe_are_two_sources() {
+    let lights = Receiver::new();
+    let output = |priority: u8| {
+        lights
+            .output(&format!("type = 'sacn'\npriority = {priority}\nchannel = [{{ number = 1, value = {priority} }}]"))
+    };
+    let stage = Stage::new().with("game.toml", format!("{GAME}{}{}", output(100), output(150)));
+    let _host = stage.start("host game.toml");
+    let [low, high] = [100, 150].map(|priority| lights.until(|packet| packet[108] == priority));
+    assert_ne!(low[22..38], high[22..38]);
+    assert_eq!([low[126], high[126]], [100, 150]);
+}
+
+#[test]
 fn an_output_that_cannot_work_is_refused_with_its_line() {
     for (keys, cause) in [
         ("type = 'midi'", "`type` cannot be"),

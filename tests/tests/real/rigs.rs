@@ -3,10 +3,11 @@
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::Duration;
 
-use crate::harness::{Device, Lan, Stage};
+use crate::harness::{Device, Lan, Stage, eventually};
 
 const GROUP: Ipv4Addr = Ipv4Addr::new(239, 255, 0, 1);
 const HOST_ON_RIG: Ipv4Addr = Ipv4Addr::new(10, 9, 0, 1);
+const LAMP: Ipv4Addr = Ipv4Addr::new(10, 9, 0, 2);
 
 fn app(keys: &str) -> String {
     format!(
@@ -25,29 +26,30 @@ fn sender(socket: &UdpSocket) -> SocketAddr {
     socket.recv_from(&mut [0; 1024]).unwrap().1
 }
 
-/// The host, whose interface `rig` leads to the lamp, and the lamp.
+/// Gives the host the interface `rig`, which leads to the lamp.
+fn plug_in(host: &Device, lamp: &Device) {
+    host.sh(&format!("ip link add rig type veth peer name eth0 netns {}", lamp.namespace()));
+    lamp.sh("ip address add 10.9.0.2/24 dev eth0 && ip link set eth0 up");
+    host.sh("ip address add 10.9.0.1/24 dev rig && ip link set rig up");
+    eventually(|| host.sh("ip link show rig").contains("state UP").then_some(()).ok_or("no carrier".into()));
+}
+
+/// The host, on the audience's network and on the rig, and the lamp.
 fn host_and_lamp(audience: &Lan) -> (Device, Device) {
     let (host, lamp) = (audience.device(), Device::offline());
-    host.sh(&format!("ip link add rig type veth peer name eth0 netns {}", lamp.namespace()));
-    host.sh("ip address add 10.9.0.1/24 dev rig && ip link set rig up");
-    lamp.sh("ip address add 10.9.0.2/24 dev eth0 && ip link set eth0 up");
+    plug_in(&host, &lamp);
     (host, lamp)
 }
 
 #[test]
 #[ignore = "needs root, for network namespaces"]
-fn sacn_follows_the_route_or_the_interface_and_never_goes_silently_to_the_audience() {
+fn sacn_follows_the_users_route_or_interface_and_then_leaves_the_audience_alone() {
     for (keys, route) in [("", "rig"), ("interface = 'rig'", "eth0"), ("interface = '10.9.0.1'", "eth0")] {
         let (audience, stage) = (Lan::new(), Stage::new().with("a.toml", app(&format!("type = 'sacn'\n{keys}"))));
         let ((host, lamp), phone) = (host_and_lamp(&audience), audience.device());
-        let (lights, room) = (listen(&lamp, 5568, Ipv4Addr::new(10, 9, 0, 2)), listen(&phone, 5568, phone.ip));
-        let node = host.start(&stage, "host a.toml");
-        if keys.is_empty() {
-            node.says(
-                "no route says by which network multicast should leave; check the cable and `to`, or set `interface`",
-            );
-        }
+        let (lights, room) = (listen(&lamp, 5568, LAMP), listen(&phone, 5568, phone.ip));
         host.sh(&format!("ip route add 239.255.0.0/16 dev {route}"));
+        let _node = host.start(&stage, "host a.toml");
         (0..3).for_each(|_| assert_eq!(sender(&lights).ip(), HOST_ON_RIG));
         room.set_nonblocking(true).unwrap();
         assert!(room.recv(&mut [0; 1024]).is_err(), "{keys}");
@@ -56,15 +58,49 @@ fn sacn_follows_the_route_or_the_interface_and_never_goes_silently_to_the_audien
 
 #[test]
 #[ignore = "needs root, for network namespaces"]
+fn sacn_leaves_the_default_route_of_the_wifi_for_a_cable_that_is_plugged_in() {
+    let (audience, stage) = (Lan::new(), Stage::new().with("a.toml", app("type = 'sacn'")));
+    let (host, lamp, phone) = (Device::offline(), Device::offline(), audience.device());
+    let on_wifi = audience.connect(&host, "wlan0");
+    host.sh(&format!("ip route add default via {}", phone.ip));
+    let room = listen(&phone, 5568, phone.ip);
+    let node = host.start(&stage, "host a.toml");
+    assert_eq!(sender(&room).ip(), on_wifi);
+
+    plug_in(&host, &lamp);
+    let lights = listen(&lamp, 5568, LAMP);
+    assert_eq!(sender(&lights).ip(), HOST_ON_RIG);
+    node.says("leaves by \"rig\";");
+    drop(room);
+    let room = listen(&phone, 5568, phone.ip);
+    (0..2).for_each(|_| assert_eq!(sender(&lights).ip(), HOST_ON_RIG));
+    room.set_nonblocking(true).unwrap();
+    assert!(room.recv(&mut [0; 1024]).is_err());
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
+fn broadcast_and_multicast_leave_by_every_cable_where_there_is_no_gateway() {
+    for (keys, port) in [("type = 'artnet'\nto = '255.255.255.255'", 6454), ("type = 'sacn'", 5568)] {
+        let (audience, stage) = (Lan::new(), Stage::new().with("a.toml", app(keys)));
+        let ((host, lamp), second_lamp) = (host_and_lamp(&audience), audience.device());
+        let (lights, more_lights) = (listen(&lamp, port, LAMP), listen(&second_lamp, port, second_lamp.ip));
+        let _node = host.start(&stage, "host a.toml");
+        assert_eq!([sender(&lights).ip(), sender(&more_lights).ip()], [HOST_ON_RIG, host.ip], "{keys}");
+    }
+}
+
+#[test]
+#[ignore = "needs root, for network namespaces"]
 fn artnet_leaves_from_its_own_port_unless_a_receiver_on_the_host_has_that() {
     let (audience, stage) = (Lan::new(), Stage::new().with("a.toml", app("type = 'artnet'\nto = '10.9.0.2'")));
     let (host, lamp) = host_and_lamp(&audience);
-    let lights = listen(&lamp, 6454, Ipv4Addr::new(10, 9, 0, 2));
+    let lights = listen(&lamp, 6454, LAMP);
     let _node = host.start(&stage, "host a.toml");
     assert_eq!(sender(&lights), (HOST_ON_RIG, 6454).into());
 
     let bind = || UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 6454)).map_err(|error| error.to_string());
-    let console = crate::harness::eventually(|| host.run(bind));
+    let console = eventually(|| host.run(bind));
     console.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
     while sender(&lights).port() == 6454 {}
     lights.send_to(b"reply", (HOST_ON_RIG, 6454)).unwrap();

@@ -18,6 +18,9 @@ pub struct Dmx {
     pub universe: u16,
     /// The sender's priority, which only sACN has.
     pub priority: u8,
+    /// How many of the app's earlier sACN outputs have this universe. Receivers must see each as a source of its own.
+    #[serde(skip)]
+    pub source: usize,
     pub on_exit: OnExit,
     pub fade_ms: u32,
     pub channels: Vec<Channel>,
@@ -117,6 +120,7 @@ fn read(
         standby: table.flag("standby")?.unwrap_or(false),
         universe,
         priority: table.count("priority", 0, 200)?.unwrap_or(100) as u8,
+        source: 0,
         on_exit: on_exit.unwrap_or(if fade_ms.is_some() { OnExit::Fade } else { OnExit::Hold }),
         fade_ms: fade_ms.unwrap_or(1000),
         channels,

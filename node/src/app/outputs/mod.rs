@@ -97,10 +97,17 @@ pub fn read(top: Fields<'_>, app: &App, top_keys: &[&str]) -> Result<Vec<Output>
     for table in top.tables("output")? {
         let cure = r#"add `type = "osc"`, `"artnet"`, `"sacn"` or `"keys"`"#;
         let untyped = || table.error("type", "the output has no type", cure);
-        let output = table.keyword("type", TYPES)?.ok_or_else(untyped)?(table, app, top_keys)?;
+        let mut output = table.keyword("type", TYPES)?.ok_or_else(untyped)?(table, app, top_keys)?;
+        if let Output::Sacn(dmx) = &mut output {
+            let shares_universe =
+                |other: &&Output| matches!(other, Output::Sacn(other) if other.universe == dmx.universe);
+            dmx.source = outputs.iter().filter(shares_universe).count();
+        }
+        let priority = |output: &Output| output.dmx().map(|dmx| dmx.priority);
+        let is_same = |other: &Output| other.name() == output.name() && priority(other) == priority(&output);
         if outputs.len() == MOST_OUTPUTS {
             return Err(table.error("type", "there are too many outputs", format!("the limit is {MOST_OUTPUTS}")));
-        } else if !matches!(output, Output::Osc(_)) && outputs.iter().any(|other| other.name() == output.name()) {
+        } else if !matches!(output, Output::Osc(_)) && outputs.iter().any(is_same) {
             let cure = if output.keys().is_some() { "put all the keys in one" } else { "put all its channels in one" };
             return Err(table.error("type", format!("two outputs send {}", output.name()), cure));
         }
