@@ -11,7 +11,7 @@ use super::results::Cell;
 use super::{Parameter, Progress, Results, Scope, Study, Trial, Value};
 use crate::lab::Lab;
 use crate::parallel;
-use crate::run::{self, FileSetting, Scenario};
+use crate::run::{self, FileChoices, FileSetting, Scenario};
 
 /// The most runs in one study.
 const MAX_RUNS: usize = 100_000;
@@ -65,9 +65,17 @@ impl Axis {
     }
 
     fn set(&self, scenario: &mut Scenario, text: &str, lab: &Lab) -> Result<(), String> {
-        (self.parameter.set)(scenario, Value { text, lab }).map_err(|cure| match &self.origin {
-            Origin::File(place) => format!("{place}: `{}` cannot be {}\n  {cure}", self.parameter.key, quoted(text)),
-            _ => format!("--{} cannot be {}\n  {cure}", self.parameter.flag(), quoted(text)),
+        (self.parameter.set)(scenario, Value { text, lab }).map_err(|cure| {
+            let (key, flag, text) = (self.parameter.key, self.parameter.flag(), quoted(text));
+            let has_flag = Parameter::all().any(|(parameter, _)| parameter.key == key);
+            match &self.origin {
+                Origin::File(place) => format!("{place}: `{key}` cannot be {text}\n  {cure}"),
+                Origin::Study => {
+                    format!("this study sets {flag} to {text}, which does not suit your --app or scenario\n  {cure}")
+                }
+                Origin::Sweep if !has_flag => format!("--sweep {flag} cannot be {text}\n  {cure}"),
+                Origin::Flag | Origin::Sweep => format!("--{flag} cannot be {text}\n  {cure}"),
+            }
         })
     }
 }
@@ -94,7 +102,7 @@ impl<T: Trial> Study<T> {
             swept.map_err(Error::Usage)?;
         }
         let shrink = request.shrink.unwrap_or(1);
-        self.shrink(shrink);
+        self.shrink(shrink, lab);
         let runs =
             request.runs.unwrap_or(if request.sweeps.is_empty() { self.runs } else { self.runs.max(SWEEP_RUNS) });
         let size = self.axes.iter().fold(runs as usize, |size, axis| size.saturating_mul(axis.values.len()));
@@ -119,10 +127,10 @@ impl<T: Trial> Study<T> {
         if let Some(path) = &request.file {
             let parameters = Vec::from_iter(Parameter::all());
             let keys = Vec::from_iter(parameters.iter().map(|(parameter, _)| parameter.key));
-            let before = self.base.clone();
-            let settings = run::load(path, &mut self.base, &keys)?;
-            self.yield_to_tables(&before).map_err(Error::Usage)?;
-            for FileSetting { key, value, place } in settings {
+            let choices = run::load(path, &mut self.base, &keys)?;
+            self.base.check_outages().map_err(Error::Usage)?;
+            self.yield_to_tables(&choices).map_err(Error::Usage)?;
+            for FileSetting { key, value, place } in choices.settings {
                 let (parameter, scope) = parameters[key];
                 if self.takes(scope) {
                     self.set_axis(parameter, vec![value], Origin::File(place)).map_err(Error::Usage)?;
@@ -137,26 +145,27 @@ impl<T: Trial> Study<T> {
     }
 
     /// Divides the crowds. The tables then have the sizes that were run.
-    fn shrink(&mut self, divisor: u32) {
+    fn shrink(&mut self, divisor: u32, lab: &Lab) {
         self.base.shrink(divisor);
         for axis in self.axes.iter_mut().filter(|axis| axis.parameter.key == "sources") {
             for value in &mut axis.values {
-                *value = value.parse().map_or(value.clone(), |sources: u32| sources.div_ceil(divisor).to_string());
+                if let Ok(sources) = (Value { text: value, lab }).count(0..=u32::MAX) {
+                    *value = sources.div_ceil(divisor).to_string();
+                }
             }
             axis.values.dedup();
         }
     }
 
     /// A file's own agents and crowds take the place of those that the study would try.
-    fn yield_to_tables(&mut self, before: &Scenario) -> Result<(), String> {
-        let sizes = |scenario: &Scenario| Vec::from_iter(scenario.crowds.iter().map(|crowd| crowd.sources));
-        if self.base.agents != before.agents {
+    fn yield_to_tables(&mut self, choices: &FileChoices) -> Result<(), String> {
+        if choices.counts_agents {
             if self.reserved.contains(&"high") {
                 return Err(format!("the study {} sets the agents by itself", quoted(self.name)));
             }
             self.axes.retain(|axis| !["high", "medium", "low"].contains(&axis.parameter.key));
         }
-        if sizes(&self.base) != sizes(before) {
+        if choices.counts_sources {
             self.axes.retain(|axis| axis.parameter.key != "sources");
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Refuses a scenario that cannot be played as it is written. Flags may have made it so.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Event, MAX_AGENTS, MAX_SOURCES, Place, Scenario};
@@ -35,6 +36,31 @@ impl Scenario {
             Some(agent) => Err(format!("an island has agent {}, but there are only {}", agent + 1, state.agents)),
             None => Ok(()),
         }
+    }
+
+    /// Refuses an outage that would change nothing, which is likely a slip. Those that a study adds may overlap a file's.
+    pub(crate) fn check_outages(&self) -> Result<(), String> {
+        let (mut crashed, mut unplugged) = (BTreeSet::new(), BTreeSet::new());
+        for &(at, event) in &self.events {
+            let fault = match event {
+                Event::Crash(agent) if !crashed.insert(agent) => {
+                    format!("crashes node {}, which is down already; restart it first", agent + 1)
+                }
+                Event::Unplug(agent) if !unplugged.insert(agent) => {
+                    format!("unplugs node {}, which is unplugged already; plug it in first", agent + 1)
+                }
+                Event::Plug(agent) if !unplugged.remove(&agent) => {
+                    format!("plugs in node {}, which is not unplugged", agent + 1)
+                }
+                Event::Restart(agent) => {
+                    crashed.remove(&agent);
+                    continue;
+                }
+                _ => continue,
+            };
+            return Err(format!("the event at {} s {fault}", at.as_secs_f64()));
+        }
+        Ok(())
     }
 
     fn check_sizes(&self) -> Result<(), String> {

@@ -48,21 +48,26 @@ pub(crate) struct FileSetting {
     pub place: String,
 }
 
-/// Reads a scenario file, and the app files that it names, into `scenario`. Returns its values of the `parameters`.
-pub(crate) fn load(path: &Path, scenario: &mut Scenario, parameters: &[&str]) -> Result<Vec<FileSetting>, Error> {
-    let (name, bytes) = sage_node::unstable::read_file(path, "a scenario file")?;
-    let mut settings = parse(&bytes, path.parent().unwrap_or(path), scenario, parameters)
-        .map_err(|error| Error::Usage(format!("{name}:{error}")))?;
-    settings.iter_mut().for_each(|setting| setting.place = format!("{name}:{}", setting.place));
-    Ok(settings)
+/// What a file says that a study may have values of its own for.
+#[derive(Default)]
+pub(crate) struct FileChoices {
+    pub settings: Vec<FileSetting>,
+    /// Whether `[agents]` gives their numbers.
+    pub counts_agents: bool,
+    /// Whether a `[[crowd]]` gives its size.
+    pub counts_sources: bool,
 }
 
-fn parse(
-    bytes: &[u8],
-    folder: &Path,
-    scenario: &mut Scenario,
-    parameters: &[&str],
-) -> Result<Vec<FileSetting>, FileError> {
+/// Reads a scenario file, and the app files that it names, into `scenario`. Its settings are its values of the `parameters`.
+pub(crate) fn load(path: &Path, scenario: &mut Scenario, parameters: &[&str]) -> Result<FileChoices, Error> {
+    let (name, bytes) = sage_node::unstable::read_file(path, "a scenario file")?;
+    let mut choices = parse(&bytes, path.parent().unwrap_or(path), scenario, parameters)
+        .map_err(|error| Error::Usage(format!("{name}:{error}")))?;
+    choices.settings.iter_mut().for_each(|setting| setting.place = format!("{name}:{}", setting.place));
+    Ok(choices)
+}
+
+fn parse(bytes: &[u8], folder: &Path, scenario: &mut Scenario, parameters: &[&str]) -> Result<FileChoices, FileError> {
     let text = toml_file::decode(bytes)?;
     let table = toml_file::parse(&text)?;
     let top = Fields::top(&text, &table);
@@ -78,6 +83,7 @@ fn parse(
     let top_keys = &[TOP_KEYS, parameters].concat();
     top.allow(top_keys, &[])?;
     scenario.access_points = read_access_points(&top, top_keys)?;
+    let mut choices = FileChoices::default();
     if let Some(agents) = top.table("agents")? {
         agents.allow(&["high", "medium", "low", "costs", "host", "link"], top_keys)?;
         if let Some((costs, scripted)) = agents.keyword("costs", COSTS)? {
@@ -86,7 +92,8 @@ fn parse(
         }
         scenario.idle_host = agents.keyword("host", &[("holds", false), ("idle", true)])?.unwrap_or(scenario.idle_host);
         scenario.cabled = agents.keyword("link", &[("wifi", false), ("cable", true)])?.unwrap_or(false);
-        if CLASSES.iter().any(|(key, _)| agents.has(key)) {
+        choices.counts_agents = CLASSES.iter().any(|(key, _)| agents.has(key));
+        if choices.counts_agents {
             for (&(key, _), number) in CLASSES.iter().zip(&mut scenario.agents) {
                 *number = agents.count(key, 0, MAX_AGENTS)?.unwrap_or(0);
             }
@@ -96,6 +103,7 @@ fn parse(
         }
     }
     let tables = top.tables("crowd")?;
+    choices.counts_sources = tables.iter().any(|table| table.has("sources"));
     if !tables.is_empty() {
         scenario.crowds.clear();
         scenario.mix = None;
@@ -124,14 +132,13 @@ fn parse(
     if top.has("island") && scenario.islands.iter().all(|island| island.share == 0) {
         return Err(top.error("island", "no island has any people", "give one a `share` above 0"));
     }
-    let mut settings = Vec::new();
     for (key, name) in parameters.iter().enumerate() {
         if let Some(value) = top.as_flag(name)? {
             let FileError { line, column, .. } = top.error(name, "", "");
-            settings.push(FileSetting { key, value, place: format!("{line}:{column}") });
+            choices.settings.push(FileSetting { key, value, place: format!("{line}:{column}") });
         }
     }
-    Ok(settings)
+    Ok(choices)
 }
 
 /// The agents of a scenario, with those that its events so far add.
@@ -252,7 +259,8 @@ mod tests {
     use super::*;
 
     fn read(file: &str) -> Result<Vec<String>, FileError> {
-        let settings = parse(file.as_bytes(), Path::new(""), &mut Scenario::default(), &["seconds", "capacity"])?;
+        let settings =
+            parse(file.as_bytes(), Path::new(""), &mut Scenario::default(), &["seconds", "capacity"])?.settings;
         Ok(settings.into_iter().map(|setting| format!("{} {}", setting.place, setting.value)).collect())
     }
 

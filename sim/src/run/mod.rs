@@ -17,7 +17,7 @@ use sage_overlay::{AdapterMaker, App};
 use sage_qos::{Class, Rules, Weights};
 
 pub(crate) use self::apps::{edit_app, reweighted, with_period};
-pub(crate) use self::file::{FileSetting, load};
+pub(crate) use self::file::{FileChoices, FileSetting, load};
 pub use self::report::{AgentReport, Report, Second, TaskReport, TaskSecond};
 pub use self::simulation::{simulate, simulate_in_pool};
 use crate::placement::Strategy;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sage_aggregation::Kind;
 use serde_json::json;
 
 use super::app;
@@ -237,7 +238,14 @@ pub(crate) fn phone() -> Study<Report> {
 const GRANULARITY: Parameter = Parameter::new("granularity", "DEGREES", "The step of a tilt", |scenario, value| {
     let degrees = value.amount(0.0..=45.0)?;
     let step = if degrees > 0.0 { json!(degrees) } else { json!(null) };
-    let app = edit_app(&scenario.crowds[0].app, |app| app["actions"][0]["granularity"] = step)?;
+    let app = &scenario.crowds[0].app;
+    let tilt = app.actions().find(|action| action.kind() == Kind::Continuous && action.spec().range.is_some());
+    let tilt = tilt.ok_or("the app needs a continuous action with a `range`")?.name();
+    let app = edit_app(app, |app| {
+        for action in app["actions"].as_array_mut().into_iter().flatten().filter(|action| action["name"] == tilt) {
+            action["granularity"] = step.clone();
+        }
+    })?;
     scenario.crowds[0].app = app;
     Ok(())
 });

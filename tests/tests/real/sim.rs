@@ -72,6 +72,9 @@ fn bad_usage_of_sim_exits_with_2() {
     let stage = Stage::new()
         .with("pong.toml", PONG)
         .with("late.toml", "event = [{ at = 12, do = 'crash', agent = 3 }, { at = 13, do = 'leave', sources = 6 }]")
+        .with("twice.toml", "event = [{ at = 1, do = 'crash', agent = 2 }, { at = 2, do = 'crash', agent = 2 }]")
+        .with("plug.toml", "event = [{ at = 1, do = 'plug', agent = 2 }]")
+        .with("vote.toml", PONG)
         .with("wrong.toml", "seconds = 5\ncapacity = [5, 2]");
     for (words, cause) in [
         ("run pong.toml", "this is an app file"),
@@ -101,6 +104,10 @@ fn bad_usage_of_sim_exits_with_2() {
         ("run late.toml --seconds 10", "the event at 12 s would never happen"),
         ("run late.toml --medium 0 --low 0", "names agent 3, but there are only 1"),
         ("run late.toml --sources 5", "takes 6 people, but there are only 5"),
+        ("run twice.toml", "the event at 2 s crashes node 2, which is down already"),
+        ("run plug.toml", "plugs in node 2, which is not unplugged"),
+        ("sage granularity --app vote.toml", "--app or scenario\n  the app needs a continuous action with a `range`"),
+        ("sage granularity --sweep granularity=50", "--sweep granularity cannot be \"50\""),
         ("run wrong.toml", "wrong.toml:2:12: `capacity` cannot be \"5,2\""),
     ] {
         let mut sim = sim(&stage, words);

@@ -191,6 +191,16 @@ fn what_shrinking_would_bend_is_left_out() {
     assert!(!read(&stage, "out/growth.csv").contains("load") && !stage.path("out/growth-host-kb.svg").exists());
     report(&stage, "sage phone --shrink 10 --seconds 6 --csv out");
     assert_eq!(numbers(&rows(&stage, "out/phone.csv"), "sources"), [2.0, 5.0, 2.0, 5.0], "the sizes that were run");
+    report(&stage, "sage phone --shrink 3 --seconds 2 --runs 1 --sweep sources=9.0,12 --csv out");
+    assert_eq!(numbers(&rows(&stage, "out/phone.csv"), "sources"), [3.0, 4.0, 3.0, 4.0]);
+}
+
+#[test]
+fn a_files_counts_replace_a_studys_even_if_they_are_the_defaults() {
+    let stage = Stage::new()
+        .with("same.toml", "seconds = 2\nperiod_ms = 200\nagents = { high = 1 }\ncrowd = [{ sources = 400 }]");
+    let finding = report(&stage, "sage scalability --scenario same.toml --shrink 200")["findings"][0].take();
+    assert_eq!(list(&finding["table"]).len(), 2, "{finding}");
 }
 
 #[test]
