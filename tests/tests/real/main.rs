@@ -8,6 +8,7 @@ mod android;
 mod browser;
 mod commands;
 mod cues;
+mod demo;
 mod desk;
 #[cfg(target_os = "linux")]
 mod doctor;

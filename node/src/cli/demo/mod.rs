@@ -69,8 +69,8 @@ pub(super) fn simulate(node: &Arc<Node>, options: &Options, on_failure: impl Fn(
         let crowd = SimulatedCrowd::new(node, options, app.published.outline());
         if app.published.has_leaderboard() {
             let operator = node.operator.clone();
-            let frames = node.later_frames();
-            spawn(Box::new(move || quizmaster::run(&operator, frames)));
+            let (frames, quiz) = (node.later_frames(), app.published.clone());
+            spawn(Box::new(move || quizmaster::run(&operator, &quiz, frames)));
             spawn(Box::new(move || crowd.compete(&app.published)));
         } else {
             spawn(Box::new(move || crowd.run()));
