@@ -39,7 +39,7 @@ pub use frame::{Frame, GroupFrame, Leader, Named, Outcome, QuorumProgress};
 pub use game::{GameState, GameStateError, MAX_GAME_BYTES};
 pub use histogram::Histogram;
 pub use history::{GroupSummary, History, Mark, Record, Slot, SourceKey, Stamp, Update};
-pub use name::{MAX_CHOICE_BYTES, MAX_NAME_BYTES, check_name, listed, plain_line, quoted};
+pub use name::{MAX_CHOICE_BYTES, MAX_NAME_BYTES, check_name, listed, plain_line, quoted, steers_text};
 pub use pacing::{Gate, renewal_interval};
 pub use presses::PressWindow;
 pub use script::{Script, ScriptSpec, ScriptState};

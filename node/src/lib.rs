@@ -85,7 +85,7 @@ pub mod unstable {
     pub use crate::app::file::read as read_file;
     pub use crate::network::channel::{QUIET_ROOM, measure as measure_channel};
     pub use crate::network::http::{HttpError, get as http_get};
-    pub use crate::text::{csv, escape};
+    pub use crate::text::{csv, escape, printable};
     pub use crate::web::{PAGE_TIMEOUT, PAGE_WINDOW, controller_bytes};
 
     /// The part of `app` that its host publishes.

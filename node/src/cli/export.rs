@@ -40,7 +40,7 @@ pub(super) fn export(options: &Options, args: &ExportArgs) -> anyhow::Result<()>
     let table = if args.players { Table::Players } else { Table::Results };
     let sessions = [results];
     let path = match &args.output {
-        None => return Ok(print::line(table.csv(&sessions).trim_end_matches('\n'))?),
+        None => return Ok(print::file(table.csv(&sessions).trim_end_matches('\n'))?),
         Some(folder) if folder.is_dir() => write_new_file(folder, table, &sessions)?,
         Some(file) if sessions[0].at.is_none() && file.metadata().is_ok_and(|old| old.len() > 0) => {
             bail!("{} exists, and a table with no votes will not replace it\n  give another name", file.display())

@@ -14,6 +14,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::terminal;
+use crate::text::printable;
 
 /// Lines that may wait for stderr. Later ones are counted and dropped.
 const BACKLOG: usize = 1024;
@@ -72,7 +73,8 @@ impl Write for Sink {
     }
 }
 
-/// Formats an event as its message alone, after `warning: ` if it is one.
+/// Formats an event as its message alone, after `warning: ` if it is one. A message may quote anybody, so it is made
+/// printable, and its later lines are indented: none can pass for another message.
 struct Plain;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'static> FormatEvent<S, F> for Plain {
@@ -80,7 +82,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'stat
         if *event.metadata().level() == Level::WARN {
             writer.write_str("warning: ")?;
         }
-        context.format_fields(writer.by_ref(), event)?;
-        writeln!(writer)
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        for (index, line) in printable(&message).split('\n').enumerate() {
+            let indent = if index == 0 || line.is_empty() || line.starts_with("  ") { "" } else { "  " };
+            writeln!(writer, "{indent}{line}")?;
+        }
+        Ok(())
     }
 }

@@ -32,7 +32,8 @@ pub(super) fn present(
         Some(canvas) => shutdown.spawn(move || Ok(live::run(&canvas, &shown, frames, ticks, has_keys)?)),
         None => {
             if invite {
-                tracing::info!("{}", live::banner(node, Canvas::size().0.into(), false).join("\n"));
+                let lines = live::banner(node, usize::from(Canvas::size().0).saturating_sub(2), false);
+                tracing::info!("\n  {}", lines.join("\n  "));
             }
             shutdown.spawn(move || Ok(print::frames(&mut frames, apps.len(), ticks)?));
         }

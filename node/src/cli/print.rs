@@ -1,10 +1,11 @@
 //! Data, on stdout.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use crate::Frames;
 use crate::driver::frames::to_json;
+use crate::text::printable;
 
 /// Why stdout took no more.
 #[derive(Debug, thiserror::Error)]
@@ -18,8 +19,18 @@ impl StdoutError {
     }
 }
 
+/// Prints text or JSON.
 pub(super) fn line(text: &str) -> Result<(), StdoutError> {
-    io::stdout().write_all(format!("{text}\n").as_bytes()).map_err(StdoutError)
+    write(printable(text) + "\n")
+}
+
+/// Prints the contents of a file, such as a table. Only a terminal gets them escaped.
+pub(super) fn file(contents: &str) -> Result<(), StdoutError> {
+    if io::stdout().is_terminal() { line(&contents.replace('\r', "")) } else { write(format!("{contents}\n")) }
+}
+
+fn write(text: String) -> Result<(), StdoutError> {
+    io::stdout().write_all(text.as_bytes()).map_err(StdoutError)
 }
 
 /// Prints frames until they end, or until there have been `ticks` of each of so many `apps`.

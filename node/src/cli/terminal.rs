@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crossterm::terminal::{self, Clear, ClearType};
 use crossterm::{cursor, queue};
 use parking_lot::Mutex;
+use sage_aggregation::steers_text;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Lines of the log that are kept while the view is up, and printed after it.
@@ -109,9 +110,13 @@ impl Canvas {
     }
 }
 
-/// `text` in exactly so many columns, on one line. It may come from another node, so control characters are left out.
+/// `text` in exactly so many columns, on one line. It may come from another node, so characters that would steer it are left out.
 pub(super) fn fit(text: &str, columns: usize) -> String {
-    let text: String = text.replace(['\n', '\t'], " ").chars().filter(|character| !character.is_control()).collect();
+    let text: String = text
+        .replace(['\n', '\t', '\u{2028}', '\u{2029}'], " ")
+        .chars()
+        .filter(|&character| !steers_text(character))
+        .collect();
     let (cut, mut used) = (text.width() > columns, 0);
     let fits = |character: &char| {
         used += character.width().unwrap_or(0);
@@ -130,6 +135,7 @@ mod tests {
         assert_eq!(fit("Zoë 🎮", 8), "Zoë 🎮  ");
         assert_eq!(fit("🎮🎮🎮", 4), "🎮… ");
         assert_eq!(fit("\x1b[2J", 3), "[2J");
+        assert_eq!(fit("a\u{202e}b\u{2028}c", 4), "ab c");
         assert_eq!(fit("two\nlines", 9), "two lines");
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
             [number.to_string(), ticket, link]
         };
         let rows = [["number", "ticket", "link"].map(String::from)].into_iter().chain(tickets.map(row));
-        return Ok(print::line(write_csv(&mut csv::WriterBuilder::new(), rows).trim_end())?);
+        return Ok(print::file(write_csv(&mut csv::WriterBuilder::new(), rows).trim_end())?);
     }
     let title = escape(&app.published.outline().title.unwrap_or(app.name().into()));
     let mut page = format!("<!doctype html>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n<style>{STYLE}</style>");
@@ -45,5 +45,5 @@ pub(super) fn print(options: &Options, app: &App, html: bool) -> anyhow::Result<
         let qr = Qr::new(&with_code(&url, &ticket)).map(|qr| qr.svg()).unwrap_or_default();
         write!(page, "\n<div><p>{title}</p>{qr}<code>{ticket}</code><small>No. {number}</small></div>")?;
     }
-    Ok(print::line(&page)?)
+    Ok(print::file(&page)?)
 }

@@ -84,7 +84,7 @@ impl Lab {
         };
         match command.run(Context { lab: self, command: &command_line(&words) }) {
             Err(error) if !is_closed_pipe(&error) => {
-                let _ = writeln!(io::stderr(), "{error:#}");
+                let _ = writeln!(io::stderr(), "{}", sage_node::unstable::printable(&format!("{error:#}")));
                 ExitCode::from(if matches!(error.downcast_ref(), Some(sage_node::Error::Usage(_))) { 2 } else { 1 })
             }
             _ => ExitCode::SUCCESS,

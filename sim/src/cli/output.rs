@@ -100,7 +100,7 @@ pub(super) fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 pub(super) fn print(text: &str) -> anyhow::Result<()> {
-    Ok(writeln!(io::stdout(), "{text}")?)
+    Ok(writeln!(io::stdout(), "{}", sage_node::unstable::printable(text))?)
 }
 
 pub(super) fn print_json(report: &impl serde::Serialize) -> anyhow::Result<()> {

@@ -47,5 +47,6 @@ mod studies;
 mod successors;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod text;
 mod typed;
 mod web;
