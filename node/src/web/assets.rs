@@ -33,6 +33,10 @@ const SOURCE: &str = sources!(
     "client/cues.js",
     "client/terms.js",
     "client/sending.js",
+    "client/code-choice.js",
+    "client/admission.js",
+    "client/offers.js",
+    "client/reporter.js",
     "client/source.js"
 );
 const FRAMES: &str = sources!("client/stream.js", "client/frames.js");

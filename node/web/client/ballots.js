@@ -35,7 +35,7 @@ export class Ballots {
 }
 
 /**
- * A ballot's round, or 0 if the server does not know it yet.
+ * A ballot's round, or 0 if the node does not know it yet.
  * @param {Pick<Joined, "rounds">} terms
  * @param {string} action
  */

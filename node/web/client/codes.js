@@ -11,7 +11,7 @@ const OLD_CODES = 3;
 const TICKET_LENGTH = 12;
 
 /**
- * Whether a code has the form of a ticket, however it was typed. An app that needs none takes any code, so no server's
+ * Whether a code has the form of a ticket, however it was typed. An app that needs none takes any code, so no node's
  * answer tells this.
  * @param {string | undefined} code
  */

@@ -91,7 +91,7 @@ export class CongestionController {
   }
 
   /**
-   * What a message that is sent `now` should tell its server.
+   * What a message that is sent `now` should tell its node.
    * @param {number} now
    * @returns {Pace}
    */
@@ -105,7 +105,7 @@ export class CongestionController {
   }
 
   /**
-   * The silence after which the source seeks another server, on a link that has been told this pace.
+   * The silence after which the source seeks another node, on a link that has been told this pace.
    * @param {Pace} pace
    */
   silence({ hold_ms, queue_ms }) {
@@ -172,7 +172,7 @@ export class CongestionController {
    * @param {Echo} echo
    */
   onEcho(now, { sent_ms, lag_ms, crowded = false }) {
-    // A server keeps 32 bits of the time.
+    // A node keeps 32 bits of the time.
     if (!this.awaitsEcho || sent_ms !== Math.round(this.askedAt) >>> 0) return;
     this.awaitsEcho = false;
     this.noteLag(now);

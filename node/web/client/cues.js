@@ -29,7 +29,7 @@ export class CuePlayer {
    */
   show({ started_ms, ...cue }) {
     const now = performance.now();
-    // The server counts in 32 bits.
+    // The node counts in 32 bits.
     const age = started_ms === undefined ? 0 : (Math.round(now) - started_ms) | 0;
     const isNew = JSON.stringify(cue) !== JSON.stringify(this.cue);
     [this.cue, this.startedAt] = [cue, now - age];

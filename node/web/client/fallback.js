@@ -1,4 +1,4 @@
-// Decides whether a source may use plain requests. They cost four times the packets of a WebSocket, so a server that
+// Decides whether a source may use plain requests. They cost four times the packets of a WebSocket, so a node that
 // is down and a channel that is full are no reason: a request must work where a WebSocket, given its time, does not.
 
 import { timeRequest } from "./link.js";

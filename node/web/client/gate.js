@@ -14,7 +14,7 @@ export const LONG_AGO = -1e12;
 const clampToRange = ([low, high], number) => Math.min(high, Math.max(low, number));
 
 /**
- * A value as a server reads it, with numbers clamped to the range; `undefined` if a server would refuse it.
+ * A value as a node reads it, with numbers clamped to the range; `undefined` if a node would refuse it.
  * @param {Action} action
  * @param {unknown} value
  * @returns {Value | undefined}
@@ -54,7 +54,7 @@ export class Gate {
   }
 
   /**
-   * A gate for `action` that sends its value at once, to a server that lacks what this one has sent. A withdrawal is
+   * A gate for `action` that sends its value at once, to a node that lacks what this one has sent. A withdrawal is
    * sent too, unless its value has run out by itself.
    * @param {Action} action
    * @param {number} hold The hold with which this gate last sent.
@@ -89,7 +89,7 @@ export class Gate {
     return this.hasChanged() ? Math.min(renewAt, this.changedAt + cadence.period) : renewAt;
   }
 
-  /** Whether every server lacks the held value. Otherwise sending it is only a renewal. */
+  /** Whether every node lacks the held value. Otherwise sending it is only a renewal. */
   isNews() {
     return this.sentAt === LONG_AGO || this.hasChanged();
   }
@@ -110,7 +110,7 @@ export class Gate {
   hasChanged() {
     const { range, granularity = 0 } = this.action;
     if (this.held === null || this.sent === null || !range) return this.held !== this.sent;
-    // In a server's fixed point, because 0.3 / 0.1 is less than 3 in floating point.
+    // In a node's fixed point, because 0.3 / 0.1 is less than 3 in floating point.
     const scale = 10 ** Math.floor(9 - Math.log10(range[1] - range[0]));
     /** @type {(value: Value) => number[]} */
     const points = (value) => [value].flat().map((number) => Math.round(Number(number) * scale));

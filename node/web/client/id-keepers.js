@@ -4,7 +4,7 @@ import { timeRequest, timeoutSignal } from "./link.js";
 
 /** @import { SourceStorage } from "./storage.js" */
 
-// How long another server may take to show that this browser can reach it.
+// How long another node may take to show that this browser can reach it.
 export const PROBE_MS = 1000;
 // A room leaves its ids at a new standby over so long for each person.
 const SPREAD_MS = 20;

@@ -27,9 +27,9 @@ import { Gate, LONG_AGO, readValue } from "./gate.js";
 
 // Presses and ballots that may wait to be sent, and as many again that may wait for an answer.
 const MAX_PENDING = 256;
-// A server passes presses and ballots on by itself. A resend covers one that it refused or lost.
+// A node passes presses and ballots on by itself. A resend covers one that it refused or lost.
 const RESEND_MS = 3000;
-// 80 messages a second is a little under a server's limit, which leaves room for joins and for bunching on the way.
+// 80 messages a second is a little under a node's limit, which leaves room for joins and for bunching on the way.
 const MESSAGE_INTERVAL_MS = 1000 / 80;
 const BURST = 20;
 // Bytes of names and choices in one message. Numbers and quoting take less than three times as much again.
@@ -108,7 +108,7 @@ export class Inputs {
   }
 
   /**
-   * Why a server would refuse this input, if it would.
+   * Why a node would refuse this input, if it would.
    * @param {string} name
    * @param {Value | undefined} value
    * @returns {Refusal | undefined}

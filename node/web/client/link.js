@@ -1,4 +1,4 @@
-// One link to one server, over a WebSocket or over plain requests.
+// One link to one node, over a WebSocket or over plain requests.
 
 /** @typedef {{ send(message: object): void, hasBacklog(): boolean, close(): void }} Link */
 /**
@@ -22,7 +22,7 @@ export function timeoutSignal(ms) {
 }
 
 /**
- * How long the server at `url` takes to answer a plain request. It fails if the server cannot be reached.
+ * How long the node at `url` takes to answer a plain request. It fails if the node cannot be reached.
  * @param {string} url
  * @param {AbortSignal} [signal]
  */
@@ -62,7 +62,7 @@ export function openSocket(url, listener) {
     };
   };
   // Firefox delays a WebSocket longer after each failure, by up to a minute. A plain request has no such penalty, so
-  // it finds out whether the server is back.
+  // it finds out whether the node is back.
   const page = url.replace(/^ws/, "http");
   const needsCheck = (failures.get(url) ?? 0) >= 2 && page.startsWith(location.protocol);
   const dial = async () => {

@@ -1,4 +1,4 @@
-// Which servers a source has links to: the page's own at first, two if it can, and others when one
+// Which nodes a source has links to: the page's own at first, two if it can, and others when one
 // fails or is crowded.
 
 import { CongestionController, OWN_TERMS, LONGEST_HOLD_MS, isSamePace } from "./congestion.js";
@@ -10,7 +10,7 @@ import { openPolling, openSocket } from "./link.js";
 /** @import { Cue, Joined, Pace, Reply, Server, Value } from "./protocol" */
 
 /**
- * One way to reach one server.
+ * One way to reach one node.
  * @typedef {{ url: string, node?: string, home?: boolean }} Route
  */
 
@@ -19,24 +19,24 @@ import { openPolling, openSocket } from "./link.js";
  * @property {Route} route
  * @property {Link} link
  * @property {"dialling" | "open" | "joining" | "hostless" | "crowded" | "good"} state
- * @property {boolean} spare Whether the server was told that it may take this link away.
+ * @property {boolean} spare Whether the node was told that it may take this link away.
  * @property {number} lastReceived
  * @property {number} lastSent
- * @property {Pace} pace The pace that the server was last told.
- * @property {boolean} [hasPace] Whether the server has had that pace. A message that it refuses unread may have been the
- *   one with it. A server that has had none would assign its own.
- * @property {number} silence The silence that the pace allowed when the server last spoke, or since.
- * @property {number} renewedAt When the server was last sent the values.
+ * @property {Pace} pace The pace that the node was last told.
+ * @property {boolean} [hasPace] Whether the node has had that pace. A message that it refuses unread may have been the
+ *   one with it. A node that has had none would assign its own.
+ * @property {number} silence The silence that the pace allowed when the node last spoke, or since.
+ * @property {number} renewedAt When the node was last sent the values.
  * @property {number} [joinSentAt]
  * @property {number} [lookedAt] When a look was sent that has yet to be answered.
  * @property {{ values: Record<string, Value>, seq: number }} [waiting] Values that wait for the link's backlog to clear.
- * @property {Joined} [terms] The server's last `joined` message.
- * @property {Map<string, Value>} [held] The ballots that the host holds, as this server last said.
- * @property {Cue} [cue] The cue that the server last sent, until the page has been given it.
- * @property {string} [others] The other servers in that message, sorted and joined.
+ * @property {Joined} [terms] The node's last `joined` message.
+ * @property {Map<string, Value>} [held] The ballots that the host holds, as this node last said.
+ * @property {Cue} [cue] The cue that the node last sent, until the page has been given it.
+ * @property {string} [others] The other nodes in that message, sorted and joined.
  */
 
-// The least silence after which a server that is still linked is dialled again.
+// The least silence after which a node that is still linked is dialled again.
 const SILENT_REDIAL_MS = 3000;
 // How many times as rare the heartbeats of a spare link are.
 const SPARE_QUIET = 3;
@@ -54,9 +54,9 @@ const randomBetween = (min, max) => min + Math.random() * (max - min);
 
 export class Parents {
   /**
-   * @param {string} home The origin of the first server.
+   * @param {string} home The origin of the first node.
    * @param {(parent: Parent, reply: Reply) => void} onReply
-   * @param {(parent: Parent, placing?: boolean) => void} look Asks a server for an offer; `placing` if a move may follow.
+   * @param {(parent: Parent, placing?: boolean) => void} look Asks a node for an offer; `placing` if a move may follow.
    * @param {() => void} onLost Called when a link has failed.
    */
   constructor(home, onReply, look, onLost) {
@@ -68,7 +68,7 @@ export class Parents {
     this.all = [];
     /** @type {Server[]} */
     this.offered = [];
-    /** @type {string[]} The other servers in the last terms. */
+    /** @type {string[]} The other nodes in the last terms. */
     this.named = [];
     /** @type {string | undefined} */
     this.homeNode = undefined;
@@ -83,7 +83,7 @@ export class Parents {
     this.fallback = new Fallback(home);
     /** The dials since a parent last accepted the source. */
     this.attempts = 0;
-    /** A factor for this source's waits, so that a room which has lost its server does not dial as one. */
+    /** A factor for this source's waits, so that a room which has lost its node does not dial as one. */
     this.jitter = randomBetween(0.75, 1.25);
     this.lastAttempt = this.askedHomeAt = -Infinity;
     this.nextLook = 0;
@@ -124,7 +124,7 @@ export class Parents {
   timeout(parent) {
     if (!["dialling", "open", "joining"].includes(parent.state))
       return parent.silence * (parent.spare ? SPARE_QUIET : 1);
-    // Until it has accepted the source, a server sends no heartbeats. If it has only just served the page, or the
+    // Until it has accepted the source, a node sends no heartbeats. If it has only just served the page, or the
     // channel is full, it is far more likely slow than gone.
     const [least, most] = this.congested === false ? [2400, 3200] : [15_000, 30_000];
     return this.jitter * Math.min(most, least * 1.5 ** Math.max(0, this.attempts - 1));
@@ -201,7 +201,7 @@ export class Parents {
 
   /**
    * Takes in an offer. A source moves only if a second look, a random while later, shows the same better
-   * server: by then those who moved first are in the figures, so a new server causes no stampede.
+   * node: by then those who moved first are in the figures, so a new node causes no stampede.
    * @param {Parent} parent
    * @param {Server[]} servers
    */
@@ -227,7 +227,7 @@ export class Parents {
   }
 
   /**
-   * A server has accepted the source.
+   * A node has accepted the source.
    * @param {Parent} parent
    * @param {Joined} terms
    */
@@ -256,7 +256,7 @@ export class Parents {
     this.wanted = isWary ? 1 : links;
     this.congested = isWary;
     if (isWary && !wasWary) this.planLook();
-    // Servers may have come and gone meanwhile.
+    // Nodes may have come and gone meanwhile.
     if (wasWary && !isWary) this.nextLook = performance.now() + randomBetween(0, 1000);
   }
 
@@ -279,11 +279,11 @@ export class Parents {
     // Plain requests cost four times the packets, so a source that uses them keeps trying for a WebSocket.
     const needsParent = this.goodCount() < this.wanted || joined.some((parent) => !isSocket(parent.route));
     const pending = this.all.filter((parent) => !joined.includes(parent));
-    // A server that is answering, however slowly, is given its time before others are dialled.
+    // A node that is answering, however slowly, is given its time before others are dialled.
     const waiting = pending.some((parent) => this.isResponsive(parent));
-    // A host that one server has lost is probably gone for all of them.
+    // A host that one node has lost is probably gone for all of them.
     const isHostless = joined.some((parent) => parent.state === "hostless");
-    // Only a source that has no server, on a channel that has room, is in a hurry.
+    // Only a source that has no node, on a channel that has room, is in a hurry.
     const isUrgent = !this.congested && !joined.some((parent) => this.isWorking(parent));
     // Each dial that is under way doubles the wait for the next.
     const doubled = isHostless ? 4 : Math.min(2 ** (pending.length - 1), 4);
@@ -292,7 +292,7 @@ export class Parents {
     if (route && (!(pending.length || isHostless) || now - this.lastAttempt >= stagger)) this.dial(route);
 
     for (const parent of this.all) {
-      // A crowded parent is kept if no better server can be reached.
+      // A crowded parent is kept if no better node can be reached.
       if (parent.state === "crowded" && !route && now - this.lastAttempt > 4 * STAGGER_MS) parent.state = "good";
       if (parent.state === "open" && !needsParent) this.drop(parent);
       else if (["open", "hostless"].includes(parent.state) && this.mayAskAgain(parent, now)) this.look(parent);
@@ -328,7 +328,7 @@ export class Parents {
     this.failures.clear();
   }
 
-  /** Asks the page's own server for an offer, unless it has lately been dialled for that. */
+  /** Asks the page's own node for an offer, unless it has lately been dialled for that. */
   askHome() {
     const home = this.all.find(({ route }) => route.home);
     if (home && home.lookedAt === undefined) this.look(home);
@@ -360,7 +360,7 @@ export class Parents {
         if (id === this.homeNode) return [home];
         return http ? schemes.map((scheme) => ({ url: `${scheme}://${http}/play`, node: id })) : [];
       });
-    // On a full channel a source hardly looks, so its terms may name servers that no offer has.
+    // On a full channel a source hardly looks, so its terms may name nodes that no offer has.
     const unoffered = connected
       ? []
       : this.named.filter((http) => this.offered.every((server) => server.http !== http));
@@ -403,7 +403,7 @@ export class Parents {
         parent.lastReceived = performance.now();
         if (reply.echo && parent === this.measured) this.controller.onEcho(parent.lastReceived, reply.echo);
         if (reply.error?.code === "too_fast") {
-          // A server does not answer each message that is past its rate, so a look or a join may be among them.
+          // A node does not answer each message that is past its rate, so a look or a join may be among them.
           parent.hasPace = false;
           parent.lookedAt = undefined;
           if (parent.state === "joining" && reply.error.seq !== undefined) parent.state = "open";

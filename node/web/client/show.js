@@ -1,4 +1,4 @@
-// Which show a page belongs to. A server may serve several, and their apps may share a name.
+// Which show a page belongs to. A node may serve several, and their apps may share a name.
 
 import { showOfPage } from "./address.js";
 

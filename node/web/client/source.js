@@ -1,25 +1,26 @@
 // One participant: joins an app, sends its input, and reports to the page.
 
 import { appOfPage, codeOfPage, isFreeController } from "./address.js";
+import { Admission } from "./admission.js";
 import { Ballots } from "./ballots.js";
-import { codesToTry, isTicket, sendableCode } from "./codes.js";
 import { CuePlayer } from "./cues.js";
-import { IdKeepers, PROBE_MS } from "./id-keepers.js";
+import { IdKeepers } from "./id-keepers.js";
 import { Inputs } from "./inputs.js";
-import { timeRequest, timeoutSignal } from "./link.js";
-import { SourceStorage, randomId } from "./storage.js";
+import { followOffer } from "./offers.js";
 import { Parents } from "./parents.js";
+import { Reporter } from "./reporter.js";
 import { sendDue } from "./sending.js";
 import { ShowChoice } from "./show.js";
+import { SourceStorage } from "./storage.js";
 import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js";
 
 /** @import { Ballot } from "./ballots.js" */
 /** @import { StoredApp } from "./storage.js" */
 /** @import { Parent } from "./parents.js" */
-/** @import { Cue, GroupFrame, Joined, Offer, Refusal, Reply, Show, Standing, Value } from "./protocol" */
+/** @import { Cue, GroupFrame, Joined, Refusal, Reply, Show, Standing, Value } from "./protocol" */
 
 /**
- * `connecting`: no server answers. `waiting`: one does, but no app is running or none is chosen.
+ * `connecting`: no node answers. `waiting`: one does, but no app is running or none is chosen.
  * `refused`: see the last error. `reconnecting`: it had joined, and has lost the way to the host.
  * @typedef {"connecting" | "waiting" | "refused" | "connected" | "reconnecting"} State
  */
@@ -27,7 +28,7 @@ import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js"
 /**
  * @typedef {object} Options
  * @property {string} [app] By default, the one that the page's address names, or else whichever the show is on.
- * @property {string} [show] The id of the app's show. By default, the page's `?show=`, or else the show of its server.
+ * @property {string} [show] The id of the app's show. By default, the page's `?show=`, or else the show of its node.
  * @property {string} [group] By default, the group from last time, or the smallest.
  * @property {string} [code] The join code, or a ticket. By default, the page's `?code=`.
  * @property {string} [id] By default, an id that the browser keeps.
@@ -44,13 +45,7 @@ import { bestTerms, controllerAddress, inputTerms, pageTerms } from "./terms.js"
  */
 
 const POLL_MS = 100;
-// How long a source waits for an app whose host is gone, while another app runs.
-const APP_GRACE_MS = 3000;
-// The wait before a refused join is tried again.
-const JOIN_RETRY_MS = 5000;
 const PROMOTION_RETRY_MS = 3000;
-// A stranger may serve an open show, and is given only so much of the browser's id.
-const OPEN_ID_LENGTH = 16;
 
 export class Source {
   /** @param {Options} [options] */
@@ -58,9 +53,10 @@ export class Source {
     /** @type {Options} */
     this.options = { ...options, app: options.app ?? appOfPage() };
     this.storage = new SourceStorage(options.id);
-    const code = sendableCode(options.code ?? codeOfPage(this.storage.persistent) ?? "");
-    if (code) this.storage.addCode(code);
-    this.run = randomId();
+    this.admission = new Admission(this);
+    const code = options.code ?? codeOfPage(this.storage.persistent);
+    if (code) this.admission.codes.give(code);
+    this.reporter = new Reporter(this);
     this.show = new ShowChoice(options.show);
     /** @type {Show[]} The shows to choose from, while it is ambiguous which is meant. */
     this.shows = [];
@@ -73,10 +69,10 @@ export class Source {
       (parent, reply) => this.onReply(parent, reply),
       (parent, placing) => {
         // A new link may lead to a host that has changed its mind.
-        if (parent.state === "dialling" && !this.storedApp?.code) this.refusedUntil = 0;
+        if (parent.state === "dialling" && !this.storedApp?.code) this.admission.refusedUntil = 0;
         parent.lookedAt = performance.now();
         const look = this.storedApp?.app ?? this.options.app ?? true;
-        // Only the page's own server can say which show has taken the place of the page's.
+        // Only the page's own node can say which show has taken the place of the page's.
         const silent_ms = parent.route.home ? this.show.silence() : undefined;
         this.parents.send(parent, { look, show: this.show.id, silent_ms, placing });
       },
@@ -94,30 +90,16 @@ export class Source {
     this.lostApps = [];
     /** @type {Joined | undefined} The message that the terms were last compared with. */
     this.comparedTerms = undefined;
-    this.refusedUntil = 0;
-    /** @type {string[]} Earlier codes that the app has yet to refuse. */
-    this.oldCodes = [];
-    /** @type {string | undefined} The code that the person has given, until it is accepted or refused. */
-    this.givenCode = code || undefined;
-    /** The last ticket that this tab knows of. */
-    this.ticket = this.storage.ticket();
-    /** Whether the browser may have been given a later ticket at the host's address. */
-    this.isTicketInDoubt = !this.storage.isCarried;
-    this.isFetchingId = false;
     this.idKeepers = new IdKeepers(this.storage);
-    /** Whether any node may serve the show. */
-    this.isOpen = false;
-    this.connectedAt = -Infinity;
-    this.reportedState = "";
     this.timer = 0;
     this.left = false;
     document.addEventListener("visibilitychange", () => {
-      this.isTicketInDoubt ||= document.hidden;
-      this.followTicket();
+      this.admission.isTicketInDoubt ||= document.hidden;
+      this.admission.followTicket();
     });
     // Some phones freeze a page without hiding it first.
     addEventListener("pagehide", () => this.suspend());
-    for (const event of ["pageshow", "focus", "storage"]) addEventListener(event, () => this.followTicket());
+    for (const event of ["pageshow", "focus", "storage"]) addEventListener(event, () => this.admission.followTicket());
     queueMicrotask(() => this.update());
   }
 
@@ -168,17 +150,13 @@ export class Source {
     this.options.app &&= app ?? this.options.app;
     this.options.group = group ?? this.options.group;
     if (code !== undefined) {
-      code = sendableCode(code);
-      this.storage.addCode(code);
-      this.ticket = this.storage.ticket();
-      this.givenCode = code;
-      this.oldCodes = [];
+      this.admission.codes.give(code);
       // Another ticket is another person, and what the last one did is not theirs.
       if (code !== this.storedApp?.code) this.leaveApp();
     }
     const wanted = app ?? this.storedApp?.app;
     if (wanted !== undefined) this.enterApp(wanted);
-    this.joinAgain();
+    this.admission.joinAgain();
   }
 
   /** Leaves the app at once and for good. Ballots stay. */
@@ -194,42 +172,6 @@ export class Source {
    */
   linkTo(origin) {
     return origin + location.pathname + location.search + this.storage.fragment();
-  }
-
-  /** @private */
-  joinAgain() {
-    this.refusedUntil = 0;
-    for (const parent of this.parents.all) {
-      if (parent.state === "open") this.parents.look(parent);
-      else if (parent.state !== "dialling") this.sendJoin(parent);
-    }
-  }
-
-  /**
-   * Becomes the holder of a ticket that another tab has been given since this one last looked.
-   * @private
-   */
-  followTicket() {
-    this.storage.refresh();
-    if (this.storage.ticket() !== this.ticket) {
-      this.ticket = this.storage.ticket();
-      this.givenCode = undefined;
-      if (this.storedApp && (!this.terms || isTicket(this.storedApp.code))) {
-        this.leaveApp();
-        this.chooseCode(this.storedApp);
-        this.joinAgain();
-      }
-    }
-    this.update();
-  }
-
-  /**
-   * @private
-   * @param {StoredApp} storedApp
-   */
-  chooseCode(storedApp) {
-    this.oldCodes = codesToTry(storedApp.code, this.storage.codes, this.ticket);
-    storedApp.code = this.oldCodes[0];
   }
 
   /**
@@ -251,7 +193,7 @@ export class Source {
    * @param {Reply} reply
    */
   onReply(parent, { offer, joined, result, acked, confirmed, ballots, standing, cue, error }) {
-    if (offer) this.onOffer(parent, offer);
+    if (offer) followOffer(this, parent, offer);
     if (joined && joined.app === this.storedApp?.app && joined.show === this.show.id)
       this.onJoined(parent, joined, this.storedApp);
     if (result) this.idKeepers.population = result.population;
@@ -264,7 +206,7 @@ export class Source {
       if (confirmed) this.onConfirmed(parent, confirmed);
       if (error?.seq !== undefined) this.onRefused(error, error.seq);
     }
-    if (error && error.seq === undefined) this.onError(parent, error);
+    if (error && error.seq === undefined) this.admission.onError(parent, error);
     this.update();
   }
 
@@ -279,7 +221,7 @@ export class Source {
   }
 
   /**
-   * A numbered message was refused. A press or a ballot is sent again only if the server had no room for it.
+   * A numbered message was refused. A press or a ballot is sent again only if the node had no room for it.
    * @private
    * @param {Refusal} error
    * @param {number} seq
@@ -292,123 +234,7 @@ export class Source {
   }
 
   /**
-   * @private
-   * @param {boolean} again Whether to repeat the ballots that the page has been told of.
-   */
-  reportBallots(again) {
-    if (this.primary?.held) this.ballots.held = new Map(this.primary.held);
-    const news = this.terms ? this.ballots.news(this.terms, this.inputs.pending(), again) : [];
-    news.forEach((ballot) => this.options.onBallot?.(ballot));
-  }
-
-  /** @private */
-  reportCue() {
-    const cue = this.primary?.cue;
-    if (!this.primary || !cue) return;
-    this.primary.cue = undefined;
-    this.cues.show(cue);
-  }
-
-  /**
-   * Goes to the host for this browser's id or its last ticket, if it can reach it, so that it is one person at every
-   * server's address.
-   * @private
-   * @param {string} host
-   * @param {Offer} offer
-   */
-  fetchId(host, { servers }) {
-    const { isNew } = this.storage;
-    // A ballot that is on its way would not outlast the visit.
-    const wantsTicket = this.isTicketInDoubt && this.ticket !== undefined && !this.inputs.pending().length;
-    this.storage.isNew = this.isTicketInDoubt = false;
-    if (!isNew && !wantsTicket) return;
-    if (location.protocol !== "http:" || servers.find(({ here }) => here)?.http !== location.host) return;
-    this.isFetchingId = true;
-    const query = `${new URLSearchParams({ to: location.href })}${isNew ? "" : "&codes"}`;
-    const address = `http://${host}/id?${query}${this.storage.codesFragment()}`;
-    const stay = () => {
-      this.isFetchingId = false;
-      this.joinAgain();
-    };
-    // The person may vote while the host is tried.
-    timeRequest(`http://${host}`, timeoutSignal(PROBE_MS)).then(
-      () => (this.inputs.pending().length ? stay() : this.leavePage(address)),
-      stay,
-    );
-  }
-
-  /**
-   * @private
-   * @param {Parent} parent
-   * @param {Offer} offer
-   */
-  onOffer(parent, offer) {
-    const current = this.storedApp?.app;
-    parent.lookedAt = undefined;
-    if (!this.show.admits(offer.show)) return;
-    // A link that leads nowhere would keep the page from dialling its own server, which may have another show by now.
-    const isIdle = parent.state === "open" && !offer.apps.length && this.show.silence() !== undefined;
-    if (isIdle && !this.parents.all.some(({ route }) => route.home)) return this.parents.drop(parent);
-    // Two servers may disagree for a moment, so only the primary decides.
-    if (parent === this.primary || !this.primary || !this.parents.isWorking(this.primary)) {
-      [this.apps, this.lostApps] = [offer.apps, offer.lost ?? []];
-      const stays =
-        current !== undefined && (offer.apps.includes(current) || performance.now() - this.connectedAt < APP_GRACE_MS);
-      const only = offer.apps.length === 1 ? offer.apps[0] : undefined;
-      const app = this.options.app ?? offer.featured ?? (stays ? current : only);
-      if (app !== undefined && offer.apps.includes(app) && offer.show) this.enterShow(offer.show);
-      if (app !== undefined && app !== current) this.enterApp(app);
-      this.offerShows(offer.shows ?? [], app);
-    }
-    if (offer.shows || offer.show !== this.show.id) return;
-    if (offer.app) this.followOpenness(parent, offer.open);
-    if (offer.id_at && this.options.sharedId) this.fetchId(offer.id_at, offer);
-    if (offer.app === this.storedApp?.app) this.parents.onOffer(parent, offer.servers);
-    if (parent.state !== "open" || !this.storedApp || !offer.apps.includes(this.storedApp.app)) return;
-    // An offer about another app says nothing of the servers for this one.
-    if (offer.app === this.storedApp.app) this.sendJoin(parent);
-    else this.parents.look(parent);
-  }
-
-  /**
-   * Joins again as another source if the show has become open, or guarded. Only the page's own server is believed about
-   * the second, since a stranger would otherwise get the whole id and the codes by asking.
-   * @private
-   * @param {Parent} parent
-   * @param {boolean} [isOpen]
-   * @returns {boolean} Whether the source joins again.
-   */
-  followOpenness(parent, isOpen = false) {
-    if (isOpen === this.isOpen || !this.storage.persistent) return false;
-    if (!isOpen && !parent.route.home) {
-      this.parents.askHome();
-      return false;
-    }
-    this.isOpen = isOpen;
-    if (!this.terms || !this.storedApp) return false;
-    this.leaveApp();
-    this.chooseCode(this.storedApp);
-    this.joinAgain();
-    return true;
-  }
-
-  /**
-   * Notes the shows that a look may mean, and tells the page once if that keeps it out of `app`.
-   * @private
-   * @param {Show[]} shows
-   * @param {string | undefined} app
-   */
-  offerShows(shows, app) {
-    const isNews = !this.shows.length && shows.filter(({ apps }) => app !== undefined && apps.includes(app)).length > 1;
-    this.shows = shows;
-    if (!isNews) return;
-    const list = shows.map(({ id, host }) => `${id} on "${host}"`).join(", ");
-    this.options.onError?.({ code: "ambiguous_app", message: `several shows have an app "${app}": ${list}`, shows });
-  }
-
-  /**
    * Makes `id` the show to join. Input that was meant for another show is dropped.
-   * @private
    * @param {string | undefined} id
    */
   enterShow(id) {
@@ -418,21 +244,20 @@ export class Source {
 
   /**
    * Makes `app` the app to join. Input that was meant for another app is dropped.
-   * @private
    * @param {string} app
    */
   enterApp(app) {
     if (app !== this.storedApp?.app) {
       this.leaveApp();
       this.storedApp = this.storage.storedApp(app);
-      this.chooseCode(this.storedApp);
+      this.admission.codes.chooseFor(this.storedApp);
     }
     this.storedApp.group = this.options.group ?? this.storedApp.group;
-    this.storedApp.code = this.givenCode ?? this.storedApp.code;
+    this.storedApp.code = this.admission.codes.given ?? this.storedApp.code;
     this.storage.save();
   }
 
-  /** @private */
+  /** Drops all input, and leaves the app on every link. */
   leaveApp() {
     const links = this.parents.all.filter(({ state }) => state !== "dialling" && state !== "open");
     this.inputs = new Inputs(this.inputs.seq + (links.length ? 1 : 0));
@@ -445,43 +270,7 @@ export class Source {
     this.ballots = new Ballots();
     this.terms = this.primary = undefined;
     this.parents.wanted = 1;
-    this.refusedUntil = 0;
-  }
-
-  /**
-   * Sends a join. A second link waits for the first, which settles the group.
-   * @private
-   * @param {Parent} parent
-   */
-  sendJoin(parent) {
-    const others = this.parents.all.filter((other) => other !== parent && this.parents.isResponsive(other));
-    if (!this.storedApp || this.isFetchingId || performance.now() < this.refusedUntil) return;
-    if (!this.terms && others.some(({ state }) => state === "joining")) return;
-    const { app, group, code } = this.storedApp;
-    // A spare link has had few heartbeats, so its time-out starts now.
-    if (parent.spare && this.parents.isResponsive(parent)) parent.lastReceived = performance.now();
-    parent.spare = parent !== this.primary && others.some((other) => other.state === "good" && !other.spare);
-    if (parent.state === "open") parent.state = "joining";
-    parent.joinSentAt = performance.now();
-    const results = !parent.spare && Boolean(this.options.onResult);
-    const { id } = this.storage.stored;
-    const isNewChoice = this.options.group !== undefined && this.options.group !== this.terms?.group;
-    this.parents.send(parent, {
-      join: app,
-      show: this.show.id,
-      id: this.isOpen ? id.slice(0, OPEN_ID_LENGTH) : id,
-      group,
-      code: this.isOpen ? this.givenCode : code,
-      run: this.run,
-      heartbeat: true,
-      quiet: true,
-      resume: !isNewChoice && Boolean(group ?? this.terms),
-      spare: parent.spare,
-      results,
-      ballots: !parent.spare,
-      rounds: true,
-      scenes: true,
-    });
+    this.admission.refusedUntil = 0;
   }
 
   /**
@@ -491,7 +280,7 @@ export class Source {
    * @param {StoredApp} storedApp
    */
   onJoined(parent, terms, storedApp) {
-    if (parent.state === "open" || this.followOpenness(parent, terms.open)) return;
+    if (parent.state === "open" || this.admission.followOpenness(parent, terms.open)) return;
     if (parent.state === "joining") this.inputs.repeatValues();
     if (terms.remaining_ms !== undefined) terms.closesAt = performance.now() + terms.remaining_ms;
     if (terms.controller) terms.controller = controllerAddress(parent, terms.controller);
@@ -549,51 +338,14 @@ export class Source {
     this.parents.controller.followTerms(terms);
     storedApp.group = terms.group;
     // The options choose only the first group and code. After that, the player's own choices stand.
-    this.options.group = this.givenCode = undefined;
+    this.options.group = this.admission.codes.given = undefined;
     this.storage.save();
     this.options.onJoined?.(terms);
     refusals.forEach((refusal) => this.options.onError?.(refusal));
-    this.reportBallots(true);
+    this.reporter.reportBallots(true);
   }
 
-  /**
-   * @private
-   * @param {Parent} parent
-   * @param {Refusal} error
-   */
-  onError(parent, error) {
-    if (error.code === "bad_code" && this.followOpenness(parent)) return;
-    const joining = parent.state === "joining";
-    if (joining || error.code === "unknown_app" || error.code === "bad_code") parent.state = "open";
-    if (error.code === "full") {
-      this.parents.drop(parent);
-    } else if (error.code === "unknown_group" && this.storedApp) {
-      // The app has been edited since the source was given that group.
-      this.storedApp.group = this.options.group = undefined;
-      this.sendJoin(parent);
-    } else if (error.code === "bad_code" && this.storedApp) {
-      // A wrong code is not tried again: guesses slow down everybody at this address.
-      const wrong = this.storedApp.code;
-      this.oldCodes = this.oldCodes.filter((code) => code !== wrong);
-      // An earlier ticket is somebody else's, unless the last one is good for nothing. Whoever has just given it is told.
-      const isHeld = this.storage.stored.seats.some((seat) => seat !== this.storedApp && seat.code === this.ticket);
-      if (error.ticket && (isHeld || isTicket(this.givenCode)))
-        this.oldCodes = this.oldCodes.filter((code) => code === this.ticket);
-      this.storedApp.code = this.oldCodes[0];
-      if (this.storedApp.code !== undefined) return this.sendJoin(parent);
-      this.refusedUntil = Infinity;
-      error = { ...error, given: this.givenCode };
-      this.givenCode = undefined;
-    } else if (joining && error.code !== "unknown_app") {
-      this.refusedUntil = performance.now() + JOIN_RETRY_MS;
-    }
-    this.options.onError?.(error);
-  }
-
-  /**
-   * Sends what is due, and sets the timer for what will be.
-   * @private
-   */
+  /** Sends what is due, and sets the timer for what will be. */
   update() {
     clearTimeout(this.timer);
     if (document.hidden || this.left) {
@@ -610,21 +362,21 @@ export class Source {
     if (!keepsPrimary && joined[0] !== this.primary) {
       this.primary = joined[0];
       this.inputs.repeatUnanswered();
-      if (this.primary?.spare) this.sendJoin(this.primary);
+      if (this.primary?.spare) this.admission.sendJoin(this.primary);
     }
-    // After a stall a server may refuse the join that makes a spare link the primary, as too fast.
+    // After a stall a node may refuse the join that makes a spare link the primary, as too fast.
     if (this.primary?.terms?.spare && now - (this.primary.joinSentAt ?? 0) >= PROMOTION_RETRY_MS)
-      this.sendJoin(this.primary);
+      this.admission.sendJoin(this.primary);
     if (this.primary) parents.measure(this.primary);
     sendDue(this, now);
-    this.reportBallots(false);
-    this.reportCue();
+    this.reporter.reportBallots(false);
+    this.reporter.reportCue();
     if (this.options.sharedId && !parents.congested && !this.inputs.pending().length)
       this.idKeepers.visit(this.primary?.terms?.id_keepers ?? [], now);
     const keepAliveAt = (/** @type {Parent} */ parent) =>
       parents.keepAliveAt(parent, this.terms?.presence_ms ?? Infinity);
     for (const parent of joined) if (now >= keepAliveAt(parent)) parents.send(parent, {});
-    this.reportState(now);
+    this.reporter.reportState(now);
     const deadline = Math.min(
       now + POLL_MS,
       this.primary ? this.inputs.deadline() : Infinity,
@@ -650,29 +402,5 @@ export class Source {
     this.inputs.discard(({ ballot }, sent) => !ballot && !sent);
     if (this.left || !this.inputs.pending().length) this.parents.dropAll();
     if (!this.parents.all.length) this.primary = undefined;
-  }
-
-  /**
-   * @private
-   * @param {number} now
-   */
-  reportState(now) {
-    /** @type {State} */
-    let state = this.parents.all.some((parent) => this.parents.isResponsive(parent)) ? "waiting" : "connecting";
-    if (this.primary && this.parents.isWorking(this.primary)) {
-      state = "connected";
-      this.connectedAt = now;
-      this.show.follow(this.show.id);
-    } else if (now < this.refusedUntil) {
-      state = "refused";
-    } else if (this.terms) {
-      // Between a server's answer and the join, a page must not put its controls away.
-      const isRejoining = this.apps.includes(this.terms.app) && this.connectedAt > this.refusedUntil;
-      if (state === "connecting" || this.primary || isRejoining) state = "reconnecting";
-    }
-    const summary = JSON.stringify([state, this.apps, this.lostApps, this.shows]);
-    if (summary === this.reportedState) return;
-    this.reportedState = summary;
-    this.options.onState?.(state, this.apps);
   }
 }

@@ -137,7 +137,7 @@ export class SourceStorage {
     }
   }
 
-  /** The stored state as a URL fragment, for a move to another origin. A fragment is never sent to a server. */
+  /** The stored state as a URL fragment, for a move to another origin. A fragment is never sent to a node. */
   fragment() {
     return FRAGMENT_PREFIX + encodeURIComponent(JSON.stringify({ ...this.stored, codes: this.codes }));
   }
