@@ -74,7 +74,10 @@ export class OwnScreen {
    */
   reclaimKeys() {
     const frame = /** @type {HTMLIFrameElement} */ (byId("own"));
-    if (this.hasScenes && document.activeElement === frame && (frame.hidden || !frame.contentDocument)) frame.blur();
+    if (!this.hasScenes || document.activeElement !== frame || (!frame.hidden && frame.contentDocument)) return;
+    frame.blur();
+    // WebKit goes on giving keys to a frame that has been blurred.
+    window.focus();
   }
 
   /** @private */
