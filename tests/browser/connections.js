@@ -47,7 +47,7 @@ for (const signal of ["SIGKILL", "SIGSTOP"]) {
     const host = await game(t, "qos = { availability = 1 }");
     const server = await sage(t, `serve --capacity 0 --peer ${host.listen}`);
     await server.waitForLog(/serving/);
-    await host.waitForLog(/found server/);
+    await host.waitForLog(/found node/);
     const page = await phone(t, server.url);
     await holdLeft(host, page);
     assert.equal((await server.status()).clients, 1);

@@ -133,7 +133,7 @@ test("after a change of weights the desk says what moved, and its history and th
   await desk.waitForText("game: input to frame");
   await field(desk, "Reliability").press("End");
   await save(desk);
-  await desk.waitForText('"all" has moved to "bar". It has 2 copies on 2 devices, and had 1 copy on 1 device.');
+  await desk.waitForText('"all" has moved to "bar". It has 2 copies on 2 nodes, and had 1 copy on 1 node.');
   await desk.waitForText("Copy 2");
   await desk.locator(".chart", { hasText: "time to fold" }).getByText("bar").waitFor();
   await desk.locator(".chart", { hasText: "input to frame" }).getByText("an edit").waitFor();

@@ -45,7 +45,7 @@ for (const signal of ["SIGKILL", "SIGSTOP"]) {
     const qr = await screen.evaluate(() => decodeURIComponent(document.getElementById("qr").src));
     assert.ok(qr.includes(`text=${second.url}/`), qr);
     await arrival(desk, second);
-    await desk.waitForText("The show stops if this device fails");
+    await desk.waitForText("The show stops if this node fails");
     await desk.saveScreenshot("standby-alone");
   });
 }

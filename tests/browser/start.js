@@ -48,7 +48,7 @@ test("a quiz is written, helped by a second device, played and downloaded, with 
   const helper = await sageOn(t, devices[0], `--name tablet --peer ${teacher.listen}`);
   await page.waitForText("tablet");
   await page.getByLabel("Notices").button("Accept").tap();
-  await page.waitForText("survives the loss of any one device");
+  await page.waitForText("survives the loss of any one node");
   assert.equal((await helper.status()).hosting[0].role, "standby");
 
   const ada = await player(t, teacher, "Ada");
@@ -76,7 +76,7 @@ test("a device lists the shows on its network, says what it does for them, and i
   await page.getByText("A show is missing").tap();
   await page.getByLabel("192.168.1.20:8400").fill(host.http);
   await page.button("Find it").tap();
-  await page.waitForText("Waiting for canteen to accept this device");
+  await page.waitForText("Waiting for canteen to accept this node");
   await page.saveScreenshot("start-guest");
   const link = await page
     .getByLabel("On the network")

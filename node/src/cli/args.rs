@@ -79,7 +79,7 @@ pub(super) enum Command {
     Replay(ReplayArgs),
     /// Be a source: keys on a terminal, else the messages on stdin, one a line
     Play(PlayArgs),
-    /// Print an app's frames, from any device
+    /// Print an app's frames, from any node
     Watch {
         /// The app's name [default: the only one running]
         app: Option<String>,
@@ -201,7 +201,7 @@ pub(super) struct PlayArgs {
     /// The app's join code, or a ticket
     #[arg(long)]
     pub code: Option<String>,
-    /// Be a server as well
+    /// Also serve, as a node
     #[arg(long)]
     pub serve: bool,
     /// Steer by an Android phone's accelerometer, under Termux
@@ -235,7 +235,7 @@ pub(super) struct NetworkArgs {
     /// No multicast and no loopback probe: only --peer, and what peers tell
     #[arg(long, global = true)]
     no_mdns: bool,
-    /// What the desk and `/status` call this device [default: the machine's name]
+    /// What the desk and `/status` call this node [default: the machine's name]
     #[arg(long, global = true, value_name = "NAME", allow_hyphen_values = true)]
     name: Option<String>,
     /// How fast this device is [default: by a short benchmark]
@@ -247,7 +247,7 @@ pub(super) struct NetworkArgs {
     /// Copies that a reliability weight of 1 asks for; the same on every node [default: 10]
     #[arg(long, global = true, value_name = "M")]
     replication_limit: Option<u32>,
-    /// Never stand by for another device's show, or carry one
+    /// Never stand by for another node's show, or carry one
     #[arg(long, global = true)]
     no_standby: bool,
     /// Only nodes with this key may serve or host
@@ -256,7 +256,7 @@ pub(super) struct NetworkArgs {
     /// The show to play in or to watch, as `status` prints it [default: the only one that has the app]
     #[arg(long, global = true, value_name = "ID")]
     show: Option<ShowId>,
-    /// Where the signing key, certificate and ballots live [default: a folder for each hosted app or plain server]
+    /// Where the signing key, certificate and ballots live [default: a folder for each hosted app, and one for a node that hosts none]
     #[arg(long, global = true, value_name = "DIR", env = "SAGE_STATE_DIR")]
     state_dir: Option<std::ffi::OsString>,
 }

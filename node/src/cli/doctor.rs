@@ -101,7 +101,7 @@ fn open_files(people: u32) -> Finding {
     match rlimit::increase_nofile_limit(1 << 20) {
         Ok(limit) if limit < needed => {
             let cure =
-                format!("Raise the hard limit, as with `sudo prlimit --nofile={needed} --pid $$`, or add servers.");
+                format!("Raise the hard limit, as with `sudo prlimit --nofile={needed} --pid $$`, or add nodes.");
             Problem(format!("a node may have {limit}, and {people} people need {needed}"), cure)
         }
         Ok(limit) => Fine(format!("a node may have {limit}")),
@@ -153,7 +153,7 @@ fn others(options: &Options, interfaces: &[Interface], people: u32) -> anyhow::R
     let reached = tried.iter().any(|(address, failure)| failure.is_none() && is_far(address));
     let multicast = match (heard, reached) {
         _ if !options.mdns => Note("not tried, because of --no-mdns".into()),
-        (true, _) => Fine("another device was heard".into()),
+        (true, _) => Fine("another node was heard".into()),
         (_, true) => Problem(
             "there is no multicast: another node can be reached, but was not heard".into(),
             "Give each node --peer with one other's address. Phones need no multicast.".into(),

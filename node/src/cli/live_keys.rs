@@ -48,7 +48,7 @@ impl LiveKeys {
             lines.push(format!("{how} {what}{check}: {}", offer.label));
         }
         for show in waiting {
-            lines.extend(show.code.map(|code| format!("This device shows {code}, to be accepted by {}", show.host)));
+            lines.extend(show.code.map(|code| format!("This node shows {code}, to be accepted by {}", show.host)));
         }
         let how = if has_keys { "press L" } else { "hand over on the desk first" };
         lines.extend(

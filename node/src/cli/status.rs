@@ -15,14 +15,14 @@ impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let status = self.status;
         let links: u64 = status.nodes.iter().map(|node| u64::from(node.clients)).sum();
-        let devices = count(status.nodes.len() as u64, "device");
+        let devices = count(status.nodes.len() as u64, "node");
         let links = count(links, "source link");
         writeln!(f, "{devices} and {links}, as {} sees them", self.name(status.id))?;
         for waiting in &status.waiting {
             let [apps, host] = [listed(&waiting.apps), quoted(&waiting.host)];
             let code =
                 waiting.code.as_ref().map(|code| format!(", with the code {}", plain_line(code))).unwrap_or_default();
-            writeln!(f, "\nThat device waits to be accepted for {apps} on {host}{code}.")?;
+            writeln!(f, "\nThat node waits to be accepted for {apps} on {host}{code}.")?;
         }
         if status.apps.is_empty() && status.waiting.is_empty() {
             writeln!(f, "\nNo app is running. Start one with `sage-node host APP.toml`.")?;
@@ -55,7 +55,7 @@ impl Report<'_> {
         writeln!(f)?;
         for task in self.status.tasks.iter().filter(|task| task.app == app.name && task.show == app.show) {
             let held = task.holders.len();
-            let short = if app.live && held < task.needed as usize { " (short of copies: add servers)" } else { "" };
+            let short = if app.live && held < task.needed as usize { " (short of copies: add nodes)" } else { "" };
             writeln!(f, "  {} {}", quoted(&task.group), plain_line(&task.survival))?;
             writeln!(f, "    {}; held {held}, needed {}{short}", task.qos, task.needed)?;
             self.copies(f, task, app.host)?;
@@ -114,7 +114,7 @@ impl Report<'_> {
 
     fn name(&self, id: NodeId) -> String {
         let node = self.status.nodes.iter().find(|node| node.id == id);
-        node.map_or_else(|| "a device that has gone".into(), |node| plain_line(&node.label))
+        node.map_or_else(|| "a node that has gone".into(), |node| plain_line(&node.label))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{Error, Options};
 /// The configuration and the network of a client of `app`.
 pub(crate) fn client_network(options: &Options, app: Option<&str>) -> Result<(ClientConfig, NetworkStack), Error> {
     if !options.mdns && options.peers.is_empty() {
-        return Err(Error::Usage("with --no-mdns and no --peer, there is no way to find a server".into()));
+        return Err(Error::Usage("with --no-mdns and no --peer, there is no way to find a node".into()));
     }
     let (identity, inbox) = (Identity::from_secret(rand::random()), Inbox::default());
     let mut config = ClientConfig::new(identity.id(), rand::random());

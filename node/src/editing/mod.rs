@@ -44,7 +44,7 @@ pub(crate) enum Origin {
 /// Why an edit is not taken. Nothing has changed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum EditError {
-    #[error("this device has no file of that app; edit it on the device that hosts the file")]
+    #[error("this node has no file of that app; edit it on the node that hosts the file")]
     NoFile,
     #[error("{file}:{error}")]
     Broken { file: String, error: FileError },

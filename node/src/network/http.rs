@@ -24,7 +24,7 @@ pub enum HttpError {
     #[error(transparent)]
     NoResponse(#[from] io::Error),
     /// The response has a status other than success.
-    #[error("the server answered {status}: {reason}")]
+    #[error("the node answered {status}: {reason}")]
     Refused {
         /// The response's status.
         status: StatusCode,

@@ -45,13 +45,13 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
         hosted.iter().filter_map(|view| Some((labels(&[("app", &view.app)]), view.input_to_frame_ms? / 1000.0)));
     let families: [(&str, &str, Vec<Sample>); 23] = [
         ("clients", "Source links to this node.", one(status.clients.into())),
-        ("servers", "Servers that it knows, itself included.", one(status.nodes.len() as f64)),
+        ("servers", "Nodes that it knows, itself included.", one(status.nodes.len() as f64)),
         ("events_total", "Events that have reached it as a holder.", one(work.events as f64)),
         ("table_fill_ratio", "How full each of its tables is.", tables.collect()),
         ("task_copies_needed", "Copies that a task asks for.", tasks(|task| task.needed.into())),
-        ("task_holders", "Servers that have selected it.", tasks(|task| task.holders.len() as f64)),
+        ("task_holders", "Nodes that have selected it.", tasks(|task| task.holders.len() as f64)),
         ("task_sources", "Sources that this node folds for it.", tasks(|task| task.aggregating.into())),
-        ("fold_seconds", "How long each device takes to fold one tick, scripts included.", folds.collect()),
+        ("fold_seconds", "How long each node takes to fold one tick, scripts included.", folds.collect()),
         ("period_seconds", "The time between an app's frames.", apps(|app| app.period_ms)),
         (
             "period_in_force_seconds",
@@ -71,7 +71,7 @@ pub(super) async fn metrics(State(context): State<Arc<Context>>) -> Result<Respo
         ),
         (
             "air_affected",
-            "The people whose link is congested: on a host those of all servers, and elsewhere this node's.",
+            "The people whose link is congested: on a host those of all nodes, and elsewhere this node's.",
             Vec::from_iter(status.apps.iter().map(|app| (of_app(&app.name, app.show, None), app.air.affected.into()))),
         ),
         (

@@ -317,7 +317,7 @@ impl Connections {
     /// Why no server answers: none was found, or those that were cannot be reached.
     pub fn why_no_server(&self) -> String {
         match self.hints.keys().next() {
-            None => "no server found; start one, or give --peer IP:PORT if this network drops multicast".into(),
+            None => "no node found; start one, or give --peer IP:PORT if this network drops multicast".into(),
             Some(&address) => unreachable(address),
         }
     }
@@ -331,7 +331,7 @@ impl Connections {
             None => self.why_no_server(),
             Some([]) => format!("waiting for {wanted}: none is running"),
             Some(apps) if self.wish.app.as_ref().is_some_and(|app| apps.contains(app)) => {
-                format!("waiting for a server with room for {wanted}")
+                format!("waiting for a node with room for {wanted}")
             }
             Some(apps) => format!("waiting for {wanted}; running: {}", listed(apps)),
         }
@@ -410,7 +410,7 @@ impl Connections {
             Ok(_) => "it did not say hello".into(),
             Err(error) => error.to_string(),
         };
-        out.warn(format!("refused the server at {}: {fault}", connection.address));
+        out.warn(format!("refused the node at {}: {fault}", connection.address));
         out.push(Output::Close(link));
         self.reject(now, link)
     }

@@ -90,7 +90,7 @@ impl Observer {
                 self.connections.wish.live_at = now;
                 out.push(Output::Seen(frame));
             }
-            ConnectionEvent::Lost(link, _) if self.watched == Some(link) => self.lose("the server is gone"),
+            ConnectionEvent::Lost(link, _) if self.watched == Some(link) => self.lose("the node is gone"),
             _ => {}
         }
         Continue(())
@@ -98,7 +98,7 @@ impl Observer {
 
     fn maintain_watch(&mut self, now: Time, link: LinkId) {
         if self.connections.links.get(&link).is_none_or(|connection| now - connection.heard >= SERVER_SILENCE) {
-            return self.lose("the server has gone silent");
+            return self.lose("the node has gone silent");
         }
         self.connections.end_search(&mut self.out);
         for other in self.connections.links_where(|other, _| other != link) {

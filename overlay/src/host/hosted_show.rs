@@ -142,7 +142,7 @@ impl HostedShow {
         let own = Mandate::of_founder(self.config.device.id());
         let is_believed = own.show() != self.id() && self.trust.is_crew(cx.membership, link);
         if is_believed {
-            cx.out.warn("the operator has expelled this device, so it hosts a show of its own again".into());
+            cx.out.warn("the operator has expelled this node, so it hosts a show of its own again".into());
             self.move_to(cx, own);
         }
         is_believed

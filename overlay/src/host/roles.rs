@@ -33,14 +33,14 @@ impl HostedApp {
         common.suspicion.take_if(|suspicion| suspicion.is_over(cx));
         let active_since = if let Role::Active(active) = &self.role { Some(active.began()) } else { None };
         if !common.is_dormant && self.predecessor.has_ended_show(cx, common, active_since) {
-            cx.out.info(format!("{} has ended, so this device no longer stands by for it", common.quoted_name()));
+            cx.out.info(format!("{} has ended, so this node no longer stands by for it", common.quoted_name()));
             return self.resign(cx);
         }
         let table = FailureDetector::active_host(cx, common).and_then(|host_link| host_link.table());
         let is_expelled = table.is_some_and(|table| table.expelled.contains(&common.config.device.id()));
         if is_expelled && !common.is_own() && !common.is_dormant {
             cx.out.info(format!(
-                "the operator has expelled this device, so it no longer stands by for {}",
+                "the operator has expelled this node, so it no longer stands by for {}",
                 common.quoted_name()
             ));
             return self.resign(cx);

@@ -220,11 +220,7 @@ impl Standby {
                 self.handed_over.push(report);
             }
             StandbyMessage::HandOver { tick, presses, operator_presses, is_chosen } if common.can_take_over() => {
-                cx.out.info(format!(
-                    "{} has handed {} over to this device",
-                    common.partner_name(),
-                    common.quoted_name()
-                ));
+                cx.out.info(format!("{} has handed {} over to this node", common.partner_name(), common.quoted_name()));
                 let reports = std::mem::take(&mut self.handed_over);
                 return Some(Transition::AcceptHandover(Handover {
                     tick,

@@ -137,16 +137,16 @@ impl HostedApp {
         let is_rig_lost = self.is_own() && self.common.partner.as_ref().is_some_and(|partner| !partner.is_own);
         let rig =
             if is_rig_lost && !self.common.rig().is_empty() { ", but outputs and inputs run only here" } else { "" };
-        let survives = format!("The show survives the loss of any one device{but}{rig}");
+        let survives = format!("The show survives the loss of any one node{but}{rig}");
         match (self.role(), self.status().in_step) {
             (HostRole::Active, true) => format!("{survives}: {partner} stands by, in step."),
             (HostRole::Standby, true) => format!("{survives}: {partner} hosts it, and this one stands by, in step."),
             (HostRole::Active, false) if self.pair_link().is_some() => {
-                format!("If this device fails, {partner} goes on without the latest votes.")
+                format!("If this node fails, {partner} goes on without the latest votes.")
             }
-            (HostRole::Standby, false) => format!("If {partner} fails, this device goes on without the latest votes."),
-            (HostRole::Active, false) => format!("The show stops if this device fails{}.", self.cure()),
-            (HostRole::Waiting, _) => "This device waits in line, and becomes the standby when there is none.".into(),
+            (HostRole::Standby, false) => format!("If {partner} fails, this node goes on without the latest votes."),
+            (HostRole::Active, false) => format!("The show stops if this node fails{}.", self.cure()),
+            (HostRole::Waiting, _) => "This node waits in line, and becomes the standby when there is none.".into(),
         }
     }
 
@@ -188,13 +188,13 @@ impl HostedApp {
         self.pair_link().and(self.common.partner.as_ref()).filter(|partner| partner.has_other_outputs(&self.common))?;
         let app = self.common.quoted_name();
         let partner = self.common.partner_name();
-        Some(format!("The outputs of {app} differ on {partner}. After a takeover that device drives its own."))
+        Some(format!("The outputs of {app} differ on {partner}. After a takeover that node drives its own."))
     }
 
     /// Says which outputs and inputs have stopped, while a plain server carries the app.
     fn rig_warning(&self) -> Option<String> {
         let carrier = match &self.role {
-            Role::Active(_) if !self.is_own() => "This device".into(),
+            Role::Active(_) if !self.is_own() => "This node".into(),
             Role::Standby(_) if self.common.partner.as_ref().is_some_and(|own| !own.is_own) => {
                 self.common.partner_name()
             }

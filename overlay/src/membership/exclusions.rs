@@ -36,9 +36,9 @@ impl Exclusions {
             let apps = listed(&excluded.apps);
             let host = quoted(&members.name(host));
             out.info(match excluded.code.map(spell_code) {
-                Some(code) => format!("this device waits to be accepted for {apps} on {host}; its code is {code}"),
+                Some(code) => format!("this node waits to be accepted for {apps} on {host}; its code is {code}"),
                 None => {
-                    format!("this device waits for {apps} on {host}, which must first accept the device between them")
+                    format!("this node waits for {apps} on {host}, which must first accept the node between them")
                 }
             });
         }

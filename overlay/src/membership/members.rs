@@ -162,7 +162,7 @@ impl Members {
         self.lost.iter().map(|(node, beacon)| {
             let place = beacon.http.first().map(|address| format!(" at {address}")).unwrap_or_default();
             let name = quoted(&beacon.name);
-            let text = format!("Device {name}{place} has stopped answering. Its people move to the other devices.");
+            let text = format!("Node {name}{place} has stopped answering. Its people move to the other nodes.");
             DeskNotice::warning(node.to_string(), text)
         })
     }
@@ -290,15 +290,13 @@ impl Members {
         } else {
             self.lost.retain(|(lost, last)| *lost != node && !beacon.is_in_place_of(last));
             let place = beacon.listen.first().map(|address| format!(" at {address}")).unwrap_or_default();
-            out.info(format!("found server {}{place} ({})", plain_line(&beacon.name), beacon.proposal.class));
+            out.info(format!("found node {}{place} ({})", plain_line(&beacon.name), beacon.proposal.class));
         }
         let ours = self.own().replication_limit;
         let theirs = beacon.replication_limit;
         if ours != theirs && known.is_none_or(|known| known.beacon.replication_limit != theirs) {
             let name = plain_line(&beacon.name);
-            out.warn(format!(
-                "server {name} has --replication-limit {theirs}, and this one {ours}; use the same on all"
-            ));
+            out.warn(format!("node {name} has --replication-limit {theirs}, and this one {ours}; use the same on all"));
         }
         self.changed |= known.is_none_or(|known| !known.beacon.has_choice_of(beacon));
         self.live.insert(node, member);
@@ -306,7 +304,7 @@ impl Members {
 
     fn remove(&mut self, now: Time, node: NodeId, why: &str, out: &mut Outbox) -> Option<Beacon> {
         let member = self.live.remove(&node)?;
-        out.info(format!("lost server {}: {why}", plain_line(&member.beacon.name)));
+        out.info(format!("lost node {}: {why}", plain_line(&member.beacon.name)));
         if member.heard > Time::LONG_AGO {
             self.add_tombstone(now, node, Heartbeat { version: member.beacon.version(), offset: member.offset });
         }

@@ -69,7 +69,7 @@ pub(crate) struct Membership {
 
 pub(crate) fn no_way_warning(host: &str, app: &str) -> String {
     format!(
-        "there is no way to {host}, the host of {app}, so this device takes none of its people or work; join the host's network, or run sage-node on a device that is on both"
+        "there is no way to {host}, the host of {app}, so this node takes none of its people or work; join the host's network, or run sage-node on a machine that is on both"
     )
 }
 
@@ -105,7 +105,7 @@ impl Membership {
             self.capacity.low_battery = is_low;
             self.update_offer();
             let state = if is_low { "low" } else { "no longer low" };
-            out.info(format!("the battery is {state}, so this device's capacity is now {}", self.capacity.slots()));
+            out.info(format!("the battery is {state}, so this node's capacity is now {}", self.capacity.slots()));
         }
     }
 

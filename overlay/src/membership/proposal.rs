@@ -78,14 +78,15 @@ impl Capacity {
             if !self.has_warned {
                 self.has_warned = true;
                 out.warn(
-                    "this device cannot keep up; close other programs on it, or start sage-node on another".into(),
+                    "this node cannot keep up; close other programs on its machine, or start sage-node on another"
+                        .into(),
                 );
             }
             return false;
         }
         let before = self.class();
         self.steps_down += 1;
-        out.warn(format!("this device is slower than class {before}; it sheds work, and is now {}", self.describe()));
+        out.warn(format!("this node is slower than class {before}; it sheds work, and is now {}", self.describe()));
         true
     }
 
@@ -97,7 +98,7 @@ impl Capacity {
         self.steps_down -= 1;
         self.calm_since = now;
         self.probation = self.probation.saturating_mul(2);
-        out.info(format!("this device has kept up for a while, and is {} again", self.describe()));
+        out.info(format!("this node has kept up for a while, and is {} again", self.describe()));
         true
     }
 

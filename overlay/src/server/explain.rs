@@ -62,11 +62,10 @@ pub(super) fn why(rules: Rules, server: &Beacon, held: &[Held], has_apps: bool) 
     } else if server.proposal.capacity == 0 {
         "has a capacity of 0".into()
     } else if held.is_empty() {
-        "is not needed: every task has its copies, and would gain only from a faster device".into()
+        "is not needed: every task has its copies, and would gain only from a faster node".into()
     } else {
         let purposes = counts.into_iter().map(|(purpose, count)| purpose.describe(count));
-        let relayed =
-            server.relay.map(|_| "is behind a relay, and so counts only if nearer devices are too few".into());
+        let relayed = server.relay.map(|_| "is behind a relay, and so counts only if nearer nodes are too few".into());
         Vec::from_iter(purposes.chain(relayed)).join("; ")
     }
 }
@@ -74,12 +73,12 @@ pub(super) fn why(rules: Rules, server: &Beacon, held: &[Held], has_apps: bool) 
 /// What a task with these assignments survives without a gap. The host's own failure is the standby's business.
 pub(super) fn survival(assignments: &[Assignment], host: NodeId, members: &Members) -> String {
     let relays = if members.all().any(|(_, beacon)| beacon.relay.is_some()) { " or a relay" } else { "" };
-    let survives = format!("misses nobody if a device fails, other than the host{relays}");
+    let survives = format!("misses nobody if a node fails, other than the host{relays}");
     match table::replicas(assignments) {
         _ if assignments.is_empty() => "is not being counted, since its host cannot be reached".into(),
-        _ if members.all().len() == 1 => "is counted by the host, which is the only device".into(),
+        _ if members.all().len() == 1 => "is counted by the host, which is the only node".into(),
         _ if assignments.iter().all(|own| own.node == host) => "is counted by the host alone".into(),
-        1 => "misses some people for up to 3 s if a device fails".into(),
+        1 => "misses some people for up to 3 s if a node fails".into(),
         2 => survives,
         copies => format!("{survives}, and is still counted if {} do", copies - 1),
     }

@@ -181,7 +181,7 @@ impl Server {
                 Ok(message) => self.on_message(now, link, node, message),
                 Err(error) => {
                     let name = self.membership.members.name(node);
-                    self.membership.warn_once(node, format!("server {name}: {error}"), &mut self.out)
+                    self.membership.warn_once(node, format!("node {name}: {error}"), &mut self.out)
                 }
             }
         } else if let Some(address) = self.membership.on_hello(now, link, bytes, &mut self.out) {

@@ -189,7 +189,7 @@ impl Sessions {
         let ip = self.ip(link);
         let neighbours = || links.iter().filter(|&&other| other != link && self.ip(other) == ip).count();
         if let Some(limit) = spec.max_clients_per_address.filter(|&limit| neighbours() >= limit as usize) {
-            let message = format!("this address has {limit} links to this server already");
+            let message = format!("this address has {limit} links to this node already");
             return Err(Refusal::new(ErrorCode::Full, message));
         }
         let own = cx.members.own();
@@ -216,7 +216,7 @@ impl Sessions {
         let join = evicted.and_then(|_| self.participant(refused)).map_or(&new.join, |own| &own.join);
         let servers = Ranking::new(cx.members, &app.host_link).others(app, join, self.ip(refused));
         let full =
-            Refusal { servers, ..Refusal::new(ErrorCode::Full, format!("this server is full, with {limit} sources")) };
+            Refusal { servers, ..Refusal::new(ErrorCode::Full, format!("this node is full, with {limit} sources")) };
         if limit == self.link_limit {
             self.sessions.entry(refused).and_modify(|session| session.close_at = cx.now);
             cx.out.request_upkeep();

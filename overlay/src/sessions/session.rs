@@ -132,7 +132,7 @@ impl Session {
             }
             Message::AskStatus => Ok(Incoming::AskStatus),
             Message::Watch(show, app) => Ok(Incoming::Watch(show.app(&app))),
-            _ => Err(Refusal::bad_message("only servers may send that")),
+            _ => Err(Refusal::bad_message("only nodes may send that")),
         }
     }
 

@@ -22,13 +22,13 @@ const NODE_PATH: &str = "/usr/share/nodejs";
 pub(crate) enum Case {
     /// 4,000 sources at 200 ms, on Sage and on each peer in turn
     Peers,
-    /// 15,000 sources at 200 ms and 4,000 at 50 ms, on one server
+    /// 15,000 sources at 200 ms and 4,000 at 50 ms, on one node
     Endurance,
     /// Input to frame through three levels, with 1,000 sources at 200 ms
     Depth,
     /// 2,000 sources join at once
     Rush,
-    /// 1,000 and 10,000 sources on a server, and a host that holds nothing
+    /// 1,000 and 10,000 sources on a holder, and a host that holds nothing
     Growth,
     /// An algorithm that keeps a core busy for a share of each period
     Overhead,
@@ -38,7 +38,7 @@ pub(crate) enum Case {
     Phone,
     /// A node with nothing to do
     Idle,
-    /// The simulator itself: Pong for 100,000 sources on 100 agents, for 60 simulated seconds
+    /// The simulator itself: Pong for 100,000 sources on 100 nodes, for 60 simulated seconds
     Simulator,
 }
 

@@ -15,13 +15,13 @@ use crate::table::escape;
 
 #[derive(Args)]
 pub(super) struct Compare {
-    /// Flags override it [default: Pong for 400 people on five devices]
+    /// Flags override it [default: Pong for 400 people on five nodes]
     #[arg(value_name = "SCENARIO.toml", conflicts_with = "scenario")]
     file: Option<PathBuf>,
     /// Weights to try beside the app's own, as efficiency/reliability/availability. Repeatable [default: five usual ones]
     #[arg(long, value_name = "E/R/A")]
     weights: Vec<String>,
-    /// Add no fault. Otherwise one agent vanishes in each run, unless the scenario has faults of its own
+    /// Add no fault. Otherwise one node vanishes in each run, unless the scenario has faults of its own
     #[arg(long)]
     no_fault: bool,
     #[command(flatten)]

@@ -16,10 +16,10 @@ pub(super) struct Faults {
     /// Only each seed's run with this many hosts and no plain successor: 1, or 2 [default: all three runs]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=2))]
     hosts: Option<u8>,
-    /// Only each seed's run with plain servers as successors, guests and a second show
+    /// Only each seed's run with nodes without an app file as successors, guests and a second show
     #[arg(long, conflicts_with = "hosts")]
     successors: bool,
-    /// Print the first seed's faults, and what each device logged
+    /// Print the first seed's faults, and what each node logged
     #[arg(long)]
     trace: bool,
 }

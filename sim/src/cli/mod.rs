@@ -24,7 +24,7 @@ const START: &str = "To begin:
   sim run --app APP.toml --sources 400 --high 1 --medium 2 --low 0
   sim compare --app APP.toml --sources 400 --high 1 --medium 2 --low 0 --html weights.html";
 
-/// Plans a show: runs Sage's own protocol code on simulated devices, or a live crowd against real ones.
+/// Plans a show: runs Sage's own protocol code on simulated nodes, or a live crowd against real ones.
 #[derive(Parser)]
 #[command(name = "sim", bin_name = "sim", version, after_help = START)]
 struct Cli {
@@ -34,7 +34,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Simulate your show: will these devices carry this crowd?
+    /// Simulate your show: will these nodes carry this crowd?
     Run(Box<run::Run>),
     /// Try several QoS weightings on your show, and say which to choose
     Compare(Box<compare::Compare>),
@@ -46,7 +46,7 @@ enum Command {
     Worth(Box<studies::Worth>),
     /// Study: the Sage paper's questions
     Sage(Box<studies::Sage>),
-    /// Study: how the host's work and control traffic grow with the number of agents
+    /// Study: how the host's work and control traffic grow with the number of nodes
     Growth(Box<studies::Growth>),
     /// Study: every figure of both papers that can be simulated
     Papers(studies::Papers),

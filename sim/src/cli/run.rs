@@ -13,7 +13,7 @@ use crate::table::{Table, escape};
 
 #[derive(Args, Default)]
 pub(super) struct Run {
-    /// Flags override it [default: Pong for 400 people on five devices]
+    /// Flags override it [default: Pong for 400 people on five nodes]
     #[arg(value_name = "SCENARIO.toml", conflicts_with = "scenario")]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -70,7 +70,7 @@ fn html(report: &Report, plots: &[Plot]) -> String {
             String::from_iter(plots.iter().map(Plot::html))
         ),
         format!("<h2>The trees at the end</h2>\n{}", String::from_iter(trees)),
-        format!("<h2>Agents</h2>\n{}<br>\n{}", report.holding_table().html(), report.agent_table().html()),
+        format!("<h2>Nodes</h2>\n{}<br>\n{}", report.holding_table().html(), report.agent_table().html()),
     ]
     .concat()
 }

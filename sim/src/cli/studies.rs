@@ -45,7 +45,7 @@ pub(super) struct Worth {
 
 #[derive(Args)]
 pub(super) struct Growth {
-    /// The most agents
+    /// The most nodes
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(3..=2000))]
     agents: u32,
     #[command(flatten)]
@@ -87,7 +87,7 @@ enum Question {
     Overhead,
     /// Half of the crowd joins, and half leaves: figure 12
     Churn,
-    /// A low device as the server: figure 13, by a proxy
+    /// A phone as the node: figure 13, by a proxy
     Phone,
     /// What a coarser tilt saves: figure 14
     Granularity,
@@ -98,7 +98,7 @@ enum Question {
 enum Benefit {
     /// From input to frame, which efficiency should shorten
     Latency,
-    /// The sources that frames lack while agents fail, which reliability should lessen
+    /// The sources that frames lack while nodes fail, which reliability should lessen
     Missing,
     /// The largest crowd whose results stay fresh, which availability should raise
     Carried,

@@ -161,7 +161,7 @@ impl<T: Trial> Study<T> {
     fn yield_to_tables(&mut self, choices: &FileChoices) -> Result<(), String> {
         if choices.counts_agents {
             if self.reserved.contains(&"high") {
-                return Err(format!("the study {} sets the agents by itself", quoted(self.name)));
+                return Err(format!("the study {} sets the nodes by itself", quoted(self.name)));
             }
             self.axes.retain(|axis| !["high", "medium", "low"].contains(&axis.parameter.key));
         }

@@ -52,7 +52,7 @@ pub(crate) enum Scope {
 pub(crate) const FAMILIES: [Family; 8] = [
     Family { heading: "The run", scope: Scope::All, parameters: RUN },
     Family { heading: "The tasks", scope: Scope::Rounds, parameters: MIX },
-    Family { heading: "Agents and selection", scope: Scope::All, parameters: SELECTION },
+    Family { heading: "Nodes and selection", scope: Scope::All, parameters: SELECTION },
     Family { heading: "Work", scope: Scope::All, parameters: WORK },
     Family { heading: "Failures", scope: Scope::Protocol, parameters: CHURN },
     Family { heading: "The crowd", scope: Scope::Protocol, parameters: CROWD },
@@ -109,9 +109,9 @@ const MIX: &[Parameter] = &[
 ];
 
 const SELECTION: &[Parameter] = &[
-    Parameter::new("high", "N", "High agents", set_agents::<0>),
-    Parameter::new("medium", "N", "Medium agents", set_agents::<1>),
-    Parameter::new("low", "N", "Low agents", set_agents::<2>),
+    Parameter::new("high", "N", "High nodes", set_agents::<0>),
+    Parameter::new("medium", "N", "Medium nodes", set_agents::<1>),
+    Parameter::new("low", "N", "Low nodes", set_agents::<2>),
     Parameter::new(
         "replication_limit",
         "M",
@@ -122,7 +122,7 @@ const SELECTION: &[Parameter] = &[
             Ok(())
         },
     ),
-    Parameter::new("capacity", "H,M,L", "The most tasks on an agent, by class [default: 5,2,1]", |scenario, value| {
+    Parameter::new("capacity", "H,M,L", "The most tasks on a node, by class [default: 5,2,1]", |scenario, value| {
         value.by_class(|value| value.count(0..=limits::CAPACITY)).map(|capacity| scenario.capacity = capacity)
     }),
     Parameter::new(
@@ -174,7 +174,7 @@ const CHURN: &[Parameter] = &[
     Parameter::new(
         "up_seconds",
         "H,M,L",
-        "The mean time until an agent other than the host vanishes [default: 0, for never]",
+        "The mean time until a node other than the host vanishes [default: 0, for never]",
         |scenario, value| {
             let read = |value: Value<'_>| value.amount(0.0..=0.0).or_else(|_| value.amount(0.1..=1e9));
             value.by_class(read).map(|means| scenario.up_seconds = Some(means))
@@ -255,7 +255,7 @@ const NETWORK: &[Parameter] = &[
             value.amount(0.0..=MAX_BUSY).map(|busy| first.busy = busy)
         },
     ),
-    Parameter::switch("cabled", "The agents are on a cable, so only the crowd uses the channel", |scenario, value| {
+    Parameter::switch("cabled", "The nodes are on a cable, so only the crowd uses the channel", |scenario, value| {
         value.switch().map(|is_cabled| scenario.cabled = is_cabled)
     }),
 ];

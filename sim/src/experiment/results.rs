@@ -5,7 +5,7 @@ use super::{Axis, Finding, Measure, Origin, Publication, Section, Study, Trial};
 use crate::plot::{Line, Plot, Shape};
 use crate::run::Second;
 use crate::stats::{Estimate, round};
-use crate::table::Table;
+use crate::table::{Table, shown};
 
 pub(crate) struct Results<T> {
     pub study: Study<T>,
@@ -37,9 +37,10 @@ impl<T: Trial> Results<T> {
         let mut left_out = Vec::new();
         if shrink > 1 {
             for section in &mut study.sections {
-                left_out.extend(section.measures.extract_if(.., |own| own.is_bent_by_shrink).map(|own| own.name));
+                left_out
+                    .extend(section.measures.extract_if(.., |own| own.is_bent_by_shrink).map(|own| shown(&own.name)));
             }
-            left_out.extend(study.series.extract_if(.., |own| own.is_bent_by_shrink).map(|own| own.name));
+            left_out.extend(study.series.extract_if(.., |own| own.is_bent_by_shrink).map(|own| shown(&own.name)));
         }
         Self { study, cells, shrink, left_out }
     }
@@ -248,7 +249,7 @@ fn is_numeric(axis: &Axis) -> bool {
 /// A name speaks for itself, and anything else needs its parameter's.
 fn label(axis: &Axis, value: &str) -> String {
     let is_name = axis.parameter.value_name.is_some() && value.starts_with(char::is_alphabetic);
-    if is_name { value.into() } else { format!("{} {value}", axis.parameter.key) }
+    if is_name { value.into() } else { format!("{} {value}", shown(axis.parameter.key)) }
 }
 
 fn datum(value: Option<f64>) -> String {

@@ -23,10 +23,10 @@ pub const ALL: [(u8, &str, Check); 12] = [
     (4, "presses count once", presses_count_once),
     (5, "ballots last", ballots_last),
     (6, "fresh", fresh),
-    (7, "replicas hide a death", replicas_hide_a_death),
+    (7, "copies hide a death", replicas_hide_a_death),
     (8, "settles", settles),
     (9, "bounded", bounded),
-    (10, "a second device only helps", a_second_device_only_helps),
+    (10, "a second node only helps", a_second_device_only_helps),
     (11, "the host may die", the_host_may_die),
     (13, "strangers wait", strangers_wait),
 ];
@@ -336,7 +336,7 @@ fn bounded(history: &History) -> Result<(), String> {
             "ballots" => history.people.len() * (groups + questions),
             _ => table.limit,
         };
-        ensure!(table.used <= most, *at, "a server has {} {}", table.used, table.name);
+        ensure!(table.used <= most, *at, "a node has {} {}", table.used, table.name);
     }
     Ok(())
 }

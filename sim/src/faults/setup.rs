@@ -98,7 +98,7 @@ impl FaultRun {
         let mut settings = serde_json::to_value(&run.history.app).unwrap_or_default();
         settings["actions"].take();
         settings["scenes"] = has_scenes.into();
-        run.trace(format!("servers on {layout:?}; TTL {ttl:?}, multicast {}, {settings}", run.world.multicast));
+        run.trace(format!("nodes on {layout:?}; TTL {ttl:?}, multicast {}, {settings}", run.world.multicast));
         for index in 1..run.servers.len() {
             run.give_peers(run.servers[index]);
         }
@@ -113,7 +113,7 @@ impl FaultRun {
         let islands = self.world.islands_of(device);
         let mut near = self.servers.clone();
         near.retain(|&server| !self.world.islands_of(server).shared(islands).is_empty());
-        let other = *near.choose(&mut self.rng).expect("every island has a server");
+        let other = *near.choose(&mut self.rng).expect("every island has a node");
         for &peer in [near[0], other].iter().chain(&self.relays) {
             if peer != device {
                 self.world.give_peer(device, peer);

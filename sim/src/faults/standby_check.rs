@@ -29,7 +29,7 @@ pub(super) fn the_host_may_die(history: &History) -> Result<(), String> {
     history.takeovers.iter().try_for_each(|takeover| standby_takes_over(history, takeover))?;
     outputs_have_one_sender(history, last.ended)?;
     history.host_return.iter().try_for_each(|during| host_takes_show_back(history, during))?;
-    ensure!(history.stray_outputs == 0, history.settled, "a plain server has driven outputs");
+    ensure!(history.stray_outputs == 0, history.settled, "a node without the app file has driven outputs");
     ensure!(history.disks_agree, history.settled, "the two hosts have different ballots or switches on disk");
     Ok(())
 }

@@ -159,7 +159,7 @@ pub fn run(mut plan: Plan, options: &Options, progress: impl FnMut(f64) -> bool)
         plan.servers = nodes.into_iter().filter_map(|node| node.http.first().copied()).collect();
     }
     let round = Duration::from_millis(app.period_ms.into());
-    let first = *plan.servers.first().context("no server has an address")?;
+    let first = *plan.servers.first().context("no node has an address")?;
     let is_quiet = status.nodes.iter().map(|node| u64::from(node.clients)).sum::<u64>() <= QUIET_ROOM.into();
     // Only this machine's own addresses can be bound.
     let is_remote = UdpSocket::bind((first.ip(), 0)).is_err();

@@ -74,13 +74,13 @@ impl Problem<'_> {
         for (agent, (class, capacity)) in agents.iter().zip(offers) {
             let held = &agent.held;
             let fault = if (agent.class, agent.capacity) != (class, capacity) {
-                "changed or reordered the agents".into()
+                "changed or reordered the nodes".into()
             } else if held.len() > capacity {
-                format!("gave {} tasks to a {class} agent, whose capacity is {capacity}", held.len())
+                format!("gave {} tasks to a {class} node, whose capacity is {capacity}", held.len())
             } else if let Some(task) = held.iter().find(|&&task| task >= self.tasks.len()) {
                 format!("placed task {task}, but the last is {}", self.tasks.len() - 1)
             } else if let Some((_, task)) = held.iter().enumerate().find(|&(slot, task)| held[..slot].contains(task)) {
-                format!("gave task {task} to one agent twice")
+                format!("gave task {task} to one node twice")
             } else {
                 continue;
             };

@@ -7,7 +7,7 @@ mod scale;
 use serde::Serialize;
 
 use crate::stats::Estimate;
-use crate::table::escape;
+use crate::table::{escape, shown};
 
 const STYLE: &str = "body{font:15px/1.4 system-ui,sans-serif;max-width:1100px;margin:2em auto;padding:0 1em;color:#1b2030}\
     table{border-collapse:collapse;font-variant-numeric:tabular-nums}td,th{padding:.25em .8em;border-bottom:1px solid #dde;text-align:left}\
@@ -75,9 +75,9 @@ impl Plot {
 
     fn draw(&self, namespace: &str, origin: Option<&str>) -> String {
         let mut canvas = Canvas::default();
-        canvas.paragraph(&format!("{} (simulated)", self.title), 64, "font-size=\"13\" font-weight=\"600\"");
+        canvas.paragraph(&format!("{} (simulated)", shown(&self.title)), 64, "font-size=\"13\" font-weight=\"600\"");
         match &self.shape {
-            Shape::Lines { unit, is_timeline, lines } => lines::draw(&mut canvas, unit, *is_timeline, lines),
+            Shape::Lines { unit, is_timeline, lines } => lines::draw(&mut canvas, &shown(unit), *is_timeline, lines),
             Shape::Bars { bars, decimals } => bars::draw(&mut canvas, bars, *decimals),
         }
         let mut description = String::new();
@@ -90,7 +90,7 @@ impl Plot {
             "<svg{namespace} role=\"img\" viewBox=\"0 0 {WIDTH} {}\" font-family=\"system-ui,sans-serif\" font-size=\"12\" fill=\"#1b2030\">\
              <title>{}</title>{description}<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>{elements}</svg>\n",
             bottom + 8.0,
-            escape(&self.title)
+            escape(&shown(&self.title))
         )
     }
 }

@@ -33,7 +33,7 @@ impl Scenario {
             self.check_event(at, event, &mut state).map_err(blame)?;
         }
         match self.islands.iter().flat_map(|island| &island.agents).find(|&&agent| agent >= state.agents) {
-            Some(agent) => Err(format!("an island has agent {}, but there are only {}", agent + 1, state.agents)),
+            Some(agent) => Err(format!("an island has node {}, but there are only {}", agent + 1, state.agents)),
             None => Ok(()),
         }
     }
@@ -67,7 +67,7 @@ impl Scenario {
         let mut agents: u64 = self.agents.iter().map(|&count| u64::from(count)).sum();
         let mut sources: u64 = self.crowds.iter().map(|crowd| u64::from(crowd.sources)).sum();
         if agents == 0 {
-            return Err("there is no agent; it takes at least one agent, so give --high 1".into());
+            return Err("there is no node; it takes at least one node, so give --high 1".into());
         }
         for (_, event) in &self.events {
             match *event {
@@ -77,7 +77,7 @@ impl Scenario {
             }
         }
         if agents > MAX_AGENTS.into() {
-            Err(format!("there are {agents} agents; the limit is {MAX_AGENTS}"))
+            Err(format!("there are {agents} nodes; the limit is {MAX_AGENTS}"))
         } else if sources > MAX_SOURCES.into() {
             Err(format!("there are {sources} sources; the limit is {MAX_SOURCES}"))
         } else {
@@ -97,7 +97,7 @@ impl Scenario {
         | Event::MoveAgent(agent, _) = event
             && agent >= state.agents
         {
-            return Err(format!("names agent {}, but there are only {} by then", agent + 1, state.agents));
+            return Err(format!("names node {}, but there are only {} by then", agent + 1, state.agents));
         }
         if let Event::Leave(crowd, count) | Event::MovePeople(crowd, count, _) = event {
             let present = i64::from(self.crowds[crowd].due(at)) + state.added[crowd];
@@ -117,7 +117,7 @@ impl Scenario {
             Event::Crash(HOST) => state.is_host_running = false,
             Event::Restart(HOST) => state.is_host_running = true,
             Event::Weights(..) if !state.is_host_running => {
-                return Err("edits the app while the host is down; restart agent 1 first".into());
+                return Err("edits the app while the host is down; restart node 1 first".into());
             }
             Event::Weights(crowd, Some(group), _) if group >= self.crowds[crowd].app.weights().count() => {
                 return Err("names a group that --app does not have".into());

@@ -99,7 +99,7 @@ fn parse(bytes: &[u8], folder: &Path, scenario: &mut Scenario, parameters: &[&st
             }
         }
         if scenario.agents == [0; 3] {
-            return Err(agents.error("", "there is no agent", "add `high = 1`"));
+            return Err(agents.error("", "there is no node", "add `high = 1`"));
         }
     }
     let tables = top.tables("crowd")?;
@@ -170,7 +170,7 @@ fn read_access_points(top: &Fields<'_>, top_keys: &[&str]) -> Result<Vec<AccessP
 fn read_island(table: Fields<'_>, agents: u32) -> Result<Island, FileError> {
     table.allow(&["agents", "share"], TOP_KEYS)?;
     let numbers = table.counts("agents", 1, agents)?.filter(|numbers| !numbers.is_empty());
-    let numbers = numbers.ok_or_else(|| table.error("agents", "the island has no agent", "add `agents = [1, 2]`"))?;
+    let numbers = numbers.ok_or_else(|| table.error("agents", "the island has no node", "add `agents = [1, 2]`"))?;
     let share = table.count("share", 0, MAX_SOURCES)?.unwrap_or(1);
     Ok(Island { agents: numbers.into_iter().map(|number| number as usize - 1).collect(), share })
 }
@@ -217,7 +217,7 @@ fn read_event(table: Fields<'_>, scenario: &Scenario, islands: usize) -> Result<
         "join" => Ok(Event::Join(crowd, people()?)),
         "leave" => Ok(Event::Leave(crowd, people()?)),
         "move" if table.has("agent") && table.has("sources") => {
-            Err(table.error("sources", "the event moves both an agent and people", "give each an event of its own"))
+            Err(table.error("sources", "the event moves both a node and people", "give each an event of its own"))
         }
         "move" if table.has("agent") => Ok(Event::MoveAgent(agent()?, read_place(table, islands)?)),
         "move" => Ok(Event::MovePeople(crowd, people()?, read_place(table, islands)?)),
@@ -276,10 +276,10 @@ mod tests {
                 "[[event]]\nat = 1\ndo = 'weights'",
                 "1:1: all three QoS weights are 0\n  give them as in `reliability = 1`",
             ),
-            ("[agents]\nhigh = 0", "1:1: there is no agent\n  add `high = 1`"),
+            ("[agents]\nhigh = 0", "1:1: there is no node\n  add `high = 1`"),
             ("[[event]]\nat = 1\ndo = 'crash'\nagent = 6", "4:9: `agent = 6` is out of bounds\n  use 1 to 5"),
             ("[[island]]\nagents = [1, 6]", "2:10: `agents` must be a list of whole numbers\n  use 1 to 5"),
-            ("[[island]]\nshare = 2", "1:1: the island has no agent\n  add `agents = [1, 2]`"),
+            ("[[island]]\nshare = 2", "1:1: the island has no node\n  add `agents = [1, 2]`"),
             ("[[event]]\nat = 1\ndo = 'join'", "1:1: the event has no `sources`\n  add `sources = 100`"),
         ] {
             assert_eq!(read(file).unwrap_err().to_string(), error);

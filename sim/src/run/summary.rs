@@ -53,7 +53,7 @@ impl Report {
 
     pub(crate) fn holding_table(&self) -> Table {
         let row = |agent: &AgentReport| {
-            let relay = agent.relay.map(|relay| format!("; reaches the host through agent {relay}"));
+            let relay = agent.relay.map(|relay| format!("; reaches the host through node {relay}"));
             let why = [agent.why.clone(), relay.unwrap_or_default()].concat();
             row![agent.agent, agent.class, fixed(agent.utility, 2), agent.holds.join(", "), why]
         };
@@ -94,7 +94,7 @@ impl Report {
             remarks.push(format!("It takes {:.0} % of the channel's airtime.", 100.0 * share));
         }
         if !self.given_up.is_empty() {
-            let cure = "A cable for the agents (--cabled) or more access points would help.";
+            let cure = "A cable for the nodes (--cabled) or more access points would help.";
             remarks.push(format!(
                 "The Wi-Fi is full for some or all of the people. For them, {}. {cure}",
                 self.given_up.join("; ")
@@ -102,14 +102,14 @@ impl Report {
         }
         let busy = self.agents.iter().filter(|agent| agent.load.max(agent.script_load) > 0.7);
         if let Some(busiest) = busy.max_by(|a, b| a.load.total_cmp(&b.load)) {
-            remarks.push(format!("Agent {} is close to its limit: add agents, or faster ones.", busiest.agent));
+            remarks.push(format!("Node {} is close to its limit: add nodes, or faster ones.", busiest.agent));
         }
         let short = self.tasks.iter().filter(|task| task.host.is_some() && task.held < task.needed as usize).count();
         let down = self.agents.len() - self.timeline.last().map_or(0, |last| last.agents_up);
         if short > 0 && down > 0 {
-            remarks.push(format!("At the end {down} of the agents are down, and {short} of the tasks lack copies."));
+            remarks.push(format!("At the end {down} of the nodes are down, and {short} of the tasks lack copies."));
         } else if short > 0 {
-            let cure = "add agents or capacity, or lower `reliability`";
+            let cure = "add nodes or capacity, or lower `reliability`";
             remarks.push(format!("{short} of the tasks have fewer copies than they need: {cure}."));
         }
         remarks
@@ -118,7 +118,7 @@ impl Report {
     /// Says who made the frames, if the host did not make them all.
     fn host_remarks(&self) -> Vec<String> {
         const MOST_TAKEOVERS: usize = 5;
-        let takeover = |own: &Takeover| format!("Agent {} took over the frames at {:.1} s.", own.agent, own.at);
+        let takeover = |own: &Takeover| format!("Node {} took over the frames at {:.1} s.", own.agent, own.at);
         let mut remarks = Vec::from_iter(self.takeovers.iter().take(MOST_TAKEOVERS).map(takeover));
         if self.takeovers.len() > MOST_TAKEOVERS {
             remarks.push(format!("There were {} takeovers in all.", self.takeovers.len()));
@@ -126,7 +126,7 @@ impl Report {
         if self.tasks.iter().any(|task| task.host.is_none()) {
             let last =
                 self.timeline.iter().rfind(|second| second.tasks[0].frames > 0).map_or(0, |second| second.second);
-            remarks.push(format!("The host was lost, and no agent made a frame after {last} s."));
+            remarks.push(format!("The host was lost, and no node made a frame after {last} s."));
         }
         if self.tasks.iter().any(|task| task.frames_missed > 0) {
             remarks.push("A frame that was missed has counted nobody.".into());

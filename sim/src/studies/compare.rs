@@ -53,7 +53,7 @@ pub(crate) fn study(
     }
     let mut method = "Weights are efficiency/reliability/availability.".to_owned();
     if may_add_fault && lacks_fault(scenario) {
-        method += " Half way through each run, one agent other than the host vanishes, a different one each time.";
+        method += " Half way through each run, one node other than the host vanishes, a different one each time.";
     }
     let mut criteria = Vec::from(criteria(scenario.has_channel()));
     criteria.extend(is_swept.then(|| super::verdict::criteria(!scenario.has_channel())[3]));

@@ -8,7 +8,7 @@ use crate::run::{AgentReport, MAX_AGENTS, Network, Report, Scenario};
 use crate::stats::mean;
 
 /// The agents are in the QoS paper's proportions.
-const AGENTS: Parameter = Parameter::new("agents", "N", "Agents of all classes", |scenario, value| {
+const AGENTS: Parameter = Parameter::new("agents", "N", "Nodes of all classes", |scenario, value| {
     let agents = value.count(3..=MAX_AGENTS)?;
     let [high, medium] = [(agents * 2).div_ceil(17), agents * 5 / 17];
     scenario.agents = [high, medium, agents - high - medium];
@@ -46,7 +46,7 @@ pub(crate) fn study(most: u32) -> Study<Report> {
     Study {
         axes: vec![Axis::own(AGENTS, sizes)],
         reserved: &["high", "medium", "low"],
-        sections: vec![Section::new("Growth with the number of agents", method, measures)],
+        sections: vec![Section::new("Growth with the number of nodes", method, measures)],
         ..Study::playing("growth", base)
     }
 }

@@ -134,7 +134,7 @@ fn place(scenario: &Scenario, _: Progress<'_>) -> Result<Placed, String> {
     let mut rng = Rng::seed_from_u64(scenario.seed);
     let tasks = tasks(scenario, &mut rng);
     if tasks.is_empty() {
-        return Err("it takes at least one agent and one task".into());
+        return Err("it takes at least one node and one task".into());
     }
     let problem = Problem { rules: scenario.rules, tasks: &tasks };
     let load = Load {

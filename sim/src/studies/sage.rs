@@ -40,7 +40,7 @@ fn add_events(scenario: &mut Scenario, events: impl IntoIterator<Item = (Duratio
 }
 
 pub(crate) fn scalability() -> Study<Report> {
-    let method = "High servers on a wire. The paper's one server missed frames above 2,000 sources at 200 ms, failed at 5,500, and \
+    let method = "High nodes on a wire. The paper's one node missed frames above 2,000 sources at 200 ms, failed at 5,500, and \
         struggled with 4,000 at 50 ms.";
     let measures = [busiest_load(), counted(), tail_latency().unplotted(), frames_missed().unplotted()];
     Study {
@@ -79,7 +79,7 @@ pub(crate) fn adaptation(lab: &Lab) -> Study<Report> {
     let [from, to] = SLOW_SPELL;
     let method = format!(
         "Each source pauses for 1 to 4 s about once a minute, as in the paper. That is no overload here, so from {from} to {to} % \
-         of the run the server is also so slow that it is asked for up to twice what it can do."
+         of the run the node is also so slow that it is asked for up to twice what it can do."
     );
     let spell = |report: &Report| SLOW_SPELL.map(|percent| second_at(report.seconds, percent));
     let longest = |seconds: &[Second]| seconds.iter().filter_map(period_in).reduce(f64::max);
@@ -217,7 +217,7 @@ pub(crate) fn churn() -> Study<Report> {
 
 pub(crate) fn phone() -> Study<Report> {
     let method =
-        "By default one low server on good Wi-Fi. Its messages and bytes a second are a proxy for its energy, no more.";
+        "By default one low node on good Wi-Fi. Its messages and bytes a second are a proxy for its energy, no more.";
     let bytes = |report: &Report| Some(report.agents[0].bytes_in_per_second + report.agents[0].bytes_out_per_second);
     let measures = [
         busiest_load(),
@@ -229,7 +229,7 @@ pub(crate) fn phone() -> Study<Report> {
     ];
     Study {
         axes: vec![Axis::of("period_ms", [200, 50]), Axis::of("sources", [20, 50])],
-        sections: vec![Section::new("A phone as the server", method, measures)],
+        sections: vec![Section::new("A phone as the node", method, measures)],
         series: rates(),
         ..Study::playing("phone", Scenario { agents: [0, 0, 1], network: Network::GoodWifi, ..setup(60) })
     }

@@ -60,7 +60,7 @@ fn by_kind(unit: &str, decimals: usize, of: fn(&TaskReport) -> Option<f64>) -> [
 /// From input to frame, which efficiency should shorten.
 pub(crate) fn latency(lab: &Lab) -> Study<Report> {
     let method =
-        "By default the paper's agents, tasks and processing times on good Wi-Fi, with 40 sources for each task.";
+        "By default the paper's nodes, tasks and processing times on good Wi-Fi, with 40 sources for each task.";
     let measures = by_kind("ms", 0, |task| Some(task.latency_ms?.p50));
     let median = |second: &Second| mean(second.tasks.iter().filter_map(|task| task.latency_p50_ms));
     let study = Study { series: vec![Measure::new("p50 ms", 0, median)], ..Study::playing("latency", setup(30)) };
@@ -69,7 +69,7 @@ pub(crate) fn latency(lab: &Lab) -> Study<Report> {
 
 /// The sources that frames lack while agents fail, which reliability should lessen.
 pub(crate) fn missing(lab: &Lab) -> Study<Report> {
-    let method = "Every 10 s, a third of the agents vanish without a word, and start again 5 s later. With up_seconds they fail at \
+    let method = "Every 10 s, a third of the nodes vanish without a word, and start again 5 s later. With up_seconds they fail at \
         random instead.";
     let measures = by_kind("missing %", 1, |task| Some(100.0 - 100.0 * task.counted?));
     let series = vec![Measure::new("counted %", 1, counted_in)];
@@ -79,7 +79,7 @@ pub(crate) fn missing(lab: &Lab) -> Study<Report> {
 
 fn play_with_faults(scenario: &Scenario, progress: Progress<'_>) -> Result<Report, String> {
     if scenario.up_seconds.is_none() && !scenario.events.iter().any(|(_, event)| event.is_fault()) {
-        return Err("no agent would fail; that takes over 15 seconds, and an agent beside the host".into());
+        return Err("no node would fail; that takes over 15 seconds, and a node beside the host".into());
     }
     simulate(scenario, progress)
 }
@@ -112,7 +112,7 @@ impl Trial for Carried {}
 /// The largest crowd whose results stay fresh, which availability should raise.
 pub(crate) fn carried(lab: &Lab) -> Study<Carried> {
     let method = format!(
-        "Each source adds {PER_SOURCE:?} to a fold on a high agent, and more by class. The crowd of the availability tasks grows \
+        "Each source adds {PER_SOURCE:?} to a fold on a high node, and more by class. The crowd of the availability tasks grows \
          until a tenth of changes take over {FRESH_MS} ms."
     );
     let measures = [

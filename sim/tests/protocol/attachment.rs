@@ -109,9 +109,9 @@ fn the_log_says_who_was_lost_and_why() {
     room.world.stop(room.servers[0]);
     room.world.unplug(room.servers[1]);
     room.run(ms(50));
-    assert!(room.has_logged(room.servers[2], &format!("lost server {stopped}: it has stopped")));
+    assert!(room.has_logged(room.servers[2], &format!("lost node {stopped}: it has stopped")));
     room.run(secs(4));
-    assert!(room.has_logged(room.servers[2], &format!("lost server {unplugged}: it has gone silent")));
+    assert!(room.has_logged(room.servers[2], &format!("lost node {unplugged}: it has gone silent")));
     assert!(room.has_logged(room.servers[1], "lost the host of \"game\""));
 
     room.run(secs(60));

@@ -289,7 +289,7 @@ fn a_dead_server_is_named_until_it_is_back_and_a_new_server_or_group_is_no_alarm
     room.world.kill(stage);
     room.run(secs(120));
     let lost = room.world.server(room.host).lost_servers();
-    assert!(matches!(&lost[..], [only] if only.text.starts_with("Device \"stage left\" at 10.0.0.")), "{lost:?}");
+    assert!(matches!(&lost[..], [only] if only.text.starts_with("Node \"stage left\" at 10.0.0.")), "{lost:?}");
     room.world.restart(stage, |config| config.identity = sage_overlay::Identity::from_secret([9; 32]));
     room.run(secs(3));
     assert_eq!(room.world.server(room.host).lost_servers(), []);

@@ -144,7 +144,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
     let (settled, death, end) =
         (good.settled, good.death.clone().unwrap().during.start, good.frames.last().unwrap().at);
 
-    const SECOND: &str = "a second device only helps";
+    const SECOND: &str = "a second node only helps";
     let breaks: [(&str, Break); 26] = [
         ("cadence", &|run| drop(run.frames.remove(20))),
         ("cadence", &|run| run.frames[20].at = run.frames[20].at + ms(40)),
@@ -163,7 +163,7 @@ fn each_checker_fails_a_run_that_breaks_its_promise() {
         ("ballots last", &|run| run.people[0].tabs.push(Tab { opened: end, is_locked_out: true, ..Tab::default() })),
         ("fresh", &|run| tamper(run, end, "pick", |counts| counts.reverse())),
         ("fresh", &|run| run.people[0].left = Some(settled - secs(30))),
-        ("replicas hide a death", &|run| tamper(run, death, "pick", |counts| *counts = [0, 0])),
+        ("copies hide a death", &|run| tamper(run, death, "pick", |counts| *counts = [0, 0])),
         ("settles", &|run| tamper(run, settled, "pick", |counts| *counts = [0, 0])),
         ("settles", &|run| run.placements.last_mut().unwrap().1[0].clear()),
         ("bounded", &|run| run.tables[0].1.used = usize::MAX),

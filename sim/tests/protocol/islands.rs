@@ -183,7 +183,7 @@ fn a_standby_on_another_island_takes_over_with_the_ballots() {
     assert!(room.world.status(standby).hosting[0].in_step && room.world.take_driven(standby).is_empty());
     for host in [host, standby] {
         let survival = &room.world.server(host).hosted()[0].1.survival;
-        assert!(survival.contains("any one device, other than a relay between the hosts:"), "{survival}");
+        assert!(survival.contains("any one node, other than a relay between the hosts:"), "{survival}");
     }
     let voter = room.socket(bridge, json!({"id": "ada"}));
     room.run(ms(300));

@@ -15,7 +15,7 @@ fn resting_servers(count: usize) -> (World, Vec<DeviceId>) {
 }
 
 fn has_lost_any(world: &World, server: DeviceId) -> bool {
-    world.log(server).notices.iter().any(|notice| notice.contains("lost server"))
+    world.log(server).notices.iter().any(|notice| notice.contains("lost node"))
 }
 
 #[test]

@@ -116,7 +116,7 @@ fn a_handover_goes_to_the_device_that_it_names() {
     vote(&mut room, host, "ada");
     assert!(hand_over(&mut room, host, host).unwrap_err().contains("already"));
     let unknown = room.world.command(host, Command::new(Order::HandOver).value("pi")).unwrap_err();
-    assert!(unknown.contains("there is no device \"pi\""), "{unknown}");
+    assert!(unknown.contains("there is no node \"pi\""), "{unknown}");
     hand_over(&mut room, host, low).unwrap();
     room.run(secs(5));
     assert_eq!((role(&room, low), weight(&last_frame(&room, low), "poll")), (Some(Active), 1));

@@ -71,13 +71,13 @@ fn the_operator_is_told_what_new_weights_have_moved_or_why_nothing() {
         health(&room).weights_effect.join(" ")
     };
     let spread = effect(&[High, Low, Low], "efficiency = 1", "reliability = 1");
-    for words in ["\"all\" has moved to ", "It has 3 copies on 3 devices, and had 1 copy on 1 device.", "and took 1"] {
+    for words in ["\"all\" has moved to ", "It has 3 copies on 3 nodes, and had 1 copy on 1 node.", "and took 1"] {
         assert!(spread.contains(words), "{spread}");
     }
     assert!(effect(&[High, Low], "availability = 1", "efficiency = 1").contains("has left"));
-    assert!(effect(&[High], "efficiency = 1", "availability = 1").contains("nothing, since there is only one device"));
-    assert!(effect(&[High, High], "efficiency = 1", "availability = 1").contains("every device has room"));
-    assert!(effect(&[High, Low], "reliability = 1", "reliability = 9, efficiency = 1").contains("no device is free"));
+    assert!(effect(&[High], "efficiency = 1", "availability = 1").contains("nothing, since there is only one node"));
+    assert!(effect(&[High, High], "efficiency = 1", "availability = 1").contains("every node has room"));
+    assert!(effect(&[High, Low], "reliability = 1", "reliability = 9, efficiency = 1").contains("no node is free"));
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn ctrl_c_leaves_cleanly() {
     let stage = Stage::new().with("game.toml", GAME);
     let host = stage.start("host game.toml");
     let (mut server, mut player) = (stage.join(&host, "serve"), stage.join(&host, "play"));
-    host.says("found server");
+    host.says("found node");
     host.shows(|frame| frame["groups"]["all"]["population"] == 1);
 
     // Presence lasts ten minutes here, so only a goodbye can end it.
@@ -138,7 +138,7 @@ fn watch_and_status_work_through_any_node() {
         let mut status = stage.join(&host, &format!("status {flags}"));
         assert_eq!((status.finish(), status.stdout().contains("64 cells")), (0, !flags.is_empty()));
         for words in [
-            "\"Racket 2\" misses some people for up to 3 s if a device fails",
+            "\"Racket 2\" misses some people for up to 3 s if a node fails",
             "efficiency 0.5, reliability 0.2, availability 0.3; held 1, needed 2",
             "copy 1 counts 0 sources\n    └─ 0 on balcony",
             "balcony: class high, utility 3.40",
@@ -205,6 +205,6 @@ fn every_peer_is_tried_and_one_that_is_not_a_node_is_reported() {
     let stage = Stage::new();
     let first = stage.start("serve");
     let second = stage.start(&format!("--peer {} serve --peer {}", first.listen(), first.http()));
-    second.says("found server");
+    second.says("found node");
     second.says(&format!("{} is unreachable", first.http()));
 }

@@ -16,7 +16,7 @@ fn it_tells_no_multicast_from_unreachable_and_from_a_firewall() {
     let node = there.start(&stage, "");
     let words = format!("--people 200 --peer {}", node.listen());
     for (rules, status, said, unsaid) in [
-        ("", 0, "multicast: another device was heard", "PROBLEM"),
+        ("", 0, "multicast: another node was heard", "PROBLEM"),
         ("ip daddr 224.0.0.0/4 drop", 1, "there is no multicast", "unreachable"),
         (
             "ip protocol tcp drop",

@@ -147,5 +147,5 @@ fn the_http_client_names_a_status_other_than_success() {
     let node = Node::serve(&Options::loopback()).unwrap();
     assert!(http_get(node.http_address(), "/status").unwrap().starts_with('{'));
     let error = http_get(node.http_address(), "/nothing").unwrap_err();
-    assert_eq!(error.to_string(), "the server answered 404 Not Found: there is no such page");
+    assert_eq!(error.to_string(), "the node answered 404 Not Found: there is no such page");
 }

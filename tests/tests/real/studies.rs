@@ -85,7 +85,7 @@ fn a_missed_frame_counts_nobody_and_a_lost_host_is_named_as_the_cause() {
     let task = report(&stage, alone)["tasks"][0].take();
     assert!((0.48..0.52).contains(&task["counted"].as_f64().unwrap()), "{task}");
     let said = text(&stage, alone);
-    assert!(said.contains("The host was lost, and no agent made a frame after 11 s") && !said.contains("add agents"));
+    assert!(said.contains("The host was lost, and no node made a frame after 11 s") && !said.contains("add nodes"));
 
     let carried = report(&stage, "run lost.toml");
     assert!((12.0..13.0).contains(&carried["takeovers"][0]["at"].as_f64().unwrap()), "{}", carried["takeovers"]);

@@ -120,7 +120,7 @@ fn a_second_host_keeps_its_own_code_in_view() {
     let first = stages[0].start("host game.toml --name stage");
     let terminal = Terminal::run(&stages[1], &format!("host game.toml --peer {}", first.listen()));
     let code = until(|| first.desk()["crew"]["devices"][0]["offer"].clone(), |code| code.is_string());
-    terminal.shows(&format!("This device shows {}, to be accepted by stage", code.as_str().unwrap()));
+    terminal.shows(&format!("This node shows {}, to be accepted by stage", code.as_str().unwrap()));
 }
 
 #[test]

@@ -84,7 +84,7 @@ impl Launcher {
     pub fn begin_show(&self, prepare: impl FnOnce() -> Result<Role, Error>) -> Result<(), Error> {
         let mut state = self.state.lock();
         if state.role.has_own_show() {
-            return Err(Error::Usage("this device has a show already; end that first".into()));
+            return Err(Error::Usage("this node has a show already; end that first".into()));
         }
         let role = prepare()?;
         // A broken file must not interrupt what the device does for others.
@@ -114,7 +114,7 @@ impl Launcher {
     pub fn help_at(&self, peer: Peer) -> Result<(), Error> {
         let mut state = self.state.lock();
         if state.role.has_own_show() {
-            return Err(Error::Usage("this device has a show of its own; end that first".into()));
+            return Err(Error::Usage("this node has a show of its own; end that first".into()));
         }
         state.added_peers.truncate(ADDED_PEERS - 1);
         state.added_peers.insert(0, peer);
@@ -149,7 +149,7 @@ impl Launcher {
 
     fn enter(&self, state: &mut State, role: Role, app: Option<App>) -> Result<(), Error> {
         if role == Role::Paused {
-            tracing::info!("this device has stopped helping");
+            tracing::info!("this node has stopped helping");
             return Ok(());
         }
         let mut options = state.options.clone();

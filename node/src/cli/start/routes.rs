@@ -173,7 +173,7 @@ fn help_at(context: &Context, keys: Keys, _: &[u8]) -> Result<Response, Error> {
 /// A link to the desk of the device's own show, or of the `show` that it carries.
 fn desk_link(context: &Context, keys: Keys, _: &[u8]) -> Result<Response, Error> {
     let (role, node) = context.launcher.current();
-    let no_desk = || Error::Usage("that show is no longer on this device".into());
+    let no_desk = || Error::Usage("that show is no longer on this node".into());
     let node = node.ok_or_else(no_desk)?;
     let token = match keys.show {
         None => role.has_own_show().then(|| node.token.0.clone()),

@@ -131,7 +131,7 @@ fn duties(status: &Status, own_show: Option<ShowId>) -> Vec<String> {
     }
     for show in &status.waiting {
         let code = show.code.as_ref().map(|code| format!(", with the code {code}")).unwrap_or_default();
-        duties.push(format!("Waiting for {} to accept this device for {}{code}", show.host, listed(&show.apps)));
+        duties.push(format!("Waiting for {} to accept this node for {}{code}", show.host, listed(&show.apps)));
     }
     let is_live = |show: ShowId| status.apps.iter().any(|app| app.show == show && app.live);
     let others = status.tasks.iter().filter(|task| Some(task.show) != own_show && is_live(task.show));

@@ -109,11 +109,11 @@ fn about_nodes(status: &Status) -> Vec<String> {
     for node in &status.nodes {
         if let Some(period) = node.longest_period_ms {
             let name = quoted(&node.label);
-            warnings.push(format!("Device {name} cannot keep up, so its phones send only every {period} ms. Start sage-node on another laptop."));
+            warnings.push(format!("Node {name} cannot keep up, so its phones send only every {period} ms. Start sage-node on another laptop."));
         }
     }
     if status.nodes.iter().any(|node| node.replication_limit != status.nodes[0].replication_limit) {
-        warnings.push("The devices have different values of --replication-limit. Give them all the same.".into());
+        warnings.push("The nodes have different values of --replication-limit. Give them all the same.".into());
     }
     warnings
 }

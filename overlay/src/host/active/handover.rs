@@ -91,14 +91,14 @@ impl Active {
             return Some(transition);
         }
         if self.line.named.as_ref().is_some_and(|named| cx.now - named.since >= NAMED_HANDOVER_TIMEOUT) {
-            self.give_up_named(cx, common, "that device has not got in step in time, so this one goes on");
+            self.give_up_named(cx, common, "that node has not got in step in time, so this one goes on");
         }
         let app = common.quoted_name();
         let keeps_rig = common.rig().is_empty() || common.partner.as_ref().is_some_and(|partner| partner.is_own);
         let has_failed_disk = common.journal.writing_since().is_some_and(|since| cx.now - since >= DISK_TIMEOUT);
         let is_standby_ahead = self.can_hand_over(common) && self.replication.is_ahead_of_disk(&common.journal);
         if has_failed_disk && is_standby_ahead && keeps_rig && common.show().stage.app.has_ballots() {
-            cx.out.warn(format!("this device cannot write the journal of {app}, so the show moves to the standby"));
+            cx.out.warn(format!("this node cannot write the journal of {app}, so the show moves to the standby"));
             return self.hand_over(cx, common, true);
         }
         self.peopled_at = if common.population() > 0 { cx.now } else { self.peopled_at };
@@ -111,7 +111,7 @@ impl Active {
 
     /// Leaves the app to another host, or ends it. Parents send the next host what has had no receipt.
     pub(in crate::host) fn withdraw(&mut self, cx: &mut Context<'_>, common: &mut Common, state: RunState) {
-        self.give_up_named(cx, common, "this device is no longer the active host");
+        self.give_up_named(cx, common, "this node is no longer the active host");
         self.publication.amend(cx, common, |settings| settings.state = state);
         common.suspicion = None;
     }

@@ -149,7 +149,7 @@ impl Placement {
         if table == *self.table {
             return None;
         }
-        debug_assert!(table.is_within_limits(), "no server would take it");
+        debug_assert!(table.is_within_limits(), "no node would take it");
         table.version += 1;
         let amendment = Box::new(Amendment::between(&self.table, &table));
         self.table = Arc::new(table);

@@ -46,7 +46,7 @@ impl Reweighting {
         if tasks.any(|(group, task)| before.tasks.get(&group.name).is_some_and(|old| old.weights != task.weights)) {
             self.before.get_or_insert(before);
             self.changed_at = now;
-            self.report = vec!["The weights have changed, and the devices are choosing again.".into()];
+            self.report = vec!["The weights have changed, and the nodes are choosing again.".into()];
         }
     }
 
@@ -92,23 +92,23 @@ fn describe_move(cx: &Context<'_>, group: &str, old: &TaskStanding, new: &TaskSt
     }
     let shape = |task: &TaskStanding| {
         let copies = if task.copies == 1 { "1 copy".into() } else { format!("{} copies", task.copies) };
-        format!("{copies} on {} device{}", task.devices.len(), if task.devices.len() == 1 { "" } else { "s" })
+        format!("{copies} on {} node{}", task.devices.len(), if task.devices.len() == 1 { "" } else { "s" })
     };
-    let moves = if parts.is_empty() { "has the same devices".into() } else { parts.join(" and ") };
+    let moves = if parts.is_empty() { "has the same nodes".into() } else { parts.join(" and ") };
     Some(format!("With the new weights {} {moves}. It has {}, and had {}.", quoted(group), shape(new), shape(old)))
 }
 
 fn why_unmoved(cx: &Context<'_>, table: &Table, after: &Standing) -> &'static str {
     let offering = cx.membership.members.all().filter(|(_, beacon)| beacon.proposal.capacity > 0).count();
     if offering <= 1 {
-        "there is only one device to do the work"
+        "there is only one node to do the work"
     } else if table.is_channel_full {
         "the host counts by itself while the Wi-Fi is full"
     } else if after.tasks.values().any(|task| u32::from(task.copies) < cx.rules.need(task.weights)) {
-        "no device is free for another copy"
+        "no node is free for another copy"
     } else if after.tasks.values().all(|task| task.devices.len() >= offering) {
-        "they ask for as many copies, and every device has room for every task"
+        "they ask for as many copies, and every node has room for every task"
     } else {
-        "they ask for as many copies, and the same devices suit them best"
+        "they ask for as many copies, and the same nodes suit them best"
     }
 }

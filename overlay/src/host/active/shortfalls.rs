@@ -32,11 +32,11 @@ impl Shortfalls {
         if self.uncovered.is_some_and(has_lasted) {
             let missing = 100.0 - 100.0 * covered;
             self.warnings.push(format!(
-                "About {missing:.0} % of the crowd of {name} is not being counted: a device is not answering."
+                "About {missing:.0} % of the crowd of {name} is not being counted: a node is not answering."
             ));
         }
         if self.short_of_copies.is_some_and(has_lasted) {
-            self.warnings.push(format!("{name} has fewer copies than it asks for, so losing a device may show for a moment. Start sage-node on another laptop, or accept one that has offered."));
+            self.warnings.push(format!("{name} has fewer copies than it asks for, so losing a node may show for a moment. Start sage-node on another laptop, or accept one that has offered."));
         }
     }
 }

@@ -108,7 +108,7 @@ impl Active {
             // A guest could otherwise run the show for good, once it has been the standby.
             StandbyMessage::Order { request, .. } if !is_crew => {
                 let host = cx.membership.members.name(cx.membership.members.me());
-                let cause = format!("this device is a guest, and gives no orders; use the desk of {host}");
+                let cause = format!("this node is a guest, and gives no orders; use the desk of {host}");
                 common.answer(cx, Requester { link, request }, Err(cause.into()));
             }
             StandbyMessage::Order { request, command, given, .. }

@@ -63,7 +63,7 @@ impl HostedShow {
         };
         if is_willing {
             let host = quoted(&cx.membership.members.name(sender.node));
-            cx.out.info(format!("{host} has accepted this device, so it joins that show with {}", self.app_names()));
+            cx.out.info(format!("{host} has accepted this node, so it joins that show with {}", self.app_names()));
             self.move_to(cx, mandate);
         }
     }

@@ -139,7 +139,7 @@ impl HostedShow {
         let check = code.map(|code| format!(" Accept it only if it shows the code {code} too.")).unwrap_or_default();
         let (text, label) = if is_enlisted {
             let text = format!(
-                "{name} is accepted as a second host. If it does not join in a moment, accept this device on its desk too."
+                "{name} is accepted as a second host. If it does not join in a moment, accept this node on its desk too."
             );
             return DeskNotice::info(offer_id(device.id), text);
         } else if device.hosts_namesake {
@@ -163,7 +163,7 @@ pub(in crate::host) fn decide_order(
 ) -> Result<CrewMember, String> {
     let trust = &common.trust;
     if trust.has_key {
-        return Err("this show has a --key, so its crew are the devices that have the key, and no other".into());
+        return Err("this show has a --key, so its crew are the nodes that have the key, and no other".into());
     } else if trust.is_guest() {
         return Err("a guest carries this show, so the crew cannot change until a host is back".into());
     }
@@ -204,9 +204,7 @@ pub(in crate::host) fn find_server(
     };
     match Vec::from_iter(present.iter().filter(is_meant))[..] {
         [(&node, &device)] => Ok((node, device)),
-        [] => {
-            Err(format!("there is no device {}; there are: {}", quoted(&text), listed(present.into_keys().map(label))))
-        }
+        [] => Err(format!("there is no node {}; there are: {}", quoted(&text), listed(present.into_keys().map(label)))),
         ref several => {
             let labels = listed(several.iter().map(|&(&node, _)| label(node)));
             Err(format!("{} could be any of {labels}; give its id", quoted(&text)))
@@ -217,7 +215,7 @@ pub(in crate::host) fn find_server(
 fn device_text(command: &Command) -> Result<String, String> {
     let text = command.value.as_ref().and_then(Datum::as_str).map(|text| text.trim().to_owned());
     text.filter(|text| !text.is_empty())
-        .ok_or("give `value`: the device's label, its id, or the code of its offer".into())
+        .ok_or("give `value`: the node's label, its id, or the code of its offer".into())
 }
 
 /// The device of each server whose link is `wanted`.

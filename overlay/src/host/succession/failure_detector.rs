@@ -83,7 +83,7 @@ impl FailureDetector {
         }
         if is_standby {
             cx.out.warn(format!(
-                "{} has stopped answering; this device takes {} over",
+                "{} has stopped answering; this node takes {} over",
                 common.partner_name(),
                 common.quoted_name()
             ));

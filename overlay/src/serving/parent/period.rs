@@ -80,7 +80,7 @@ impl PeriodInForce {
         let before_ms = std::mem::replace(&mut self.current_ms, period);
         let name = quoted(host_link.app().name());
         if before_ms <= base && period > base {
-            let who = if own_ms == period { "this device" } else { "a server above this one" };
+            let who = if own_ms == period { "this node" } else { "a node above this one" };
             out.warn(format!("{who} is overloaded, so sources of {name} send less often for now"));
         } else if before_ms > base && period <= base {
             out.info(format!("{name} is back at its own period"));

@@ -53,7 +53,7 @@ pub(super) fn decide(
             let (_, dismissal) = found.ok_or("there is no such notice")?;
             draft.set(dismissal);
         }
-        Order::Accept | Order::Expel => return Err("only a running host can accept or expel a device".into()),
+        Order::Accept | Order::Expel => return Err("only a running host can accept or expel a node".into()),
         Order::Game => return Err("only a running host can take a game's state".into()),
         Order::HandOver => {
             return Err("a handover needs an active host, and a standby that is in step".into());
