@@ -54,8 +54,8 @@ const LANGUAGES: [(&str, &str); 6] = [
 const SCRIPT_TYPE: &str = "text/javascript; charset=utf-8";
 
 pub(super) static CLIENT: LazyLock<Asset> = LazyLock::new(|| {
-    let modules = joining::script(&[LINK, SOURCE, FRAMES, CUE_TOKEN, sources!("client/send-cue.js")]);
-    Asset::new(SCRIPT_TYPE, modules + "export { Source, frames, sendCue };\n")
+    let modules = joining::script(&[LINK, SOURCE, FRAMES, CUE_TOKEN, sources!("client/send-cue.js", "client/game.js")]);
+    Asset::new(SCRIPT_TYPE, modules + "export { Game, Source, frames, sendCue };\n")
 });
 
 /// The controller for a browser that sent this `request`. The page is most of what an arrival costs the Wi-Fi, so it has
