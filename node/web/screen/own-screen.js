@@ -19,7 +19,7 @@ export class OwnScreen {
     this.token = cueToken();
     /** @type {string | null} Where the app's page is. */
     this.url = null;
-    /** @type {string | undefined} The page and the version of its code, as it was loaded. */
+    /** @type {string | undefined} The page, the version of its code and its token, as it was loaded. */
     this.loaded = undefined;
     this.isWanted = false;
     this.hasFailed = false;
@@ -49,7 +49,7 @@ export class OwnScreen {
     if (!url) return;
     const answer = await fetch(url, { method: "HEAD", signal: timeoutSignal(CHECK_MS) }).catch(() => undefined);
     if (url !== this.url) return;
-    const version = answer?.ok ? `${url} ${answer.headers.get("sage-saves")}` : this.loaded;
+    const version = answer?.ok ? `${url} ${answer.headers.get("sage-saves")} ${this.token}` : this.loaded;
     if (version !== this.loaded) this.load(url + cueFragment(this.token));
     [this.loaded, this.hasFailed] = [version, !version];
     this.update();
