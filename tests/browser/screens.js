@@ -75,7 +75,7 @@ for (const name of ["pong", "arkanoid", "poll", "lights"]) {
 
 test("a shipped page takes its names, labels and colours from the app", async (t) => {
   const shipped = (name) => readFileSync(new URL(`../../node/apps/${name}`, import.meta.url), "utf8");
-  const pages = ["pong.html", "pong.js", "racket.js", "canvas.js", "outline.js"].map((name) => [
+  const pages = ["pong.html", "pong.js", "racket.js", "run-game.js", "canvas.js", "outline.js"].map((name) => [
     `pages/${name}`,
     shipped(`pages/${name}`),
   ]);

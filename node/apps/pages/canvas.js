@@ -51,9 +51,15 @@ export function run(step, draw) {
 
 /** @type {(x: number, y: number, width: number, height: number, color: string, radius?: number) => void} */
 export function box(x, y, width, height, color, radius = 8) {
+  const [right, bottom, corner] = [x + width, y + height, Math.min(radius, width / 2, height / 2)];
+  if (corner < 0) return;
   context.fillStyle = color;
   context.beginPath();
-  context.roundRect(x, y, width, height, radius);
+  context.moveTo(x + corner, y);
+  context.arcTo(right, y, right, bottom, corner);
+  context.arcTo(right, bottom, x, bottom, corner);
+  context.arcTo(x, bottom, x, y, corner);
+  context.arcTo(x, y, right, y, corner);
   context.fill();
 }
 

@@ -1,12 +1,15 @@
 // Cooperative Pong. Each team steers one racket by vote; the first to seven wins.
 
-import { frames } from "/sage.js";
 import { cuePhones, followOutline, steeringOf } from "./outline.js";
 import { Ball, BALL_RADIUS, Racket, WALL } from "./racket.js";
-import { box, DIM, disc, HEIGHT, PANEL, context, random, run, Sparks, TEXT, text, WIDTH } from "./canvas.js";
+import { runGame } from "./run-game.js";
+import { box, DIM, disc, HEIGHT, PANEL, context, random, Sparks, TEXT, text, WIDTH } from "./canvas.js";
+
+/** @import { Frame } from "../../web/client/protocol" */
 
 const WINNING_SCORE = 7;
 const POWER_UP_RADIUS = 46;
+const GET_READY = { seconds: 2, message: "Get ready", color: TEXT };
 const teams = [
   { group: "", name: "", racket: new Racket(HEIGHT - 95, -1, TEXT), score: 0, row: HEIGHT - 34 },
   { group: "", name: "", racket: new Racket(95, 1, DIM), score: 0, row: 34 },
@@ -19,7 +22,7 @@ const POWER_UPS = [
   {
     name: "TWIN",
     color: "#ff7ab6",
-    apply: (_, ball) => balls.push(Object.assign(new Ball(0, 0, 0), ball, { dx: -ball.dx })),
+    apply: (_, ball) => balls.push(Object.assign(new Ball(0, 0, 0), ball.save(), { dx: -ball.dx })),
   },
   { name: "FAST", color: "#fde047", apply: () => (speed += 70) },
 ];
@@ -27,12 +30,11 @@ const POWER_UPS = [
 const sparks = new Sparks();
 /** @type {Ball[]} */
 let balls = [];
-/** @type {{ x: number, y: number, kind: (typeof POWER_UPS)[number] }[]} */
+/** @type {{ x: number, y: number, kind: number }[]} Each kind is an index into `POWER_UPS`. */
 let powerUps = [];
 let speed = 0;
-let pause = { seconds: 2, message: "Get ready", color: TEXT };
+let pause = { ...GET_READY };
 let receiver = teams[0];
-let lastFrame = -Infinity;
 
 followOutline(({ groups }) =>
   groups.slice(0, 2).forEach((group, index) => {
@@ -40,18 +42,46 @@ followOutline(({ groups }) =>
     Object.assign(teams[index].racket, { action: steeringOf(group), color: group.color ?? [TEXT, DIM][index] });
   }),
 );
-const feed = frames((frame) => {
+
+function save() {
+  return {
+    scores: teams.map(({ score }) => score),
+    rackets: teams.map(({ racket }) => racket.save()),
+    balls: balls.map((ball) => ball.save()),
+    powerUps,
+    speed,
+    pause,
+    receiver: teams.indexOf(receiver),
+  };
+}
+
+/** @param {ReturnType<typeof save> | null} saved */
+function load(saved) {
+  teams.forEach((team, index) => {
+    const score = saved?.scores[index] ?? 0;
+    if (score > team.score && balls.length) sparks.burst(balls[0].x, balls[0].y, team.racket.color, 60);
+    team.score = score;
+    team.racket.load(saved?.rackets[index]);
+  });
+  balls = Ball.loadAll(saved?.balls ?? [], balls);
+  powerUps = saved?.powerUps ?? [];
+  speed = saved?.speed ?? 0;
+  pause = saved?.pause ?? { ...GET_READY };
+  receiver = teams[saved?.receiver ?? 0];
+}
+
+/** @param {Frame} frame */
+function steer(frame) {
   for (const { group, racket } of teams) racket.group = frame.groups[group];
-  if (teams.some(({ racket }) => racket.move)) lastFrame = performance.now();
-});
-setInterval(() => {
-  if (!document.hidden)
-    feed.send({
-      aim: Object.fromEntries(teams.map(({ group, racket }) => [group, racket.advice(balls)])),
-    });
-}, 80);
+  return teams.some(({ racket }) => racket.move);
+}
+
+const aim = () => Object.fromEntries(teams.map(({ group, racket }) => [group, racket.advice(balls)]));
 
 const scoreLine = () => `${teams[0].name} ${teams[0].score} : ${teams[1].score} ${teams[1].name}`;
+
+/** @param {Ball} ball */
+const isInPlay = ({ y }) => y > 68 && y < HEIGHT - 68;
 
 function serve() {
   if (teams.some(({ score }) => score >= WINNING_SCORE)) teams.forEach((team) => (team.score = 0));
@@ -61,7 +91,7 @@ function serve() {
 }
 
 /** @type {(ball: Ball, seconds: number) => boolean} Whether the ball is still in play. */
-function play(ball, seconds) {
+function playBall(ball, seconds) {
   ball.advance(speed * seconds);
   for (const { racket } of teams.filter(({ racket }) => racket.hits(ball))) {
     ball.color = racket.color;
@@ -71,17 +101,17 @@ function play(ball, seconds) {
       powerUps.push({
         x: random(150, WIDTH - 150),
         y: random(330, HEIGHT - 330),
-        kind: POWER_UPS[Math.floor(random(0, POWER_UPS.length))],
+        kind: Math.floor(random(0, POWER_UPS.length)),
       });
   }
   const hitter = teams.find(({ racket }) => racket.color === ball.color);
   const powerUp = powerUps.find(({ x, y }) => Math.hypot(x - ball.x, y - ball.y) < POWER_UP_RADIUS + BALL_RADIUS);
   if (powerUp && hitter) {
     powerUps = powerUps.filter((other) => other !== powerUp);
-    powerUp.kind.apply(hitter, ball);
-    sparks.burst(powerUp.x, powerUp.y, powerUp.kind.color, 30);
+    POWER_UPS[powerUp.kind].apply(hitter, ball);
+    sparks.burst(powerUp.x, powerUp.y, POWER_UPS[powerUp.kind].color, 30);
   }
-  if (ball.y > 68 && ball.y < HEIGHT - 68) return true;
+  if (isInPlay(ball)) return true;
   const winner = teams[ball.y < HEIGHT / 2 ? 0 : 1];
   receiver = teams[ball.y < HEIGHT / 2 ? 1 : 0];
   winner.score += 1;
@@ -99,14 +129,27 @@ function play(ball, seconds) {
 }
 
 /** @param {number} seconds */
-function step(seconds) {
-  // Nobody should lose a point while the host is away, or another scene is on.
-  if (performance.now() - lastFrame > 1500) return;
+function play(seconds) {
   teams.forEach(({ racket }) => racket.step(seconds));
-  sparks.step(seconds);
-  const out = [...balls].filter((ball) => !play(ball, seconds));
+  const out = [...balls].filter((ball) => !playBall(ball, seconds));
   balls = teams.some(({ score }) => score >= WINNING_SCORE) ? [] : balls.filter((ball) => !out.includes(ball));
   if (!balls.length && (pause.seconds -= seconds) <= 0) serve();
+}
+
+/** @param {number} seconds */
+function glide(seconds) {
+  teams.forEach(({ racket }) => racket.step(seconds));
+  for (const ball of balls.filter(isInPlay)) {
+    ball.advance(speed * seconds);
+    for (const { racket } of teams) if (racket.hits(ball)) sparks.burst(ball.x, ball.y, racket.color);
+  }
+}
+
+/** @param {number} seconds */
+function animate(seconds) {
+  teams.forEach(({ racket }) => racket.animate(seconds));
+  balls.forEach(({ slip }) => slip.fade(seconds));
+  sparks.step(seconds);
 }
 
 function draw() {
@@ -122,8 +165,8 @@ function draw() {
     racket.draw();
   }
   for (const { x, y, kind } of powerUps) {
-    disc(x, y, POWER_UP_RADIUS, kind.color);
-    text(kind.name, x, y, 24, "#000");
+    disc(x, y, POWER_UP_RADIUS, POWER_UPS[kind].color);
+    text(POWER_UPS[kind].name, x, y, 24, "#000");
   }
   balls.forEach((ball) => ball.draw());
   sparks.draw();
@@ -132,6 +175,6 @@ function draw() {
   text(pause.message, WIDTH / 2, HEIGHT / 2, 60, pause.color);
 }
 
-run(step, draw);
+const game = runGame({ name: "pong", save, load, steer, play, glide, animate, aim, draw });
 
-export { teams };
+export { balls, game, teams };

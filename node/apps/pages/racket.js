@@ -6,11 +6,50 @@ import { box, clamp, DIM, disc, ease, PANEL, context, TEXT, text, WIDTH } from "
 
 // A vote takes a few tenths of a second to show, so everything is slower than in a game for one.
 const RACKET_SPEED = 330;
+const RACKET_WIDTH = 240;
 const THICKNESS = 20;
 export const BALL_RADIUS = 13;
 export const WALL = 20;
 
+// A correction of more than this is another ball or another game, and is not smoothed.
+const LARGEST_SLIP = 200;
+
+/**
+ * How far from its place a thing is drawn. A page that follows the game guesses between frames, and each frame corrects
+ * the guess. The picture makes up the difference gradually, so it does not jump.
+ */
+class Slip {
+  constructor() {
+    this.x = 0;
+    this.y = 0;
+  }
+
+  /** @type {(x: number, y: number) => void} */
+  add(x, y) {
+    const isSmall = Math.hypot(this.x + x, this.y + y) < LARGEST_SLIP;
+    [this.x, this.y] = isSmall ? [this.x + x, this.y + y] : [0, 0];
+  }
+
+  /** @param {number} seconds */
+  fade(seconds) {
+    [this.x, this.y] = [this.x, this.y].map((distance) => ease(distance, 0, seconds, 0.2));
+  }
+}
+
 export class Ball {
+  /**
+   * The balls of a saved game. Each takes up the picture of the one that it replaces.
+   * @param {ReturnType<Ball["save"]>[]} saved
+   * @param {Ball[]} replaced
+   */
+  static loadAll(saved, replaced) {
+    return saved.map((state, index) => {
+      const ball = replaced[index] ?? new Ball(state.x, state.y, 0);
+      ball.slip.add(ball.x - state.x, ball.y - state.y);
+      return Object.assign(ball, state);
+    });
+  }
+
   /**
    * @param {number} x
    * @param {number} y
@@ -22,6 +61,12 @@ export class Ball {
     this.dx = Math.sin(angle);
     this.dy = Math.cos(angle);
     this.color = TEXT;
+    this.slip = new Slip();
+  }
+
+  save() {
+    const { x, y, dx, dy, color } = this;
+    return { x, y, dx, dy, color };
   }
 
   /** @param {number} distance */
@@ -43,9 +88,10 @@ export class Ball {
   }
 
   draw() {
+    const [x, y] = [this.x + this.slip.x, this.y + this.slip.y];
     for (let back = 6; back >= 0; back--) {
       context.globalAlpha = back ? 0.16 - back * 0.02 : 1;
-      disc(this.x - this.dx * back * 9, this.y - this.dy * back * 9, BALL_RADIUS - back, this.color);
+      disc(x - this.dx * back * 9, y - this.dy * back * 9, BALL_RADIUS - back, this.color);
     }
   }
 }
@@ -61,7 +107,7 @@ export class Racket {
     this.y = y;
     this.facing = facing;
     this.color = color;
-    this.width = 240;
+    this.width = RACKET_WIDTH;
     this.speed = 0;
     this.wideFor = 0;
     /** @type {GroupFrame | undefined} */
@@ -69,6 +115,18 @@ export class Racket {
     /** @type {Action | undefined} Its first choice is left, its last right, and any between them stays. */
     this.action = undefined;
     this.shares = [0, 0, 0];
+    this.slip = new Slip();
+  }
+
+  save() {
+    const { x, width, speed, wideFor } = this;
+    return { x, width, speed, wideFor };
+  }
+
+  /** @param {ReturnType<Racket["save"]>} [saved] By default, the racket of a new game. */
+  load(saved = { x: WIDTH / 2, width: RACKET_WIDTH, speed: 0, wideFor: 0 }) {
+    this.slip.add(this.x - saved.x, 0);
+    Object.assign(this, saved);
   }
 
   /** The group's vote, unless the current scene has none. */
@@ -87,9 +145,15 @@ export class Racket {
     const { move, sides } = this;
     const direction = move ? Number(move.value === sides[2]) - Number(move.value === sides[0]) : 0;
     this.wideFor -= seconds;
-    this.width = ease(this.width, this.wideFor > 0 ? 380 : 240, seconds, 0.2);
+    this.width = ease(this.width, this.wideFor > 0 ? 380 : RACKET_WIDTH, seconds, 0.2);
     this.speed = ease(this.speed, direction * RACKET_SPEED, seconds, 0.07);
     this.x = clamp(this.x + this.speed * seconds, WALL + this.width / 2, WIDTH - WALL - this.width / 2);
+  }
+
+  /** @param {number} seconds */
+  animate(seconds) {
+    const { move, sides } = this;
+    this.slip.fade(seconds);
     const votes = sides.map((choice) => (move?.tally?.[choice] ?? 0) / (move?.weight || 1));
     this.shares = this.shares.map((share, index) => ease(share, votes[index], seconds, 0.12));
   }
@@ -120,7 +184,8 @@ export class Racket {
   }
 
   draw() {
-    box(this.x - this.width / 2, this.y - THICKNESS / 2, this.width, THICKNESS, this.color, THICKNESS / 2);
+    const left = this.x + this.slip.x - this.width / 2;
+    box(left, this.y - THICKNESS / 2, this.width, THICKNESS, this.color, THICKNESS / 2);
   }
 
   /**

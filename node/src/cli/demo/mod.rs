@@ -20,6 +20,7 @@ pub(super) const PAGES: &[(&str, &str)] = embed!(
     "page.css",
     "canvas.js",
     "racket.js",
+    "run-game.js",
     "pong.html",
     "pong.js",
     "arkanoid.html",
