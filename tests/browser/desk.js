@@ -95,8 +95,11 @@ test("edits and their errors show as text, and a stopped host is noticed", async
 
 test("another site's page can neither frame the desk nor read it by its link, but can read frames and give orders with the token", async (t) => {
   const { host, link } = await evening(t);
-  const page = await open(t, `${new URL("../../examples/page.html", import.meta.url)}?${host.http}`);
-  await page.waitForText("lights / all / level: 70");
+  const read = `new WebSocket("ws://${host.http}/frames?app=lights").onmessage = ({ data }) =>
+    (document.querySelector("p").textContent = "level: " + JSON.parse(data).groups.all.actions.level.value)`;
+  host.write("elsewhere.html", `<!doctype html><p></p><script>${read}</script>`);
+  const page = await open(t, `file://${host.folder}/elsewhere.html`);
+  await page.waitForText("level: 70");
   const outcomes = await page.evaluate(async (link) => {
     const frame = Object.assign(document.createElement("iframe"), { src: link });
     await new Promise((loaded) => (document.body.appendChild(frame).onload = loaded));

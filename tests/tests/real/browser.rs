@@ -29,6 +29,7 @@ macro_rules! engine {
         mod $engine {
             engine!($engine, $needs, controls, connections, screens, desk, desk_updates, desk_sessions, votes, standby, scenes, legibility, cues, own_pages);
             engine!($engine, $needs, numbers, questions, tickets, shows, successors, start, editor);
+            engine!($engine, $needs, games, examples);
         }
     };
     ($engine:ident, $needs:literal, $($file:ident),+) => {$(

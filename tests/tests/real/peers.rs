@@ -42,14 +42,13 @@ fn other_receivers_read_every_output_across_a_lan_with_no_routes() {
 
 #[test]
 #[ignore = "needs tests/requirements.txt"]
-fn the_python_examples_play_and_read_and_prometheus_reads_the_metrics() {
+fn the_python_example_plays_and_prometheus_reads_the_metrics() {
     let stage = Stage::new().with("pong.toml", PONG.replace("\"Racket 2\"", r#"'"2" \'"#));
     let host = stage.start("host pong.toml");
     until(|| host.status(), |status| status["apps"][0]["live"] == true);
     let python = |words: [&str; 2]| Process::start(stage.command("python3").args(words));
-    let [_source, consumer] =
-        ["source", "consumer"].map(|name| python([&format!("{ROOT}/examples/{name}.py"), &host.http().to_string()]));
-    prints(&consumer, "pong Racket 1 1 {'move': 'left'}");
+    let _source = python([&format!("{ROOT}/examples/source.py"), &host.http().to_string()]);
+    host.shows(|frame| frame["groups"]["Racket 1"]["actions"]["move"]["value"] == "left");
 
     let reads = "import sys; from prometheus_client.parser import text_string_to_metric_families as read\n\
         for family in read(sys.stdin.read()): print(family.name, family.type, [(s.labels.get('group'), s.value) for s in family.samples])";
