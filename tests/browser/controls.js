@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { Crowd } from "./crowd.js";
 import {
   chromiumOnly,
   eventually,
@@ -13,6 +14,7 @@ import {
   red,
   sage,
   secure,
+  setHidden,
   weight,
 } from "./harness.js";
 
@@ -26,7 +28,7 @@ test("over plain http, touch and keys work and the page says why tilt does not",
 
   await page.touch(page.button("left"));
   await host.waitForFrame((frame) => red(frame, "move") === "left");
-  await page.waitForText("Team: left");
+  await page.waitForText("Group: left");
   await page.saveScreenshot("everything");
   await page.lift();
   await host.waitForFrame((frame) => weight(frame, "move") === 0);
@@ -168,6 +170,46 @@ test("if motion is denied, the page says so and touch still works", async (t) =>
   await host.waitForFrame((frame) => red(frame, "move") === "right");
 });
 
+test("a phone and the projector show how far a quorum has come", async (t) => {
+  const app = 'name = "a"\naction = [{ name = "boost", quorum = 0.8, window_ms = 1000 }]';
+  const host = await sage(t, "host a.toml", { "a.toml": app });
+  const [page, screen] = [await phone(t, host.url), await open(t, `${host.url}/screen`)];
+  for (const view of [page, screen]) await view.waitForText("Takes 80% of you at once");
+  const before = await page.button("boost").boundingBox();
+  const crowd = new Crowd(t, host, { join: "a" });
+  await crowd.grow(5, () => false);
+  await crowd.grow(12);
+  for (const view of [page, screen]) {
+    await view.waitForText("7 of 11, keep pressing");
+    await eventually(() => view.locator(".key i, .lamp i").evaluate((bar) => parseInt(bar.style.width) === 63));
+    await view.saveScreenshot(`quorum-${view === page ? "phone" : "screen"}`);
+  }
+  assert.deepEqual(await page.button("boost").boundingBox(), before);
+  crowd.leave();
+  for (const view of [page, screen]) await view.waitForText("Takes 80% of you at once");
+});
+
+test("a phone that waits stays awake, over http too", chromiumOnly("canvas streams and wake locks"), async (t) => {
+  const app = 'name = "a"\nscene = [{ label = "Soon" }, { question = "Yes?", choices = ["A", "B"] }]';
+  const host = await sage(t, "host a.toml", { "a.toml": app });
+  const noteLocks = () => {
+    const lock = { release: () => ((window.isLocked = false), lock.onrelease()) };
+    if (navigator.wakeLock) navigator.wakeLock.request = async () => ((window.isLocked = true), lock);
+  };
+  const isPlaying = () => [...document.querySelectorAll("video")].some((own) => !own.paused && own.videoWidth > 0);
+  for (const [url, isAwake] of [
+    [host.url, isPlaying],
+    [secure(host), () => window.isLocked],
+  ]) {
+    const page = await phone(t, url, { ignoreHTTPSErrors: true, before: (page) => page.addInitScript(noteLocks) });
+    await eventually(() => page.evaluate(isAwake), `${url} to stay awake`);
+    await setHidden(page, true);
+    await eventually(async () => !(await page.evaluate(isAwake)), `${url} to let the phone lock`);
+    await setHidden(page, false);
+    await eventually(() => page.evaluate(isAwake), `${url} to stay awake again`);
+  }
+});
+
 test("a join code is asked for, and remembered", async (t) => {
   const host = await game(t, "join_code = '4711'");
   const page = await phone(t, host.url);
@@ -192,7 +234,7 @@ test("names show as text, and nothing is wider than a small phone", async (t) =>
   const host = await sage(t, "host a.toml", { "a.toml": app });
   const page = await phone(t, host.url);
   await page.locator("main").getByRole("button", { name: MARKUP }).tap();
-  await page.waitForText(`Team: ${MARKUP}`);
+  await page.waitForText(`Group: ${MARKUP}`);
   const screen = await open(t, `${host.url}/screen`);
   await eventually(async () => (await screen.locator(".leads span").allTextContents()).includes(MARKUP));
   for (const [shown, label, count] of [

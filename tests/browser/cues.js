@@ -2,10 +2,20 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { PNG } from "pngjs";
+import { layoutFaults } from "./faults.js";
 import { eventually, GAME_APP, MARKUP, open, order, phone, sage } from "./harness.js";
 
 const SHOW = `${GAME_APP}\nscene = [{ actions = ["move", "tilt", "fire", "poll"] }, { label = "Hold up your phone" }]`;
 const colorOf = (page) => page.locator("#cue").evaluate((cue) => getComputedStyle(cue).backgroundColor);
+
+/** The share of the page's pixels that have this colour. */
+async function shareOf(page, color) {
+  const { data, width, height } = PNG.sync.read(await page.tab.screenshot());
+  let count = 0;
+  for (let at = 0; at < data.length; at += 4) count += color.every((channel, index) => data[at + index] === channel);
+  return count / (width * height);
+}
 
 /** Has the page note each vibration, and each change of the cue's colour. */
 const watch = (page) =>
@@ -20,7 +30,7 @@ const watch = (page) =>
   });
 const changesOf = (page) => page.evaluate(() => window.changes);
 
-test("the desk cues a team, a latecomer sees it, and a scene ends it", async (t) => {
+test("the desk cues a group, a latecomer sees it, and a scene ends it", async (t) => {
   const host = await sage(t, "host game.toml", { "game.toml": SHOW });
   const [red, blue] = [await phone(t, `${host.url}/?group=red`), await phone(t, `${host.url}/?group=blue`)];
   await red.button("yes").waitFor();
@@ -47,8 +57,39 @@ test("the desk cues a team, a latecomer sees it, and a scene ends it", async (t)
   await eventually(() => red.locator("#cue").evaluate((cue) => !cue.textContent && !cue.className));
   assert.deepEqual(await red.evaluate(() => window.vibrations), [300], "the same cue vibrates once");
   await order(host, "cue?color=navy");
-  await eventually(() => red.locator("#cue").evaluate((cue) => cue.offsetHeight === innerHeight));
+  await eventually(async () => (await shareOf(red, [0, 0, 128])) > 0.75, "the colour to fill the page");
   await red.saveScreenshot("cue-whole");
+});
+
+test("a colour that fills the page leaves the nickname, the groups and the state usable", async (t) => {
+  const app = `name = "a"
+    group = [{ name = "red" }, { name = "blue" }]
+    scene = [{ label = "Welcome", cue = { color = "gold" } }, { question = "Q?", choices = ["A", "B"] }, { leaderboard = true }]`;
+  const host = await sage(t, "host game.toml", { "game.toml": app });
+  const page = await phone(t, `${host.url}/?group=red`);
+  await eventually(async () => (await shareOf(page, [255, 215, 0])) > 0.5, "the colour to fill the page");
+  assert.deepEqual(await page.evaluate(layoutFaults), []);
+  await page.button("blue").tap();
+  await host.waitForFrame(({ groups }) => groups.blue.population === 1);
+  await page.getByLabel("Your nickname").fill("Kim");
+  await page.button("Save").tap();
+  await page.waitForText("Kim");
+  await host.kill();
+  await page.waitForText("Reconnecting");
+  assert.deepEqual(await page.evaluate(layoutFaults), []);
+});
+
+test("a cue that comes while a finger is on a control is shown, and moves the control only afterwards", async (t) => {
+  const host = await sage(t, "host game.toml", { "game.toml": SHOW });
+  const page = await phone(t, host.url);
+  await page.touch(page.button("left"));
+  const before = await page.button("left").boundingBox();
+  await order(host, "cue?text=Goal!&color=red");
+  await page.waitForText("Goal!");
+  assert.deepEqual(await page.button("left").boundingBox(), before);
+  await page.lift();
+  await page.locator("#cue", { hasText: "Goal!" }).waitFor();
+  await page.locator("h1", { hasText: "game" }).waitFor();
 });
 
 test("a pattern plays from one message, and no stream of cues flashes faster than three a second", async (t) => {
@@ -96,7 +137,7 @@ test("a game cues phones with the projector's link, which then leaves the addres
   assert.equal(await screen.evaluate(() => location.hash), "");
 });
 
-test("the first two people in Pong are opponents, see the score, and a change of team leaves an opponent", async (t) => {
+test("the first two people in Pong are opponents, see the score, and a change of group leaves an opponent", async (t) => {
   const demo = await sage(t, "demo pong");
   const screen = await open(t, `${demo.url}/screen`);
   await screen.waitForText("12 simulated");

@@ -43,7 +43,7 @@ export const chromiumOnly = (feature) => ({ skip: SAGE_BROWSER !== "chromium" &&
 const endings = new WeakMap();
 
 /** Like `t.after`, except that one failure does not skip the rest and leave their processes running. */
-function atEnd(t, work) {
+export function atEnd(t, work) {
   if (!endings.has(t)) {
     endings.set(t, []);
     t.after(async () => {
@@ -150,6 +150,18 @@ export async function open(t, url, { before, ...options } = {}) {
 
 export const phone = (t, url, options = {}) =>
   open(t, url, { viewport: { width: 320, height: 568 }, phone: true, ...options });
+
+/** Options for a page in a browser of this language. */
+export function speaking(language) {
+  const pretend = (language) => {
+    Object.defineProperty(navigator, "languages", { value: [language] });
+    const { toLocaleString } = Number.prototype;
+    Number.prototype.toLocaleString = function (locale = language, options) {
+      return toLocaleString.call(this, locale, options);
+    };
+  };
+  return { before: (page) => page.addInitScript(pretend, language) };
+}
 
 /** Gives the desk's order, as a program would. */
 export async function order(host, words) {

@@ -1,36 +1,44 @@
-// The projector page at 720p, from the back row.
+// The projector page at 720p, from the back row, with as much as an app can put on it. `layout.js` has other sizes.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { layoutFaults } from "./faults.js";
 import { eventually, GAME_APP, open, order, phone, readQr, sage } from "./harness.js";
 
 const choices = (count, text = "Choice") => JSON.stringify(Array.from({ length: count }, (_, n) => `${text} ${n + 1}`));
 const LONG = "Which of these would you say has done the most to change how you think about distributed systems? ";
 
-/** Each text that is shown, if it is under 16 px or not wholly in the window and in all that clips it. */
-function illegible() {
-  const faults = [];
-  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-  for (let text; (text = walker.nextNode());) {
-    const range = new Range();
-    range.selectNodeContents(text);
-    const box = range.getBoundingClientRect();
-    if (!text.data.trim() || !box.width || text.parentElement.closest("details, script")) continue;
-    if (parseFloat(getComputedStyle(text.parentElement).fontSize) < 16) faults.push(`small: ${text.data}`);
-    for (let parent = text.parentElement; parent; parent = parent.parentElement) {
-      const { left, right, top, bottom } = parent.getBoundingClientRect();
-      const isOutside = box.left < left - 1 || box.right > right + 1 || box.top < top - 3 || box.bottom > bottom + 3;
-      if (isOutside && (getComputedStyle(parent).overflow !== "visible" || parent.matches("aside, .group")))
-        faults.push(`cut off: ${text.data}`);
-    }
+const faultsOf = (screen) => screen.evaluate(layoutFaults, { leastFontSize: 16 });
+
+/** Has the page turn its pages only when the test calls `turnPage`, and count how often it sets its board anew. */
+function takeCharge() {
+  const repeat = setInterval;
+  window.setInterval = (work, delay) => (delay === 7000 ? void (window.turnPage = work) : repeat(work, delay));
+  window.trials = 0;
+  const count = (changes) => (window.trials += changes.filter(({ target }) => target.id === "board").length);
+  new MutationObserver(count).observe(document, { subtree: true, attributeFilter: ["style"] });
+}
+
+/** What `read` finds on each of the projector's pages, none of which may have a fault. */
+async function readPages(screen, read) {
+  await screen.waitForText("Page 1 of");
+  const count = Number((await screen.locator("#page-number").textContent()).split(" ").at(-1));
+  const pages = [];
+  for (let number = 1; number <= count; number++) {
+    await screen.waitForText(`Page ${number} of ${count}`);
+    assert.deepEqual(await faultsOf(screen), []);
+    pages.push(await read(screen));
+    await screen.evaluate(() => window.turnPage());
   }
-  return faults;
+  await screen.waitForText("Page 1 of");
+  return pages;
 }
 
 const shownChoices = (screen) => screen.locator(".bar span", { visible: true }).allTextContents();
 
 const APPS = {
-  "three teams with two questions": [
+  "three groups with two questions": [
     24,
     `group = [{ name = "Red" }, { name = "Green" }, { name = "Blue" }]
     action = [{ name = "First question?", kind = "ballot", choices = ${choices(4)} }, { name = "Second?", kind = "ballot", choices = ${choices(4)} }]`,
@@ -47,26 +55,83 @@ for (const [name, [count, app]] of Object.entries(APPS)) {
     const screen = await open(t, `${host.url}/screen`);
     await screen.waitForText("playing");
     await screen.saveScreenshot(`legible-${name.replaceAll(" ", "-")}`);
-    assert.deepEqual([await screen.evaluate(illegible), (await shownChoices(screen)).length], [[], count]);
+    assert.deepEqual([await faultsOf(screen), (await shownChoices(screen)).length], [[], count]);
   });
 }
 
 test("what cannot fit goes on further pages, and says so", async (t) => {
   const app = `name = "show"\n[[scene]]\nquestion = "Which?"\nchoices = ${choices(64, LONG.slice(0, 60))}`;
   const host = await sage(t, "host app.toml", { "app.toml": app });
-  const hurry = () => {
-    const wait = setTimeout;
-    window.setTimeout = (work, delay) => wait(work, delay === 7000 ? 1000 : delay);
-  };
-  const screen = await open(t, `${host.url}/screen`, { before: (page) => page.addInitScript(hurry) });
-  await screen.locator("#more", { hasText: "more" }).waitFor();
+  const screen = await open(t, `${host.url}/screen`, { before: (page) => page.addInitScript(takeCharge) });
+  await screen.waitForText("playing");
+  assert.deepEqual((await readPages(screen, shownChoices)).flat(), JSON.parse(choices(64, LONG.slice(0, 60))));
   await screen.saveScreenshot("legible-pages");
-  const seen = new Set();
-  await eventually(async () => {
-    assert.deepEqual(await screen.evaluate(illegible), []);
-    for (const choice of await shownChoices(screen)) seen.add(choice);
-    return seen.size === 64;
-  });
+});
+
+test("pages break between groups, and fitting them takes few trials", async (t) => {
+  const names = Array.from({ length: 12 }, (_, index) => `Boat ${index + 1}`);
+  const init = readFileSync(new URL("../../node/src/cli/init.toml", import.meta.url), "utf8");
+  const groups = names.map((name) => `\n[[group]]\nname = "${name}"`).join("");
+  const host = await sage(t, "host app.toml", { "app.toml": init + groups });
+  const screen = await open(t, `${host.url}/screen`, { before: (page) => page.addInitScript(takeCharge) });
+  await screen.waitForText("playing");
+  // The page fits its board before the first frame, and again if that frame's numbers outgrow it.
+  const trials = await screen.evaluate(() => window.trials);
+  assert.ok(trials > 0 && trials <= 15, `${trials} trials`);
+  const cardsOf = async () => {
+    const cards = await screen.locator(".group", { visible: true }).all();
+    const partsOf = (card) => card.locator("h2 > span, h3, .bar span", { visible: true }).allTextContents();
+    return Promise.all(cards.map(partsOf));
+  };
+  const whole = names.map((name) => [name, "move", "left", "middle", "right", "level", "cheer"]);
+  assert.deepEqual((await readPages(screen, cardsOf)).flat(), whole);
+  await screen.saveScreenshot("legible-groups");
+});
+
+/** The contrast between a panel and the middle pixel of this element, as the browser drew it. */
+async function contrastOf(locator) {
+  const { data, width, height } = await locator.pixels();
+  const luminanceOf = (channels) =>
+    [0.2126, 0.7152, 0.0722].reduce((sum, share, index) => sum + share * (channels[index] / 255) ** 2.2, 0);
+  const middle = data.subarray(4 * (width * (height >> 1) + (width >> 1)));
+  return (luminanceOf(middle) + 0.05) / (luminanceOf([0x18, 0x1d, 0x2c]) + 0.05);
+}
+
+test("a dark choice or group shows on the dark page", async (t) => {
+  const app = `name = "a"
+    group = [{ name = "all", color = "black" }]
+    action = [
+      { name = "own", kind = "ballot", choices = ["Coal", "Sea"], colors = ["black", "navy"] },
+      { name = "inherited", kind = "ballot", choices = ["Night", "Day"] },
+    ]`;
+  const host = await sage(t, "host app.toml", { "app.toml": app });
+  const [screen, page, voter] = [
+    await open(t, `${host.url}/screen`),
+    await phone(t, host.url),
+    await phone(t, host.url),
+  ];
+  for (const choice of ["Coal", "Sea", "Night"]) {
+    await voter.button(choice).tap();
+    for (const row of [screen.locator(".bar", { hasText: choice }), page.button(choice)]) {
+      await eventually(() => row.locator("i").evaluate((bar) => bar.offsetWidth >= bar.parentElement.clientWidth));
+      const contrast = await contrastOf(row.locator("i"));
+      assert.ok(contrast >= 3, `${choice} has a contrast of ${contrast}`);
+    }
+  }
+});
+
+test("a script's result has its own precision, whatever the range of its input", async (t) => {
+  const action = (name, result, keys = "") =>
+    `[[action]]\nname = "${name}"\nrange = [-45, 45]\n${keys}\nscript = "fn decide(summary, crowd) { ${result} }"\n`;
+  const app = `name = "a"\n${action("lean", "[-0.35, 0.49]", "axes = 2")}${action("third", "1.0 / 3.0")}`;
+  const host = await sage(t, "host app.toml", { "app.toml": app });
+  for (const page of [await open(t, `${host.url}/screen`), await phone(t, host.url)]) {
+    await page.waitForText("-0.35, 0.49");
+    await page.waitForText("0.333333");
+    assert.equal(await page.getByText("0.3333333").count(), 0);
+    await page.saveScreenshot(`script-${await page.evaluate(() => innerWidth)}`);
+    assert.deepEqual(await page.evaluate(layoutFaults), []);
+  }
 });
 
 test("totals of presses survive a reload and obey hide and reset, and a sum is not on a track", async (t) => {
@@ -107,5 +172,6 @@ test("the Wi-Fi and the code are there to read, and the settings keep the addres
   await screen.saveScreenshot("legible-settings");
   assert.equal(new URL(await screen.url()).searchParams.get("address"), host.http);
   assert.equal((await readQr(screen.locator("#qr"))).data, `${host.url}/?code=4711`);
-  assert.deepEqual(await screen.evaluate(illegible), []);
+  await screen.getByText("Settings").click();
+  assert.deepEqual(await faultsOf(screen), []);
 });

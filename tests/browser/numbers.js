@@ -2,23 +2,11 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually, open, order, phone, sage } from "./harness.js";
+import { eventually, open, order, phone, sage, speaking } from "./harness.js";
 
 function ask(t, keys, top = "") {
   const file = `name = "quiz"\n${top}\n[[scene]]\nname = "q"\nquestion = "How far is it?"\n${keys}`;
   return sage(t, "host quiz.toml", { "quiz.toml": file });
-}
-
-/** Options for a page in a browser of this language. */
-function speaking(language) {
-  const pretend = (language) => {
-    Object.defineProperty(navigator, "languages", { value: [language] });
-    const { toLocaleString } = Number.prototype;
-    Number.prototype.toLocaleString = function (locale = language, options) {
-      return toLocaleString.call(this, locale, options);
-    };
-  };
-  return { before: (page) => page.addInitScript(pretend, language) };
 }
 
 const field = (page) => page.locator(".number input");

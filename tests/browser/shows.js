@@ -85,8 +85,18 @@ test("a phone whose only link is to another server follows too, after that serve
   const server = await sage(t, `serve --no-standby --peer ${host.listen}`);
   const voter = await phone(t, host.url);
   await eventually(async () => (await server.status()).clients === 1);
+  const neighbour = await phone(t, server.url);
+  await neighbour.waitForText("Connected");
   await host.kill();
   await eventually(async () => !(await server.status()).apps.length, "the show to lapse", 60_000);
+  // The node has forgotten the show, and neither a phone that was in it nor a new one may be told that it has yet to start.
+  await neighbour.evaluate(() => {
+    const { parse } = JSON;
+    JSON.parse = (text) => ((window.hasNewOffer ||= text.startsWith('{"offer"')), parse(text));
+  });
+  await eventually(() => neighbour.evaluate(() => window.hasNewOffer), "an offer");
+  await neighbour.waitForText("The host has stopped answering");
+  await (await phone(t, server.url)).waitForText("No host is answering");
   host.write("poll.toml", poll("Is light a wave?")["poll.toml"].replace('"poll"', '"waves"'));
   await host.start();
   await voter.waitForText("Is light a wave?");

@@ -102,6 +102,8 @@ fn controller_with(language: &str) -> Asset {
         "controller/lobby.js",
         "controller/receipts.js",
         "controller/cue.js",
+        "controller/result-line.js",
+        "controller/stay-awake.js",
         "controller/own-page.js",
         "controller/main.js"
     );
@@ -126,6 +128,7 @@ pub(super) static SCREEN: LazyLock<Asset> = LazyLock::new(|| {
         "screen/histogram.js",
         "screen/gauges.js",
         "screen/leaderboard.js",
+        "screen/page-breaks.js",
         "screen/layout.js",
         "screen/invitation.js",
         "screen/own-screen.js",

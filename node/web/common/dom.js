@@ -2,7 +2,7 @@
 
 import { formatNumber, isolate, say } from "./language.js";
 
-/** @import { Action, GroupFrame, Outcome, Value } from "../client/protocol" */
+/** @import { Action, GroupFrame, Outcome, QuorumProgress, Value } from "../client/protocol" */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -43,7 +43,35 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
+/**
+ * A box for a line that follows the results. It is as large as the largest of `samples`, so what is around it stays put.
+ * @param {string[]} samples
+ */
+export function steadyText(samples) {
+  const line = element("span");
+  const room = samples.map((sample) => element("span", { "data-sample": sample }));
+  return {
+    box: element("span", { class: "steady" }, ...room, line),
+    setLine: (/** @type {string} */ text) => setText(line, text),
+  };
+}
+
 export const PALETTE = ["#4cc9f0", "#ff9f43", "#9d8cff", "#4ade80", "#ff7ab6", "#fde047"];
+
+// This luminance has a contrast of 3 to 1 with a panel, which WCAG asks of graphics.
+const LEAST_LUMINANCE = 0.14;
+
+/** @param {string} color As #rgb or #rrggbb. */
+function channelsOf(color) {
+  const digits = color.length === 4 ? color.replace(/\w/g, "$&$&") : color;
+  return [1, 3, 5].map((at) => parseInt(digits.slice(at, at + 2), 16));
+}
+
+/** @param {number[]} channels */
+function luminanceOf(channels) {
+  const [red, green, blue] = channels.map((channel) => (channel / 255) ** 2.2);
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+}
 
 /**
  * Gives an element its `--color`, and the `--ink` that reads best on it.
@@ -51,23 +79,54 @@ export const PALETTE = ["#4cc9f0", "#ff9f43", "#9d8cff", "#4ade80", "#ff7ab6", "
  * @param {Target} target
  * @param {string | undefined} color As #rgb or #rrggbb.
  */
-export function setColor(target, color) {
+export function setExactColor(target, color) {
   if (!color) return target;
-  const digits = color.length === 4 ? color.replace(/\w/g, "$&$&") : color;
-  const [red, green, blue] = [1, 3, 5].map((at) => (parseInt(digits.slice(at, at + 2), 16) / 255) ** 2.2);
   target.style.setProperty("--color", color);
-  target.style.setProperty("--ink", 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 ? "#000" : "#fff");
+  target.style.setProperty("--ink", luminanceOf(channelsOf(color)) > 0.18 ? "#000" : "#fff");
   return target;
 }
 
 /**
- * An action's outcome, even if its name is one that every object has, such as "constructor".
- * @param {GroupFrame | undefined} group
+ * Like `setExactColor`, but a colour that would not show on the dark page is lightened until it does.
+ * @template {HTMLElement} Target
+ * @param {Target} target
+ * @param {string | undefined} color
+ */
+export function setColor(target, color) {
+  if (!color) return target;
+  let channels = channelsOf(color);
+  while (luminanceOf(channels) < LEAST_LUMINANCE) channels = channels.map((channel) => Math.min(255, channel + 4));
+  return setExactColor(target, `#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`);
+}
+
+/**
+ * What a record has under an action's name, even if that is a name which every object has, such as "constructor".
+ * @template Entry
+ * @param {Record<string, Entry> | undefined} record
  * @param {Action} action
  */
-export function outcomeOf(group, action) {
-  return Object.entries(group?.actions ?? {}).find(([name]) => name === action.name)?.[1];
+function entryOf(record, action) {
+  return Object.entries(record ?? {}).find(([name]) => name === action.name)?.[1];
 }
+
+/** @type {(group: GroupFrame | undefined, action: Action) => Outcome | undefined} */
+export const outcomeOf = (group, action) => entryOf(group?.actions, action);
+
+/** @type {(group: GroupFrame | undefined, action: Action) => QuorumProgress | undefined} */
+export const quorumOf = (group, action) => entryOf(group?.quorums, action);
+
+/**
+ * How far a quorum has come, from 0 to 1.
+ * @type {(progress: QuorumProgress | undefined) => number}
+ */
+export const quorumShare = (progress) => (progress?.pressed ? Math.min(1, progress.pressed / progress.needed) : 0);
+
+/**
+ * How far a quorum has come, or what it takes while nobody presses.
+ * @type {(action: Action, progress?: QuorumProgress) => string}
+ */
+export const quorumText = ({ quorum = 0 }, progress) =>
+  progress?.pressed ? say("keepPressing", progress.pressed, progress.needed) : say("quorum", Math.round(100 * quorum));
 
 /**
  * A value as a person would say it.
@@ -93,10 +152,13 @@ export function formatValue(action, value) {
 function roundResult({ range, control, aggregate }, number) {
   const width = range ? range[1] - range[0] : 100;
   const places = Math.max(0, Math.ceil(1.6 - Math.log10(width)));
+  const wholeDigits = Math.floor(Math.log10(Math.abs(number) || 1)) + 1;
+  // The range is that of a script's input, and says nothing of its result.
+  if (aggregate === "script" && control !== "number")
+    return Number(number.toPrecision(Math.min(15, Math.max(6, wholeDigits + places))));
   if (control !== "number") return Number(number.toFixed(Math.min(8, places)));
   // Past 15 digits, a sum has only the error of floating point.
   if (aggregate !== "mean") return Number(number.toPrecision(15));
-  const wholeDigits = Math.floor(Math.log10(Math.abs(number) || 1)) + 1;
   return Number(number.toPrecision(Math.min(15, Math.max(5, wholeDigits + places + 1))));
 }
 

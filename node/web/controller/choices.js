@@ -1,9 +1,9 @@
 // Controls made of buttons: pads, lists of choices, ballots and presses.
 
-import { element, formatValue, setColor, voterShares } from "../common/dom.js";
+import { element, formatValue, quorumShare, setColor, voterShares } from "../common/dom.js";
 import { say } from "../common/language.js";
 
-/** @import { Action, Outcome, Value } from "../client/protocol" */
+/** @import { Action, Outcome, QuorumProgress, Value } from "../client/protocol" */
 /** @import { Source } from "../client/source.js" */
 
 /** @typedef {Pick<Source, "set" | "press">} Sender */
@@ -18,7 +18,7 @@ import { say } from "../common/language.js";
  * @property {string} style
  * @property {HTMLElement[]} parts
  * @property {(value: Value) => void} showOwn Shows the player's own value.
- * @property {(outcome: Outcome | undefined) => void} show Shows the group's result.
+ * @property {(outcome: Outcome | undefined, progress?: QuorumProgress) => void} show Shows the group's result.
  * @property {(lean: Lean | null) => void} [steer] Takes tilt or a stick; `null` lets go.
  * @property {(lean: Lean | null) => void} [nudge] Takes the arrow keys, if not as `steer` does.
  * @property {(index: number, down: boolean) => void} [choose] Takes a key or a gamepad's button.
@@ -213,8 +213,9 @@ export function picks(action, source) {
  * @returns {Control}
  */
 export function presses(action, source) {
+  const bar = element("i");
   const only = () => [
-    setColor(element("button", { class: "key", dir: "auto" }, action.label ?? action.name), action.colors?.[0]),
+    setColor(element("button", { class: "key", dir: "auto" }, action.label ?? action.name, bar), action.colors?.[0]),
   ];
   const keys = action.choices ? choiceButtons(action).keys : only();
   /** @type {(key: HTMLElement, style: string, duration: number) => void} */
@@ -235,7 +236,10 @@ export function presses(action, source) {
     style: "press",
     parts: [element("div", { class: keys.length > 3 ? "keys many" : "keys row" }, ...keys)],
     showOwn() {},
-    show: (outcome) => outcome && action.aggregate === "quorum" && flash(keys[0], "fired", 700),
+    show(outcome, progress) {
+      bar.style.width = `${100 * quorumShare(progress)}%`;
+      if (outcome && action.aggregate === "quorum") flash(keys[0], "fired", 700);
+    },
     choose: (index, down) => down && index < keys.length && press(index),
   };
 }

@@ -9,6 +9,8 @@ import { say } from "../common/language.js";
 /** @type {Refusal | undefined} The last refusal of a join. */
 let joinRefusal;
 let wrongCodes = 0;
+/** Whether the page has known of a host. A node soon forgets one that has gone. */
+let hasHadHost = false;
 
 /** @type {(source: Source, state: State) => [headline: string, detail: string]} */
 function lobbyText(source, state) {
@@ -29,12 +31,14 @@ function lobbyText(source, state) {
   if (source.lostApps.some((app) => app === wanted || (!pinned && !source.apps.length)))
     return [say("hostLost"), say("hostLostDetail")];
   if (pinned !== undefined && source.apps.length) return [say("noApp", pinned), say("running")];
-  return [say(source.apps.length > 1 ? "chooseApp" : source.apps.length ? "joining" : "notStarted"), ""];
+  if (source.apps.length) return [say(source.apps.length > 1 ? "chooseApp" : "joining"), ""];
+  return hasHadHost ? [say("hostLost"), say("hostLostDetail")] : [say("noHost"), say("noHostDetail")];
 }
 
 /** @type {(source: Source, state: State) => void} */
 export function showLobby(source, state) {
   if (state === "connected") [joinRefusal, wrongCodes] = [undefined, 0];
+  hasHadHost ||= source.apps.length + source.lostApps.length > 0;
   const [headline, detail] = lobbyText(source, state);
   setText(byId("headline"), headline);
   setText(byId("refusal"), detail);

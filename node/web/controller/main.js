@@ -1,7 +1,7 @@
 // The page for phones. It is made from the app's settings.
 
 import { Source } from "../client/source.js";
-import { byId, element, formatOutcome, outcomeOf, PALETTE, setColor, setText, userText } from "../common/dom.js";
+import { byId, element, outcomeOf, PALETTE, quorumOf, setColor, setText, userText } from "../common/dom.js";
 import { fetchLanguage, say, setLanguage } from "../common/language.js";
 import { hasDirections, list, pad, picks, presses } from "./choices.js";
 import { CueBanner } from "./cue.js";
@@ -11,6 +11,8 @@ import { followOwnPage } from "./own-page.js";
 import { Quiz } from "./quiz.js";
 import { Receipt } from "./receipts.js";
 import { joystick, sliders } from "./ranges.js";
+import { resultLine } from "./result-line.js";
+import { StayAwake } from "./stay-awake.js";
 import { Steering } from "./steering.js";
 import { Tilt } from "./tilt.js";
 
@@ -23,14 +25,17 @@ document.body.dataset.started = "";
 
 followLanguage();
 
-// How long a page can reach no server before it offers a link to another.
-const OFFER_OTHER_SERVER_MS = 4000;
+// How long a page can reach no node before it offers a link to another.
+const OFFER_OTHER_NODE_MS = 4000;
+// On a phone that is held sideways, this many controls at most stand beside a pad or a joystick.
+const ROWS_BESIDE_A_PAD = 3;
 
 const query = new URLSearchParams(location.search);
 const cueBanner = new CueBanner();
+const stayAwake = new StayAwake();
 const steering = new Steering();
 const tilt = new Tilt((lean) => steering.tilt(lean));
-/** @type {{ action: Action, control: Control, section: HTMLElement, result: HTMLElement, receipt: HTMLElement }[]} */
+/** @type {ReturnType<typeof mount>[]} */
 let mounted = [];
 let layout = "";
 /** @type {Joined | undefined} The terms that the page shows. */
@@ -41,7 +46,7 @@ let lastResult;
 const receipts = new Map();
 /** @type {State} */
 let currentState = "connecting";
-let otherServerTimer = 0;
+let otherNodeTimer = 0;
 let certificateExplained = false;
 
 const source = new Source({
@@ -73,6 +78,9 @@ function controlFor(action) {
   return action.control === "pad" || (!action.control && held && steered) ? pad : list;
 }
 
+/** @type {(terms: Joined | undefined) => boolean} */
+const hasGroups = (terms) => Boolean(terms && (terms.groups.length > 1 || terms.group !== "all"));
+
 /** @param {Action} action */
 function mount(action) {
   // A thumb may still be on a control when an edit makes its action a ballot. Letting go is then no vote.
@@ -82,21 +90,19 @@ function mount(action) {
     press: (name, choice) => mounted.some((own) => own.control === control) && source.press(name, choice),
   });
   const label = action.label ?? action.name;
-  const result = element("span", { class: "result" });
+  const result = resultLine(action, hasGroups(shownTerms));
   const receipt = element("p", { class: "receipt", role: "status" });
-  const caption = element("div", { class: "caption" }, result);
+  const caption = element("div", { class: "caption" }, result.box);
   // A lone button carries its own label.
-  if (action.kind === "discrete" && !action.choices)
-    caption.classList.add("bare", action.aggregate === "count" ? "counted" : "bare");
-  else caption.prepend(userText("h2", label));
+  const isLone = action.kind === "discrete" && !action.choices;
+  if (!isLone) caption.prepend(userText("h2", label));
   const section = element(
     "section",
-    { class: `control ${control.style}`, "aria-label": label },
+    { class: `control ${control.style}${isLone ? " lone" : ""}`, "aria-label": label },
     caption,
     ...control.parts,
   );
   if (action.kind === "ballot") section.append(receipt);
-  if (action.aggregate === "quorum") setText(result, say("quorum", Math.round(100 * (action.quorum ?? 0))));
   control.showOwn(null);
   return { action, control, section, result, receipt };
 }
@@ -133,24 +139,20 @@ function onJoined(terms) {
   history.replaceState(history.state, "", address);
   followOwnPage(source, terms);
   cueBanner.show({ terms });
-  setText(byId("title"), document.title);
-  const teams = terms.groups.map(({ name, label, color }, index) => {
-    const own = name === terms.group;
-    const button = setColor(
-      element("button", { "aria-pressed": String(own), dir: "auto" }, label ?? name),
-      color ?? PALETTE[index % PALETTE.length],
-    );
-    if (own) setColor(document.body, button.style.getPropertyValue("--color"));
-    button.onclick = () => source.join({ group: name });
-    return button;
-  });
-  byId("teams").replaceChildren(...teams);
-  byId("teams").toggleAttribute("data-single", teams.length === 1 && terms.group === "all");
+  showGroups(terms);
 
   // Controls are kept if they can be, since a thumb may be on one.
   const actions = terms.actions.map((action) => ({ ...action, ttl_ms: 0 }));
   const language = document.documentElement.lang;
-  const wanted = JSON.stringify([terms.app, language, terms.scene, terms.label, terms.leaderboard, actions]);
+  const wanted = JSON.stringify([
+    terms.app,
+    language,
+    hasGroups(terms),
+    terms.scene,
+    terms.label,
+    terms.leaderboard,
+    actions,
+  ]);
   if (wanted !== layout) {
     layout = wanted;
     mounted.forEach(({ action }) => source.release(action.name));
@@ -159,6 +161,8 @@ function onJoined(terms) {
     // Somebody may be typing a nickname.
     for (const section of byId("controls").querySelectorAll("section")) section.remove();
     byId("controls").prepend(...quiz.heading(terms), ...mounted.map(({ section }) => section));
+    byId("controls").classList.toggle("several", mounted.length > 1);
+    byId("controls").style.setProperty("--rows", String(Math.min(ROWS_BESIDE_A_PAD, mounted.length - 1)));
     if (lastResult) onResult(lastResult);
     if (isNewScene) announceScene();
   }
@@ -175,6 +179,20 @@ function onJoined(terms) {
   showQuiz();
   steering.mounted = mounted.filter(({ action }) => !terms.closed?.includes(action.name));
   offerTilt(query.has("tilt") && !tilt.active ? say("tiltAgain") : undefined);
+}
+
+/** @param {Joined} terms */
+function showGroups(terms) {
+  const buttons = terms.groups.map(({ name, label, color }, index) => {
+    const isOwn = name === terms.group;
+    const button = element("button", { "aria-pressed": String(isOwn), dir: "auto" }, label ?? name);
+    for (const target of isOwn ? [button, document.body] : [button])
+      setColor(target, color ?? PALETTE[index % PALETTE.length]);
+    button.onclick = () => source.join({ group: name });
+    return button;
+  });
+  byId("groups").replaceChildren(...buttons);
+  byId("groups").hidden = !hasGroups(terms) || byId("controls").hidden;
 }
 
 /** Takes a screen reader, and the scroll position, to the top of a new scene. */
@@ -197,19 +215,23 @@ function onState(state) {
   setText(byId("state"), say(state));
   byId("lobby").hidden = playing;
   byId("controls").hidden = byId("crowd").hidden = !playing;
-  byId("teams").hidden = !playing || byId("teams").hasAttribute("data-single");
+  byId("groups").hidden = !playing || !hasGroups(shownTerms);
+  // The source's own group may be one of many.
+  if (state === "connected") byId("groups").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
   byId("controls").classList.toggle("away", state !== "connected");
+  cueBanner.show({ isPlaying: playing });
+  stayAwake.follow(state === "connected");
   showLobby(source, state);
   showQuiz();
 
-  // An https page may be forbidden every server but its own.
-  clearTimeout(otherServerTimer);
+  // An https page may be forbidden every node but its own.
+  clearTimeout(otherNodeTimer);
   byId("elsewhere").hidden = true;
   if (state === "reconnecting" && location.protocol === "https:")
-    otherServerTimer = setTimeout(offerOtherServer, OFFER_OTHER_SERVER_MS);
+    otherNodeTimer = setTimeout(offerOtherNode, OFFER_OTHER_NODE_MS);
 }
 
-function offerOtherServer() {
+function offerOtherNode() {
   const other = source.terms?.servers[0];
   if (!other || source.parents.all.some((parent) => source.parents.isResponsive(parent))) return;
   byId("elsewhere").setAttribute("href", source.linkTo(`http://${other}`));
@@ -225,20 +247,11 @@ function onResult(group) {
     ...group,
     actions: Object.fromEntries(Object.entries(group.actions).filter(([name]) => !isPress(name))),
   };
-  const team = !byId("teams").hasAttribute("data-single");
-  setText(byId("crowd"), say(team ? "inTeam" : "playing", group.population));
+  setText(byId("crowd"), say(hasGroups(shownTerms) ? "inGroup" : "playing", group.population));
   for (const { action, control, result } of mounted) {
-    const outcome = outcomeOf(group, action);
-    control.show(outcome);
-    if (!outcome || action.aggregate === "quorum") continue;
-    const summary =
-      action.kind === "ballot"
-        ? `${say("voted", outcome.weight)}${outcome.tie ? ` · ${say("aTie")}` : ""}`
-        : say(team ? "teamResult" : "crowdResult", formatOutcome(action, outcome));
-    setText(result, action.kind === "discrete" ? say("justPressed", outcome.weight) : summary);
+    control.show(outcomeOf(group, action), quorumOf(group, action));
+    result.show(group);
   }
-  for (const { action, result } of mounted)
-    if (action.aggregate === "count" && !outcomeOf(group, action)) setText(result, "\u00a0");
 }
 
 /** @param {string} name */
@@ -323,6 +336,9 @@ document.addEventListener("visibilitychange", () => {
   // The sensor reports only changes.
   if (!document.hidden) tilt.report();
 });
+new ResizeObserver(() => {
+  byId("controls").style.setProperty("--view-height", `${byId("controls").clientHeight}px`);
+}).observe(byId("controls"));
 // A long press and a pinch are accidents here.
 for (const gesture of ["contextmenu", "gesturestart"])
   byId("controls").addEventListener(gesture, (event) => event.preventDefault());

@@ -54,7 +54,7 @@ export class Quiz {
     const points = [say("score", score), ...(rank ? [say("rank", rank, players)] : [])];
     setText(this.score, points.join("\n"));
     const name = removed ? say("nicknameRemoved") : nickname && isolate(nickname);
-    setText(byId("standing"), [name, ...(rank && !terms?.leaderboard ? points : [])].filter(Boolean).join(" · "));
+    setText(byId("standing"), [name, rank && !terms?.leaderboard && points.join(" · ")].filter(Boolean).join("\n"));
     // A nickname can be changed under a title, where the form is in nobody's way.
     const isWanted = nickname ? terms?.label !== undefined : !removed;
     byId("nickname-form").hidden = !terms?.nicknames || !this.standing || !isWanted;

@@ -29,7 +29,7 @@ const sharesOf = (action, value) => [value ?? []].flat().map((number) => fractio
  * @returns {Control}
  */
 export function sliders(action, source) {
-  const [STEPS, THUMB] = [1000, 44];
+  const [STEPS, THUMB] = [1000, 36];
   const axes = action.axes ?? 1;
   const rails = Array.from({ length: axes }, (_, axis) => {
     const label = `${action.label ?? action.name}${axes > 1 ? ` ${"xyz"[axis]}` : ""}`;

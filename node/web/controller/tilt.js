@@ -34,8 +34,6 @@ export class Tilt {
     this.latest = undefined;
     /** @type {Lean} */
     this.zero = { x: 0, y: 0 };
-    /** @type {WakeLockSentinel | undefined} */
-    this.wakeLock = undefined;
     /** @param {DeviceOrientationEvent} event */
     this.listener = ({ beta, gamma }) => {
       if (beta === null || gamma === null) return;
@@ -45,8 +43,6 @@ export class Tilt {
       if (first) this.zero = { x: 0, y: this.latest.y };
       this.report();
     };
-    // A wake lock ends when the page is hidden.
-    document.addEventListener("visibilitychange", () => this.active && !document.hidden && this.requestWakeLock());
   }
 
   /**
@@ -58,7 +54,6 @@ export class Tilt {
       window.DeviceOrientationEvent
     );
     const asked = sensor?.requestPermission?.().catch(() => "denied");
-    this.requestWakeLock();
     if ((await asked) === "denied") return this.stop(say("tiltDenied"));
     this.active = true;
     addEventListener("deviceorientation", this.listener);
@@ -70,8 +65,7 @@ export class Tilt {
   /** @param {string} [reason] */
   stop(reason = "") {
     removeEventListener("deviceorientation", this.listener);
-    this.wakeLock?.release();
-    Object.assign(this, { active: false, latest: undefined, wakeLock: undefined });
+    Object.assign(this, { active: false, latest: undefined });
     this.onLean(null);
     return reason;
   }
@@ -87,10 +81,5 @@ export class Tilt {
     /** @param {number} angle */
     const share = (angle) => Math.max(-1, Math.min(1, (((angle + 540) % 360) - 180) / FULL_LEAN_DEGREES));
     this.onLean({ x: share(this.latest.x - this.zero.x), y: share(this.latest.y - this.zero.y) });
-  }
-
-  /** Nobody touches a screen that they steer by tilt, so it would lock. */
-  async requestWakeLock() {
-    this.wakeLock = await navigator.wakeLock?.request("screen").catch(() => undefined);
   }
 }

@@ -1,22 +1,22 @@
 // Live tallies and gauges for any app.
 
 import { element, formatAnswer, formatValue, fractionOf, gradient, leadersOf, outcomeOf } from "../common/dom.js";
-import { PALETTE, rangeEnds, setColor, setText, userText, voterShares } from "../common/dom.js";
+import { PALETTE, quorumOf, quorumShare, quorumText, rangeEnds, setColor, setText } from "../common/dom.js";
+import { steadyText, userText, voterShares } from "../common/dom.js";
 import { formatNumber, say } from "../common/language.js";
 import { histogramChart } from "./histogram.js";
 
-/** @import { Action, Frame, Outcome, Outline } from "../client/protocol" */
+/** @import { Action, Frame, Outcome, Outline, QuorumProgress } from "../client/protocol" */
 
 /**
  * @typedef {object} Gauge
  * @property {HTMLElement[]} parts
- * @property {HTMLElement[]} [rows] The parts that may go on different pages.
- * @property {(outcome: Outcome | undefined, total: Outcome | undefined) => void} show
+ * @property {(outcome: Outcome | undefined, total: Outcome | undefined, progress?: QuorumProgress) => void} show
  */
 
 /**
  * What the projector shows of a scene.
- * @typedef {{ cards: HTMLElement[], rows: HTMLElement[], show(frame: Frame): void }} Board
+ * @typedef {{ cards: HTMLElement[], show(frame: Frame): void }} Board
  */
 
 /**
@@ -38,14 +38,14 @@ export function gauges(app) {
   const used = groups.filter(({ actions }) => actions.length);
   return {
     cards: used.map(({ card }) => card),
-    rows: used.flatMap(({ actions }) => actions.flatMap(({ rows }) => rows)),
     show(frame) {
       for (const { group, count, actions } of used) {
         const totals = { population: 0, actions: frame.totals?.[group.name] ?? {} };
         setText(count, say("playing", frame.groups[group.name]?.population ?? 0));
         group.actions.forEach((action, index) => {
           const [outcome, total] = [frame.groups[group.name], totals].map((part) => outcomeOf(part, action));
-          actions[index].show(outcome, total, Boolean(frame.closed?.includes(action.name)));
+          const isClosed = Boolean(frame.closed?.includes(action.name));
+          actions[index].show(outcome, total, isClosed, quorumOf(frame.groups[group.name], action));
         });
       }
     },
@@ -67,10 +67,9 @@ function actionGauge(action, isQuestion) {
   const part = element("div", { class: "gauge" }, ...heading, ...gauge.parts, element("small", {}, closed, note));
   return {
     part,
-    rows: gauge.rows ?? [part],
-    /** @type {(outcome: Outcome | undefined, total: Outcome | undefined, isClosed: boolean) => void} */
-    show(outcome, total, isClosed) {
-      gauge.show(outcome, total);
+    /** @type {(outcome: Outcome | undefined, total: Outcome | undefined, isClosed: boolean, progress?: QuorumProgress) => void} */
+    show(outcome, total, isClosed, progress) {
+      gauge.show(outcome, total, progress);
       part.classList.toggle("closed", isClosed);
       const tie = say("aTie").replace(/^./, (letter) => letter.toUpperCase());
       const facts = [
@@ -91,10 +90,8 @@ function tallyGauge(action) {
     const bar = element("div", { class: "bar" }, userText("span", formatValue(action, choice)), count, fill);
     return { choice, fill, count, bar: setColor(bar, action.colors?.[index]) };
   });
-  const rows = bars.map(({ bar }) => bar);
   return {
-    parts: [element("div", { class: "bars" }, ...rows)],
-    rows,
+    parts: [element("div", { class: "bars" }, ...bars.map(({ bar }) => bar))],
     show(outcome, total) {
       const shown = action.kind === "discrete" ? total : outcome;
       const votes = bars.map(({ choice }) => Number(shown?.tally?.[choice]) || 0);
@@ -156,13 +153,19 @@ function tracks(action) {
 
 /** @type {(action: Action) => Gauge} */
 function pressGauge(action) {
-  const lamp = setColor(element("div", { class: "lamp" }, say("notYet")), action.colors?.[0]);
+  const [text, fill] = [element("span", {}, say("notYet")), element("i")];
+  const lamp = setColor(element("div", { class: "lamp" }, text, fill), action.colors?.[0]);
+  // The line changes several times a second, and the board must not jump with it.
+  const samples = [quorumText(action), quorumText(action, { pressed: 888, needed: 888 })];
+  const line = action.aggregate === "quorum" ? steadyText(samples) : undefined;
   return {
-    parts: [lamp],
-    show(outcome, total) {
+    parts: line ? [lamp, line.box] : [lamp],
+    show(outcome, total, progress) {
+      line?.setLine(quorumText(action, progress));
+      fill.style.width = `${100 * quorumShare(progress)}%`;
       lamp.classList.toggle("lit", Boolean(outcome && !outcome.hidden));
       const count = say(action.aggregate === "count" ? "presses" : "times", Number(total?.value));
-      setText(lamp, total?.hidden ? "?" : total?.value ? count : say("notYet"));
+      setText(text, total?.hidden ? "?" : total?.value ? count : say("notYet"));
     },
   };
 }

@@ -8,8 +8,8 @@ import { formatNumber } from "../common/language.js";
 
 /** @typedef {{ label: string, count: number, start: number, end: number }} Bin It has its start, and not its end. */
 
-// The width of a digit, in ems, with some air.
-const DIGIT_WIDTH = 0.66;
+// The width of a bold digit in a wide font, in ems, with some air.
+const DIGIT_WIDTH = 0.76;
 
 /** @type {(histogram: Histogram) => Bin[]} */
 function binsOf({ from, step, counts, below, above }) {

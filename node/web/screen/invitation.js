@@ -65,5 +65,5 @@ export function followSettings(onChange) {
     history.replaceState(null, "", `?${settings}`);
     onChange();
   };
-  byId("fullscreen").onclick = () => document.documentElement.requestFullscreen();
+  byId("fullscreen").onclick = () => document.documentElement.requestFullscreen?.();
 }

@@ -21,7 +21,6 @@ export function leaderboard(leaders) {
   const list = rows.length ? element("div", { class: "bars" }, ...rows) : element("p", {}, say("noScores"));
   return {
     cards: [element("section", { class: "group leaderboard" }, element("div", { class: "gauge" }, list))],
-    rows,
     show() {},
   };
 }

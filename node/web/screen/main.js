@@ -1,6 +1,7 @@
 // The page for the projector.
 
 import { frames, queryOf } from "../client/frames.js";
+import { timeoutSignal } from "../client/link.js";
 import { ShowChoice } from "../client/show.js";
 import { cueFragment } from "../client/cue-token.js";
 import { clickerChannel, clickerOrder } from "../common/clicker.js";
@@ -20,13 +21,13 @@ import { addScreenPhrases } from "./phrases.js";
 
 addScreenPhrases();
 setLanguage();
-const [layout, countdown] = [new Layout(), new Countdown(byId("countdown"))];
+const [layout, countdown] = [new Layout(showResults), new Countdown(byId("countdown"))];
 const ownScreen = new OwnScreen();
 const failover = new Failover(
   () => ownScreen.token,
   (url, token) => {
     url.hash = cueFragment(token);
-    // The other device may serve several shows.
+    // The other node may serve several shows.
     if (ownShow.id) url.searchParams.set("show", ownShow.id);
     return true;
   },
@@ -46,17 +47,31 @@ let lastFrameAt = performance.now();
 let isRefreshing = false;
 
 /**
+ * The latest frame, if it is of the app's scene.
+ * @param {Outline} app
+ */
+function frameOf(app) {
+  return latestFrame?.app === app.name && latestFrame.scene === app.scene?.name ? latestFrame : undefined;
+}
+
+function showResults() {
+  const frame = showing && frameOf(showing.app);
+  showing?.boards.forEach((board) => frame && board.show(frame));
+}
+
+/**
  * Shows the app's scene, with the latest frame if that is of the same.
  * @param {Outline} app
  */
 function showApp(app) {
-  const frame = latestFrame?.app === app.name && latestFrame.scene === app.scene?.name ? latestFrame : undefined;
+  const frame = frameOf(app);
   const look = JSON.stringify([{ ...app, live: 0, locked: 0 }, frame?.leaderboard]);
   const isNew = look !== showing?.look;
   if (isNew) build(app, look, frame);
-  showing?.boards.forEach((board) => frame && board.show(frame));
+  showResults();
   countdown.show(frame?.remaining_ms === undefined ? undefined : lastFrameAt + frame.remaining_ms);
-  if (isNew) layout.fit(showing?.boards.flatMap(({ rows }) => rows));
+  if (isNew) layout.start();
+  else layout.check();
 }
 
 /** @type {(app: Outline, look: string, frame: Frame | undefined) => void} */
@@ -72,6 +87,7 @@ function build(app, look, frame) {
   byId("title").className = !cards.length ? "alone" : heading === undefined ? "app" : "";
   setText(byId("place"), scene && heading !== undefined ? document.title : "");
   setText(byId("scene-number"), scene ? `${formatNumber(scene.number)} / ${formatNumber(scene.of)}` : "");
+  byId("footer").classList.toggle("scenes", Boolean(scene));
   byId("gauges").replaceChildren(...cards);
   ownScreen.hasScenes = Boolean(scene);
   ownScreen.show(settings.has("gauges") ? null : app.screen, scene?.own_screen !== false);
@@ -80,7 +96,7 @@ function build(app, look, frame) {
 async function refresh() {
   const query = queryOf({ app: settings.get("app"), show: ownShow.id, silent_ms: ownShow.silence() });
   /** @type {Listing} */
-  const latest = await (await fetch(`/apps${query}`, { signal: AbortSignal.timeout(2000) })).json();
+  const latest = await (await fetch(`/apps${query}`, { signal: timeoutSignal(2000) })).json();
   latest.apps = latest.apps.filter(({ show }) => latest.shows.some(({ id }) => id === show));
   listing = latest;
   ownScreen.token = latest.cue_token ?? ownScreen.token;
@@ -128,8 +144,8 @@ function showTrouble() {
   const running = `${say("running")} ${apps.map(({ name }) => name).join(", ")}`;
   if (showing) return;
   if (offeredShows.length) setText(byId("title"), say("chooseApp"));
-  else
-    setText(byId("title"), wanted !== null && apps.length ? `${say("noApp", wanted)}. ${running}` : say("notStarted"));
+  else if (wanted !== null && apps.length) setText(byId("title"), `${say("noApp", wanted)}. ${running}`);
+  else setText(byId("title"), say("noHost"));
 }
 
 function poll() {

@@ -22,7 +22,7 @@ export const AR_SCREEN = {
   times: "المرات: {0}",
   mean: "المتوسط",
   median: "الوسيط",
-  more: "المزيد: {0}",
+  page: "الصفحة {0} من {1}",
   settings: "الإعدادات",
   wifiName: "اسم الشبكة",
   wifiPassword: "كلمة مرور الشبكة",

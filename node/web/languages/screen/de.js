@@ -22,7 +22,7 @@ export const DE_SCREEN = {
   times: "{0}-mal",
   mean: "Mittelwert",
   median: "Median",
-  more: "{0} weitere",
+  page: "Seite {0} von {1}",
   settings: "Einstellungen",
   wifiName: "WLAN-Name",
   wifiPassword: "WLAN-Passwort",

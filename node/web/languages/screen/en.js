@@ -21,7 +21,7 @@ export const EN_SCREEN = {
   times: "{0} time|{0} times",
   mean: "Mean",
   median: "Median",
-  more: "{0} more",
+  page: "Page {0} of {1}",
   settings: "Settings",
   wifiName: "Wi-Fi name",
   wifiPassword: "Wi-Fi password",

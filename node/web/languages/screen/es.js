@@ -22,7 +22,7 @@ export const ES_SCREEN = {
   times: "{0} vez|{0} veces",
   mean: "Media",
   median: "Mediana",
-  more: "{0} más",
+  page: "Página {0} de {1}",
   settings: "Ajustes",
   wifiName: "Nombre del Wi-Fi",
   wifiPassword: "Contraseña del Wi-Fi",

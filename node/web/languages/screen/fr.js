@@ -22,7 +22,7 @@ export const FR_SCREEN = {
   times: "{0} fois",
   mean: "Moyenne",
   median: "Médiane",
-  more: "{0} de plus",
+  page: "Page {0} sur {1}",
   settings: "Réglages",
   wifiName: "Nom du Wi-Fi",
   wifiPassword: "Mot de passe du Wi-Fi",

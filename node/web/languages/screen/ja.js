@@ -22,7 +22,7 @@ export const JA_SCREEN = {
   times: "{0}回",
   mean: "平均",
   median: "中央値",
-  more: "ほか{0}件",
+  page: "{0} / {1}ページ",
   settings: "設定",
   wifiName: "Wi-Fi名",
   wifiPassword: "Wi-Fiパスワード",

@@ -22,7 +22,7 @@ export const PT_SCREEN = {
   times: "{0} vez|{0} vezes",
   mean: "Média",
   median: "Mediana",
-  more: "mais {0}",
+  page: "Página {0} de {1}",
   settings: "Ajustes",
   wifiName: "Nome do Wi-Fi",
   wifiPassword: "Senha do Wi-Fi",
