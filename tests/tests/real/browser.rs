@@ -50,3 +50,9 @@ engine!(webkit, "needs root, WebKitWebDriver, gjs with WebKit2 4.1, Xvfb and `np
 fn joining() {
     run("chromium", "joining");
 }
+
+#[test]
+#[ignore = "needs root, Chromium and `npm ci`"]
+fn layout() {
+    run("chromium", "layout");
+}
