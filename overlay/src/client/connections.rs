@@ -59,6 +59,8 @@ struct Hint {
     /// When the address may next be dialled.
     next: Time,
     has_answered: bool,
+    /// The node that discovery has last found at the address.
+    node: Option<NodeId>,
 }
 
 pub(super) struct Connection {
@@ -125,7 +127,7 @@ impl Connections {
 
     pub fn handle(&mut self, now: Time, input: Input<'_>, out: &mut Outbox) -> Option<ConnectionEvent> {
         match input {
-            Input::Found(address, _) => self.hint(address),
+            Input::Found(address, node) => self.on_found(address, node),
             Input::Reached(link) => {
                 let connection = self.links.get_mut(&link)?;
                 connection.is_reached = true;
@@ -421,11 +423,24 @@ impl Connections {
         Some(ConnectionEvent::Lost(link, connection.node))
     }
 
+    /// A node that has just started at a known address is dialled first. Each address that is dead would cost a turn.
+    fn on_found(&mut self, address: SocketAddr, node: Option<NodeId>) {
+        self.hint(address);
+        let Some(hint) = self.hints.get_mut(&address).filter(|hint| node.is_some() && hint.node != node) else {
+            return;
+        };
+        if hint.next > Time::LONG_AGO {
+            hint.next = Time::LONG_AGO;
+            hint.has_answered = true;
+        }
+        hint.node = node;
+    }
+
     fn hint(&mut self, address: SocketAddr) {
         if let Some((&first, _)) = self.hints.first().filter(|_| self.hints.len() >= limits::HINTS) {
             self.hints.remove(&first);
         }
-        self.hints.entry(address).or_insert(Hint { next: Time::LONG_AGO, has_answered: false });
+        self.hints.entry(address).or_insert(Hint { next: Time::LONG_AGO, has_answered: false, node: None });
     }
 }
 
