@@ -42,6 +42,8 @@ pub(super) struct Common {
     pub partner: Option<Partner>,
     /// The latest pairing that this device has been offered.
     pub offered: Option<Pairing>,
+    /// The journal's sequence number when it was last emptied, to take a copy of the active host's.
+    pub emptied_at: Option<u64>,
     pub suspicion: Option<Suspicion>,
     /// When a standby last set its journal's clock, and the round trip that it went by.
     pub clock_set: Option<(Time, Duration)>,
@@ -132,6 +134,7 @@ impl Common {
             carried_checks: Vec::new(),
             partner: None,
             offered: None,
+            emptied_at: None,
             suspicion: None,
             clock_set: None,
             is_dormant: true,

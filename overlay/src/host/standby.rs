@@ -77,7 +77,9 @@ impl Standby {
     ) -> Box<Self> {
         let Invitation { link, from, run, started, pairing, is_own, is_crew } = invitation;
         common.partner = Some(Partner::new(cx, link, from, is_own, is_crew));
-        let is_same_journal = common.show().run().is_some_and(|own| own.journal == run.journal);
+        // A pairing that ended before any of its copy had come has left only the journal's name.
+        let is_empty = common.emptied_at == Some(common.journal.appended);
+        let is_same_journal = !is_empty && common.show().run().is_some_and(|own| own.journal == run.journal);
         if !is_same_journal {
             if let ballots @ 1.. = common.show().cast_count() {
                 let app = common.quoted_name();
@@ -89,6 +91,7 @@ impl Standby {
             show.apply(Record::Run(run));
             common.journal.replace(show);
             common.apply_file(cx.now);
+            common.emptied_at = Some(common.journal.appended);
         }
         // The active host has this one's secrets before the two are in step.
         Partner::send_setup(common, link, true, cx.out);
