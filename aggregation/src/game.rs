@@ -102,7 +102,7 @@ mod tests {
         for bad in ["", "{", "1\n2", r#"1,"tick":7"#, "\"a\nb\"", "NaN"] {
             assert!(matches!(GameState::from_json(bad), Err(GameStateError::NotJson(_))), "{bad}");
         }
-        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat();
         assert!(GameState::from_json(&nested(MAX_GAME_BYTES / 2)).is_ok());
         assert!(matches!(GameState::from_json(&nested(MAX_GAME_BYTES / 2 + 1)), Err(GameStateError::TooLarge(_))));
     }

@@ -23,7 +23,7 @@ pub(super) fn present(
     awake::follow(node)?;
     if apps.iter().any(|app| app.local.screen.is_some()) {
         let link = format!("{}/screen{}", node.frontend.own_url(), node.token.cue_fragment());
-        tracing::info!("a game can send cues from the projector page at {link}");
+        tracing::info!("a game can keep its state and send cues from the projector page at {link}");
     }
     let shown = node.clone();
     let has_keys = io::stdin().is_terminal();

@@ -85,7 +85,7 @@ impl Followers {
         let for_crew = remote.peek().map(|_| common.crews_token_checks()).unwrap_or_default();
         for link in remote {
             let tokens = if common.trust.is_crew(membership, link) { &for_crew[..] } else { &[] };
-            if self.tokens.get(&link).is_none_or(|told| told != tokens) {
+            if self.tokens.get(&link).map_or(&[][..], Vec::as_slice) != tokens {
                 self.tokens.insert(link, tokens.to_vec());
                 out.send(link, Message::Tokens(tag, tokens.to_vec()));
             }

@@ -51,10 +51,11 @@ impl Common {
         self.token_hashes().flat_map(both).collect()
     }
 
-    /// The hash of each host's token.
+    /// The hash of each host's token. A host that was given an empty one has none.
     pub fn token_hashes(&self) -> impl Iterator<Item = [u8; 32]> {
         let own = self.is_own().then_some(self.config.token_hash);
-        own.into_iter().chain(self.partners_secrets().map(|secrets| secrets.token))
+        let all = own.into_iter().chain(self.partners_secrets().map(|secrets| secrets.token));
+        all.filter(|&hash| hash != token_hash(""))
     }
 
     /// The secrets of the other hosts, as long as those are crew.
