@@ -24,6 +24,8 @@ mod keys;
 mod lan;
 mod layers;
 mod library;
+#[cfg(unix)]
+mod manual;
 mod osc_input;
 mod outputs;
 mod pages;
