@@ -19,6 +19,11 @@ const SIZES = [
   { phone: [360, 640], projector: [1280, 720], desk: [360, 640] },
   { phone: [844, 340], projector: [1920, 1080], desk: [1280, 720] },
 ];
+// Results change while pages are at their smallest, upright and sideways. Each has a usual size, to inspect at the end.
+const SIZE_PAIRS = [
+  { smallest: SIZES[0], usual: SIZES[2] },
+  { smallest: SIZES[1], usual: SIZES[3] },
+];
 const LIMITS = {
   phone: { leastTarget: 44 },
   projector: { leastFontSize: 16 },
@@ -140,7 +145,7 @@ function waitForHeadCount(room, others) {
 }
 
 /** Inspects a scene with nobody else there, with two who disagree, and with a hundred. */
-async function playScene(room, host, crowd, moment) {
+async function playScene(room, host, crowd, moment, { smallest, usual }) {
   await waitForHeadCount(room, 0);
   await room.inspect(`${moment}-still`);
   await room.holdStill(moment, async () => {
@@ -153,7 +158,10 @@ async function playScene(room, host, crowd, moment) {
       await room.inspect(`${moment}-${size}`);
     }
   });
+  await room.resize(usual);
+  await room.inspect(`${moment}-100`);
   crowd.leave();
+  await room.resize(smallest);
 }
 
 const startTilt = (room) =>
@@ -166,9 +174,9 @@ test("the lights fit every phone without scrolling, with tilt on", async (t) => 
   const host = await sage(t, "host app.toml", { "app.toml": LIGHTS });
   const [room, crowd] = [await openRoom(t, host), new Crowd(t, host, { join: "lights" })];
   await startTilt(room);
-  for (const sizes of SIZES) {
-    await room.resize(sizes);
-    await playScene(room, host, crowd, "lights");
+  for (const sizes of SIZE_PAIRS) {
+    await room.resize(sizes.smallest);
+    await playScene(room, host, crowd, "lights", sizes);
     const scrolls = (main) => main.scrollHeight > main.clientHeight || main.scrollWidth > main.clientWidth;
     await room.each(async (page) => {
       if (await page.locator("main").evaluate(scrolls)) room.note(page, "lights", ["a control is out of view"]);
@@ -203,8 +211,8 @@ test("every other kind of control and scene", async (t) => {
     ],
     ["leaderboard", ".score"],
   ];
-  for (const sizes of SIZES) {
-    await room.resize(sizes);
+  for (const sizes of SIZE_PAIRS) {
+    await room.resize(sizes.smallest);
     for (const [index, [name, css, answer]] of scenes.entries()) {
       await order(host, index ? "next" : "afresh");
       await waitFor({ phone: css });
@@ -213,7 +221,7 @@ test("every other kind of control and scene", async (t) => {
         (page) => page.locator(`.scene-list li:nth-child(${index + 1}) [aria-current=true]`).waitFor(),
         "desk",
       );
-      await playScene(room, host, crowd, name);
+      await playScene(room, host, crowd, name, sizes);
       if (answer) {
         await room.each(answer, "phone");
         await waitFor({ phone: ".receipt.done" });
