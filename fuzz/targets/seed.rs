@@ -6,6 +6,7 @@ use libfuzzer_sys as _;
 use std::fs;
 use std::time::Duration;
 
+use sage_aggregation::GameState;
 use sage_overlay::{Command, Cue};
 use sage_qos::Class;
 use sage_sim::Islands;
@@ -19,6 +20,8 @@ fn main() -> std::io::Result<()> {
     }
     let cue = Cue::default().text("a").data(serde_json::json!({"b": [1]})).pattern(["red", "blue"], 60.0);
     room.world.command(room.host, Command::cue(cue)).expect("the cue is valid");
+    let state = GameState::from_json(r#"{"a":[1]}"#).expect("it is JSON");
+    room.world.command(room.host, Command::game(Some(state), None)).expect("the host takes it");
     room.world.add_watcher("a");
     // The second of these reaches the host through the first.
     for islands in [0b11, 0b10] {
@@ -45,6 +48,7 @@ fn main() -> std::io::Result<()> {
         r#"{"removed_by":9,"record":{"action":"b","source":4,"group":"g","value":"y","stamp":null,"version":2}}"#,
         r#"{"undo":9,"at":10}"#,
         r#"{"resume":11}"#,
+        r#"{"switch":{"game":{"state":"{\"a\":[1]}","runner":"r"}},"at":12}"#,
         r#"{"action":"b","source":3,"group":"g","value":"x","stamp":[7,1]}"#,
         r##"{"switch":{"cue":{"group":"g","cue":{"text":"a","pattern":["#f00"],"bpm":60.0}}},"at":9}"##,
         r#"{"switch":{"forced":{"group":"g","action":"s","value":1.0,"fade":{"from":0.0,"since":9,"length_ms":5}}},"at":9}"#,

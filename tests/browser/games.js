@@ -35,6 +35,13 @@ const countedBy = (host, name) => host.waitForFrame((frame) => frame.game?.by ==
 const runsHere = (page) => page.evaluate(() => window.game.runsHere);
 const stateOf = (page) => page.evaluate(() => window.state ?? {});
 
+/** Loading a page can stall the runner for a whole turn, and the new page then rightly takes the game. */
+async function giveBack(runner, follower, runs) {
+  await setHidden(follower, true);
+  await eventually(() => runs(runner));
+  await setHidden(follower, false);
+}
+
 function assertNeverFell(host) {
   const counts = host.frames.map((frame) => frame.game?.count ?? 0);
   assert.deepEqual(
@@ -48,6 +55,7 @@ test("one page runs the game, and another takes over when it is hidden or closed
   const first = await openPage(t, host, counterPath("first"));
   await countedBy(host, "first");
   const second = await openPage(t, host, counterPath("second"));
+  await giveBack(first, second, runsHere);
   await eventually(async () => (await stateOf(second)).by === "first");
   assert.equal(await runsHere(second), false);
 
@@ -176,6 +184,12 @@ test("Pong in two tabs is one game: one cues and steers the crowd, and the other
   await arrange(host, { scores: [3, 5], balls: [ball], speed: 230 });
   await host.waitForFrame((frame) => frame.game.state.scores[1] === 5 && frame.game.state.balls[0].x !== ball.x);
   const follower = await openPong();
+  const runsPong = (tab) => tab.evaluate(async () => (await import("./pong.js")).game.runsHere);
+  await giveBack(runner, follower, runsPong);
+  const tabs = [runner, follower];
+  const cues = (tab) => tab.requests.filter((url) => url.endsWith("/desk/cue")).length;
+  const traffic = () => Promise.all(tabs.map(async (tab) => [cues(tab), await tab.evaluate(() => window.sent)]));
+  const [, atFirst] = await traffic();
   const scores = () => follower.evaluate(async () => (await import("./pong.js")).teams.map(({ score }) => score));
   await eventually(async () => String(await scores()) === "3,5");
 
@@ -186,20 +200,17 @@ test("Pong in two tabs is one game: one cues and steers the crowd, and the other
     return !pong.game.runsHere && before[0] === after[0] && before[1] !== after[1];
   };
   await eventually(() => follower.evaluate(movesBetweenFrames));
+  assert.deepEqual((await traffic())[1], atFirst);
   await follower.saveScreenshot("pong-follower");
 
-  const tabs = [runner, follower];
-  const cues = (tab) => tab.requests.filter((url) => url.endsWith("/desk/cue")).length;
-  const traffic = () => Promise.all(tabs.map(async (tab) => [cues(tab), await tab.evaluate(() => window.sent)]));
-  assert.deepEqual((await traffic())[1], [0, 0]);
   // The follower takes over a ball that is about to score, and the runner comes back as a follower.
   await setHidden(runner, true);
   await arrange(host, { balls: [{ ...ball, y: 70, dx: 0, dy: -1 }] });
-  await eventually(() => follower.evaluate(async () => (await import("./pong.js")).game.runsHere));
+  await eventually(() => runsPong(follower));
   const [before] = await traffic();
   await setHidden(runner, false);
   await host.waitForFrame((frame) => frame.game.state.scores[0] === 4 && frame.game.state.balls.length);
-  await eventually(async () => (await traffic())[1].every((count) => count > 0));
+  await eventually(async () => (await traffic())[1].every((count, kind) => count > atFirst[kind]));
   assert.deepEqual((await traffic())[0], before);
 });
 

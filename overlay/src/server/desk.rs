@@ -73,7 +73,9 @@ impl Server {
 
     /// [`Server::other_hosts`], for a page that has a token.
     pub fn other_desks(&self, grant: DeskGrant) -> Vec<OtherDesk> {
-        let Some(show) = self.host.show(grant.show) else { return Vec::new() };
+        let Some(show) = self.host.show(grant.show).filter(|_| !grant.is_forwarded) else {
+            return self.active_hosts_desks(grant.show);
+        };
         self.successors(grant.show).into_iter().flat_map(|(node, beacon)| show.desks_at(grant, node, beacon)).collect()
     }
 
@@ -98,6 +100,14 @@ impl Server {
         let apps = self.host.shows().filter(is_trusted).flat_map(|show| &show.apps);
         let mut named = apps.filter(|hosted| hosted.name() == app && hosted.is_listed() && !hosted.has_own_pages());
         named.next().filter(|_| named.next().is_none())?.page_file(name)
+    }
+
+    /// The desk of a show's active host, unless that is a guest. A host's token works there.
+    fn active_hosts_desks(&self, show: ShowId) -> Vec<OtherDesk> {
+        let mut settings = self.apps.of_shows(&[show]).map(|app| app.host_link.settings());
+        let beacon = settings.find(|own| !own.is_from_guest()).and_then(|own| self.membership.members.beacon(own.host));
+        let desk = |&address| OtherDesk { address, token: None, is_guest: false };
+        beacon.into_iter().flat_map(|beacon| &beacon.http).map(desk).collect()
     }
 
     fn listed(&self) -> impl Iterator<Item = &HostedApp> {

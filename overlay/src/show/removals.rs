@@ -9,6 +9,10 @@ use super::controls::SwitchKey;
 use super::stage::Setting;
 use super::{Change, Record, Removal, Show, Switch, Undoable};
 
+/// A runner begins a game as soon as a session has begun. For this long that game does not make the session worth keeping,
+/// so a double tap on *Start afresh* does not push the real one out of the history.
+const NEW_GAME_MS: u64 = 10_000;
+
 impl Show {
     /// What must be archived before `record` is applied.
     pub(crate) fn archived_by(&self, record: &Record) -> Option<Self> {
@@ -54,7 +58,9 @@ impl Show {
         let has_people = self.cast_count() > 0 || !self.nicknames.by_source.is_empty();
         let has_switches = controls.locked || !controls.closed.is_empty() || !controls.forced.is_empty();
         let can_undo = self.history.entries().any(|own| own.can_be_undone() && !own.order.removal.ends_session());
-        let has_game = self.stage.game().state.is_some();
+        let began = self.history.session().map_or(0, |entry| entry.order.id);
+        let saved = self.stage.setting(&SwitchKey::Game).map_or(0, |setting| setting.at);
+        let has_game = self.stage.game().state.is_some() && saved.saturating_sub(began) >= NEW_GAME_MS;
         has_people || has_switches || has_game || can_undo || self.stage.scene_index > Some(0)
     }
 

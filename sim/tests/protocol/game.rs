@@ -122,6 +122,20 @@ fn start_afresh_clears_the_game_and_undo_brings_it_back_whatever_its_runner_has_
 }
 
 #[test]
+fn a_double_tap_on_start_afresh_loses_no_game_and_a_session_that_was_played_is_kept() {
+    for (played_for, kept) in [(1, "first"), (11, "second")] {
+        let mut room = Room::new(0, game(""), 0);
+        for session in ["first", "second"] {
+            room.run(secs(played_for));
+            set(&mut room, json!(session));
+            room.world.command(room.host, Command::new(Order::Afresh)).unwrap();
+        }
+        room.world.command(room.host, Command::new(Order::Undo)).unwrap();
+        assert_eq!(run_as(&mut room, "page", None), Some(json!(kept)));
+    }
+}
+
+#[test]
 fn every_reader_gets_the_game_and_nobody_else_pays_for_it() {
     let mut room = room_with_token(game("presence_ms = 60000"));
     let plain = room.servers[1];

@@ -32,7 +32,13 @@ fn a_state_reaches_every_reader_and_outlasts_a_restart_and_a_recording() {
     assert_eq!(host.order("lock").status, 200);
     host.kill();
     assert_eq!(stage.start("host game.toml").shows(|_| true)["game"], state);
-    stage.start("replay night.sage").shows(|frame| frame["game"] == state);
+
+    let replay = stage.start("replay night.sage --loop");
+    replay.shows(|frame| frame["game"] == state);
+    assert_eq!(post(&replay, &replay.token(), "game?runner=a", "").body, r#"{"game":null}"#);
+    assert_eq!(post(&replay, &replay.token(), "game?runner=a", "7").status, 200);
+    replay.shows(|frame| frame["game"] == 7);
+    assert!(replay.frames().iter().all(|frame| frame["game"] != state || frame["game_running"].is_null()));
 }
 
 #[test]
@@ -76,6 +82,9 @@ fn any_crew_node_passes_orders_and_the_game_on_before_and_after_a_takeover() {
     watcher.shows(|frame| frame["game"] == 7 && frame["closed"] == json!(["poll"]));
     let desk = request(plain.http(), "GET /desk/state", &format!("Authorization: Bearer {token}\r\n"), "");
     assert!(desk.status == 401 && desk.body.contains("only passes orders on"), "{}", desk.body);
+
+    let others = request(plain.http(), "GET /desk/others", &format!("Authorization: Bearer {projectors}\r\n"), "");
+    assert!(others.status == 200 && others.body.contains(&host.http().to_string()), "{}", others.body);
 
     host.kill();
     status_is(200, || post(&plain, &token, "open", ""));

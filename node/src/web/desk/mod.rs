@@ -115,9 +115,9 @@ async fn guard(State(context): State<Arc<Context>>, mut request: Request, next: 
     let has_bearer = bearer.is_some();
     let takes_cue_token = matches!(request.uri().path(), "/desk/cue" | "/desk/game" | "/desk/others");
     let name = request.uri().path().trim_start_matches("/desk/");
-    let is_order = serde_json::from_value::<Order>(name.into()).is_ok();
+    let needs_desk = name != "others" && serde_json::from_value::<Order>(name.into()).is_err();
     let mut response = match context.ask(move |server| (server.grant(&token.0), token)).await {
-        Ok((Some(grant), token)) if (takes_cue_token || !grant.is_for_cues) && (is_order || !grant.is_forwarded) => {
+        Ok((Some(grant), token)) if (takes_cue_token || !grant.is_for_cues) && !(needs_desk && grant.is_forwarded) => {
             request.extensions_mut().insert(grant);
             request.extensions_mut().insert(token);
             next.run(request).await

@@ -186,8 +186,11 @@ impl Active {
         self.frames.prepare_if_due(now, &self.placement.table, common, out);
     }
 
-    /// A recording says which scene is on.
-    pub(super) fn replay(&mut self, now: Time, common: &mut Common, frame: Arc<Frame>, out: &mut Outbox) {
+    /// A recording says which scene is on. Its game is shown until somebody plays one with its input.
+    pub(super) fn replay(&mut self, now: Time, common: &mut Common, mut frame: Arc<Frame>, out: &mut Outbox) {
+        if frame.game_running {
+            Arc::make_mut(&mut frame).game_running = false;
+        }
         if let Some(scene) = &frame.scene {
             let command = &Command::new(Order::Go).scene(scene);
             // An edit in the recording may bring the scene only after its first frame.
@@ -210,12 +213,7 @@ impl Active {
         featured: u64,
     ) {
         if command.order == Order::Game {
-            // A recording has its own game.
-            let result = if common.is_replayed() {
-                Err(OrderError::NotRunner)
-            } else {
-                self.game.update(cx.now, &mut common.journal, &command.game)
-            };
+            let result = self.game.update(cx.now, &mut common.journal, &command.game);
             return common.answer_unsaved(cx, requester, result);
         }
         if matches!(command.order, Order::Afresh | Order::Resume) {
@@ -334,17 +332,12 @@ impl Active {
         self.replication.on_frame(common, &frame, &self.frames.presses.take_recent(), out);
         common.last_tick = Some((self.frames.last_tick_time(), frame.tick));
         common.journal.frame = frame;
-        let with_game = self.with_game(now, common, &shown);
+        let with_game = self.game.add_to(now, common.show(), &shown);
         out.push(Output::Frame(with_game.as_ref().unwrap_or(&shown).clone()));
         if common.is_own() {
             out.push(Output::Drive(driven));
         }
         self.followers.send_frame(shown, with_game, out);
-    }
-
-    /// `frame` with the game's state, if there is a game. A recorded frame has its own.
-    fn with_game(&self, now: Time, common: &Common, frame: &Frame) -> Option<Arc<Frame>> {
-        self.game.add_to(now, common.show(), frame).filter(|_| !common.is_replayed())
     }
 
     /// Puts the game's latest state in the journal, for whoever runs the app next.

@@ -218,7 +218,7 @@ impl Active {
             let stage = &common.show().stage;
             let millis = common.journal.clock.millis_at(cx.now);
             let frame = stage.controls.filter(millis, &stage.app, common.journal.frame.clone());
-            cx.out.send(link, Message::Frame(self.with_game(cx.now, common, &frame).unwrap_or(frame)));
+            cx.out.send(link, Message::Frame(self.game.add_to(cx.now, common.show(), &frame).unwrap_or(frame)));
         }
         if standby != Some(from) {
             let (partner, app) = (common.partner_name(), common.quoted_name());
