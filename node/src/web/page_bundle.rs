@@ -3,7 +3,7 @@
 //! A page's folder may hold anything, and the standby may be a guest's. So the folder is never listed: a file travels only if
 //! the page names it, at any depth, or a browser has been given it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -41,6 +41,8 @@ pub(super) struct Bundle {
 struct Root {
     file: PathBuf,
     has_own_folder: bool,
+    /// The names of the app's groups, actions, choices and scenes.
+    words: BTreeSet<String>,
     /// The files that browsers have been given.
     requested: Vec<String>,
 }
@@ -78,7 +80,15 @@ impl Root {
         // The app file's folder has its user's notes, and a folder outside it may be a whole desktop.
         let [own, apps] = [file.with_file_name("."), app.local.folder.join(".")].map(|path| path.canonicalize().ok());
         let has_own_folder = own.zip(apps).is_some_and(|(own, apps)| own != apps && own.starts_with(apps));
-        Some(Self { file, has_own_folder, requested: pages.requested(app.name(), page) })
+        let mut words = BTreeSet::from_iter(app.published.scene_names().map(String::from));
+        for group in app.published.outline().groups {
+            words.insert(group.look.name);
+            for action in group.actions {
+                words.insert(action.name);
+                words.extend(action.choices.into_iter().flatten());
+            }
+        }
+        Some(Self { file, has_own_folder, words, requested: pages.requested(app.name(), page) })
     }
 }
 
@@ -123,7 +133,7 @@ impl Bundle {
     }
 
     fn collect(&mut self, page: Page, root: Root, embedded: Option<&[(&str, &str)]>) {
-        let mut published = Published::new(root.has_own_folder);
+        let mut published = Published::new(root.has_own_folder, &root.words);
         let own_name = root.file.file_name().unwrap_or_default().to_string_lossy();
         let named = self.follow(page, &root.file, &own_name, &mut published, embedded);
         let code = named.iter().filter(|name| is_code(name)).map(|name| root.file.with_file_name(name));
@@ -210,7 +220,7 @@ mod tests {
         let mut bundle = Bundle::default();
         bundle.collect(
             Page::Screen,
-            Root { file: folder.path().join("game.html"), has_own_folder: false, requested },
+            Root { file: folder.path().join("game.html"), has_own_folder: false, words: BTreeSet::new(), requested },
             None,
         );
         let travels = files.map(|(name, _)| bundle.files.get(&format!("screen/{name}")).is_some());

@@ -124,7 +124,7 @@ impl Pages {
     fn log_refusal(&self, path: PathBuf, withheld: Withheld) {
         let cause = match withheld {
             Withheld::Missing => return,
-            Withheld::Unused => "the app's page does not use it\n  if it should be public, name it in the page".into(),
+            Withheld::Unused => "the app's page does not use it\n  if it should be public, name it in the page, or move both into a folder below the app file's".into(),
             Withheld::Secret(secret) => format!("it holds {secret}"),
         };
         let mut refused = self.refused.lock();

@@ -37,14 +37,15 @@ struct Pattern {
 }
 
 impl Published {
-    pub fn new(has_own_folder: bool) -> Self {
-        Self { has_own_folder, ..Self::default() }
+    /// `words` are the app's own names. A page has them from frames, and may name its files after them.
+    pub fn new(has_own_folder: bool, words: &BTreeSet<String>) -> Self {
+        let strings = words.iter().flat_map(|word| [word.clone(), word.to_lowercase()]).collect();
+        Self { has_own_folder, strings, ..Self::default() }
     }
 
     /// Whether the page uses the file. A document is published only if the page leads to it, wherever it is.
     pub fn has(&self, name: &str) -> bool {
-        let is_document = ["html", "htm"].contains(&kind_of(name).as_str());
-        (self.has_own_folder && !is_document)
+        (!is_document(name) && (self.has_own_folder || self.is_named_in_two_parts(name)))
             || self.names.contains(name)
             || self.patterns.iter().any(|pattern| self.fits(pattern, name))
     }
@@ -94,17 +95,31 @@ impl Published {
         }
     }
 
+    /// Whether one of the page's strings is a folder that has the file, and another ends in the rest of its name. A
+    /// loader with a base path joins them so, and so does an import map.
+    fn is_named_in_two_parts(&self, name: &str) -> bool {
+        name.match_indices('/').any(|(slash, _)| {
+            let (folder, rest) = name.split_at(slash);
+            let has_folder = self.strings.contains(folder) || self.strings.contains(&name[..=slash]);
+            has_folder && self.strings.iter().any(|string| string.ends_with(rest) || *string == rest[1..])
+        })
+    }
+
     /// `${name}.json` would fit anybody's notes. So a hole in such a pattern takes only a number or, unless the file is
-    /// one that people write in, a string that the page has.
+    /// one that people write in, a string that the page has. No hole takes just any part of a document's name.
     fn fits(&self, pattern: &Pattern, name: &str) -> bool {
         let takes_strings = pattern.is_specific || !["html", "htm", "json"].contains(&kind_of(name).as_str());
         let fills_hole = |part: &str| {
-            (pattern.is_specific && !part.contains('/'))
+            (pattern.is_specific && !part.contains('/') && !is_document(name))
                 || part.bytes().all(|byte| byte.is_ascii_digit())
                 || (takes_strings && self.strings.contains(part))
         };
         matches(&pattern.text, name, &fills_hole)
     }
+}
+
+fn is_document(name: &str) -> bool {
+    ["html", "htm"].contains(&kind_of(name).as_str())
 }
 
 fn matches(pattern: &str, name: &str, fills_hole: &dyn Fn(&str) -> bool) -> bool {
@@ -164,8 +179,14 @@ mod tests {
             ("base = './art/big'; `${base}/boat${n}.png?v=${v}`", "art/big/boat1.png", "old/art/boat1.png"),
             ("url = 'Build'; url + '/game.wasm.br'", "Build/game.wasm.br", "Build/other.wasm.br"),
             ("scriptFolder + 'game.wasm'; 'a' + b", "lib/game.wasm", "answers.json"),
+            (r#"{"three/addons/": "./jsm/"}; import 'three/addons/orbit/Orbit.js'"#, "jsm/orbit/Orbit.js", "jsm/a.js"),
+            ("load.setPath('assets'); load.image('sky', 'sky.png')", "assets/sky.png", "assets/holiday.png"),
+            ("DIR = 'sounds/'; ['hit.mp3'].map((file) => DIR + file)", "sounds/hit.mp3", "old/hit.mp3"),
+            ("Object.keys(frame.groups).map((team) => team + '.png')", "Coral.png", "holiday.png"),
+            ("'data/' + n", "data/level.json", "data/notes.html"),
+            ("base = 'help'; `${base}/index.html`", "help/index.html", "quiz/index.html"),
         ] {
-            let mut published = Published::new(false);
+            let mut published = Published::new(false, &["Coral".to_owned()].into());
             published.follow("lib/main.js", script.as_bytes());
             assert_eq!([fitting, other].map(|name| published.has(name)), [true, false], "{script}");
         }
