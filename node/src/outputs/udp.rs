@@ -77,7 +77,8 @@ impl Udp {
                 .first()
                 .ok_or(io::ErrorKind::NotFound)?,
         };
-        let routes = Route::all(to, self.output.interface())?;
+        let mut routes = Route::all(to, self.output.interface())?;
+        self.keep_routes_in_use(to, &mut routes);
         if routes.iter().eq(self.open.iter().map(|(_, route)| route)) {
             return Ok(());
         }
@@ -89,6 +90,31 @@ impl Udp {
         let open = |route: Route| Ok((UdpSocket::from_std(route.socket(0)?.into())?, route));
         self.open = routes.into_iter().map(open).collect::<io::Result<_>>()?;
         Ok(())
+    }
+
+    /// A cable that is plugged in during a show takes no network out of use, since the lights may be on that one.
+    fn keep_routes_in_use(&self, to: SocketAddr, routes: &mut Vec<Route>) {
+        let name_of = |route: &Route| route.from.as_ref().map(|from| from.name.clone());
+        let chosen = Vec::from_iter(routes.iter().filter_map(name_of));
+        let mut kept = Vec::new();
+        if self.output.interface().is_none() && !chosen.is_empty() {
+            for name in self.open.iter().filter_map(|(_, route)| name_of(route)).filter(|own| !chosen.contains(own)) {
+                if let Ok(route) = Route::all(to, Some(&name)) {
+                    routes.extend(route);
+                    kept.push(name);
+                }
+            }
+        }
+        let warning = (!kept.is_empty()).then(|| {
+            let (output, kept) = (&self.name, listed(&kept));
+            format!("{output} still leaves by {kept} too, which costs a Wi-Fi airtime; set `interface` to the lights' network")
+        });
+        self.warnings.set(&self.routes_warning(), warning);
+    }
+
+    /// The key of the warning about a network that is kept in use.
+    fn routes_warning(&self) -> String {
+        format!("routes of {}", self.name)
     }
 
     async fn send_by(&self, socket: &UdpSocket, route: &Route, packets: &[Vec<u8>]) -> io::Result<()> {
@@ -109,5 +135,6 @@ impl Udp {
 impl Drop for Udp {
     fn drop(&mut self) {
         self.warnings.set(&self.name, None);
+        self.warnings.set(&self.routes_warning(), None);
     }
 }

@@ -58,7 +58,7 @@ fn sacn_follows_the_users_route_or_interface_and_then_leaves_the_audience_alone(
 
 #[test]
 #[ignore = "needs root, for network namespaces"]
-fn sacn_leaves_the_default_route_of_the_wifi_for_a_cable_that_is_plugged_in() {
+fn sacn_takes_a_cable_that_is_plugged_in_and_leaves_the_wifi_only_at_the_next_start() {
     let (audience, stage) = (Lan::new(), Stage::new().with("a.toml", app("type = 'sacn'")));
     let (host, lamp, phone) = (Device::offline(), Device::offline(), audience.device());
     let on_wifi = audience.connect(&host, "wlan0");
@@ -70,9 +70,14 @@ fn sacn_leaves_the_default_route_of_the_wifi_for_a_cable_that_is_plugged_in() {
     plug_in(&host, &lamp);
     let lights = listen(&lamp, 5568, LAMP);
     assert_eq!(sender(&lights).ip(), HOST_ON_RIG);
-    node.says("leaves by \"rig\";");
+    node.says("still leaves by \"wlan0\" too");
     drop(room);
-    let room = listen(&phone, 5568, phone.ip);
+    assert_eq!(sender(&listen(&phone, 5568, phone.ip)).ip(), on_wifi, "the lights may be on the Wi-Fi");
+
+    drop((node, lights));
+    let (lights, room) = (listen(&lamp, 5568, LAMP), listen(&phone, 5568, phone.ip));
+    let node = host.start(&stage, "host a.toml");
+    node.says("leaves by \"rig\";");
     (0..2).for_each(|_| assert_eq!(sender(&lights).ip(), HOST_ON_RIG));
     room.set_nonblocking(true).unwrap();
     assert!(room.recv(&mut [0; 1024]).is_err());
