@@ -28,7 +28,7 @@ test("over plain http, touch and keys work and the page says why tilt does not",
 
   await page.touch(page.button("left"));
   await host.waitForFrame((frame) => red(frame, "move") === "left");
-  await page.waitForText("Group: left");
+  await page.waitForText("Group says: left");
   await page.saveScreenshot("everything");
   await page.lift();
   await host.waitForFrame((frame) => weight(frame, "move") === 0);
@@ -234,7 +234,7 @@ test("names show as text, and nothing is wider than a small phone", async (t) =>
   const host = await sage(t, "host a.toml", { "a.toml": app });
   const page = await phone(t, host.url);
   await page.locator("main").getByRole("button", { name: MARKUP }).tap();
-  await page.waitForText(`Group: ${MARKUP}`);
+  await page.waitForText(`Group says: ${MARKUP}`);
   const screen = await open(t, `${host.url}/screen`);
   await eventually(async () => (await screen.locator(".leads span").allTextContents()).includes(MARKUP));
   for (const [shown, label, count] of [

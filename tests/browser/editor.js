@@ -64,8 +64,8 @@ test("a key that is cleared and typed anew keeps its place and its comment", asy
   const host = await sage(t, "host app.toml", { "app.toml": file });
   const desk = await edit(t, host);
   await entry(desk, "Q").tap();
-  await desk.button("Choice 1: Right").tap();
-  await desk.button("Choice 2: Right").tap();
+  await desk.button("Choice 1: Correct").tap();
+  await desk.button("Choice 2: Correct").tap();
   await save(desk);
   assert.equal(fileOf(host), file.replace('"a" #', '"b" #'));
 });

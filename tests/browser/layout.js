@@ -27,8 +27,8 @@ const SIZE_PAIRS = [
 const LIMITS = {
   phone: { leastTarget: 44 },
   projector: { leastFontSize: 16 },
-  // A tally on the desk may grow by a line, so the desk guards the presses on what is below one.
-  desk: { guarded: ".row *, .row ~ * *, aside *" },
+  // The list of tasks and nodes grows with the crowd, so the desk guards the presses on what is below it.
+  desk: { guarded: "aside *" },
 };
 
 const LIGHTS = readFileSync(sourceOf("apps/lights.toml"), "utf8").replace(/^screen = .*/m, "");

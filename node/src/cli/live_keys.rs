@@ -41,7 +41,7 @@ impl LiveKeys {
         let mut lines = Vec::new();
         for (digit, offer) in &self.digits {
             let how = if has_keys { format!("Press {digit} to accept") } else { "On the desk, accept".into() };
-            let what = if offer.hosts_namesake { "a standby" } else { "a helper" };
+            let what = if offer.hosts_namesake { "a standby" } else { "a node" };
             let code = offer.offer.as_ref().filter(|_| crew.is_guarded);
             let check = code.map(|code| format!(", if it shows {code}")).unwrap_or_default();
             // The name comes last, where a long one cuts nothing off.

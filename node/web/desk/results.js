@@ -63,8 +63,8 @@ const isQuestion = ({ scene }, action) => Boolean(scene?.question) && scene?.nam
 function resultWords(action, outcome, forced) {
   const crowd = formatOutcome(action, outcome);
   const choices = (outcome?.tally && action.choices) ?? [];
-  const tally = choices.map((choice) => `${isolate(formatValue(action, choice))} ${outcome?.tally?.[choice] ?? 0}`);
-  const details = [...(forced ? [`the crowd says ${crowd}`] : []), `from ${outcome?.weight ?? 0}`, ...tally];
+  const tally = choices.map((choice) => counted(isolate(formatValue(action, choice)), outcome?.tally?.[choice]));
+  const details = [...(forced ? [`the crowd says ${crowd}`] : []), counted("from", outcome?.weight), ...tally];
   // A line breaks between these, and not between a choice and its count.
   const parts = details.flatMap((detail, index) => [index > 0 && " · ", view("span", { class: "part" }, detail)]);
   return [
@@ -72,6 +72,9 @@ function resultWords(action, outcome, forced) {
     view("small", { class: "dim" }, parts),
   ];
 }
+
+/** @type {(label: string, count: number | undefined) => Child} */
+const counted = (label, count) => [`${label} `, view("span", { class: "count" }, String(count ?? 0))];
 
 /** @type {(action: Action, forced: Forced) => string} */
 function heldWords(action, forced) {

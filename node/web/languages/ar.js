@@ -47,7 +47,7 @@ export const AR = {
   voted: "الأصوات: {0}",
   aTie: "تعادل",
   tie: "تعادل: {0}",
-  groupResult: "المجموعة: {0}",
+  groupResult: "رأي المجموعة: {0}",
   crowdResult: "الجمهور: {0}",
   justPressed: "ضغطوا الآن: {0}",
   sending: "جارٍ إرسال صوتك…",

@@ -48,7 +48,7 @@ export const DE = {
   voted: "{0} Stimme|{0} Stimmen",
   aTie: "Gleichstand",
   tie: "Gleichstand: {0}",
-  groupResult: "Gruppe: {0}",
+  groupResult: "Gruppe sagt: {0}",
   crowdResult: "Publikum: {0}",
   justPressed: "{0} hat gedrückt|{0} haben gedrückt",
   sending: "Stimme wird gesendet…",

@@ -48,7 +48,7 @@ export const EN = {
   voted: "{0} voted",
   aTie: "a tie",
   tie: "Tie: {0}",
-  groupResult: "Group: {0}",
+  groupResult: "Group says: {0}",
   crowdResult: "Crowd: {0}",
   justPressed: "{0} just pressed",
   sending: "Sending your vote…",

@@ -48,7 +48,7 @@ export const ES = {
   voted: "{0} ha votado|{0} han votado",
   aTie: "empate",
   tie: "Empate: {0}",
-  groupResult: "Grupo: {0}",
+  groupResult: "El grupo dice: {0}",
   crowdResult: "Público: {0}",
   justPressed: "{0} ha pulsado|{0} han pulsado",
   sending: "Enviando tu voto…",

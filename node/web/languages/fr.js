@@ -49,7 +49,7 @@ export const FR = {
   voted: "{0} a voté|{0} ont voté",
   aTie: "égalité",
   tie: "Égalité : {0}",
-  groupResult: "Groupe : {0}",
+  groupResult: "Le groupe dit : {0}",
   crowdResult: "Public : {0}",
   justPressed: "{0} a appuyé|{0} ont appuyé",
   sending: "Envoi de votre vote…",

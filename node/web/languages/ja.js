@@ -48,7 +48,7 @@ export const JA = {
   voted: "{0}人が投票",
   aTie: "同数",
   tie: "同数: {0}",
-  groupResult: "グループ: {0}",
+  groupResult: "グループの答え: {0}",
   crowdResult: "全体: {0}",
   justPressed: "{0}人が押しました",
   sending: "投票を送信中…",

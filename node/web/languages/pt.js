@@ -49,7 +49,7 @@ export const PT = {
   voted: "{0} votou|{0} votaram",
   aTie: "empate",
   tie: "Empate: {0}",
-  groupResult: "Grupo: {0}",
+  groupResult: "O grupo diz: {0}",
   crowdResult: "Público: {0}",
   justPressed: "{0} apertou|{0} apertaram",
   sending: "Enviando seu voto…",

@@ -101,7 +101,7 @@ impl Crowd {
         } else {
             print(&describe(&report)?)?
         }
-        anyhow::ensure!(report.joined > 0, "nobody could join");
+        anyhow::ensure!(report.joined > 0, "nobody could join, or the host stopped before the end");
         Ok(())
     }
 }

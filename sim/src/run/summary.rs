@@ -94,7 +94,7 @@ impl Report {
             remarks.push(format!("It takes {:.0} % of the channel's airtime.", 100.0 * share));
         }
         if !self.given_up.is_empty() {
-            let cure = "A cable for the nodes (--cabled) or more access points would help.";
+            let cure = "More access points would help, and so would a cable (--cabled) for nodes that have none.";
             remarks.push(format!(
                 "The Wi-Fi is full for some or all of the people. For them, {}. {cure}",
                 self.given_up.join("; ")

@@ -105,7 +105,7 @@ fn a_digit_accepts_the_guest_with_that_code_and_l_leaves_it_the_show() {
     let guest = stages[1].start("serve --name foyer");
     let terminal = Terminal::run(&stages[0], &format!("host game.toml --peer {}", guest.listen()));
     let code = until(|| guest.status()["waiting"][0]["code"].clone(), |code| code.is_string());
-    terminal.shows(&format!("Press 1 to accept a helper, if it shows {}: foyer", code.as_str().unwrap()));
+    terminal.shows(&format!("Press 1 to accept a node, if it shows {}: foyer", code.as_str().unwrap()));
     terminal.tmux(&["send-keys", "1"]);
     terminal.shows("press L: foyer takes it");
     terminal.tmux(&["send-keys", "l"]);

@@ -76,10 +76,10 @@ export class ItemForm {
     if (question === undefined) return [linesField("Text", label, (text) => this.set({ label: text || null }))];
     return [
       linesField("Question", question, (question) => this.set({ question })),
-      choices ? this.choiceList("Right") : false,
+      choices ? this.choiceList("Correct") : false,
       choices ? numberField("Choices that one may pick", pick, (pick) => this.setChoices({ pick })) : false,
       range ? this.rangeFields() : false,
-      range ? numberField("Right answer", this.rightEnds[0], (number) => this.setRight(0, number)) : false,
+      range ? numberField("Correct answer", this.rightEnds[0], (number) => this.setRight(0, number)) : false,
       range ? numberField("Or anything up to", this.rightEnds[1], (number) => this.setRight(1, number)) : false,
       numberField("Seconds to answer", seconds, (seconds) => this.set({ seconds })),
     ];
