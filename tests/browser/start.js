@@ -35,7 +35,7 @@ test("a quiz is written, helped by a second device, played and downloaded, with 
   await page.locator(".fields textarea").fill("Which river is the longest?");
   await page.getByLabel("Choice 1", { exact: true }).fill("Tagus");
   await page.getByLabel("Choice 2", { exact: true }).fill("Nile");
-  await page.button("Choice 2: Right").tap();
+  await page.button("Choice 2: Correct").tap();
   await page.waitForText("Not saved");
   await fitsItsWidth(page);
   await page.saveScreenshot("editor-question");
