@@ -48,13 +48,17 @@ impl Members {
 
 impl Nicknames {
     pub fn insert(&mut self, new: Nickname) {
-        if let Some(old) = self.by_source.get(&new.source) {
-            self.by_time.remove(&(Reverse(old.at), old.source));
-        }
+        self.remove(new.source);
         if new.nickname.is_some() {
             self.by_time.insert((Reverse(new.at), new.source));
         }
         self.by_source.insert(new.source, new);
+    }
+
+    pub fn remove(&mut self, source: SourceKey) {
+        if let Some(old) = self.by_source.remove(&source) {
+            self.by_time.remove(&(Reverse(old.at), source));
+        }
     }
 
     pub fn of(&self, source: SourceKey) -> Option<String> {

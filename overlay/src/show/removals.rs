@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::ballot_box::BallotBox;
 use super::controls::SwitchKey;
 use super::stage::Setting;
-use super::{Change, Record, Removal, Show, Switch, Undoable};
+use super::{Change, Nickname, Record, Removal, Show, Switch, Undoable};
 
 /// A runner begins a game as soon as a session has begun. For this long that game does not make the session worth keeping,
 /// so a double tap on *Start afresh* does not push the real one out of the history.
@@ -50,6 +50,35 @@ impl Show {
     /// The session before this one, unless the order that ended it has been undone.
     pub(crate) fn ended_session(&self) -> Option<&Self> {
         Some(&self.history.session()?.removed)
+    }
+
+    /// Whether `named` is a late copy of a message that the session before this one has taken. A source sends a nickname
+    /// again by another node, and the first copy may then arrive after *Start afresh*.
+    pub(super) fn is_late_copy(&self, named: &Nickname) -> bool {
+        let ended = self.ended_session().and_then(|ended| ended.nicknames.by_source.get(&named.source));
+        ended.is_some_and(|ended| self.is_late_copy_of(named, ended))
+    }
+
+    /// Whether `named` is of this session only because it came late, and `ended` has its message from before.
+    pub(super) fn is_late_copy_of(&self, named: &Nickname, ended: &Nickname) -> bool {
+        let Some(start) = self.history.session().map(|entry| entry.order.id) else { return false };
+        let is_repeat = ended.stamp.zip(named.stamp).is_some_and(|(ended, named)| ended.covers(named));
+        is_repeat && named.nickname.is_some() && ended.at <= start && start < named.at
+    }
+
+    /// Adds `record` to what an order has removed. A nickname there takes its late copy out of this session.
+    pub(super) fn add_removed(&mut self, order: u64, record: Record) -> Change {
+        let named = if let Record::Nickname(named) = &record { Some(named.source) } else { None };
+        if let Some(removed) = self.history.removed_mut(order) {
+            removed.apply(record);
+        }
+        match named.and_then(|source| self.nicknames.by_source.get(&source)) {
+            Some(held @ &Nickname { source, .. }) if self.is_late_copy(held) => {
+                Arc::make_mut(&mut self.nicknames).remove(source);
+                Change::Nickname(source)
+            }
+            _ => Change::None,
+        }
     }
 
     /// Whether the session differs from a new one in a way that the room would notice.

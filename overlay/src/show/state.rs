@@ -93,11 +93,7 @@ impl Show {
             Record::Resume { resume } => return self.resume(resume),
             Record::Undo { undo, at } => return self.undo(undo, at),
             Record::Undoable(order) => self.history.insert(order),
-            Record::Removed { removed_by, record } => {
-                if let Some(removed) = self.history.removed_mut(removed_by) {
-                    removed.apply(*record);
-                }
-            }
+            Record::Removed { removed_by, record } => return self.add_removed(removed_by, *record),
             Record::Wording { ballot, version, wording } => {
                 self.ballots.entry(ballot.into()).or_default().wordings.insert(version, wording);
             }

@@ -339,6 +339,36 @@ fn a_nickname_that_a_server_has_held_up_does_not_come_into_the_next_session() {
 }
 
 #[test]
+fn a_copy_of_a_nickname_that_reaches_the_other_side_of_a_partition_does_not_outlast_its_session() {
+    for (afresh_side, is_healed_first) in [(0, false), (1, false), (0, true), (1, true)] {
+        let case = format!("afresh on side {afresh_side}, healed first: {is_healed_first}");
+        let (mut room, standby) = standby::pair(&[show()]);
+        let hosts = [room.host, standby];
+        let links =
+            hosts.map(|host| room.socket(host, json!({"id": "ada", "run": "r", "ballots": true, "scenes": true})));
+        room.run(secs(1));
+        room.world.cut(hosts[0], hosts[1]);
+        room.run(secs(4));
+        room.say(links[afresh_side], json!({"nickname": "Dummy", "seq": 1}));
+        room.world.command(hosts[afresh_side], Command::new(Order::Afresh)).unwrap();
+        room.run(secs(1));
+        if is_healed_first {
+            room.world.heal();
+            room.run(secs(5));
+        }
+        room.say(links[1 - afresh_side], json!({"nickname": "Dummy", "seq": 1}));
+        room.world.heal();
+        room.run(secs(5));
+
+        let nicknames = |room: &Room| links.map(|link| room.last(link, "standing")["nickname"].clone());
+        assert_eq!(nicknames(&room), [Json::Null, Json::Null], "{case}");
+        room.order(Command::new(Order::Undo));
+        room.run(secs(1));
+        assert_eq!(nicknames(&room), ["Dummy", "Dummy"], "{case}");
+    }
+}
+
+#[test]
 fn votes_that_were_reset_while_a_host_was_away_do_not_come_back_into_the_ended_session() {
     for is_stale_first in [false, true] {
         let (mut room, stale) = standby::pair(&[game("")]);

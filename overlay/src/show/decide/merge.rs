@@ -61,6 +61,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
             // A third device may yet bring the session that has been undone.
             None => order.is_undone() || (theirs.last_start == time && ends_this_session(show, theirs)),
         },
+        Record::Removed { removed_by, record } if is_original_of_held_nickname(show, *removed_by, record) => true,
         Record::Removed { removed_by, record } if show.history.get(*removed_by).is_some() => {
             return merge_into(draft, Some(*removed_by), Record::clone(record));
         }
@@ -75,7 +76,7 @@ pub(super) fn merge(draft: &mut Draft<'_>, record: Record, theirs: SessionTag) {
         }
         Record::Cast(ballot) => return merge_ballot(draft, ballot),
         Record::Reset { reset, round } => *round > show.round(reset),
-        Record::Nickname(new) => is_later_nickname(show, new),
+        Record::Nickname(new) => is_later_nickname(show, new) && !show.is_late_copy(new),
         Record::Switch { switch: Switch::Forced(forced), .. } if !show.stage.can_force(forced) => false,
         Record::Switch { switch: Switch::Scene(_), at } if is_first_scene(show) != (Some(*at) == theirs.last_start) => {
             is_first_scene(show)
@@ -212,6 +213,14 @@ fn is_later_nickname(show: &Show, theirs: &Nickname) -> bool {
         (None, Some(_)) => show.history.is_undone(ours.at),
         _ => theirs.follows(ours),
     }
+}
+
+/// Whether `record`, which `order` has removed, shows that a nickname of this session belongs to the one before.
+fn is_original_of_held_nickname(show: &Show, order: u64, record: &Record) -> bool {
+    let Record::Nickname(ended) = record else { return false };
+    let is_of_last_session = show.history.session().is_some_and(|entry| entry.order.id == order);
+    let held = show.nicknames.by_source.get(&ended.source);
+    is_of_last_session && held.is_some_and(|held| show.is_late_copy_of(held, ended))
 }
 
 fn is_later_switch(show: &Show, record: &Record) -> bool {

@@ -89,7 +89,11 @@ pub(super) fn name(
         None if nicknames.len() >= limits::MEMBERS_OF_APP => return Err(Rejection::Full),
         _ => draft.now,
     };
-    draft.push(Record::Nickname(Nickname { source, nickname: Some(nickname), stamp, at }));
+    let named = Nickname { source, nickname: Some(nickname), stamp, at };
+    // The member lacks the number if another host took the first copy.
+    if !draft.show.is_late_copy(&named) {
+        draft.push(Record::Nickname(named));
+    }
     Ok(())
 }
 
