@@ -3,7 +3,7 @@
 use sage_aggregation::{Frame, GameState};
 use sage_overlay::HostRole::Standby;
 use sage_overlay::{App, Command, Cue, Hosting, Identity, Order, OrderError, cue_token};
-use sage_qos::Class::{High, Medium};
+use sage_qos::Class::{High, Low, Medium};
 use sage_sim::{DeviceId, World};
 use serde_json::{Value as Json, json};
 
@@ -230,6 +230,30 @@ fn a_guest_knows_no_token_and_passes_no_order_on_until_it_is_accepted() {
         let answer = room.world.command(guest, Command::new(Order::Lock).of_show(show));
         assert_eq!(answer.is_ok(), is_crew, "{answer:?}");
     }
+}
+
+#[test]
+fn a_node_that_is_expelled_while_it_is_cut_off_knows_no_token_when_it_is_back() {
+    let app = App::from_toml("name = 'game'\naction = [{ name = 'move', choices = ['left', 'right'] }]").unwrap();
+    let mut room = room_with_token(app);
+    let node = room.world.add_server(Low, |config| {
+        config.user_secret = None;
+        config.device = Some(Identity::from_secret([9; 32]));
+    });
+    room.run(secs(3));
+    let id = room.world.node(node).to_string();
+    room.order(Command::new(Order::Accept).value(id.as_str()));
+    room.run(secs(3));
+    assert!(room.world.server(node).grant(TOKEN).is_some());
+
+    room.world.unplug(node);
+    room.run(secs(15));
+    let device = Identity::from_secret([9; 32]).id().to_string();
+    room.order(Command::new(Order::Expel).value(device.as_str()));
+    room.world.plug_in(node);
+    room.run(secs(10));
+
+    assert!(room.world.server(node).grant(TOKEN).is_none());
 }
 
 #[test]

@@ -85,7 +85,9 @@ impl Followers {
         let for_crew = remote.peek().map(|_| common.crews_token_checks()).unwrap_or_default();
         for link in remote {
             let tokens = if common.trust.is_crew(membership, link) { &for_crew[..] } else { &[] };
-            if self.tokens.get(&link).map_or(&[][..], Vec::as_slice) != tokens {
+            // A server that has yet to be told may have tokens from before it was expelled, if the show has any.
+            let is_told = self.tokens.get(&link).map_or(for_crew.is_empty(), |told| told == tokens);
+            if !is_told {
                 self.tokens.insert(link, tokens.to_vec());
                 out.send(link, Message::Tokens(tag, tokens.to_vec()));
             }
