@@ -334,6 +334,36 @@ const layoutFaults = (desk) =>
     return faults;
   });
 
+test("a question's first frame moves no control", async (t) => {
+  const choices = JSON.stringify([
+    "Because a slow link cannot be told from a dead peer",
+    "Because it is polite to wait",
+  ]);
+  const host = await sage(t, "host quiz.toml", {
+    "quiz.toml": QUIZ.replace('["Yes", "No"], correct = "Yes"', choices),
+  });
+  const desk = await openDesk(t, host, ON_A_PHONE);
+  await desk.evaluate(() => {
+    const realFetch = fetch;
+    window.isFrameLate = true;
+    window.fetch = async (url, request) => {
+      const answer = await realFetch(url, request);
+      if (!window.isFrameLate || !url.includes("/desk/state")) return answer;
+      const state = await answer.json();
+      state.apps[0].host.frame.groups.all.actions = {};
+      return { ok: true, status: 200, json: async () => state };
+    };
+  });
+  await waitForRefreshes(desk);
+  await order(host, "next");
+  await desk.waitForText("Scene 2 of 5");
+  const place = () => desk.button("Close voting").evaluate((button) => button.offsetTop);
+  const beforeTheFrame = await place();
+  await desk.evaluate(() => (window.isFrameLate = false));
+  await waitForRefreshes(desk);
+  assert.equal(await place(), beforeTheFrame);
+});
+
 test("on a phone every control fits and can be touched, and a notice is seen from anywhere", async (t) => {
   const example = (name) =>
     readFileSync(new URL(`../../node/apps/${name}.toml`, import.meta.url), "utf8").replace(/^screen.*/m, "");

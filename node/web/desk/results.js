@@ -62,8 +62,9 @@ const isQuestion = ({ scene }, action) => Boolean(scene?.question) && scene?.nam
 /** @type {(action: Action, outcome: Outcome | undefined, forced: Forced | undefined) => View[]} */
 function resultWords(action, outcome, forced) {
   const crowd = formatOutcome(action, outcome);
-  const choices = (outcome?.tally && action.choices) ?? [];
-  const tally = choices.map((choice) => counted(isolate(formatValue(action, choice)), outcome?.tally?.[choice]));
+  // The choices take their room before the scene's first frame, or it would move the rows below.
+  const countOf = (/** @type {string} */ choice) => (outcome?.hidden ? "–" : outcome?.tally?.[choice]);
+  const tally = (action.choices ?? []).map((choice) => counted(isolate(formatValue(action, choice)), countOf(choice)));
   const details = [...(forced ? [`the crowd says ${crowd}`] : []), counted("from", outcome?.weight), ...tally];
   // A line breaks between these, and not between a choice and its count.
   const parts = details.flatMap((detail, index) => [index > 0 && " · ", view("span", { class: "part" }, detail)]);
@@ -73,7 +74,7 @@ function resultWords(action, outcome, forced) {
   ];
 }
 
-/** @type {(label: string, count: number | undefined) => Child} */
+/** @type {(label: string, count: number | string | undefined) => Child} */
 const counted = (label, count) => [`${label} `, view("span", { class: "count" }, String(count ?? 0))];
 
 /** @type {(action: Action, forced: Forced) => string} */
