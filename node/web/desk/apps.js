@@ -84,7 +84,8 @@ function frameFacts({ outline, outputs, host: { frame, coverage, late_ms, input_
     `Frame ${frame.tick}, ${groups.length ? `${late_ms.toFixed(0)} ms late` : "from the active host"}`,
     input_to_frame_ms && `input to frame about ${input_to_frame_ms} ms`,
     groups.length && `coverage ${least("covered")} %, on time ${least("fresh")} %`,
-    `period ${outline.period_ms} ms, in force ${times?.period_in_force_ms ?? "–"}`,
+    `period ${outline.period_ms} ms`,
+    times && times.period_in_force_ms !== outline.period_ms && `phones send every ${times.period_in_force_ms} ms`,
     times?.script_budget_ms && `scripts get ${times.script_budget_ms} ms`,
     ...outputs,
   ];

@@ -62,11 +62,12 @@ function drawApps(state) {
 }
 
 /** @param {State} state */
-function drawNetwork({ status, crew, apps }) {
-  const trees = status.tasks.map((task) => taskTree(task, status));
+function drawNetwork(state) {
+  const { status, crew, apps } = state;
+  const trees = status.tasks.map((task) => taskTree(task, state));
   const effects = apps.flatMap(({ host }) => host.weights_effect).map((text) => view("p", { class: "effect" }, text));
   updateChildren(byId("tasks"), effects, trees, timingView());
-  updateChildren(byId("nodes"), nodeItems(status, crew), absentCrew(crew));
+  updateChildren(byId("nodes"), nodeItems(state), absentCrew(crew));
   updateChildren(byId("handoff"), handoffView());
 }
 

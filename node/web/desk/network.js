@@ -1,10 +1,12 @@
 // The nodes, and the tree of each task.
 
+import { isolate } from "../common/language.js";
 import { view } from "../common/view.js";
+import { countOf } from "./controls.js";
 import { crewButtons, standingOf } from "./crew.js";
 
 /** @import { View } from "../common/view.js" */
-/** @import { Crew, NodeStatus, Status, Task } from "./state" */
+/** @import { Hosted, NodeStatus, State, Status, Task } from "./state" */
 
 /** @type {(status: Status, id: string) => NodeStatus | undefined} */
 const nodeOf = (status, id) => status.nodes.find((node) => node.id === id);
@@ -15,8 +17,18 @@ const nameOf = (status, id) => nodeOf(status, id)?.label ?? "a node that has gon
 /** @param {string} text */
 const detail = (text) => view("small", { class: "detail" }, text);
 
-/** @type {(status: Status, crew: Crew) => View[]} */
-export function nodeItems(status, crew) {
+/**
+ * A task's group as the results call it, after its app if there are several.
+ * @type {(task: Task, status: Status, apps: Hosted[]) => string}
+ */
+function taskTitle(task, status, apps) {
+  const groups = apps.find(({ outline }) => outline.name === task.app)?.outline.groups;
+  const label = isolate(groups?.find(({ name }) => name === task.group)?.label ?? task.group);
+  return status.apps.length > 1 ? `${isolate(task.app)}: ${label}` : label;
+}
+
+/** @type {(state: State) => View[]} */
+export function nodeItems({ status, crew, apps }) {
   return [...status.nodes]
     .sort((a, b) => a.label.localeCompare(b.label))
     .map((node) => {
@@ -25,33 +37,38 @@ export function nodeItems(status, crew) {
       const facts = [
         member && standingOf(member, crew),
         `class ${node.class}`,
-        `utility ${node.utility.toFixed(2)}`,
-        node.fold_ms && `folds a tick in ${node.fold_ms.toFixed(2)} ms`,
         node.relay && `reaches the host through ${nameOf(status, node.relay)}`,
-        node.longest_period_ms && `overloaded: ${node.longest_period_ms} ms`,
+        node.longest_period_ms && `overloaded: its phones send every ${node.longest_period_ms} ms`,
       ];
-      const tasks = held.map((task) => `${task.app}: ${task.group}`).join(", ") || "nothing";
+      const details = [
+        `${node.held} of ${countOf(node.capacity, "task")}`,
+        `utility ${node.utility.toFixed(2)}`,
+        node.fold_ms && `adds up a period's input in ${node.fold_ms.toFixed(2)} ms`,
+        countOf(node.clients, "connection"),
+        node.http.join(", "),
+      ];
+      const tasks = held.map((task) => taskTitle(task, status, apps)).join(", ") || "nothing";
       return view(
         "div",
         { key: node.id, class: "node" },
         view("b", {}, node.label + (node.id === status.id ? " (this)" : "")),
         view("small", { class: "dim" }, facts.filter(Boolean).join(" · ")),
         !member?.offer && view("small", {}, `Holds ${tasks}. It ${node.why}.`),
-        detail(`${node.held} of ${node.capacity} slots · ${node.clients} links · ${node.http.join(", ")}`),
+        detail(details.filter(Boolean).join(" · ")),
         member && crewButtons(member),
       );
     });
 }
 
-/** @type {(task: Task, status: Status) => View} */
-export function taskTree(task, status) {
+/** @type {(task: Task, state: State) => View} */
+export function taskTree(task, { status, apps }) {
   const host = status.apps.find((app) => app.name === task.app)?.host ?? "";
   const weights = Object.entries(task.qos).map(([name, weight]) => `${name} ${weight}`);
-  const copies = `held ${task.holders.length}, needed ${task.needed}`;
+  const copies = `${countOf(task.holders.length, "holder")}, for ${task.needed} ${task.needed === 1 ? "copy" : "copies"}`;
   return view(
     "div",
     { key: JSON.stringify([task.app, task.group]), class: "task" },
-    view("h3", {}, `${task.app}: ${task.group} `, view("span", {}, task.survival)),
+    view("h3", {}, `${taskTitle(task, status, apps)} `, view("span", {}, task.survival)),
     view("small", { class: "dim" }, `${weights.join(", ")} · `),
     view("small", { class: task.holders.length < task.needed ? "short" : "dim" }, copies),
     [...new Set(task.tree.map((seat) => seat.copy))].map((copy) => copyTree(task, copy, host, status)),
@@ -72,7 +89,7 @@ function copyTree(task, copy, host, status) {
       { class: id === host ? "host" : "" },
       view("b", {}, nameOf(status, id)),
       view("small", {}, [`${aggregating} of them`, id === host && "host", through].filter(Boolean).join(", ")),
-      detail(`${cells} cells`),
+      detail(countOf(cells, "slice")),
     );
     return view("li", { key: id }, box);
   });
