@@ -91,7 +91,8 @@ impl Report {
             remarks.push(format!("{} of the people had yet to come at the end: raise --seconds.", self.yet_to_come));
         }
         if let Some(share) = self.airtime {
-            remarks.push(format!("It takes {:.0} % of the channel's airtime.", 100.0 * share));
+            let caveat = if self.given_up.is_empty() { "" } else { " That is after phones have slowed down." };
+            remarks.push(format!("It takes {:.0} % of the channel's airtime.{caveat}", 100.0 * share));
         }
         if !self.given_up.is_empty() {
             let cure = "More access points would help, and so would a cable (--cabled) for nodes that have none.";

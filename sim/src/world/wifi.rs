@@ -83,6 +83,7 @@ impl World {
         };
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn access_point_of(&self, device: DeviceId) -> Option<AccessPointId> {
         self.wifi.stations.get(&device).copied()
     }
