@@ -61,7 +61,9 @@ impl Show {
 
     /// Whether `named` is of this session only because it came late, and `ended` has its message from before.
     pub(super) fn is_late_copy_of(&self, named: &Nickname, ended: &Nickname) -> bool {
-        let Some(start) = self.history.session().map(|entry| entry.order.id) else { return false };
+        // A resumed session is older than the one that made way for it, and so are its numbers.
+        let order = self.history.session().map(|entry| &entry.order).filter(|order| order.removal != Removal::Resume);
+        let Some(start) = order.map(|order| order.id) else { return false };
         let is_repeat = ended.stamp.zip(named.stamp).is_some_and(|(ended, named)| ended.covers(named));
         is_repeat && named.nickname.is_some() && ended.at <= start && start < named.at
     }

@@ -369,6 +369,31 @@ fn a_copy_of_a_nickname_that_reaches_the_other_side_of_a_partition_does_not_outl
 }
 
 #[test]
+fn a_nickname_of_a_resumed_session_is_not_taken_for_a_late_copy() {
+    let (mut room, standby) = standby::pair(&[show()]);
+    room.servers.clear();
+    room.world.kill(standby);
+    room.world.wipe_disk(standby);
+    let phone = room.socket(room.host, json!({"id": "ann", "run": "r", "ballots": true, "scenes": true}));
+    room.go("prime");
+    room.say(phone, json!({"action": "prime", "value": "No"}));
+    room.say(phone, json!({"nickname": "Ann", "seq": 1}));
+    room.order(Command::new(Order::Afresh));
+    room.say(phone, json!({"nickname": "Annie", "seq": 2}));
+    for command in [Command::new(Order::Resume), Command::new(Order::Unname).value("Ann"), Command::new(Order::Undo)] {
+        room.order(command);
+    }
+
+    room.world.restart(standby, |_| {});
+    room.run(secs(4));
+    room.world.kill(room.host);
+    room.host = standby;
+    room.run(secs(4));
+
+    assert_eq!(json!(room.desk().players)[0]["nickname"], "Ann");
+}
+
+#[test]
 fn votes_that_were_reset_while_a_host_was_away_do_not_come_back_into_the_ended_session() {
     for is_stale_first in [false, true] {
         let (mut room, stale) = standby::pair(&[game("")]);
