@@ -360,7 +360,11 @@ impl LoadGenerator {
         if !self.slots[slot].active && self.rng.random_bool(0.001) {
             self.join(slot);
         }
-        let Some(terms) = self.slots[slot].terms.clone() else { return monitor.read(None) };
+        let Some(terms) = self.slots[slot].terms.clone() else {
+            // The probe's terms name the action to count. Without them a frame gives only who is present, and that
+            // would start the measuring before everybody holds a value.
+            return if measuring { monitor.read(None) } else { monitor.note_arrivals() };
+        };
         monitor.learn_of(&terms.servers);
         let lasting = |kind| terms.actions.iter().find(move |action: &&ActionSpec| action.kind == kind);
         // With scenes the weights move all the time, and a probe's ballot could be left behind.
@@ -374,5 +378,63 @@ impl LoadGenerator {
             }
             (None, Some(_)) => self.sources.keep_alive(slot),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use sage_aggregation::{Frame, GroupFrame, Outcome};
+    use sage_overlay::App;
+
+    use super::*;
+
+    /// Two people and the probe, who are in the first frame before they hear that they have joined.
+    struct LateWelcome {
+        frames: mpsc::Sender<(Instant, Frame)>,
+        tick: u64,
+    }
+
+    impl Sources for LateWelcome {
+        fn join(&mut self, _: usize, _: String) {}
+        fn act(&mut self, _: usize, _: &str, _: Option<Datum>) {}
+        fn keep_alive(&mut self, _: usize) {}
+
+        fn poll(&mut self) -> Vec<(usize, SourceEvent)> {
+            let mut outcome = Outcome::default();
+            outcome.weight = self.tick.min(2) as u32;
+            let group = GroupFrame::new(3, [("move".into(), outcome)].into_iter().collect());
+            let frame = Frame::new("game".into(), self.tick, [("all".into(), group)].into_iter().collect());
+            self.frames.send((Instant::now(), frame)).unwrap();
+            self.tick += 1;
+            let app = App::from_toml("name = 'game'\naction = [{ name = 'move', choices = ['a', 'b'] }]").unwrap();
+            let mut terms = Joined::default();
+            (terms.group, terms.period_ms, terms.presence_ms) = ("all".into(), 200, 5000);
+            terms.actions = app.outline().groups.remove(0).actions;
+            let welcomed = if self.tick == 2 { 0..3 } else { 0..0 };
+            welcomed.map(|slot| (slot, SourceEvent::Joined(Box::new(terms.clone())))).collect()
+        }
+    }
+
+    #[test]
+    fn measuring_starts_when_everybody_holds_a_value_and_not_when_everybody_is_present() {
+        let plan = Plan {
+            app: "game".into(),
+            sources: 2,
+            show: None,
+            native: false,
+            duration: Duration::MAX,
+            churn: 0.0,
+            presses_per_minute: 0.0,
+            code: None,
+            servers: Vec::new(),
+        };
+        let (sender, frames) = mpsc::channel();
+        let sources = Box::new(LateWelcome { frames: sender, tick: 0 });
+        let mut polls = 0..4;
+        let report =
+            drive(plan, sources, FrameMonitor::new(frames, Duration::from_millis(200)), |_| polls.next().is_some());
+        assert_eq!((report.least_counted, report.frames), (Some(2), 5));
     }
 }

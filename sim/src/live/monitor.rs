@@ -129,6 +129,11 @@ impl FrameMonitor {
         self.least_counted = Some(None);
     }
 
+    /// Times the frames that have come, and counts nobody in them.
+    pub fn note_arrivals(&mut self) {
+        self.arrivals.extend(self.frames.try_iter().map(|(at, frame)| (at, frame.tick)));
+    }
+
     /// Takes in the frames that have come. `probed` is the probe's group and action, once it has joined.
     pub fn read(&mut self, probed: Option<(&str, &ActionSpec)>) {
         for (at, frame) in self.frames.try_iter() {
